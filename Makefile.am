@@ -1,0 +1,44 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+ARFLAGS = cr
+
+BASE_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes $(WERROR_CFLAGS)
+AM_CFLAGS = $(BASE_CFLAGS) -fvisibility=hidden $(SANITIZER_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(builddir)/src \
+	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(DW_CFLAGS) $(UNWIND_CFLAGS) \
+	$(CURSES_CFLAGS) $(CHECK_CFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
+
+# What libsprof and the program share: base, model and stream.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(JANSSON_LIBS) $(ZLIB_LIBS) -lm
+
+# Everything else below the command line, so that unit tests can link it.
+noinst_LIBRARIES = libengine.a
+libengine_a_SOURCES =
+ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
+
+bin_PROGRAMS = sprof
+sprof_SOURCES =
+sprof_LDADD = $(ENGINE_LIBS) $(CURSES_LIBS)
+
+check_PROGRAMS = unit-tests
+unit_tests_SOURCES =
+unit_tests_LDADD = $(ENGINE_LIBS) $(CHECK_LIBS)
+
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = bootstrap
+
+include src/base/local.am
+include src/model/local.am
+include src/stream/local.am
+include src/export/local.am
+include src/export/html/local.am
+include src/image/local.am
+include src/unwind/local.am
+include src/python/local.am
+include src/heap/local.am
+include src/record/local.am
+include tests/local.am

@@ -1,0 +1,53 @@
+AC_INIT([sprof], [0.1.0])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+: "${AR_FLAGS=cr}"
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AS_CASE([$host],
+	[x86_64-*linux*], [sprof_arch=x86_64],
+	[aarch64-*linux*], [sprof_arch=aarch64],
+	[AC_MSG_ERROR([sprof runs on x86-64 and aarch64 Linux, not on $host])])
+AM_CONDITIONAL([X86_64], [test "$sprof_arch" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$sprof_arch" = aarch64])
+
+dnl SPROF_NEED(PREFIX, MODULES, DEBIAN-PACKAGE): gathers what is missing for one message.
+AC_DEFUN([SPROF_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"])])
+missing=
+SPROF_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev])
+SPROF_NEED([ZLIB], [zlib], [zlib1g-dev])
+SPROF_NEED([LZMA], [liblzma], [liblzma-dev])
+SPROF_NEED([DW], [libdw libelf], [libdw-dev])
+SPROF_NEED([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev])
+SPROF_NEED([CURSES], [ncursesw], [libncurses-dev])
+SPROF_NEED([CHECK], [check >= 0.13], [check])
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
+AC_CHECK_LIB([iberty], [rust_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
+	[missing="$missing libiberty-dev"])
+AS_IF([test -n "$missing"],
+	[AC_MSG_ERROR([missing packages, by their Debian names:$missing])])
+
+AC_ARG_VAR([PYTHON], [Python with pytest and jsonschema, for the tests])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+	[AC_SUBST([SANITIZER_CFLAGS], ['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,30 @@
+/* Time as plain integers. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NSEC_PER_USEC INT64_C(1000)
+#define NSEC_PER_MSEC INT64_C(1000000)
+#define NSEC_PER_SEC INT64_C(1000000000)
+#define USEC_PER_MSEC INT64_C(1000)
+#define USEC_PER_SEC INT64_C(1000000)
+
+/* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
+static inline int64_t clock_nsec(clockid_t clock)
+{
+	struct timespec time;
+	if (clock_gettime(clock, &time) != 0)
+		return -1;
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
+static inline int64_t now_nsec(void)
+{
+	return clock_nsec(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec timespec_from_nsec(int64_t nsec)
+{
+	return (struct timespec){.tv_sec = nsec / NSEC_PER_SEC, .tv_nsec = nsec % NSEC_PER_SEC};
+}

@@ -1,0 +1,39 @@
+/*
+ * A file of machine code as a target maps it, shared by every process that does. Its contents
+ * are untrusted. Addresses here are the file's own, before any load bias.
+ */
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct image;
+
+/* `pid` is a process that maps the image: debug files are also looked for under its root. */
+struct image *image_from_file(int fd, const char *path, pid_t pid);
+/* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
+struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
+/* Stands for the code that a process generated at run time; its addresses are absolute. */
+struct image *image_for_jit(pid_t pid);
+
+/* These, and all accessors down to image_open_elf, may be called from any thread. */
+struct image *image_hold(struct image *image);
+void image_release(struct image *image);
+
+const char *image_path(const struct image *image);
+pid_t image_pid(const struct image *image);
+bool image_is_jit(const struct image *image);
+/* In hex, or NULL. */
+const char *image_build_id(const struct image *image);
+/* A new handle for the caller's thread alone, or NULL. End it before releasing the image. */
+Elf *image_open_elf(struct image *image);
+
+/* The rest is for the sampling thread alone. */
+
+/* The address at which a byte of the file is loaded. */
+bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);
+/* Looks a defined symbol up in the image's own tables. `size` may be NULL. */
+bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size);
+bool image_find_section(struct image *image, const char *name, uint64_t *address, uint64_t *size);

@@ -1,0 +1,55 @@
+/*
+ * Interned strings, frames and stacks. Ids are dense from 1 and 0 means none; what an id points
+ * to never moves or changes. All zeros is an empty catalog.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "model/words.h"
+
+#include <stdbool.h>
+
+typedef uint32_t string_id;
+typedef uint32_t frame_id;
+typedef uint32_t stack_id;
+
+enum { NO_COLUMN = -1 };
+
+/* A place in source code. It is its own key, so it has no padding. */
+struct frame {
+	string_id function;
+	string_id path; /* the module's path when the line is unknown */
+	string_id module;
+	string_id build_id;
+	int32_t line;	  /* 0 when unknown */
+	int32_t end_line; /* 0 when unknown */
+	int32_t column;	  /* or NO_COLUMN */
+	int32_t end_column;
+	uint16_t language; /* enum language */
+	uint16_t inlined;  /* into the frame that follows it in a stack */
+};
+
+struct stack {
+	const frame_id *frames; /* leaf first */
+	uint32_t depth;		/* at least 1 */
+	bool truncated;		/* the walk did not reach the root */
+};
+
+struct catalog {
+	struct interner strings;
+	struct interner frames;
+	struct interner stacks;
+	ARRAY(uint32_t) stack_key;
+};
+
+void catalog_deinit(struct catalog *catalog);
+
+/* Invalid UTF-8 is repaired, so every string in a catalog is valid. NULL gives 0. */
+string_id catalog_add_string(struct catalog *catalog, const char *text);
+frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame);
+stack_id catalog_add_stack(struct catalog *catalog, struct stack stack);
+
+/* Id 0 reads as "". */
+const char *catalog_string(const struct catalog *catalog, string_id id);
+const struct frame *catalog_frame(const struct catalog *catalog, frame_id id);
+struct stack catalog_stack(const struct catalog *catalog, stack_id id);

@@ -1,0 +1,89 @@
+#include "model/run.h"
+
+#include "base/cleanup.h"
+#include "base/random.h"
+#include "base/utf8.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void run_init(struct run *run)
+{
+	*run = (struct run){
+		.threads = TABLE_OF(struct run_thread),
+		.ending.exit_code = NO_EXIT_CODE,
+	};
+}
+
+void run_deinit(struct run *run)
+{
+	word_list_deinit(&run->command);
+	free(run->host);
+	free(run->sprof_version);
+	array_for_each (label, &run->labels) {
+		free(label->key);
+		free(label->value);
+	}
+	array_deinit(&run->labels);
+	catalog_deinit(&run->catalog);
+	for (thread_id id = 1; id <= table_count(&run->threads); id++)
+		free(run_thread(run, id)->name);
+	table_deinit(&run->threads);
+	array_deinit(&run->thread_changes);
+	array_for_each (process, &run->processes)
+		word_list_deinit(&process->command);
+	array_deinit(&run->processes);
+	array_deinit(&run->frame_totals);
+}
+
+void run_choose_id(struct run *run)
+{
+	struct random high = random_fresh(), low = random_fresh();
+	snprintf(run->id, sizeof run->id, "%016" PRIx64 "%016" PRIx64, random_next(&high),
+		 random_next(&low));
+}
+
+void run_add_label(struct run *run, const char *key, const char *value)
+{
+	array_push(&run->labels, (struct label){utf8_repaired(key), utf8_repaired(value)});
+}
+
+thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *name)
+{
+	int32_t key[] = {pid, tid};
+	thread_id id = table_add(&run->threads, key, sizeof key);
+	struct run_thread *thread = table_value(&run->threads, id);
+	if (thread->name && !name)
+		return id;
+
+	AUTO_FREE char *valid = utf8_repaired(name ? name : "");
+	if (!thread->name || strcmp(thread->name, valid) != 0) {
+		free(thread->name);
+		*thread = (struct run_thread){pid, tid, TAKE(valid)};
+		array_push(&run->thread_changes, id);
+	}
+	return id;
+}
+
+const struct run_thread *run_thread(const struct run *run, thread_id id)
+{
+	return table_value(&run->threads, id);
+}
+
+struct run_process *run_add_process(struct run *run, int32_t pid, int32_t parent_pid)
+{
+	array_push(&run->processes, (struct run_process){.pid = pid, .parent_pid = parent_pid});
+	return &run->processes.items[run->processes.count - 1];
+}
+
+void word_list_add(word_list *list, const char *word)
+{
+	array_push(list, utf8_repaired(word));
+}
+
+void word_list_deinit(word_list *list)
+{
+	array_for_each (word, list)
+		free(*word);
+	array_deinit(list);
+}

@@ -1,0 +1,91 @@
+/* One recording: what was sampled and how, and the definitions that its windows refer to. */
+#pragma once
+
+#include "base/table.h"
+#include "model/catalog.h"
+#include "model/stats.h"
+
+/* A thread's number within its run, dense from 1. */
+typedef uint32_t thread_id;
+
+enum { RUN_ID_DIGITS = 32, NO_EXIT_CODE = -1 };
+
+/* These strings are owned, and valid UTF-8. */
+typedef ARRAY(char *) word_list;
+
+struct label {
+	char *key;
+	char *value;
+};
+
+struct run_thread {
+	int32_t pid;
+	int32_t tid;
+	char *name; /* the latest; "" if never named */
+};
+
+/* A process as it was first seen, or after an exec; the latest for a pid holds. */
+struct run_process {
+	int32_t pid;
+	int32_t parent_pid; /* 0 when unknown */
+	word_list command;
+};
+
+struct frame_total {
+	frame_id frame;
+	uint64_t self;
+	uint64_t cumulative;
+};
+
+struct run_ending {
+	const char *reason; /* static or in the catalog; NULL for a stream that was cut short */
+	int64_t duration_usec;
+	uint64_t samples_total;
+	int exit_code; /* or NO_EXIT_CODE */
+	int signal;    /* or 0 */
+};
+
+struct run {
+	/* Set before the run begins. Zero or NULL is unknown. */
+	char id[RUN_ID_DIGITS + 1];
+	enum mode mode;
+	int64_t interval_usec;
+	int64_t heap_interval_bytes;
+	int64_t memory_interval_usec; /* nonzero if resident memory is tracked */
+	int64_t start_unix_usec;
+	int32_t pid;
+	word_list command;
+	char *host;
+	char *sprof_version;
+	ARRAY(struct label) labels;
+
+	/* These only grow, so a sink finds what is new by remembering a count. */
+	struct catalog catalog;
+	struct table threads;
+	ARRAY(thread_id) thread_changes; /* a thread is listed when added and when renamed */
+	ARRAY(struct run_process) processes;
+
+	struct stats stats; /* as of the latest window */
+
+	/* Set before the run ends. */
+	struct run_ending ending;
+	ARRAY(struct frame_total) frame_totals; /* only for foreign streams, which hold no stacks */
+};
+
+void run_init(struct run *run);
+void run_deinit(struct run *run);
+
+void run_choose_id(struct run *run);
+void run_add_label(struct run *run, const char *key, const char *value);
+
+/* Finds or adds the thread. A name other than NULL becomes its name. */
+thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *name);
+/* The pointer holds until a thread is added. */
+const struct run_thread *run_thread(const struct run *run, thread_id id);
+
+/* Returns the new entry, for its command to be filled in. */
+struct run_process *run_add_process(struct run *run, int32_t pid, int32_t parent_pid);
+
+/* Appends a copy, repairing invalid UTF-8. */
+void word_list_add(word_list *list, const char *word);
+void word_list_deinit(word_list *list);

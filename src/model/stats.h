@@ -1,0 +1,37 @@
+/* Running totals that say what a run cost, and what it lost or had to guess. */
+#pragma once
+
+#include <stdint.h>
+
+enum stat_kind {
+	STAT_TICKS,
+	STAT_TICKS_MISSED,
+	STAT_STOPS,
+	STAT_STOP_USEC,
+	STAT_STACKS_TRUNCATED, /* samples whose stack did not reach the root */
+	STAT_RAW_DROPPED,
+	STAT_PROFILER_CPU_USEC,
+
+	/* From here on, a total is written only when it is not zero. */
+	STAT_FIRST_OPTIONAL,
+	STAT_SAMPLES_UNSEEN = STAT_FIRST_OPTIONAL, /* time that is known, under a marker frame */
+	STAT_CALLS_RESTARTED,			   /* EINTR from a stop, turned into a restart */
+	STAT_SHORT_TRANSFERS,			   /* reads and writes that a stop cut short */
+	STAT_WALKS_LIBUNWIND,			   /* walks with a step by each fallback */
+	STAT_WALKS_FRAME_POINTER,
+	STAT_WALKS_RECOVERED, /* walks that had to find a register on the stack */
+	STAT_PYTHON_READS,    /* Python stacks really read, not reused */
+	STAT_PYTHON_REJECTED, /* those that changed while they were read */
+	STAT_PYTHON_LINES_LOST,
+	STAT_PERF_LOST,	      /* records that the kernel dropped */
+	STAT_PERF_STACKS_CUT, /* stacks beyond the kernel's copy limit */
+	STAT_HEAP_DROPPED,    /* heap events that the shim could not hand over */
+	STAT_COUNT,
+};
+
+struct stats {
+	uint64_t totals[STAT_COUNT];
+};
+
+/* The key of each total in a stats record. */
+extern const char *const stat_words[STAT_COUNT];

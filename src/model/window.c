@@ -1,0 +1,21 @@
+#include "model/window.h"
+
+void window_clear(struct window *window)
+{
+	window->entries.count = 0;
+	window->raw.count = 0;
+	window->levels.count = 0;
+	window->growth.count = 0;
+	window->heap.count = 0;
+	window->locks.count = 0;
+}
+
+void window_deinit(struct window *window)
+{
+	array_deinit(&window->entries);
+	array_deinit(&window->raw);
+	array_deinit(&window->levels);
+	array_deinit(&window->growth);
+	array_deinit(&window->heap);
+	array_deinit(&window->locks);
+}

@@ -1,0 +1,15 @@
+#include "model/words.h"
+
+#include <string.h>
+
+const char *const mode_words[] = {"wall", "cpu", "gil", "heap", NULL};
+const char *const state_words[] = {"running", "waiting", NULL};
+const char *const language_words[] = {"native", "python", "jit", "marker", NULL};
+
+int word_index(const char *const words[], const char *word)
+{
+	for (int index = 0; words[index]; index++)
+		if (strcmp(words[index], word) == 0)
+			return index;
+	return -1;
+}

@@ -1,0 +1,28 @@
+/* Small readers for /proc. A tid may stand wherever a pid does. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Opens /proc/<the formatted path> for reading, close-on-exec. Returns -1 with errno set. */
+int procfs_open(const char *format, ...) PRINTF_LIKE(1);
+
+/* Reads a short file again from its start, as a string. Returns false with errno set. */
+bool procfs_reread(int fd, char *text, size_t size);
+
+/* A whole file as a new string, or NULL with errno set. `size` may be NULL. */
+char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
+
+/* The text after "KEY:" and its blanks in a file shaped like `status`, or NULL. */
+const char *procfs_status_text(const char *status, const char *key);
+/* The same as a decimal number, or -1. */
+int64_t procfs_status_number(const char *status, const char *key);
+
+/* Where field `number` (3 or more, as proc(5) counts) starts in a `stat` file, or NULL. */
+const char *procfs_stat_field(const char *stat, int number);
+
+/* The id that the thread has in its own pid namespace; `tid` if that cannot be read. */
+pid_t procfs_inner_tid(pid_t tid);
