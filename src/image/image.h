@@ -11,14 +11,17 @@
 
 struct image;
 
-/* `pid` is a process that maps the image: debug files are also looked for under its root. */
+/*
+ * `pid` is a process that maps the image: debug files are also looked for under its root. The
+ * descriptor is borrowed. Where the contents are not ELF, the image has only its path.
+ */
 struct image *image_from_file(int fd, const char *path, pid_t pid);
 /* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
 struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
 /* Stands for the code that a process generated at run time; its addresses are absolute. */
 struct image *image_for_jit(pid_t pid);
 
-/* These, and all accessors down to image_open_elf, may be called from any thread. */
+/* These, and all accessors down to image_close_elf, may be called from any thread. */
 struct image *image_hold(struct image *image);
 void image_release(struct image *image);
 
@@ -27,8 +30,11 @@ pid_t image_pid(const struct image *image);
 bool image_is_jit(const struct image *image);
 /* In hex, or NULL. */
 const char *image_build_id(const struct image *image);
-/* A new handle for the caller's thread alone, or NULL. End it before releasing the image. */
+/* True once the file has been overwritten in place: it no longer tells of the mapped code. */
+bool image_was_rewritten(const struct image *image);
+/* A new handle for the caller's thread alone, or NULL. Close it before releasing the image. */
 Elf *image_open_elf(struct image *image);
+void image_close_elf(struct image *image, Elf *elf);
 
 /* The rest is for the sampling thread alone. */
 
@@ -37,3 +43,11 @@ bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_
 /* Looks a defined symbol up in the image's own tables. `size` may be NULL. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size);
 bool image_find_section(struct image *image, const char *name, uint64_t *address, uint64_t *size);
+/* Returns NULL if there is no such section, or it has no contents. */
+Elf_Scn *image_section(struct image *image, const char *name);
+/* The file's bytes from an address to the end of its segment, or NULL. */
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t *size);
+/* The program headers. */
+size_t image_segments(const struct image *image, const Elf64_Phdr **segments);
+/* The sampling thread's own handle, or NULL. */
+Elf *image_elf(struct image *image);

@@ -1,0 +1,267 @@
+#include "image/image.h"
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "image/mapped_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <gelf.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+	MAX_BUILD_ID_BYTES = 64,
+	MAX_SEGMENTS = 256,
+	FINGERPRINT_BYTES = 1024, /* spans the program headers and, as a rule, the build id */
+};
+
+struct image {
+	atomic_size_t holders;
+	char *path;
+	pid_t pid;
+	bool is_jit;
+	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+	struct mapped_file file;
+	uint8_t fingerprint[FINGERPRINT_BYTES];
+	ARRAY(Elf64_Phdr) segments;
+	struct mapped_elf own; /* the sampling thread's */
+
+	pthread_mutex_t lock;
+	ARRAY(struct mapped_elf) lent;
+};
+
+static struct image *image_create(const char *path, pid_t pid)
+{
+	struct image *image = xcalloc(1, sizeof *image);
+	atomic_init(&image->holders, 1);
+	image->path = xstrdup(path);
+	image->pid = pid;
+	pthread_mutex_init(&image->lock, NULL);
+	return image;
+}
+
+static void read_build_id(struct image *image)
+{
+	const void *id;
+	ssize_t size = dwelf_elf_gnu_build_id(image->own.elf, &id);
+	for (ssize_t i = 0; i < size && size <= MAX_BUILD_ID_BYTES; i++)
+		snprintf(image->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+}
+
+static void read_segments(struct image *image)
+{
+	GElf_Phdr segment;
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(image->own.elf, i, &segment); i++)
+		array_push(&image->segments, segment);
+}
+
+static void read_headers(struct image *image)
+{
+	if (!mapped_elf_init(&image->own, &image->file)) {
+		mapped_file_deinit(&image->file);
+		return;
+	}
+	memcpy(image->fingerprint, image->file.bytes, MIN(image->file.size, FINGERPRINT_BYTES));
+	read_segments(image);
+	read_build_id(image);
+}
+
+struct image *image_from_file(int fd, const char *path, pid_t pid)
+{
+	struct image *image = image_create(path, pid);
+	if (mapped_file_init(&image->file, fd))
+		read_headers(image);
+	return image;
+}
+
+struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid)
+{
+	struct image *image = image_create(path, pid);
+	if (bytes && mapped_file_init_copy(&image->file, bytes, size))
+		read_headers(image);
+	free(bytes);
+	return image;
+}
+
+struct image *image_for_jit(pid_t pid)
+{
+	struct image *image = image_create("[jit]", pid);
+	image->is_jit = true;
+	return image;
+}
+
+struct image *image_hold(struct image *image)
+{
+	atomic_fetch_add(&image->holders, 1);
+	return image;
+}
+
+void image_release(struct image *image)
+{
+	if (!image || atomic_fetch_sub(&image->holders, 1) > 1)
+		return;
+	array_for_each (handle, &image->lent)
+		mapped_file_deinit(&handle->view);
+	array_deinit(&image->lent);
+	pthread_mutex_destroy(&image->lock);
+	mapped_elf_deinit(&image->own);
+	array_deinit(&image->segments);
+	mapped_file_deinit(&image->file);
+	free(image->path);
+	free(image);
+}
+
+const char *image_path(const struct image *image)
+{
+	return image->path;
+}
+
+pid_t image_pid(const struct image *image)
+{
+	return image->pid;
+}
+
+bool image_is_jit(const struct image *image)
+{
+	return image->is_jit;
+}
+
+const char *image_build_id(const struct image *image)
+{
+	return image->build_id[0] ? image->build_id : NULL;
+}
+
+bool image_was_rewritten(const struct image *image)
+{
+	size_t size = MIN(image->file.size, FINGERPRINT_BYTES);
+	return size > 0 && memcmp(image->fingerprint, image->file.bytes, size) != 0;
+}
+
+Elf *image_open_elf(struct image *image)
+{
+	struct mapped_elf handle;
+	if (image_was_rewritten(image) || !mapped_elf_init(&handle, &image->file))
+		return NULL;
+	pthread_mutex_lock(&image->lock);
+	array_push(&image->lent, handle);
+	pthread_mutex_unlock(&image->lock);
+	return handle.elf;
+}
+
+void image_close_elf(struct image *image, Elf *elf)
+{
+	pthread_mutex_lock(&image->lock);
+	for (size_t i = image->lent.count; i-- > 0;) {
+		if (image->lent.items[i].elf == elf) {
+			mapped_elf_deinit(&image->lent.items[i]);
+			array_swap_remove(&image->lent, i);
+			break;
+		}
+	}
+	pthread_mutex_unlock(&image->lock);
+}
+
+bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address)
+{
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const Elf64_Phdr *segment = &image->segments.items[i];
+		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_in_symbol_table(Elf *elf, Elf_Scn *section, size_t names, const char *name,
+				 GElf_Sym *symbol)
+{
+	Elf_Data *symbols = elf_getdata(section, NULL);
+	for (int i = 0; symbols && gelf_getsym(symbols, i, symbol); i++) {
+		if (symbol->st_shndx == SHN_UNDEF)
+			continue;
+		const char *candidate = elf_strptr(elf, names, symbol->st_name);
+		if (candidate && strcmp(candidate, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size)
+{
+	Elf *elf = image->own.elf;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Sym symbol;
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB) &&
+		    find_in_symbol_table(elf, section, header.sh_link, name, &symbol)) {
+			*address = symbol.st_value;
+			if (size)
+				*size = symbol.st_size;
+			return true;
+		}
+	}
+	return false;
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+	if (elf_getshdrstrndx(elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *candidate = gelf_getshdr(section, header)
+						? elf_strptr(elf, names, header->sh_name)
+						: NULL;
+		if (candidate && strcmp(candidate, name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+bool image_find_section(struct image *image, const char *name, uint64_t *address, uint64_t *size)
+{
+	GElf_Shdr header;
+	if (!find_section(image->own.elf, name, &header))
+		return false;
+	*address = header.sh_addr;
+	if (size)
+		*size = header.sh_size;
+	return true;
+}
+
+Elf_Scn *image_section(struct image *image, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = find_section(image->own.elf, name, &header);
+	return section && header.sh_type != SHT_NOBITS ? section : NULL;
+}
+
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t *size)
+{
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const Elf64_Phdr *segment = &image->segments.items[i];
+		uint64_t within = address - segment->p_vaddr;
+		uint64_t offset = segment->p_offset + within;
+		if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
+		    offset < image->file.size) {
+			*size = MIN(segment->p_filesz - within, image->file.size - offset);
+			return image->file.bytes + offset;
+		}
+	}
+	return NULL;
+}
+
+size_t image_segments(const struct image *image, const Elf64_Phdr **segments)
+{
+	*segments = image->segments.items;
+	return image->segments.count;
+}
+
+Elf *image_elf(struct image *image)
+{
+	return image->own.elf;
+}
