@@ -1,0 +1,62 @@
+/*
+ * The question that is asked of a recording: which threads, which time, and what to count.
+ * Its times run from the start of the recording, through any rotations.
+ */
+#pragma once
+
+#include "model/window.h"
+
+enum metric {
+	METRIC_SAMPLES,
+	METRIC_RSS,  /* growth of resident memory in the range */
+	METRIC_PEAK, /* what the heap held at the first instant of its highest total in the range */
+	METRIC_LIVE, /* what it held at the end of the range, whenever that was allocated */
+	METRIC_ALLOC, /* what was allocated in the range */
+	METRIC_COUNT,
+	METRIC_DEFAULT = METRIC_COUNT, /* peak for a heap run, otherwise samples */
+};
+
+/* Ends with NULL. */
+extern const char *const metric_words[];
+
+#define ANY_STATE STATE_COUNT
+#define END_OF_TIME INT64_MAX
+
+struct view {
+	bool split_threads;
+	bool lines;
+	const char *thread; /* a name or a tid; NULL for all */
+	enum state state;   /* or ANY_STATE */
+	int64_t from_usec;  /* the range holds this instant, */
+	int64_t to_usec;    /* and ends just before this one */
+	enum metric metric;
+};
+
+#define VIEW_OF_EVERYTHING                                                                         \
+	((struct view){.state = ANY_STATE, .to_usec = END_OF_TIME, .metric = METRIC_DEFAULT})
+
+static inline bool metric_is_heap(enum metric metric)
+{
+	return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_ALLOC;
+}
+
+static inline bool view_has_range(const struct view *view)
+{
+	return view->from_usec > 0 || view->to_usec != END_OF_TIME;
+}
+
+static inline bool view_has_time(const struct view *view, int64_t usec)
+{
+	return usec >= view->from_usec && usec < view->to_usec;
+}
+
+static inline bool view_has_state(const struct view *view, enum state state)
+{
+	return view->state == ANY_STATE || view->state == state;
+}
+
+bool view_has_thread(const struct view *view, const struct run_thread *thread);
+/* Whether it leaves out any thread, state or time. */
+bool view_filters(const struct view *view);
+/* Never METRIC_DEFAULT. */
+enum metric view_metric(const struct view *view, enum mode mode);
