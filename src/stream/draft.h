@@ -1,0 +1,27 @@
+/*
+ * A file that is being written and has no name yet. Where the file system allows, it has none at
+ * all, so that not even SIGKILL leaves it behind. What cannot be replaced (a device, a pipe, an
+ * open descriptor) is written directly, and counts as published from the start.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct draft {
+	int fd;		 /* write here; publishing may change it */
+	char *name;	 /* as the user knows it */
+	char *path;	 /* the same, with symbolic links followed */
+	char *temporary; /* its hidden name, if it needs one */
+	int old_fd;	 /* the file that it is to replace, or -1 */
+	bool in_place;	 /* that file must be written over, not renamed over */
+	bool new_name;
+	bool published;
+};
+
+/* A NULL path is standard output. With `new_name`, no file is ever replaced. */
+bool draft_init(struct draft *draft, const char *path, bool new_name, struct error *error);
+/* Also after a failed init. */
+void draft_deinit(struct draft *draft);
+
+bool draft_write(struct draft *draft, const void *bytes, size_t size, struct error *error);
+bool draft_publish(struct draft *draft, struct error *error);
