@@ -47,7 +47,8 @@ static void put_command(json_t *object, const word_list *command)
 	if (command->count == 0)
 		return;
 	json_t *words = json_array();
-	array_for_each (word, command)
+	for (__auto_type word = (*command).items;
+	     word && word < (*command).items + (*command).count; word++)
 		json_array_append_new(words, json_string(*word));
 	put(object, "command", words);
 }
@@ -95,7 +96,8 @@ json_t *encode_meta(const struct run *run)
 	put_known(meta, "start_unix_usec", run->start_unix_usec);
 	put_text(meta, "host", run->host);
 	put_text(meta, "sprof_version", run->sprof_version);
-	array_for_each (label, &run->labels)
+	for (__auto_type label = run->labels.items;
+	     label && label < run->labels.items + run->labels.count; label++)
 		put_text(labels, label->key, label->value);
 	put(meta, "labels", labels);
 	return meta;

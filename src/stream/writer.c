@@ -120,19 +120,24 @@ static void write_events(struct progress *progress, const struct window *window,
 	const struct run *run = progress->run;
 	struct list list = {.progress = progress, .fields = bounds};
 	list_switch(&list, "raw", "samples");
-	array_for_each (sample, &window->raw)
+	for (__auto_type sample = window->raw.items;
+	     sample && sample < window->raw.items + window->raw.count; sample++)
 		list_add(&list, encode_timed_sample(run, sample));
 	list_switch(&list, "memory", "levels");
-	array_for_each (level, &window->levels)
+	for (__auto_type level = window->levels.items;
+	     level && level < window->levels.items + window->levels.count; level++)
 		list_add(&list, encode_level(level));
 	list_switch(&list, "growth", "charges");
-	array_for_each (growth, &window->growth)
+	for (__auto_type growth = window->growth.items;
+	     growth && growth < window->growth.items + window->growth.count; growth++)
 		list_add(&list, encode_growth(run, growth));
 	list_switch(&list, "heap", "events");
-	array_for_each (event, &window->heap)
+	for (__auto_type event = window->heap.items;
+	     event && event < window->heap.items + window->heap.count; event++)
 		list_add(&list, encode_heap_event(run, event));
 	list_switch(&list, "locks", "waits");
-	array_for_each (wait, &window->locks)
+	for (__auto_type wait = window->locks.items;
+	     wait && wait < window->locks.items + window->locks.count; wait++)
 		list_add(&list, encode_lock_wait(run, wait));
 	list_end(&list);
 }
@@ -142,7 +147,8 @@ static void write_entries(struct progress *progress, const struct window *window
 	json_auto_t *fields = json_pack("{ss ss}", "kind", "stack", "scope", "window");
 	json_object_update(fields, bounds);
 	struct list list = {progress, "agg", "entries", fields, NULL};
-	array_for_each (entry, &window->entries) {
+	for (__auto_type entry = window->entries.items;
+	     entry && entry < window->entries.items + window->entries.count; entry++) {
 		list_add(&list, encode_entry(progress->run, entry));
 		array_extend(&progress->stack_samples, (size_t)entry->activity.stack + 1);
 		progress->stack_samples.items[entry->activity.stack] += entry->count;
@@ -188,7 +194,9 @@ static void write_frame_table(struct progress *progress)
 	json_auto_t *fields = json_pack("{ss ss sI}", "kind", "frame", "scope", "final",
 					"samples_total", (json_int_t)progress->samples_total);
 	struct list list = {progress, "agg", "entries", fields, NULL};
-	array_for_each (total, &progress->run->frame_totals)
+	for (__auto_type total = progress->run->frame_totals.items;
+	     total && total < progress->run->frame_totals.items + progress->run->frame_totals.count;
+	     total++)
 		list_add(&list, encode_frame_total(total));
 	list_frames_of_stacks(&list, progress);
 	list_write(&list);
