@@ -48,7 +48,8 @@ struct heap_event {
 	int64_t ts_usec;
 	uint64_t id; /* from 1, rising with each allocation of the run */
 	bool is_free;
-	bool carried; /* made in an earlier run of a rotation: live, but not allocated here */
+	bool at_exit; /* a free that is only the end of the block's process */
+	bool carried; /* live, but not new: from an earlier run, or what a partial munmap left */
 	thread_id thread;
 	stack_id stack;
 	string_id allocator; /* "malloc", "calloc", "mmap", ... */

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/macros.h"
 #include "record/batch.h"
 #include "unwind/unwinder.h"
 
