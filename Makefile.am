@@ -36,6 +36,7 @@ include src/model/local.am
 include src/stream/local.am
 include src/export/local.am
 include src/export/html/local.am
+include src/target/local.am
 include src/image/local.am
 include src/unwind/local.am
 include src/python/local.am

@@ -1,8 +1,9 @@
 #include "target/procfs.h"
 
-#include "base/array.h"
 #include "base/cleanup.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -61,6 +62,24 @@ char *procfs_read(size_t *size, const char *format, ...)
 		*size = text.count;
 	array_push(&text, '\0');
 	return TAKE(text.items);
+}
+
+void procfs_list(pid_list *ids, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	AUTO_CLOSE int fd = open_formatted(format, arguments);
+	va_end(arguments);
+
+	ids->count = 0;
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	if (!folder)
+		return;
+	take_fd(&fd);
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (isdigit((unsigned char)entry->d_name[0]))
+			array_push(ids, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(folder);
 }
 
 const char *procfs_status_text(const char *status, const char *key)

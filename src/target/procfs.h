@@ -1,6 +1,7 @@
 /* Small readers for /proc. A tid may stand wherever a pid does. */
 #pragma once
 
+#include "base/array.h"
 #include "base/macros.h"
 
 #include <stdbool.h>
@@ -15,6 +16,11 @@ bool procfs_reread(int fd, char *text, size_t size);
 
 /* A whole file as a new string, or NULL with errno set. `size` may be NULL. */
 char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
+
+typedef ARRAY(pid_t) pid_list;
+
+/* Replaces the list with the numbered entries of a folder. */
+void procfs_list(pid_list *ids, const char *format, ...) PRINTF_LIKE(2);
 
 /* The text after "KEY:" and its blanks in a file shaped like `status`, or NULL. */
 const char *procfs_status_text(const char *status, const char *key);

@@ -1,0 +1,14 @@
+/* The names of system calls, and how each takes a stop. */
+#pragma once
+
+#include <stdbool.h>
+
+/* NULL for a number that the build's kernel headers lack. */
+const char *syscall_name(long number);
+
+/* A stop makes it fail with EINTR before it has done anything, so it may be started again. */
+bool syscall_fails_on_stop(long number);
+/* After a stop it goes on by itself, with what is left of its timeout. */
+bool syscall_resumes_unseen(long number);
+/* Threads commonly sleep in it. */
+bool syscall_may_sleep(long number);
