@@ -1,0 +1,109 @@
+#include "image/dwarf_file.h"
+
+#include "base/alloc.h"
+
+static const char *const section_names[DEBUG_SECTION_COUNT] = {
+	[DEBUG_INFO] = ".debug_info",	      [DEBUG_LINE] = ".debug_line",
+	[DEBUG_ABBREV] = ".debug_abbrev",     [DEBUG_STR] = ".debug_str",
+	[DEBUG_LINE_STR] = ".debug_line_str", [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+	[DEBUG_ADDR] = ".debug_addr",	      [DEBUG_RANGES] = ".debug_ranges",
+	[DEBUG_RNGLISTS] = ".debug_rnglists",
+};
+
+enum { NAMES_INDEX = 1, FIRST_DEBUG_INDEX, NAME_SIZE = 32 };
+
+/* An ELF file in which each debug section is one byte, until its data is pointed elsewhere. */
+struct stand_in {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[FIRST_DEBUG_INDEX + DEBUG_SECTION_COUNT];
+	char names[FIRST_DEBUG_INDEX + DEBUG_SECTION_COUNT][NAME_SIZE];
+	Elf *elf;
+};
+
+bool has_dwarf(const struct elf_view *view)
+{
+	return elf_view_section(view, ".debug_info") || elf_view_section(view, ".zdebug_info");
+}
+
+static struct stand_in *stand_in_create(void)
+{
+	struct stand_in *stand_in = xcalloc(1, sizeof *stand_in);
+	stand_in->header = (Elf64_Ehdr){
+		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			    EV_CURRENT},
+		.e_type = ET_DYN,
+		.e_version = EV_CURRENT,
+		.e_shoff = offsetof(struct stand_in, sections),
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = COUNT_OF(stand_in->sections),
+		.e_shstrndx = NAMES_INDEX,
+	};
+	stand_in->sections[NAMES_INDEX] = (Elf64_Shdr){
+		.sh_type = SHT_STRTAB,
+		.sh_offset = offsetof(struct stand_in, names),
+		.sh_size = sizeof stand_in->names,
+	};
+	for (uint32_t id = 0, index = FIRST_DEBUG_INDEX; id < DEBUG_SECTION_COUNT; id++, index++) {
+		memcpy(stand_in->names[index], section_names[id], strlen(section_names[id]));
+		stand_in->sections[index] = (Elf64_Shdr){
+			.sh_name = index * NAME_SIZE, .sh_type = SHT_PROGBITS, .sh_size = 1};
+	}
+	stand_in->elf = elf_memory((char *)stand_in, offsetof(struct stand_in, elf));
+	return stand_in;
+}
+
+static void stand_in_point(struct stand_in *stand_in, enum dwarf_section_id id, struct bytes bytes)
+{
+	/* Which of the two libdw asks for depends on its version. */
+	Elf_Scn *section = elf_getscn(stand_in->elf, FIRST_DEBUG_INDEX + id);
+	Elf_Data *const forms[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+	for (size_t i = 0; i < COUNT_OF(forms); i++) {
+		if (forms[i]) {
+			forms[i]->d_buf = (void *)bytes.data;
+			forms[i]->d_size = bytes.size;
+		}
+	}
+}
+
+bool dwarf_file_init(struct dwarf_file *file, const struct elf_view *view)
+{
+	*file = (struct dwarf_file){.stand_in = stand_in_create()};
+	for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
+		struct dwarf_section *section = &file->sections[id];
+		dwarf_section_init(section, view, section_names[id]);
+		if (id != DEBUG_INFO && id != DEBUG_LINE)
+			dwarf_section_reach_end(section);
+		bool holds_strings = id == DEBUG_STR || id == DEBUG_LINE_STR;
+		stand_in_point(file->stand_in, id,
+			       holds_strings ? bytes_whole_strings(section->bytes)
+					     : section->bytes);
+	}
+	if (file->stand_in->elf)
+		file->dwarf = dwarf_begin_elf(file->stand_in->elf, DWARF_C_READ, NULL);
+	return file->dwarf != NULL;
+}
+
+void dwarf_file_deinit(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	if (file->stand_in)
+		elf_end(file->stand_in->elf);
+	free(file->stand_in);
+	for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+		dwarf_section_deinit(&file->sections[id]);
+	*file = (struct dwarf_file){0};
+}
+
+const char *entry_string(Dwarf_Die *entry, unsigned attribute)
+{
+	Dwarf_Attribute found;
+	return dwarf_formstring(dwarf_attr(entry, attribute, &found));
+}
+
+uint64_t entry_number(Dwarf_Die *entry, unsigned attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word number;
+	return dwarf_formudata(dwarf_attr(entry, attribute, &found), &number) == 0 ? number : 0;
+}

@@ -1,0 +1,40 @@
+/*
+ * Hands a file's debug info to libdw. Given the file itself, libdw would inflate every section
+ * at once and open any path that the file names. So it gets a stand-in with only the sections
+ * that naming needs, of which units and line tables are inflated when they are reached.
+ */
+#pragma once
+
+#include "image/dwarf_section.h"
+
+#include <elfutils/libdw.h>
+
+enum dwarf_section_id {
+	DEBUG_INFO,
+	DEBUG_LINE,
+	DEBUG_ABBREV,
+	DEBUG_STR,
+	DEBUG_LINE_STR,
+	DEBUG_STR_OFFSETS,
+	DEBUG_ADDR,
+	DEBUG_RANGES,
+	DEBUG_RNGLISTS,
+	DEBUG_SECTION_COUNT,
+};
+
+/* All zeros is a file without debug info. */
+struct dwarf_file {
+	Dwarf *dwarf;
+	struct dwarf_section sections[DEBUG_SECTION_COUNT];
+	struct stand_in *stand_in;
+};
+
+bool has_dwarf(const struct elf_view *view);
+
+/* The view's bytes must outlive the file. */
+bool dwarf_file_init(struct dwarf_file *file, const struct elf_view *view);
+void dwarf_file_deinit(struct dwarf_file *file);
+
+/* An entry's own attribute, or NULL or 0. libdw's accessors would follow references unchecked. */
+const char *entry_string(Dwarf_Die *entry, unsigned attribute);
+uint64_t entry_number(Dwarf_Die *entry, unsigned attribute);

@@ -1,0 +1,191 @@
+#include "image/dwarf_places.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "image/function_name.h"
+#include "image/paths.h"
+
+#include <dwarf.h>
+
+enum { MAX_REFERENCES = 8, MAX_QUALIFIERS = 16 };
+
+/* What an entry, and the entries that it is an instance or a definition of, say of its name. */
+struct naming {
+	const char *mangled;
+	const char *name;
+	Dwarf_Die declaration;
+	bool is_instance; /* of a function that has other copies, or is inlined somewhere */
+};
+
+struct position {
+	const char *file;
+	int64_t line;
+	int64_t column;
+};
+
+static struct naming naming_of(struct dwarf_index *index, const Dwarf_Die *entry)
+{
+	struct naming naming = {.declaration = *entry};
+	Dwarf_Die *current = &naming.declaration;
+	naming.is_instance = dwarf_hasattr(current, DW_AT_abstract_origin);
+	for (int i = 0; i < MAX_REFERENCES; i++) {
+		const char *symbol = entry_string(current, DW_AT_linkage_name)
+					     ?: entry_string(current, DW_AT_MIPS_linkage_name);
+		if (symbol && symbol_is_mangled(symbol)) {
+			naming.mangled = symbol;
+			break;
+		}
+		naming.name = naming.name ?: entry_string(current, DW_AT_name);
+		if (!dwarf_index_follow(index, current, DW_AT_abstract_origin, current) &&
+		    !dwarf_index_follow(index, current, DW_AT_specification, current))
+			break;
+	}
+	return naming;
+}
+
+/* The units that dwz makes state no language. */
+static bool may_be_cxx(Dwarf_Die *entry)
+{
+	Dwarf_Die unit;
+	if (!dwarf_diecu(entry, &unit, NULL, NULL))
+		return false;
+	switch (entry_number(&unit, DW_AT_language)) {
+	case 0:
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Returns NULL for a scope that adds nothing to a name. */
+static const char *qualifier_of(Dwarf_Die *scope, const struct naming *naming, const char *inner)
+{
+	switch (dwarf_tag(scope)) {
+	case DW_TAG_namespace:
+		return naming->name ?: "(anonymous namespace)";
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		if (strncmp(inner, "operator()", strlen("operator()")) == 0)
+			return naming->name ?: "{lambda}";
+		return naming->name ?: "{unnamed type}";
+	case DW_TAG_subprogram:
+		return naming->name;
+	default:
+		return NULL;
+	}
+}
+
+/* gcc gives no mangled name to a C++ function that other files cannot call. */
+static char *qualified_name(struct dwarf_index *index, struct naming naming)
+{
+	char *name = xstrndup(naming.name, MAX_NAME_LENGTH);
+	if (!may_be_cxx(&naming.declaration))
+		return name;
+	Dwarf_Die scope;
+	for (int i = 0; i < MAX_QUALIFIERS && !naming.mangled &&
+			dwarf_index_parent(index, &naming.declaration, &scope);
+	     i++) {
+		naming = naming_of(index, &scope);
+		AUTO_FREE char *demangled =
+			naming.mangled ? function_name_of(naming.mangled) : NULL;
+		const char *qualifier = demangled ?: qualifier_of(&scope, &naming, name);
+		if (qualifier) {
+			AUTO_FREE char *inner = name;
+			name = xasprintf("%.*s::%s", MAX_NAME_LENGTH, qualifier, inner);
+		}
+	}
+	return name;
+}
+
+/* Returns NULL for a function without a name. */
+static char *name_of(struct dwarf_index *index, const struct symbols *symbols,
+		     const struct naming *naming)
+{
+	if (naming->mangled)
+		return function_name_of(naming->mangled);
+	if (!naming->name || !*naming->name)
+		return NULL;
+	AUTO_FREE char *name = qualified_name(index, *naming);
+	return symbols_function_name(symbols, name);
+}
+
+/*
+ * A mangled symbol says more than an unmangled entry, but inlined copies have no symbol. They
+ * all go by the entry, unless that has lost its scopes, as with -gline-tables-only.
+ */
+static char *outermost_name(struct dwarf_index *index, const struct symbols *symbols,
+			    const Dwarf_Die *function, const char *plain_name)
+{
+	struct naming naming = naming_of(index, function);
+	AUTO_FREE char *name = name_of(index, symbols, &naming);
+	bool symbol_says_more = name && !naming.mangled && strstr(plain_name, "::") &&
+				!(naming.is_instance && strstr(name, "::"));
+	return !name || symbol_says_more ? xstrdup(plain_name) : TAKE(name);
+}
+
+static struct position position_of_address(Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+	int line, column;
+	if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
+		return (struct position){0};
+	return (struct position){dwarf_linesrc(row, NULL, NULL), line, column};
+}
+
+static struct position position_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+{
+	Dwarf_Files *files;
+	if (!dwarf_hasattr(call, DW_AT_call_file) || dwarf_getsrcfiles(unit, &files, NULL) != 0)
+		return (struct position){0};
+	return (struct position){
+		.file = dwarf_filesrc(files, entry_number(call, DW_AT_call_file), NULL, NULL),
+		.line = (int64_t)entry_number(call, DW_AT_call_line),
+		.column = (int64_t)entry_number(call, DW_AT_call_column),
+	};
+}
+
+static char *source_path(Dwarf_Die *unit, const char *file)
+{
+	if (!file)
+		return NULL;
+	/* libdw has joined the unit's own folder to the files in it, even if it is relative. */
+	const char *folder = entry_string(unit, DW_AT_comp_dir);
+	size_t length = folder ? strlen(folder) : 0;
+	bool joined = folder && strncmp(file, folder, length) == 0 && file[length] == '/';
+	return path_join(joined ? NULL : folder, file);
+}
+
+static void add_place(struct places *places, Dwarf_Die *unit, char *name, struct position position)
+{
+	places_add(places, name, source_path(unit, position.file), position.line, position.column);
+}
+
+bool dwarf_describe(struct dwarf_index *index, const struct symbols *symbols, uint64_t address,
+		    const char *plain_name, struct places *places)
+{
+	Dwarf_Die unit, scopes[1 + MAX_PLACES]; /* the root, the function, then inlined calls */
+	if (!dwarf_index_unit_at(index, address, &unit, &scopes[0]))
+		return false;
+	size_t depth = 0;
+	while (depth < MAX_PLACES &&
+	       dwarf_index_scope_at(index, &scopes[depth], address, &scopes[depth + 1]))
+		depth++;
+
+	struct position position = position_of_address(&unit, address);
+	for (size_t i = depth; i > 1; i--) {
+		struct naming naming = naming_of(index, &scopes[i]);
+		char *name = name_of(index, symbols, &naming);
+		if (name)
+			add_place(places, &unit, name, position);
+		position = position_of_call(&unit, &scopes[i]);
+	}
+	char *name = depth > 0 ? outermost_name(index, symbols, &scopes[1], plain_name)
+			       : xstrdup(plain_name);
+	add_place(places, &unit, name, position);
+	return true;
+}

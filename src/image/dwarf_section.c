@@ -1,0 +1,110 @@
+#define ZLIB_CONST
+#include "image/dwarf_section.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+#include <endian.h>
+#include <sys/mman.h>
+
+enum {
+	INFLATE_STEP = 64 << 10,
+	/* Real debug info shrinks to a tenth or so; a bomb, to a thousandth. */
+	MAX_RATIO = 100,
+	ALWAYS_ALLOWED_SIZE = 16 << 20,
+	LONG_LENGTH_SIZE = sizeof(uint32_t) + sizeof(uint64_t),
+};
+
+static const uint64_t MAX_INFLATED_SIZE = UINT32_MAX;
+
+static void start_inflating(struct dwarf_section *section, struct bytes compressed, uint64_t size)
+{
+	if (size > MAX_INFLATED_SIZE || size > ALWAYS_ALLOWED_SIZE + compressed.size * MAX_RATIO)
+		return;
+	AUTO_FREE z_stream *stream = xcalloc(1, sizeof *stream);
+	if (inflateInit(stream) != Z_OK)
+		return;
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (memory == MAP_FAILED) {
+		inflateEnd(stream);
+		return;
+	}
+	stream->next_out = memory;
+	*section = (struct dwarf_section){{memory, size}, compressed, TAKE(stream), 0};
+}
+
+void dwarf_section_init(struct dwarf_section *section, const struct elf_view *file,
+			const char *name)
+{
+	*section = (struct dwarf_section){0};
+	const struct elf_section *found = elf_view_section(file, name);
+	if (!found) {
+		/* The older form: "ZLIB" and a big-endian size, under another name. */
+		AUTO_FREE char *old_name = xasprintf(".z%s", name + 1);
+		struct bytes old =
+			bytes_from(elf_view_section_bytes(file, old_name), strlen("ZLIB"));
+		if (old.size > 0)
+			start_inflating(section, bytes_from(old, sizeof(uint64_t)),
+					be64toh(BYTES_GET(uint64_t, old, 0)));
+	} else if (found->header.sh_flags & SHF_COMPRESSED) {
+		Elf64_Chdr header = BYTES_GET(Elf64_Chdr, found->bytes, 0);
+		if (header.ch_type == ELFCOMPRESS_ZLIB)
+			start_inflating(section, bytes_from(found->bytes, sizeof header),
+					header.ch_size);
+	} else {
+		section->bytes = found->bytes;
+	}
+}
+
+void dwarf_section_deinit(struct dwarf_section *section)
+{
+	if (section->stream) {
+		inflateEnd(section->stream);
+		free(section->stream);
+		munmap((void *)section->bytes.data, section->bytes.size);
+	}
+	*section = (struct dwarf_section){0};
+}
+
+/* Returns false if the section does not go that far. */
+static bool reach(struct dwarf_section *section, uint64_t end)
+{
+	z_stream *stream = section->stream;
+	while (stream->total_out < end && section->compressed.size > 0) {
+		stream->next_in = section->compressed.data;
+		stream->avail_in = (uInt)MIN(section->compressed.size, UINT32_MAX);
+		stream->avail_out =
+			(uInt)MIN(section->bytes.size - stream->total_out, INFLATE_STEP);
+		bool more = inflate(stream, Z_NO_FLUSH) == Z_OK;
+		size_t used = (size_t)(stream->next_in - section->compressed.data);
+		section->compressed =
+			more ? bytes_from(section->compressed, used) : (struct bytes){0};
+	}
+	return stream->total_out >= end;
+}
+
+void dwarf_section_reach_end(struct dwarf_section *section)
+{
+	if (section->stream)
+		reach(section, section->bytes.size);
+}
+
+uint64_t dwarf_unit_end(struct bytes section, uint64_t offset)
+{
+	uint32_t length = BYTES_GET(uint32_t, section, offset);
+	if (length != UINT32_MAX)
+		return offset + sizeof length + length;
+	uint64_t long_length = BYTES_GET(uint64_t, section, offset + sizeof length);
+	return offset + LONG_LENGTH_SIZE + MIN(long_length, section.size);
+}
+
+void dwarf_section_reach_unit(struct dwarf_section *section, uint64_t offset)
+{
+	if (!section->stream)
+		return;
+	while (section->units_end <= offset &&
+	       reach(section, section->units_end + LONG_LENGTH_SIZE))
+		section->units_end = dwarf_unit_end(section->bytes, section->units_end);
+	reach(section, section->units_end);
+}

@@ -1,0 +1,29 @@
+/*
+ * A section of debug info that, if it is compressed, is inflated only as far as it is needed.
+ * Its bytes never move, and read as zeros beyond that point.
+ */
+#pragma once
+
+#include "image/elf_view.h"
+
+#include <zlib.h>
+
+/* All zeros is an empty section. */
+struct dwarf_section {
+	struct bytes bytes;
+	struct bytes compressed; /* what is still to inflate */
+	z_stream *stream;	 /* NULL if the section is read in place */
+	uint64_t units_end;	 /* of those reached so far */
+};
+
+/* `name` starts with ".debug_". A section that is missing or cannot be read is empty. */
+void dwarf_section_init(struct dwarf_section *section, const struct elf_view *file,
+			const char *name);
+void dwarf_section_deinit(struct dwarf_section *section);
+
+void dwarf_section_reach_end(struct dwarf_section *section);
+/* For a section of units that each start with their length: all through the one at `offset`. */
+void dwarf_section_reach_unit(struct dwarf_section *section, uint64_t offset);
+
+/* Where the unit that starts at `offset` ends. */
+uint64_t dwarf_unit_end(struct bytes section, uint64_t offset);

@@ -1,0 +1,17 @@
+/*
+ * Names the addresses of one ELF image from the best source that covers each: Go's table, debug
+ * info, the PLT, a symbol, and last the unwind table. Each source is loaded when first needed.
+ */
+#pragma once
+
+#include "image/debuginfod.h"
+#include "image/places.h"
+
+struct elf_names;
+
+/* Borrows both. `debuginfod` may be NULL. */
+struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod);
+void elf_names_destroy(struct elf_names *names);
+
+/* Adds one place or more. */
+void elf_names_describe(struct elf_names *names, uint64_t address, struct places *places);

@@ -1,0 +1,113 @@
+#include "image/function_name.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <string.h>
+
+/* Keeps libiberty from declaring what the C library has declared already. */
+#define HAVE_DECL_BASENAME 1
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
+
+/* libiberty refuses a longer C++ symbol. What is cut off is as a rule only parameters. */
+enum { MAX_CXX_SYMBOL_LENGTH = DEMANGLE_RECURSION_LIMIT / 2 };
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref emit, void *context);
+
+struct output {
+	char text[MAX_NAME_LENGTH + 1];
+	size_t length;
+	jmp_buf full;
+};
+
+bool symbol_is_mangled(const char *symbol)
+{
+	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
+static bool is_piece_suffix(const char *suffix)
+{
+	static const char *const kinds[] = {
+		"cold", "part",	       "isra",	 "constprop", "lto_priv", "localalias",
+		"llvm", "specialized", "__uniq", "__part",    "argelim",  "argprom",
+	};
+	size_t length = strcspn(suffix, ".");
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (strlen(kinds[i]) == length && memcmp(suffix, kinds[i], length) == 0)
+			return true;
+	return false;
+}
+
+static void cut_suffixes(char *symbol)
+{
+	char *version = strchr(symbol, '@');
+	if (version && version != symbol)
+		*version = '\0';
+	for (char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));)
+		if (is_piece_suffix(dot + 1))
+			*dot = '\0';
+}
+
+/* A short symbol can stand for a name of exponential length, so the demangler is abandoned. */
+static void append(const char *text, size_t length, void *context)
+{
+	struct output *output = context;
+	size_t taken = MIN(length, MAX_NAME_LENGTH - output->length);
+	if (taken > 0)
+		memcpy(output->text + output->length, text, taken);
+	output->length += taken;
+	if (taken < length)
+		longjmp(output->full, 1);
+}
+
+static bool run_demangler(demangler *demangle, const char *symbol, struct output *output)
+{
+	output->length = 0;
+	if (setjmp(output->full) != 0) {
+		memset(output->text + MAX_NAME_LENGTH - 3, '.', 3);
+		return true;
+	}
+	return demangle(symbol, DMGL_NO_OPTS, append, output) && output->length > 0;
+}
+
+/*
+ * In a Rust v0 symbol, FG or DG and a number bind that many lifetimes, which libiberty counts
+ * through even where it prints nothing. The same letters are harmless in an identifier, and
+ * only there does the symbol stay valid when the G is changed.
+ */
+static bool binds_countless_lifetimes(const char *symbol, struct output *scratch)
+{
+	AUTO_FREE char *changed = xstrdup(symbol);
+	for (char *letter = changed + 1; (letter = strchr(letter, 'G')); letter++)
+		if (strchr("FD", letter[-1]) && isalnum(letter[1]) && isalnum(letter[2]))
+			*letter = 'g';
+	return strcmp(changed, symbol) != 0 &&
+	       !run_demangler(rust_demangle_callback, changed, scratch);
+}
+
+static bool demangle(const char *symbol, struct output *output)
+{
+	if (symbol[1] == 'R' && binds_countless_lifetimes(symbol, output))
+		return false;
+	/* Rust goes first because its legacy symbols are valid C++ too. */
+	if (run_demangler(rust_demangle_callback, symbol, output))
+		return true;
+	AUTO_FREE char *head = xstrndup(symbol, MAX_CXX_SYMBOL_LENGTH);
+	return run_demangler(cplus_demangle_v3_callback, head, output);
+}
+
+char *function_name_of(const char *symbol)
+{
+	AUTO_FREE char *plain = xstrndup(symbol, MAX_NAME_LENGTH);
+	cut_suffixes(plain);
+	struct output output;
+	if (symbol_is_mangled(plain) && demangle(plain, &output))
+		return xstrndup(output.text, output.length);
+	return TAKE(plain);
+}

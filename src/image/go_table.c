@@ -1,0 +1,276 @@
+#include "image/go_table.h"
+
+#include "base/alloc.h"
+#include "image/function_name.h"
+
+#include <limits.h>
+
+enum {
+	WORD = sizeof(uint64_t),
+	MODULE_TEXT_WORD = 22, /* in the runtime's moduledata */
+	INLINE_INDEX_VALUES = 2,
+	INLINE_TREE_DATA = 3,
+	MAX_VALUE_BYTES = 1 << 20,
+};
+
+/* What differs between versions of the runtime's _func, inlinedCall and moduledata. */
+struct go_layout {
+	uint32_t magic;
+	uint8_t record_size; /* it ends with the flags, padding and a count of data offsets */
+	uint8_t call_size;
+	uint8_t call_name_offset; /* the offset of the call in its function follows */
+	uint8_t module_function_data_word;
+};
+
+static const struct go_layout layouts[] = {
+	{0xfffffff0, 40, 20, 12, 38}, /* 1.18 */
+	{0xfffffff1, 44, 16, 4, 40},  /* 1.20 */
+};
+
+struct header {
+	uint32_t magic;
+	uint16_t zero;
+	uint8_t instruction_size;
+	uint8_t pointer_size;
+	uint64_t function_count;
+	uint64_t file_count;
+	uint64_t text; /* left zero from 1.26 */
+	uint64_t function_names, unit_files, file_names, values, functions;
+};
+
+struct index_entry {
+	uint32_t entry;
+	uint32_t record;
+};
+
+/* The start of a function's record. Offsets into `values` and `function_data` follow it. */
+struct record {
+	uint32_t entry, name, argument_size, defer_return;
+	uint32_t frame_sizes, files, lines, value_count, unit;
+};
+
+static const struct go_layout *layout_of(const struct header *header)
+{
+	if (header->zero != 0 || header->pointer_size != WORD || header->instruction_size == 0 ||
+	    header->function_names < sizeof *header || header->functions <= header->function_names)
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(layouts); i++)
+		if (layouts[i].magic == header->magic)
+			return &layouts[i];
+	return NULL;
+}
+
+static uint64_t find_header(const struct elf_view *file)
+{
+	const struct elf_section *section =
+		elf_view_section(file, ".gopclntab")
+			?: elf_view_section(file, ".data.rel.ro.gopclntab");
+	if (section)
+		return section->header.sh_addr;
+
+	/* An outside linker merges the table of a position-independent program with other data. */
+	section = elf_view_section(file, ".data.rel.ro");
+	if (!section || !elf_view_section(file, ".go.buildinfo"))
+		return 0;
+	for (size_t offset = 0; offset < section->bytes.size; offset += WORD) {
+		struct header header = BYTES_GET(struct header, section->bytes, offset);
+		if (layout_of(&header))
+			return section->header.sh_addr + offset;
+	}
+	return 0;
+}
+
+/* Some linkers leave a pointer zero in the file, with its value only in the relocation. */
+static uint64_t pointer_at(const struct elf_view *file, uint64_t address)
+{
+	uint64_t pointer = BYTES_GET(uint64_t, elf_view_bytes_at(file, address), 0);
+	Elf64_Rela relocation;
+	if (pointer == 0 && elf_view_relocation_at(file, address, &relocation))
+		return (uint64_t)relocation.r_addend;
+	return pointer;
+}
+
+/* The runtime's moduledata starts with pointers to the header and to the function names. */
+static uint64_t find_module(const struct elf_view *file, uint64_t header, uint64_t names)
+{
+	const struct elf_section *data = elf_view_section(file, ".go.module");
+	if (data)
+		return data->header.sh_addr;
+
+	data = elf_view_section(file, ".noptrdata");
+	for (size_t offset = 0; data && offset < data->bytes.size; offset += WORD)
+		if (BYTES_GET(uint64_t, data->bytes, offset) == header &&
+		    BYTES_GET(uint64_t, data->bytes, offset + WORD) == names)
+			return data->header.sh_addr + offset;
+
+	struct bytes relocations = elf_view_section_bytes(file, ".rela.dyn");
+	for (size_t offset = 0; offset < relocations.size; offset += sizeof(Elf64_Rela)) {
+		Elf64_Rela relocation = BYTES_GET(Elf64_Rela, relocations, offset);
+		if ((uint64_t)relocation.r_addend == names)
+			return relocation.r_offset - WORD;
+	}
+	return 0;
+}
+
+bool go_table_init(struct go_table *table, const struct elf_view *file)
+{
+	*table = (struct go_table){0};
+	uint64_t address = find_header(file);
+	struct bytes bytes = elf_view_bytes_at(file, address);
+	struct header header = BYTES_GET(struct header, bytes, 0);
+	const struct go_layout *layout = layout_of(&header);
+	uint64_t module = layout ? find_module(file, address, address + header.function_names) : 0;
+	if (module == 0)
+		return false;
+
+	uint64_t data = pointer_at(file, module + layout->module_function_data_word * WORD);
+	struct bytes functions = bytes_from(bytes, header.functions);
+	*table = (struct go_table){
+		.layout = layout,
+		.text = pointer_at(file, module + MODULE_TEXT_WORD * WORD),
+		.function_count =
+			MIN(header.function_count, functions.size / sizeof(struct index_entry)),
+		.instruction_size = header.instruction_size,
+		.functions = functions,
+		.function_names = bytes_from(bytes, header.function_names),
+		.unit_files = bytes_from(bytes, header.unit_files),
+		.file_names = bytes_from(bytes, header.file_names),
+		.values = bytes_from(bytes, header.values),
+		.function_data = elf_view_bytes_at(file, data),
+	};
+	return true;
+}
+
+static struct index_entry index_entry(const struct go_table *table, uint64_t index)
+{
+	return BYTES_GET(struct index_entry, table->functions, index * sizeof(struct index_entry));
+}
+
+bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
+{
+	/* One entry more than there are functions gives the end of the last. */
+	uint64_t offset = address - table->text, low = 0, high = table->function_count;
+	if (high == 0 || offset < index_entry(table, low).entry ||
+	    offset >= index_entry(table, high).entry)
+		return false;
+	while (high - low > 1) {
+		uint64_t middle = low + (high - low) / 2;
+		if (index_entry(table, middle).entry <= offset)
+			low = middle;
+		else
+			high = middle;
+	}
+	struct bytes record = bytes_from(table->functions, index_entry(table, low).record);
+	*function = (struct go_function){
+		.entry = table->text + index_entry(table, low).entry,
+		.end = table->text + index_entry(table, high).entry,
+		.flags = BYTES_GET(uint8_t, record, table->layout->record_size - 3),
+		.record = record,
+	};
+	return true;
+}
+
+static uint32_t take_varint(struct bytes *bytes)
+{
+	uint32_t value = 0;
+	for (int shift = 0; shift < 32; shift += 7) {
+		uint8_t byte = BYTES_GET(uint8_t, *bytes, 0);
+		*bytes = bytes_from(*bytes, 1);
+		value |= (uint32_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			break;
+	}
+	return value;
+}
+
+/* A list of values is pairs: a zigzag change, and for how many instructions it holds. */
+static int32_t value_at(const struct go_table *table, const struct go_function *function,
+			uint32_t list, uint64_t address)
+{
+	struct bytes pairs = bytes_slice(table->values, list, list ? MAX_VALUE_BYTES : 0);
+	uint32_t value = (uint32_t)-1;
+	for (uint64_t end = function->entry; pairs.size > 0;) {
+		uint32_t change = take_varint(&pairs);
+		if (change == 0 && end != function->entry)
+			break;
+		value += -(change & 1) ^ change >> 1;
+		end += (uint64_t)take_varint(&pairs) * table->instruction_size;
+		if (address < end)
+			return (int32_t)value;
+	}
+	return -1;
+}
+
+static struct record record_of(const struct go_function *function)
+{
+	return BYTES_GET(struct record, function->record, 0);
+}
+
+int32_t go_table_frame_size(const struct go_table *table, const struct go_function *function,
+			    uint64_t address)
+{
+	return value_at(table, function, record_of(function).frame_sizes, address);
+}
+
+static uint32_t offset_at(struct bytes offsets, uint64_t index)
+{
+	return BYTES_GET(uint32_t, offsets, index * sizeof(uint32_t));
+}
+
+static const char *name_at(const struct go_table *table, uint32_t offset)
+{
+	bool starts_a_name = BYTES_GET(char, table->function_names, offset - UINT64_C(1)) == '\0';
+	return starts_a_name ? bytes_string(table->function_names, offset) : NULL;
+}
+
+/* The name of the function that is inlined at an address, if any, and where it is called. */
+static const char *inlined_at(const struct go_table *table, const struct go_function *function,
+			      uint64_t address, uint64_t *call)
+{
+	const struct go_layout *layout = table->layout;
+	uint64_t value_count = record_of(function).value_count;
+	uint8_t data_count = BYTES_GET(uint8_t, function->record, layout->record_size - 1);
+	if (value_count <= INLINE_INDEX_VALUES || data_count <= INLINE_TREE_DATA)
+		return NULL;
+
+	struct bytes offsets = bytes_from(function->record, layout->record_size);
+	int64_t index = value_at(table, function, offset_at(offsets, INLINE_INDEX_VALUES), address);
+	uint64_t tree = offset_at(offsets, value_count + INLINE_TREE_DATA);
+	struct bytes fields = bytes_from(table->function_data, tree + index * layout->call_size +
+								       layout->call_name_offset);
+	*call = function->entry + offset_at(fields, 1);
+	if (index < 0 || fields.size == 0 || *call >= function->end || *call == address)
+		return NULL;
+	return name_at(table, offset_at(fields, 0));
+}
+
+static void add_place(const struct go_table *table, const struct go_function *function,
+		      const char *name, uint64_t address, struct places *places)
+{
+	struct record record = record_of(function);
+	int64_t file = value_at(table, function, record.files, address);
+	const char *path = file < 0
+				   ? NULL
+				   : bytes_string(table->file_names,
+						  offset_at(table->unit_files, record.unit + file));
+	places_add(places, xstrndup(name, MAX_NAME_LENGTH), path ? xstrndup(path, PATH_MAX) : NULL,
+		   value_at(table, function, record.lines, address), 0);
+}
+
+bool go_table_describe(const struct go_table *table, uint64_t address, struct places *places)
+{
+	struct go_function function;
+	if (!go_table_find(table, address, &function))
+		return false;
+	const char *name = name_at(table, record_of(&function).name), *inlined;
+	if (!name)
+		return false;
+	uint64_t call;
+	while (places->list.count < MAX_PLACES - 1 &&
+	       (inlined = inlined_at(table, &function, address, &call))) {
+		add_place(table, &function, inlined, address, places);
+		address = call;
+	}
+	add_place(table, &function, name, address, places);
+	return true;
+}

@@ -1,0 +1,40 @@
+/*
+ * The table of functions that Go's runtime needs and stripping therefore leaves: .gopclntab,
+ * as Go 1.18 and later write it.
+ */
+#pragma once
+
+#include "image/elf_view.h"
+#include "image/places.h"
+
+/* It points into the file and owns nothing. All zeros is a table with no functions. */
+struct go_table {
+	const struct go_layout *layout;
+	uint64_t text; /* what the functions' entries are relative to */
+	uint64_t function_count;
+	uint8_t instruction_size;
+	struct bytes functions;
+	struct bytes function_names;
+	struct bytes unit_files;
+	struct bytes file_names;
+	struct bytes values;
+	struct bytes function_data;
+};
+
+struct go_function {
+	uint64_t entry;
+	uint64_t end;
+	uint8_t flags; /* the runtime's FuncFlag */
+	struct bytes record;
+};
+
+/* Fails for a file that is not Go's. The table may outlive the view, but not its Elf. */
+bool go_table_init(struct go_table *table, const struct elf_view *file);
+
+bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
+/* How far the stack pointer at an address is below that at the function's entry, or -1. */
+int32_t go_table_frame_size(const struct go_table *table, const struct go_function *function,
+			    uint64_t address);
+
+/* Adds the places of an address, if it is in Go code. */
+bool go_table_describe(const struct go_table *table, uint64_t address, struct places *places);

@@ -1,0 +1,184 @@
+#include "image/perf_map.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "image/function_name.h"
+#include "image/paths.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { CHUNK_SIZE = 64 << 10, MAX_MEMORY = 256 << 20 };
+
+static const uid_t ANY_OWNER = (uid_t)-1;
+
+struct code {
+	uint64_t start;
+	uint64_t end;
+	char name[];
+};
+
+struct perf_map {
+	int folder; /* the process's own /tmp, which goes when it does; AT_FDCWD if it is ours */
+	char *path;
+	uid_t owner;
+	ino_t inode;
+	off_t read_up_to;
+	void *tree; /* of struct code, none overlapping */
+	size_t memory;
+};
+
+/* Returns the last number after the key, or `otherwise`. */
+static long status_number(pid_t pid, const char *key, long otherwise)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
+	AUTO_FCLOSE FILE *status = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	for (size_t size = 0; status && getline(&line, &size, status) > 0;)
+		if (strncmp(line, key, strlen(key)) == 0 && strrchr(line, '\t'))
+			return strtol(strrchr(line, '\t'), NULL, 10);
+	return otherwise;
+}
+
+static int open_private_tmp(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/root/tmp", pid);
+	AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat theirs, ours;
+	if (folder < 0 || fstat(folder, &theirs) != 0 ||
+	    (stat("/tmp", &ours) == 0 && ours.st_dev == theirs.st_dev &&
+	     ours.st_ino == theirs.st_ino))
+		return AT_FDCWD;
+	return take_fd(&folder);
+}
+
+struct perf_map *perf_map_create(pid_t pid)
+{
+	struct perf_map *map = xcalloc(1, sizeof *map);
+	map->folder = open_private_tmp(pid);
+	map->path = xasprintf("%sperf-%ld.map", map->folder == AT_FDCWD ? "/tmp/" : "",
+			      status_number(pid, "NSpid:", pid));
+	map->owner = (uid_t)status_number(pid, "Uid:", ANY_OWNER);
+	return map;
+}
+
+static void forget_all(struct perf_map *map)
+{
+	tdestroy(TAKE(map->tree), free);
+	map->read_up_to = 0;
+	map->memory = 0;
+}
+
+void perf_map_destroy(struct perf_map *map)
+{
+	if (!map)
+		return;
+	forget_all(map);
+	cleanup_close(&map->folder);
+	free(map->path);
+	free(map);
+}
+
+/* Ranges that overlap compare equal. */
+static int compare_code(const void *left, const void *right)
+{
+	const struct code *a = left, *b = right;
+	return (a->start >= b->end) - (a->end <= b->start);
+}
+
+static struct code *find_overlap(const struct perf_map *map, uint64_t start, uint64_t end)
+{
+	struct code **found = tfind(&(struct code){start, end}, &map->tree, compare_code);
+	return found ? *found : NULL;
+}
+
+static size_t size_with_name(const char *name)
+{
+	return sizeof(struct code) + strlen(name) + 1;
+}
+
+static void insert(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
+{
+	if (start >= end || map->memory > MAX_MEMORY)
+		return;
+	size_t size = size_with_name(name);
+	struct code *code = xcalloc(1, size);
+	*code = (struct code){start, end};
+	memcpy(code->name, name, size - sizeof *code);
+	if (tsearch(code, &map->tree, compare_code))
+		map->memory += size;
+	else
+		free(code);
+}
+
+static void override(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
+{
+	for (struct code *old; (old = find_overlap(map, start, end)); free(old)) {
+		tdelete(old, &map->tree, compare_code);
+		map->memory -= size_with_name(old->name);
+		insert(map, old->start, start, old->name);
+		insert(map, end, old->end, old->name);
+	}
+	insert(map, start, end, name);
+}
+
+static void read_line(struct perf_map *map, char *line)
+{
+	char *after_start, *name;
+	uint64_t start = strtoull(line, &after_start, 16);
+	uint64_t end = start + strtoull(after_start, &name, 16);
+	if (*after_start != ' ' || *name != ' ' || end <= start)
+		return;
+	name += strspn(name, " ");
+	name[MIN(strcspn(name, "\r"), MAX_NAME_LENGTH)] = '\0';
+	if (*name)
+		override(map, start, end, name);
+}
+
+/* Returns how much of the chunk is dealt with. A line that is still being written is left. */
+static size_t read_chunk(struct perf_map *map, char *chunk, size_t size)
+{
+	char *line = chunk;
+	for (char *end; (end = memchr(line, '\n', size - (size_t)(line - chunk))); line = end + 1) {
+		*end = '\0';
+		read_line(map, line);
+	}
+	/* An endless line is skipped, but not a hole in a sparse file, which costs no disk. */
+	if (line == chunk && size == CHUNK_SIZE && !memchr(chunk, '\0', size))
+		return size;
+	return (size_t)(line - chunk);
+}
+
+/* Anyone may write to /tmp, and so make up names for another user's process. */
+static bool is_trusted(const struct perf_map *map, uid_t owner)
+{
+	return map->owner == ANY_OWNER || owner == map->owner || owner == 0 || owner == geteuid();
+}
+
+static void read_new_lines(struct perf_map *map)
+{
+	AUTO_CLOSE int fd = open_regular_file(map->folder, map->path, O_NOFOLLOW);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) != 0 || !is_trusted(map, status.st_uid))
+		return;
+	if (status.st_ino != map->inode || status.st_size < map->read_up_to)
+		forget_all(map);
+	map->inode = status.st_ino;
+
+	char chunk[CHUNK_SIZE];
+	for (size_t used = 1; used > 0 && map->read_up_to < status.st_size;) {
+		ssize_t size = pread(fd, chunk, sizeof chunk, map->read_up_to);
+		used = size > 0 ? read_chunk(map, chunk, (size_t)size) : 0;
+		map->read_up_to += (off_t)used;
+	}
+}
+
+const char *perf_map_find(struct perf_map *map, uint64_t address)
+{
+	read_new_lines(map);
+	const struct code *code =
+		address < UINT64_MAX ? find_overlap(map, address, address + 1) : NULL;
+	return code ? code->name : NULL;
+}

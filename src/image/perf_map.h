@@ -1,0 +1,17 @@
+/*
+ * The names that a JIT compiler gives its code in /tmp/perf-PID.map, one "START SIZE NAME" a
+ * line. The file grows while the process runs, and a later line overrides an earlier one.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct perf_map;
+
+/* The file need not exist yet. A container's can be found only if this precedes its end. */
+struct perf_map *perf_map_create(pid_t pid);
+void perf_map_destroy(struct perf_map *map);
+
+/* Reads any new lines first. Returns NULL, or a name that holds until the next call. */
+const char *perf_map_find(struct perf_map *map, uint64_t address);

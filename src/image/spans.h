@@ -1,0 +1,30 @@
+/* Ranges of addresses, each with a value: add them all, sort once, then search. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+	uint64_t value;
+	uint64_t furthest_end; /* of this span and all before it */
+};
+
+/* All zeros is empty. */
+struct spans {
+	ARRAY(struct span) list;
+};
+
+void spans_deinit(struct spans *spans);
+
+/* Leaves an empty range out. Returns false once there are more than any real file holds. */
+bool spans_add(struct spans *spans, uint64_t start, uint64_t end, uint64_t value);
+void spans_sort(struct spans *spans);
+
+/* Of the spans that hold the address, the last to start, then the highest value; or NULL. */
+const struct span *spans_find(const struct spans *spans, uint64_t address);
+/* The last span to start at or before the address, whether it holds it or not; or NULL. */
+const struct span *spans_preceding(const struct spans *spans, uint64_t address);

@@ -1,0 +1,10 @@
+/* Decodes code that does nothing but jump elsewhere. Each architecture has its own file. */
+#pragma once
+
+#include "image/elf_view.h"
+
+/* The slot of the global offset table that the PLT stub around an address jumps through, or 0. */
+uint64_t stub_slot(const struct elf_section *plt, uint64_t address);
+
+/* Where a function goes if its first act is a direct jump, or 0. */
+uint64_t stub_destination(struct bytes code, uint64_t address);
