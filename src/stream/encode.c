@@ -47,8 +47,7 @@ static void put_command(json_t *object, const word_list *command)
 	if (command->count == 0)
 		return;
 	json_t *words = json_array();
-	for (__auto_type word = (*command).items;
-	     word && word < (*command).items + (*command).count; word++)
+	array_for_each (word, command)
 		json_array_append_new(words, json_string(*word));
 	put(object, "command", words);
 }
@@ -96,8 +95,7 @@ json_t *encode_meta(const struct run *run)
 	put_known(meta, "start_unix_usec", run->start_unix_usec);
 	put_text(meta, "host", run->host);
 	put_text(meta, "sprof_version", run->sprof_version);
-	for (__auto_type label = run->labels.items;
-	     label && label < run->labels.items + run->labels.count; label++)
+	array_for_each (label, &run->labels)
 		put_text(labels, label->key, label->value);
 	put(meta, "labels", labels);
 	return meta;
@@ -230,6 +228,7 @@ json_t *encode_heap_event(const struct run *run, const struct heap_event *event)
 	json_t *object = object_at(event->ts_usec);
 	put_text(object, "event", event->is_free ? "free" : "alloc");
 	put_number(object, "alloc_id", event->id);
+	put_flag(object, "at_exit", event->at_exit);
 	if (event->is_free)
 		return object;
 	put_thread(object, run, event->thread);

@@ -6,6 +6,8 @@
 enum {
 	STREAM_VERSION = 1,
 	MAX_LIST_ITEMS = 256, /* a longer list is cut into several records */
+	MAX_RECORD_BYTES = 16 << 20,
+	GZIP_WINDOW_BITS = 16 + 15, /* asks zlib for a gzip wrapper and its largest window */
 };
 
 /* The largest whole number that every JSON parser keeps exact. */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "stream/draft.h"
+#include "stream/format.h"
 
 #include <stdio_ext.h>
 #include <string.h>
@@ -11,7 +12,6 @@
 enum {
 	CHUNK_SIZE = 64 * 1024,
 	LONGEST_WHOLE_LINE = 1024 * 1024,
-	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
 	GZIP_MEMORY_LEVEL = 8,
 };
 

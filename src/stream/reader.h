@@ -24,7 +24,7 @@ struct reader;
 
 enum read_status { READ_FAILED, READ_MORE, READ_DONE };
 
-/* The descriptor and the sink stay the caller's. `name` is for messages. */
+/* The descriptor, the sink and the name, which is for messages, stay the caller's. */
 struct reader *reader_create(int fd, const char *name, struct sink *sink, struct warnings warnings);
 /* Accepts NULL. */
 void reader_destroy(struct reader *reader);

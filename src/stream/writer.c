@@ -6,6 +6,10 @@
 #include "stream/encode.h"
 #include "stream/format.h"
 
+#include <string.h>
+
+enum { LONG_RECORD_BYTES = 1 << 20 };
+
 /* How far one run has been written. */
 struct progress {
 	const struct run *run;
@@ -52,21 +56,50 @@ static void progress_destroy(struct progress *progress)
 	free(progress);
 }
 
-/* Takes over the fields. */
-static void write_record(struct progress *progress, const char *type, json_t *fields)
+/* The run's next record. Takes over the fields. */
+static char *render(const struct progress *progress, const char *type, json_t *fields)
 {
 	json_auto_t *record = json_pack("{ss si ss sI}", "type", type, "v", STREAM_VERSION,
-					"run_id", progress->run->id, "seq", progress->seq++);
+					"run_id", progress->run->id, "seq", progress->seq);
 	json_object_update_new(record, fields);
-	json_dumpf(record, progress->file, JSON_COMPACT);
+	return json_dumps(record, JSON_COMPACT);
+}
+
+static void write_line(struct progress *progress, const char *line)
+{
+	fputs(line, progress->file);
 	fputc('\n', progress->file);
+	progress->seq++;
+}
+
+static void write_record(struct progress *progress, const char *type, json_t *fields)
+{
+	AUTO_FREE char *line = render(progress, type, fields);
+	write_line(progress, line);
+}
+
+/* Deep stacks and long names go into smaller records, which stay far below the reader's limit. */
+static void write_items(const struct list *list, size_t first, size_t count)
+{
+	json_t *fields = list->fields ? json_copy(list->fields) : json_object();
+	json_t *items = json_array();
+	for (size_t i = first; i < first + count; i++)
+		json_array_append(items, json_array_get(list->items, i));
+	json_object_set_new(fields, list->key, items);
+
+	AUTO_FREE char *line = render(list->progress, list->type, fields);
+	if (count > 1 && strlen(line) > LONG_RECORD_BYTES) {
+		write_items(list, first, count / 2);
+		write_items(list, first + count / 2, count - count / 2);
+	} else {
+		write_line(list->progress, line);
+	}
 }
 
 static void list_write(struct list *list)
 {
-	json_t *fields = list->fields ? json_copy(list->fields) : json_object();
-	json_object_set_new(fields, list->key, list->items ? TAKE(list->items) : json_array());
-	write_record(list->progress, list->type, fields);
+	write_items(list, 0, json_array_size(list->items));
+	json_decref(TAKE(list->items));
 }
 
 static void list_add(struct list *list, json_t *item)
@@ -120,24 +153,19 @@ static void write_events(struct progress *progress, const struct window *window,
 	const struct run *run = progress->run;
 	struct list list = {.progress = progress, .fields = bounds};
 	list_switch(&list, "raw", "samples");
-	for (__auto_type sample = window->raw.items;
-	     sample && sample < window->raw.items + window->raw.count; sample++)
+	array_for_each (sample, &window->raw)
 		list_add(&list, encode_timed_sample(run, sample));
 	list_switch(&list, "memory", "levels");
-	for (__auto_type level = window->levels.items;
-	     level && level < window->levels.items + window->levels.count; level++)
+	array_for_each (level, &window->levels)
 		list_add(&list, encode_level(level));
 	list_switch(&list, "growth", "charges");
-	for (__auto_type growth = window->growth.items;
-	     growth && growth < window->growth.items + window->growth.count; growth++)
+	array_for_each (growth, &window->growth)
 		list_add(&list, encode_growth(run, growth));
 	list_switch(&list, "heap", "events");
-	for (__auto_type event = window->heap.items;
-	     event && event < window->heap.items + window->heap.count; event++)
+	array_for_each (event, &window->heap)
 		list_add(&list, encode_heap_event(run, event));
 	list_switch(&list, "locks", "waits");
-	for (__auto_type wait = window->locks.items;
-	     wait && wait < window->locks.items + window->locks.count; wait++)
+	array_for_each (wait, &window->locks)
 		list_add(&list, encode_lock_wait(run, wait));
 	list_end(&list);
 }
@@ -147,8 +175,7 @@ static void write_entries(struct progress *progress, const struct window *window
 	json_auto_t *fields = json_pack("{ss ss}", "kind", "stack", "scope", "window");
 	json_object_update(fields, bounds);
 	struct list list = {progress, "agg", "entries", fields, NULL};
-	for (__auto_type entry = window->entries.items;
-	     entry && entry < window->entries.items + window->entries.count; entry++) {
+	array_for_each (entry, &window->entries) {
 		list_add(&list, encode_entry(progress->run, entry));
 		array_extend(&progress->stack_samples, (size_t)entry->activity.stack + 1);
 		progress->stack_samples.items[entry->activity.stack] += entry->count;
@@ -194,9 +221,7 @@ static void write_frame_table(struct progress *progress)
 	json_auto_t *fields = json_pack("{ss ss sI}", "kind", "frame", "scope", "final",
 					"samples_total", (json_int_t)progress->samples_total);
 	struct list list = {progress, "agg", "entries", fields, NULL};
-	for (__auto_type total = progress->run->frame_totals.items;
-	     total && total < progress->run->frame_totals.items + progress->run->frame_totals.count;
-	     total++)
+	array_for_each (total, &progress->run->frame_totals)
 		list_add(&list, encode_frame_total(total));
 	list_frames_of_stacks(&list, progress);
 	list_write(&list);

@@ -86,8 +86,9 @@ class Builder:
             **({"carried": True} if carried else {})})
         return alloc_id
 
-    def free(self, ts, alloc_id):
-        self._pending["heap"].append({"ts_usec": ts, "event": "free", "alloc_id": alloc_id})
+    def free(self, ts, alloc_id, at_exit=False):
+        self._pending["heap"].append({"ts_usec": ts, "event": "free", "alloc_id": alloc_id,
+                                      **({"at_exit": True} if at_exit else {})})
 
     def lock_wait(self, tid, owner_tid, address, deadlocked=False):
         self._pending["locks"].append({**self._thread(tid=tid), "owner_tid": owner_tid,

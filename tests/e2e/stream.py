@@ -66,7 +66,8 @@ class Stream:
     samples, raw, growth, allocations, frees, levels, locks
         The items of those records as objects. An item with a thread has `thread`, its latest
         name. One with a stack has `frames` and `names`, both leaf first, and `truncated`. All
-        have their window's start_usec and end_usec. An allocation has `freed_usec`, or None.
+        have their window's start_usec and end_usec. An allocation has the `freed_usec` (or
+        None) and `at_exit` of its free.
     """
 
     def __init__(self, text, complete=True):
@@ -180,10 +181,11 @@ class Stream:
         self.locks += self._items(record, "waits", owner_tid=None, deadlocked=False)
 
     def _heap(self, record):
-        for event in self._items(record, "events", carried=False, freed_usec=None):
+        for event in self._items(record, "events", carried=False, at_exit=False, freed_usec=None):
             if event.event == "free":
                 assert event.alloc_id in self._live, "only what is live can be freed"
-                self._live.pop(event.alloc_id).freed_usec = event.ts_usec
+                allocation = self._live.pop(event.alloc_id)
+                allocation.freed_usec, allocation.at_exit = event.ts_usec, event.at_exit
                 self.frees.append(event)
             else:
                 assert not self.allocations or event.alloc_id > self.allocations[-1].alloc_id

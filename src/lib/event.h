@@ -1,0 +1,31 @@
+/* What lies behind the library's event handle. */
+#pragma once
+
+#include "model/window.h"
+
+/* All else in the library is hidden. */
+#pragma GCC visibility push(default)
+#include "lib/sprof.h"
+#pragma GCC visibility pop
+
+struct sprof_event {
+	enum sprof_kind kind;
+	const struct run *run;
+	int64_t ts_usec;
+	thread_id thread; /* 0 if the kind has none, as is the stack */
+	stack_id stack;
+	union {
+		struct {
+			struct activity activity;
+			uint64_t count;
+			int64_t end_usec;
+		} sample;
+		struct memory_level level;
+		uint64_t growth_bytes;
+		struct heap_event heap;
+	};
+};
+
+typedef ARRAY(struct sprof_event) event_list;
+
+void add_window_events(event_list *events, const struct run *run, const struct window *window);

@@ -1,0 +1,331 @@
+#include "stream/decode.h"
+
+#include "base/alloc.h"
+#include "stream/format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void decoder_init(struct decoder *decoder)
+{
+	*decoder = (struct decoder){.usual_language = LANGUAGE_UNKNOWN};
+	run_init(&decoder->run);
+}
+
+void decoder_deinit(struct decoder *decoder)
+{
+	run_deinit(&decoder->run);
+	window_deinit(&decoder->window);
+	map_deinit(&decoder->strings);
+	map_deinit(&decoder->frames);
+	map_deinit(&decoder->stacks);
+	array_deinit(&decoder->stack_frames);
+	map_deinit(&decoder->live_allocations);
+}
+
+/* A map holds no NULL, so it holds each of the catalog's ids plus one. */
+static void define(struct map *ids, struct fields *fields, const char *key, uint32_t meaning)
+{
+	int64_t id = need_number(fields, key);
+	void *known = map_get(ids, (uint64_t)id), *value = (void *)((uintptr_t)meaning + 1);
+	if (known && known != value)
+		fields_fail(fields, "%s %" PRId64 " is defined again with another meaning", key,
+			    id);
+	map_put(ids, (uint64_t)id, value);
+}
+
+static uint32_t resolve(const struct map *ids, struct fields *fields, const char *key, int64_t id)
+{
+	uintptr_t known = (uintptr_t)map_get(ids, (uint64_t)id);
+	if (!known)
+		fields_fail(fields, "undefined id %" PRId64 " in \"%s\"", id, key);
+	return known ? (uint32_t)(known - 1) : 0;
+}
+
+static uint32_t need_id(const struct map *ids, struct fields *fields, const char *key)
+{
+	return resolve(ids, fields, key, need_number(fields, key));
+}
+
+static uint32_t get_id(const struct map *ids, struct fields *fields, const char *key)
+{
+	int64_t id = get_number(fields, key, -1);
+	return id < 0 ? 0 : resolve(ids, fields, key, id);
+}
+
+/* Reads an amount and adds it to a sum that must not pass `limit`. */
+static uint64_t need_summed(struct fields *fields, const char *key, uint64_t *sum, int64_t limit)
+{
+	uint64_t amount = (uint64_t)need_number(fields, key);
+	*sum += amount;
+	if (*sum > (uint64_t)limit)
+		fields_fail(fields, "\"%s\" is too large: the run's total overflows", key);
+	return amount;
+}
+
+/* The time that a run's samples stand for must be a number too. */
+static int64_t most_samples(const struct decoder *decoder)
+{
+	return MAX_NUMBER / decoder->run.interval_usec;
+}
+
+static string_id add_string(struct decoder *decoder, const char *text)
+{
+	return text && *text ? catalog_add_string(&decoder->run.catalog, text) : 0;
+}
+
+static char *get_copy(struct fields *fields, const char *key)
+{
+	const char *text = get_text(fields, key);
+	return text ? xstrdup(text) : NULL;
+}
+
+static void get_command(struct fields *fields, word_list *command)
+{
+	size_t index;
+	json_t *word, *words = get_typed(fields, "command", JSON_ARRAY);
+	json_array_foreach (words, index, word) {
+		if (json_is_string(word))
+			word_list_add(command, json_string_value(word));
+		else
+			fields_fail(fields, "\"command\" must hold strings");
+	}
+}
+
+static void get_labels(struct fields *fields, struct run *run)
+{
+	const char *key;
+	json_t *value, *labels = get_typed(fields, "labels", JSON_OBJECT);
+	json_object_foreach (labels, key, value) {
+		if (json_is_string(value))
+			run_add_label(run, key, json_string_value(value));
+		else
+			fields_fail(fields, "\"labels\" must hold strings");
+	}
+}
+
+void decode_meta(struct decoder *decoder, struct fields *fields)
+{
+	struct run *run = &decoder->run;
+	const char *interval = "sample_interval_usec";
+	run->interval_usec = checked_number(
+		fields, interval, json_object_get(fields->object, interval), 1, MAX_NUMBER);
+	run->heap_interval_bytes = get_number(fields, "heap_interval_bytes", 0);
+	run->memory_interval_usec = get_number(fields, "memory_interval_usec", 0);
+	run->start_unix_usec = get_number(fields, "start_unix_usec", 0);
+	run->pid = get_int32(fields, "pid", 0);
+	run->host = get_copy(fields, "host");
+	run->sprof_version = get_copy(fields, "sprof_version");
+	get_command(fields, &run->command);
+	get_labels(fields, run);
+}
+
+void decode_stats(struct decoder *decoder, struct fields *fields)
+{
+	for (int kind = 0; kind < STAT_COUNT; kind++)
+		decoder->run.stats.totals[kind] = (uint64_t)get_number(fields, stat_words[kind], 0);
+}
+
+void decode_ending(struct decoder *decoder, struct fields *fields)
+{
+	struct run_ending *ending = &decoder->run.ending;
+	string_id reason = add_string(decoder, get_text(fields, "reason"));
+	ending->reason = reason ? catalog_string(&decoder->run.catalog, reason) : "unknown";
+	ending->samples_total = 0;
+	need_summed(fields, "samples_total", &ending->samples_total, most_samples(decoder));
+	ending->duration_usec = get_number(fields, "duration_usec", ending->duration_usec);
+	ending->exit_code = get_int32(fields, "exit_code", NO_EXIT_CODE);
+	ending->signal = get_int32(fields, "signal", 0);
+}
+
+void decode_string(struct decoder *decoder, struct fields *fields)
+{
+	define(&decoder->strings, fields, "str_id",
+	       add_string(decoder, need_text(fields, "value")));
+}
+
+static enum language get_language(const struct decoder *decoder, struct fields *fields)
+{
+	const char *word = get_text(fields, "lang");
+	int index = word ? word_index(language_words, word) : -1;
+	return index < 0 ? decoder->usual_language : (enum language)index;
+}
+
+void decode_frame(struct decoder *decoder, struct fields *fields)
+{
+	struct frame frame = {
+		.function = need_id(&decoder->strings, fields, "func_str_id"),
+		.path = get_id(&decoder->strings, fields, "path_str_id"),
+		.module = get_id(&decoder->strings, fields, "module_str_id"),
+		.build_id = get_id(&decoder->strings, fields, "build_id_str_id"),
+		.line = get_int32(fields, "line", 0),
+		.end_line = get_int32(fields, "end_line", 0),
+		.column = get_int32(fields, "col", NO_COLUMN),
+		.end_column = get_int32(fields, "end_col", NO_COLUMN),
+		.language = (uint16_t)get_language(decoder, fields),
+		.inlined = get_flag(fields, "inlined"),
+	};
+	define(&decoder->frames, fields, "frame_id",
+	       catalog_add_frame(&decoder->run.catalog, &frame));
+}
+
+void decode_stack(struct decoder *decoder, struct fields *fields)
+{
+	const json_t *ids = need_array(fields, "frame_ids");
+	size_t depth = json_array_size(ids);
+	if (depth == 0) {
+		fields_fail(fields, "\"frame_ids\" is empty");
+		return;
+	}
+	array_extend(&decoder->stack_frames, depth);
+	for (size_t i = 0; i < depth; i++) {
+		int64_t id =
+			checked_number(fields, "frame_ids", json_array_get(ids, i), 0, MAX_NUMBER);
+		decoder->stack_frames.items[i] = resolve(&decoder->frames, fields, "frame_ids", id);
+	}
+	struct stack stack = {decoder->stack_frames.items, (uint32_t)depth,
+			      get_flag(fields, "truncated")};
+	define(&decoder->stacks, fields, "stack_id",
+	       catalog_add_stack(&decoder->run.catalog, stack));
+}
+
+/* A thread that was never defined only lacks a name. */
+static thread_id need_thread(struct decoder *decoder, struct fields *fields, const char *name)
+{
+	int32_t pid = need_int32(fields, "pid");
+	return run_add_thread(&decoder->run, pid, need_int32(fields, "tid"), name);
+}
+
+void decode_thread(struct decoder *decoder, struct fields *fields)
+{
+	need_thread(decoder, fields, get_text(fields, "name"));
+}
+
+void decode_process(struct decoder *decoder, struct fields *fields)
+{
+	int32_t pid = need_int32(fields, "pid"), parent = get_int32(fields, "parent_pid", 0);
+	get_command(fields, &run_add_process(&decoder->run, pid, parent)->command);
+}
+
+static struct activity need_activity(struct decoder *decoder, struct fields *fields)
+{
+	const char *word = need_text(fields, "state");
+	int state = word_index(state_words, word);
+	if (state < 0)
+		fields_fail(fields, "\"state\" is \"%.40s\", but must be running or waiting", word);
+	return (struct activity){
+		.thread = need_thread(decoder, fields, NULL),
+		.stack = need_id(&decoder->stacks, fields, "stack_id"),
+		.state = (uint32_t)state,
+		.syscall = state == STATE_WAITING ? add_string(decoder, get_text(fields, "syscall"))
+						  : 0,
+	};
+}
+
+void decode_entry(struct decoder *decoder, struct fields *fields)
+{
+	struct window_entry entry = {
+		.activity = need_activity(decoder, fields),
+		.count = need_summed(fields, "count", &decoder->samples, most_samples(decoder)),
+	};
+	if (entry.count > 0)
+		array_push(&decoder->window.entries, entry);
+}
+
+void decode_timed_sample(struct decoder *decoder, struct fields *fields)
+{
+	struct timed_sample sample = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.activity = need_activity(decoder, fields),
+		.count = need_summed(fields, "count", &decoder->raw_samples, most_samples(decoder)),
+	};
+	if (sample.count > 0)
+		array_push(&decoder->window.raw, sample);
+}
+
+void decode_level(struct decoder *decoder, struct fields *fields)
+{
+	struct memory_level level = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.pid = need_int32(fields, "pid"),
+		.anonymous_bytes = (uint64_t)need_number(fields, "anonymous_bytes"),
+		.file_bytes = (uint64_t)need_number(fields, "file_bytes"),
+		.shared_bytes = (uint64_t)need_number(fields, "shared_bytes"),
+	};
+	array_push(&decoder->window.levels, level);
+}
+
+void decode_growth(struct decoder *decoder, struct fields *fields)
+{
+	struct memory_growth growth = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.thread = need_thread(decoder, fields, NULL),
+		.stack = need_id(&decoder->stacks, fields, "stack_id"),
+		.bytes = need_summed(fields, "bytes", &decoder->bytes, MAX_NUMBER),
+	};
+	array_push(&decoder->window.growth, growth);
+}
+
+static void need_allocation(struct decoder *decoder, struct fields *fields,
+			    struct heap_event *event)
+{
+	if (event->id <= decoder->last_allocation)
+		fields_fail(fields, "alloc_id %" PRIu64 " is not above the one before", event->id);
+	decoder->last_allocation = event->id;
+	map_put(&decoder->live_allocations, event->id, decoder);
+	event->thread = need_thread(decoder, fields, NULL);
+	event->stack = need_id(&decoder->stacks, fields, "stack_id");
+	event->allocator = add_string(decoder, need_text(fields, "allocator"));
+	event->size = (uint64_t)need_number(fields, "size");
+	event->bytes = need_summed(fields, "bytes", &decoder->bytes, MAX_NUMBER);
+	event->carried = get_flag(fields, "carried");
+}
+
+static void need_free(struct decoder *decoder, struct fields *fields, struct heap_event *event)
+{
+	if (!map_remove(&decoder->live_allocations, event->id))
+		fields_fail(fields, "undefined id %" PRIu64 " in \"alloc_id\"", event->id);
+	event->is_free = true;
+	event->at_exit = get_flag(fields, "at_exit");
+}
+
+void decode_heap_event(struct decoder *decoder, struct fields *fields)
+{
+	const char *kind = need_text(fields, "event");
+	bool is_free = strcmp(kind, "free") == 0;
+	if (!is_free && strcmp(kind, "alloc") != 0)
+		return;
+	struct heap_event event = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.id = (uint64_t)need_number(fields, "alloc_id"),
+	};
+	(is_free ? need_free : need_allocation)(decoder, fields, &event);
+	array_push(&decoder->window.heap, event);
+}
+
+void decode_lock_wait(struct decoder *decoder, struct fields *fields)
+{
+	char *end;
+	const char *address = need_text(fields, "address");
+	struct lock_wait wait = {
+		.thread = need_thread(decoder, fields, NULL),
+		.owner_tid = get_int32(fields, "owner_tid", 0),
+		.address = strtoull(address, &end, 16),
+		.deadlocked = get_flag(fields, "deadlocked"),
+	};
+	if (*end || end == address)
+		fields_fail(fields, "\"address\" must be hexadecimal");
+	array_push(&decoder->window.locks, wait);
+}
+
+void decode_frame_total(struct decoder *decoder, struct fields *fields)
+{
+	uint64_t cumulative = 0;
+	struct frame_total total = {
+		.frame = need_id(&decoder->frames, fields, "frame_id"),
+		.self = need_summed(fields, "self", &decoder->self_samples, most_samples(decoder)),
+		.cumulative = need_summed(fields, "cumulative", &cumulative, most_samples(decoder)),
+	};
+	if (decoder->samples == 0)
+		array_push(&decoder->run.frame_totals, total);
+}

@@ -1,0 +1,43 @@
+/* Builds the model of one run from JSON: the inverse of encode.h, with every value checked. */
+#pragma once
+
+#include "base/map.h"
+#include "model/window.h"
+#include "stream/fields.h"
+
+struct decoder {
+	struct run run;
+	struct window window; /* the items read since it was last cleared */
+	enum language usual_language;
+
+	/* From the stream's ids, which may be any numbers, to the catalog's. */
+	struct map strings;
+	struct map frames;
+	struct map stacks;
+	ARRAY(frame_id) stack_frames;
+
+	struct map live_allocations;
+	uint64_t last_allocation;
+
+	/* Sums over the run, which are kept under MAX_NUMBER so that no sink overflows. */
+	uint64_t samples;
+	uint64_t raw_samples;
+	uint64_t self_samples;
+	uint64_t bytes;
+};
+
+void decoder_init(struct decoder *decoder);
+void decoder_deinit(struct decoder *decoder);
+
+/* Each takes a record, or one item of a record's list, and leaves any fault in `fields`. */
+typedef void decode_function(struct decoder *decoder, struct fields *fields);
+
+/* Records. The mode and the id of a run are left to the caller. */
+decode_function decode_meta, decode_stats, decode_ending;
+/* Definitions, into the run. */
+decode_function decode_string, decode_frame, decode_stack, decode_thread, decode_process;
+/* Into the window. */
+decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_heap_event,
+	decode_lock_wait;
+/* Kept only for a run with no samples in windows, since stacks say more. */
+decode_function decode_frame_total;

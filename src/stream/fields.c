@@ -1,0 +1,122 @@
+#include "stream/fields.h"
+
+#include "base/cleanup.h"
+#include "stream/format.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+static const char *const type_names[] = {
+	[JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
+	[JSON_INTEGER] = "a number", [JSON_REAL] = "a number",	[JSON_TRUE] = "a boolean",
+	[JSON_FALSE] = "a boolean",  [JSON_NULL] = "null",
+};
+
+bool fields_fail(struct fields *fields, const char *format, ...)
+{
+	if (fields->failed)
+		return false;
+	fields->failed = true;
+	char cause[sizeof fields->error->message / 2];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(cause, sizeof cause, format, arguments);
+	va_end(arguments);
+	return error_set(fields->error, "%s; repair the record, or use the original file", cause);
+}
+
+static void wrong_type(struct fields *fields, const char *key, const json_t *value, json_type type)
+{
+	if (value)
+		fields_fail(fields, "\"%s\" must be %s, not %s", key, type_names[type],
+			    type_names[json_typeof(value)]);
+	else
+		fields_fail(fields, "\"%s\" is missing", key);
+}
+
+static json_t *lookup(const struct fields *fields, const char *key)
+{
+	json_t *value = json_object_get(fields->object, key);
+	return json_is_null(value) ? NULL : value;
+}
+
+int64_t checked_number(struct fields *fields, const char *key, const json_t *value, int64_t lowest,
+		       int64_t highest)
+{
+	/* Some tools write 1000 as 1000.0 or 1e3. A double holds every number in range exactly. */
+	double number = json_number_value(value);
+	if (!json_is_number(value)) {
+		wrong_type(fields, key, value, JSON_INTEGER);
+		return lowest;
+	}
+	if (number >= (double)lowest && number <= (double)highest &&
+	    number == (double)(int64_t)number)
+		return (int64_t)number;
+
+	AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
+	fields_fail(fields, "\"%s\" is %s, but must be a whole number from %" PRId64 " to %" PRId64,
+		    key, text, lowest, highest);
+	return lowest;
+}
+
+int64_t need_number(struct fields *fields, const char *key)
+{
+	return checked_number(fields, key, json_object_get(fields->object, key), 0, MAX_NUMBER);
+}
+
+int32_t need_int32(struct fields *fields, const char *key)
+{
+	return (int32_t)checked_number(fields, key, json_object_get(fields->object, key), 0,
+				       INT32_MAX);
+}
+
+static json_t *need_typed(struct fields *fields, const char *key, json_type type)
+{
+	json_t *value = json_object_get(fields->object, key);
+	if (value && json_typeof(value) == type)
+		return value;
+	wrong_type(fields, key, value, type);
+	return NULL;
+}
+
+const char *need_text(struct fields *fields, const char *key)
+{
+	const json_t *value = need_typed(fields, key, JSON_STRING);
+	return value ? json_string_value(value) : "";
+}
+
+json_t *need_array(struct fields *fields, const char *key)
+{
+	return need_typed(fields, key, JSON_ARRAY);
+}
+
+int64_t get_number(struct fields *fields, const char *key, int64_t otherwise)
+{
+	const json_t *value = lookup(fields, key);
+	return value ? checked_number(fields, key, value, 0, MAX_NUMBER) : otherwise;
+}
+
+int32_t get_int32(struct fields *fields, const char *key, int32_t otherwise)
+{
+	const json_t *value = lookup(fields, key);
+	int64_t number = value ? checked_number(fields, key, value, -1, INT32_MAX) : -1;
+	return number < 0 ? otherwise : (int32_t)number;
+}
+
+bool get_flag(struct fields *fields, const char *key)
+{
+	const json_t *value = lookup(fields, key);
+	if (value && !json_is_boolean(value))
+		wrong_type(fields, key, value, JSON_TRUE);
+	return json_is_true(value);
+}
+
+json_t *get_typed(struct fields *fields, const char *key, json_type type)
+{
+	return lookup(fields, key) ? need_typed(fields, key, type) : NULL;
+}
+
+const char *get_text(struct fields *fields, const char *key)
+{
+	return json_string_value(get_typed(fields, key, JSON_STRING));
+}
