@@ -1,0 +1,40 @@
+/*
+ * Follows a thread state's chain of frames, without looking at their code.
+ *
+ * From 3.11 one call of the C evaluation loop runs many Python frames. Each frame's anchor is an
+ * address within the C frame of that call, which is what places it in a native stack:
+ *
+ *     Python frames      C stack
+ *     key     ------+--> _PyEval_EvalFrameDefault
+ *                        list_sort_impl
+ *     sort    ------+
+ *     main    ------+--> _PyEval_EvalFrameDefault
+ */
+#pragma once
+
+#include "base/array.h"
+#include "python/states.h"
+
+struct chain_link {
+	uint64_t code;	      /* an address */
+	uint64_t instruction; /* an address; in 3.10, an index */
+	uint64_t anchor;      /* 0 when unknown */
+	int32_t copy_index;   /* of the thread's own copy of the bytecode, if not 0 */
+	bool in_generator;
+	bool runs_collector; /* this frame set off the garbage collection that is under way */
+};
+
+/* All zeros at first. */
+struct chain {
+	ARRAY(struct chain_link) links; /* leaf first */
+	bool truncated;
+};
+
+struct chain_options {
+	bool held;    /* the thread is not moving */
+	bool anchors; /* wanted even where they cost further reads */
+};
+
+/* Appends the state's frames. Returns false if they do not lead to a root. */
+bool chain_follow(struct chain *chain, struct python_memory target,
+		  const struct thread_state *state, struct chain_options options);

@@ -1,0 +1,133 @@
+#include "python/dict.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+/* Counted from the end of PyObject. */
+enum { DICT_SIZE_AT = 0, DICT_KEYS_AT = 16, DICT_VALUES_AT = 24, MODULE_DICT_AT = 0 };
+
+/* PyDictKeysObject, in 3.10 and since: a header, the hash table's indices, then the entries. */
+enum { OLD_SLOTS_AT = 8, OLD_COUNT_AT = 32, OLD_INDICES_AT = 40 };
+enum { LOG2_INDEX_BYTES_AT = 9, KIND_AT = 10, COUNT_AT = 24, INDICES_AT = 32, KIND_GENERAL = 0 };
+
+/* Counted from the start of an instance. */
+enum { VALUES_POINTER_AT = -32, DICT_POINTER_AT = -24, FREE_THREADED_DICT_POINTER_AT = -8 };
+
+enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, KEY_LIMIT = 32, WORD = sizeof(uint64_t) };
+
+/* Each entry is a hash, unless all keys are strings, then a key and a value. */
+struct entries {
+	uint64_t *words;
+	size_t count;
+	size_t width;
+};
+
+static void entries_deinit(struct entries *entries)
+{
+	free(entries->words);
+}
+
+static struct entries read_entries(struct python_memory target, uint64_t keys)
+{
+	struct entries entries = {.width = 3};
+	uint8_t header[OLD_INDICES_AT];
+	if (!keys || !memory_read(target.memory, keys, header, sizeof header))
+		return entries;
+
+	uint64_t address, count;
+	if (target.layout->frames_are_objects) {
+		uint64_t slots = word_at(header, OLD_SLOTS_AT);
+		uint64_t index_size = slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4;
+		address = keys + OLD_INDICES_AT + slots * index_size;
+		count = word_at(header, OLD_COUNT_AT);
+	} else {
+		address = keys + INDICES_AT + (UINT64_C(1) << (header[LOG2_INDEX_BYTES_AT] & 63));
+		count = word_at(header, COUNT_AT);
+		entries.width = header[KIND_AT] == KIND_GENERAL ? 3 : 2;
+	}
+	if (count == 0 || count > ENTRY_LIMIT)
+		return entries;
+	entries.words = xcalloc(count * entries.width, WORD);
+	if (memory_read(target.memory, address, entries.words, count * entries.width * WORD))
+		entries.count = count;
+	return entries;
+}
+
+static bool string_equals(struct python_memory target, uint64_t string, const char *text)
+{
+	struct python_contents contents;
+	char found[KEY_LIMIT];
+	return python_locate_string(target, string, &contents) && contents.unit == 1 &&
+	       contents.length == strlen(text) && contents.length <= sizeof found &&
+	       memory_read(target.memory, contents.address, found, contents.length) &&
+	       !memcmp(found, text, contents.length);
+}
+
+/* Instances of one class share their keys, and each has `values` of its own. */
+static uint64_t look_up(struct python_memory target, uint64_t keys, uint64_t values,
+			const char *key)
+{
+	AUTO(entries_deinit) struct entries entries = read_entries(target, keys);
+	int64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
+	for (size_t i = 0; i < entries.count; i++) {
+		const uint64_t *pair = entries.words + (i + 1) * entries.width - 2;
+		if (string_equals(target, pair[0], key))
+			return values ? python_read_word(target, values, first + (int64_t)i * WORD)
+				      : pair[1];
+	}
+	return 0;
+}
+
+static uint64_t read_field(struct python_memory target, uint64_t object, int offset)
+{
+	return python_read_word(target, object, target.layout->at.object_size + offset);
+}
+
+uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key)
+{
+	return look_up(target, read_field(target, dict, DICT_KEYS_AT),
+		       read_field(target, dict, DICT_VALUES_AT), key);
+}
+
+uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key)
+{
+	AUTO(entries_deinit)
+	struct entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
+	for (size_t i = 0; i < entries.count && entries.width == 3; i++) {
+		const uint64_t *entry = entries.words + i * entries.width;
+		if (entry[0] == key && entry[2])
+			return entry[2];
+	}
+	return 0;
+}
+
+uint64_t python_dict_size(struct python_memory target, uint64_t dict)
+{
+	return read_field(target, dict, DICT_SIZE_AT);
+}
+
+uint64_t python_module_dict(struct python_memory target, uint64_t module)
+{
+	return read_field(target, module, MODULE_DICT_AT);
+}
+
+uint64_t python_attribute(struct python_memory target, uint64_t object, const char *name)
+{
+	const struct python_layout *layout = target.layout;
+	uint64_t type = python_type_of(target, object), values = 0;
+	int64_t dict_at = layout->free_threaded ? FREE_THREADED_DICT_POINTER_AT : DICT_POINTER_AT;
+	if (layout->attributes == ATTRIBUTES_IN_DICT)
+		dict_at = python_read_int(target, type, layout->at.type.dict_offset);
+	uint64_t dict = python_read_word(target, object, dict_at);
+
+	if (layout->attributes == ATTRIBUTES_DICT_OR_VALUES)
+		values = python_read_word(target, object, VALUES_POINTER_AT);
+	else if (layout->attributes == ATTRIBUTES_TAGGED && dict & 1)
+		values = dict + 1;
+	else if (layout->attributes == ATTRIBUTES_INLINE && object && !dict)
+		values = object + (uint64_t)layout->at.object_size;
+	if (!values)
+		return python_dict_get(target, dict, name);
+	return look_up(target, python_read_word(target, type, layout->at.type.cached_keys), values,
+		       name);
+}

@@ -1,0 +1,16 @@
+/* Looks keys up in a target's dicts and instances. All of these give 0 for what is not there. */
+#pragma once
+
+#include "python/objects.h"
+
+/* `key` is ASCII. */
+uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key);
+/* For a dict whose keys are ints from 0 to 2^61 - 2, which are their own hashes. */
+uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key);
+/* How many items it has. */
+uint64_t python_dict_size(struct python_memory target, uint64_t dict);
+
+/* For an instance of a class that is written in Python and has no slots. */
+uint64_t python_attribute(struct python_memory target, uint64_t object, const char *name);
+/* The dict that holds a module's globals. */
+uint64_t python_module_dict(struct python_memory target, uint64_t module);

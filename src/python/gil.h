@@ -1,0 +1,20 @@
+/* Who holds the GIL. From 3.12, each interpreter may have one of its own. */
+#pragma once
+
+#include "python/runtime.h"
+#include "python/snapshot.h"
+
+/* All zeros at first. */
+struct gil_watch {
+	ARRAY(pid_t) holders; /* tids in the target's own pid namespace */
+	bool disabled;	      /* the interpreter runs without one */
+
+	struct snapshot snapshot;
+	read_plan plan;
+};
+
+void gil_watch_deinit(struct gil_watch *watch);
+
+/* Usually one system call. */
+void gil_watch_update(struct gil_watch *watch, const struct python_runtime *runtime,
+		      const struct memory *memory);

@@ -1,0 +1,90 @@
+#include "python/objects.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+
+/* Counted from the end of PyObject. */
+enum { TYPE_AT = -8, LENGTH_AT = 0, TYPE_NAME_AT = 8, STRING_STATE_AT = 16, BYTES_AT = 16 };
+
+/* A string's state, from its kind up. */
+enum { KIND_MASK = 7, COMPACT_BIT = 8, ASCII_BIT = 16 };
+
+enum { TEXT_LIMIT = 1 << 16, UNICODE_ELLIPSIS = 0x2026 };
+
+uint64_t python_read_word(struct python_memory target, uint64_t base, int64_t offset)
+{
+	uint64_t word;
+	return base && memory_read(target.memory, base + offset, &word, sizeof word) ? word : 0;
+}
+
+int32_t python_read_int(struct python_memory target, uint64_t base, int64_t offset)
+{
+	int32_t value;
+	return base && memory_read(target.memory, base + offset, &value, sizeof value) ? value : 0;
+}
+
+uint64_t python_type_of(struct python_memory target, uint64_t object)
+{
+	return python_read_word(target, object, target.layout->at.object_size + TYPE_AT);
+}
+
+bool python_type_is(struct python_memory target, uint64_t type, const char *name)
+{
+	char found[16];
+	size_t size = MIN(strlen(name) + 1, sizeof found);
+	uint64_t text =
+		python_read_word(target, type, target.layout->at.object_size + TYPE_NAME_AT);
+	return text && memory_read(target.memory, text, found, size) && !memcmp(found, name, size);
+}
+
+bool python_locate_string(struct python_memory target, uint64_t object,
+			  struct python_contents *contents)
+{
+	const struct python_offsets *at = &target.layout->at;
+	uint8_t header[STRING_STATE_AT + sizeof(int32_t)];
+	if (!object || !memory_read(target.memory, object + at->object_size, header, sizeof header))
+		return false;
+
+	uint32_t state =
+		(uint32_t)int_at(header, STRING_STATE_AT) >> target.layout->string_kind_shift;
+	contents->length = word_at(header, LENGTH_AT);
+	contents->unit = state & KIND_MASK;
+	if (!(state & COMPACT_BIT)) /* an instance of a subclass */
+		contents->address = python_read_word(target, object, at->string.compact_size);
+	else if (state & ASCII_BIT)
+		contents->address = object + at->string.ascii_size;
+	else
+		contents->address = object + at->string.compact_size;
+	return contents->length <= INT32_MAX &&
+	       (contents->unit == 1 || contents->unit == 2 || contents->unit == 4);
+}
+
+bool python_locate_bytes(struct python_memory target, uint64_t object,
+			 struct python_contents *contents)
+{
+	uint64_t body = object + target.layout->at.object_size;
+	*contents = (struct python_contents){.address = body + BYTES_AT, .unit = 1};
+	return object &&
+	       memory_read(target.memory, body + LENGTH_AT, &contents->length, sizeof(uint64_t)) &&
+	       contents->length <= INT32_MAX;
+}
+
+char *python_read_text(struct python_memory target, struct python_contents contents)
+{
+	size_t length = MIN(contents.length, TEXT_LIMIT);
+	AUTO_FREE uint8_t *units = xcalloc(length + 1, contents.unit);
+	if (!memory_read(target.memory, contents.address, units, length * contents.unit))
+		return NULL;
+
+	char *text = xcalloc(length + 2, UTF8_MAX_BYTES);
+	size_t size = 0;
+	for (size_t i = 0; i < length; i++) {
+		uint32_t character = 0;
+		memcpy(&character, units + i * contents.unit, contents.unit); /* little-endian */
+		size += utf8_encode(character ? character : UNICODE_REPLACEMENT, text + size);
+	}
+	if (length < contents.length)
+		size += utf8_encode(UNICODE_ELLIPSIS, text + size);
+	return xreallocarray(text, size + 1, 1);
+}

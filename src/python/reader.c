@@ -1,0 +1,297 @@
+#include "python/reader.h"
+
+#include "base/alloc.h"
+#include "python/chain.h"
+#include "python/code.h"
+#include "python/snapshot.h"
+#include "python/thread_names.h"
+#include "target/procfs.h"
+
+enum { UNHELD_ATTEMPTS = 3, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+
+struct python_thread {
+	pid_t inner_tid;
+	bool used; /* since the last sweep */
+	state_list states;
+	read_plan capture_plan;
+	read_plan decode_plan;
+};
+
+/* A link of the chain, with its code. */
+struct captured_frame {
+	struct python_code *code;
+	int64_t instruction;
+	uint64_t anchor;
+	bool runs_collector;
+};
+
+struct python_reader {
+	struct python_runtime runtime;
+	struct python_memory live;
+	struct python_memory copied; /* the snapshot */
+	bool anchors;
+
+	struct state_table states;
+	struct code_cache codes;
+	struct thread_names names;
+	struct map threads;
+	size_t thread_sweep_count;
+
+	/* The latest read. */
+	uint64_t read;
+	struct python_thread *thread;
+	struct snapshot snapshot;
+	struct chain chain;
+	ARRAY(struct captured_frame) frames;
+	ARRAY(struct python_code *) unchecked;
+	struct python_stack stack;
+};
+
+struct python_reader *python_reader_create(const struct python_runtime *runtime,
+					   const struct memory *memory, bool anchors)
+{
+	struct python_reader *reader = xcalloc(1, sizeof *reader);
+	reader->runtime = *runtime;
+	reader->live = (struct python_memory){memory, &reader->runtime.layout};
+	reader->copied = (struct python_memory){&reader->snapshot.memory, &reader->runtime.layout};
+	reader->anchors = anchors;
+	return reader;
+}
+
+static void thread_destroy(struct python_thread *thread)
+{
+	array_deinit(&thread->states);
+	array_deinit(&thread->capture_plan);
+	array_deinit(&thread->decode_plan);
+	free(thread);
+}
+
+void python_reader_destroy(struct python_reader *reader)
+{
+	if (!reader)
+		return;
+	map_for_each (slot, &reader->threads)
+		thread_destroy(slot->value);
+	map_deinit(&reader->threads);
+	state_table_deinit(&reader->states);
+	code_cache_deinit(&reader->codes);
+	snapshot_deinit(&reader->snapshot);
+	array_deinit(&reader->chain.links);
+	array_deinit(&reader->frames);
+	array_deinit(&reader->unchecked);
+	array_deinit(&reader->stack.frames);
+	free(reader);
+}
+
+void python_reader_forget_code(struct python_reader *reader)
+{
+	code_cache_deinit(&reader->codes);
+}
+
+/* Nobody says when a thread ends; one that was only idle is set up again when it is next read. */
+static void sweep_threads(struct python_reader *reader)
+{
+	struct map kept = {0};
+	map_for_each (slot, &reader->threads) {
+		struct python_thread *thread = slot->value;
+		if (thread->used) {
+			thread->used = false;
+			map_put(&kept, slot->key, thread);
+		} else {
+			thread_destroy(thread);
+		}
+	}
+	map_deinit(&reader->threads);
+	reader->threads = kept;
+	reader->thread_sweep_count = kept.count + MAX(kept.count / 2, THREAD_SWEEP_MINIMUM);
+}
+
+static struct python_thread *find_thread(struct python_reader *reader, pid_t tid)
+{
+	struct python_thread *thread = map_get(&reader->threads, (uint64_t)tid);
+	if (!thread) {
+		if (reader->threads.count >= reader->thread_sweep_count)
+			sweep_threads(reader);
+		thread = xcalloc(1, sizeof *thread);
+		thread->inner_tid = procfs_inner_tid(tid);
+		map_put(&reader->threads, (uint64_t)tid, thread);
+	}
+	thread->used = true;
+	return thread;
+}
+
+static void find_states(struct python_reader *reader, struct python_thread *thread,
+			struct python_memory target)
+{
+	state_table_update(&reader->states, reader->runtime.address, target, reader->live.memory);
+	state_table_find(&reader->states, thread->inner_tid, &thread->states);
+}
+
+static bool has_one_interpreter(const struct python_reader *reader)
+{
+	return reader->states.interpreters.count == 1 &&
+	       reader->states.interpreters.items[0].interpreter ==
+		       python_read_word(reader->copied, reader->runtime.address,
+					reader->runtime.layout.at.runtime.interpreters);
+}
+
+/* Calls from one interpreter into another show only in the order of the C stack. */
+static void sort_by_anchor(struct chain *chain)
+{
+	struct chain_link *links = chain->links.items;
+	for (size_t i = 1; i < chain->links.count; i++) {
+		struct chain_link link = links[i];
+		size_t place = i;
+		for (; place > 0 && links[place - 1].anchor > link.anchor; place--)
+			links[place] = links[place - 1];
+		links[place] = link;
+	}
+}
+
+static bool follow_states(struct python_reader *reader, bool held)
+{
+	const state_list *states = &reader->thread->states;
+	struct chain_options options = {held, reader->anchors || states->count > 1};
+	struct chain *chain = &reader->chain;
+	size_t chains = 0;
+	chain->links.count = 0;
+	chain->truncated = false;
+	array_for_each (state, states) {
+		size_t before = chain->links.count;
+		if (thread_state_check(state, reader->copied) &&
+		    !chain_follow(chain, reader->copied, state, options))
+			return false;
+		chains += chain->links.count > before;
+	}
+	if (chains > 1 && !chain->truncated)
+		sort_by_anchor(chain);
+	return true;
+}
+
+/* While the state that the thread had last time has frames, there is no other to look for. */
+static bool follow_thread(struct python_reader *reader, bool held)
+{
+	if (has_one_interpreter(reader)) {
+		if (!follow_states(reader, held))
+			return false;
+		if (reader->chain.links.count > 0)
+			return true;
+	}
+	find_states(reader, reader->thread, reader->copied);
+	return follow_states(reader, held);
+}
+
+/* A thread that is held does not wait for the checks of settled code: decoding makes them. */
+static struct python_code *capture_code(struct python_reader *reader, uint64_t address, bool held)
+{
+	struct python_code *code = code_cache_find(&reader->codes, address);
+	if (code && code->last_read == reader->read)
+		return code;
+	if (code && held && code_is_settled(code))
+		array_push(&reader->unchecked, code);
+	else if (!code || !code_check(code, reader->copied))
+		code = code_cache_load(&reader->codes, reader->live, address);
+	if (code)
+		code->last_read = reader->read;
+	return code;
+}
+
+static int64_t instruction_index(const struct python_reader *reader, const struct chain_link *link)
+{
+	const struct python_offsets *at = &reader->runtime.layout.at;
+	if (reader->runtime.layout.frames_are_objects)
+		return (int64_t)link->instruction;
+	uint64_t bytecode = link->code + (uint64_t)at->code.size;
+	if (link->copy_index) { /* a count, then a pointer to each copy */
+		uint64_t copies = python_read_word(reader->copied, link->code, at->code.copies);
+		bytecode =
+			python_read_word(reader->copied, copies,
+					 (1 + (int64_t)link->copy_index) * (int)sizeof(uint64_t));
+	}
+	return (int64_t)(link->instruction - bytecode) / INSTRUCTION_BYTES;
+}
+
+static enum python_read capture_frames(struct python_reader *reader, bool held)
+{
+	bool is_inline = !reader->runtime.layout.frames_are_objects;
+	reader->read++;
+	reader->frames.count = reader->unchecked.count = 0;
+	array_for_each (link, &reader->chain.links) {
+		struct python_code *code = capture_code(reader, link->code, held);
+		if (!code)
+			return READ_TORN;
+		int64_t instruction = instruction_index(reader, link);
+		if (is_inline && !held &&
+		    (instruction < -1 || instruction > (int64_t)code->identity.instructions))
+			return READ_TORN;
+		/* As in a traceback, a frame does not show while it is being set up. */
+		if (is_inline && !link->in_generator && instruction >= -1 &&
+		    instruction < code->first_traceable)
+			continue;
+		array_push(&reader->frames, (struct captured_frame){code, instruction, link->anchor,
+								    link->runs_collector});
+	}
+	return reader->frames.count > 0 ? READ_CAPTURED : READ_NO_FRAMES;
+}
+
+enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, bool held)
+{
+	code_cache_sweep(&reader->codes, reader->read);
+	reader->thread = find_thread(reader, tid);
+
+	/* A moving thread's frames are of one moment only if one batch brought them all. */
+	bool rooted;
+	int attempts = held ? 1 : UNHELD_ATTEMPTS;
+	do {
+		snapshot_take(&reader->snapshot, &reader->thread->capture_plan,
+			      reader->live.memory);
+		rooted = follow_thread(reader, held);
+	} while (reader->snapshot.misses > 0 && --attempts > 0);
+
+	enum python_read result = rooted ? capture_frames(reader, held) : READ_TORN;
+	if (result == READ_TORN && held) { /* perhaps the state is not the thread's any more */
+		state_table_distrust(&reader->states);
+		reader->thread->states.count = 0;
+	}
+	return result;
+}
+
+static bool check_settled_code(struct python_reader *reader)
+{
+	if (reader->unchecked.count > 0)
+		snapshot_take(&reader->snapshot, &reader->thread->decode_plan, reader->live.memory);
+	bool unchanged = true;
+	array_for_each (code, &reader->unchecked)
+		unchanged &= code_check(*code, reader->copied);
+	return unchanged;
+}
+
+const struct python_stack *python_reader_decode(struct python_reader *reader)
+{
+	if (!check_settled_code(reader))
+		return NULL;
+	struct python_stack *stack = &reader->stack;
+	stack->frames.count = 0;
+	stack->truncated = reader->chain.truncated;
+	array_for_each (frame, &reader->frames) {
+		struct python_code *code = frame->code;
+		struct position_run *place =
+			code_position(code, &reader->runtime.layout, frame->instruction);
+		if (frame->runs_collector)
+			array_push(&stack->frames, (struct python_frame){.anchor = frame->anchor});
+		array_push(&stack->frames,
+			   (struct python_frame){code->name, code->path, place, frame->anchor,
+						 .line_lost = place == &code->unknown});
+	}
+	return stack;
+}
+
+char *python_reader_thread_name(struct python_reader *reader, pid_t tid)
+{
+	struct python_thread *thread = find_thread(reader, tid);
+	find_states(reader, thread, reader->live);
+	if (thread->states.count == 0)
+		return NULL;
+	const struct thread_state *oldest = &thread->states.items[thread->states.count - 1];
+	return thread_names_find(&reader->names, reader->live, oldest);
+}

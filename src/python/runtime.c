@@ -1,0 +1,93 @@
+#include "python/runtime.h"
+
+#include "base/macros.h"
+#include "python/objects.h"
+
+/* _PyRuntime starts with _Py_DebugOffsets from 3.13 on, and that starts the same way in all. */
+static const char debug_cookie[8] = "xdebugpy";
+enum { DEBUG_VERSION_AT = 8, DEBUG_FREE_THREADED_AT = 16, DEBUG_OFFSETS_LIMIT = 1024 };
+
+enum { OFFSET_LIMIT = 1 << 24 };
+
+/* The section survives stripping, and is cheap to look for in every image of every process. */
+static bool find_address(struct image *image, uint64_t *address)
+{
+	uint64_t size;
+	if (image_find_section(image, ".PyRuntime", address, &size))
+		return true;
+	const char *name = strrchr(image_path(image), '/');
+	return name && strstr(name, "python") && !strstr(name, ".cpython-") &&
+	       image_find_symbol(image, "_PyRuntime", address, NULL);
+}
+
+/* As PY_VERSION_HEX, or 0. */
+static uint64_t version_from_symbols(struct image *image, uint64_t bias,
+				     const struct memory *memory)
+{
+	uint64_t address, version;
+	if (image_find_symbol(image, "Py_Version", &address, NULL))
+		return memory_read(memory, address + bias, &version, sizeof version) ? version : 0;
+	/* Py_Version came with 3.11, and this function with 3.10. */
+	return image_find_symbol(image, "Py_NewRef", &address, NULL) ? 0x030a0000 : 0;
+}
+
+static bool fields_fit(const void *fields, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += sizeof(int32_t))
+		if (int_at(fields, (int32_t)offset) > PYTHON_HEADER_LIMIT - (int)sizeof(uint64_t))
+			return false;
+	return true;
+}
+
+/* Fails if an offset would lead outside sprof's copy of the structure. */
+static bool resolve_offsets(struct python_offsets *at, const uint8_t *published)
+{
+	int32_t fields[sizeof *at / sizeof(int32_t)];
+	memcpy(fields, at, sizeof fields);
+	for (size_t i = 0; i < COUNT_OF(fields); i++) {
+		if (!(fields[i] & PUBLISHED_FLAG))
+			continue;
+		uint64_t offset = word_at(published, fields[i] & ~PUBLISHED_FLAG);
+		if (offset > OFFSET_LIMIT)
+			return false;
+		fields[i] = (int32_t)offset;
+	}
+	memcpy(at, fields, sizeof fields);
+	return fields_fit(&at->thread, sizeof at->thread) &&
+	       fields_fit(&at->frame, sizeof at->frame) && fields_fit(&at->code, sizeof at->code);
+}
+
+bool python_runtime_find(struct python_runtime *runtime, struct image *image, uint64_t bias,
+			 const struct memory *memory)
+{
+	uint64_t address;
+	if (!find_address(image, &address))
+		return false;
+	*runtime = (struct python_runtime){.address = address + bias};
+
+	uint8_t published[DEBUG_OFFSETS_LIMIT] = {0};
+	memory_read_some(memory, runtime->address, published, sizeof published);
+	bool publishes = !memcmp(published, debug_cookie, sizeof debug_cookie);
+	uint64_t version = publishes ? word_at(published, DEBUG_VERSION_AT)
+				     : version_from_symbols(image, bias, memory);
+	runtime->major = (int)(version >> 24 & 0xff);
+	runtime->minor = (int)(version >> 16 & 0xff);
+	runtime->free_threaded = publishes && word_at(published, DEBUG_FREE_THREADED_AT);
+
+	const struct python_layout *layout =
+		python_layout_of(runtime->minor, runtime->free_threaded);
+	if (runtime->major == 3 && layout) {
+		runtime->layout = *layout;
+		runtime->supported = resolve_offsets(&runtime->layout.at, published);
+	}
+	return true;
+}
+
+bool python_runtime_is_live(const struct python_runtime *runtime, const struct memory *memory)
+{
+	struct python_memory target = {memory, &runtime->layout};
+	const struct python_offsets *at = &runtime->layout.at;
+	uint64_t interpreter = python_read_word(target, runtime->address, at->runtime.interpreters);
+	uint64_t state = python_read_word(target, interpreter, at->interpreter.threads);
+	return state && python_read_word(target, state, at->thread.interpreter) == interpreter;
+}

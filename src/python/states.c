@@ -1,0 +1,140 @@
+#include "python/states.h"
+
+#include "base/macros.h"
+
+/* Where the C library's thread descriptor holds the kernel's thread id. */
+#if defined(__x86_64__)
+enum { GLIBC_TID_AT = 720, MUSL_TID_AT = 48 };
+#elif defined(__aarch64__)
+enum { GLIBC_TID_AT = 208, MUSL_TID_AT = 32 };
+#endif
+
+enum { TID_LIMIT = 1 << 22, STATE_LIMIT = 1 << 17, SHORTCUT_LIMIT = 256 };
+
+void state_table_deinit(struct state_table *table)
+{
+	array_for_each (entry, &table->interpreters)
+		array_deinit(&entry->states);
+	array_deinit(&table->interpreters);
+	array_deinit(&table->fresh);
+}
+
+static pid_t tid_of_pthread(struct python_memory target, uint64_t pthread)
+{
+	pid_t tid = python_read_int(target, pthread, GLIBC_TID_AT);
+	return tid > 0 && tid <= TID_LIMIT ? tid : python_read_int(target, pthread, MUSL_TID_AT);
+}
+
+bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address)
+{
+	const struct python_offsets *at = &target.layout->at;
+	uint8_t header[PYTHON_HEADER_LIMIT];
+	size_t size = (size_t)MAX(at->thread.pthread, at->thread.native_id) + sizeof(uint64_t);
+	if (!address || !memory_read(target.memory, address, header, size))
+		return false;
+	*state = (struct thread_state){
+		.address = address,
+		.interpreter = word_at(header, at->thread.interpreter),
+		.next = word_at(header, at->thread.next),
+		.pthread = word_at(header, at->thread.pthread),
+	};
+	/* Up to 3.11, a state bears the ids of its creator until its own thread takes it. */
+	if (at->thread.gilstate_counter && int_at(header, at->thread.gilstate_counter) == 0)
+		return true;
+	state->tid = at->thread.native_id ? (pid_t)word_at(header, at->thread.native_id)
+					  : tid_of_pthread(target, state->pthread);
+	return true;
+}
+
+/* A pthread_t is not reused while its thread lives, and only live threads are asked about. */
+bool thread_state_check(const struct thread_state *state, struct python_memory target)
+{
+	const struct python_offsets *at = &target.layout->at;
+	return python_read_word(target, state->address, at->thread.pthread) == state->pthread &&
+	       python_read_word(target, state->address, at->thread.interpreter) ==
+		       state->interpreter;
+}
+
+static const struct thread_state *find_unchanged(const state_list *states,
+						 const struct thread_state *state)
+{
+	array_for_each (known, states)
+		if (known->address == state->address && known->next == state->next &&
+		    known->tid == state->tid)
+			return known;
+	return NULL;
+}
+
+/* New states join at the head, so the walk can end at the first that has not changed. */
+static void update_states(struct interpreter_states *entry, state_list *fresh,
+			  struct python_memory target, const struct memory *live)
+{
+	uint64_t address =
+		python_read_word(target, entry->interpreter, target.layout->at.interpreter.threads);
+	const struct thread_state *rest = NULL;
+	bool settled = true;
+	fresh->count = 0;
+	for (struct thread_state state; address; address = state.next) {
+		if (fresh->count == STATE_LIMIT || !thread_state_read(&state, target, address) ||
+		    state.interpreter != entry->interpreter) {
+			settled = false;
+			break;
+		}
+		if (entry->shortcuts && (rest = find_unchanged(&entry->states, &state)))
+			break;
+		array_push(fresh, state);
+		settled = settled && state.tid;
+		target.memory = live;
+	}
+	if (rest && rest == entry->states.items && fresh->count == 0)
+		return;
+
+	entry->shortcuts = !settled ? 0 : rest ? entry->shortcuts - 1 : SHORTCUT_LIMIT;
+	for (; rest && rest < entry->states.items + entry->states.count; rest++)
+		array_push(fresh, *rest);
+	state_list replaced = entry->states;
+	entry->states = *fresh;
+	*fresh = replaced;
+}
+
+void state_table_update(struct state_table *table, uint64_t runtime, struct python_memory usual,
+			const struct memory *live)
+{
+	const struct python_offsets *at = &usual.layout->at;
+	uint64_t interpreter = python_read_word(usual, runtime, at->runtime.interpreters);
+	size_t count = 0;
+	for (; interpreter && count < INTERPRETER_LIMIT; count++) {
+		array_extend(&table->interpreters, count + 1);
+		struct interpreter_states *entry = &table->interpreters.items[count];
+		if (entry->interpreter != interpreter)
+			entry->shortcuts = 0;
+		entry->interpreter = interpreter;
+		update_states(entry, &table->fresh, usual, live);
+		interpreter = python_read_word(usual, interpreter, at->interpreter.next);
+	}
+	while (table->interpreters.count > count)
+		array_deinit(&table->interpreters.items[--table->interpreters.count].states);
+}
+
+void state_table_distrust(struct state_table *table)
+{
+	array_for_each (entry, &table->interpreters)
+		entry->shortcuts = 0;
+}
+
+static bool lists(const state_list *states, uint64_t address)
+{
+	array_for_each (state, states)
+		if (state->address == address)
+			return true;
+	return false;
+}
+
+void state_table_find(const struct state_table *table, pid_t tid, state_list *found)
+{
+	found->count = 0;
+	array_for_each (entry, &table->interpreters)
+		array_for_each (state, &entry->states)
+			if (state->tid == tid && !lists(found, state->address))
+				array_push(found, *state);
+}

@@ -1,0 +1,49 @@
+/*
+ * Which thread states belong to which kernel thread. A thread has one in each interpreter that
+ * it has entered. Thread ids here are those of the target's own pid namespace.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "python/objects.h"
+
+struct thread_state {
+	uint64_t address;
+	uint64_t interpreter;
+	uint64_t next;
+	uint64_t pthread; /* threading.get_ident() */
+	pid_t tid;	  /* 0 until its thread has started */
+};
+
+typedef ARRAY(struct thread_state) state_list;
+
+struct interpreter_states {
+	uint64_t interpreter;
+	state_list states;  /* newest first; some may be gone */
+	unsigned shortcuts; /* updates that may still trust the list beyond its first known state */
+};
+
+/* All zeros is empty. */
+struct state_table {
+	ARRAY(struct interpreter_states) interpreters; /* newest first, so the main one is last */
+	state_list fresh;
+};
+
+enum { INTERPRETER_LIMIT = 1024 };
+
+void state_table_deinit(struct state_table *table);
+
+/*
+ * Catches up with the target. What each update needs is read from `usual`, which may be a
+ * snapshot, and the rest from `live`.
+ */
+void state_table_update(struct state_table *table, uint64_t runtime, struct python_memory usual,
+			const struct memory *live);
+/* Makes the next update read every state. */
+void state_table_distrust(struct state_table *table);
+/* Replaces `found` with the thread's states. */
+void state_table_find(const struct state_table *table, pid_t tid, state_list *found);
+
+bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address);
+/* False if its memory has gone to another thread or purpose. */
+bool thread_state_check(const struct thread_state *state, struct python_memory target);
