@@ -1,0 +1,240 @@
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "target/procfs.h"
+#include "unwind/libunwind_step.h"
+#include "unwind/regions.h"
+
+/* How long a region is trusted without asking the kernel. */
+#define TRUST_NSEC (5 * NSEC_PER_MSEC)
+/* Where only a whole refresh can confirm a region, it may take one part in this many of the time.
+ */
+enum { REFRESH_TIME_SHARE = 50 };
+
+struct address_space {
+	struct image_pool *pool;
+	pid_t pid;
+	struct image *jit_image;
+	ARRAY(struct region) regions;
+	ARRAY(struct code_region) published;
+	uint64_t generation;
+	bool unloads_libraries;
+
+	int64_t walk_began_at;
+	ARRAY(struct region *) unconfirmed;
+	int64_t next_unasked_refresh;
+	struct libunwind_session *libunwind;
+};
+
+struct address_space *address_space_create(struct image_pool *pool, pid_t pid)
+{
+	struct address_space *space = xcalloc(1, sizeof *space);
+	*space = (struct address_space){.pool = pool, .pid = pid, .jit_image = image_for_jit(pid)};
+	return space;
+}
+
+static void drop_regions(struct address_space *space)
+{
+	libunwind_session_destroy(TAKE(space->libunwind));
+	array_for_each (region, &space->regions)
+		module_release(region->module);
+	array_deinit(&space->regions);
+	array_deinit(&space->published);
+}
+
+void address_space_destroy(struct address_space *space)
+{
+	if (!space)
+		return;
+	drop_regions(space);
+	array_deinit(&space->unconfirmed);
+	image_release(space->jit_image);
+	free(space);
+}
+
+static struct region *region_at(const struct address_space *space, uint64_t address)
+{
+	size_t low = 0, high = space->regions.count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		struct region *region = &space->regions.items[middle];
+		if (address < region->mapping.start)
+			high = middle;
+		else if (address >= region->mapping.end)
+			low = middle + 1;
+		else
+			return region;
+	}
+	return NULL;
+}
+
+static bool still_holds(const struct region *region, const struct mapping *mapping)
+{
+	return mappings_agree(&region->mapping, mapping) &&
+	       /* A library that was overwritten and loaded again keeps its inode. */
+	       !image_was_rewritten(region->image);
+}
+
+static struct region *unchanged_region(const struct address_space *space,
+				       const struct mapping *mapping)
+{
+	struct region *region = region_at(space, mapping->start);
+	return region && region->mapping.start == mapping->start &&
+			       region->mapping.end == mapping->end && still_holds(region, mapping)
+		       ? region
+		       : NULL;
+}
+
+static struct region open_region(struct address_space *space, struct module_source *source,
+				 const struct mapping *mapping)
+{
+	struct module *module = module_acquire(space->pool, source, mapping);
+	struct region region = {
+		.mapping = *mapping,
+		.bias = module ? module_bias(module, mapping) : 0,
+		.image = module ? module->image : space->jit_image,
+		.module = module,
+		.is_fleeting = module && space->unloads_libraries,
+	};
+	region.mapping.name = NULL;
+	return region;
+}
+
+static void note_unloading(struct address_space *space, const struct mapping_list *list)
+{
+	size_t before = 0, kept = 0;
+	array_for_each (region, &space->regions)
+		before += region->module != NULL;
+	for (size_t i = 0; i < list->mappings.count; i++) {
+		const struct mapping *mapping = &list->mappings.items[i];
+		const struct region *region = region_at(space, mapping->start);
+		kept += region && region->module && still_holds(region, mapping);
+	}
+	/* When nothing is kept, it was an exec. */
+	if (kept < before)
+		space->unloads_libraries = kept > 0;
+}
+
+static void replace_regions(struct address_space *space, pid_t tid, const struct mapping_list *list)
+{
+	note_unloading(space, list);
+	AUTO(module_source_deinit) struct module_source source = {.pid = space->pid, .tid = tid};
+	AUTO_ARRAY ARRAY(struct region) regions = {0};
+	for (size_t i = 0; i < list->mappings.count; i++) {
+		const struct mapping *mapping = &list->mappings.items[i];
+		struct region *old = unchanged_region(space, mapping);
+		array_push(&regions, old ? *old : open_region(space, &source, mapping));
+		if (old)
+			old->module = NULL;
+	}
+
+	drop_regions(space);
+	array_for_each (region, &regions) {
+		array_push(&space->regions, *region);
+		array_push(&space->published,
+			   (struct code_region){region->mapping.start, region->mapping.end,
+						region->bias, region->image});
+	}
+	space->generation++;
+}
+
+static bool is_up_to_date(const struct address_space *space, const struct mapping_list *list)
+{
+	for (size_t i = 0; i < list->mappings.count; i++)
+		if (!unchanged_region(space, &list->mappings.items[i]))
+			return false;
+	return list->mappings.count == space->regions.count;
+}
+
+bool address_space_refresh(struct address_space *space, pid_t tid)
+{
+	int64_t began_at = now_nsec();
+	AUTO(mapping_list_deinit) struct mapping_list list = {0};
+	bool readable = mapping_list_read(&list, tid, MAPPINGS_OF_CODE);
+	space->next_unasked_refresh = began_at + (now_nsec() - began_at) * REFRESH_TIME_SHARE;
+	if (!readable)
+		return false;
+
+	if (!is_up_to_date(space, &list))
+		replace_regions(space, tid, &list);
+	array_for_each (region, &space->regions)
+		region->confirmed_at = began_at;
+	return true;
+}
+
+uint64_t address_space_generation(const struct address_space *space)
+{
+	return space->generation;
+}
+
+size_t address_space_regions(const struct address_space *space, const struct code_region **regions)
+{
+	*regions = space->published.items;
+	return space->published.count;
+}
+
+void address_space_begin_walk(struct address_space *space)
+{
+	space->walk_began_at = now_nsec();
+}
+
+const struct region *address_space_find(struct address_space *space, uint64_t address)
+{
+	struct region *region = region_at(space, address);
+	if (region && !region->awaits_confirmation &&
+	    (region->is_fleeting || space->walk_began_at - region->confirmed_at > TRUST_NSEC)) {
+		region->awaits_confirmation = true;
+		array_push(&space->unconfirmed, region);
+	}
+	return region;
+}
+
+enum verdict { CONFIRMED, OUT_OF_DATE, CANNOT_ASK };
+
+/* Of a process that is gone, the last that was seen is the best there is. */
+static enum verdict ask_kernel(const struct address_space *space, pid_t tid, uint64_t stray_address)
+{
+	AUTO_CLOSE int maps_fd = procfs_open("%d/maps", tid);
+	if (maps_fd < 0)
+		return CONFIRMED;
+	struct mapping mapping;
+	enum mapping_answer answer =
+		stray_address ? mapping_query(maps_fd, stray_address, &mapping) : MAPPING_ABSENT;
+	if (answer == MAPPING_FOUND)
+		return OUT_OF_DATE;
+	for (size_t i = 0; i < space->unconfirmed.count; i++) {
+		const struct region *region = space->unconfirmed.items[i];
+		answer = mapping_query(maps_fd, region->mapping.start, &mapping);
+		if (answer == MAPPING_ABSENT ||
+		    (answer == MAPPING_FOUND && !still_holds(region, &mapping)))
+			return OUT_OF_DATE;
+	}
+	return answer == MAPPING_CANNOT_ASK ? CANNOT_ASK : CONFIRMED;
+}
+
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address)
+{
+	if (space->unconfirmed.count == 0 && !stray_address)
+		return true;
+	enum verdict verdict = ask_kernel(space, tid, stray_address);
+	array_for_each (region, &space->unconfirmed) {
+		(*region)->awaits_confirmation = false;
+		(*region)->confirmed_at = space->walk_began_at;
+	}
+	space->unconfirmed.count = 0;
+
+	uint64_t generation = space->generation;
+	if (verdict == OUT_OF_DATE ||
+	    (verdict == CANNOT_ASK && space->walk_began_at >= space->next_unasked_refresh))
+		address_space_refresh(space, tid);
+	return generation == space->generation;
+}
+
+struct libunwind_session *address_space_libunwind(struct address_space *space, pid_t tid)
+{
+	if (space->libunwind && libunwind_session_tid(space->libunwind) != tid)
+		libunwind_session_destroy(TAKE(space->libunwind));
+	if (!space->libunwind)
+		space->libunwind = libunwind_session_create(tid);
+	return space->libunwind;
+}

@@ -1,0 +1,55 @@
+/* What the unwinder needs to know of a processor's machine code. Addresses are an image's own. */
+#pragma once
+
+#include "image/image.h"
+#include "target/memory.h"
+#include "unwind/rule.h"
+
+#if defined(__x86_64__)
+#define ARCH_CALLEE_SAVED UINT64_C(0xf048) /* rbx, rbp, r12 to r15 */
+#define ARCH_FRAME_RECORD_ENDS_FRAME true  /* the caller's SP lies right above it */
+#elif defined(__aarch64__)
+#define ARCH_CALLEE_SAVED UINT64_C(0x3ff80000) /* x19 to x29 */
+#define ARCH_FRAME_RECORD_ENDS_FRAME false
+#endif
+
+/* A return address without its pointer authentication code. */
+uint64_t arch_plain_address(uint64_t address);
+
+bool arch_follows_call(const struct image *image, uint64_t pc);
+bool arch_follows_system_call(const struct image *image, uint64_t pc);
+
+/* Knows the code that signal handlers and coroutines return to, whose tables cannot be trusted. */
+bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule);
+/* Works a rule out from code that has no table. */
+bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule);
+/* The same for generated code, where it was interrupted before or after having a frame. */
+bool arch_infer_jit_rule(const struct memory *memory, uint64_t pc, struct rule *rule);
+/* True for a thread that has been created but has not left the system call's wrapper yet. */
+bool arch_is_newborn(const struct image *image, uint64_t pc, const struct registers *registers);
+/* The rule of a Go function that has moved the stack pointer down by `depth`. */
+struct rule arch_go_rule(int32_t depth);
+
+/* Where a function keeps its frame pointer, relative to its stack pointer at some PC. */
+struct frame_shape {
+	uint64_t setup; /* the instruction that sets the frame pointer */
+	uint32_t least_distance;
+	uint32_t slack; /* how much further it may be: 0 in a frame of fixed size */
+};
+
+bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape *shape);
+
+/* Where control goes from a call, or from a function by a tail call. */
+struct destination {
+	enum {
+		GOES_NOWHERE_ELSE,
+		GOES_TO_ADDRESS,
+		GOES_THROUGH_POINTER, /* which is stored at the address */
+		GOES_ANYWHERE,
+	} kind;
+	uint64_t address;
+};
+
+struct destination arch_callee(const struct image *image, uint64_t return_address);
+/* Follows the function at `entry` and its tail calls. It goes to an address only if to `setup`. */
+struct destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup);

@@ -1,0 +1,22 @@
+/* Rules from an image's call frame information: .eh_frame, then .debug_frame. */
+#pragma once
+
+#include "image/image.h"
+#include "unwind/rule.h"
+
+#include <elfutils/libdw.h>
+
+/* Tables are opened when first needed, so {image} is ready for use. */
+struct cfi {
+	struct image *image;
+	bool tried_eh_frame;
+	Dwarf_CFI *eh_frame;
+	bool tried_debug_frame;
+	Elf *debug_elf;
+	Dwarf *debug;
+};
+
+void cfi_deinit(struct cfi *cfi);
+
+/* Returns false where the tables have nothing. */
+bool cfi_rule(struct cfi *cfi, uint64_t address, struct rule *rule);

@@ -1,0 +1,245 @@
+#include "unwind/module.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "target/procfs.h"
+#include "unwind/loaded_elf.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+enum { MAX_VDSO_BYTES = 1 << 20, CHECKSUM_BYTES = 4096 };
+
+struct image_pool {
+	ARRAY(struct module *) modules;
+};
+
+struct image_pool *image_pool_create(void)
+{
+	return xcalloc(1, sizeof(struct image_pool));
+}
+
+static void module_destroy(struct module *module)
+{
+	rule_cache_deinit(&module->rules);
+	image_release(module->image);
+	free(module);
+}
+
+void image_pool_destroy(struct image_pool *pool)
+{
+	if (!pool)
+		return;
+	array_for_each (module, &pool->modules)
+		module_destroy(*module);
+	array_deinit(&pool->modules);
+	free(pool);
+}
+
+void image_pool_trim(struct image_pool *pool)
+{
+	for (size_t i = pool->modules.count; i-- > 0;) {
+		struct module *module = pool->modules.items[i];
+		if (module->used_since_trim) {
+			module->used_since_trim = module->users > 0;
+		} else {
+			module_destroy(module);
+			array_swap_remove(&pool->modules, i);
+		}
+	}
+}
+
+static struct module *find_in_pool(const struct image_pool *pool, struct module_identity identity,
+				   const char *path)
+{
+	for (size_t i = 0; i < pool->modules.count; i++) {
+		struct module *module = pool->modules.items[i];
+		if (memcmp(&module->identity, &identity, sizeof identity) == 0 &&
+		    strcmp(image_path(module->image), path) == 0 &&
+		    !image_was_rewritten(module->image))
+			return module;
+	}
+	return NULL;
+}
+
+static struct module *add_to_pool(struct image_pool *pool, struct module_identity identity,
+				  struct image *image)
+{
+	struct module *module = xcalloc(1, sizeof *module);
+	*module = (struct module){.identity = identity, .image = image};
+	rule_cache_init(&module->rules, image);
+	array_push(&pool->modules, module);
+	return module;
+}
+
+static struct module_identity identity_of_file(const struct stat *status)
+{
+	uint64_t changed =
+		(uint64_t)status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
+	return (struct module_identity){status->st_dev, status->st_ino, status->st_size, changed};
+}
+
+/*
+ * Takes hold of a regular file without opening it, since the path may lead to a device or a pipe
+ * by now. An `inode` of 0 accepts any. Devices are not compared: see struct mapping.
+ */
+PRINTF_LIKE(3)
+static int locate(struct stat *status, uint64_t inode, const char *format, ...)
+{
+	char path[2 * PATH_MAX];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(path, sizeof path, format, arguments);
+	va_end(arguments);
+
+	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+	bool matches = fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) &&
+		       (inode == 0 || status->st_ino == inode);
+	return matches ? take_fd(&fd) : -1;
+}
+
+static int locate_mapped_file(pid_t tid, const struct mapping *mapping, struct stat *status)
+{
+	int fd = locate(status, 0, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+			mapping->end); /* for root alone */
+	if (fd < 0)
+		fd = locate(status, mapping->inode, "/proc/%d/exe", tid);
+	if (fd < 0)
+		fd = locate(status, mapping->inode, "/proc/%d/root%s", tid, mapping->name);
+	if (fd < 0) /* after a chroot, the name starts from our root instead */
+		fd = locate(status, mapping->inode, "%s", mapping->name);
+	return fd;
+}
+
+static struct module *from_file(struct image_pool *pool, const struct module_source *source,
+				const struct mapping *mapping, const char *path)
+{
+	struct stat status;
+	AUTO_CLOSE int located = locate_mapped_file(source->tid, mapping, &status);
+	if (located < 0)
+		return NULL;
+	struct module_identity identity = identity_of_file(&status);
+	struct module *known = find_in_pool(pool, identity, path);
+	if (known)
+		return known;
+	AUTO_CLOSE int fd = procfs_open("self/fd/%d", located);
+	return fd < 0 ? NULL : add_to_pool(pool, identity, image_from_file(fd, path, source->pid));
+}
+
+/* Where the start of the mapping's file lies in memory, or 0. */
+static uint64_t find_file_start(struct module_source *source, const struct mapping *mapping)
+{
+	if (source->files.mappings.count == 0)
+		mapping_list_read(&source->files, source->tid, MAPPINGS_OF_FILES);
+	uint64_t start = 0;
+	array_for_each (other, &source->files.mappings)
+		if (other->inode == mapping->inode && other->device == mapping->device &&
+		    other->offset == 0 && other->start <= mapping->start)
+			start = other->start;
+	return start;
+}
+
+/* The vDSO is mapped whole, section headers included. */
+static void *read_vdso(const struct memory *memory, const struct mapping *mapping, size_t *size)
+{
+	size_t wanted = MIN(mapping->end - mapping->start, MAX_VDSO_BYTES);
+	void *bytes = xcalloc(wanted, 1);
+	*size = memory_read_some(memory, mapping->start, bytes, wanted);
+	return bytes;
+}
+
+static struct module *from_memory(struct image_pool *pool, struct module_source *source,
+				  const struct mapping *mapping, const char *path)
+{
+	struct process_memory process = process_memory_of(source->tid);
+	bool is_vdso = mapping->inode == 0;
+	uint64_t start = is_vdso ? mapping->start : find_file_start(source, mapping);
+
+	/* Nothing of ours keeps the inode from being used again, so its number is not enough. */
+	uint8_t head[CHECKSUM_BYTES];
+	size_t size = memory_read_some(&process.memory, start, head, sizeof head);
+	struct module_identity identity = {mapping->device, mapping->inode, 0,
+					   crc32(0, head, size)};
+	struct module *known = find_in_pool(pool, identity, path);
+	if (known)
+		return known;
+	void *bytes = is_vdso ? read_vdso(&process.memory, mapping, &size)
+			      : loaded_elf_read(&process.memory, start, &size);
+	return add_to_pool(pool, identity, image_from_bytes(bytes, size, path, source->pid));
+}
+
+/* Returns whether the kernel had marked the name as that of a deleted file. */
+static bool strip_deleted_mark(char *name)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(name);
+	if (length < strlen(mark) || strcmp(name + length - strlen(mark), mark) != 0)
+		return false;
+	name[length - strlen(mark)] = '\0';
+	return true;
+}
+
+struct module *module_acquire(struct image_pool *pool, struct module_source *source,
+			      const struct mapping *mapping)
+{
+	if (mapping->inode == 0 && strcmp(mapping->name, "[vdso]") != 0)
+		return NULL;
+	AUTO_FREE char *path = xstrdup(mapping->name);
+	bool is_deleted = strip_deleted_mark(path);
+	struct module *module = mapping->inode ? from_file(pool, source, mapping, path) : NULL;
+	if (!module)
+		module = from_memory(pool, source, mapping, path);
+
+	/* Memfds and shared anonymous memory show as deleted files. */
+	if (is_deleted && !image_elf(module->image))
+		return NULL;
+	module->users++;
+	module->used_since_trim = true;
+	return module;
+}
+
+void module_release(struct module *module)
+{
+	if (module)
+		module->users--;
+}
+
+void module_source_deinit(struct module_source *source)
+{
+	mapping_list_deinit(&source->files);
+}
+
+/* Segments may share a page of the file, so the offset alone does not tell which one is mapped. */
+uint64_t module_bias(const struct module *module, const struct mapping *mapping)
+{
+	const Elf64_Phdr *segments;
+	size_t count = image_segments(module->image, &segments);
+	uint64_t mapped_end = mapping->offset + (mapping->end - mapping->start);
+	uint64_t shift = 0, most_shared = 0;
+	for (size_t i = 0; i < count; i++) {
+		const Elf64_Phdr *segment = &segments[i];
+		uint64_t from = MAX(segment->p_offset, mapping->offset);
+		uint64_t to = MIN(segment->p_offset + segment->p_filesz, mapped_end);
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && to > from &&
+		    to - from > most_shared) {
+			most_shared = to - from;
+			shift = segment->p_vaddr - segment->p_offset;
+		}
+	}
+	return mapping->start - mapping->offset - shift;
+}
+
+bool module_is_at_its_path(const struct module *module)
+{
+	struct stat status;
+	if (stat(image_path(module->image), &status) != 0)
+		return false;
+	struct module_identity identity = identity_of_file(&status);
+	return memcmp(&identity, &module->identity, sizeof identity) == 0;
+}

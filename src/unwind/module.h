@@ -1,0 +1,42 @@
+/* Finds the image behind a mapping: the very file that was mapped, never its successor. */
+#pragma once
+
+#include "unwind/address_space.h"
+#include "unwind/mappings.h"
+#include "unwind/rule_cache.h"
+
+struct module_identity {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t version; /* a file's time of change; a checksum of what was read from memory */
+};
+
+/* An image in the pool, with its rules. */
+struct module {
+	struct module_identity identity;
+	struct image *image;
+	struct rule_cache rules;
+	size_t users;
+	bool used_since_trim;
+};
+
+/* The process in which modules are looked for, during one refresh. */
+struct module_source {
+	pid_t pid;
+	pid_t tid;
+	struct mapping_list files; /* read when first needed */
+};
+
+void module_source_deinit(struct module_source *source);
+
+/* Returns NULL for code that was generated at run time. */
+struct module *module_acquire(struct image_pool *pool, struct module_source *source,
+			      const struct mapping *mapping);
+void module_release(struct module *module);
+
+/* What the loader added to the module's addresses, given one mapping of its code. */
+uint64_t module_bias(const struct module *module, const struct mapping *mapping);
+
+/* True if its path, opened by us now, would give this same file. */
+bool module_is_at_its_path(const struct module *module);

@@ -1,0 +1,186 @@
+#include "unwind/step.h"
+
+#include "unwind/libunwind_step.h"
+
+enum {
+	MAX_STACK_SWITCHES = 16,
+	MAX_SIGNAL_FRAME_BYTES = 64 << 10,
+	MAX_GUESSED_FRAME_BYTES = 8 << 20,
+	MAX_FRAME_BYTES = 256 << 20,
+};
+
+static const struct rule no_rule = {.kind = RULE_NONE};
+
+/* Finds the region and the rule for the cursor's PC. `region` comes in as the likeliest one. */
+static void place(struct walker *walker, struct cursor *cursor, const struct region *region)
+{
+	uint64_t pc = cursor->registers.values[REGISTER_PC];
+	uint64_t within = pc - cursor->pc_is_return_address;
+	if (!region || within < region->mapping.start || within >= region->mapping.end)
+		region = address_space_find(walker->space, within);
+	if (!region)
+		walker->stray_address = pc;
+	cursor->region = region;
+	cursor->rule = region && region->module
+			       ? rule_cache_get(&region->module->rules, pc - region->bias,
+						cursor->pc_is_return_address)
+			       : &no_rule;
+}
+
+void cursor_at_leaf(struct walker *walker, struct cursor *leaf)
+{
+	*leaf = (struct cursor){.registers = walker->input->registers};
+	leaf->stack_start = cursor_sp(leaf);
+	place(walker, leaf, NULL);
+}
+
+static enum step load(struct walker *walker, uint64_t address, uint64_t *word)
+{
+	if (stack_read(&walker->stack, address, word))
+		return STEP_DONE;
+	walker->missing_address = address;
+	return walker->input->held ? STEP_LOST : STEP_NEEDS_STACK;
+}
+
+/* With no true SP to start from, the place where the rule saves the frame pointer gives the CFA. */
+static enum step cfa_from_frame_record(const struct cursor *frame, const struct rule *rule,
+				       uint64_t *cfa)
+{
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		if (rule->saved[i].number == REGISTER_FP && rule->saved[i].base == BASE_CFA) {
+			*cfa = frame->registers.values[REGISTER_FP] - rule->saved[i].offset;
+			return STEP_DONE;
+		}
+	}
+	return STEP_LOST;
+}
+
+static enum step find_cfa(struct walker *walker, const struct cursor *frame,
+			  const struct rule *rule, uint64_t *cfa)
+{
+	const struct registers *registers = &frame->registers;
+	if (frame->sp_is_estimate && rule->cfa_base == REGISTER_SP)
+		return cfa_from_frame_record(frame, rule, cfa);
+	if (!registers_has(registers, rule->cfa_base))
+		return STEP_NEEDS_REGISTERS;
+	*cfa = registers->values[rule->cfa_base] + rule->cfa_offset;
+	if (rule->flags & RULE_CFA_INDEXED) {
+		if (!registers_has(registers, rule->cfa_index))
+			return STEP_NEEDS_REGISTERS;
+		*cfa += registers->values[rule->cfa_index] * sizeof(uint64_t);
+	}
+	if (!(rule->flags & RULE_CFA_LOADED))
+		return STEP_DONE;
+	enum step step = load(walker, *cfa, cfa);
+	*cfa += rule->cfa_addend;
+	return step;
+}
+
+static enum step restore(struct walker *walker, const struct registers *registers, uint64_t cfa,
+			 const struct saved_register *saved, struct registers *restored)
+{
+	bool from_cfa = saved->base == BASE_CFA;
+	if (!from_cfa && !registers_has(registers, saved->base))
+		return saved->number == REGISTER_PC ? STEP_NEEDS_REGISTERS : STEP_DONE;
+	uint64_t address = (from_cfa ? cfa : registers->values[saved->base]) + saved->offset;
+	uint64_t value = address;
+	enum step step = saved->is_sum ? STEP_DONE : load(walker, address, &value);
+	if (step == STEP_DONE) {
+		registers_set(restored, saved->number, value);
+	} else if (address < registers->values[REGISTER_SP] && address + 8 < cfa &&
+		   registers->values[REGISTER_SP] <= cfa && saved->number != REGISTER_PC) {
+		/* Tables do not follow an epilogue: what lies below the SP has been popped. */
+		restored->known |= registers->known & REGISTER_BIT(saved->number);
+		return STEP_DONE;
+	}
+	return step;
+}
+
+static enum step apply(struct walker *walker, const struct cursor *frame, const struct rule *rule,
+		       struct registers *restored)
+{
+	uint64_t cfa;
+	enum step step = find_cfa(walker, frame, rule, &cfa);
+	if (step != STEP_DONE)
+		return step;
+	/* A register that is taken for a frame pointer may hold anything. */
+	if ((rule->flags & (RULE_GUESSED | RULE_MAY_SWITCH_STACKS)) == RULE_GUESSED &&
+	    (cfa - cursor_sp(frame) > MAX_GUESSED_FRAME_BYTES || cfa % sizeof(uint64_t) != 0))
+		return STEP_LOST;
+
+	*restored = frame->registers;
+	restored->known &= rule->unchanged;
+	registers_set(restored, REGISTER_SP, cfa);
+	for (size_t i = 0; i < rule->saved_count && step == STEP_DONE; i++)
+		step = restore(walker, &frame->registers, cfa, &rule->saved[i], restored);
+	return step;
+}
+
+/* A caller lies further up the same stack, or on one that the walk is not already on. */
+static bool note_progress(const struct cursor *frame, const struct rule *rule,
+			  struct cursor *caller)
+{
+	uint64_t from = cursor_sp(frame), to = cursor_sp(caller);
+	bool may_switch = rule->flags & RULE_MAY_SWITCH_STACKS;
+	caller->stack_start = frame->stack_start;
+	caller->stack_switches = frame->stack_switches;
+	if (to == from) /* the return address was in a register */
+		return !frame->pc_is_return_address && caller->pc_is_return_address &&
+		       caller->registers.values[REGISTER_PC] !=
+			       frame->registers.values[REGISTER_PC];
+	if (to - from <= (may_switch ? MAX_SIGNAL_FRAME_BYTES : MAX_FRAME_BYTES))
+		return true;
+	if (to >= frame->stack_start && to < from)
+		return false;
+	caller->stack_start = to;
+	return ++caller->stack_switches <= MAX_STACK_SWITCHES;
+}
+
+static enum step follow(struct walker *walker, const struct cursor *frame, const struct rule *rule,
+			struct cursor *caller)
+{
+	enum step step = rule->kind == RULE_COMPLEX
+				 ? libunwind_step(walker, frame, &caller->registers)
+				 : apply(walker, frame, rule, &caller->registers);
+	if (step != STEP_DONE)
+		return step;
+	uint64_t *pc = &caller->registers.values[REGISTER_PC];
+	*pc = arch_plain_address(*pc);
+	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
+	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
+	caller->found_by_guess = rule->flags & RULE_GUESSED;
+	caller->sp_is_estimate = !ARCH_FRAME_RECORD_ENDS_FRAME && caller->found_by_guess &&
+				 rule->cfa_base == REGISTER_FP;
+	if (!note_progress(frame, rule, caller))
+		return STEP_LOST;
+	place(walker, caller, frame->region);
+	return caller->region && !(caller->rule->flags & RULE_NEVER_RETURNED_TO) ? STEP_DONE
+										 : STEP_LOST;
+}
+
+static enum step follow_frame_pointer(struct walker *walker, const struct cursor *frame,
+				      struct cursor *caller)
+{
+	struct rule rule;
+	bool is_generated = frame->region && !frame->region->module;
+	if (!is_generated || frame->pc_is_return_address ||
+	    !arch_infer_jit_rule(walker->input->memory, cursor_pc(frame), &rule))
+		rule = rule_of_frame_pointer(RULE_GUESSED);
+	return follow(walker, frame, &rule, caller);
+}
+
+enum step step_to_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller)
+{
+	const struct rule *rule = frame->rule;
+	if (rule->kind == RULE_ROOT)
+		return STEP_AT_ROOT;
+	/* Where a table has been followed and led nowhere, a guess would only hide that. */
+	if (rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED))
+		return follow(walker, frame, rule, caller);
+
+	if (!frame->pc_is_return_address && frame->region &&
+	    arch_is_newborn(frame->region->image, cursor_pc(frame), &frame->registers))
+		return STEP_AT_ROOT;
+	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
+	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;
+}

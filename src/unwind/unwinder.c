@@ -1,0 +1,90 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/recover.h"
+
+/* Covers the registers that a signal frame holds. */
+enum { SWITCHING_FRAME_BYTES = 1024 };
+
+/* An address within the instruction that the frame is executing. */
+static uint64_t frame_address(const struct cursor *frame)
+{
+	uint64_t pc = cursor_pc(frame);
+	if (frame->pc_is_return_address)
+		return frame->rule->flags & RULE_TRAMPOLINE ? pc : pc - 1;
+	bool is_waiting = !registers_has(&frame->registers, REGISTER_FP);
+	return pc -
+	       (is_waiting && frame->region && arch_follows_system_call(frame->region->image, pc));
+}
+
+static void add_frame(struct walk *walk, const struct cursor *frame)
+{
+	array_push(&walk->frames, (struct native_frame){
+					  .image = frame->region ? frame->region->image : NULL,
+					  .address = frame_address(frame),
+					  .sp = cursor_sp(frame),
+				  });
+	walk->used_libunwind |= frame->found_by_libunwind;
+	walk->used_frame_pointer |= frame->found_by_guess;
+	if (frame->stack_switches == 0)
+		walk->stack_end = cursor_sp(frame);
+}
+
+static enum walk_end end_of(enum step step, const struct walk_input *input)
+{
+	if (step == STEP_AT_ROOT)
+		return WALK_ROOT;
+	if (step == STEP_NEEDS_STACK)
+		return WALK_NEEDS_STACK;
+	if (step == STEP_NEEDS_REGISTERS && !registers_has(&input->registers, REGISTER_FP))
+		return WALK_NEEDS_REGISTERS;
+	return WALK_LOST;
+}
+
+static void walk_frames(struct walker *walker, struct walk *walk)
+{
+	*walk = (struct walk){.frames = walk->frames};
+	walk->frames.count = 0;
+
+	struct cursor cursors[2];
+	struct cursor *frame = &cursors[0], *caller = &cursors[1];
+	cursor_at_leaf(walker, frame);
+	enum step step;
+	do {
+		add_frame(walk, frame);
+		step = step_to_caller(walker, frame, caller);
+		if (step == STEP_NEEDS_REGISTERS && recover_caller(walker, frame, caller)) {
+			walk->recovered_register = true;
+			step = STEP_DONE;
+		}
+		if (frame->stack_switches == 0 && frame->rule->flags & RULE_MAY_SWITCH_STACKS)
+			walk->stack_end += SWITCHING_FRAME_BYTES;
+		struct cursor *spare = frame;
+		frame = caller;
+		caller = spare;
+	} while (step == STEP_DONE && walk->frames.count < MAX_WALK_DEPTH);
+
+	walk->end = end_of(step, walker->input);
+	if (walk->end == WALK_NEEDS_STACK)
+		walk->missing_address = walker->missing_address;
+}
+
+/* Returns false if the regions turned out to have changed. */
+static bool try_walk(struct address_space *space, const struct walk_input *input, struct walk *walk)
+{
+	struct walker walker; /* too large to clear for each walk */
+	walker.space = space;
+	walker.input = input;
+	walker.stray_address = 0;
+	stack_reader_init(&walker.stack, input);
+
+	address_space_begin_walk(space);
+	walk_frames(&walker, walk);
+	bool is_whole = walk->end == WALK_ROOT && walk->frames.items[0].image;
+	return address_space_confirm_walk(space, input->tid, is_whole ? 0 : walker.stray_address);
+}
+
+void unwind(struct address_space *space, const struct walk_input *input, struct walk *walk)
+{
+	if (!try_walk(space, input, walk))
+		try_walk(space, input, walk);
+}
