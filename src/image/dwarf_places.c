@@ -149,15 +149,27 @@ static struct position position_of_call(Dwarf_Die *unit, Dwarf_Die *call)
 	};
 }
 
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/*
+ * Distributions rewrite the top of their build tree to ".", so a path may be complete without
+ * being absolute. So is one that libdw has joined to the unit's folder already.
+ */
+static bool is_complete(const char *file, const char *folder)
+{
+	if (starts_with(file, folder) && file[strlen(folder)] == '/')
+		return true;
+	return starts_with(folder, "./") && starts_with(file, "./") && !starts_with(file, "./.") &&
+	       strchr(file + strlen("./"), '/');
+}
+
 static char *source_path(Dwarf_Die *unit, const char *file)
 {
-	if (!file)
-		return NULL;
-	/* libdw has joined the unit's own folder to the files in it, even if it is relative. */
 	const char *folder = entry_string(unit, DW_AT_comp_dir);
-	size_t length = folder ? strlen(folder) : 0;
-	bool joined = folder && strncmp(file, folder, length) == 0 && file[length] == '/';
-	return path_join(joined ? NULL : folder, file);
+	return file ? path_join(folder && !is_complete(file, folder) ? folder : NULL, file) : NULL;
 }
 
 static void add_place(struct places *places, Dwarf_Die *unit, char *name, struct position position)

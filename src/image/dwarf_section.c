@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
+#include <dlfcn.h>
 #include <endian.h>
 #include <sys/mman.h>
 
@@ -12,10 +13,32 @@ enum {
 	/* Real debug info shrinks to a tenth or so; a bomb, to a thousandth. */
 	MAX_RATIO = 100,
 	ALWAYS_ALLOWED_SIZE = 16 << 20,
+	LARGE_SIZE = 16 << 20,
 	LONG_LENGTH_SIZE = sizeof(uint32_t) + sizeof(uint64_t),
 };
 
 static const uint64_t MAX_INFLATED_SIZE = UINT32_MAX;
+
+/*
+ * Hundreds of megabytes take zlib seconds. libdeflate, where it is installed, needs less than
+ * half the time, though it cannot stop part of the way.
+ */
+static bool inflate_at_once(struct bytes compressed, void *memory, size_t size)
+{
+	void *library = dlopen("libdeflate.so.0", RTLD_NOW | RTLD_LOCAL);
+	if (!library)
+		return false;
+	void *(*create)(void) = dlsym(library, "libdeflate_alloc_decompressor");
+	void (*destroy)(void *) = dlsym(library, "libdeflate_free_decompressor");
+	int (*run)(void *, const void *, size_t, void *, size_t, size_t *) =
+		dlsym(library, "libdeflate_zlib_decompress");
+	void *inflater = create && destroy && run ? create() : NULL;
+	bool done = inflater && run(inflater, compressed.data, compressed.size, memory, size, NULL) == 0;
+	if (inflater)
+		destroy(inflater);
+	dlclose(library);
+	return done;
+}
 
 static void start_inflating(struct dwarf_section *section, struct bytes compressed, uint64_t size)
 {
@@ -29,6 +52,11 @@ static void start_inflating(struct dwarf_section *section, struct bytes compress
 	if (memory == MAP_FAILED) {
 		inflateEnd(stream);
 		return;
+	}
+	if (size >= LARGE_SIZE) {
+		madvise(memory, size, MADV_HUGEPAGE);
+		if (inflate_at_once(compressed, memory, size))
+			compressed = (struct bytes){0};
 	}
 	stream->next_out = memory;
 	*section = (struct dwarf_section){{memory, size}, compressed, TAKE(stream), 0};
@@ -86,7 +114,7 @@ static bool reach(struct dwarf_section *section, uint64_t end)
 
 void dwarf_section_reach_end(struct dwarf_section *section)
 {
-	if (section->stream)
+	if (section->compressed.size > 0)
 		reach(section, section->bytes.size);
 }
 
@@ -101,7 +129,7 @@ uint64_t dwarf_unit_end(struct bytes section, uint64_t offset)
 
 void dwarf_section_reach_unit(struct dwarf_section *section, uint64_t offset)
 {
-	if (!section->stream)
+	if (section->compressed.size == 0)
 		return;
 	while (section->units_end <= offset &&
 	       reach(section, section->units_end + LONG_LENGTH_SIZE))

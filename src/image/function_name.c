@@ -91,6 +91,13 @@ static bool binds_countless_lifetimes(const char *symbol, struct output *scratch
 	       !run_demangler(rust_demangle_callback, changed, scratch);
 }
 
+/* Debug info leaves these out of the names that it spells out. */
+static void cut_abi_tags(char *name)
+{
+	for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
+		memmove(tag, end + 1, strlen(end));
+}
+
 static bool demangle(const char *symbol, struct output *output)
 {
 	if (symbol[1] == 'R' && binds_countless_lifetimes(symbol, output))
@@ -107,7 +114,9 @@ char *function_name_of(const char *symbol)
 	AUTO_FREE char *plain = xstrndup(symbol, MAX_NAME_LENGTH);
 	cut_suffixes(plain);
 	struct output output;
-	if (symbol_is_mangled(plain) && demangle(plain, &output))
-		return xstrndup(output.text, output.length);
-	return TAKE(plain);
+	if (!symbol_is_mangled(plain) || !demangle(plain, &output))
+		return TAKE(plain);
+	char *name = xstrndup(output.text, output.length);
+	cut_abi_tags(name);
+	return name;
 }
