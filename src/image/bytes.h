@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -57,4 +58,9 @@ static inline struct bytes bytes_whole_strings(struct bytes bytes)
 {
 	const uint8_t *last = bytes.size > 0 ? memrchr(bytes.data, '\0', bytes.size) : NULL;
 	return bytes_slice(bytes, 0, last ? (size_t)(last - bytes.data) + 1 : 0);
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
 }

@@ -134,6 +134,16 @@ static bool split_file_is_regular(Dwarf_Die *unit)
 	return fd >= 0;
 }
 
+static bool find_split_root(struct dwarf_index *index, Dwarf_Die *unit, Dwarf_Die *root)
+{
+	if (!split_file_is_regular(unit) ||
+	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->addr)
+		return false;
+	/* No real .dwo file has a dwz file. With one set, libdw opens none that it may name. */
+	dwarf_setalt(dwarf_cu_getdwarf(root->cu), index->file.dwarf);
+	return true;
+}
+
 bool dwarf_index_unit_at(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit,
 			 Dwarf_Die *root)
 {
@@ -149,8 +159,7 @@ bool dwarf_index_unit_at(struct dwarf_index *index, uint64_t address, Dwarf_Die 
 	dwarf_section_reach_unit(&index->file.sections[DEBUG_LINE],
 				 entry_number(unit, DW_AT_stmt_list));
 
-	if (!split_file_is_regular(unit) ||
-	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->addr)
+	if (!find_split_root(index, unit, root))
 		*root = *unit;
 	return true;
 }

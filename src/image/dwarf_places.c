@@ -6,6 +6,7 @@
 #include "image/paths.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 
 enum { MAX_REFERENCES = 8, MAX_QUALIFIERS = 16 };
 
@@ -61,20 +62,22 @@ static bool may_be_cxx(Dwarf_Die *entry)
 	}
 }
 
-/* Returns NULL for a scope that adds nothing to a name. */
-static const char *qualifier_of(Dwarf_Die *scope, const struct naming *naming, const char *inner)
+/* A new string, or NULL for a scope that adds nothing to the name of what is in it. */
+static char *qualifier_of(Dwarf_Die *scope, const struct naming *naming, const char *inner)
 {
+	if (naming->mangled)
+		return function_name_of(naming->mangled);
+	if (naming->name)
+		return xstrndup(naming->name, MAX_NAME_LENGTH);
 	switch (dwarf_tag(scope)) {
 	case DW_TAG_namespace:
-		return naming->name ?: "(anonymous namespace)";
+		return xstrdup("(anonymous namespace)");
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		if (strncmp(inner, "operator()", strlen("operator()")) == 0)
-			return naming->name ?: "{lambda}";
-		return naming->name ?: "{unnamed type}";
-	case DW_TAG_subprogram:
-		return naming->name;
+		if (!starts_with(inner, "operator()") && !strstr(inner, "<lambda>"))
+			return xstrdup("{unnamed type}");
+		return xasprintf("{lambda:%" PRIu64 "}", entry_number(scope, DW_AT_decl_line));
 	default:
 		return NULL;
 	}
@@ -91,12 +94,10 @@ static char *qualified_name(struct dwarf_index *index, struct naming naming)
 			dwarf_index_parent(index, &naming.declaration, &scope);
 	     i++) {
 		naming = naming_of(index, &scope);
-		AUTO_FREE char *demangled =
-			naming.mangled ? function_name_of(naming.mangled) : NULL;
-		const char *qualifier = demangled ?: qualifier_of(&scope, &naming, name);
+		AUTO_FREE char *qualifier = qualifier_of(&scope, &naming, name);
 		if (qualifier) {
 			AUTO_FREE char *inner = name;
-			name = xasprintf("%.*s::%s", MAX_NAME_LENGTH, qualifier, inner);
+			name = xasprintf("%s::%s", qualifier, inner);
 		}
 	}
 	return name;
@@ -147,11 +148,6 @@ static struct position position_of_call(Dwarf_Die *unit, Dwarf_Die *call)
 		.line = (int64_t)entry_number(call, DW_AT_call_line),
 		.column = (int64_t)entry_number(call, DW_AT_call_column),
 	};
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /*

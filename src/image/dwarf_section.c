@@ -33,7 +33,8 @@ static bool inflate_at_once(struct bytes compressed, void *memory, size_t size)
 	int (*run)(void *, const void *, size_t, void *, size_t, size_t *) =
 		dlsym(library, "libdeflate_zlib_decompress");
 	void *inflater = create && destroy && run ? create() : NULL;
-	bool done = inflater && run(inflater, compressed.data, compressed.size, memory, size, NULL) == 0;
+	bool done = inflater &&
+		    run(inflater, compressed.data, compressed.size, memory, size, NULL) == 0;
 	if (inflater)
 		destroy(inflater);
 	dlclose(library);

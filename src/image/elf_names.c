@@ -126,24 +126,26 @@ static char *name_without_symbol(struct elf_names *names, uint64_t address)
 	return name_by_offset(names->image, function ? function->start : address);
 }
 
-/* Returns NULL unless the address is in a PLT stub. */
+static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
+{
+	Elf64_Rela relocation;
+	if (slot == 0 || !elf_view_relocation_at(&names->own, slot, &relocation))
+		return NULL;
+	if (ELF64_R_SYM(relocation.r_info) != STN_UNDEF)
+		return dynamic_symbol_name(&names->own, ELF64_R_SYM(relocation.r_info));
+	/* A function that is chosen at load time goes by the code that chooses. */
+	const struct symbol *chooser = symbol_at(names, (uint64_t)relocation.r_addend);
+	return chooser ? chooser->name : NULL;
+}
+
+/* Returns NULL unless the address is in the PLT. */
 static char *stub_name(struct elf_names *names, uint64_t address)
 {
 	const struct elf_section *section = elf_view_code_section_at(&names->own, address);
-	if (!section || (strncmp(section->name, ".plt", strlen(".plt")) != 0 &&
-			 strcmp(section->name, ".iplt") != 0))
+	if (!section ||
+	    !(starts_with(section->name, ".plt") || starts_with(section->name, ".iplt")))
 		return NULL;
-
-	const char *symbol = NULL;
-	Elf64_Rela relocation;
-	uint64_t slot = stub_slot(section, address);
-	if (slot && elf_view_relocation_at(&names->own, slot, &relocation)) {
-		/* A function that is chosen at load time goes by the code that chooses. */
-		const struct symbol *chooser = symbol_at(names, (uint64_t)relocation.r_addend);
-		symbol = dynamic_symbol_name(&names->own, ELF64_R_SYM(relocation.r_info))
-				 ?: chooser ? chooser->name
-					    : NULL;
-	}
+	const char *symbol = symbol_in_slot(names, stub_slot(section, address));
 	if (!symbol)
 		return name_without_symbol(names, address);
 	AUTO_FREE char *function = function_name_of(symbol);

@@ -15,8 +15,8 @@
 #include <demangle.h>
 #endif
 
-/* libiberty refuses a longer C++ symbol. What is cut off is as a rule only parameters. */
-enum { MAX_CXX_SYMBOL_LENGTH = DEMANGLE_RECURSION_LIMIT / 2 };
+/* libiberty keeps up to 64 bytes on the stack for each pair of a template and a reference. */
+enum { MAX_TEMPLATE_REFERENCE_PAIRS = 1 << 15 };
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref emit, void *context);
 
@@ -66,14 +66,15 @@ static void append(const char *text, size_t length, void *context)
 		longjmp(output->full, 1);
 }
 
-static bool run_demangler(demangler *demangle, const char *symbol, struct output *output)
+static bool run_demangler(demangler *demangle, int options, const char *symbol,
+			  struct output *output)
 {
 	output->length = 0;
 	if (setjmp(output->full) != 0) {
 		memset(output->text + MAX_NAME_LENGTH - 3, '.', 3);
 		return true;
 	}
-	return demangle(symbol, DMGL_NO_OPTS, append, output) && output->length > 0;
+	return demangle(symbol, options, append, output) && output->length > 0;
 }
 
 /*
@@ -88,7 +89,7 @@ static bool binds_countless_lifetimes(const char *symbol, struct output *scratch
 		if (strchr("FD", letter[-1]) && isalnum(letter[1]) && isalnum(letter[2]))
 			*letter = 'g';
 	return strcmp(changed, symbol) != 0 &&
-	       !run_demangler(rust_demangle_callback, changed, scratch);
+	       !run_demangler(rust_demangle_callback, DMGL_NO_OPTS, changed, scratch);
 }
 
 /* Debug info leaves these out of the names that it spells out. */
@@ -98,15 +99,24 @@ static void cut_abi_tags(char *name)
 		memmove(tag, end + 1, strlen(end));
 }
 
+static size_t count_of(const char *text, const char *letters)
+{
+	size_t count = 0;
+	for (; (text = strpbrk(text, letters)); text++)
+		count++;
+	return count;
+}
+
 static bool demangle(const char *symbol, struct output *output)
 {
 	if (symbol[1] == 'R' && binds_countless_lifetimes(symbol, output))
 		return false;
 	/* Rust goes first because its legacy symbols are valid C++ too. */
-	if (run_demangler(rust_demangle_callback, symbol, output))
+	if (run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, output))
 		return true;
-	AUTO_FREE char *head = xstrndup(symbol, MAX_CXX_SYMBOL_LENGTH);
-	return run_demangler(cplus_demangle_v3_callback, head, output);
+	/* Its own limit would refuse every symbol of more than 1,024 characters. */
+	return count_of(symbol, "I") * count_of(symbol, "RO") <= MAX_TEMPLATE_REFERENCE_PAIRS &&
+	       run_demangler(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, symbol, output);
 }
 
 char *function_name_of(const char *symbol)

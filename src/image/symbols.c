@@ -145,7 +145,7 @@ static struct alias alias_of(const struct symbol *symbol)
 /* The vDSO's plain aliases would pass for the C library's functions that call it. */
 static bool is_vdso_name(const struct alias *alias)
 {
-	return strncmp(alias->symbol->name, "__vdso_", strlen("__vdso_")) == 0;
+	return starts_with(alias->symbol->name, "__vdso_");
 }
 
 static bool is_better(const struct alias *a, const struct alias *b)
