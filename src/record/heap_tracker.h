@@ -1,20 +1,8 @@
 /* Turns what the preloaded shim reports into heap events with stacks. */
 #pragma once
 
-#include "base/error.h"
+#include "record/heap_channel.h"
 #include "record/sampler.h"
-
-/*
- * Before the launch, while sprof has one thread. `program` is the file that will be executed;
- * one that cannot load the shim is refused.
- */
-struct heap_channel *heap_channel_create(const char *program,
-					 const struct record_settings *settings,
-					 struct error *error);
-/* After the recording. From then on the shim must cost the program next to nothing. */
-void heap_channel_destroy(struct heap_channel *channel);
-/* The command's whole environment; the channel owns it. */
-char *const *heap_channel_environment(const struct heap_channel *channel);
 
 struct heap_tracker *heap_tracker_create(struct sampler *sampler);
 void heap_tracker_destroy(struct heap_tracker *tracker);

@@ -1,0 +1,119 @@
+/*
+ * The memory through which every shim of a process tree reports to sprof.
+ *
+ * It is a System V segment that is already marked for removal: it needs no descriptor and no
+ * file, a process finds it again after an exec, and it goes with its last user. Any process of
+ * the tree can write all of it, so sprof trusts none of it.
+ *
+ * Messages form a queue. A sender takes the ticket `head`, fills that slot and stamps it; the
+ * collector reads the slot at `tail`, deals with it, and moves `tail` on.
+ */
+#pragma once
+
+#include "heap/doorbell.h"
+#include "target/registers.h"
+
+/* Holds the channel's key, in decimal. */
+#define CHANNEL_VARIABLE "SPROF_HEAP"
+
+enum {
+	CHANNEL_SLOTS = 32768,
+	CHANNEL_SNAPSHOTS = 128,
+	CHANNEL_NATIVE_PROCESSES = 1021,
+	SNAPSHOT_STACK_BYTES = 128 * 1024,
+	NO_SNAPSHOT = CHANNEL_SNAPSHOTS,
+	CACHE_LINE = 64,
+};
+
+enum allocator {
+	ALLOCATOR_MALLOC,
+	ALLOCATOR_CALLOC,
+	ALLOCATOR_REALLOC,
+	ALLOCATOR_POSIX_MEMALIGN,
+	ALLOCATOR_ALIGNED_ALLOC,
+	ALLOCATOR_MEMALIGN,
+	ALLOCATOR_VALLOC,
+	ALLOCATOR_PVALLOC,
+	ALLOCATOR_NEW,
+	ALLOCATOR_MMAP,
+	ALLOCATOR_MREMAP,
+	ALLOCATOR_COUNT,
+};
+
+enum message_kind {
+	MESSAGE_START,	  /* a program has loaded the shim */
+	MESSAGE_BYPASSED, /* it has a malloc of its own, which the shim never sees */
+	MESSAGE_UNLOADED, /* it has closed a library */
+	MESSAGE_BLOCK,	  /* a sampled block */
+	MESSAGE_FREE,	  /* the end of the block that was sent with `ticket` */
+	MESSAGE_MAP,	  /* any anonymous mapping, sampled or not */
+	MESSAGE_UNMAP,	  /* the end of whatever was mapped in `old` before `ticket` */
+	MESSAGE_REMAP,	  /* both of those; the new mapping is anonymous if the old one was */
+	MESSAGE_KIND_COUNT,
+};
+
+struct extent {
+	uint64_t address;
+	uint64_t size;
+};
+
+struct message {
+	int64_t time_nsec; /* on the monotonic clock */
+	uint64_t process;  /* see process_key */
+	int32_t tid;	   /* in the sender's pid namespace */
+	uint8_t kind;	   /* enum message_kind */
+	uint8_t allocator; /* enum allocator */
+	uint8_t sampled;
+	uint8_t snapshot; /* of a sample: an index, or NO_SNAPSHOT */
+	struct extent new;
+	struct extent old;
+	uint64_t ticket;
+};
+
+struct channel_slot {
+	_Atomic uint64_t stamp; /* the ticket plus one, once the message is whole */
+	struct message message;
+};
+
+/* A thread as it was inside the shim. */
+struct snapshot {
+	struct registers registers;
+	uint32_t held; /* the thread waits until the collector is done with the message */
+	uint32_t stack_size;
+	char stack[SNAPSHOT_STACK_BYTES]; /* from the stack pointer up */
+};
+
+struct channel {
+	/* The segment's id, under 32 random bits that tell it from a later one with that id. */
+	uint64_t key;
+	_Atomic uint64_t interval_bytes; /* 0 once the recording has ended */
+	bool follows_children;
+	_Atomic uint64_t first_process;
+	_Atomic uint64_t dropped;
+	/* Senders lost patience at this ticket: none waits until the tail has reached it. */
+	_Atomic uint64_t stalled_until;
+
+	_Alignas(CACHE_LINE) _Atomic uint64_t head;
+	struct doorbell work;
+	_Alignas(CACHE_LINE) _Atomic uint64_t tail;
+	struct doorbell progress;
+
+	/* The process that has claimed each snapshot, or 0. The collector gives them back. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t snapshot_owners[CHANNEL_SNAPSHOTS];
+	/* Processes for which a copy of the stack is enough. Others wait for each sample. */
+	_Atomic uint64_t native_processes[CHANNEL_NATIVE_PROCESSES];
+
+	struct channel_slot slots[CHANNEL_SLOTS];
+	struct snapshot snapshots[CHANNEL_SNAPSHOTS];
+};
+
+/* A process as it knows itself: the inode of its pid namespace (0 if unknown) and its pid there. */
+static inline uint64_t process_key(uint32_t pid_namespace, pid_t pid)
+{
+	return (uint64_t)pid_namespace << 32 | (uint32_t)pid;
+}
+
+static inline _Atomic uint64_t *native_process_entry(struct channel *channel, uint64_t process)
+{
+	return &channel->native_processes[process % CHANNEL_NATIVE_PROCESSES];
+}

@@ -1,0 +1,59 @@
+/* sprof's end of the channel: it hands out checked copies of what the shims send. */
+#pragma once
+
+#include "base/error.h"
+#include "heap/channel.h"
+
+struct collector {
+	struct channel *channel;
+	uint64_t key;
+	uint64_t tail;
+	int64_t blocked_since_nsec; /* at a message that was begun and not finished; or 0 */
+	uint64_t drops_taken;
+	uint64_t rejected;
+};
+
+struct delivery {
+	struct message message;
+	uint64_t ticket;
+	/* The rest is set if the message has a snapshot. */
+	struct registers registers;
+	const void *stack;
+	size_t stack_size;
+	bool was_held;
+};
+
+bool collector_init(struct collector *collector, uint64_t interval_bytes, bool follows_children,
+		    struct error *error);
+/* Tells the shims to stop. */
+void collector_deinit(struct collector *collector);
+
+/* Sleeps until a sender asks for attention, or until the deadline. */
+void collector_wait(struct collector *collector, int64_t deadline_nsec);
+
+/* Just past the last message that has been begun. */
+uint64_t collector_end(const struct collector *collector);
+/* Just past the last message of this process that is still queued; 0 if there is none. */
+uint64_t collector_end_of_process(const struct collector *collector, uint64_t process);
+
+/*
+ * Gets the oldest message, if its ticket is below `end`; collector_release must follow. One that
+ * its sender has not finished is waited for over later calls, unless `hurry` is set.
+ */
+bool collector_next(struct collector *collector, uint64_t end, bool hurry,
+		    struct delivery *delivery);
+/* Whether the sender is still waiting inside the shim, so that its memory stands still. */
+bool collector_holds(const struct collector *collector, const struct delivery *delivery);
+void collector_release(struct collector *collector, const struct delivery *delivery);
+
+/* Says whether a copy of the stack is enough for this process, so that it need not wait. */
+void collector_set_native(struct collector *collector, uint64_t process, bool native);
+/* Takes back what a process that has ended had claimed. */
+void collector_forget_process(struct collector *collector, uint64_t process);
+
+/* Whether the text of a /proc/PID/maps shows the channel. */
+bool collector_is_mapped(const struct collector *collector, const char *maps);
+/* Whether a sender has ever had to stop waiting. */
+bool collector_has_stalled(const struct collector *collector);
+/* The messages lost since the previous call. */
+uint64_t collector_take_drops(struct collector *collector);

@@ -1,0 +1,117 @@
+#include "heap/shim/next.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/syscall.h>
+
+#pragma weak dladdr1 /* not in musl */
+
+/* The first allocation comes before a second thread, since making one allocates. */
+static enum { NOT_FOUND, FINDING, FOUND } progress;
+static uintptr_t allocator_code_start, allocator_code_size;
+
+/* The loader may allocate while it looks a symbol up, and copes with a refusal. */
+#define FIRST_CALL(type, name, refusal, parameters, ...)                                           \
+	static type first_##name parameters                                                        \
+	{                                                                                          \
+		return next_find() ? next.name(__VA_ARGS__) : (refusal);                           \
+	}
+
+FIRST_CALL(void *, malloc, NULL, (size_t size), size)
+FIRST_CALL(void, free, (void)0, (void *block), block)
+FIRST_CALL(void *, calloc, NULL, (size_t count, size_t size), count, size)
+FIRST_CALL(void *, realloc, NULL, (void *block, size_t size), block, size)
+FIRST_CALL(int, posix_memalign, ENOMEM, (void **block, size_t to, size_t size), block, to, size)
+FIRST_CALL(void *, aligned_alloc, NULL, (size_t to, size_t size), to, size)
+FIRST_CALL(void *, memalign, NULL, (size_t to, size_t size), to, size)
+FIRST_CALL(void *, valloc, NULL, (size_t size), size)
+FIRST_CALL(void *, pvalloc, NULL, (size_t size), size)
+
+/* These three look nothing up: their caller may be an allocator that is not ready to be used. */
+static void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd,
+			 off_t offset)
+{
+	return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+}
+
+static int kernel_munmap(void *address, size_t size)
+{
+	return (int)syscall(SYS_munmap, address, size);
+}
+
+static void *kernel_mremap(void *address, size_t size, size_t new_size, int flags, void *target)
+{
+	return (void *)syscall(SYS_mremap, address, size, new_size, flags, target);
+}
+
+struct next_functions next = {
+	.malloc = first_malloc,
+	.free = first_free,
+	.calloc = first_calloc,
+	.realloc = first_realloc,
+	.posix_memalign = first_posix_memalign,
+	.aligned_alloc = first_aligned_alloc,
+	.memalign = first_memalign,
+	.valloc = first_valloc,
+	.pvalloc = first_pvalloc,
+	.mmap = kernel_mmap,
+	.munmap = kernel_munmap,
+	.mremap = kernel_mremap,
+};
+
+static int note_allocator_code(struct dl_phdr_info *module, size_t size, void *unused)
+{
+	(void)size, (void)unused;
+	for (int i = 0; i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+		if (segment->p_type == PT_LOAD &&
+		    (uintptr_t)next.malloc - start < segment->p_memsz) {
+			allocator_code_start = start;
+			allocator_code_size = segment->p_memsz;
+			return 1;
+		}
+	}
+	return 0;
+}
+
+bool next_find(void)
+{
+	if (progress != NOT_FOUND)
+		return progress == FOUND;
+	KEEP_ERRNO;
+	progress = FINDING;
+#define FIND(name) next.name = dlsym(RTLD_NEXT, #name)
+	FIND(free);
+	FIND(malloc);
+	FIND(calloc);
+	FIND(realloc);
+	FIND(posix_memalign);
+	FIND(aligned_alloc);
+	FIND(memalign);
+	FIND(valloc);
+	FIND(pvalloc); /* if the C library lacks it, no program calls it */
+	FIND(mmap);
+	FIND(munmap);
+	FIND(mremap);
+	FIND(dlclose);
+	dl_iterate_phdr(note_allocator_code, NULL);
+	progress = FOUND;
+	return true;
+}
+
+bool next_is_allocator_code(const void *address)
+{
+	return (uintptr_t)address - allocator_code_start < allocator_code_size;
+}
+
+bool next_is_bypassed(void)
+{
+	Dl_info shim, first;
+	const ElfW(Sym) *symbol = NULL;
+	if (!dladdr1 || !dladdr(&next, &shim) ||
+	    !dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &first, (void **)&symbol, RTLD_DL_SYMENT))
+		return false;
+	/* A program that only takes the address of malloc has an undefined symbol with a value. */
+	return first.dli_fbase != shim.dli_fbase && symbol && symbol->st_shndx != SHN_UNDEF;
+}

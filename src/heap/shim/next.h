@@ -1,0 +1,34 @@
+/* The functions that the program would call without the shim. */
+#pragma once
+
+#include "heap/shim/shim.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Each can be called at any time: the first call of an allocator looks them all up. */
+struct next_functions {
+	void *(*malloc)(size_t size);
+	void (*free)(void *block);
+	void *(*calloc)(size_t count, size_t size);
+	void *(*realloc)(void *block, size_t size);
+	int (*posix_memalign)(void **block, size_t alignment, size_t size);
+	void *(*aligned_alloc)(size_t alignment, size_t size);
+	void *(*memalign)(size_t alignment, size_t size);
+	void *(*valloc)(size_t size);
+	void *(*pvalloc)(size_t size);
+	void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+	int (*munmap)(void *address, size_t size);
+	void *(*mremap)(void *address, size_t size, size_t new_size, int flags, void *target);
+	int (*dlclose)(void *library); /* only after next_find */
+};
+
+extern INTERNAL struct next_functions next;
+
+/* Looks them up, unless that has begun. Returns whether it is done. */
+bool next_find(void);
+
+/* Whether this code is part of the library that provides malloc. */
+bool next_is_allocator_code(const void *address);
+/* Whether the program itself defines malloc, which then comes before the shim's. */
+bool next_is_bypassed(void);

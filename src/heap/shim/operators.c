@@ -1,0 +1,150 @@
+/*
+ * C++ new and delete, which jemalloc and tcmalloc do not build on malloc.
+ *
+ * Every form takes a size or a block and at most two more words, so one signature forwards them
+ * all: a form ignores the registers that it has no parameter for.
+ */
+#include "base/macros.h"
+#include "heap/shim/next.h"
+#include "heap/shim/sampler.h"
+
+#include <dlfcn.h>
+#include <unwind.h>
+
+typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
+typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
+
+struct form {
+	void *next; /* NULL until the first call */
+	const char *symbol;
+	bool is_aligned; /* a new whose second parameter is the alignment */
+};
+
+/* Non-null if the program started with a C++ runtime. A later one is out of RTLD_NEXT's sight. */
+extern void cxx_runtime(void) __asm__("_ZSt15get_new_handlerv") __attribute__((weak));
+
+static void find_operators(void);
+
+static __attribute__((used)) _Unwind_Reason_Code leave_on_exception(int version,
+								    _Unwind_Action actions)
+{
+	(void)version;
+	if (actions & _UA_CLEANUP_PHASE)
+		sampler.depth--;
+	return _URC_CONTINUE_UNWIND;
+}
+
+/*
+ * A cleanup attribute would run for an exception only with libgcc's help. Naming our own
+ * personality routine (by a 32-bit offset: 0x1b) for this one frame needs no library.
+ */
+static __attribute__((noinline)) void *call_new(new_function *function, size_t size,
+						uintptr_t second, uintptr_t third)
+{
+	__asm__(".cfi_personality 0x1b, leave_on_exception");
+	return sampler_allocated(UNCOUNTED(function(size, second, third)), size, ALLOCATOR_NEW);
+}
+
+/* The operator that a library which was loaded later would have used. */
+static new_function *late_runtime_new(const char *symbol, const void *caller)
+{
+	Dl_info module;
+	const char *names[] = {dladdr(caller, &module) ? module.dli_fname : "", "libstdc++.so.6",
+			       "libc++.so.1"};
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		void *library = *names[i] ? dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
+		void *function = library ? dlsym(library, symbol) : NULL;
+		if (function)
+			return function;
+	}
+	abort(); /* as for any exception that nothing can throw or catch */
+}
+
+/* Does what the standard operators do, and leaves new_handler and bad_alloc to them. */
+static __attribute__((noinline)) void *new_without_next(struct form *form, size_t size,
+							uintptr_t second, uintptr_t third,
+							const void *caller)
+{
+	find_operators();
+	if (form->next)
+		return call_new(form->next, size, second, third);
+	void *block = UNCOUNTED(form->is_aligned ? next.memalign(second, MAX(size, 1))
+						 : next.malloc(MAX(size, 1)));
+	if (block)
+		return sampler_allocated(block, size, ALLOCATOR_NEW);
+	return call_new(late_runtime_new(form->symbol, caller), size, second, third);
+}
+
+static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t second, uintptr_t third,
+						    struct form *form)
+{
+	sampler_forget_block(block);
+	find_operators();
+	if (form->next)
+		((delete_function *)form->next)(block, second, third);
+	else
+		next.free(block);
+}
+
+#define NEW(name, aligned)                                                                         \
+	static struct form form##name = {.symbol = #name, .is_aligned = (aligned)};                \
+	EXPORT new_function name;                                                                  \
+	void *name(size_t size, uintptr_t second, uintptr_t third)                                 \
+	{                                                                                          \
+		if (form##name.next)                                                               \
+			return call_new(form##name.next, size, second, third);                     \
+		return new_without_next(&form##name, size, second, third,                          \
+					__builtin_return_address(0));                              \
+	}
+
+#define DELETE(name)                                                                               \
+	static struct form form##name = {.symbol = #name};                                         \
+	EXPORT delete_function name;                                                               \
+	void name(void *block, uintptr_t second, uintptr_t third)                                  \
+	{                                                                                          \
+		if (UNLIKELY(blocks_may_hold(block) || !form##name.next))                          \
+			delete_slowly(block, second, third, &form##name);                          \
+		else                                                                               \
+			((delete_function *)form##name.next)(block, second, third);                \
+	}
+
+/* _Znw is new, _Zna new[], _Zdl delete and _Zda delete[]; the parameters follow. */
+/* clang-format off */
+#define EACH_FORM(new, delete)                                                                     \
+	new(_Znwm, false)                                                                          \
+	new(_Znam, false)                                                                          \
+	new(_ZnwmRKSt9nothrow_t, false)                                                            \
+	new(_ZnamRKSt9nothrow_t, false)                                                            \
+	new(_ZnwmSt11align_val_t, true)                                                            \
+	new(_ZnamSt11align_val_t, true)                                                            \
+	new(_ZnwmSt11align_val_tRKSt9nothrow_t, true)                                              \
+	new(_ZnamSt11align_val_tRKSt9nothrow_t, true)                                              \
+	delete(_ZdlPv)                                                                             \
+	delete(_ZdaPv)                                                                             \
+	delete(_ZdlPvm)                                                                            \
+	delete(_ZdaPvm)                                                                            \
+	delete(_ZdlPvRKSt9nothrow_t)                                                               \
+	delete(_ZdaPvRKSt9nothrow_t)                                                               \
+	delete(_ZdlPvSt11align_val_t)                                                              \
+	delete(_ZdaPvSt11align_val_t)                                                              \
+	delete(_ZdlPvmSt11align_val_t)                                                             \
+	delete(_ZdaPvmSt11align_val_t)                                                             \
+	delete(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                \
+	delete(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format on */
+
+EACH_FORM(NEW, DELETE)
+
+/* Another library's constructor may use an operator before this one has run. */
+__attribute__((constructor)) static void find_operators(void)
+{
+#define ADDRESS_OF(name, ...) &form##name,
+	static struct form *const forms[] = {EACH_FORM(ADDRESS_OF, ADDRESS_OF)};
+	static bool tried;
+	if (tried || !cxx_runtime)
+		return;
+	KEEP_ERRNO;
+	tried = true;
+	for (size_t i = 0; i < COUNT_OF(forms); i++)
+		forms[i]->next = dlsym(RTLD_NEXT, forms[i]->symbol);
+}

@@ -1,0 +1,245 @@
+#include "heap/shim/sender.h"
+
+#include "heap/shim/shim.h"
+#include "heap/shim/snapshot.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+/* How long sprof may make no progress before it counts as stalled or dead. */
+#define PATIENCE_NSEC (1000 * NSEC_PER_MSEC)
+/* Most answers come this soon, and being woken from sleep would take as long again. */
+#define SPIN_NSEC (200 * NSEC_PER_USEC)
+
+enum {
+	/* The other slots are kept for frees: a lost one would show as a leak. */
+	SLOTS_FOR_ALLOCATIONS = CHANNEL_SLOTS / 2,
+	/* The collector looks by itself every few milliseconds. It is rung for a backlog. */
+	BACKLOG_SLOTS = CHANNEL_SLOTS / 8,
+	BACKLOG_SNAPSHOT = CHANNEL_SNAPSHOTS / 4,
+};
+
+static struct channel *channel;
+static bool tried;
+static uint32_t pid_namespace;
+static _Atomic uint64_t samples_end; /* just past the ticket of the latest sample */
+
+static void find_pid_namespace(void)
+{
+	struct stat status;
+	pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? (uint32_t)status.st_ino : 0;
+}
+
+static uint64_t this_process(void)
+{
+	return process_key(pid_namespace, getpid());
+}
+
+/* Takes this process's place in the channel, or leaves if sprof follows another one only. */
+static void introduce_process(void)
+{
+	uint64_t process = this_process(), first = 0;
+	if (!atomic_compare_exchange_strong(&channel->first_process, &first, process) &&
+	    first != process && !channel->follows_children) {
+		channel = NULL;
+		return;
+	}
+	/* The first sample is waited for, so that sprof sees what the process has mapped. */
+	atomic_compare_exchange_strong(native_process_entry(channel, process), &process, 0);
+	samples_end = 0;
+}
+
+void sender_after_fork(void)
+{
+	KEEP_ERRNO;
+	if (!channel)
+		return;
+	if (getppid() == 0) /* the parent is in another namespace */
+		find_pid_namespace();
+	introduce_process();
+}
+
+/* Shells replace getenv with one that is not ready this early. */
+static const char *find_channel_name(void)
+{
+	static const char prefix[] = CHANNEL_VARIABLE "=";
+	for (char **entry = environ; *entry; entry++)
+		if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
+			return *entry + sizeof prefix - 1;
+	return NULL;
+}
+
+static struct channel *attach(const char *name)
+{
+	uint64_t key = 0;
+	for (; *name; name++)
+		key = key * 10 + (uint64_t)(*name - '0');
+	int segment = (int)(uint32_t)key;
+	struct shmid_ds status;
+	if (shmctl(segment, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(struct channel))
+		return NULL;
+	struct channel *attached = shmat(segment, NULL, 0);
+	if (attached == (void *)-1)
+		return NULL;
+	if (attached->key == key)
+		return attached;
+	shmdt(attached);
+	return NULL;
+}
+
+static void connect_once(void)
+{
+	if (tried || !environ)
+		return;
+	KEEP_ERRNO;
+	tried = true;
+	const char *name = find_channel_name();
+	channel = name ? attach(name) : NULL;
+	if (!channel)
+		return;
+	snapshot_init();
+	find_pid_namespace();
+	introduce_process();
+	sender_send(&(struct message){.kind = MESSAGE_START});
+}
+
+uint64_t sender_interval(void)
+{
+	connect_once();
+	return channel ? channel->interval_bytes : 0;
+}
+
+bool sender_may_connect(void)
+{
+	return !tried;
+}
+
+/* Waits for the collector's tail to get this far. Returns false if it has stalled. */
+static bool wait_for_tail(uint64_t goal)
+{
+	int64_t start = now_nsec(), moved_at = start;
+	for (uint64_t seen = channel->tail, tail; (tail = channel->tail) < goal; seen = tail) {
+		if (tail < channel->stalled_until)
+			return false;
+		int64_t now = now_nsec();
+		if (tail != seen)
+			moved_at = now;
+		if (now - moved_at >= PATIENCE_NSEC) {
+			channel->stalled_until = channel->head;
+			return false;
+		}
+		doorbell_ring(&channel->work);
+		if (now - start < SPIN_NSEC) {
+			sched_yield();
+			continue;
+		}
+		uint32_t state = doorbell_listen(&channel->progress);
+		if (channel->tail == tail)
+			doorbell_wait(&channel->progress, state, moved_at + PATIENCE_NSEC);
+	}
+	return true;
+}
+
+static uint64_t take_ticket(uint64_t slot_limit)
+{
+	for (;;) {
+		uint64_t tail = channel->tail, head = channel->head;
+		if (head - tail < slot_limit) {
+			if (atomic_compare_exchange_weak(&channel->head, &head, head + 1))
+				return head;
+		} else if (head < tail || !wait_for_tail(tail + 1)) {
+			return NOT_SENT;
+		}
+	}
+}
+
+/* The lowest free one, so that few are ever touched. */
+static uint8_t claim_snapshot(uint64_t process)
+{
+	for (;;) {
+		uint64_t tail = channel->tail;
+		for (unsigned index = 0; index < CHANNEL_SNAPSHOTS; index++) {
+			_Atomic uint64_t *owner = &channel->snapshot_owners[index];
+			if (!*owner &&
+			    atomic_compare_exchange_strong(owner, &(uint64_t){0}, process))
+				return index;
+		}
+		if (tail == channel->head || !wait_for_tail(tail + 1))
+			return NO_SNAPSHOT;
+	}
+}
+
+static uint64_t post(const struct message *message)
+{
+	bool is_ending = message->kind == MESSAGE_FREE || message->kind == MESSAGE_UNMAP;
+	uint64_t ticket = take_ticket(is_ending ? CHANNEL_SLOTS : SLOTS_FOR_ALLOCATIONS);
+	if (ticket == NOT_SENT) {
+		sender_count_drop();
+		return NOT_SENT;
+	}
+	struct channel_slot *slot = &channel->slots[ticket % CHANNEL_SLOTS];
+	slot->message = *message;
+	slot->stamp = ticket + 1;
+	if (ticket - channel->tail >= BACKLOG_SLOTS)
+		doorbell_ring(&channel->work);
+	return ticket;
+}
+
+/* The snapshot describes this function's frame, which must outlast the wait. */
+static uint64_t post_sample(struct message *message)
+{
+	uint8_t index = message->snapshot = claim_snapshot(message->process);
+	if (index == NO_SNAPSHOT)
+		return post(message);
+
+	struct snapshot *snapshot = &channel->snapshots[index];
+	capture_registers(&snapshot->registers);
+	bool is_whole = snapshot_copy_stack(snapshot);
+	bool is_native = *native_process_entry(channel, message->process) == message->process;
+	bool held = !is_whole || !is_native;
+	snapshot->held = held;
+
+	uint64_t ticket = post(message);
+	if (ticket == NOT_SENT) {
+		channel->snapshot_owners[index] = 0;
+		return NOT_SENT;
+	}
+	samples_end = ticket + 1;
+	if (held)
+		wait_for_tail(ticket + 1);
+	else if (index >= BACKLOG_SNAPSHOT)
+		doorbell_ring(&channel->work);
+	return ticket;
+}
+
+uint64_t sender_send(struct message *message)
+{
+	KEEP_ERRNO;
+	if (!sender_interval())
+		return NOT_SENT;
+	message->time_nsec = now_nsec();
+	message->process = this_process();
+	if (!message->sampled)
+		return post(message);
+	message->tid = (int32_t)syscall(SYS_gettid);
+	return post_sample(message);
+}
+
+uint64_t sender_next_ticket(void)
+{
+	return channel ? channel->head : 0;
+}
+
+void sender_count_drop(void)
+{
+	channel->dropped++;
+}
+
+void sender_flush(void)
+{
+	KEEP_ERRNO;
+	if (channel)
+		wait_for_tail(samples_end);
+}

@@ -1,0 +1,24 @@
+/*
+ * The shim's end of the channel. A sender waits for sprof only while sprof makes progress; after
+ * that it goes on, and counts what it has to drop. All of these keep errno.
+ */
+#pragma once
+
+#include "heap/channel.h"
+
+#define NOT_SENT UINT64_MAX
+
+/* The mean gap between samples, or 0 without a channel. Connects if that has not been tried. */
+uint64_t sender_interval(void);
+/* True only while the C library has not yet set up the environment. */
+bool sender_may_connect(void);
+void sender_after_fork(void);
+
+/* Adds the time, the thread and, to a sample, a snapshot. Returns the ticket, or NOT_SENT. */
+uint64_t sender_send(struct message *message);
+/* All later messages will have this ticket or a higher one. */
+uint64_t sender_next_ticket(void);
+void sender_count_drop(void);
+
+/* Waits until sprof has dealt with this process's samples. */
+void sender_flush(void);

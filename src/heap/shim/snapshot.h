@@ -1,0 +1,19 @@
+/* Copies the calling thread's registers and stack, so that sprof can walk them later. */
+#pragma once
+
+#include "heap/channel.h"
+
+#if defined(__x86_64__)
+#include "heap/shim/registers_x86_64.h"
+#elif defined(__aarch64__)
+#include "heap/shim/registers_aarch64.h"
+#endif
+
+/* Comes first, on the program's first thread. */
+void snapshot_init(void);
+
+/*
+ * Copies from the snapshot's stack pointer to the root. Copies nothing, and returns false, if the
+ * stack is too deep or is not the thread's own, as in a coroutine.
+ */
+bool snapshot_copy_stack(struct snapshot *snapshot);

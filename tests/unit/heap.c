@@ -1,0 +1,152 @@
+#include "unit.h"
+
+#include "heap/collector.h"
+#include "heap/preload.h"
+#include "record/heap_ledger.h"
+
+#include <math.h>
+
+enum { INTERVAL = 512 * 1024, SENDER = 4321 };
+
+static struct collector open_collector(void)
+{
+	struct collector collector;
+	struct error error;
+	ck_assert(collector_init(&collector, INTERVAL, true, &error));
+	return collector;
+}
+
+static void post(struct channel *channel, struct message message)
+{
+	uint64_t ticket = channel->head++;
+	channel->slots[ticket % CHANNEL_SLOTS].message = message;
+	channel->slots[ticket % CHANNEL_SLOTS].stamp = ticket + 1;
+}
+
+static size_t drain(struct collector *collector, bool hurry)
+{
+	size_t count = 0;
+	struct delivery delivery;
+	for (; collector_next(collector, collector_end(collector), hurry, &delivery); count++)
+		collector_release(collector, &delivery);
+	return count;
+}
+
+static const struct message good = {.kind = MESSAGE_BLOCK,
+				    .process = SENDER,
+				    .tid = SENDER,
+				    .sampled = true,
+				    .snapshot = NO_SNAPSHOT,
+				    .new = {0x1000, 64}};
+
+START_TEST(bad_messages_are_counted_and_skipped)
+{
+	struct collector collector = open_collector();
+	struct message bad[] = {good, good, good, good, good, good, good, good};
+	bad[0].kind = MESSAGE_KIND_COUNT;
+	bad[1].allocator = ALLOCATOR_COUNT;
+	bad[2].snapshot = NO_SNAPSHOT + 1;
+	bad[3].new.size = 0;
+	bad[4].new.address = UINT64_MAX;
+	bad[5].process = UINT32_MAX;
+	bad[6].sampled = false;
+	bad[7].snapshot = 0;
+	collector.channel->snapshots[0].registers.known = UINT64_MAX;
+	collector.channel->snapshots[0].stack_size = SNAPSHOT_STACK_BYTES + 1;
+	for (size_t i = 0; i < COUNT_OF(bad); i++)
+		post(collector.channel, bad[i]);
+	post(collector.channel, good);
+
+	ck_assert_uint_eq(drain(&collector, false), 1);
+	ck_assert_uint_eq(collector_take_drops(&collector), COUNT_OF(bad));
+	ck_assert_uint_eq(collector_take_drops(&collector), 0);
+
+	collector.channel->head = UINT64_MAX;
+	ck_assert_uint_eq(drain(&collector, true), 0);
+	collector_deinit(&collector);
+}
+END_TEST
+
+START_TEST(a_killed_sender_does_not_block_the_queue)
+{
+	struct collector collector = open_collector();
+	collector.channel->head++;
+	collector.channel->snapshot_owners[3] = SENDER + 1;
+	post(collector.channel, good);
+	ck_assert_uint_eq(drain(&collector, false), 0);
+	ck_assert_uint_eq(collector_end_of_process(&collector, SENDER), 2);
+
+	collector.blocked_since_nsec -= NSEC_PER_SEC;
+	ck_assert_uint_eq(drain(&collector, false), 1);
+	ck_assert_uint_eq(collector_take_drops(&collector), 1);
+	collector_forget_process(&collector, SENDER + 1);
+	ck_assert_uint_eq(collector.channel->snapshot_owners[3], 0);
+	collector_deinit(&collector);
+}
+END_TEST
+
+START_TEST(weights_are_unbiased)
+{
+	for (uint64_t size = 1; size < 100 * INTERVAL; size *= 3) {
+		double chance = 1 - exp(-(double)size / INTERVAL);
+		double expected = chance * (double)heap_sample_weight(size, INTERVAL);
+		ck_assert_double_eq_tol(expected / (double)size, 1, 1e-5);
+	}
+}
+END_TEST
+
+START_TEST(cut_mappings_keep_their_share)
+{
+	struct heap_log log = {.journal = journal_create(0, 1000, false)};
+	struct heap_ledger ledger = {.log = &log};
+	uint64_t page = (uint64_t)getpagesize();
+	struct heap_event sample = {.size = 10 * page, .bytes = 30 * page};
+	heap_ledger_map(&ledger, 1, (struct extent){100 * page, 10 * page}, &sample);
+	heap_ledger_unmap(&ledger, 2, (struct extent){102 * page, 5 * page - 1});
+
+	const struct window *window = journal_window(log.journal);
+	const struct heap_event *events = window->heap.items;
+	ck_assert_uint_eq(window->heap.count, 4);
+	ck_assert(events[1].is_free && events[1].id == events[0].id);
+	ck_assert(events[2].carried && events[2].bytes == 6 * page);
+	ck_assert(events[3].carried && events[3].bytes == 9 * page);
+	ck_assert(!heap_ledger_is_mapped(&ledger, 106 * page));
+	ck_assert(heap_ledger_is_mapped(&ledger, 107 * page));
+	heap_ledger_deinit(&ledger);
+	journal_destroy(log.journal);
+}
+END_TEST
+
+START_TEST(a_late_unmap_spares_the_newer_mapping)
+{
+	struct heap_log log = {.journal = journal_create(0, 1000, false)};
+	struct heap_ledger ledger = {.log = &log};
+	struct extent old = {1 << 20, 2 << 20}, new = {1 << 20, 1 << 20};
+	heap_ledger_map(&ledger, 1, old, NULL);
+	heap_ledger_map(&ledger, 2, new, NULL);
+	heap_ledger_unmap(&ledger, 2, old);
+	ck_assert(heap_ledger_is_mapped(&ledger, 1 << 20));
+	ck_assert(!heap_ledger_is_mapped(&ledger, 2 << 20));
+	heap_ledger_deinit(&ledger);
+	journal_destroy(log.journal);
+}
+END_TEST
+
+START_TEST(the_environment_keeps_what_the_user_set)
+{
+	char *inherited[] = {"LD_PRELOAD=own.so", "SPROF_HEAP=1", "LD_PRELOADED=x", NULL};
+	struct error error;
+	char **environment = preload_environment(inherited, "/a b/sprof-heap.so", 7, &error);
+	ck_assert_str_eq(environment[0], "LD_PRELOADED=x");
+	ck_assert_str_eq(environment[1], "LD_LIBRARY_PATH=/a b");
+	ck_assert_str_eq(environment[2], "LD_PRELOAD=sprof-heap.so:own.so");
+	ck_assert_str_eq(environment[3], "SPROF_HEAP=7");
+	ck_assert_ptr_null(environment[4]);
+	preload_environment_destroy(environment);
+	ck_assert_ptr_null(preload_environment(inherited, "/a:b/sprof-heap.so", 7, &error));
+}
+END_TEST
+
+UNIT_SUITE(heap, bad_messages_are_counted_and_skipped, a_killed_sender_does_not_block_the_queue,
+	   weights_are_unbiased, cut_mappings_keep_their_share,
+	   a_late_unmap_spares_the_newer_mapping, the_environment_keeps_what_the_user_set)
