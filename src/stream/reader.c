@@ -209,6 +209,7 @@ static bool read_record(struct reader *reader, struct fields *fields)
 	const char *type = need_text(fields, "type"), *id = get_text(fields, "run_id");
 	if (fields->failed)
 		return false;
+	reader->file_has_records |= is_record_type(type);
 	if (strcmp(type, "meta") == 0)
 		return begin_run(reader, id ? id : "", version, fields);
 	return continue_run(reader, id ? id : "", type, fields);
@@ -229,7 +230,6 @@ static bool read_object(struct reader *reader, json_t *object, struct error *err
 		scanner_reject(&reader->scanner);
 		return true;
 	}
-	reader->file_has_records = true;
 	struct fields fields = {.object = object, .error = error};
 	return read_record(reader, &fields) ||
 	       (fields.failed && locate(reader, reader->scanner.object_line, error));

@@ -33,7 +33,7 @@ class Builder:
         self._write = output.write if output else self.lines.append
         self._seq, self._alloc_ids, self._ended = itertools.count(), itertools.count(1), False
         self._ids, self._pending = defaultdict(dict), defaultdict(list)
-        self._threads, self._clocks, self._stacks = {}, {}, {}
+        self._threads, self._clocks, self._stacks, self._frame_ids = {}, {}, {}, {}
         self._entries, self._stack_totals, self._truncated = Counter(), Counter(), 0
         if mode == "heap":
             meta = {"heap_interval_bytes": 512 * 1024, "memory_interval_usec": 10_000, **meta}
@@ -169,8 +169,35 @@ class Builder:
         return {"pid": pid, "tid": key[1]}
 
     def _place(self, stack, truncated=False, **thread):
-        frame_ids = tuple(map(self._frame, stack))
+        if (key := repr(stack)) not in self._frame_ids:
+            self._frame_ids[key] = tuple(map(self._frame, stack))
+        frame_ids = self._frame_ids[key]
         stack_id = self._intern("stack", frame_ids=frame_ids,
                                 **({"truncated": True} if truncated else {}))
         self._stacks[stack_id] = frame_ids
         return {**self._thread(**thread), "stack_id": stack_id}
+
+
+def with_every_record(**meta):
+    """A small heap run of 6 samples that uses every type of record and every optional key."""
+    python = {"func": "handle", "path": "app.py", "line": 7, "end_line": 8, "col": 0,
+              "end_col": 15, "lang": "python"}
+    inlined = {"func": "grow", "module": "/bin/prog", "build_id": "ab12", "inlined": True}
+    run = Builder(mode="heap", raw=True, labels={"service": "web"}, **meta)
+    run.process(200, ["child"], parent_pid=100)
+    run.sample([inlined, "main"], 2)
+    run.sample([python], 3, "waiting", "read", tid=101, thread="r\u00e9seau \U0001f40d")
+    run.level(10, 4096, 8192, 12288)
+    run.growth(10, [inlined, "main"], 4096)
+    block = run.alloc(20, [inlined, "main"], 100, weight=524288)
+    kept = run.alloc(30, ["main"], 65536, allocator="mmap", carried=True, pid=200)
+    run.lock_wait(101, 100, 0x7f0000001000, deadlocked=True)
+    run.window(stops=2, heap_dropped=1)
+    run.emit("error", code="example", message="something to know", fatal=False)
+    run.free(1_000_040, block)
+    run.free(1_000_050, kept, at_exit=True)
+    run.window(stops=2, heap_dropped=1)
+    run.sample(["lost"], truncated=True)
+    run.window(stops=3, heap_dropped=1)
+    run.end(exit_code=3)
+    return run
