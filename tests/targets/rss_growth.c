@@ -80,11 +80,11 @@ static void huge_pages(void)
 	pthread_join(other, NULL);
 }
 
-/* 64 MiB of the file that MAPPED_FILE names, 32 MiB shared and 16 MiB anonymous. */
+/* 64 MiB of the file "mapped", 32 MiB shared and 16 MiB anonymous. */
 static void kinds(void)
 {
 	meet("ready");
-	volatile char *file = map(64 * MIB, MAP_PRIVATE, open(getenv("MAPPED_FILE"), O_RDONLY));
+	volatile char *file = map(64 * MIB, MAP_PRIVATE, open("mapped", O_RDONLY));
 	for (size_t offset = 0; offset < 64 * MIB; offset += PAGE)
 		(void)file[offset];
 	touch(map(32 * MIB, MAP_SHARED | MAP_ANONYMOUS, -1), 32 * MIB);

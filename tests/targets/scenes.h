@@ -9,7 +9,11 @@
 #define MIB ((size_t)1 << 20)
 
 /* A function that keeps its name and its frame. */
-#define SITE __attribute__((noinline, noclone, optimize("no-optimize-sibling-calls"))) static
+#ifdef __clang__
+#define SITE __attribute__((noinline, disable_tail_calls)) static
+#else
+#define SITE __attribute__((noipa, optimize("no-optimize-sibling-calls"))) static
+#endif
 
 #define REQUIRE(condition)                                                                         \
 	((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), _exit(1)))
