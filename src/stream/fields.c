@@ -1,10 +1,11 @@
 #include "stream/fields.h"
 
-#include "base/cleanup.h"
 #include "stream/format.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
+
+enum { LONGEST_NUMBER = 32 };
 
 static const char *const type_names[] = {
 	[JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
@@ -53,7 +54,8 @@ int64_t checked_number(struct fields *fields, const char *key, const json_t *val
 	    number == (double)(int64_t)number)
 		return (int64_t)number;
 
-	AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
+	char text[LONGEST_NUMBER + 1] = "";
+	json_dumpb(value, text, LONGEST_NUMBER, JSON_ENCODE_ANY);
 	fields_fail(fields, "\"%s\" is %s, but must be a whole number from %" PRId64 " to %" PRId64,
 		    key, text, lowest, highest);
 	return lowest;

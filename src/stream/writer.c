@@ -14,6 +14,7 @@ enum { LONG_RECORD_BYTES = 1 << 20 };
 struct progress {
 	const struct run *run;
 	FILE *file;
+	ARRAY(char) line;
 	json_int_t seq;
 	uint32_t strings; /* these five count the definitions written */
 	uint32_t frames;
@@ -52,30 +53,41 @@ static struct progress *progress_of(struct sink *sink, const struct run *run)
 
 static void progress_destroy(struct progress *progress)
 {
+	array_deinit(&progress->line);
 	array_deinit(&progress->stack_samples);
 	free(progress);
 }
 
-/* The run's next record. Takes over the fields. */
-static char *render(const struct progress *progress, const char *type, json_t *fields)
+static int append_to_line(const char *text, size_t size, void *context)
+{
+	struct progress *progress = context;
+	array_reserve(&progress->line, progress->line.count + size);
+	memcpy(progress->line.items + progress->line.count, text, size);
+	progress->line.count += size;
+	return 0;
+}
+
+/* Makes the run's next line. Takes over the fields. */
+static void render(struct progress *progress, const char *type, json_t *fields)
 {
 	json_auto_t *record = json_pack("{ss si ss sI}", "type", type, "v", STREAM_VERSION,
 					"run_id", progress->run->id, "seq", progress->seq);
 	json_object_update_new(record, fields);
-	return json_dumps(record, JSON_COMPACT);
+	progress->line.count = 0;
+	json_dump_callback(record, append_to_line, progress, JSON_COMPACT);
+	array_push(&progress->line, '\n');
 }
 
-static void write_line(struct progress *progress, const char *line)
+static void write_line(struct progress *progress)
 {
-	fputs(line, progress->file);
-	fputc('\n', progress->file);
+	fwrite(progress->line.items, 1, progress->line.count, progress->file);
 	progress->seq++;
 }
 
 static void write_record(struct progress *progress, const char *type, json_t *fields)
 {
-	AUTO_FREE char *line = render(progress, type, fields);
-	write_line(progress, line);
+	render(progress, type, fields);
+	write_line(progress);
 }
 
 /* Deep stacks and long names go into smaller records, which stay far below the reader's limit. */
@@ -87,12 +99,12 @@ static void write_items(const struct list *list, size_t first, size_t count)
 		json_array_append(items, json_array_get(list->items, i));
 	json_object_set_new(fields, list->key, items);
 
-	AUTO_FREE char *line = render(list->progress, list->type, fields);
-	if (count > 1 && strlen(line) > LONG_RECORD_BYTES) {
+	render(list->progress, list->type, fields);
+	if (count > 1 && list->progress->line.count > LONG_RECORD_BYTES) {
 		write_items(list, first, count / 2);
 		write_items(list, first + count / 2, count - count / 2);
 	} else {
-		write_line(list->progress, line);
+		write_line(list->progress);
 	}
 }
 
