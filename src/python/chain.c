@@ -48,6 +48,7 @@ static void add_link(struct follower *follower, uint64_t address, const uint8_t 
 	const struct python_layout *layout = follower->target.layout;
 	const struct python_offsets *at = &layout->at;
 	struct chain_link link = {
+		.frame = address,
 		.code = word_at(frame, at->frame.code) & ~(uint64_t)REFERENCE_TAG_MASK,
 		.instruction = layout->frames_are_objects
 				       ? (uint64_t)(int64_t)int_at(frame, at->frame.instruction)
@@ -73,7 +74,7 @@ static bool visit_frame(struct follower *follower, uint64_t address, const uint8
 	const struct python_offsets *at = &layout->at;
 	if (layout->entry_owner && frame[at->frame.owner] >= layout->entry_owner) {
 		anchor_links(follower, address);
-		return true;
+		return frame[at->frame.owner] == layout->entry_owner;
 	}
 	add_link(follower, address, frame);
 	if (layout->frames_are_objects) {
@@ -156,4 +157,31 @@ bool chain_follow(struct chain *chain, struct python_memory target,
 	    chain->links.count > follower.first)
 		realign_cframes(&follower, state->address);
 	return at_root;
+}
+
+void chain_confirm(struct chain *chain, struct python_memory later)
+{
+	struct chain_link *links = chain->links.items;
+	for (size_t i = chain->links.count; i-- > 1;) {
+		uint64_t code =
+			python_read_word(later, links[i].frame, later.layout->at.frame.code) &
+			~(uint64_t)REFERENCE_TAG_MASK;
+		if (code && code != links[i].code) {
+			chain->links.count -= i;
+			memmove(links, links + i, chain->links.count * sizeof *links);
+			chain->cut = true;
+			return;
+		}
+	}
+}
+
+bool chain_equals(const struct chain *a, const struct chain *b)
+{
+	if (a->links.count != b->links.count)
+		return false;
+	for (size_t i = 0; i < a->links.count; i++)
+		if (a->links.items[i].frame != b->links.items[i].frame ||
+		    a->links.items[i].code != b->links.items[i].code)
+			return false;
+	return true;
 }

@@ -16,6 +16,7 @@
 #include "python/states.h"
 
 struct chain_link {
+	uint64_t frame;
 	uint64_t code;	      /* an address */
 	uint64_t instruction; /* an address; in 3.10, an index */
 	uint64_t anchor;      /* 0 when unknown */
@@ -27,7 +28,8 @@ struct chain_link {
 /* All zeros at first. */
 struct chain {
 	ARRAY(struct chain_link) links; /* leaf first */
-	bool truncated;
+	bool truncated;			/* at the root end, for its length */
+	bool cut;			/* at the leaf end, by chain_confirm */
 };
 
 struct chain_options {
@@ -38,3 +40,12 @@ struct chain_options {
 /* Appends the state's frames. Returns false if they do not lead to a root. */
 bool chain_follow(struct chain *chain, struct python_memory target,
 		  const struct thread_state *state, struct chain_options options);
+
+/*
+ * A copy of a moving thread takes time, in which one call chain can replace another. This looks
+ * at the frames again in a `later` copy, and cuts the chain above the first that was replaced.
+ */
+void chain_confirm(struct chain *chain, struct python_memory later);
+
+/* True if both have the same code in the same frames. */
+bool chain_equals(const struct chain *a, const struct chain *b);

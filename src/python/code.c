@@ -141,7 +141,7 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 	return code;
 }
 
-bool code_check(struct python_code *code, struct python_memory target)
+bool code_check(struct python_code *code, struct python_memory target, int64_t era)
 {
 	struct code_identity identity;
 	bool same = read_identity(target, code->address, &identity) &&
@@ -151,7 +151,8 @@ bool code_check(struct python_code *code, struct python_memory target)
 		same = same && memory_read(target.memory, witness->address, bytes, witness->size) &&
 		       !memcmp(bytes, witness->bytes, witness->size);
 	}
-	code->checks = same ? MIN(code->checks + 1, SETTLED_CHECKS) : 0;
+	code->checks = same ? MIN(code->checks + (era != code->last_era), SETTLED_CHECKS) : 0;
+	code->last_era = era;
 	return same;
 }
 
@@ -171,6 +172,9 @@ struct position_run *code_position(struct python_code *code, const struct python
 	}
 	if (instruction == -1)
 		return &code->start;
-	struct position_run *run = positions_find(&code->positions, (uint64_t)instruction);
-	return run ? run : &code->unknown;
+	if (!code->latest_run || instruction != code->latest_instruction) {
+		code->latest_instruction = instruction;
+		code->latest_run = positions_find(&code->positions, (uint64_t)instruction);
+	}
+	return code->latest_run ? code->latest_run : &code->unknown;
 }

@@ -28,7 +28,8 @@ struct python_code {
 	struct code_identity identity;
 	ARRAY(struct code_witness) witnesses;
 	uint64_t last_read;  /* the number of the latest read that checked it */
-	unsigned checks;     /* passed so far */
+	int64_t last_era;    /* when it was last checked, by the user's clock */
+	unsigned checks;     /* passed so far, one for each era */
 	bool address_reused; /* another code object lay here before */
 
 	char *name;
@@ -36,6 +37,8 @@ struct python_code {
 	int32_t first_traceable;   /* a frame that is not yet at this instruction is being set up */
 	ARRAY(uint8_t) line_table; /* until it is decoded */
 	position_table positions;
+	int64_t latest_instruction; /* a caller is found at the same place again and again */
+	struct position_run *latest_run;
 	struct position_run start;   /* for a frame that has run no instruction yet */
 	struct position_run unknown; /* for an instruction that the table does not cover */
 };
@@ -59,7 +62,7 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 				    uint64_t address);
 
 /* True if the object at its address is still this one. */
-bool code_check(struct python_code *code, struct python_memory target);
+bool code_check(struct python_code *code, struct python_memory target, int64_t era);
 /* True once it has lasted so long that it will hardly be replaced in the next microseconds. */
 bool code_is_settled(const struct python_code *code);
 

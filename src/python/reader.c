@@ -1,13 +1,17 @@
 #include "python/reader.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "python/chain.h"
 #include "python/code.h"
 #include "python/snapshot.h"
 #include "python/thread_names.h"
 #include "target/procfs.h"
 
-enum { UNHELD_ATTEMPTS = 3, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+enum { INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+
+/* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
+#define ERA_NSEC (100 * NSEC_PER_USEC)
 
 struct python_thread {
 	pid_t inner_tid;
@@ -15,6 +19,7 @@ struct python_thread {
 	state_list states;
 	read_plan capture_plan;
 	read_plan decode_plan;
+	struct chain confirmed; /* the latest that was read while the thread moved */
 };
 
 /* A link of the chain, with its code. */
@@ -32,6 +37,7 @@ struct python_reader {
 	bool anchors;
 
 	struct state_table states;
+	int64_t states_era; /* when the list of interpreters was last checked */
 	struct code_cache codes;
 	struct thread_names names;
 	struct map threads;
@@ -39,6 +45,7 @@ struct python_reader {
 
 	/* The latest read. */
 	uint64_t read;
+	int64_t era;
 	struct python_thread *thread;
 	struct snapshot snapshot;
 	struct chain chain;
@@ -63,6 +70,7 @@ static void thread_destroy(struct python_thread *thread)
 	array_deinit(&thread->states);
 	array_deinit(&thread->capture_plan);
 	array_deinit(&thread->decode_plan);
+	array_deinit(&thread->confirmed.links);
 	free(thread);
 }
 
@@ -125,14 +133,7 @@ static void find_states(struct python_reader *reader, struct python_thread *thre
 {
 	state_table_update(&reader->states, reader->runtime.address, target, reader->live.memory);
 	state_table_find(&reader->states, thread->inner_tid, &thread->states);
-}
-
-static bool has_one_interpreter(const struct python_reader *reader)
-{
-	return reader->states.interpreters.count == 1 &&
-	       reader->states.interpreters.items[0].interpreter ==
-		       python_read_word(reader->copied, reader->runtime.address,
-					reader->runtime.layout.at.runtime.interpreters);
+	reader->states_era = reader->era;
 }
 
 /* Calls from one interpreter into another show only in the order of the C stack. */
@@ -155,7 +156,7 @@ static bool follow_states(struct python_reader *reader, bool held)
 	struct chain *chain = &reader->chain;
 	size_t chains = 0;
 	chain->links.count = 0;
-	chain->truncated = false;
+	chain->truncated = chain->cut = false;
 	array_for_each (state, states) {
 		size_t before = chain->links.count;
 		if (thread_state_check(state, reader->copied) &&
@@ -171,7 +172,7 @@ static bool follow_states(struct python_reader *reader, bool held)
 /* While the state that the thread had last time has frames, there is no other to look for. */
 static bool follow_thread(struct python_reader *reader, bool held)
 {
-	if (has_one_interpreter(reader)) {
+	if (reader->states.interpreters.count == 1) {
 		if (!follow_states(reader, held))
 			return false;
 		if (reader->chain.links.count > 0)
@@ -181,16 +182,50 @@ static bool follow_thread(struct python_reader *reader, bool held)
 	return follow_states(reader, held);
 }
 
-/* A thread that is held does not wait for the checks of settled code: decoding makes them. */
-static struct python_code *capture_code(struct python_reader *reader, uint64_t address, bool held)
+static void take_capture(struct python_reader *reader)
+{
+	snapshot_take(&reader->snapshot, &reader->thread->capture_plan, reader->live.memory);
+}
+
+static uint64_t root_of(const struct chain *chain)
+{
+	return chain->links.count ? chain->links.items[chain->links.count - 1].frame : 0;
+}
+
+/* For a moving thread. A chain that is the same as last time cannot be a mixture of two. */
+static bool confirm_chain(struct python_reader *reader)
+{
+	struct chain *confirmed = &reader->thread->confirmed;
+	if (chain_equals(&reader->chain, confirmed))
+		return true;
+
+	/* Leftovers on the C stack can pass for a root, but hardly for the same one twice. */
+	uint64_t root = root_of(&reader->chain);
+	if (root != root_of(confirmed)) {
+		take_capture(reader);
+		if (!follow_thread(reader, false) || root_of(&reader->chain) != root)
+			return false;
+	}
+	take_capture(reader);
+	chain_confirm(&reader->chain, reader->copied);
+	confirmed->links.count = 0;
+	array_for_each (link, &reader->chain.links)
+		array_push(&confirmed->links, *link);
+	return true;
+}
+
+/* The thread does not wait for the checks of settled code: decoding makes them. */
+static struct python_code *capture_code(struct python_reader *reader, uint64_t address)
 {
 	struct python_code *code = code_cache_find(&reader->codes, address);
 	if (code && code->last_read == reader->read)
 		return code;
-	if (code && held && code_is_settled(code))
+	if (!code || !code_is_settled(code)) {
+		if (!code || !code_check(code, reader->copied, reader->era))
+			code = code_cache_load(&reader->codes, reader->live, address);
+	} else if (code->last_era != reader->era) {
 		array_push(&reader->unchecked, code);
-	else if (!code || !code_check(code, reader->copied))
-		code = code_cache_load(&reader->codes, reader->live, address);
+	}
 	if (code)
 		code->last_read = reader->read;
 	return code;
@@ -217,7 +252,7 @@ static enum python_read capture_frames(struct python_reader *reader, bool held)
 	reader->read++;
 	reader->frames.count = reader->unchecked.count = 0;
 	array_for_each (link, &reader->chain.links) {
-		struct python_code *code = capture_code(reader, link->code, held);
+		struct python_code *code = capture_code(reader, link->code);
 		if (!code)
 			return READ_TORN;
 		int64_t instruction = instruction_index(reader, link);
@@ -238,16 +273,10 @@ enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, 
 {
 	code_cache_sweep(&reader->codes, reader->read);
 	reader->thread = find_thread(reader, tid);
+	reader->era = now_nsec() / ERA_NSEC;
 
-	/* A moving thread's frames are of one moment only if one batch brought them all. */
-	bool rooted;
-	int attempts = held ? 1 : UNHELD_ATTEMPTS;
-	do {
-		snapshot_take(&reader->snapshot, &reader->thread->capture_plan,
-			      reader->live.memory);
-		rooted = follow_thread(reader, held);
-	} while (reader->snapshot.misses > 0 && --attempts > 0);
-
+	take_capture(reader);
+	bool rooted = follow_thread(reader, held) && (held || confirm_chain(reader));
 	enum python_read result = rooted ? capture_frames(reader, held) : READ_TORN;
 	if (result == READ_TORN && held) { /* perhaps the state is not the thread's any more */
 		state_table_distrust(&reader->states);
@@ -256,29 +285,44 @@ enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, 
 	return result;
 }
 
-static bool check_settled_code(struct python_reader *reader)
+/* The capture took it that settled code was still there, and that no interpreter was new. */
+static bool check_assumptions(struct python_reader *reader)
 {
-	if (reader->unchecked.count > 0)
-		snapshot_take(&reader->snapshot, &reader->thread->decode_plan, reader->live.memory);
-	bool unchanged = true;
+	if (reader->unchecked.count == 0 && reader->states_era == reader->era)
+		return true;
+	snapshot_take(&reader->snapshot, &reader->thread->decode_plan, reader->live.memory);
+	reader->states_era = reader->era;
+	bool unchanged =
+		state_table_is_current(&reader->states, reader->runtime.address, reader->copied);
+	if (!unchanged)
+		find_states(reader, reader->thread, reader->live);
 	array_for_each (code, &reader->unchecked)
-		unchanged &= code_check(*code, reader->copied);
+		unchanged &= code_check(*code, reader->copied, reader->era);
 	return unchanged;
+}
+
+static void add_marker(struct python_stack *stack, const char *name,
+		       const struct captured_frame *caller)
+{
+	array_push(&stack->frames,
+		   (struct python_frame){.function = name, .anchor = caller->anchor});
 }
 
 const struct python_stack *python_reader_decode(struct python_reader *reader)
 {
-	if (!check_settled_code(reader))
+	if (!check_assumptions(reader))
 		return NULL;
 	struct python_stack *stack = &reader->stack;
 	stack->frames.count = 0;
 	stack->truncated = reader->chain.truncated;
+	if (reader->chain.cut)
+		add_marker(stack, "[short calls]", reader->frames.items);
 	array_for_each (frame, &reader->frames) {
 		struct python_code *code = frame->code;
 		struct position_run *place =
 			code_position(code, &reader->runtime.layout, frame->instruction);
 		if (frame->runs_collector)
-			array_push(&stack->frames, (struct python_frame){.anchor = frame->anchor});
+			add_marker(stack, "<GC>", frame);
 		array_push(&stack->frames,
 			   (struct python_frame){code->name, code->path, place, frame->anchor,
 						 .line_lost = place == &code->unknown});

@@ -8,8 +8,9 @@
 #include "python/positions.h"
 #include "python/runtime.h"
 
+/* With no place it is a marker: "<GC>", or "[short calls]" where chain_confirm had to cut. */
 struct python_frame {
-	const char *function; /* NULL stands for the garbage collector */
+	const char *function;
 	const char *path;
 	struct position_run *place; /* its tag is kept for as long as its code is cached */
 	uint64_t anchor;	    /* see chain.h */

@@ -40,7 +40,6 @@ static bool fetch_page(struct snapshot *snapshot, size_t index, uint64_t page)
 	read_plan *plan = snapshot->plan;
 	size_t offset = snapshot->bytes.count;
 	array_reserve(&snapshot->bytes, offset + PAGE_BYTES);
-	snapshot->misses++;
 	if (!memory_read(snapshot->live, page, snapshot->bytes.items + offset, PAGE_BYTES))
 		return false;
 	snapshot->bytes.count += PAGE_BYTES;
@@ -152,7 +151,6 @@ void snapshot_take(struct snapshot *snapshot, read_plan *plan, const struct memo
 	snapshot->memory.read = read_snapshot;
 	snapshot->live = live;
 	snapshot->plan = plan;
-	snapshot->misses = 0;
 
 	size_t size = pack_plan(plan);
 	array_reserve(&snapshot->bytes, size);

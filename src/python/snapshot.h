@@ -21,7 +21,6 @@ typedef ARRAY(struct page_span) read_plan;
 /* All zeros at first. It serves one plan at a time. */
 struct snapshot {
 	struct memory memory;
-	unsigned misses; /* pages fetched on demand, and so later than the rest */
 
 	const struct memory *live;
 	read_plan *plan;

@@ -116,6 +116,13 @@ void state_table_update(struct state_table *table, uint64_t runtime, struct pyth
 		array_deinit(&table->interpreters.items[--table->interpreters.count].states);
 }
 
+bool state_table_is_current(const struct state_table *table, uint64_t runtime,
+			    struct python_memory target)
+{
+	uint64_t newest = python_read_word(target, runtime, target.layout->at.runtime.interpreters);
+	return newest == (table->interpreters.count ? table->interpreters.items[0].interpreter : 0);
+}
+
 void state_table_distrust(struct state_table *table)
 {
 	array_for_each (entry, &table->interpreters)

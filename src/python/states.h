@@ -39,6 +39,9 @@ void state_table_deinit(struct state_table *table);
  */
 void state_table_update(struct state_table *table, uint64_t runtime, struct python_memory usual,
 			const struct memory *live);
+/* False if an interpreter has been added since the last update. */
+bool state_table_is_current(const struct state_table *table, uint64_t runtime,
+			    struct python_memory target);
 /* Makes the next update read every state. */
 void state_table_distrust(struct state_table *table);
 /* Replaces `found` with the thread's states. */

@@ -102,8 +102,8 @@ enum python_capture python_layer_capture(struct python_layer *layer, pid_t tid, 
 
 static site_id python_site(struct journal *journal, const struct python_frame *frame)
 {
-	if (!frame->function)
-		return journal_marker_site(journal, "<GC>");
+	if (!frame->place)
+		return journal_marker_site(journal, frame->function);
 	if (frame->line_lost)
 		journal_add_stat(journal, STAT_PYTHON_LINES_LOST, 1);
 	if (!frame->place->tag) {

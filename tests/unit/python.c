@@ -1,0 +1,199 @@
+/* The parts of the Python reader that need no target. */
+#include "base/macros.h"
+#include "python/dispatch.h"
+#include "python/positions.h"
+#include "python/snapshot.h"
+#include "record/python_merge.h"
+#include "unit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void assert_position(const position_table *table, uint64_t instruction,
+			    struct python_position expected)
+{
+	const struct position_run *run = positions_find(table, instruction);
+	ck_assert_ptr_nonnull(run);
+	ck_assert_mem_eq(&run->position, &expected, sizeof expected);
+}
+
+static const uint8_t locations[] = {
+	0x80 | 1 << 3 | 1, 0x25,			/* short: two instructions */
+	0x80 | 12 << 3,	   4,	 90,			/* one line, two further down */
+	0x80 | 15 << 3,					/* none */
+	0x80 | 13 << 3,	   3,				/* no columns, one line up */
+	0x80 | 14 << 3,	   0x48, 0x03, 2, 0x6d, 0x04, 0 /* long: 100 lines down, column 300 */
+};
+
+START_TEST(every_kind_of_location_is_decoded)
+{
+	AUTO_ARRAY position_table table = {0};
+	positions_decode_locations(&table, locations, sizeof locations, 7);
+	assert_position(&table, 1, (struct python_position){7, 7, 10, 15});
+	assert_position(&table, 2, (struct python_position){9, 9, 4, 90});
+	assert_position(&table, 3, (struct python_position){0, 0, -1, -1});
+	assert_position(&table, 4, (struct python_position){8, 8, -1, -1});
+	assert_position(&table, 5, (struct python_position){108, 110, 300, -1});
+	ck_assert_ptr_null(positions_find(&table, 6));
+}
+END_TEST
+
+START_TEST(a_table_that_is_cut_short_keeps_its_whole_entries)
+{
+	AUTO_ARRAY position_table table = {0};
+	positions_decode_locations(&table, locations, sizeof locations - 1, 7);
+	ck_assert_ptr_nonnull(positions_find(&table, 4));
+	ck_assert_ptr_null(positions_find(&table, 5));
+}
+END_TEST
+
+START_TEST(line_deltas_add_up_across_empty_entries)
+{
+	static const uint8_t lines[] = {4, 1, 0, 127, 2, 73, 2, 0x80, 2, 0xff};
+	AUTO_ARRAY position_table table = {0};
+	positions_decode_lines(&table, lines, sizeof lines, 10);
+	assert_position(&table, 1, (struct python_position){11, 0, -1, -1});
+	assert_position(&table, 2, (struct python_position){211, 0, -1, -1});
+	assert_position(&table, 3, (struct python_position){0, 0, -1, -1});
+	assert_position(&table, 4, (struct python_position){210, 0, -1, -1});
+}
+END_TEST
+
+enum { PAGE = 4096 };
+
+/* Each byte is the low byte of its address plus `shift`. */
+struct pattern {
+	struct memory memory;
+	uint8_t shift;
+	uint64_t unmapped_page;
+	unsigned calls, ranges;
+};
+
+static size_t read_pattern(const struct memory *memory, const struct memory_range *ranges,
+			   size_t count)
+{
+	struct pattern *pattern = CONTAINER_OF(memory, struct pattern, memory);
+	size_t total = 0;
+	pattern->calls++;
+	pattern->ranges = (unsigned)count;
+	for (size_t i = 0; i < count; i++) {
+		for (size_t at = 0; at < ranges[i].size; at++, total++) {
+			uint64_t address = ranges[i].address + at;
+			if (address / PAGE == pattern->unmapped_page)
+				return total;
+			((uint8_t *)ranges[i].buffer)[at] = (uint8_t)(address + pattern->shift);
+		}
+	}
+	return total;
+}
+
+static bool reads_as(const struct snapshot *snapshot, uint64_t address, uint8_t shift)
+{
+	uint8_t bytes[16];
+	return memory_read(&snapshot->memory, address, bytes, sizeof bytes) &&
+	       bytes[0] == (uint8_t)(address + shift) &&
+	       bytes[15] == (uint8_t)(address + 15 + shift);
+}
+
+START_TEST(a_snapshot_foresees_what_the_last_one_was_asked)
+{
+	struct pattern live = {.memory.read = read_pattern};
+	AUTO(snapshot_deinit) struct snapshot snapshot = {0};
+	AUTO_ARRAY read_plan plan = {0};
+	snapshot_take(&snapshot, &plan, &live.memory);
+	ck_assert(reads_as(&snapshot, 9 * PAGE + 5, 0) && reads_as(&snapshot, 3 * PAGE - 8, 0));
+
+	live.calls = 0;
+	live.shift = 1;
+	snapshot_take(&snapshot, &plan, &live.memory);
+	live.shift = 2;
+	ck_assert(reads_as(&snapshot, 9 * PAGE + 5, 1) && reads_as(&snapshot, 3 * PAGE - 8, 1));
+	ck_assert_uint_eq(live.calls, 1);
+	ck_assert_uint_eq(live.ranges, 2);
+	ck_assert(reads_as(&snapshot, 9 * PAGE + 2000, 2));
+
+	for (int i = 0; i < 20; i++)
+		snapshot_take(&snapshot, &plan, &live.memory);
+	ck_assert_uint_eq(plan.count, 0);
+}
+END_TEST
+
+START_TEST(an_unmapped_page_spoils_no_other)
+{
+	struct pattern live = {.memory.read = read_pattern};
+	AUTO(snapshot_deinit) struct snapshot snapshot = {0};
+	AUTO_ARRAY read_plan plan = {0};
+	for (int turn = 0; turn < 3; turn++) {
+		live.shift = (uint8_t)turn;
+		live.unmapped_page = turn ? 4 : 0;
+		snapshot_take(&snapshot, &plan, &live.memory);
+		for (uint64_t page = 2; page <= 6; page += 2)
+			ck_assert(reads_as(&snapshot, page * PAGE, live.shift) ==
+				  (page != live.unmapped_page));
+	}
+	ck_assert_uint_eq(plan.count, 2);
+}
+END_TEST
+
+START_TEST(dispatch_is_told_from_work)
+{
+	ck_assert(is_dispatch_function("_PyEval_EvalFrameDefault.cold"));
+	ck_assert(is_dispatch_function("cfunction_vectorcall_O.lto_priv.0"));
+	ck_assert(!is_dispatch_function("_PyObject_Calloc"));
+	ck_assert(!is_dispatch_function("list_sort_impl"));
+}
+END_TEST
+
+/*
+ * Each letter of `natives` is a frame, 100 bytes of stack after the one before. Lower case is
+ * the interpreter's, with d for dispatch. Python frames show as their index, and a seam as |.
+ */
+static void assert_merge(const char *natives, enum walk_end end, bool has_symbols,
+			 const uint64_t anchors[3], const char *expected)
+{
+	static char images[2];
+	struct image *interpreter = (struct image *)&images[0], *other = (struct image *)&images[1];
+	struct dispatch_range range = {'d', 'd' + 1};
+	struct dispatch_table dispatch = {{&range, has_symbols, 1}, has_symbols};
+	struct native_frame native[16];
+	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
+	for (size_t i = 0; natives[i]; i++)
+		native[i] = (struct native_frame){natives[i] >= 'a' ? interpreter : other,
+						  (uint64_t)natives[i], 100 * i};
+	struct python_frame python[3] = {
+		{.anchor = anchors[0]}, {.anchor = anchors[1]}, {.anchor = anchors[2]}};
+	struct python_stack stack = {.frames = {python, 3, 3}};
+
+	struct merged_stack merged = {0};
+	char text[32] = "", *next = text;
+	python_merge(&merged, &stack, &walk, interpreter, &dispatch);
+	array_for_each (frame, &merged.frames)
+		*next++ = (char)(frame->python	 ? '0' + (frame->python - python)
+				 : frame->native ? (long)frame->native->address
+						 : '|');
+	array_deinit(&merged.frames);
+	ck_assert_str_eq(text, expected);
+	ck_assert(merged.truncated == (end != WALK_ROOT));
+}
+
+START_TEST(frames_are_merged_by_address)
+{
+	const uint64_t anchors[] = {350, 350, 750};
+	assert_merge("ZzdedsdemM", WALK_ROOT, true, anchors, "Zz01s2mM");
+	assert_merge("ZzdedSdemM", WALK_ROOT, false, anchors, "Zzd01Sd2M");
+	assert_merge("Zzdeds", WALK_LOST, true, anchors, "Zz01s2");
+}
+END_TEST
+
+START_TEST(stacks_that_do_not_fit_are_both_kept)
+{
+	assert_merge("ZdeM", WALK_ROOT, true, (uint64_t[]){250, 9000, 9000}, "ZdeM|012");
+	assert_merge("ZdeMM", WALK_LOST, true, (uint64_t[]){250, 350, 9000}, "ZdeMM|012");
+}
+END_TEST
+
+UNIT_SUITE(python, every_kind_of_location_is_decoded,
+	   a_table_that_is_cut_short_keeps_its_whole_entries,
+	   line_deltas_add_up_across_empty_entries, a_snapshot_foresees_what_the_last_one_was_asked,
+	   an_unmapped_page_spoils_no_other, dispatch_is_told_from_work,
+	   frames_are_merged_by_address, stacks_that_do_not_fit_are_both_kept)
