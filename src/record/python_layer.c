@@ -80,7 +80,7 @@ void python_layer_probe(struct python_layer *layer, struct address_space *space,
 
 bool python_layer_found(const struct python_layer *layer)
 {
-	return layer->reader != NULL;
+	return layer->reader || layer->probe.candidates.count > 0;
 }
 
 enum python_capture python_layer_capture(struct python_layer *layer, pid_t tid, bool held)

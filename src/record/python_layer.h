@@ -24,6 +24,7 @@ void python_layer_set_mixed(struct python_layer *layer);
 
 /* Looks for an interpreter. It is called before each read, so it is cheap when nothing changed. */
 void python_layer_probe(struct python_layer *layer, struct address_space *space, pid_t tid);
+/* True once an interpreter is mapped, even if it has yet to start. */
 bool python_layer_found(const struct python_layer *layer);
 
 /* Copies what the thread's frames need. `held`: it is stopped, or is checked to stay waiting. */

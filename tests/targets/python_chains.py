@@ -1,11 +1,8 @@
 """Alternates between two call chains whose frames lie at the same addresses.
 
-usage: python_chains.py calls|fresh
-With `fresh`, each turn compiles its functions anew, so code objects change places too. No stack
+It also compiles the chains anew now and then, so that code objects change places too. No stack
 may hold both a `left` and a `right` frame. It prints a line once it is under way.
 """
-
-import sys
 
 SOURCE = """
 def SIDE_1():
@@ -31,20 +28,22 @@ def compiled(side, work):
     return space
 
 
-def calls():
+def brief_calls():
     left, right = compiled("left", 2)["left__1"], compiled("right", 2)["right_1"]
-    while True:
+    for _ in range(2000):
         left()
         right()
 
 
-def fresh():
-    while True:
-        for side, first in ("left", "left__1"), ("right", "right_1"):
-            space = compiled(side, 30000)
-            space[first]()
-            space.clear()
+def fresh_code():
+    for side, first in ("left", "left__1"), ("right", "right_1"):
+        space = compiled(side, 30000)
+        space[first]()
+        space.clear()
 
 
 print("ready", flush=True)
-globals()[sys.argv[1]]()
+while True:
+    brief_calls()
+    fresh_code()
+    fresh_code()

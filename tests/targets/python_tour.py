@@ -94,7 +94,8 @@ def recursion(depth=900):
 
 
 def large():
-    exec(compile("x = 1\n" * 5000 + "\n" * 70000 + "(" + " " * 300 + "park\n(\n))", "large", "exec"))
+    source = "x = 1\n" * 5000 + "\n" * 70000 + "(" + " " * 300 + "park\n(\n))"
+    exec(compile(source, "large", "exec"))
 
 
 def altered(**changes):

@@ -1,4 +1,5 @@
 /* The parts of the Python reader that need no target. */
+#include "base/cleanup.h"
 #include "base/macros.h"
 #include "python/dispatch.h"
 #include "python/positions.h"

@@ -1,5 +1,6 @@
 /* The reader against a made-up CPython 3.11, whose code objects carry no version. */
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/random.h"
 #include "python/objects.h"
 #include "python/reader.h"
@@ -202,6 +203,7 @@ END_TEST
 START_TEST(a_caller_that_is_replaced_during_the_read_loses_its_callees)
 {
 	AUTO(target_destroy) struct target *target = target_create();
+	assert_stack(read_stack(target, false), "leaf middle root");
 	put(target, CFRAME + target->at->cframe.frame, frame_at(1));
 	assert_stack(read_stack(target, false), "middle root");
 	put(target, CFRAME + target->at->cframe.frame, frame_at(2));
