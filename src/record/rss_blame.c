@@ -6,7 +6,7 @@
 
 uint64_t rss_take_share(uint64_t *bytes_left, uint64_t *weight_left, uint64_t weight)
 {
-	uint64_t share = (uint64_t)((__uint128_t)*bytes_left * weight / *weight_left);
+	uint64_t share = (uint64_t)((__uint128_t)*bytes_left * weight / MAX(*weight_left, 1));
 	*bytes_left -= share;
 	*weight_left -= weight;
 	return share;

@@ -6,10 +6,10 @@
 /* Explicit huge pages show only in `status`, so it is read this often even without a change. */
 enum { READS_PER_STATUS = 32, KIB = 1024 };
 
-void rss_gauge_init(struct rss_gauge *gauge, const struct task *thread)
+void rss_gauge_init(struct rss_gauge *gauge, pid_t pid, pid_t tid, struct fd_budget *budget)
 {
 	*gauge = (struct rss_gauge){.statm_fd = -1, .status_fd = -1};
-	task_init(&gauge->task, thread->pid, thread->tid, thread->budget);
+	task_init(&gauge->task, pid, tid, budget);
 }
 
 void rss_gauge_deinit(struct rss_gauge *gauge)

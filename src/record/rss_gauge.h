@@ -14,7 +14,7 @@ struct rss_gauge {
 	struct memory_level level; /* its sizes only */
 };
 
-void rss_gauge_init(struct rss_gauge *gauge, const struct task *thread);
+void rss_gauge_init(struct rss_gauge *gauge, pid_t pid, pid_t tid, struct fd_budget *budget);
 void rss_gauge_deinit(struct rss_gauge *gauge);
 
 /* Brings `level` up to date. Returns false if the thread has exited. */

@@ -13,7 +13,7 @@ void rss_tracker_destroy(struct rss_tracker *tracker);
  * Called after every tick, and whenever the time that it last returned has come. In heap mode
  * there are no ticks: visit_thread() then brings a thread's stack to rss_tracker_saw_running().
  */
-int64_t rss_tracker_poll(struct rss_tracker *tracker, int64_t now_nsec);
+int64_t rss_tracker_poll(struct rss_tracker *tracker, int64_t nsec);
 /* The last poll of a recording. */
 void rss_tracker_finish(struct rss_tracker *tracker);
 

@@ -10,8 +10,10 @@ THREAD_LOCAL struct thread_sampler sampler;
 static double logarithm(double number)
 {
 	int halvings = 0;
-	for (; number < M_SQRT1_2; number *= 2)
+	while (number < M_SQRT1_2) {
+		number *= 2;
 		halvings++;
+	}
 	/* log x = 2 artanh z = 2 (z + z^3/3 + z^5/5 + ...) */
 	double z = (number - 1) / (number + 1), square = z * z;
 	double series = 1 + square * (1. / 3 + square * (1. / 5 + square * (1. / 7 + square / 9)));
