@@ -11,6 +11,7 @@ struct heap_process {
 	struct heap_ledger ledger;
 	struct map tids; /* in another pid namespace: our tids by its own */
 
+	uint64_t execs_when_held;    /* process->execs at the latest sample that it waited for */
 	uint64_t execs_checked;	     /* one more than process->execs, once that is checked */
 	int64_t shimless_since_nsec; /* 0 if it has the shim, as far as is known */
 };

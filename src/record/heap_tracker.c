@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "record/heap_processes.h"
+#include "record/program.h"
 #include "record/python_layer.h"
 #include "record/stacks.h"
 
@@ -9,8 +10,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-/* Samples that nobody waits for are fetched this often, while their code is still mapped. */
-#define FETCH_NSEC (10 * NSEC_PER_MSEC)
+#define CHECK_NSEC (15 * NSEC_PER_MSEC)
 /* How long a program may take to load the shim before it is reported. */
 #define LOADING_NSEC (2 * NSEC_PER_SEC)
 
@@ -92,8 +92,8 @@ static trace_id walk_snapshot(struct heap_tracker *tracker, struct thread *threa
 	return stacks_from_input(tracker->sampler, thread, input, true);
 }
 
-static trace_id take_stack(struct heap_tracker *tracker, struct thread *thread,
-			   const struct delivery *delivery)
+static trace_id take_stack(struct heap_tracker *tracker, struct heap_process *sender,
+			   struct thread *thread, const struct delivery *delivery)
 {
 	trace_id trace = 0;
 	if (collector_holds(tracker->collector, delivery)) {
@@ -102,8 +102,10 @@ static trace_id take_stack(struct heap_tracker *tracker, struct thread *thread,
 			trace = walk_snapshot(tracker, thread, delivery, true);
 		if (!collector_holds(tracker->collector, delivery))
 			trace = 0;
+		sender->execs_when_held = sender->process->execs;
 	}
-	if (!trace && delivery->stack_size > 0)
+	/* A copy from before an exec must not be read with the new program's mappings. */
+	if (!trace && delivery->stack_size > 0 && sender->execs_when_held == sender->process->execs)
 		trace = walk_snapshot(tracker, thread, delivery, false);
 	return trace ? trace : journal_marker_trace(tracker->log.journal, "[unknown]", true);
 }
@@ -126,7 +128,7 @@ static struct heap_event describe_sample(struct heap_tracker *tracker, struct he
 		heap_processes_find_thread(&tracker->processes, sender, message->tid);
 	struct heap_event sample = {
 		.thread = thread->id,
-		.stack = take_stack(tracker, thread, delivery),
+		.stack = take_stack(tracker, sender, thread, delivery),
 		.allocator =
 			journal_word(tracker->log.journal, allocator_words[message->allocator]),
 		.size = message->new.size,
@@ -208,7 +210,8 @@ static void record_message(struct heap_tracker *tracker, struct heap_process *se
 			       process->pid, program_of(process));
 		break;
 	case MESSAGE_UNLOADED:
-		address_space_refresh(process->space, process->pid);
+		if (process->space)
+			address_space_refresh(process->space, process->pid);
 		break;
 	case MESSAGE_FREE:
 		heap_ledger_free(&sender->ledger, message->ticket);
@@ -269,6 +272,9 @@ static void report_shimless(struct heap_tracker *tracker, const struct heap_proc
 static void check_program(struct heap_tracker *tracker, struct process *process, int64_t now)
 {
 	struct heap_process *entry = heap_processes_add(&tracker->processes, process);
+	struct thread *thread = process->active.count > 0 ? process->active.items[0] : NULL;
+	if (thread && program_prepare(tracker->sampler, thread))
+		program_confirm(tracker->sampler, thread);
 	if (entry->execs_checked != process->execs + 1) {
 		entry->execs_checked = process->execs + 1;
 		if (heap_processes_lacks_shim(&tracker->processes, process->pid))
@@ -293,16 +299,16 @@ void heap_tracker_serve(struct heap_tracker *tracker, int64_t until_nsec)
 {
 	int64_t now;
 	do {
-		collector_wait(tracker->collector, MIN(until_nsec, tracker->check_due_nsec));
+		collector_wait(tracker->collector, until_nsec);
 		fetch(tracker, collector_end(tracker->collector), false);
-		now = now_nsec();
-		if (now < tracker->check_due_nsec)
-			continue;
-		tracker->check_due_nsec = now + FETCH_NSEC;
-		array_for_each (process, &tracker->sampler->processes)
-			check_program(tracker, *process, now);
-		report_losses(tracker);
-	} while (now < until_nsec);
+	} while ((now = now_nsec()) < until_nsec);
+
+	if (now < tracker->check_due_nsec)
+		return;
+	tracker->check_due_nsec = now + CHECK_NSEC;
+	array_for_each (process, &tracker->sampler->processes)
+		check_program(tracker, *process, now);
+	report_losses(tracker);
 }
 
 void heap_tracker_process_ended(struct heap_tracker *tracker, struct process *process)
