@@ -6,6 +6,7 @@
 #include <getopt.h>
 
 struct destination;
+struct plan;
 
 struct destination *destination_create(void);
 void destination_destroy(struct destination *destination);
@@ -23,17 +24,23 @@ extern const char destination_help[];
 /* Takes one of those options. A failure of this or of the check is a usage error. */
 bool destination_set(struct destination *destination, int option, const char *value,
 		     struct error *error);
+/* Whether -f or an extension gives the format; if not, it will be text. */
+bool destination_names_format(const struct destination *destination);
 /* Settles the format once all options are in. */
 bool destination_check(struct destination *destination, struct error *error);
 
 const char *destination_format(const struct destination *destination);
 /* NULL for standard output. */
 const char *destination_path(const struct destination *destination);
+/* For a command that has options of its own to add. */
+struct plan *destination_plan(struct destination *destination);
 /* Whether a recording must keep sample times for this format and view. */
 bool destination_needs_times(const struct destination *destination);
 /* Whether a recording in this mode can feed the view; a failure is a usage error. */
 bool destination_suits(const struct destination *destination, enum mode mode, bool tracks_memory,
 		       struct error *error);
+/* The same for a recording that rotates. */
+bool destination_suits_rotation(const struct destination *destination, struct error *error);
 
 /*
  * Both fail at once if the output cannot be written, and leave an existing file alone until

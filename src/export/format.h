@@ -1,4 +1,4 @@
-/* The formats that are written from a finished profile: one row each, and one file each. */
+/* The formats that a profile is written in: one row each, and one file each. */
 #pragma once
 
 #include "model/profile.h"
@@ -17,6 +17,8 @@ struct document {
 	const struct profile *profile;
 	const struct profile *baseline; /* of the same mode and view, for --diff; or NULL */
 	struct report_options report;
+	void (*say)(const char *format, ...)
+		PRINTF_LIKE(1); /* for what a format had to leave out */
 };
 
 /* A writer need not check its writes: the file's owner does. */
@@ -25,13 +27,17 @@ typedef bool format_writer(FILE *file, const struct document *document, struct e
 struct format {
 	const char *name;
 	const char *extensions[4]; /* each may be followed by ".gz" */
-	format_writer *write;	   /* NULL for a format that is written as windows arrive */
-	unsigned keep;		   /* the parts of the timeline that it shows: enum keep */
-	bool needs_times;	   /* a recording keeps sample times for it */
-	bool gzipped;		   /* always, which also makes it unfit for a terminal */
-	bool without_stacks;	   /* it can be written from a stream that holds none */
-	bool compares;		   /* it can show a baseline */
-	bool concatenates;	   /* one document may follow another in a file */
+	format_writer *write;	   /* NULL for jsonl, which the stream's own writer takes care of */
+	/* For a format that writes some of its output as windows arrive, before `write`. */
+	struct sink *(*stream)(FILE *file, const struct view *view);
+	unsigned keep; /* the parts of the timeline that it shows: enum keep */
+	unsigned keep_for[METRIC_DEFAULT + 1]; /* and those that it shows with one metric */
+	bool needs_times;		       /* a recording keeps sample times for it */
+	bool counts_intervals;		       /* its values are samples, not times */
+	bool gzipped;	     /* always, which also makes it unfit for a terminal */
+	bool without_stacks; /* it can be written from a stream that holds none */
+	bool compares;	     /* it can show a baseline */
+	bool concatenates;   /* one document may follow another in a file */
 };
 
 /* The last row has no name. */
@@ -41,5 +47,6 @@ extern const struct format formats[];
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 
-format_writer write_text, write_collapsed, write_speedscope, write_pprof, write_csv,
+format_writer write_text, write_flat, write_collapsed, write_speedscope, write_pprof, write_csv,
 	write_gprof2dot, write_firefox, write_html;
+struct sink *stream_flat(FILE *file, const struct view *view);

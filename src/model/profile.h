@@ -17,6 +17,12 @@ struct cost {
 	uint64_t count;
 };
 
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+	sum->amount += cost.amount;
+	sum->count += cost.count;
+}
+
 /* Threads are always apart here; formats merge them unless the view splits them. */
 struct profile_entry {
 	struct activity activity; /* memory is charged as running */
@@ -24,18 +30,24 @@ struct profile_entry {
 	struct cost costs[METRIC_COUNT];
 };
 
+struct profile_label {
+	string_id key;
+	string_id value;
+};
+
 /* Where runs came from. */
 struct profile_origin {
 	string_id host;
-	ARRAY(struct { string_id key, value; }) labels;
+	ARRAY(struct profile_label) labels;
 };
 
 struct profile_thread {
 	int32_t pid;
 	int32_t tid;
 	string_id name;
-	string_id command; /* of its process, as one line; 0 when unknown */
-	uint32_t origin;   /* an index into origins */
+	string_id command;	 /* of its process, as one line; 0 when unknown */
+	int64_t start_unix_usec; /* of its recording; 0 when unknown */
+	uint32_t origin;	 /* an index into origins */
 };
 
 /* From a stream that holds no stacks; in microseconds. */
@@ -55,6 +67,7 @@ struct span {
 	struct activity activity;
 	uint64_t usec;
 	uint64_t samples;
+	bool timed;
 };
 
 /* The resident memory of all processes together, from now until the next level. */
@@ -65,6 +78,11 @@ struct resident_level {
 	uint64_t shared_bytes;
 };
 
+static inline uint64_t resident_bytes(const struct resident_level *level)
+{
+	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
+}
+
 /* A sampled allocation from its birth to its end. */
 struct heap_block {
 	int64_t start_usec;
@@ -72,9 +90,11 @@ struct heap_block {
 	thread_id thread; /* 0, as is the stack, if the view leaves out its thread */
 	stack_id stack;
 	string_id allocator;
-	bool carried;	/* live from start_usec on, but not allocated then */
-	uint64_t size;	/* as requested */
-	uint64_t bytes; /* the unbiased weight */
+	uint32_t recording; /* from 0; each has a peak of its own */
+	bool at_exit;	    /* it ended with its process, so it is live at the recording's end */
+	bool carried;	    /* live from start_usec on, but not allocated then */
+	uint64_t size;	    /* as requested */
+	uint64_t bytes;	    /* the unbiased weight */
 };
 
 /* Each list is in order of its first member. */
@@ -117,13 +137,14 @@ struct profile {
 	/* The time that is covered: the view's range, within what was recorded. */
 	int64_t start_usec;
 	int64_t end_usec;
-	bool range_rounded; /* outwards, to windows, for want of sample times */
+	bool range_rounded; /* to whole windows, for want of sample times */
 	int64_t peak_usec;  /* the heap's high-water instant */
 
 	/* Of all runs together, whatever the view. */
 	int64_t recorded_usec;
 	uint64_t recorded_samples;
 	struct stats stats;
+	ARRAY(string_id) notices; /* the first few distinct messages */
 
 	struct catalog catalog;
 	ARRAY(struct profile_origin) origins;
@@ -160,4 +181,15 @@ static inline const struct profile_entry *profile_entry(const struct profile *pr
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {
 	return catalog_string(&profile->catalog, id);
+}
+
+/* All of the view's metric. */
+static inline uint64_t profile_total(const struct profile *profile)
+{
+	return profile->totals[profile->view.metric].amount;
+}
+
+static inline bool profile_counts_bytes(const struct profile *profile)
+{
+	return profile->view.metric != METRIC_SAMPLES;
 }

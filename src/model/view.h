@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "model/window.h"
 
 enum metric {
@@ -60,3 +61,18 @@ bool view_has_thread(const struct view *view, const struct run_thread *thread);
 bool view_filters(const struct view *view);
 /* Never METRIC_DEFAULT. */
 enum metric view_metric(const struct view *view, enum mode mode);
+/* Fails if a run in this mode cannot answer it. */
+bool view_suits_mode(const struct view *view, enum mode mode, struct error *error);
+
+/* The same view on the clock of a run that began this long after its recording. */
+struct view view_shifted(const struct view *view, int64_t offset_usec);
+
+/* Whether the time of each of its samples is known. If so, a range goes by samples: */
+bool window_is_timed(const struct window *window);
+/* Cuts a run of samples down to those taken in the range. False if the view has none of them. */
+bool view_clip_sample(const struct view *view, int64_t interval_usec, struct timed_sample *sample);
+/*
+ * Otherwise a window counts whole if it overlaps the range, unless by less than a twentieth of
+ * both. Sets `rounded` if an end of the range falls inside it.
+ */
+bool view_has_window(const struct view *view, const struct window *window, bool *rounded);

@@ -1,0 +1,19 @@
+#include "cli/commands.h"
+#include "cli/replay.h"
+
+static const char help[] =
+	"Usage: sprof convert (-f FORMAT | -o FILE) [OPTIONS] [FILE...]\n"
+	"Writes streams that sprof --jsonl wrote in another format, merging them all.\n"
+	"With no FILE, or for -, it reads standard input.\n"
+	"\n"
+	"  sprof convert -o app.pb.gz app.jsonl\n"
+	"  sprof convert -f collapsed --state running app.jsonl | flamegraph.pl >app.svg\n"
+	"  sprof convert -o app.speedscope.json --split-threads app.jsonl\n"
+	"\n"
+	"      --diff BASELINE    with html or text, compare with that stream\n"
+	"  -h, --help             show this text\n";
+
+int convert_main(int argc, char **argv)
+{
+	return replay_main(&(struct replay_command){"convert", help, true}, argc, argv);
+}

@@ -1,0 +1,230 @@
+#include "cli/replay.h"
+
+#include "base/cleanup.h"
+#include "cli/commands.h"
+#include "cli/delivery.h"
+#include "cli/destination.h"
+#include "cli/message.h"
+#include "cli/quantity.h"
+#include "stream/reader.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { OPTION_TREE = 0x100, OPTION_CALLERS, OPTION_LIMIT, OPTION_DIFF };
+
+static const struct option own_options[] = {
+	{"tree", no_argument, NULL, OPTION_TREE},
+	{"callers", required_argument, NULL, OPTION_CALLERS},
+	{"limit", required_argument, NULL, OPTION_LIMIT},
+	{"diff", required_argument, NULL, OPTION_DIFF},
+	{"help", no_argument, NULL, 'h'},
+};
+
+typedef ARRAY(char *) path_list;
+
+struct request {
+	const struct replay_command *command;
+	struct destination *destination;
+	struct plan *plan; /* the destination's */
+	path_list inputs;
+	path_list baselines;
+	struct profile *baseline;
+	bool wants_help;
+};
+
+static void request_deinit(struct request *request)
+{
+	destination_destroy(request->destination);
+	array_deinit(&request->inputs);
+	array_deinit(&request->baselines);
+	profile_destroy(request->baseline);
+}
+
+static bool set_option(struct request *request, int option, char *value, struct error *error)
+{
+	struct report_options *report = &request->plan->report;
+	int64_t limit = 0;
+	switch (option) {
+	case 'h':
+		request->wants_help = true;
+		return true;
+	case OPTION_TREE:
+		report->tree = true;
+		return true;
+	case OPTION_CALLERS:
+		report->callers = value;
+		return *value ||
+		       error_set(error, "--callers takes a function's name, or a part of it");
+	case OPTION_LIMIT:
+		if (!parse_count(value, &limit) || !limit)
+			return error_set(error,
+					 "--limit takes a number of rows, 1 or more, not '%s'",
+					 value);
+		report->limit = (size_t)limit;
+		return true;
+	case OPTION_DIFF:
+		array_push(&request->baselines, value);
+		return true;
+	default:
+		return destination_set(request->destination, option, value, error);
+	}
+}
+
+static bool parse_options(struct request *request, int argc, char **argv, struct error *error)
+{
+	AUTO_ARRAY ARRAY(struct option) options = {0};
+	for (size_t i = 0; i < COUNT_OF(own_options); i++)
+		array_push(&options, own_options[i]);
+	for (const struct option *option = destination_options; option->name; option++)
+		array_push(&options, *option);
+	array_push(&options, (struct option){0});
+
+	const char *name = request->command->name;
+	for (int option; (option = getopt_long(argc, argv, ":h" DESTINATION_SHORT_OPTIONS,
+					       options.items, NULL)) != -1;) {
+		if (option == ':')
+			return error_set(error, "%s needs a value; see sprof %s --help",
+					 argv[optind - 1], name);
+		if (option == '?' && optopt > 0 && optopt < OPTION_TREE)
+			return error_set(error, "unknown option -%c; see sprof %s --help", optopt,
+					 name);
+		if (option == '?')
+			return error_set(error, "unknown option %s; see sprof %s --help",
+					 argv[optind - 1], name);
+		if (!set_option(request, option, optarg, error))
+			return false;
+	}
+	for (int i = optind; i < argc; i++)
+		array_push(&request->inputs, argv[i]);
+	if (!request->inputs.count)
+		array_push(&request->inputs, "-");
+	return true;
+}
+
+static size_t count_standard_input(const path_list *paths)
+{
+	size_t count = 0;
+	array_for_each (path, paths)
+		count += strcmp(*path, "-") == 0;
+	return count;
+}
+
+static bool includes_file(const path_list *paths, const char *wanted)
+{
+	struct stat file, other;
+	if (stat(wanted, &file) != 0 || !S_ISREG(file.st_mode))
+		return false;
+	array_for_each (path, paths)
+		if ((strcmp(*path, "-") == 0 ? fstat(STDIN_FILENO, &other) : stat(*path, &other)) ==
+			    0 &&
+		    other.st_dev == file.st_dev && other.st_ino == file.st_ino)
+			return true;
+	return false;
+}
+
+static bool check_files(const struct request *request, struct error *error)
+{
+	const char *output = request->plan->path;
+	size_t readers =
+		count_standard_input(&request->inputs) + count_standard_input(&request->baselines);
+	if (readers > 1)
+		return error_set(error, "standard input can be read only once; name a file");
+	if (readers && isatty(STDIN_FILENO))
+		return error_set(
+			error,
+			"nothing to read; name a file that sprof --jsonl wrote, or pipe one in");
+	if (output &&
+	    (includes_file(&request->inputs, output) || includes_file(&request->baselines, output)))
+		return error_set(error, "%s is being read, and would be lost; give -o another name",
+				 output);
+	return true;
+}
+
+static bool check_request(struct request *request, struct error *error)
+{
+	const struct plan *plan = request->plan;
+	const struct report_options *report = &plan->report;
+	if (request->command->needs_format && !destination_names_format(request->destination))
+		return error_set(error,
+				 "no format to convert to; give -f, or -o with an extension that "
+				 "sprof %s --help lists",
+				 request->command->name);
+	if (!destination_check(request->destination, error))
+		return false;
+	if (report->tree + (report->callers != NULL) + (request->baselines.count > 0) > 1)
+		return error_set(error,
+				 "--tree, --callers and --diff are separate reports; choose one");
+	if ((report->tree || report->callers || report->limit) && plan->format->write != write_text)
+		return error_set(error,
+				 "--tree, --callers and --limit are for the text format, not %s",
+				 plan->format->name);
+	if (request->baselines.count && !plan->format->compares)
+		return error_set(error, "--diff is for the text and html formats, not %s",
+				 plan->format->name);
+	return check_files(request, error);
+}
+
+static void say_warning(void *context, const char *message)
+{
+	(void)context;
+	say("%s", message);
+}
+
+static bool read_into(struct sink *sink, const path_list *paths, struct error *error)
+{
+	return read_streams(paths->items, paths->count, sink,
+			    (struct warnings){.warn = say_warning}, error) &&
+	       sink_finish(sink, error);
+}
+
+static bool read_baseline(struct request *request, struct error *error)
+{
+	struct plan *plan = request->plan;
+	plan->baseline = request->baseline = profile_create(&plan->view, plan_keep(plan));
+	if (!read_into(profile_sink(request->baseline), &request->baselines, error))
+		return false;
+	if (plan->baseline->runs_without_stacks && !plan->format->without_stacks)
+		return error_set(error,
+				 "cannot write %s: the baseline holds no stacks; sprof report "
+				 "--diff compares its totals",
+				 plan->format->name);
+	if (!profile_total(plan->baseline))
+		say("the baseline is empty%s",
+		    view_filters(&plan->view) ? ": nothing in it matches these filters" : "");
+	return true;
+}
+
+static bool replay(struct request *request, struct error *error)
+{
+	if (request->baselines.count && !read_baseline(request, error))
+		return false;
+	struct sink *sink = destination_open(request->destination, false, error);
+	bool done = sink && read_into(sink, &request->inputs, error);
+	sink_destroy(sink);
+	return done;
+}
+
+int replay_main(const struct replay_command *command, int argc, char **argv)
+{
+	AUTO(request_deinit)
+	struct request request = {command, .destination = destination_create()};
+	request.plan = destination_plan(request.destination);
+	struct error error = {0};
+	if (!parse_options(&request, argc, argv, &error))
+		return usage_error("%s", error.message);
+	if (request.wants_help) {
+		printf("%s\n%s", command->help, destination_help);
+		return EXIT_SUCCESS;
+	}
+	if (!check_request(&request, &error))
+		return usage_error("%s", error.message);
+
+	/* A reader such as head may stop whenever it has had enough. */
+	signal(SIGPIPE, SIG_IGN);
+	if (replay(&request, &error) || error.number == EPIPE)
+		return EXIT_SUCCESS;
+	say("%s", error.message);
+	return EXIT_FAILURE;
+}

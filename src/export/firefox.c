@@ -1,0 +1,362 @@
+/*
+ * The Firefox Profiler's "gecko" format. A sample in it has no weight, so each gets a row; without
+ * sample times they are spread over their window. Bytes are allocation markers.
+ */
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "export/digest.h"
+#include "export/events.h"
+#include "export/format.h"
+#include "export/json.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { GECKO_VERSION = 27 };
+
+/* The profiler cannot load many more. Beyond it, one row stands for several samples. */
+#define MAX_ROWS UINT64_C(2000000)
+
+/* Counters are shown only beside a thread of this name, which is labelled with its process. */
+#define MAIN_THREAD "GeckoMain"
+
+/* A sample, or with bytes a marker. */
+struct moment {
+	int64_t usec;
+	thread_id thread; /* 0 when threads are merged */
+	chain_id chain;
+	uint64_t bytes;
+};
+
+typedef ARRAY(struct moment) moment_list;
+
+/* A thread's own tables. Their indices are the interners' ids less one. */
+struct tables {
+	const struct digest *digest;
+	struct interner frames; /* of place_id */
+	struct interner stacks; /* of struct link */
+	struct table chains;	/* chain_id to the uint32_t id in `stacks` */
+};
+
+struct link {
+	uint32_t prefix; /* 0 at the root */
+	uint32_t frame;
+};
+
+static void tables_deinit(struct tables *tables)
+{
+	interner_deinit(&tables->frames);
+	interner_deinit(&tables->stacks);
+	table_deinit(&tables->chains);
+}
+
+static uint32_t stack_index(struct tables *tables, chain_id id)
+{
+	uint32_t *stack = table_at(&tables->chains, &id, sizeof id);
+	struct chain chain = digest_chain(tables->digest, id);
+	for (uint32_t i = *stack ? 0 : chain.depth; i-- > 0;) {
+		struct link link = {
+			*stack, interner_add(&tables->frames, &chain.places[i], sizeof(place_id))};
+		*stack = interner_add(&tables->stacks, &link, sizeof link);
+	}
+	return *stack - 1;
+}
+
+static void put_milliseconds(FILE *file, int64_t usec)
+{
+	put_number(file, 0, (uint64_t)(usec / USEC_PER_MSEC));
+	fputc_unlocked('.', file);
+	for (int place = 100; place > 0; place /= 10)
+		fputc_unlocked('0' + (int)(usec / place % 10), file);
+}
+
+/* Starts a table with these columns. Its rows follow, and then "]}". */
+static void begin_table(FILE *file, const char *name, const char *const columns[])
+{
+	json_t *schema = json_object();
+	for (int i = 0; columns[i]; i++)
+		json_object_set_new(schema, columns[i], json_integer(i));
+	fprintf(file, "\"%s\":{\"schema\":", name);
+	put_json(file, schema);
+	fputs(",\"data\":[", file);
+}
+
+#define BEGIN_TABLE(file, name, ...) begin_table(file, name, (const char *[]){__VA_ARGS__, NULL})
+
+static void put_samples(FILE *file, struct tables *tables, const struct moment *moments,
+			size_t count)
+{
+	BEGIN_TABLE(file, "samples", "stack", "time", "eventDelay");
+	for (size_t i = 0; i < count; i++) {
+		put_comma(file, i);
+		fputc_unlocked('[', file);
+		put_number(file, 0, stack_index(tables, moments[i].chain));
+		fputc_unlocked(',', file);
+		put_milliseconds(file, moments[i].usec);
+		fputs_unlocked(",0]", file);
+	}
+	fputs("]},", file);
+}
+
+/* A marker's name is the first string, and its stack is a profile of one sample. */
+static void put_markers(FILE *file, struct tables *tables, const struct moment *moments,
+			size_t count)
+{
+	BEGIN_TABLE(file, "markers", "name", "startTime", "endTime", "phase", "category", "data");
+	for (size_t i = 0; i < count; i++) {
+		put_comma(file, i);
+		fputs("[0,", file);
+		put_milliseconds(file, moments[i].usec);
+		fprintf(file,
+			",null,0,0,{\"type\":\"Native allocation\",\"size\":%" PRIu64
+			",\"stack\":{\"samples\":{\"schema\":{\"stack\":0},\"data\":[[%u]]}}}]",
+			moments[i].bytes, stack_index(tables, moments[i].chain));
+	}
+	fputs("]},", file);
+}
+
+static void put_stacks(FILE *file, const struct tables *tables)
+{
+	BEGIN_TABLE(file, "stackTable", "prefix", "frame");
+	for (uint32_t id = 1; id <= interner_count(&tables->stacks); id++) {
+		const struct link *link = interner_get(&tables->stacks, id)->bytes;
+		put_comma(file, id - 1);
+		if (link->prefix)
+			fprintf(file, "[%u,%u]", link->prefix - 1, link->frame - 1);
+		else
+			fprintf(file, "[null,%u]", link->frame - 1);
+	}
+	fputs("]},", file);
+}
+
+static const struct place *frame_place(const struct tables *tables, uint32_t id)
+{
+	return digest_place(tables->digest,
+			    *(const place_id *)interner_get(&tables->frames, id)->bytes);
+}
+
+/* Frames with one location are one function, so it has a line only if lines are told apart. */
+static json_t *location_of(const struct place *place, bool lines)
+{
+	if ((lines && place->line) || (place->language == LANGUAGE_PYTHON && *place->path))
+		return json_sprintf("%s (%s:%d)", place->function, place->path,
+				    lines ? place->line : 0);
+	const char *library = path_tail(*place->module ? place->module : place->path, 1);
+	if (!*library || strchr(library, ')'))
+		return json_string(place->function);
+	return json_sprintf("%s (in %s)", place->function, library);
+}
+
+/* A frame's category is its language, and its location the string with the frame's id. */
+static void put_frames(FILE *file, const struct tables *tables)
+{
+	BEGIN_TABLE(file, "frameTable", "location", "relevantForJS", "innerWindowID",
+		    "implementation", "line", "column", "category", "subcategory");
+	for (uint32_t id = 1; id <= interner_count(&tables->frames); id++) {
+		const struct place *place = frame_place(tables, id);
+		put_comma(file, id - 1);
+		put_json(file, json_pack("[i b i n o n i i]", id, false, 0,
+					 place->line ? json_integer(place->line) : json_null(),
+					 MIN(place->language, LANGUAGE_MARKER), 0));
+	}
+	fputs("]},\"stringTable\":[\"Native allocation\"", file);
+	for (uint32_t id = 1; id <= interner_count(&tables->frames); id++) {
+		fputc(',', file);
+		put_json(file,
+			 location_of(frame_place(tables, id), tables->digest->profile->view.lines));
+	}
+	fputc(']', file);
+}
+
+static json_t *thread_members(const struct profile *profile, thread_id id)
+{
+	const struct profile_thread *thread = id ? profile_thread(profile, id) : NULL;
+	AUTO_FREE char *name = id ? thread_label(profile, id) : xstrdup(MAIN_THREAD);
+	AUTO_FREE char *title = profile_title(profile);
+	return json_pack("{ss ss ss si si si sn}", "name", name, "processName",
+			 thread && thread->command ? profile_string(profile, thread->command)
+						   : title,
+			 "processType", "default", "pid", thread ? thread->pid : profile->pid,
+			 "tid", thread ? thread->tid : 0, "registerTime", 0, "unregisterTime");
+}
+
+static void put_thread(FILE *file, const struct digest *digest, const struct moment *moments,
+		       size_t count)
+{
+	AUTO(tables_deinit) struct tables tables = {digest, .chains = TABLE_OF(uint32_t)};
+	bool bytes = profile_counts_bytes(digest->profile);
+	fputc('{', file);
+	put_json_inside(file, thread_members(digest->profile, count ? moments->thread : 0));
+	fputc(',', file);
+	put_samples(file, &tables, moments, bytes ? 0 : count);
+	put_markers(file, &tables, moments, bytes ? count : 0);
+	put_stacks(file, &tables);
+	put_frames(file, &tables);
+	fputc('}', file);
+}
+
+static void put_threads(FILE *file, const struct digest *digest, const moment_list *moments)
+{
+	const struct timeline *timeline = &digest->profile->timeline;
+	bool has_counters = timeline->levels.count || timeline->heap.count;
+	size_t written = 0;
+	fputs("\"threads\":[", file);
+	for (size_t first = 0, end = 0; first < moments->count; first = end) {
+		while (end < moments->count &&
+		       moments->items[end].thread == moments->items[first].thread)
+			end++;
+		put_comma(file, written++);
+		put_thread(file, digest, moments->items + first, end - first);
+	}
+	if (!written || (has_counters && digest->profile->view.split_threads)) {
+		put_comma(file, written);
+		put_thread(file, digest, NULL, 0);
+	}
+	fputc(']', file);
+}
+
+static void add_moment(struct digest *digest, moment_list *moments, int64_t usec, thread_id thread,
+		       stack_id stack, uint64_t bytes)
+{
+	array_push(moments, (struct moment){usec, digest->grouping & BY_THREAD ? thread : 0,
+					    digest_chain_of(digest, stack), bytes});
+}
+
+/* What is left over of a stack's time goes towards its next row. */
+static moment_list list_samples(struct digest *digest, uint64_t row_usec)
+{
+	const struct profile *profile = digest->profile;
+	AUTO_FREE uint64_t *stack_usec =
+		xcalloc(interner_count(&profile->catalog.stacks) + 1, sizeof *stack_usec);
+	moment_list moments = {0};
+	array_for_each (span, &profile->timeline.spans) {
+		uint64_t *usec = &stack_usec[span->activity.stack];
+		uint64_t before = (*usec + row_usec / 2) / row_usec;
+		*usec += span->usec;
+		uint64_t rows = (*usec + row_usec / 2) / row_usec - before;
+		__uint128_t length = (uint64_t)(span->end_usec - span->start_usec);
+		for (uint64_t i = 0; i < rows; i++)
+			add_moment(digest, &moments,
+				   span->start_usec + (int64_t)(length * i / rows),
+				   span->activity.thread, span->activity.stack, 0);
+	}
+	return moments;
+}
+
+static moment_list list_markers(struct digest *digest)
+{
+	AUTO_ARRAY memory_event_list events = list_memory_events(digest->profile);
+	moment_list moments = {0};
+	array_for_each (event, &events)
+		add_moment(digest, &moments, event->ts_usec, event->thread, event->stack,
+			   event->bytes);
+	return moments;
+}
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct moment *a = left, *b = right;
+	return COMPARE(a->thread, b->thread) ?: COMPARE(a->usec, b->usec);
+}
+
+/* A counter is a list of changes; here the bytes of a fall have wrapped around. */
+static void put_counter(FILE *file, const char *name, const char *description, moment_list *changes)
+{
+	array_sort(changes, by_thread_and_time);
+	fputc('{', file);
+	put_json_inside(file, json_pack("{ss ss ss}", "name", name, "category", "Memory",
+					"description", description));
+	fputs(",\"sample_groups\":[{\"id\":0,", file);
+	BEGIN_TABLE(file, "samples", "time", "number", "count");
+	/* The profiler draws from the first row on and takes that row's change for zero. */
+	fputc('[', file);
+	put_milliseconds(file, changes->items[0].usec);
+	fputs(",0,0]", file);
+	array_for_each (change, changes) {
+		fputs(",[", file);
+		put_milliseconds(file, change->usec);
+		fprintf(file, ",1,%" PRId64 "]", (int64_t)change->bytes);
+	}
+	fputs("]}}]}", file);
+}
+
+static void put_counters(FILE *file, const struct profile *profile)
+{
+	AUTO_ARRAY moment_list resident = {0};
+	uint64_t before = 0;
+	array_for_each (level, &profile->timeline.levels) {
+		array_push(&resident, (struct moment){level->ts_usec,
+						      .bytes = resident_bytes(level) - before});
+		before = resident_bytes(level);
+	}
+	AUTO_ARRAY moment_list heap = {0};
+	array_for_each (block, &profile->timeline.heap) {
+		array_push(&heap, (struct moment){MAX(block->start_usec, profile->start_usec),
+						  .bytes = block->bytes});
+		if (block->end_usec != END_OF_TIME)
+			array_push(&heap, (struct moment){MAX(block->end_usec, profile->start_usec),
+							  .bytes = -block->bytes});
+	}
+
+	fputs("\"counters\":[", file);
+	if (resident.count)
+		put_counter(file, "Resident memory", "Resident memory of all processes", &resident);
+	if (heap.count) {
+		put_comma(file, resident.count);
+		put_counter(file, "Heap", "Live heap, estimated from samples", &heap);
+	}
+	fputc(']', file);
+}
+
+static json_t *meta_of(const struct profile *profile, uint64_t row_usec)
+{
+	static const char *const categories[LANGUAGE_COUNT][2] = {
+		[LANGUAGE_NATIVE] = {"Native", "blue"},
+		[LANGUAGE_PYTHON] = {"Python", "yellow"},
+		[LANGUAGE_JIT] = {"JIT", "green"},
+		[LANGUAGE_MARKER] = {"Other", "grey"},
+	};
+	json_t *list = json_array();
+	for (size_t i = 0; i < COUNT_OF(categories); i++)
+		json_array_append_new(list,
+				      json_pack("{ss ss s[s]}", "name", categories[i][0], "color",
+						categories[i][1], "subcategories", "Other"));
+	AUTO_FREE char *title = profile_title(profile);
+	return json_pack("{si sf sf sn si ss si sb so s[]}", "version", GECKO_VERSION, "interval",
+			 (double)row_usec / USEC_PER_MSEC, "startTime",
+			 (double)profile->start_unix_usec / USEC_PER_MSEC, "shutdownTime",
+			 "processType", 0, "product", title, "stackwalk", 1, "presymbolicated",
+			 true, "categories", list, "markerSchema");
+}
+
+bool write_firefox(FILE *file, const struct document *document, struct error *error)
+{
+	(void)error;
+	const struct profile *profile = document->profile;
+	bool bytes = profile_counts_bytes(profile);
+	uint64_t samples = bytes ? 0 : profile_total(profile) / (uint64_t)profile->interval_usec;
+	uint64_t stride = MAX(howmany(samples, MAX_ROWS), 1);
+	uint64_t row_usec = stride * (uint64_t)profile->interval_usec;
+	if (stride > 1)
+		document->say(
+			"the Firefox Profiler cannot load this many samples, so each row stands "
+			"for %" PRIu64 "; --from, --to or --thread keep more detail",
+			stride);
+
+	AUTO(digest_deinit) struct digest digest;
+	digest_init(&digest, profile, BY_LINE);
+	AUTO_ARRAY moment_list moments =
+		bytes ? list_markers(&digest) : list_samples(&digest, row_usec);
+	array_sort(&moments, by_thread_and_time);
+
+	fputc('{', file);
+	put_json_inside(file, json_pack("{so s[] s[] s[]}", "meta", meta_of(profile, row_usec),
+					"libs", "processes", "pausedRanges"));
+	fputc(',', file);
+	put_threads(file, &digest, &moments);
+	fputc(',', file);
+	put_counters(file, profile);
+	fputs("}\n", file);
+	return true;
+}

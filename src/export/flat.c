@@ -1,0 +1,257 @@
+/*
+ * One self-contained JSON object a line. Samples are written as their windows arrive; bytes come
+ * at the end, since a peak is not known before. A row is joined from pieces that are encoded once.
+ */
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "export/digest.h"
+#include "export/events.h"
+#include "export/format.h"
+#include "export/json.h"
+
+#include <inttypes.h>
+
+/* Encoded members by id, each made when first needed. */
+typedef ARRAY(char *) piece_list;
+
+static char **piece_at(piece_list *pieces, size_t id)
+{
+	if (id >= pieces->count)
+		array_extend(pieces, id + 1);
+	return &pieces->items[id];
+}
+
+static void pieces_deinit(piece_list *pieces)
+{
+	array_for_each (piece, pieces)
+		free(*piece);
+	array_deinit(pieces);
+}
+
+/* What the rows about one catalog's stacks say of them. */
+struct stack_pieces {
+	const struct catalog *catalog;
+	bool lines;
+	piece_list names;  /* by frame */
+	piece_list leaves; /* by frame */
+};
+
+static void stack_pieces_deinit(struct stack_pieces *pieces)
+{
+	pieces_deinit(&pieces->names);
+	pieces_deinit(&pieces->leaves);
+}
+
+static const char *name_piece(struct stack_pieces *pieces, frame_id frame)
+{
+	char **piece = piece_at(&pieces->names, frame);
+	if (!*piece) {
+		struct place place = place_of_frame(pieces->catalog, frame, pieces->lines);
+		AUTO_FREE char *label = place.line ? place_label(&place) : NULL;
+		*piece = json_inside(json_pack("[s]", label ? label : place.function));
+	}
+	return *piece;
+}
+
+static const char *leaf_piece(struct stack_pieces *pieces, frame_id frame)
+{
+	char **piece = piece_at(&pieces->leaves, frame);
+	if (!*piece) {
+		struct place place = place_of_frame(pieces->catalog, frame, true);
+		*piece = json_inside(json_pack("{ss ss si}", "func", place.function, "path",
+					       place.path, "line", place.line));
+	}
+	return *piece;
+}
+
+/* Ends the row. */
+static void put_stack(FILE *file, struct stack_pieces *pieces, stack_id id)
+{
+	struct stack stack = catalog_stack(pieces->catalog, id);
+	fputs_unlocked(leaf_piece(pieces, stack.frames[0]), file);
+	fputs_unlocked(",\"stack\":[", file);
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		put_comma(file, i);
+		fputs_unlocked(name_piece(pieces, stack.frames[i]), file);
+	}
+	fputs_unlocked(stack.truncated ? "],\"truncated\":true}\n" : "]}\n", file);
+}
+
+/* A stream from elsewhere may not say when it began; then a row has only the offset. */
+static json_t *time_members(int64_t start_unix_usec, int64_t offset_usec)
+{
+	json_int_t usec = start_unix_usec + offset_usec;
+	time_t seconds = usec / USEC_PER_SEC;
+	struct tm parts;
+	if (!start_unix_usec || !gmtime_r(&seconds, &parts))
+		return json_pack("{sI}", "offset_usec", (json_int_t)offset_usec);
+	char date[64];
+	strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", &parts);
+	return json_pack("{so sI sI}", "time",
+			 json_sprintf("%s.%06lldZ", date, usec % USEC_PER_SEC), "unix_usec", usec,
+			 "offset_usec", (json_int_t)offset_usec);
+}
+
+static json_t *thread_members(int32_t pid, int32_t tid, const char *name)
+{
+	return json_pack("{si si ss}", "pid", pid, "tid", tid, "thread", name);
+}
+
+struct flat_run {
+	char *origin;
+	piece_list threads;
+	size_t thread_changes; /* how many have been applied to `threads` */
+	piece_list syscalls;
+	struct stack_pieces stacks;
+};
+
+struct flat {
+	struct sink sink;
+	FILE *file;
+	struct view view;
+	struct map runs; /* by address */
+};
+
+static struct flat *as_flat(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct flat, sink);
+}
+
+static void flat_run_destroy(struct flat_run *state)
+{
+	free(state->origin);
+	pieces_deinit(&state->threads);
+	pieces_deinit(&state->syscalls);
+	stack_pieces_deinit(&state->stacks);
+	free(state);
+}
+
+static bool flat_begin(struct sink *sink, const struct run *run, struct error *error)
+{
+	(void)error;
+	struct flat *flat = as_flat(sink);
+	json_t *labels = json_object();
+	array_for_each (label, &run->labels)
+		json_object_set_new(labels, label->key, json_string(label->value));
+	struct flat_run *state = xcalloc(1, sizeof *state);
+	state->origin = json_inside(json_pack("{ss* so ss ss}", "host", run->host, "labels", labels,
+					      "run_id", run->id, "mode", mode_words[run->mode]));
+	state->stacks = (struct stack_pieces){.catalog = &run->catalog, .lines = flat->view.lines};
+	map_put(&flat->runs, (uintptr_t)run, state);
+	return true;
+}
+
+static void update_threads(struct flat_run *state, const struct run *run)
+{
+	while (state->thread_changes < run->thread_changes.count) {
+		thread_id id = run->thread_changes.items[state->thread_changes++];
+		const struct run_thread *thread = run_thread(run, id);
+		char **piece = piece_at(&state->threads, id);
+		free(*piece);
+		*piece = json_inside(thread_members(thread->pid, thread->tid, thread->name));
+	}
+}
+
+static void put_syscall(FILE *file, struct flat_run *state, const struct run *run, string_id name)
+{
+	char **piece = piece_at(&state->syscalls, name);
+	if (!*piece)
+		*piece = json_inside(
+			json_pack("{ss}", "syscall", catalog_string(&run->catalog, name)));
+	fprintf(file, "%s,", *piece);
+}
+
+static bool flat_window(struct sink *sink, const struct run *run, const struct window *window,
+			struct error *error)
+{
+	(void)error;
+	struct flat *flat = as_flat(sink);
+	if (view_metric(&flat->view, run->mode) != METRIC_SAMPLES)
+		return true;
+	struct flat_run *state = map_get(&flat->runs, (uintptr_t)run);
+	update_threads(state, run);
+	AUTO_FREE char *time = json_inside(time_members(run->start_unix_usec, window->start_usec));
+	AUTO_FREE char *start = xasprintf("{%s,\"window_usec\":%" PRId64 ",%s,", time,
+					  window->end_usec - window->start_usec, state->origin);
+	array_for_each (entry, &window->entries) {
+		const struct activity *activity = &entry->activity;
+		fputs_unlocked(start, flat->file);
+		fprintf(flat->file,
+			"%s,\"state\":\"%s\",\"count\":%" PRIu64 ",\"usec\":%" PRIu64 ",",
+			state->threads.items[activity->thread], state_words[activity->state],
+			entry->count, entry->count * (uint64_t)run->interval_usec);
+		if (activity->syscall)
+			put_syscall(flat->file, state, run, activity->syscall);
+		put_stack(flat->file, &state->stacks, activity->stack);
+	}
+	return true;
+}
+
+static bool flat_end(struct sink *sink, const struct run *run, struct error *error)
+{
+	(void)error;
+	flat_run_destroy(map_remove(&as_flat(sink)->runs, (uintptr_t)run));
+	return true;
+}
+
+static void flat_destroy(struct sink *sink)
+{
+	struct flat *flat = as_flat(sink);
+	map_for_each (slot, &flat->runs)
+		flat_run_destroy(slot->value);
+	map_deinit(&flat->runs);
+	free(flat);
+}
+
+struct sink *stream_flat(FILE *file, const struct view *view)
+{
+	static const struct sink_ops ops = {.begin = flat_begin,
+					    .window = flat_window,
+					    .end = flat_end,
+					    .destroy = flat_destroy};
+	struct flat *flat = xcalloc(1, sizeof *flat);
+	*flat = (struct flat){.sink = {&ops}, .file = file, .view = *view};
+	return &flat->sink;
+}
+
+static json_t *event_members(const struct profile *profile, const struct memory_event *event)
+{
+	const struct profile_thread *thread = profile_thread(profile, event->thread);
+	const struct profile_origin *origin = &profile->origins.items[thread->origin];
+	json_t *labels = json_object();
+	array_for_each (label, &origin->labels)
+		json_object_set_new(labels, profile_string(profile, label->key),
+				    json_string(profile_string(profile, label->value)));
+
+	json_t *members = time_members(thread->start_unix_usec, event->ts_usec);
+	json_object_update_new(
+		members, json_pack("{ss* so ss}", "host",
+				   origin->host ? profile_string(profile, origin->host) : NULL,
+				   "labels", labels, "mode", mode_words[profile->mode]));
+	json_object_update_new(members, thread_members(thread->pid, thread->tid,
+						       profile_string(profile, thread->name)));
+	json_object_update_new(
+		members,
+		json_pack("{ss sI ss*}", "metric", metric_words[profile->view.metric], "bytes",
+			  (json_int_t)event->bytes, "allocator",
+			  event->allocator ? profile_string(profile, event->allocator) : NULL));
+	return members;
+}
+
+bool write_flat(FILE *file, const struct document *document, struct error *error)
+{
+	(void)error;
+	const struct profile *profile = document->profile;
+	AUTO(stack_pieces_deinit)
+	struct stack_pieces stacks = {.catalog = &profile->catalog, .lines = profile->view.lines};
+	AUTO_ARRAY memory_event_list events = list_memory_events(profile);
+	array_for_each (event, &events) {
+		fputc('{', file);
+		put_json_inside(file, event_members(profile, event));
+		fputc(',', file);
+		put_stack(file, &stacks, event->stack);
+	}
+	return true;
+}

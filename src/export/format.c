@@ -1,0 +1,75 @@
+#include "export/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+#pragma weak write_html
+
+const struct format formats[] = {
+	{"text",
+	 {".txt"},
+	 write_text,
+	 .keep_for[METRIC_RSS] = KEEP_RESIDENT,
+	 .without_stacks = true,
+	 .compares = true,
+	 .concatenates = true},
+	{"jsonl", {".jsonl", ".ndjson"}, .without_stacks = true, .concatenates = true},
+	{"flat",
+	 {".flat.jsonl", ".flat"},
+	 write_flat,
+	 stream_flat,
+	 .keep_for = {[METRIC_RSS] = KEEP_RESIDENT, [METRIC_ALLOC] = KEEP_HEAP},
+	 .concatenates = true},
+	{"collapsed",
+	 {".collapsed", ".folded"},
+	 write_collapsed,
+	 .counts_intervals = true,
+	 .concatenates = true},
+	{"speedscope",
+	 {".speedscope.json", ".speedscope"},
+	 write_speedscope,
+	 .keep = KEEP_TIMED_SPANS},
+	{"pprof", {".pb", ".pprof"}, write_pprof, .gzipped = true},
+	{"csv", {".csv"}, .write = write_csv},
+	{"gprof2dot", {".gprof2dot.json", ".gprof2dot"}, write_gprof2dot, .counts_intervals = true},
+	{"firefox", {".firefox.json", ".gecko.json"}, write_firefox, .keep = KEEP_EVERYTHING},
+	{"html",
+	 {".html", ".htm"},
+	 write_html,
+	 .keep = KEEP_EVERYTHING,
+	 .needs_times = true,
+	 .compares = true},
+	{0},
+};
+
+const struct format *format_named(const char *name)
+{
+	for (const struct format *format = formats; format->name; format++)
+		if (strcmp(format->name, name) == 0)
+			return format;
+	return NULL;
+}
+
+static bool ends_with(const char *text, size_t length, const char *ending)
+{
+	size_t size = strlen(ending);
+	return length >= size && strncasecmp(text + length - size, ending, size) == 0;
+}
+
+/* The longest extension wins, so that .flat.jsonl is not taken for .jsonl. */
+const struct format *format_of_path(const char *path)
+{
+	size_t length = strlen(path), longest = 0;
+	if (ends_with(path, length, ".gz"))
+		length -= strlen(".gz");
+	const struct format *found = NULL;
+	for (const struct format *format = formats; format->name; format++) {
+		for (const char *const *extension = format->extensions; *extension; extension++) {
+			if (strlen(*extension) > longest && ends_with(path, length, *extension)) {
+				longest = strlen(*extension);
+				found = format;
+			}
+		}
+	}
+	return found;
+}

@@ -1,0 +1,75 @@
+/* The JSON that `gprof2dot -f json` reads. */
+#include "base/cleanup.h"
+#include "base/utf8.h"
+#include "export/digest.h"
+#include "export/format.h"
+#include "export/json.h"
+
+#include <inttypes.h>
+
+static json_t *function_of(const struct place *place)
+{
+	AUTO_FREE char *name = place_label(place);
+	AUTO_FREE char *module = utf8_printable(path_tail(place->module, 1));
+	return json_pack("{ss ss*}", "name", name, "module", *module ? module : NULL);
+}
+
+/* Threads are functions too, listed after the places. */
+static void put_functions(FILE *file, const struct digest *digest, const row_list *rows)
+{
+	fputs("\"functions\":[", file);
+	for (place_id id = 1; id <= table_count(&digest->places); id++) {
+		put_comma(file, id - 1);
+		put_json(file, function_of(digest_place(digest, id)));
+	}
+	thread_id listed = 0;
+	array_for_each (row, rows) {
+		if (row->thread == listed)
+			continue;
+		listed = row->thread;
+		AUTO_FREE char *name = thread_label(digest->profile, listed);
+		fputc(',', file);
+		put_json(file, json_pack("{ss}", "name", name));
+	}
+	fputc(']', file);
+}
+
+static void put_events(FILE *file, const struct digest *digest, const row_list *rows)
+{
+	fputs("\"events\":[", file);
+	uint32_t thread_index = table_count(&digest->places) - 1;
+	thread_id thread = 0;
+	array_for_each (row, rows) {
+		put_comma(file, (size_t)(row - rows->items));
+		fputs("{\"callchain\":[", file);
+		struct chain chain = digest_chain(digest, row->chain);
+		for (uint32_t i = 0; i < chain.depth; i++)
+			put_number(file, i, chain.places[i] - 1);
+		thread_index += row->thread != thread;
+		thread = row->thread;
+		if (thread)
+			put_number(file, chain.depth, thread_index);
+		fprintf(file, "],\"cost\":[%" PRIu64 "]}", digest_weight(digest, row->cost));
+	}
+	fputc(']', file);
+}
+
+bool write_gprof2dot(FILE *file, const struct document *document, struct error *error)
+{
+	(void)error;
+	AUTO(digest_deinit) struct digest digest;
+	digest_init(&digest, document->profile, 0);
+	AUTO_ARRAY row_list rows = digest_rows(&digest);
+	bool bytes = profile_counts_bytes(document->profile);
+
+	fputc('{', file);
+	put_json_inside(file, json_pack("{si s[{ss ss}]}", "version", 0, "costs", "description",
+					bytes ? "Memory" : "Samples", "unit",
+					bytes ? "bytes" : "samples"));
+	fputc(',', file);
+	put_functions(file, &digest, &rows);
+	fputc(',', file);
+	put_events(file, &digest, &rows);
+	fputs("}\n", file);
+	return true;
+}

@@ -1,0 +1,63 @@
+#include "export/names.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+
+#include <string.h>
+
+struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
+{
+	const struct frame *frame = catalog_frame(catalog, id);
+	const char *function = catalog_string(catalog, frame->function);
+	return (struct place){
+		.function = *function ? function : "[unknown]",
+		.path = catalog_string(catalog, frame->path),
+		.module = catalog_string(catalog, frame->module),
+		.line = with_line ? MAX(frame->line, 0) : 0,
+		.language = frame->language,
+	};
+}
+
+char *place_label(const struct place *place)
+{
+	AUTO_FREE char *label = NULL;
+	if (place->line)
+		label = xasprintf("%s (%s:%d)", place->function, place->path, place->line);
+	else if (place->language == LANGUAGE_PYTHON && *place->path)
+		label = xasprintf("%s (%s)", place->function, place->path);
+	return utf8_printable(label ? label : place->function);
+}
+
+char *thread_label(const struct profile *profile, thread_id id)
+{
+	const struct profile_thread *thread = profile_thread(profile, id);
+	const char *name = profile_string(profile, thread->name);
+	AUTO_FREE char *label = xasprintf("%s (%d)", *name ? name : "thread", thread->tid);
+	return utf8_printable(label);
+}
+
+char *profile_title(const struct profile *profile)
+{
+	if (profile->command)
+		return utf8_printable(profile_string(profile, profile->command));
+	return profile->pid ? xasprintf("process %d", profile->pid) : xstrdup("profile");
+}
+
+const char *path_tail(const char *path, int count)
+{
+	for (const char *letter = path + strlen(path); letter > path; letter--)
+		if (letter[-1] == '/' && --count == 0)
+			return letter;
+	return path;
+}
+
+const char *what_is_counted(const struct profile *profile)
+{
+	static const char *const nouns[METRIC_COUNT] = {
+		[METRIC_SAMPLES] = "samples",		[METRIC_RSS] = "growth of resident memory",
+		[METRIC_PEAK] = "sampled allocations",	[METRIC_LIVE] = "live allocations",
+		[METRIC_ALLOC] = "sampled allocations",
+	};
+	return nouns[profile->view.metric];
+}

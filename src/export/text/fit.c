@@ -1,0 +1,96 @@
+#include "export/text/fit.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <wchar.h>
+
+#define ELLIPSIS "..."
+enum { ELLIPSIS_WIDTH = sizeof ELLIPSIS - 1, FIRST_WIDE_CHARACTER = 0x1100 };
+
+/* Where the locale does not know a character, too wide a guess at least cannot overflow. */
+static int next_width(const char **text)
+{
+	uint32_t character = utf8_next(text);
+	int width = wcwidth((wchar_t)character);
+	if (width >= 0)
+		return width;
+	return character < FIRST_WIDE_CHARACTER ? 1 : 2;
+}
+
+int text_width(const char *text)
+{
+	int width = 0;
+	while (*text)
+		width += next_width(&text);
+	return width;
+}
+
+size_t fitting_size(const char *text, int width)
+{
+	const char *end = text;
+	for (const char *next = end; *next && (width -= next_width(&next)) >= 0;)
+		end = next;
+	return (size_t)(end - text);
+}
+
+char *fit_start(const char *text, int width)
+{
+	if (text_width(text) <= width)
+		return xstrdup(text);
+	return xasprintf("%.*s" ELLIPSIS, (int)fitting_size(text, width - ELLIPSIS_WIDTH), text);
+}
+
+char *fit_end(const char *text, int width)
+{
+	int excess = text_width(text) - width;
+	if (excess <= 0)
+		return xstrdup(text);
+	for (excess += ELLIPSIS_WIDTH; excess > 0 && *text;)
+		excess -= next_width(&text);
+	return xasprintf(ELLIPSIS "%s", text);
+}
+
+/* The bracket that closes the one at `open`, or NULL. */
+static const char *closing_bracket(const char *open)
+{
+	int depth = 0;
+	for (const char *letter = open; *letter; letter++) {
+		depth += *letter == *open;
+		depth -= *letter == (*open == '<' ? '>' : ')');
+		if (depth == 0)
+			return letter;
+	}
+	return NULL;
+}
+
+/* std::map<int, long>::find(int const&) becomes std::map<>::find(). */
+static char *without_arguments(const char *name)
+{
+	char *brief = xstrdup(name), *end = brief;
+	const char *letter = name;
+	while (*letter) {
+		bool follows_name = letter > name && (isalnum((unsigned char)letter[-1]) ||
+						      strchr("_>", letter[-1]));
+		bool opens = follows_name && (*letter == '<' || *letter == '(');
+		const char *next = opens ? closing_bracket(letter) : letter + 1;
+		if (!next)
+			break;
+		*end++ = *letter;
+		letter = next;
+	}
+	memcpy(end, letter, strlen(letter) + 1);
+	return brief;
+}
+
+char *fit_function(const char *name, int width)
+{
+	if (text_width(name) <= width)
+		return xstrdup(name);
+	AUTO_FREE char *brief = without_arguments(name);
+	/* The end of a qualified name says more than its namespaces do. */
+	return strstr(brief, "::") ? fit_end(brief, width) : fit_start(brief, width);
+}

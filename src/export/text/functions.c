@@ -1,0 +1,147 @@
+/* The hottest functions, and the callers and callees of one. */
+#include "base/cleanup.h"
+#include "export/text/report.h"
+
+#include <string.h>
+
+enum { FUNCTION_ROWS = 20, WAITING_ROWS = 10, MATCHES = 5 };
+
+void put_functions(struct report *report, const struct section *section)
+{
+	const struct profile *profile = report->profile;
+	bool heap = metric_is_heap(profile->view.metric);
+	AUTO(grid_deinit) struct grid grid = {0};
+	grid_column(&grid, "Self", COLUMN_NUMBER);
+	grid_column(&grid, "Total", COLUMN_NUMBER);
+	grid_column(&grid, profile_counts_bytes(profile) ? "Self size" : "Self time",
+		    COLUMN_NUMBER);
+	if (heap)
+		grid_column(&grid, "Blocks", COLUMN_NUMBER);
+	grid_column(&grid, "Function", COLUMN_FUNCTION);
+	grid_column(&grid, "Location", COLUMN_LOCATION);
+
+	AUTO_ARRAY rank_list ranks = rank_functions(&report->digest, &section->scope);
+	bool lesser = section->scope.state == STATE_WAITING || section->scope.thread;
+	size_t shown =
+		MIN(ranks.count, report_limit(report, lesser ? WAITING_ROWS : FUNCTION_ROWS));
+	for (const struct rank *rank = ranks.items; rank < ranks.items + shown; rank++) {
+		grid_cell(&grid, as_share(rank->self, section->total).text);
+		/* Without stacks, the lines of a recursive function may count a sample twice. */
+		grid_cell(&grid, as_share(MIN(rank->total, section->total), section->total).text);
+		grid_cell(&grid, rank->self ? as_amount(profile, rank->self).text : "-");
+		if (heap)
+			grid_cell(&grid, rank->self ? as_count(rank->allocations).text : "-");
+		grid_cell(&grid, digest_place(&report->digest, rank->place)->function);
+		grid_location(&grid, profile, rank->hottest);
+	}
+	put_section_title(report, section);
+	put_grid(&report->page, &grid);
+	put_remainder(report, ranks.count, shown, profile->view.lines ? "line" : "function");
+}
+
+enum match { MATCH_NONE, MATCH_PART, MATCH_NAME };
+
+/* A whole name may lack the parameters that a demangled one has. */
+static enum match match_of(const char *function, const char *wanted)
+{
+	const char *found = strstr(function, wanted);
+	if (!found)
+		return MATCH_NONE;
+	char after = found[strlen(wanted)];
+	return found == function && (!after || after == '(') ? MATCH_NAME : MATCH_PART;
+}
+
+static enum match best_match(const struct report *report)
+{
+	const struct catalog *catalog = &report->profile->catalog;
+	enum match best = MATCH_NONE;
+	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++)
+		best = MAX(best, match_of(place_of_frame(catalog, id, false).function,
+					  report->document->report.callers));
+	return best;
+}
+
+bool callers_match(const struct report *report)
+{
+	return best_match(report) != MATCH_NONE;
+}
+
+/* The frames next to the function in each stack: its callers at +1, its callees at -1. */
+static rank_list rank_neighbours(struct report *report, const struct scope *scope,
+				 struct digest *functions, place_id function, int side)
+{
+	const struct profile *profile = report->profile;
+	AUTO(ranking_deinit) struct ranking ranking = {.digest = &report->digest};
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		uint64_t amount = scope_amount(scope, profile, entry);
+		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
+		ranking_begin_stack(&ranking);
+		for (int64_t i = side < 0; amount && i < stack.depth - (side > 0); i++)
+			if (digest_place_of(functions, stack.frames[i]) == function)
+				ranking_add(&ranking, stack.frames[i + side], (struct cost){0},
+					    amount);
+	}
+	return ranking_list(&ranking);
+}
+
+static void put_neighbours(struct report *report, rank_list ranks, uint64_t total,
+			   const char *title)
+{
+	AUTO(grid_deinit) struct grid grid = {0};
+	grid_column(&grid, "Share", COLUMN_NUMBER);
+	grid_column(&grid, profile_counts_bytes(report->profile) ? "Size" : "Time", COLUMN_NUMBER);
+	grid_column(&grid, title, COLUMN_FUNCTION);
+	grid_column(&grid, "Location", COLUMN_LOCATION);
+	size_t shown = MIN(ranks.count, report_limit(report, FUNCTION_ROWS));
+	for (size_t i = 0; i < shown; i++) {
+		const struct rank *rank = &ranks.items[i];
+		grid_cell(&grid, as_share(rank->total, total).text);
+		grid_cell(&grid, as_amount(report->profile, rank->total).text);
+		grid_cell(&grid, digest_place(&report->digest, rank->place)->function);
+		grid_location(&grid, report->profile, rank->hottest);
+	}
+	if (shown)
+		put_grid(&report->page, &grid);
+	put_remainder(report, ranks.count, shown, "function");
+	array_deinit(&ranks);
+}
+
+static int by_total(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+	return COMPARE(b->total, a->total) ?: COMPARE(a->place, b->place);
+}
+
+void put_callers(struct report *report, const struct section *section)
+{
+	/* --lines tells the callers' lines apart, but the function stays whole. */
+	AUTO(digest_deinit) struct digest functions;
+	digest_init(&functions, report->profile, 0);
+	functions.grouping &= ~(unsigned)BY_LINE;
+	AUTO_ARRAY rank_list ranks = rank_functions(&functions, &section->scope);
+	array_sort(&ranks, by_total);
+
+	enum match wanted = best_match(report);
+	size_t count = 0, limit = MAX(report_limit(report, 0), MATCHES);
+	array_for_each (rank, &ranks) {
+		const char *name = digest_place(&functions, rank->place)->function;
+		if (match_of(name, report->document->report.callers) != wanted || count++ >= limit)
+			continue;
+		if (count == 1)
+			put_section_title(report, section);
+		fputc('\n', report->page.file);
+		put_paragraph(&report->page, "%s: %s in total (%s), %s in itself", name,
+			      as_amount(report->profile, rank->total).text,
+			      as_share(rank->total, section->total).text,
+			      rank->self ? as_amount(report->profile, rank->self).text : "none");
+		put_neighbours(report,
+			       rank_neighbours(report, &section->scope, &functions, rank->place, 1),
+			       rank->total, "Called by");
+		put_neighbours(
+			report,
+			rank_neighbours(report, &section->scope, &functions, rank->place, -1),
+			rank->total, "Calls");
+	}
+	put_remainder(report, count, limit, "matching function");
+}

@@ -1,0 +1,147 @@
+#include "export/text/layout.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+#include "export/text/fit.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+enum {
+	GAP = 2,
+	NARROWEST = 8,
+	/* With no width to fit, a longer cell pushes its neighbours instead of widening all rows.
+	 */
+	WIDEST_PADDING = 60,
+};
+
+#define FORMATTED(format)                                                                          \
+	({                                                                                         \
+		va_list arguments;                                                                 \
+		va_start(arguments, format);                                                       \
+		char *formatted = printable(format, arguments);                                    \
+		va_end(arguments);                                                                 \
+		formatted;                                                                         \
+	})
+
+static char *printable(const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL;
+	if (vasprintf(&text, format, arguments) < 0)
+		abort();
+	return utf8_printable(text);
+}
+
+/* How much of the text goes on this line: up to a space if there is one, and never nothing. */
+static size_t line_size(const char *text, int width)
+{
+	size_t size = fitting_size(text, MAX(width, 2));
+	const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
+	return space ? (size_t)(space - text) : size;
+}
+
+void put_paragraph(const struct page *page, const char *format, ...)
+{
+	AUTO_FREE char *text = FORMATTED(format);
+	int indent = (int)strspn(text, " ");
+	for (const char *rest = text + indent; *rest; rest += strspn(rest, " ")) {
+		size_t size = page->width ? line_size(rest, page->width - indent) : strlen(rest);
+		fprintf(page->file, "%*s%.*s\n", indent, "", (int)size, rest);
+		rest += size;
+	}
+}
+
+void put_line(const struct page *page, const char *format, ...)
+{
+	AUTO_FREE char *text = FORMATTED(format);
+	for (size_t end = strlen(text); end > 0 && text[end - 1] == ' ';)
+		text[--end] = '\0';
+	AUTO_FREE char *fitted = page->width ? fit_start(text, page->width) : NULL;
+	fprintf(page->file, "%s\n", fitted ? fitted : text);
+}
+
+void grid_deinit(struct grid *grid)
+{
+	array_for_each (cell, &grid->cells)
+		free(*cell);
+	array_deinit(&grid->cells);
+}
+
+void grid_column(struct grid *grid, const char *title, enum column_kind kind)
+{
+	grid->kinds[grid->column_count++] = kind;
+	grid_cell(grid, title);
+}
+
+void grid_cell(struct grid *grid, const char *text)
+{
+	array_push(&grid->cells, utf8_printable(text));
+}
+
+void grid_cellf(struct grid *grid, const char *format, ...)
+{
+	array_push(&grid->cells, FORMATTED(format));
+}
+
+/* The column that can best spare some width, or -1. A function is worth twice any other. */
+static int roomiest(const struct grid *grid, const int widths[])
+{
+	int found = -1, most = 0;
+	for (size_t i = 0; i < grid->column_count; i++) {
+		int room = widths[i] * (grid->kinds[i] == COLUMN_FUNCTION ? 1 : 2);
+		if (grid->kinds[i] != COLUMN_NUMBER && widths[i] > NARROWEST && room > most) {
+			found = (int)i;
+			most = room;
+		}
+	}
+	return found;
+}
+
+static void choose_widths(const struct page *page, const struct grid *grid, int widths[])
+{
+	int excess = -page->width;
+	for (size_t column = 0; column < grid->column_count; column++) {
+		for (size_t i = column; i < grid->cells.count; i += grid->column_count)
+			widths[column] = MAX(widths[column], text_width(grid->cells.items[i]));
+		widths[column] = MIN(widths[column], page->width ? page->width : WIDEST_PADDING);
+		excess += GAP + widths[column];
+	}
+	for (int column; page->width && excess > 0 && (column = roomiest(grid, widths)) >= 0;
+	     excess--)
+		widths[column]--;
+}
+
+static char *fitted_cell(const char *text, enum column_kind kind, int width)
+{
+	if (kind != COLUMN_FUNCTION)
+		return kind == COLUMN_LOCATION ? fit_end(text, width) : fit_start(text, width);
+	int indent = (int)strspn(text, " ");
+	int room = MAX(width - indent, MIN(width, NARROWEST));
+	AUTO_FREE char *name = fit_function(text + indent, room);
+	return xasprintf("%*s%s", width - room, "", name);
+}
+
+static void put_row(const struct page *page, const struct grid *grid, const int widths[],
+		    char *const cells[])
+{
+	AUTO_FREE char *line = xstrdup("");
+	for (size_t i = 0; i < grid->column_count; i++) {
+		AUTO_FREE char *cell = page->width
+					       ? fitted_cell(cells[i], grid->kinds[i], widths[i])
+					       : xstrdup(cells[i]);
+		AUTO_FREE char *start = line;
+		int padding = MAX(widths[i] - text_width(cell), 0);
+		int before = grid->kinds[i] == COLUMN_NUMBER ? padding : 0;
+		line = xasprintf("%s%*s%s%*s", start, GAP + before, "", cell, padding - before, "");
+	}
+	put_line(page, "%s", line);
+}
+
+void put_grid(const struct page *page, const struct grid *grid)
+{
+	int widths[MAX_COLUMNS] = {0};
+	choose_widths(page, grid, widths);
+	for (size_t first = 0; first < grid->cells.count; first += grid->column_count)
+		put_row(page, grid, widths, grid->cells.items + first);
+}

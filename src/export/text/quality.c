@@ -1,0 +1,74 @@
+/* The closing lines: how much was sampled, what it cost the target, and what was lost. */
+#include "base/clock.h"
+#include "export/text/report.h"
+
+/* Shown when not zero, each after its count. */
+static const char *const losses[STAT_COUNT] = {
+	[STAT_RAW_DROPPED] = "sample times dropped, as the output was too slow; no count was lost",
+	[STAT_SAMPLES_UNSEEN] = "samples of time whose stack was not seen",
+	[STAT_CALLS_RESTARTED] = "system calls restarted after a stop",
+	[STAT_SHORT_TRANSFERS] = "reads or writes cut short by a stop; --nonblocking avoids that",
+	[STAT_WALKS_LIBUNWIND] = "stack walks fell back on libunwind",
+	[STAT_WALKS_FRAME_POINTER] = "stack walks fell back on frame pointers",
+	[STAT_WALKS_RECOVERED] = "stack walks had to find a register on the stack",
+	[STAT_PYTHON_REJECTED] = "Python stacks changed while they were read, and were rejected",
+	[STAT_PYTHON_LINES_LOST] = "Python frames lost their line",
+	[STAT_PERF_LOST] = "records dropped by the kernel",
+	[STAT_PERF_STACKS_CUT] = "stacks beyond the kernel's copy limit",
+	[STAT_HEAP_DROPPED] = "heap events dropped",
+};
+
+static void put_rate(const struct page *page, const struct profile *profile)
+{
+	const uint64_t *totals = profile->stats.totals;
+	uint64_t samples = profile->recorded_samples, missed = totals[STAT_TICKS_MISSED];
+	uint64_t truncated = totals[STAT_STACKS_TRUNCATED];
+	if (!totals[STAT_TICKS] || !profile->recorded_usec) {
+		put_paragraph(page, "%s sample%s", as_count(samples).text, plural(samples));
+		return;
+	}
+	double rate = (double)totals[STAT_TICKS] * USEC_PER_SEC / (double)profile->recorded_usec;
+	put_paragraph(page, "%s sample%s at %.*f Hz, %s missed tick%s, %s truncated stack%s",
+		      as_count(samples).text, plural(samples), rate < 10 ? 2 : 0, rate,
+		      as_count(missed).text, plural(missed), as_count(truncated).text,
+		      plural(truncated));
+}
+
+static void put_stops(const struct page *page, const struct profile *profile)
+{
+	const uint64_t *totals = profile->stats.totals;
+	struct figure own = as_time(totals[STAT_PROFILER_CPU_USEC]);
+	if (totals[STAT_STOPS])
+		put_paragraph(
+			page, "Threads were stopped for %s in %s stop%s; sprof used %s of CPU",
+			as_time(totals[STAT_STOP_USEC]).text, as_count(totals[STAT_STOPS]).text,
+			plural(totals[STAT_STOPS]), own.text);
+	else if (totals[STAT_PROFILER_CPU_USEC])
+		put_paragraph(page, "No thread was stopped; sprof used %s of CPU", own.text);
+}
+
+void put_quality(struct report *report)
+{
+	const struct profile *profile = report->profile;
+	const struct page *page = &report->page;
+	const uint64_t *totals = profile->stats.totals;
+	fputc('\n', page->file);
+	if (view_filters(&profile->view))
+		put_paragraph(page, "In the whole recording:");
+	if (profile->mode != MODE_HEAP)
+		put_rate(page, profile);
+	else if (totals[STAT_STACKS_TRUNCATED])
+		put_paragraph(page, "%s truncated stacks",
+			      as_count(totals[STAT_STACKS_TRUNCATED]).text);
+	put_stops(page, profile);
+	for (int kind = 0; kind < STAT_COUNT; kind++)
+		if (losses[kind] && totals[kind])
+			put_paragraph(page, "%s %s", as_count(totals[kind]).text, losses[kind]);
+	if (profile->runs_cut_short)
+		put_paragraph(page, "%zu run%s cut short", profile->runs_cut_short,
+			      plural(profile->runs_cut_short));
+	if (profile->runs_without_stacks)
+		put_paragraph(
+			page,
+			"The stream holds no stacks, so a total is the sum of a function's lines");
+}

@@ -1,0 +1,180 @@
+/* Resident memory: a chart over time, and the largest jumps with the stacks that caused them. */
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "export/text/report.h"
+#include "model/jumps.h"
+
+#include <langinfo.h>
+#include <string.h>
+
+enum {
+	CHART_ROWS = 6,
+	CHART_COLUMNS = 66,
+	FEWEST_COLUMNS = 8,
+	AXIS_WIDTH = 12,
+	EIGHTHS = 8,
+	JUMP_ROWS = 5,
+	STACKS_OF_JUMP = 3,
+	LEAST_SHARE_PERCENT = 10,
+	FRAMES_OF_STACK = 6,
+};
+
+/* The most that was resident during each column's time, so that no spike falls between two. */
+static void fill_columns(const struct profile *profile, uint64_t *columns, int count)
+{
+	const struct timeline *timeline = &profile->timeline;
+	__int128 length = MAX(profile->end_usec - profile->start_usec, 1);
+	size_t next = 0;
+	uint64_t level = 0;
+	for (int i = 0; i < count; i++) {
+		int64_t start = profile->start_usec + (int64_t)(length * i / count);
+		int64_t end = i + 1 < count
+				      ? profile->start_usec + (int64_t)(length * (i + 1) / count)
+				      : END_OF_TIME;
+		columns[i] = level;
+		for (; next < timeline->levels.count && timeline->levels.items[next].ts_usec < end;
+		     next++) {
+			level = resident_bytes(&timeline->levels.items[next]);
+			columns[i] = timeline->levels.items[next].ts_usec <= start
+					     ? level
+					     : MAX(columns[i], level);
+		}
+	}
+}
+
+static void put_chart(const struct report *report, uint64_t highest)
+{
+	static const char *const blocks[] = {" ",      "\u2581", "\u2582", "\u2583", "\u2584",
+					     "\u2585", "\u2586", "\u2587", "\u2588"};
+	static const char *const ascii[] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
+	const char *const *glyphs = strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : ascii;
+	const struct page *page = &report->page;
+	int count = page->width ? MAX(MIN(page->width - AXIS_WIDTH, CHART_COLUMNS), FEWEST_COLUMNS)
+				: CHART_COLUMNS;
+	uint64_t columns[CHART_COLUMNS];
+	fill_columns(report->profile, columns, count);
+
+	for (int row = CHART_ROWS - 1; row >= 0; row--) {
+		char bars[CHART_COLUMNS * sizeof "\u2588"] = "", *end = bars;
+		for (int i = 0; i < count; i++) {
+			int height = (int)howmany((__uint128_t)columns[i] * CHART_ROWS * EIGHTHS,
+						  highest);
+			end = stpcpy(end, glyphs[MAX(MIN(height - row * EIGHTHS, EIGHTHS), 0)]);
+		}
+		struct figure label = as_bytes(row ? highest : 0);
+		put_line(page, "%*s |%s", AXIS_WIDTH - 2, row % (CHART_ROWS - 1) ? "" : label.text,
+			 bars);
+	}
+	struct figure start = as_instant(report->profile->start_usec);
+	put_line(page, "%*s%s %*s", AXIS_WIDTH, "", start.text,
+		 MAX(count - (int)strlen(start.text) - 1, 0),
+		 as_instant(report->profile->end_usec).text);
+}
+
+/* One of the chains of functions that grew in a jump. */
+struct cause {
+	uint64_t bytes;
+	stack_id stack; /* the one of its stacks that grew most at once */
+	uint64_t stack_bytes;
+};
+
+typedef ARRAY(struct cause) cause_list;
+
+static int by_bytes(const void *left, const void *right)
+{
+	const struct cause *a = left, *b = right;
+	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->stack, b->stack);
+}
+
+static cause_list list_causes(struct report *report, const struct jump *jump)
+{
+	AUTO(interner_deinit) struct interner chains = {0};
+	cause_list causes = {0};
+	array_for_each (growth, &report->profile->timeline.growth) {
+		if (growth->thread != jump->thread || growth->ts_usec < jump->from_usec ||
+		    growth->ts_usec >= jump->to_usec)
+			continue;
+		chain_id chain = digest_chain_of(&report->digest, growth->stack);
+		uint32_t id = interner_add(&chains, &chain, sizeof chain);
+		array_extend(&causes, id);
+		struct cause *cause = &causes.items[id - 1];
+		cause->bytes += growth->bytes;
+		if (growth->bytes >= cause->stack_bytes) {
+			cause->stack = growth->stack;
+			cause->stack_bytes = growth->bytes;
+		}
+	}
+	array_sort(&causes, by_bytes);
+	return causes;
+}
+
+static void add_cause(struct grid *grid, const struct profile *profile, const struct cause *cause,
+		      uint64_t whole)
+{
+	struct stack stack = catalog_stack(&profile->catalog, cause->stack);
+	for (uint32_t i = 0; i < MIN(stack.depth, FRAMES_OF_STACK); i++) {
+		grid_cell(grid, i ? "" : as_share(cause->bytes, whole).text);
+		grid_cellf(grid, "%s%s", i ? "  " : "",
+			   place_of_frame(&profile->catalog, stack.frames[i], false).function);
+		grid_location(grid, profile, stack.frames[i]);
+	}
+	if (stack.depth > FRAMES_OF_STACK) {
+		grid_cell(grid, "");
+		grid_cellf(grid, "  (%u more)", stack.depth - FRAMES_OF_STACK);
+		grid_cell(grid, "");
+	}
+}
+
+/* The times are rounded outwards, so that they serve as --from and --to. */
+static void put_jump(struct report *report, const struct jump *jump)
+{
+	AUTO_FREE char *thread = thread_label(report->profile, jump->thread);
+	fputc('\n', report->page.file);
+	put_paragraph(&report->page, "Jump of %s from %s to %s in %s", as_bytes(jump->bytes).text,
+		      as_instant(jump->from_usec).text,
+		      as_instant(roundup(jump->to_usec, USEC_PER_MSEC)).text, thread);
+
+	AUTO(grid_deinit) struct grid grid = {0};
+	grid_column(&grid, "Share", COLUMN_NUMBER);
+	grid_column(&grid, "Stack", COLUMN_FUNCTION);
+	grid_column(&grid, "Location", COLUMN_LOCATION);
+	AUTO_ARRAY cause_list causes = list_causes(report, jump);
+	for (size_t i = 0; i < MIN(causes.count, STACKS_OF_JUMP); i++)
+		if (i == 0 || causes.items[i].bytes >= jump->bytes / 100 * LEAST_SHARE_PERCENT)
+			add_cause(&grid, report->profile, &causes.items[i], jump->bytes);
+	put_grid(&report->page, &grid);
+}
+
+/* Unless asked for more, it leaves out jumps that are nothing beside the largest. */
+static void put_jumps(struct report *report)
+{
+	AUTO_ARRAY jump_list jumps = find_jumps(&report->profile->timeline);
+	size_t shown = MIN(jumps.count, report_limit(report, JUMP_ROWS));
+	while (!report_limit(report, 0) && shown > 1 &&
+	       jumps.items[shown - 1].bytes < jumps.items[0].bytes / 100)
+		shown--;
+	for (size_t i = 0; i < shown; i++)
+		put_jump(report, &jumps.items[i]);
+	put_remainder(report, jumps.count, shown, "jump");
+}
+
+void put_resident_memory(struct report *report)
+{
+	struct resident_level highest = {0};
+	array_for_each (level, &report->profile->timeline.levels)
+		if (resident_bytes(level) > resident_bytes(&highest))
+			highest = *level;
+	if (resident_bytes(&highest)) {
+		fputc('\n', report->page.file);
+		put_paragraph(&report->page, "Resident memory: at most %s, at %s",
+			      as_bytes(resident_bytes(&highest)).text,
+			      as_instant(highest.ts_usec).text);
+		put_paragraph(&report->page, "  of which %s anonymous, %s file-backed, %s shared",
+			      as_bytes(highest.anonymous_bytes).text,
+			      as_bytes(highest.file_bytes).text,
+			      as_bytes(highest.shared_bytes).text);
+		put_chart(report, resident_bytes(&highest));
+	}
+	put_jumps(report);
+}

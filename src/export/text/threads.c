@@ -1,0 +1,176 @@
+/* A line for each thread and, where there are several, for each process. */
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "export/text/report.h"
+
+#include <string.h>
+
+enum { THREAD_ROWS = 20, PROCESS_ROWS = 10 };
+
+static int by_cost(const void *left, const void *right)
+{
+	const struct thread_cost *a = left, *b = right;
+	return COMPARE(b->amounts[STATE_RUNNING], a->amounts[STATE_RUNNING])
+		?: COMPARE(b->amounts[STATE_WAITING], a->amounts[STATE_WAITING])
+		?: COMPARE(a->thread, b->thread);
+}
+
+/* Entries of one process go to the first of its threads. */
+static thread_cost_list rank(const struct profile *profile, bool by_process)
+{
+	AUTO(interner_deinit) struct interner keys = {0};
+	thread_cost_list costs = {0};
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		const struct profile_thread *thread =
+			profile_thread(profile, entry->activity.thread);
+		uint64_t amount = entry->costs[profile->view.metric].amount;
+		if (!amount)
+			continue;
+		int64_t key[] = {thread->origin, thread->pid, by_process ? 0 : thread->tid};
+		size_t index = interner_add(&keys, key, sizeof key) - 1;
+		if (index == costs.count)
+			array_push(&costs, (struct thread_cost){.thread = entry->activity.thread});
+		costs.items[index].amounts[entry->activity.state] += amount;
+	}
+	array_sort(&costs, by_cost);
+	return costs;
+}
+
+thread_cost_list rank_threads(const struct profile *profile)
+{
+	return rank(profile, false);
+}
+
+static bool shows_waiting(const struct profile *profile)
+{
+	return profile->mode == MODE_WALL && !profile_counts_bytes(profile);
+}
+
+static void add_cost_columns(struct grid *grid, const struct profile *profile)
+{
+	grid_column(grid, profile_counts_bytes(profile) ? "Size" : "Running", COLUMN_NUMBER);
+	grid_column(grid, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
+}
+
+static void add_cost_cells(struct grid *grid, const struct profile *profile,
+			   const struct thread_cost *cost)
+{
+	uint64_t running = cost->amounts[STATE_RUNNING], waiting = cost->amounts[STATE_WAITING];
+	if (shows_waiting(profile)) {
+		grid_cell(grid, running ? as_time(running).text : "-");
+		grid_cell(grid, waiting ? as_time(waiting).text : "-");
+	} else {
+		grid_cell(grid, as_amount(profile, running + waiting).text);
+		grid_cell(grid, as_share(running + waiting, profile_total(profile)).text);
+	}
+}
+
+/* The innermost frame outside the library that made the system call: who is waiting. */
+static frame_id waiter_in(const struct catalog *catalog, struct stack stack)
+{
+	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
+	bool in_library = leaf->language != LANGUAGE_PYTHON &&
+			  strstr(catalog_string(catalog, leaf->module), ".so");
+	for (uint32_t i = 1; in_library && i < stack.depth; i++)
+		if (catalog_frame(catalog, stack.frames[i])->module != leaf->module)
+			return stack.frames[i];
+	return stack.frames[0];
+}
+
+/* What a thread spent most on: a function, with the system call if it waited in one. */
+static void add_main_activity(struct grid *grid, const struct profile *profile, thread_id thread)
+{
+	const struct catalog *catalog = &profile->catalog;
+	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
+	uint64_t most = 0;
+	frame_id best_frame = 0;
+	string_id best_syscall = 0;
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		const struct activity *activity = &entry->activity;
+		if (activity->thread != thread)
+			continue;
+		struct stack stack = catalog_stack(catalog, activity->stack);
+		frame_id frame = activity->syscall ? waiter_in(catalog, stack) : stack.frames[0];
+		string_id key[] = {catalog_frame(catalog, frame)->function, activity->syscall};
+		uint64_t *sum = table_at(&sums, key, sizeof key);
+		*sum += entry->costs[profile->view.metric].amount;
+		if (*sum > most) {
+			most = *sum;
+			best_frame = frame;
+			best_syscall = activity->syscall;
+		}
+	}
+	const char *function = place_of_frame(catalog, best_frame, false).function;
+	if (best_syscall)
+		grid_cellf(grid, "%s [%s]", function, catalog_string(catalog, best_syscall));
+	else
+		grid_cell(grid, function);
+}
+
+static void put_table(struct report *report, const char *title, const struct grid *grid,
+		      size_t count)
+{
+	fputc('\n', report->page.file);
+	put_paragraph(&report->page, "%s: %s", title, as_count(count).text);
+	put_grid(&report->page, grid);
+}
+
+static void put_processes(struct report *report, const thread_cost_list *processes)
+{
+	const struct profile *profile = report->profile;
+	bool several_origins = profile->origins.count > 1;
+	AUTO(grid_deinit) struct grid grid = {0};
+	grid_column(&grid, "PID", COLUMN_NUMBER);
+	add_cost_columns(&grid, profile);
+	if (several_origins)
+		grid_column(&grid, "Host", COLUMN_TEXT);
+	grid_column(&grid, "Command", COLUMN_TEXT);
+	size_t shown = MIN(processes->count, report_limit(report, PROCESS_ROWS));
+	for (size_t i = 0; i < shown; i++) {
+		const struct profile_thread *thread =
+			profile_thread(profile, processes->items[i].thread);
+		grid_cellf(&grid, "%d", thread->pid);
+		add_cost_cells(&grid, profile, &processes->items[i]);
+		if (several_origins)
+			grid_cell(&grid,
+				  profile_string(profile,
+						 profile->origins.items[thread->origin].host));
+		grid_cell(&grid, profile_string(profile,
+						thread->command ? thread->command : thread->name));
+	}
+	put_table(report, "Processes", &grid, processes->count);
+	put_remainder(report, processes->count, shown, "line");
+}
+
+void put_threads(struct report *report)
+{
+	const struct profile *profile = report->profile;
+	AUTO_ARRAY thread_cost_list threads = rank(profile, false);
+	AUTO_ARRAY thread_cost_list processes = rank(profile, true);
+	if (!threads.count)
+		return;
+	AUTO(grid_deinit) struct grid grid = {0};
+	if (processes.count > 1)
+		grid_column(&grid, "PID", COLUMN_NUMBER);
+	grid_column(&grid, "TID", COLUMN_NUMBER);
+	add_cost_columns(&grid, profile);
+	grid_column(&grid, "Name", COLUMN_TEXT);
+	grid_column(&grid, "Mostly in", COLUMN_FUNCTION);
+	size_t shown = MIN(threads.count, report_limit(report, THREAD_ROWS));
+	for (size_t i = 0; i < shown; i++) {
+		const struct profile_thread *thread =
+			profile_thread(profile, threads.items[i].thread);
+		if (processes.count > 1)
+			grid_cellf(&grid, "%d", thread->pid);
+		grid_cellf(&grid, "%d", thread->tid);
+		add_cost_cells(&grid, profile, &threads.items[i]);
+		grid_cell(&grid, profile_string(profile, thread->name));
+		add_main_activity(&grid, profile, threads.items[i].thread);
+	}
+	put_table(report, "Threads", &grid, threads.count);
+	put_remainder(report, threads.count, shown, "thread");
+	if (processes.count > 1)
+		put_processes(report, &processes);
+}
