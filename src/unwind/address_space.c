@@ -181,35 +181,38 @@ void address_space_begin_walk(struct address_space *space)
 const struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	struct region *region = region_at(space, address);
-	if (region && !region->awaits_confirmation &&
+	if (region && !region->address_to_confirm &&
 	    (region->is_fleeting || space->walk_began_at - region->confirmed_at > TRUST_NSEC)) {
-		region->awaits_confirmation = true;
+		region->address_to_confirm = address;
 		array_push(&space->unconfirmed, region);
 	}
 	return region;
 }
 
-enum verdict { CONFIRMED, OUT_OF_DATE, CANNOT_ASK };
+enum verdict { STANDS, OUT_OF_DATE, CANNOT_ASK };
 
-/* Of a process that is gone, the last that was seen is the best there is. */
-static enum verdict ask_kernel(const struct address_space *space, pid_t tid, uint64_t stray_address)
+/*
+ * A region that has merely gone stands, as do those of a process that has: a stack that leads
+ * through it was copied while it was there.
+ */
+static enum verdict ask_kernel(struct address_space *space, pid_t tid, uint64_t stray_address)
 {
 	AUTO_CLOSE int maps_fd = procfs_open("%d/maps", tid);
 	if (maps_fd < 0)
-		return CONFIRMED;
+		return STANDS;
 	struct mapping mapping;
 	enum mapping_answer answer =
 		stray_address ? mapping_query(maps_fd, stray_address, &mapping) : MAPPING_ABSENT;
 	if (answer == MAPPING_FOUND)
 		return OUT_OF_DATE;
-	for (size_t i = 0; i < space->unconfirmed.count; i++) {
-		const struct region *region = space->unconfirmed.items[i];
-		answer = mapping_query(maps_fd, region->mapping.start, &mapping);
-		if (answer == MAPPING_ABSENT ||
-		    (answer == MAPPING_FOUND && !still_holds(region, &mapping)))
+	array_for_each (region, &space->unconfirmed) {
+		answer = mapping_query(maps_fd, (*region)->address_to_confirm, &mapping);
+		if (answer == MAPPING_FOUND && !still_holds(*region, &mapping))
 			return OUT_OF_DATE;
+		if (answer != MAPPING_ABSENT)
+			(*region)->confirmed_at = space->walk_began_at;
 	}
-	return answer == MAPPING_CANNOT_ASK ? CANNOT_ASK : CONFIRMED;
+	return answer == MAPPING_CANNOT_ASK ? CANNOT_ASK : STANDS;
 }
 
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address)
@@ -217,10 +220,8 @@ bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t
 	if (space->unconfirmed.count == 0 && !stray_address)
 		return true;
 	enum verdict verdict = ask_kernel(space, tid, stray_address);
-	array_for_each (region, &space->unconfirmed) {
-		(*region)->awaits_confirmation = false;
-		(*region)->confirmed_at = space->walk_began_at;
-	}
+	array_for_each (region, &space->unconfirmed)
+		(*region)->address_to_confirm = 0;
 	space->unconfirmed.count = 0;
 
 	uint64_t generation = space->generation;

@@ -16,7 +16,13 @@ struct loaded {
 };
 
 #define SECTION_NAMES "\0.dynsym\0.dynstr\0.shstrtab"
-enum { SECTION_SYMBOLS = 1, SECTION_STRINGS, SECTION_SECTION_NAMES, SECTION_COUNT };
+enum {
+	SECTION_SYMBOLS = 1,
+	SECTION_STRINGS,
+	SECTION_SECTION_NAMES,
+	FIRST_NOTE,
+	SECTION_COUNT = FIRST_NOTE + 4
+};
 
 /* Section headers are not loaded, so those that readers of symbols need are made anew. */
 struct trailer {
@@ -122,6 +128,19 @@ static struct trailer make_trailer(const struct loaded *elf, size_t offset)
 	};
 }
 
+static void add_notes(struct trailer *trailer, const struct loaded *elf)
+{
+	size_t next = FIRST_NOTE;
+	for (size_t i = 0; i < elf->header.e_phnum && next < SECTION_COUNT; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+		if (segment->p_type == PT_NOTE)
+			trailer->sections[next++] = (Elf64_Shdr){.sh_type = SHT_NOTE,
+								 .sh_offset = segment->p_offset,
+								 .sh_size = segment->p_filesz,
+								 .sh_addralign = segment->p_align};
+	}
+}
+
 void *loaded_elf_read(const struct memory *memory, uint64_t header_address, size_t *size)
 {
 	struct loaded elf = {0};
@@ -132,7 +151,9 @@ void *loaded_elf_read(const struct memory *memory, uint64_t header_address, size
 	uint8_t *bytes = xcalloc(*size, 1);
 	read_segments(&elf, memory, bytes);
 
-	*(struct trailer *)(bytes + trailer_offset) = make_trailer(&elf, trailer_offset);
+	struct trailer *trailer = (struct trailer *)(bytes + trailer_offset);
+	*trailer = make_trailer(&elf, trailer_offset);
+	add_notes(trailer, &elf);
 	elf.header.e_shoff = trailer_offset;
 	elf.header.e_shentsize = sizeof(Elf64_Shdr);
 	elf.header.e_shnum = SECTION_COUNT;

@@ -4,28 +4,30 @@
 
 enum {
 	MAX_SEARCH_BYTES = 1 << 20,
-	MAX_CALLS_EXAMINED = 512,
 	MAX_TRIAL_STEPS = 2 * MAX_WALK_DEPTH,
 	MAX_POINTERS_FOLLOWED = 3,
 };
+
+enum evidence { REFUTED, POSSIBLE, PROVED };
 
 struct search {
 	struct walker *walker;
 	const struct cursor *frame;
 	const struct frame_shape *shape;
-	uint64_t last_candidate;
-	unsigned calls_examined;
 	unsigned trial_steps;
-};
 
-enum evidence { REFUTED, POSSIBLE, PROVED };
+	struct cursor best;	/* the caller, by the best candidate so far */
+	enum evidence evidence; /* REFUTED while there is none */
+	bool is_in_doubt;
+	struct cursor ancestor; /* of the best, about as far up as the search has come */
+	struct cursor callee_of_ancestor;
+};
 
 /* Whether the call that returns to `caller` entered the function of the frame in question. */
 static enum evidence examine_call(struct search *search, const struct cursor *caller)
 {
 	const struct region *region = caller->region, *wanted = search->frame->region;
-	if (!region->module || caller->rule->flags & RULE_TRAMPOLINE ||
-	    ++search->calls_examined > MAX_CALLS_EXAMINED)
+	if (!region->module || caller->rule->flags & RULE_TRAMPOLINE)
 		return POSSIBLE;
 	struct destination next = arch_callee(region->image, cursor_pc(caller));
 	for (int i = 0; i < MAX_POINTERS_FOLLOWED && next.kind != GOES_ANYWHERE; i++) {
@@ -36,8 +38,9 @@ static enum evidence examine_call(struct search *search, const struct cursor *ca
 		region = address_space_find(search->walker->space, entry);
 		if (!region || !region->module)
 			return POSSIBLE;
-		next = arch_follow_entry(region->image, entry - region->bias,
-					 region->image == wanted->image ? search->shape->setup : 0);
+		next = rule_cache_follow_entry(&region->module->rules, entry - region->bias,
+					       region->image == wanted->image ? search->shape->setup
+									      : 0);
 		if (next.kind == GOES_TO_ADDRESS)
 			return PROVED;
 		if (next.kind == GOES_NOWHERE_ELSE)
@@ -55,44 +58,87 @@ static bool is_same_function(const struct search *search, const struct cursor *o
 	return shape && shape->setup == search->shape->setup;
 }
 
-enum trial { TRIAL_FAILED, TRIAL_AMBIGUOUS, TRIAL_PASSED };
-
-/*
- * Walks on from a candidate. A stale record leads to the root as well as the true one does, but
- * by way of the true one: so each later return address is a rival, to be ruled out.
- */
-static enum trial walk_on(struct search *search, struct cursor frame, enum evidence evidence)
+static bool reaches_root(struct search *search, struct cursor frame)
 {
-	enum trial outcome = TRIAL_PASSED;
 	while (++search->trial_steps < MAX_TRIAL_STEPS) {
 		struct cursor caller;
 		enum step step = step_to_caller(search->walker, &frame, &caller);
 		if (step != STEP_DONE)
-			return step == STEP_AT_ROOT ? outcome : TRIAL_FAILED;
-
-		bool is_rival = caller.pc_is_return_address && caller.rule->kind != RULE_ROOT &&
-				cursor_sp(&caller) - 2 * sizeof(uint64_t) <= search->last_candidate;
-		enum evidence rival = is_rival ? examine_call(search, &caller) : REFUTED;
-		if (rival == PROVED && !is_same_function(search, &frame))
-			return TRIAL_FAILED;
-		if (rival != REFUTED && evidence != PROVED)
-			outcome = TRIAL_AMBIGUOUS;
+			return step == STEP_AT_ROOT;
 		frame = caller;
 	}
-	return TRIAL_AMBIGUOUS;
+	return false;
 }
 
-static enum trial try_candidate(struct search *search, uint64_t frame_pointer,
-				struct cursor *caller)
+/* Follows the best candidate's callers up to a stack pointer. True if one has exactly that. */
+static bool is_on_chain(struct search *search, uint64_t sp)
 {
-	struct cursor frame = *search->frame;
-	registers_set(&frame.registers, REGISTER_FP, frame_pointer);
-	if (step_to_caller(search->walker, &frame, caller) != STEP_DONE)
-		return TRIAL_FAILED;
-	if (search->shape->slack == 0)
-		return TRIAL_PASSED;
+	struct cursor next;
+	while (cursor_sp(&search->ancestor) < sp &&
+	       step_to_caller(search->walker, &search->ancestor, &next) == STEP_DONE) {
+		search->callee_of_ancestor = search->ancestor;
+		search->ancestor = next;
+	}
+	return cursor_sp(&search->ancestor) == sp;
+}
+
+static void choose(struct search *search, const struct cursor *caller, enum evidence evidence)
+{
+	search->best = search->ancestor = *caller;
+	search->evidence = evidence;
+	search->is_in_doubt = false;
+}
+
+/*
+ * A stale record can lead to the root just as the true one does, by way of the true one or past
+ * it. So the lowest candidate is only the best until one further up speaks against it.
+ */
+static void weigh(struct search *search, const struct cursor *caller)
+{
 	enum evidence evidence = examine_call(search, caller);
-	return evidence == REFUTED ? TRIAL_FAILED : walk_on(search, *caller, evidence);
+	bool has_best = search->evidence != REFUTED;
+	if (evidence == REFUTED || evidence < search->evidence)
+		return;
+	bool is_ancestor = has_best && is_on_chain(search, cursor_sp(caller));
+	if (!is_ancestor && !reaches_root(search, *caller))
+		return;
+
+	if (!has_best) {
+		choose(search, caller, evidence);
+	} else if (evidence == POSSIBLE) {
+		/* Of a thread's first function, the only rival would be the start routine. */
+		search->is_in_doubt |= caller->rule->kind != RULE_ROOT;
+	} else if (is_ancestor && is_same_function(search, &search->callee_of_ancestor)) {
+		search->is_in_doubt |= search->evidence != PROVED; /* recursion */
+	} else if (is_ancestor || search->evidence != PROVED) {
+		choose(search, caller, evidence);
+	} else {
+		search->is_in_doubt = true;
+	}
+}
+
+static bool step_with(struct walker *walker, struct cursor frame, uint64_t frame_pointer,
+		      struct cursor *caller)
+{
+	registers_set(&frame.registers, REGISTER_FP, frame_pointer);
+	return step_to_caller(walker, &frame, caller) == STEP_DONE;
+}
+
+static bool search_stack(struct search *search, uint64_t first, uint64_t last)
+{
+	uint64_t word;
+	for (uint64_t candidate = first;
+	     candidate <= last && stack_read(&search->walker->stack, candidate, &word);
+	     candidate += sizeof word) {
+		struct cursor caller;
+		if (step_with(search->walker, *search->frame, candidate, &caller))
+			weigh(search, &caller);
+		if (search->evidence != REFUTED && is_on_chain(search, candidate) &&
+		    search->ancestor.rule->kind == RULE_ROOT)
+			break;
+	}
+	return search->evidence != REFUTED && !search->is_in_doubt &&
+	       search->trial_steps < MAX_TRIAL_STEPS;
 }
 
 bool recover_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller)
@@ -104,20 +150,12 @@ bool recover_caller(struct walker *walker, const struct cursor *frame, struct cu
 		rule_cache_shape(&frame->region->module->rules, cursor_pc(frame));
 	if (!shape)
 		return false;
+	uint64_t first = cursor_sp(frame) + shape->least_distance;
+	if (shape->slack == 0)
+		return step_with(walker, *frame, first, caller);
 
-	uint64_t first = cursor_sp(frame) + shape->least_distance, word;
-	struct search search = {
-		.walker = walker,
-		.frame = frame,
-		.shape = shape,
-		.last_candidate = first + MIN(shape->slack, MAX_SEARCH_BYTES),
-	};
-	for (uint64_t candidate = first;
-	     candidate <= search.last_candidate && stack_read(&walker->stack, candidate, &word);
-	     candidate += sizeof word) {
-		enum trial trial = try_candidate(&search, candidate, caller);
-		if (trial != TRIAL_FAILED)
-			return trial == TRIAL_PASSED;
-	}
-	return false;
+	struct search search = {.walker = walker, .frame = frame, .shape = shape};
+	bool found = search_stack(&search, first, first + MIN(shape->slack, MAX_SEARCH_BYTES));
+	*caller = search.best;
+	return found;
 }

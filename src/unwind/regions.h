@@ -9,8 +9,8 @@ struct region {
 	struct image *image;
 	struct module *module; /* NULL for generated code */
 	int64_t confirmed_at;
-	bool is_fleeting; /* loaded by a process that is known to unload libraries */
-	bool awaits_confirmation;
+	bool is_fleeting;	     /* loaded by a process that is known to unload libraries */
+	uint64_t address_to_confirm; /* one that the current walk used, or 0 */
 };
 
 /*

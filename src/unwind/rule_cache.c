@@ -5,7 +5,8 @@ enum { MAX_CACHED_ADDRESSES = 1 << 17 };
 
 void rule_cache_init(struct rule_cache *cache, struct image *image)
 {
-	*cache = (struct rule_cache){.image = image, .cfi = {.image = image}};
+	*cache = (struct rule_cache){
+		.image = image, .entries = TABLE_OF(struct destination), .cfi = {.image = image}};
 	struct elf_view view;
 	elf_view_init(&view, image_elf(image));
 	go_table_init(&cache->go, &view);
@@ -16,6 +17,7 @@ void rule_cache_deinit(struct rule_cache *cache)
 {
 	map_deinit(&cache->rules);
 	map_deinit(&cache->shapes);
+	table_deinit(&cache->entries);
 	interner_deinit(&cache->distinct);
 	cfi_deinit(&cache->cfi);
 }
@@ -86,4 +88,17 @@ const struct frame_shape *rule_cache_shape(struct rule_cache *cache, uint64_t pc
 		known = remember(cache, &cache->shapes, pc, &shape, sizeof shape);
 	}
 	return known->setup ? known : NULL;
+}
+
+struct destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry, uint64_t setup)
+{
+	const uint64_t key[] = {entry, setup};
+	struct destination *known = table_find(&cache->entries, key, sizeof key);
+	if (!known) {
+		if (table_count(&cache->entries) >= MAX_CACHED_ADDRESSES)
+			table_deinit(&cache->entries);
+		known = table_at(&cache->entries, key, sizeof key);
+		*known = arch_follow_entry(cache->image, entry, setup);
+	}
+	return *known;
 }

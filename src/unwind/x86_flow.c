@@ -119,7 +119,10 @@ static void execute(struct x86_flow *flow)
 	const struct x86_instruction *instruction = &flow->instruction;
 	enum x86_effect effect = instruction->effect;
 	uint64_t next = flow->path.address + instruction->length;
-	if (effect == X86_BRANCH)
+	/* The targets of a switch are in a table that is not read, but one tends to follow it. */
+	bool may_be_switch = effect == X86_JUMP && instruction->target == X86_COMPUTED &&
+			     flow->path.sp.offset <= 0;
+	if (effect == X86_BRANCH || may_be_switch)
 		add_path(flow, flow->path, next);
 	if (effect == X86_BRANCH || (effect == X86_JUMP && instruction->target == X86_DIRECT))
 		add_path(flow, flow->path, x86_flow_target(flow));

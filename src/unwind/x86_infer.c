@@ -237,6 +237,7 @@ struct destination arch_follow_entry(const struct image *image, uint64_t entry, 
 			found.kind == GOES_NOWHERE_ELSE && !is_jump(&flow, X86_COMPUTED);
 		found = (struct destination){is_only_exit ? GOES_THROUGH_POINTER : GOES_ANYWHERE,
 					     x86_flow_target(&flow)};
+		x86_flow_drop_path(&flow);
 	}
 	return flow.instructions_left > 0 ? found : (struct destination){GOES_ANYWHERE, 0};
 }
