@@ -10,3 +10,10 @@
 
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define SWAP(a, b)                                                                                 \
+	do {                                                                                       \
+		__auto_type swapped_ = (a);                                                        \
+		(a) = (b);                                                                         \
+		(b) = swapped_;                                                                    \
+	} while (0)

@@ -13,6 +13,7 @@
 static struct {
 	pthread_mutex_t lock;
 	bool status_shown;
+	bool status_ended;
 	void (*handler)(void *context, const char *message);
 	void *context;
 } console = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -52,10 +53,20 @@ int usage_error(const char *format, ...)
 void show_status(const char *line)
 {
 	pthread_mutex_lock(&console.lock);
+	if (console.status_ended)
+		line = NULL;
 	if (line || console.status_shown)
 		fprintf(stderr, ERASE_LINE "%s", line ? line : "");
 	console.status_shown = line != NULL;
 	pthread_mutex_unlock(&console.lock);
+}
+
+void end_status(void)
+{
+	pthread_mutex_lock(&console.lock);
+	console.status_ended = true;
+	pthread_mutex_unlock(&console.lock);
+	show_status(NULL);
 }
 
 void divert_messages(void (*handler)(void *context, const char *message), void *context)

@@ -11,6 +11,8 @@ int usage_error(const char *format, ...) PRINTF_LIKE(1);
 
 /* Shows a line that the next one, or a message, overwrites. NULL removes it. */
 void show_status(const char *line);
+/* Removes it, and ignores any that follow. */
+void end_status(void);
 
 /* While a full screen is up, messages go to `handler` instead. NULL ends that. */
 void divert_messages(void (*handler)(void *context, const char *message), void *context);

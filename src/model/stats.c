@@ -9,6 +9,7 @@ const char *const stat_words[STAT_COUNT] = {
 	[STAT_RAW_DROPPED] = "raw_dropped",
 	[STAT_PROFILER_CPU_USEC] = "profiler_cpu_usec",
 	[STAT_SAMPLES_UNSEEN] = "samples_unseen",
+	[STAT_VISITS_DEFERRED] = "visits_deferred",
 	[STAT_CALLS_RESTARTED] = "calls_restarted",
 	[STAT_SHORT_TRANSFERS] = "short_transfers",
 	[STAT_WALKS_LIBUNWIND] = "walks_libunwind",

@@ -15,9 +15,10 @@ enum stat_kind {
 	/* From here on, a total is written only when it is not zero. */
 	STAT_FIRST_OPTIONAL,
 	STAT_SAMPLES_UNSEEN = STAT_FIRST_OPTIONAL, /* time that is known, under a marker frame */
-	STAT_CALLS_RESTARTED,			   /* EINTR from a stop, turned into a restart */
-	STAT_SHORT_TRANSFERS,			   /* reads and writes that a stop cut short */
-	STAT_WALKS_LIBUNWIND,			   /* walks with a step by each fallback */
+	STAT_VISITS_DEFERRED, /* times that a tick had no time left for a waiting thread */
+	STAT_CALLS_RESTARTED, /* EINTR from a stop, turned into a restart */
+	STAT_SHORT_TRANSFERS, /* reads and writes that a stop cut short */
+	STAT_WALKS_LIBUNWIND, /* walks with a step by each fallback */
 	STAT_WALKS_FRAME_POINTER,
 	STAT_WALKS_RECOVERED, /* walks that had to find a register on the stack */
 	STAT_PYTHON_READS,    /* Python stacks really read, not reused */

@@ -51,6 +51,7 @@ struct notice_note {
 
 struct batch {
 	int64_t run_start_unix_usec;
+	bool has_window; /* if not, it only brings sites and notices ahead of one */
 
 	/* New since the batch before, in the order of their ids. */
 	ARRAY(const struct site *) sites;

@@ -30,24 +30,29 @@ struct journal {
 	ARRAY(site_id) sites;
 };
 
-static void start_run(struct journal *journal, int64_t nsec)
+void journal_start_clock(struct journal *journal, int64_t nsec)
 {
 	int64_t unix_nsec = clock_nsec(CLOCK_REALTIME) - (now_nsec() - nsec);
-	journal->epoch++;
 	journal->run_start_nsec = nsec;
 	journal->run_start_unix_usec = unix_nsec / NSEC_PER_USEC;
+}
+
+static void start_run(struct journal *journal, int64_t nsec)
+{
+	journal_start_clock(journal, nsec);
+	journal->epoch++;
 	journal->definitions = xcalloc(1, sizeof *journal->definitions);
 	journal->stats = (struct stats){0};
 	journal->batch->window.start_usec = 0;
 }
 
-struct journal *journal_create(int64_t start_nsec, int64_t interval_usec, bool keep_raw)
+struct journal *journal_create(int64_t interval_usec, bool keep_raw)
 {
 	struct journal *journal = xcalloc(1, sizeof *journal);
 	journal->interval_usec = interval_usec;
 	journal->keep_raw = keep_raw;
 	journal->batch = batch_create();
-	start_run(journal, start_nsec);
+	start_run(journal, now_nsec());
 	return journal;
 }
 
@@ -272,9 +277,22 @@ bool journal_failed(const struct journal *journal)
 	return journal->failed;
 }
 
+struct batch *journal_cut_news(struct journal *journal)
+{
+	struct batch *open = journal->batch;
+	if (open->sites.count + open->notices.count == 0)
+		return NULL;
+	struct batch *news = batch_create();
+	news->run_start_unix_usec = journal->run_start_unix_usec;
+	SWAP(news->sites, open->sites);
+	SWAP(news->notices, open->notices);
+	return news;
+}
+
 struct batch *journal_cut(struct journal *journal, int64_t nsec)
 {
 	struct batch *batch = journal->batch;
+	batch->has_window = true;
 	batch->run_start_unix_usec = journal->run_start_unix_usec;
 	batch->window.end_usec = MAX(journal_time(journal, nsec), batch->window.start_usec);
 	batch->stats = journal->stats;

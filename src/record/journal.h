@@ -24,8 +24,10 @@ struct named_site {
 
 struct journal;
 
-struct journal *journal_create(int64_t start_nsec, int64_t interval_usec, bool keep_raw);
+struct journal *journal_create(int64_t interval_usec, bool keep_raw);
 void journal_destroy(struct journal *journal);
+/* Makes this moment the start of the first run. */
+void journal_start_clock(struct journal *journal, int64_t nsec);
 
 uint64_t journal_epoch(const struct journal *journal);
 int64_t journal_start_unix_usec(const struct journal *journal);
@@ -66,6 +68,8 @@ void journal_fail(struct journal *journal, const char *code, const char *format,
 	PRINTF_LIKE(3);
 bool journal_failed(const struct journal *journal);
 
+/* Takes out the new sites and notices, or returns NULL if there are none. */
+struct batch *journal_cut_news(struct journal *journal);
 /* Closes the window. The caller owns the batch. */
 struct batch *journal_cut(struct journal *journal, int64_t nsec);
 /* Closes the window and the run, and starts the next run. */

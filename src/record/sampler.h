@@ -12,8 +12,10 @@ struct thread {
 	struct task task;
 	thread_id id; /* in the journal */
 	char *name;
+	bool has_python_name;
 	int64_t name_due_nsec;
 	int64_t found_nsec;
+	int64_t visited_slot;
 	bool gone;
 
 	/* The latest observation. */
@@ -26,11 +28,13 @@ struct thread {
 
 	/* The ledger. */
 	int64_t unpaid_slot; /* the first slot that has no sample yet */
+	int64_t alive_slot;
 	int64_t paid_cpu_nsec;
 	uint64_t gil_slots; /* slots in which it held the GIL, and that have no sample yet */
 
 	/* Parking. */
 	int64_t cpu_nsec; /* the latest reading, which may be newer than `schedstat` */
+	int64_t cpu_read_nsec;
 	int64_t patience_slots;
 	bool parked;
 
@@ -69,10 +73,12 @@ struct process {
 
 	/* The CPU clock, against which the threads' own readings are checked. */
 	clockid_t clock;
+	bool has_clock;
 	int64_t explained_nsec;	  /* by the threads' readings, and by threads that are gone */
 	int64_t unexplained_nsec; /* what a search of the parked threads is looking for */
 	int64_t audit_due_nsec;
-	int64_t unpaid_cpu_nsec; /* the clock's reading up to which time is accounted for */
+	int64_t unpaid_cpu_nsec; /* used by threads that ended unobserved */
+	int64_t departed_slot;	 /* the first that such time may be given */
 	size_t search_left;
 	size_t active_turn;
 	size_t parked_turn;
@@ -99,6 +105,11 @@ struct sampler {
 	int64_t slot;
 	int64_t tick_nsec;
 	size_t running_threads; /* at the previous tick */
+	size_t process_turn;
+	int64_t stopped_nsec; /* too little to count yet */
+	bool started;	      /* whatever is found from now on was born during the recording */
+	bool perf_allowed;
+	bool saw_gil;
 
 	ARRAY(char) stack_bytes;
 	struct walk walk;

@@ -6,5 +6,5 @@
 /* A thread that is slow to stop is left pending, for visit_collect_stops. */
 void visit_thread(struct sampler *sampler, struct thread *thread);
 
-/* Samples and releases the threads that stop by `until_nsec`. Returns once none is pending. */
-void visit_collect_stops(struct sampler *sampler, int64_t until_nsec);
+/* Samples and releases threads as they stop. Returns true if any is pending at `until_nsec`. */
+bool visit_collect_stops(struct sampler *sampler, int64_t until_nsec);

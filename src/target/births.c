@@ -14,11 +14,16 @@ static pid_t read_last_id(const struct birth_watch *watch)
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-void birth_watch_init(struct birth_watch *watch)
+void birth_watch_init(struct birth_watch *watch, pid_t last_id)
 {
 	*watch = (struct birth_watch){.loadavg_fd = procfs_open("loadavg")};
-	watch->last_id = read_last_id(watch);
-	watch->trusted = watch->last_id >= gettid() && watch->last_id - gettid() < MOST_IDS_A_POLL;
+	watch->last_id = last_id ? last_id : read_last_id(watch);
+}
+
+void birth_watch_test(struct birth_watch *watch)
+{
+	pid_t since = read_last_id(watch) - gettid();
+	watch->trusted = since >= 0 && since < MOST_IDS_A_POLL;
 }
 
 void birth_watch_deinit(struct birth_watch *watch)

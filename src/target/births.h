@@ -26,10 +26,12 @@ struct birth_watch {
 	ARRAY(struct birth) births; /* what the latest poll found, oldest first */
 };
 
-/* Call it from a thread that has only just been started: its id tests the file. */
-void birth_watch_init(struct birth_watch *watch);
+/* Watches for ids after `last_id`, or with 0, for those handed out from now on. */
+void birth_watch_init(struct birth_watch *watch, pid_t last_id);
 void birth_watch_deinit(struct birth_watch *watch);
 
+/* Call it before polling, from a thread that has only just been started: its id tests the file. */
+void birth_watch_test(struct birth_watch *watch);
 /* Returns false if births may have been missed, so that /proc must be listed instead. */
 bool birth_watch_poll(struct birth_watch *watch);
 

@@ -29,7 +29,7 @@ void task_init(struct task *task, pid_t pid, pid_t tid, struct fd_budget *budget
 	*task = (struct task){pid, tid, budget, .schedstat_fd = -1, .syscall_fd = -1};
 }
 
-static void give_back(struct task *task, int *fd)
+void task_close_file(const struct task *task, int *fd)
 {
 	task->budget->left += *fd >= 0;
 	cleanup_close(fd);
@@ -37,16 +37,17 @@ static void give_back(struct task *task, int *fd)
 
 void task_deinit(struct task *task)
 {
-	give_back(task, &task->schedstat_fd);
-	give_back(task, &task->syscall_fd);
+	task_close_file(task, &task->schedstat_fd);
+	task_close_file(task, &task->syscall_fd);
 }
 
 void task_rest(struct task *task)
 {
-	give_back(task, &task->syscall_fd);
+	task_close_file(task, &task->syscall_fd);
 }
 
-static bool read_file(struct task *task, int *kept_fd, const char *name, char *text, size_t size)
+bool task_read_file(const struct task *task, int *kept_fd, const char *name, char *text,
+		    size_t size)
 {
 	if (*kept_fd >= 0)
 		return procfs_reread(*kept_fd, text, size);
@@ -64,7 +65,7 @@ static bool read_file(struct task *task, int *kept_fd, const char *name, char *t
 bool task_read_schedstat(struct task *task, struct schedstat *schedstat)
 {
 	char text[96], *next = text;
-	if (!read_file(task, &task->schedstat_fd, "schedstat", text, sizeof text)) {
+	if (!task_read_file(task, &task->schedstat_fd, "schedstat", text, sizeof text)) {
 		/* A kernel without CONFIG_SCHED_INFO has no such file. */
 		*schedstat = (struct schedstat){0};
 		return errno != ESRCH && task_read_state(task) != TASK_GONE;
@@ -79,7 +80,7 @@ bool task_read_schedstat(struct task *task, struct schedstat *schedstat)
 enum task_state task_read_call(struct task *task, struct task_call *call)
 {
 	char text[256], *next = text;
-	if (!read_file(task, &task->syscall_fd, "syscall", text, sizeof text))
+	if (!task_read_file(task, &task->syscall_fd, "syscall", text, sizeof text))
 		return errno == ESRCH || errno == ENOENT ? TASK_GONE : TASK_FORBIDDEN;
 	if (text[0] == 'r')
 		return TASK_RUNNING;
@@ -102,6 +103,12 @@ enum task_state task_read_state(const struct task *task)
 	if (!state || *state == 'Z' || *state == 'X')
 		return TASK_GONE;
 	return *state == 'R' ? TASK_RUNNING : TASK_WAITING;
+}
+
+bool task_is_traced(const struct task *task)
+{
+	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", task->pid, task->tid);
+	return procfs_status_number(status, "TracerPid") > 0;
 }
 
 char *task_read_name(const struct task *task)

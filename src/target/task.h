@@ -50,11 +50,17 @@ void task_deinit(struct task *task);
 /* Gives back the descriptor that an idle thread does not need. */
 void task_rest(struct task *task);
 
+/* Reads one of the thread's short files, and keeps it open in `*kept_fd` if the budget allows. */
+bool task_read_file(const struct task *task, int *kept_fd, const char *name, char *text,
+		    size_t size);
+void task_close_file(const struct task *task, int *fd);
+
 /* Returns false if the thread is gone. */
 bool task_read_schedstat(struct task *task, struct schedstat *schedstat);
 enum task_state task_read_call(struct task *task, struct task_call *call);
 /* Slower, and never forbidden. */
 enum task_state task_read_state(const struct task *task);
+bool task_is_traced(const struct task *task);
 /* A new string, or NULL. */
 char *task_read_name(const struct task *task);
 

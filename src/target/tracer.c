@@ -69,11 +69,18 @@ static bool reap(const struct tracer *tracer, struct attachment *attachment)
 	return false;
 }
 
-static void reap_all(struct tracer *tracer)
+static void reap_locked(struct tracer *tracer)
 {
 	for (size_t i = tracer->attached.count; i-- > 0;)
 		if (!reap(tracer, &tracer->attached.items[i]))
 			array_swap_remove(&tracer->attached, i);
+}
+
+static void reap_all(struct tracer *tracer)
+{
+	pthread_mutex_lock(&tracer->lock);
+	reap_locked(tracer);
+	pthread_mutex_unlock(&tracer->lock);
 }
 
 /*
@@ -87,7 +94,7 @@ static void *run_reaper(void *argument)
 	while (!tracer->closed) {
 		struct timespec until = timespec_from_nsec(now_nsec() + REAPER_PERIOD_NSEC);
 		pthread_cond_clockwait(&tracer->closing, &tracer->lock, CLOCK_MONOTONIC, &until);
-		reap_all(tracer);
+		reap_locked(tracer);
 	}
 	pthread_mutex_unlock(&tracer->lock);
 	return NULL;
@@ -160,18 +167,14 @@ bool tracer_is_pending(struct tracer *tracer, pid_t tid)
 	/* An exec can put a thread that is not attached in the place of a leader that was. */
 	if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
 		return true;
-	pthread_mutex_lock(&tracer->lock);
 	reap_all(tracer);
-	pthread_mutex_unlock(&tracer->lock);
 	look_up(tracer, tid, true);
 	return false;
 }
 
-static bool any_pending(struct tracer *tracer, bool reap_first)
+bool tracer_any_pending(struct tracer *tracer)
 {
 	pthread_mutex_lock(&tracer->lock);
-	if (reap_first)
-		reap_all(tracer);
 	bool any = tracer->attached.count > 0;
 	pthread_mutex_unlock(&tracer->lock);
 	return any;
@@ -213,7 +216,8 @@ static bool wait_for_trap(struct tracer *tracer, int64_t until_nsec, siginfo_t *
 		sigtimedwait(&child_signal, NULL, &timeout);
 		if (poll_trap(info))
 			return true;
-		if (!any_pending(tracer, true))
+		reap_all(tracer);
+		if (!tracer_any_pending(tracer))
 			break;
 	}
 	return false;
@@ -240,7 +244,7 @@ static void read_registers(struct stop *stop)
 bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *stop)
 {
 	siginfo_t info;
-	if (!any_pending(tracer, false) ||
+	if (!tracer_any_pending(tracer) ||
 	    (!spin_for_trap(tracer, &info) && !wait_for_trap(tracer, until_nsec, &info)))
 		return false;
 

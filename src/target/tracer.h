@@ -31,6 +31,7 @@ void tracer_destroy(struct tracer *tracer);
 /* Asks a thread to stop. Returns false with errno set; ESRCH and EPERM are routine. */
 bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid);
 bool tracer_is_pending(struct tracer *tracer, pid_t tid);
+bool tracer_any_pending(struct tracer *tracer);
 
 /*
  * Returns a thread that has stopped, which must be released before the next call. Returns false

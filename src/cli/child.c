@@ -1,0 +1,114 @@
+#include "cli/child.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/signals.h"
+#include "record/heap_channel.h"
+#include "target/access.h"
+
+#include <sys/wait.h>
+
+enum { EXIT_SIGNAL_BASE = 128 };
+
+/* timeout(1) and service managers signal one process, and the whole group just after. */
+#define GROUP_GRACE_NSEC (20 * NSEC_PER_MSEC)
+
+static int failed(const struct error *error, int status)
+{
+	say("%s", error->message);
+	return status;
+}
+
+static int failed_to_run(const struct error *error)
+{
+	if (!error->number)
+		return failed(error, EXIT_SPROF_FAILED);
+	return failed(error, error->number == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+int child_start(struct child *child, struct record_settings *settings,
+		struct launch_request request)
+{
+	struct error error;
+	const char *name = settings->command[0];
+	AUTO_FREE char *program = launch_find_program(name, &error);
+	if (!program)
+		return failed_to_run(&error);
+
+	request.program = program;
+	request.arguments = settings->command;
+	request.environment = environ;
+	if (settings->mode == MODE_HEAP) {
+		settings->heap_channel = heap_channel_create(program, settings, &error);
+		if (!settings->heap_channel)
+			return failed(&error, EXIT_SPROF_FAILED);
+		request.environment = heap_channel_environment(settings->heap_channel);
+	}
+
+	struct launch launch;
+	if (!launch_prepare(&launch, &request, &error))
+		return failed(&error, EXIT_SPROF_FAILED);
+	if (!access_check(launch.pid, !settings->nonblocking, &settings->pid, &error)) {
+		launch_abandon(&launch);
+		return failed(&error, EXIT_SPROF_FAILED);
+	}
+	witness_start(&child->witness);
+	if (!launch_release(&launch, name, &error)) {
+		witness_stop(&child->witness);
+		return failed_to_run(&error);
+	}
+	child->pid = launch.pid;
+	return 0;
+}
+
+void child_relay(struct child *child, int signal)
+{
+	struct timespec grace = timespec_from_nsec(GROUP_GRACE_NSEC);
+	nanosleep(&grace, NULL);
+	bool group_had_it = witness_saw(&child->witness, signal);
+	if (group_had_it)
+		signals_discard(signal);
+	/* Without a witness, a job in the foreground is taken to have had its terminal's signals.
+	 */
+	if (!child->witness.pid && (signal == SIGINT || signal == SIGQUIT))
+		group_had_it = in_foreground();
+	if (!group_had_it || getpgid(child->pid) != getpgrp())
+		kill(child->pid, signal);
+}
+
+int child_stop_signal(const struct child *child)
+{
+	siginfo_t info = {0};
+	waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+	bool stopped = info.si_pid && info.si_code == CLD_STOPPED && signal_stops(info.si_status);
+	return stopped ? info.si_status : 0;
+}
+
+void child_terminate(const struct child *child)
+{
+	kill(child->pid, SIGTERM);
+	/* A stopped process would not act on it. */
+	siginfo_t info = {0};
+	if (waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid)
+		kill(child->pid, SIGCONT);
+}
+
+bool child_has_ended(const struct child *child)
+{
+	siginfo_t info = {0};
+	waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+	return info.si_pid && info.si_code != CLD_TRAPPED;
+}
+
+bool child_collect(struct child *child, int *status)
+{
+	siginfo_t info = {0};
+	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG) == 0 && !info.si_pid)
+		return false;
+	*status = info.si_code == CLD_EXITED ? info.si_status : EXIT_SIGNAL_BASE + info.si_status;
+	witness_stop(&child->witness);
+	child->pid = 0;
+	return true;
+}

@@ -1,0 +1,71 @@
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/session.h"
+#include "cli/signals.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+enum { PROGRESS_MSEC = 250 };
+
+static const struct record_command command = {
+	.name = "sprof",
+	.usage = "usage: sprof [OPTIONS] --pid PID               sample a running process\n"
+		 "       sprof [OPTIONS] -- COMMAND [ARG...]     start a command and sample it\n"
+		 "       sprof report  [OPTIONS] [FILE...]       summarise recorded streams\n"
+		 "       sprof convert [OPTIONS] [FILE...]       write them in another format\n"
+		 "       sprof dump --pid PID                    print every thread's stack once\n"
+		 "       sprof top (--pid PID | -- COMMAND)      watch live\n",
+};
+
+static void show_progress(const struct session *session)
+{
+	struct recorder_progress progress = recorder_progress(session->recorder);
+	char line[128], samples[48] = "";
+	if (session->options->settings.mode != MODE_HEAP)
+		snprintf(samples, sizeof samples, ", %" PRIu64 " samples", progress.samples);
+	snprintf(line, sizeof line, "sprof: %.1f s, %" PRIu64 " thread%s%s; Ctrl-C ends it",
+		 (double)progress.elapsed_usec / USEC_PER_SEC, progress.threads,
+		 progress.threads == 1 ? "" : "s", samples);
+
+	/* A line that wraps cannot be overwritten. */
+	struct winsize size;
+	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+		line[MIN((size_t)size.ws_col, sizeof line) - 1] = '\0';
+	show_status(line);
+}
+
+/* A stream on standard output shows its own progress, and may end up on the same terminal. */
+static bool wants_progress(const struct record_options *options)
+{
+	const char *terminal = getenv("TERM");
+	bool quiet_output = destination_path(options->destination) ||
+			    (strcmp(destination_format(options->destination), "text") == 0 &&
+			     !options->settings.rotate_usec);
+	return quiet_output && isatty(STDERR_FILENO) &&
+	       !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+int record_main(int argc, char **argv)
+{
+	AUTO(record_options_deinit) struct record_options options;
+	int status = record_options_parse(&options, &command, argc, argv);
+	if (status != OPTIONS_PARSED)
+		return status;
+
+	struct session session;
+	session_init(&session, &options);
+	struct sink *sink = session_open_output(&session);
+	status = sink ? session_start(&session, sink) : session_failure(&session);
+	if (status != 0)
+		return status;
+
+	bool shows_progress = wants_progress(&options);
+	while (session_wait(&session, PROGRESS_MSEC, -1))
+		if (shows_progress && !in_background())
+			show_progress(&session);
+	return session_finish(&session);
+}

@@ -1,0 +1,316 @@
+#include "cli/record_options.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/quantity.h"
+
+#include <limits.h>
+#include <string.h>
+
+enum {
+	OPTION_WINDOW = 256,
+	OPTION_RAW,
+	OPTION_CHILDREN,
+	OPTION_NO_CHILDREN,
+	OPTION_FRAMES,
+	OPTION_NONBLOCKING,
+	OPTION_MEMORY,
+	OPTION_HEAP_INTERVAL,
+	OPTION_ROTATE,
+	OPTION_LABEL,
+	OPTION_DEBUGINFOD,
+};
+
+enum { DEFAULT_HEAP_INTERVAL = 512 * 1024 };
+
+/* Far beyond any use, and small enough for nanoseconds not to overflow. */
+#define LONGEST_USEC (USEC_PER_SEC * 3600 * 24 * 3650)
+
+static const struct recording_option {
+	struct option option;
+	bool in_snapshots;
+	const char *help;
+} table[] = {
+	{{"pid", required_argument, NULL, 'p'},
+	 true,
+	 "-p, --pid PID          the process, or any of its threads"},
+	{{"mode", required_argument, NULL, 'm'},
+	 false,
+	 "-m, --mode MODE        wall (default: running and waiting), cpu, gil or heap"},
+	{{"interval", required_argument, NULL, 'i'},
+	 false,
+	 "-i, --interval TIME    between samples; a bare number is microseconds (default 1000)"},
+	{{"duration", required_argument, NULL, 'd'},
+	 false,
+	 "-d, --duration TIME    stop after this long; a bare number is seconds"},
+	{{"window", required_argument, NULL, OPTION_WINDOW},
+	 false,
+	 "    --window TIME      how often the stream is flushed (default 1 s)"},
+	{{"raw", no_argument, NULL, OPTION_RAW},
+	 false,
+	 "    --raw              also keep every sample with its time"},
+	{{"children", no_argument, NULL, OPTION_CHILDREN},
+	 true,
+	 "    --children         follow descendants (default for a command)"},
+	{{"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
+	 true,
+	 "    --no-children      do not (default with --pid)"},
+	{{"frames", required_argument, NULL, OPTION_FRAMES},
+	 true,
+	 "    --frames KIND      in a Python process: python (default), mixed or native"},
+	{{"nonblocking", no_argument, NULL, OPTION_NONBLOCKING},
+	 true,
+	 "    --nonblocking      never stop a thread"},
+	{{"memory", no_argument, NULL, OPTION_MEMORY},
+	 false,
+	 "    --memory           also track resident memory and the stacks that grow it"},
+	{{"heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL},
+	 false,
+	 "    --heap-interval N  mean bytes between heap samples; suffixes k, m (default 512k)"},
+	{{"rotate", required_argument, NULL, OPTION_ROTATE},
+	 false,
+	 "    --rotate TIME      start a new run this often; -o is then a strftime pattern"},
+	{{"label", required_argument, NULL, OPTION_LABEL},
+	 true,
+	 "    --label KEY=VALUE  tag the profile; may be repeated"},
+	{{"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
+	 true,
+	 "    --debuginfod       fetch missing debug files from $DEBUGINFOD_URLS"},
+	{{"help", no_argument, NULL, 'h'}, true, "-h, --help             show this"},
+	{{"version", no_argument, NULL, 'V'}, true, "-V, --version          show the version"},
+};
+
+static const char *const frame_words[] = {"python", "mixed", "native", NULL};
+
+/* What the settings cannot show: whether a default was overridden. */
+struct parser {
+	struct record_options *options;
+	const struct record_command *command;
+	bool children_given;
+	bool frames_given;
+	bool heap_interval_given;
+	struct error error;
+};
+
+static bool applies(const struct recording_option *row, const struct record_command *command)
+{
+	return row->in_snapshots || !command->snapshot;
+}
+
+static int print_help(const struct record_command *command)
+{
+	printf("%s\nSampling:\n", command->usage);
+	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
+		if (applies(row, command))
+			printf("  %s\n", row->help);
+	printf("\n%s", command->snapshot
+			       ? "Output:\n"
+				 "      --jsonl            write a stream instead of text\n"
+				 "  -o, --output FILE      write the stream or an export there\n"
+			       : destination_help);
+	return EXIT_SUCCESS;
+}
+
+static bool set_time(struct parser *parser, const char *name, const char *value,
+		     int64_t bare_unit_usec, int64_t least_usec, int64_t *usec)
+{
+	if (parse_time(value, bare_unit_usec, usec) && *usec >= least_usec && *usec <= LONGEST_USEC)
+		return true;
+	return error_set(&parser->error,
+			 "--%s '%s' is not a usable time; give %s or more, such as %s, 500ms or 2s",
+			 name, value, least_usec > 1 ? "1ms" : "1us",
+			 bare_unit_usec == 1 ? "1000 (microseconds)" : "10 (seconds)");
+}
+
+static bool set_pid(struct parser *parser, const char *value)
+{
+	char *end;
+	long pid = strtol(value, &end, 10);
+	if (*end || pid <= 0 || pid > INT_MAX)
+		return error_set(
+			&parser->error,
+			"--pid '%s' is not a process id; give one number, such as pidof -s prints",
+			value);
+	parser->options->settings.pid = (pid_t)pid;
+	return true;
+}
+
+static bool add_label(struct parser *parser, const char *value)
+{
+	struct record_settings *settings = &parser->options->settings;
+	size_t length = strcspn(value, "=");
+	if (length == 0 || !value[length])
+		return error_set(&parser->error,
+				 "--label '%s' is not KEY=VALUE; write it like service=api", value);
+	AUTO_FREE char *key = xstrndup(value, length);
+	array_for_each (label, &settings->labels)
+		if (strcmp(label->key, key) == 0)
+			return error_set(&parser->error, "--label %s is given twice; keep one",
+					 key);
+	array_push(&settings->labels, (struct label){TAKE(key), xstrdup(value + length + 1)});
+	return true;
+}
+
+static bool set_option(struct parser *parser, int option, const char *value)
+{
+	struct record_settings *settings = &parser->options->settings;
+	struct error *error = &parser->error;
+	int index;
+	switch (option) {
+	case 'p':
+		return set_pid(parser, value);
+	case 'm':
+		index = word_index(mode_words, value);
+		settings->mode = (enum mode)index;
+		return index >= 0 ||
+		       error_set(error, "unknown mode '%s'; choose wall, cpu, gil or heap", value);
+	case 'i':
+		return set_time(parser, "interval", value, 1, 1, &settings->interval_usec);
+	case 'd':
+		return set_time(parser, "duration", value, USEC_PER_SEC, 1,
+				&settings->duration_usec);
+	case OPTION_WINDOW:
+		return set_time(parser, "window", value, USEC_PER_SEC, USEC_PER_MSEC,
+				&settings->window_usec);
+	case OPTION_ROTATE:
+		return set_time(parser, "rotate", value, USEC_PER_SEC, USEC_PER_MSEC,
+				&settings->rotate_usec);
+	case OPTION_RAW:
+		return settings->raw = true;
+	case OPTION_CHILDREN:
+	case OPTION_NO_CHILDREN:
+		settings->children = option == OPTION_CHILDREN;
+		return parser->children_given = true;
+	case OPTION_FRAMES:
+		index = word_index(frame_words, value);
+		settings->frames = (enum frame_kind)index;
+		parser->frames_given = true;
+		return index >= 0 ||
+		       error_set(error,
+				 "unknown kind of frames '%s'; choose python, mixed or native",
+				 value);
+	case OPTION_NONBLOCKING:
+		return settings->nonblocking = true;
+	case OPTION_MEMORY:
+		return settings->memory = true;
+	case OPTION_HEAP_INTERVAL:
+		parser->heap_interval_given = true;
+		return (parse_bytes(value, &settings->heap_interval_bytes) &&
+			settings->heap_interval_bytes > 0) ||
+		       error_set(
+			       error,
+			       "--heap-interval '%s' is not a size; give one like 4096, 64k or 2m",
+			       value);
+	case OPTION_LABEL:
+		return add_label(parser, value);
+	case OPTION_DEBUGINFOD:
+		return settings->debuginfod = true;
+	default:
+		parser->options->output_given = true;
+		return destination_set(parser->options->destination, option, value, error);
+	}
+}
+
+static bool check_target(struct parser *parser, char *const *words, bool separated)
+{
+	const struct record_command *command = parser->command;
+	struct record_settings *settings = &parser->options->settings;
+	struct error *error = &parser->error;
+	if (command->snapshot && (*words || !settings->pid))
+		return error_set(error, "name the process: %s --pid PID", command->name);
+	if (*words && settings->pid)
+		return error_set(error, "both --pid and a command ('%s') were given; keep one",
+				 *words);
+	if (*words && !separated)
+		return error_set(
+			error,
+			"unexpected '%s'; use %s --pid PID, or %s -- COMMAND [ARG...]; see --help",
+			*words, command->name, command->name);
+	if (!*words && !settings->pid)
+		return error_set(error,
+				 "name a target: %s [OPTIONS] --pid PID, or %s [OPTIONS] -- "
+				 "COMMAND [ARG...]",
+				 command->name, command->name);
+	settings->launched = *words != NULL;
+	settings->command = settings->launched ? words : NULL;
+	if (!parser->children_given)
+		settings->children = settings->launched;
+	return true;
+}
+
+static bool settle(struct parser *parser)
+{
+	struct record_settings *settings = &parser->options->settings;
+	struct destination *destination = parser->options->destination;
+	if (parser->heap_interval_given && settings->mode != MODE_HEAP)
+		return error_set(&parser->error,
+				 "--heap-interval applies to --mode heap; add that");
+	settings->memory |= settings->mode == MODE_HEAP;
+	parser->options->python_only = settings->frames == FRAMES_PYTHON &&
+				       (parser->frames_given || settings->mode == MODE_GIL);
+	if (!destination_check(destination, &parser->error))
+		return false;
+	settings->raw |= destination_needs_times(destination);
+	return destination_suits(destination, settings->mode, settings->memory, &parser->error);
+}
+
+static struct option *list_options(const struct record_command *command)
+{
+	ARRAY(struct option) all = {0};
+	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
+		if (applies(row, command))
+			array_push(&all, row->option);
+	for (const struct option *option = destination_options; option->name; option++)
+		array_push(&all, *option);
+	array_push(&all, (struct option){0});
+	return all.items;
+}
+
+int record_options_parse(struct record_options *options, const struct record_command *command,
+			 int argc, char **argv)
+{
+	*options = (struct record_options){
+		.settings.snapshot = command->snapshot,
+		.settings.interval_usec = USEC_PER_MSEC,
+		.settings.window_usec = USEC_PER_SEC,
+		.settings.heap_interval_bytes = DEFAULT_HEAP_INTERVAL,
+		.destination = destination_create(),
+	};
+	struct parser parser = {.options = options, .command = command};
+	AUTO_FREE struct option *all = list_options(command);
+	const char *letters = command->snapshot ? "+:p:hV" DESTINATION_SHORT_OPTIONS
+						: "+:p:m:i:d:hV" DESTINATION_SHORT_OPTIONS;
+
+	int word = optind;
+	for (int option; (option = getopt_long(argc, argv, letters, all, NULL)) != -1;
+	     word = optind) {
+		if (option == 'h')
+			return print_help(command);
+		if (option == 'V')
+			return puts(PACKAGE_STRING) < 0;
+		if (option == ':')
+			return usage_error("%s needs a value; see %s --help", argv[word],
+					   command->name);
+		if (option == '?')
+			return usage_error("unknown option '%s'; see %s --help", argv[word],
+					   command->name);
+		if (!set_option(&parser, option, optarg))
+			return usage_error("%s", parser.error.message);
+	}
+	if (!check_target(&parser, argv + optind, optind > word) || !settle(&parser))
+		return usage_error("%s", parser.error.message);
+	return OPTIONS_PARSED;
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	array_for_each (label, &options->settings.labels) {
+		free(label->key);
+		free(label->value);
+	}
+	array_deinit(&options->settings.labels);
+	destination_destroy(options->destination);
+}

@@ -1,0 +1,26 @@
+/* The options of the commands that sample a target. */
+#pragma once
+
+#include "cli/destination.h"
+#include "record/settings.h"
+
+/* How a command differs from plain recording. */
+struct record_command {
+	const char *name;  /* as typed: "sprof", "sprof dump" */
+	const char *usage; /* the top of --help */
+	bool snapshot;	   /* it takes only a pid, and no option that concerns time */
+};
+
+struct record_options {
+	struct record_settings settings;
+	struct destination *destination;
+	bool output_given; /* any output or view option */
+	bool python_only;  /* the user has said that Python frames are enough */
+};
+
+enum { OPTIONS_PARSED = -1 };
+
+/* Returns OPTIONS_PARSED, or the exit status after help or a usage error. Deinit either way. */
+int record_options_parse(struct record_options *options, const struct record_command *command,
+			 int argc, char **argv);
+void record_options_deinit(struct record_options *options);

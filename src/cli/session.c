@@ -1,0 +1,257 @@
+#include "cli/session.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/signals.h"
+#include "image/debuginfod.h"
+#include "record/heap_channel.h"
+#include "target/access.h"
+#include "target/perf_ring.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+enum { CHILD_POLL_MSEC = 10, FINISH_POLL_MSEC = 100 };
+
+/* A signal that comes this long after the first means that the user will not wait. */
+#define IMPATIENCE_NSEC NSEC_PER_SEC
+
+static bool say_notice(struct sink *sink, const struct run *run, const struct notice *notice,
+		       struct error *error)
+{
+	(void)sink, (void)run, (void)error;
+	say("%s", notice->message);
+	return true;
+}
+
+static bool remove_status(struct sink *sink, struct error *error)
+{
+	(void)sink, (void)error;
+	end_status();
+	return true;
+}
+
+static void free_sink(struct sink *sink)
+{
+	free(sink);
+}
+
+/* Shows notices, and gets the progress line out of the way of the profile. */
+static struct sink *console_sink_create(void)
+{
+	static const struct sink_ops ops = {
+		.notice = say_notice,
+		.finish = remove_status,
+		.destroy = free_sink,
+	};
+	struct sink *sink = xcalloc(1, sizeof *sink);
+	sink->ops = &ops;
+	return sink;
+}
+
+void session_init(struct session *session, struct record_options *options)
+{
+	*session = (struct session){
+		.standard_fds = {-1, -1, -1},
+		.options = options,
+		.signal_fd = -1,
+	};
+}
+
+int session_failure(const struct session *session)
+{
+	return session->options->settings.launched ? EXIT_SPROF_FAILED : EXIT_FAILURE;
+}
+
+/* Also true for -o /dev/stdout, or for the name of the file that it is redirected to. */
+static bool is_standard_output(const char *path)
+{
+	struct stat named, standard;
+	return !path || (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+			 named.st_dev == standard.st_dev && named.st_ino == standard.st_ino &&
+			 !S_ISCHR(named.st_mode));
+}
+
+struct sink *session_open_output(struct session *session)
+{
+	const struct record_options *options = session->options;
+	struct error error;
+	struct sink *sink = options->settings.rotate_usec
+				    ? destination_open_rotating(options->destination, &error)
+				    : destination_open(options->destination, true, &error);
+	if (!sink)
+		say("%s", error.message);
+	if (is_standard_output(destination_path(options->destination))) {
+		session->standard_fds[STDOUT_FILENO] = STDERR_FILENO;
+		session->watches_reader = true;
+	}
+	return sink;
+}
+
+static bool check_means(const struct record_options *options, struct error *error)
+{
+	const struct record_settings *settings = &options->settings;
+	struct error refusal;
+	if (settings->mode == MODE_HEAP && !settings->launched)
+		return error_set(error,
+				 "--mode heap must preload its shim, so it cannot attach to a "
+				 "running process; use --memory, or let sprof start the program");
+	if (settings->nonblocking && !options->python_only && !perf_ring_allowed(&refusal))
+		return error_set(
+			error,
+			"cannot sample native code without stops: %s; for Python code alone, "
+			"add --frames python",
+			refusal.message);
+	return !settings->debuginfod || debuginfod_check(error);
+}
+
+static int start_target(struct session *session)
+{
+	struct record_settings *settings = &session->options->settings;
+	struct launch_request request = {0};
+	struct error error;
+	session->signal_fd = signals_take_over(settings->launched, &request.inheritance);
+	bool ready =
+		(session->signal_fd >= 0 || error_set_errno(&error, "cannot watch for signals")) &&
+		check_means(session->options, &error) &&
+		(settings->launched ||
+		 access_check(settings->pid, !settings->nonblocking, &settings->pid, &error));
+	if (!ready) {
+		say("%s", error.message);
+		return session_failure(session);
+	}
+	for (size_t fd = 0; fd < COUNT_OF(request.standard_fds); fd++)
+		request.standard_fds[fd] = session->standard_fds[fd];
+	return settings->launched ? child_start(&session->child, settings, request) : 0;
+}
+
+static void call_screen(const struct session *session, void (*action)(void *context))
+{
+	if (action)
+		action(session->screen.context);
+}
+
+static void suspend(struct session *session, int signal)
+{
+	if (session->recorder)
+		recorder_pause(session->recorder);
+	show_status(NULL);
+	call_screen(session, session->screen.leave);
+	signals_obey(signal);
+	call_screen(session, session->screen.enter);
+	if (session->recorder)
+		recorder_resume(session->recorder);
+}
+
+static void ask_to_end(struct session *session, int signal)
+{
+	if (!session->asked_to_end_nsec) {
+		session->asked_to_end_nsec = now_nsec();
+		recorder_stop(session->recorder, "signal");
+	} else if (now_nsec() - session->asked_to_end_nsec > IMPATIENCE_NSEC) {
+		recorder_pause(session->recorder);
+		call_screen(session, session->screen.leave);
+		signals_obey(signal);
+	}
+}
+
+static void take_signals(struct session *session)
+{
+	struct child *child = &session->child;
+	for (int signal; (signal = signals_next(session->signal_fd));) {
+		if (signal == SIGWINCH)
+			call_screen(session, session->screen.resize);
+		else if (signal_stops(signal))
+			suspend(session, signal);
+		else if (child->pid && !child_has_ended(child))
+			child_relay(child, signal);
+		else if (session->recorder)
+			ask_to_end(session, signal);
+	}
+	/* The shell watches sprof, and takes the terminal back only if that stops too. */
+	int stop_signal = child->pid ? child_stop_signal(child) : 0;
+	if (stop_signal && in_foreground())
+		suspend(session, stop_signal);
+}
+
+static int await_child(struct session *session)
+{
+	int status = 0;
+	while (session->child.pid && !child_collect(&session->child, &status)) {
+		poll(&(struct pollfd){.fd = session->signal_fd, .events = POLLIN}, 1,
+		     CHILD_POLL_MSEC);
+		take_signals(session);
+	}
+	return status;
+}
+
+static void release(struct session *session)
+{
+	struct record_settings *settings = &session->options->settings;
+	sink_destroy(TAKE(session->sink));
+	if (settings->heap_channel)
+		heap_channel_destroy(TAKE(settings->heap_channel));
+}
+
+int session_start(struct session *session, struct sink *sink)
+{
+	struct error error;
+	session->sink = sink_tee(console_sink_create(), sink);
+	int status = start_target(session);
+	if (status == 0) {
+		session->recorder =
+			recorder_start(&session->options->settings, session->sink, &error);
+		if (session->recorder)
+			return 0;
+		say("%s", error.message);
+		status = session_failure(session);
+	}
+	release(session);
+	await_child(session);
+	return status;
+}
+
+bool session_wait(struct session *session, int timeout_msec, int fd)
+{
+	enum { DONE, SIGNALS, READER, CALLERS };
+	struct pollfd watched[] = {
+		[DONE] = {recorder_done_fd(session->recorder), POLLIN, 0},
+		[SIGNALS] = {session->signal_fd, POLLIN, 0},
+		[READER] = {session->watches_reader ? STDOUT_FILENO : -1, 0, 0},
+		[CALLERS] = {fd, POLLIN, 0},
+	};
+	poll(watched, COUNT_OF(watched), timeout_msec);
+	take_signals(session);
+	if (watched[READER].revents) {
+		session->watches_reader = false;
+		if (watched[READER].revents & POLLERR)
+			recorder_stop(session->recorder, "closed");
+	}
+	return !watched[DONE].revents;
+}
+
+int session_finish(struct session *session)
+{
+	struct error error;
+	recorder_stop(session->recorder, "quit");
+	while (session_wait(session, FINISH_POLL_MSEC, -1))
+		continue;
+	enum recorder_outcome outcome = recorder_finish(TAKE(session->recorder), &error);
+	end_status();
+	release(session);
+
+	if (outcome == RECORDER_OUTPUT_FAILED && error.number == EPIPE)
+		outcome = RECORDER_STOPPED;
+	if (outcome == RECORDER_OUTPUT_FAILED)
+		say("%s", error.message);
+	if (outcome == RECORDER_STOPPED && session->child.pid)
+		child_terminate(&session->child);
+
+	int status = await_child(session);
+	if (outcome == RECORDER_TARGET_ENDED)
+		return status;
+	return outcome == RECORDER_STOPPED ? EXIT_SUCCESS : session_failure(session);
+}

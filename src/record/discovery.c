@@ -1,0 +1,85 @@
+#include "record/discovery.h"
+
+#include "base/clock.h"
+#include "record/census.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Sweeps take at most one part in this many of the time. */
+enum { SWEEP_RARITY = 20 };
+
+void discovery_init(struct discovery *discovery, pid_t last_id)
+{
+	*discovery = (struct discovery){0};
+	birth_watch_init(&discovery->watch, last_id);
+}
+
+void discovery_deinit(struct discovery *discovery)
+{
+	birth_watch_deinit(&discovery->watch);
+}
+
+/* Returns whether it is a new process to follow. */
+static bool adopt(struct sampler *sampler, const struct birth *birth)
+{
+	struct process *process = census_find_process(sampler, birth->pid);
+	if (process && birth->tid != birth->pid)
+		census_thread(sampler, process, birth->tid);
+	/* sprof descends from the shell that it may be asked to sample. */
+	return !process && sampler->settings->children && birth->pid != getpid() &&
+	       census_find_process(sampler, birth->parent_pid) &&
+	       census_process(sampler, birth->pid);
+}
+
+static void find_descendants(struct sampler *sampler)
+{
+	AUTO_ARRAY pid_list pids = {0};
+	AUTO_ARRAY ARRAY(struct birth) strangers = {0};
+	procfs_list(&pids, ".");
+	array_for_each (pid, &pids) {
+		struct birth birth;
+		if (!census_find_process(sampler, *pid) && birth_describe(*pid, &birth))
+			array_push(&strangers, birth);
+	}
+	/* Once ids have wrapped around, a child may come before its parent. */
+	for (bool found = true; found;) {
+		found = false;
+		array_for_each (stranger, &strangers)
+			found |= adopt(sampler, stranger);
+	}
+}
+
+void discovery_sweep(struct sampler *sampler)
+{
+	array_for_each (process, &sampler->processes)
+		discovery_recount(sampler, *process);
+	if (sampler->settings->children)
+		find_descendants(sampler);
+}
+
+void discovery_recount(struct sampler *sampler, struct process *process)
+{
+	/* The folder has a link for each thread, and two of its own. */
+	char path[32];
+	struct stat folder;
+	snprintf(path, sizeof path, "/proc/%d/task", process->pid);
+	if (stat(path, &folder) == 0 &&
+	    folder.st_nlink != process->active.count + process->parked.count + 2)
+		census_list_threads(sampler, process);
+}
+
+void discovery_poll(struct discovery *discovery, struct sampler *sampler)
+{
+	discovery->sweep_wanted |= !birth_watch_poll(&discovery->watch);
+	array_for_each (birth, &discovery->watch.births)
+		adopt(sampler, birth);
+
+	if (discovery->sweep_wanted && sampler->tick_nsec >= discovery->sweep_due_nsec) {
+		int64_t start = now_nsec();
+		discovery_sweep(sampler);
+		discovery->sweep_wanted = false;
+		discovery->sweep_due_nsec = start + (now_nsec() - start) * SWEEP_RARITY;
+	}
+}

@@ -1,0 +1,30 @@
+#include "record/schedule.h"
+
+#include "base/macros.h"
+
+static void plan(struct schedule *schedule, int64_t slot)
+{
+	int64_t jitter =
+		(int64_t)random_below(&schedule->random, (uint64_t)schedule->interval_nsec);
+	int64_t due_nsec = schedule->start_nsec + slot * schedule->interval_nsec + jitter;
+	schedule->next_slot = slot;
+	schedule->due_nsec = due_nsec < schedule->end_nsec ? due_nsec : INT64_MAX;
+}
+
+void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interval_nsec,
+		   int64_t end_nsec)
+{
+	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, random_fresh(), 0, 0};
+	plan(schedule, 0);
+}
+
+int64_t schedule_take(struct schedule *schedule, int64_t now_nsec)
+{
+	/* A tick due at the very end of its slot runs in the next, so one slot of delay is no miss.
+	 */
+	int64_t reached_nsec = MIN(now_nsec - schedule->interval_nsec, schedule->end_nsec - 1);
+	int64_t slot = MAX(schedule->next_slot,
+			   (reached_nsec - schedule->start_nsec) / schedule->interval_nsec);
+	plan(schedule, slot + 1);
+	return slot;
+}

@@ -1,0 +1,6 @@
+/* One sample of every thread, with who waits for whose mutex. */
+#pragma once
+
+#include "record/sampler.h"
+
+void snapshot_take(struct sampler *sampler);
