@@ -254,7 +254,8 @@ static bool settle(struct parser *parser)
 	if (!destination_check(destination, &parser->error))
 		return false;
 	settings->raw |= destination_needs_times(destination);
-	return destination_suits(destination, settings->mode, settings->memory, &parser->error);
+	return destination_suits(destination, settings->mode, settings->memory, &parser->error) &&
+	       (!settings->rotate_usec || destination_suits_rotation(destination, &parser->error));
 }
 
 static struct option *list_options(const struct record_command *command)

@@ -37,9 +37,8 @@ void journal_start_clock(struct journal *journal, int64_t nsec)
 	journal->run_start_unix_usec = unix_nsec / NSEC_PER_USEC;
 }
 
-static void start_run(struct journal *journal, int64_t nsec)
+static void start_run(struct journal *journal)
 {
-	journal_start_clock(journal, nsec);
 	journal->epoch++;
 	journal->definitions = xcalloc(1, sizeof *journal->definitions);
 	journal->stats = (struct stats){0};
@@ -52,7 +51,7 @@ struct journal *journal_create(int64_t interval_usec, bool keep_raw)
 	journal->interval_usec = interval_usec;
 	journal->keep_raw = keep_raw;
 	journal->batch = batch_create();
-	start_run(journal, now_nsec());
+	start_run(journal);
 	return journal;
 }
 
@@ -309,7 +308,10 @@ struct batch *journal_cut_run(struct journal *journal, int64_t nsec, struct run_
 	batch->retired = journal->definitions;
 	batch->ending = ending;
 	batch->ending.duration_usec = batch->window.end_usec;
-	start_run(journal, nsec);
+	/* Readers join runs by this sum, so the wall clock is not read again. */
+	journal->run_start_nsec += batch->window.end_usec * NSEC_PER_USEC;
+	journal->run_start_unix_usec += batch->window.end_usec;
+	start_run(journal);
 	return batch;
 }
 

@@ -161,10 +161,10 @@ static void cut_window(struct recording *recording)
 		if (now >= recording->rotation_due_nsec)
 			recording->rotation_due_nsec = recording->window_due_nsec;
 	} else if (now >= recording->rotation_due_nsec) {
-		rotate(recording, now);
+		rotate(recording, now_nsec());
 	} else {
 		census_for_each(sampler, ledger_flush);
-		scribe_submit(recording->scribe, journal_cut(sampler->journal, now), false);
+		scribe_submit(recording->scribe, journal_cut(sampler->journal, now_nsec()), false);
 	}
 }
 
