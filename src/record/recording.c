@@ -3,12 +3,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/census.h"
+#include "record/dump.h"
 #include "record/heap_tracker.h"
 #include "record/ledger.h"
 #include "record/parking.h"
 #include "record/program.h"
 #include "record/rss_tracker.h"
-#include "record/snapshot.h"
 #include "record/tick.h"
 #include "record/visit.h"
 #include "target/perf_ring.h"
@@ -286,7 +286,7 @@ void recording_run(struct recording *recording)
 {
 	struct sampler *sampler = &recording->sampler;
 	if (sampler->settings->snapshot) {
-		snapshot_take(sampler);
+		dump_threads(sampler);
 		recording->reason = "snapshot";
 		end(recording, now_nsec());
 		return;

@@ -3,4 +3,4 @@
 
 #include "record/sampler.h"
 
-void snapshot_take(struct sampler *sampler);
+void dump_threads(struct sampler *sampler);

@@ -1,4 +1,4 @@
-#include "record/snapshot.h"
+#include "record/dump.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -99,7 +99,7 @@ static void rename_now(struct sampler *sampler, struct thread *thread)
 		census_check_name(sampler, thread);
 }
 
-void snapshot_take(struct sampler *sampler)
+void dump_threads(struct sampler *sampler)
 {
 	journal_add_stat(sampler->journal, STAT_TICKS, 1);
 	array_for_each (process, &sampler->processes) {
