@@ -30,8 +30,9 @@ static inline struct bytes bytes_slice(struct bytes bytes, uint64_t offset, uint
 /* Fills `item`, with zeros if it does not lie wholly inside. */
 static inline void bytes_copy(struct bytes bytes, uint64_t offset, void *item, size_t size)
 {
-	if (offset < bytes.size && size <= bytes.size - offset)
-		memcpy(item, bytes.data + offset, size);
+	struct bytes rest = bytes_from(bytes, offset);
+	if (rest.data && size <= rest.size)
+		memcpy(item, rest.data, size);
 	else
 		memset(item, 0, size);
 }

@@ -96,7 +96,7 @@ static bool binds_countless_lifetimes(const char *symbol, struct output *scratch
 static void cut_abi_tags(char *name)
 {
 	for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 static size_t count_of(const char *text, const char *letters)

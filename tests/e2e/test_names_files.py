@@ -53,7 +53,7 @@ def test_inlined_calls_have_their_lines_and_columns(command, tmp_path):
 
 def test_units_that_the_address_table_leaves_out(tmp_path):
     output(tool("clang"), "-O2", "-g", "-c", TARGETS / "inlines.c", cwd=tmp_path)
-    output("gcc", "-g", "-xc", "-", "-xnone", "inlines.o", input="void other(void) {}", cwd=tmp_path)
+    output("gcc", "-g", "-xc", "-", "-xnone", "inlines.o", input="void f(void) {}", cwd=tmp_path)
     assert ".debug_aranges" in sections(tmp_path / "a.out")
     assert_inlines_are_placed(tmp_path / "a.out", code_of(tmp_path / "a.out", "outer"))
 
