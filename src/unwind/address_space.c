@@ -7,9 +7,10 @@
 
 /* How long a region is trusted without asking the kernel. */
 #define TRUST_NSEC (5 * NSEC_PER_MSEC)
-/* Where only a whole refresh can confirm a region, it may take one part in this many of the time.
- */
-enum { REFRESH_TIME_SHARE = 50 };
+/* Listing takes this long with a thousand mappings, and ticks are lost to it beyond that. */
+#define SLOW_LISTING_NSEC (200 * NSEC_PER_USEC)
+/* Listings may take one part in this many of the time: for a walk, and with no sign of a change. */
+enum { WALK_LISTING_SHARE = 50, IDLE_LISTING_SHARE = 2000 };
 
 struct address_space {
 	struct image_pool *pool;
@@ -20,9 +21,13 @@ struct address_space {
 	uint64_t generation;
 	bool unloads_libraries;
 
+	int64_t listed_at;
+	int64_t listing_nsec;
+	int64_t code_size; /* at the last listing if that was slow, else 0 */
+
 	int64_t walk_began_at;
 	ARRAY(struct region *) unconfirmed;
-	int64_t next_unasked_refresh;
+
 	struct libunwind_session *libunwind;
 };
 
@@ -146,20 +151,45 @@ static bool is_up_to_date(const struct address_space *space, const struct mappin
 	return list->mappings.count == space->regions.count;
 }
 
-bool address_space_refresh(struct address_space *space, pid_t tid)
+/* In KiB, or 0. It leaves out writable code, which walks find for themselves. */
+static int64_t read_code_size(pid_t tid)
 {
-	int64_t began_at = now_nsec();
+	AUTO_FREE char *status = procfs_read(NULL, "%d/status", tid);
+	return status ? MAX(procfs_status_number(status, "VmExe") +
+				    procfs_status_number(status, "VmLib"),
+			    0)
+		      : 0;
+}
+
+static bool list_regions(struct address_space *space, pid_t tid)
+{
+	space->code_size = space->listing_nsec > SLOW_LISTING_NSEC ? read_code_size(tid) : 0;
+	space->listed_at = now_nsec();
+	int64_t cpu_before = clock_nsec(CLOCK_THREAD_CPUTIME_ID);
 	AUTO(mapping_list_deinit) struct mapping_list list = {0};
 	bool readable = mapping_list_read(&list, tid, MAPPINGS_OF_CODE);
-	space->next_unasked_refresh = began_at + (now_nsec() - began_at) * REFRESH_TIME_SHARE;
+	space->listing_nsec = clock_nsec(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 	if (!readable)
 		return false;
 
 	if (!is_up_to_date(space, &list))
 		replace_regions(space, tid, &list);
 	array_for_each (region, &space->regions)
-		region->confirmed_at = began_at;
+		region->confirmed_at = space->listed_at;
 	return true;
+}
+
+static bool can_afford_listing(const struct address_space *space, int share)
+{
+	return now_nsec() - space->listed_at >= space->listing_nsec * share;
+}
+
+bool address_space_refresh(struct address_space *space, pid_t tid)
+{
+	if (space->code_size > 0 && !can_afford_listing(space, IDLE_LISTING_SHARE) &&
+	    read_code_size(tid) == space->code_size)
+		return true;
+	return list_regions(space, tid);
 }
 
 uint64_t address_space_generation(const struct address_space *space)
@@ -226,8 +256,8 @@ bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t
 
 	uint64_t generation = space->generation;
 	if (verdict == OUT_OF_DATE ||
-	    (verdict == CANNOT_ASK && space->walk_began_at >= space->next_unasked_refresh))
-		address_space_refresh(space, tid);
+	    (verdict == CANNOT_ASK && can_afford_listing(space, WALK_LISTING_SHARE)))
+		list_regions(space, tid);
 	return generation == space->generation;
 }
 

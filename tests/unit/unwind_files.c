@@ -146,6 +146,22 @@ START_TEST(walks_notice_new_and_replaced_code_by_themselves)
 	fixture_deinit(&fixture);
 }
 
+START_TEST(a_refresh_finds_new_code_among_many_mappings)
+{
+	for (int i = 0; i < 20000; i++)
+		ck_assert_ptr_ne(mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE,
+				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+				 MAP_FAILED);
+	fixture_init(&fixture);
+	AUTO_CLOSE int fd = file_with("code", "x", 1);
+	for (int i = 0; i < 3; i++) {
+		void *code = map_as_code(fd, 1, NULL);
+		ck_assert(address_space_refresh(fixture.space, getpid()));
+		ck_assert_ptr_nonnull(fixture_region(&fixture, code));
+	}
+	fixture_deinit(&fixture);
+}
+
 START_TEST(code_outside_any_elf_file_is_generated)
 {
 	AUTO_CLOSE int fd = file_with("code", "not ELF", 7);
@@ -227,5 +243,6 @@ START_TEST(corrupt_files_cost_only_frames)
 
 UNIT_SUITE(unwind_files, a_truncated_file_loses_its_symbols, a_library_is_rebuilt_from_memory,
 	   the_vdso_is_read_from_the_process, processes_share_images_until_none_maps_them,
-	   walks_notice_new_and_replaced_code_by_themselves, code_outside_any_elf_file_is_generated,
+	   walks_notice_new_and_replaced_code_by_themselves,
+	   a_refresh_finds_new_code_among_many_mappings, code_outside_any_elf_file_is_generated,
 	   maps_text_and_queries_agree, corrupt_files_cost_only_frames)
