@@ -65,6 +65,12 @@ thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *
 	return id;
 }
 
+thread_id run_find_thread(const struct run *run, int32_t pid, int32_t tid)
+{
+	int32_t key[] = {pid, tid};
+	return interner_find(&run->threads.keys, key, sizeof key);
+}
+
 const struct run_thread *run_thread(const struct run *run, thread_id id)
 {
 	return table_value(&run->threads, id);

@@ -80,6 +80,8 @@ void run_add_label(struct run *run, const char *key, const char *value);
 
 /* Finds or adds the thread. A name other than NULL becomes its name. */
 thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *name);
+/* Returns 0 for a thread that the run does not have. */
+thread_id run_find_thread(const struct run *run, int32_t pid, int32_t tid);
 /* The pointer holds until a thread is added. */
 const struct run_thread *run_thread(const struct run *run, thread_id id);
 

@@ -1,0 +1,73 @@
+#include "export/text/dump.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/session.h"
+#include "stream/output.h"
+
+#include <string.h>
+
+static const struct record_command command = {
+	.name = "sprof dump",
+	.usage = "usage: sprof dump [OPTIONS] --pid PID\n"
+		 "\n"
+		 "Prints every thread's stack once, with its state and system call. Names the "
+		 "owner\n"
+		 "of each mutex that is waited for, and reports deadlocks.\n",
+	.snapshot = true,
+};
+
+struct text_sink {
+	struct sink sink;
+	struct output *output;
+};
+
+static struct output *output_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct text_sink, sink)->output;
+}
+
+static bool write_text(struct sink *sink, const struct run *run, const struct window *window,
+		       struct error *error)
+{
+	write_dump(output_file(output_of(sink)), run, window);
+	return output_commit(output_of(sink), error);
+}
+
+static void destroy_text(struct sink *sink)
+{
+	output_destroy(output_of(sink));
+	free(sink);
+}
+
+static struct sink *open_text(const char *path)
+{
+	static const struct sink_ops ops = {.window = write_text, .destroy = destroy_text};
+	struct error error;
+	struct output *output = output_open(path, 0, &error);
+	if (!output) {
+		say("%s", error.message);
+		return NULL;
+	}
+	struct text_sink *text = xcalloc(1, sizeof *text);
+	*text = (struct text_sink){{&ops}, output};
+	return &text->sink;
+}
+
+int dump_main(int argc, char **argv)
+{
+	AUTO(record_options_deinit) struct record_options options;
+	int status = record_options_parse(&options, &command, argc, argv);
+	if (status != OPTIONS_PARSED)
+		return status;
+
+	struct session session;
+	session_init(&session, &options);
+	struct sink *sink = strcmp(destination_format(options.destination), "text") == 0
+				    ? open_text(destination_path(options.destination))
+				    : session_open_output(&session);
+	status = sink ? session_start(&session, sink) : session_failure(&session);
+	return status != 0 ? status : session_finish(&session);
+}

@@ -1,0 +1,51 @@
+/* What the target programs share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noinline, noclone))
+/* After a call, so that it does not become a jump. */
+#define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+
+static inline double seconds_on(clockid_t clock)
+{
+	struct timespec time;
+	clock_gettime(clock, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* Computes in the caller's own frame until the clock has advanced so far. */
+static inline __attribute__((always_inline)) void spin_on(clockid_t clock, double seconds)
+{
+	for (double end = seconds_on(clock) + seconds; seconds_on(clock) < end;)
+		for (volatile int i = 0; i < 5000; i++)
+			continue;
+}
+
+static inline pthread_t start_thread(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 256 * 1024);
+	if (pthread_create(&thread, &attributes, function, argument) != 0)
+		abort();
+	return thread;
+}
+
+static inline void announce(const char *line)
+{
+	puts(line);
+	fflush(stdout);
+}
+
+static inline void await_end_of_input(void)
+{
+	while (getchar() != EOF)
+		continue;
+}
