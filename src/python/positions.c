@@ -54,14 +54,16 @@ static int32_t next_long_column(struct cursor *cursor)
 	return column_from_1 <= INT32_MAX ? (int32_t)column_from_1 - 1 : PYTHON_NO_COLUMN;
 }
 
+/* A run at the same position as the last takes its place. */
 static void append(position_table *table, uint32_t instructions, struct python_position position)
 {
-	struct position_run *last = table->count ? &table->items[table->count - 1] : NULL;
-	if (last && !memcmp(&last->position, &position, sizeof position))
-		last->end += instructions;
-	else if (instructions > 0)
-		array_push(table, (struct position_run){(last ? last->end : 0) + instructions, 0,
-							position});
+	uint32_t end = instructions;
+	if (table->count > 0) {
+		const struct position_run *last = &table->items[table->count - 1];
+		end += last->end;
+		table->count -= !memcmp(&last->position, &position, sizeof position);
+	}
+	array_push(table, (struct position_run){.end = end, .position = position});
 }
 
 void positions_decode_lines(position_table *table, const uint8_t *bytes, size_t size,

@@ -15,7 +15,8 @@ enum { INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
 struct python_thread {
 	pid_t inner_tid;
-	bool used; /* since the last sweep */
+	bool used;	 /* since the last sweep */
+	uint64_t object; /* its threading.Thread, once that is known */
 	state_list states;
 	read_plan capture_plan;
 	read_plan decode_plan;
@@ -333,9 +334,13 @@ const struct python_stack *python_reader_decode(struct python_reader *reader)
 char *python_reader_thread_name(struct python_reader *reader, pid_t tid)
 {
 	struct python_thread *thread = find_thread(reader, tid);
+	char *name = thread_names_read(reader->live, thread->object);
+	if (name)
+		return name;
 	find_states(reader, thread, reader->live);
 	if (thread->states.count == 0)
 		return NULL;
 	const struct thread_state *oldest = &thread->states.items[thread->states.count - 1];
-	return thread_names_find(&reader->names, reader->live, oldest);
+	thread->object = thread_names_find_object(&reader->names, reader->live, oldest);
+	return thread_names_read(reader->live, thread->object);
 }

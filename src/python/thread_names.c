@@ -21,11 +21,15 @@ static uint64_t find_active(struct thread_names *names, struct python_memory tar
 	return names->active;
 }
 
-char *thread_names_find(struct thread_names *names, struct python_memory target,
-			const struct thread_state *state)
+uint64_t thread_names_find_object(struct thread_names *names, struct python_memory target,
+				  const struct thread_state *state)
 {
 	uint64_t active = find_active(names, target, state->interpreter);
-	uint64_t thread = python_dict_get_number(target, active, state->pthread);
+	return python_dict_get_number(target, active, state->pthread);
+}
+
+char *thread_names_read(struct python_memory target, uint64_t thread)
+{
 	uint64_t name = python_attribute(target, thread, "_name");
 	struct python_contents contents;
 	if (!python_type_is(target, python_type_of(target, name), "str") ||

@@ -10,6 +10,8 @@ struct thread_names {
 	uint64_t active;
 };
 
-/* A new string, or NULL. */
-char *thread_names_find(struct thread_names *names, struct python_memory target,
-			const struct thread_state *state);
+/* The state's `threading.Thread`, or 0. The cost grows with the number of threads. */
+uint64_t thread_names_find_object(struct thread_names *names, struct python_memory target,
+				  const struct thread_state *state);
+/* That object's name as a new string, or NULL. */
+char *thread_names_read(struct python_memory target, uint64_t thread);

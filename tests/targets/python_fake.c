@@ -1,4 +1,4 @@
-/* Poses as the CPython whose PY_VERSION_HEX is -DVERSION, with absurd offsets, and works. */
+/* Poses as the CPython whose PY_VERSION_HEX is -DPOSE_AS, with absurd offsets, and works. */
 #include <stdint.h>
 #include <time.h>
 
@@ -9,8 +9,8 @@ __attribute__((section(".PyRuntime"), used)) static struct {
 	uint64_t offsets[128];
 } runtime = {
 	.cookie = {'x', 'd', 'e', 'b', 'u', 'g', 'p', 'y'},
-#ifdef VERSION
-	.version = VERSION,
+#ifdef POSE_AS
+	.version = POSE_AS,
 #endif
 	.offsets = {[0 ... 127] = 1 << 20},
 };
