@@ -10,7 +10,10 @@
 typedef uint32_t site_id;
 typedef uint32_t trace_id; /* 0 means none */
 
-/* Its own key. A native site is cut off after `address`. */
+/*
+ * Its own key. A native site is cut off after `language`, which is LANGUAGE_PYTHON if it stands
+ * among Python frames.
+ */
 struct site {
 	struct image *image; /* NULL for a site that came with its name */
 	uint64_t address;

@@ -107,12 +107,23 @@ static site_id add_site(struct journal *journal, const struct site *key, size_t 
 	return id;
 }
 
-site_id journal_native_site(struct journal *journal, const struct native_frame *frame)
+static site_id add_native_site(struct journal *journal, const struct native_frame *frame,
+			       enum language among)
 {
 	if (!frame->image)
 		return journal_marker_site(journal, "[unknown]");
-	struct site site = {.image = frame->image, .address = frame->address};
-	return add_site(journal, &site, offsetof(struct site, language));
+	struct site site = {frame->image, frame->address, .language = (int32_t)among};
+	return add_site(journal, &site, offsetof(struct site, line));
+}
+
+site_id journal_native_site(struct journal *journal, const struct native_frame *frame)
+{
+	return add_native_site(journal, frame, LANGUAGE_NATIVE);
+}
+
+site_id journal_mixed_site(struct journal *journal, const struct native_frame *frame)
+{
+	return add_native_site(journal, frame, LANGUAGE_PYTHON);
 }
 
 site_id journal_named_site(struct journal *journal, const struct named_site *site)

@@ -1,6 +1,7 @@
 #include "record/naming.h"
 
 #include "base/cleanup.h"
+#include "python/dispatch.h"
 
 #include <string.h>
 
@@ -27,15 +28,19 @@ static void add_named_site(struct naming *naming, const struct site *site)
 	array_push(&naming->site_frames, catalog_add_frame(catalog, &frame));
 }
 
-static void add_native_site(struct naming *naming, struct image *image, uint64_t address)
+static void add_native_site(struct naming *naming, const struct site *site)
 {
+	struct image *image = site->image;
 	struct catalog *catalog = &naming->run->catalog;
 	string_id module = catalog_add_string(catalog, image_path(image));
 	string_id build_id = catalog_add_string(catalog, image_build_id(image));
 
 	const struct source_place *places;
-	size_t count = symbolizer_describe(naming->symbolizer, image, address, &places);
+	size_t count = symbolizer_describe(naming->symbolizer, image, site->address, &places);
 	for (const struct source_place *place = places; place < places + count; place++) {
+		if (site->language == LANGUAGE_PYTHON && place->inlined &&
+		    is_dispatch_function(place->function))
+			continue;
 		bool located = place->path && place->line > 0;
 		struct frame frame = {
 			.function = catalog_add_string(catalog, place->function),
@@ -74,7 +79,7 @@ static void add_definitions(struct naming *naming, struct batch *batch)
 	struct run *run = naming->run;
 	array_for_each (site, &batch->sites) {
 		if ((*site)->image)
-			add_native_site(naming, (*site)->image, (*site)->address);
+			add_native_site(naming, *site);
 		else
 			add_named_site(naming, *site);
 		array_push(&naming->site_ends, naming->site_frames.count);

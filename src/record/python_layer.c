@@ -127,7 +127,7 @@ static site_id merged_site(struct journal *journal, const struct merged_frame *f
 	if (frame->python)
 		return python_site(journal, frame->python);
 	if (frame->native)
-		return journal_native_site(journal, frame->native);
+		return journal_mixed_site(journal, frame->native);
 	return journal_marker_site(journal, "[unmerged]");
 }
 

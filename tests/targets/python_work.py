@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import random
 import sqlite3
 import sys
 import threading
@@ -9,7 +10,7 @@ import time
 import zlib
 
 SECONDS = 0.08
-NOISE = os.urandom(1 << 16)
+NOISE = random.randbytes(1 << 16)
 
 
 def repeat(step, seconds=SECONDS):
