@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/delivery.h"
 #include "cli/destination.h"
+#include "cli/json_scratch.h"
 #include "cli/message.h"
 #include "cli/quantity.h"
 #include "stream/reader.h"
@@ -223,6 +224,7 @@ int replay_main(const struct replay_command *command, int argc, char **argv)
 
 	/* A reader such as head may stop whenever it has had enough. */
 	signal(SIGPIPE, SIG_IGN);
+	json_scratch_install();
 	if (replay(&request, &error) || error.number == EPIPE)
 		return EXIT_SUCCESS;
 	say("%s", error.message);

@@ -15,8 +15,10 @@
 
 enum { GECKO_VERSION = 27 };
 
+#define RAMP_USEC (10 * USEC_PER_MSEC)
+
 /* The profiler cannot load many more. Beyond it, one row stands for several samples. */
-#define MAX_ROWS UINT64_C(2000000)
+#define MAX_ROWS UINT64_C(1000000)
 
 /* Counters are shown only beside a thread of this name, which is labelled with its process. */
 #define MAIN_THREAD "GeckoMain"
@@ -260,24 +262,36 @@ static int by_thread_and_time(const void *left, const void *right)
 	return COMPARE(a->thread, b->thread) ?: COMPARE(a->usec, b->usec);
 }
 
-/* A counter is a list of changes; here the bytes of a fall have wrapped around. */
-static void put_counter(FILE *file, const char *name, const char *description, moment_list *changes)
+static void put_change(FILE *file, size_t index, int64_t usec, int64_t bytes)
+{
+	put_comma(file, index);
+	fputc('[', file);
+	put_milliseconds(file, usec);
+	fprintf(file, ",%d,%" PRId64 "]", bytes != 0, bytes);
+}
+
+/*
+ * A counter is a list of changes; in `changes` the bytes of a fall have wrapped around. The graph
+ * joins its rows with straight lines, so a row of no change ends each quiet stretch.
+ */
+static void put_counter(FILE *file, const struct profile *profile, const char *name,
+			moment_list *changes)
 {
 	array_sort(changes, by_thread_and_time);
 	fputc('{', file);
 	put_json_inside(file, json_pack("{ss ss ss}", "name", name, "category", "Memory",
-					"description", description));
+					"description", name));
 	fputs(",\"sample_groups\":[{\"id\":0,", file);
 	BEGIN_TABLE(file, "samples", "time", "number", "count");
-	/* The profiler draws from the first row on and takes that row's change for zero. */
-	fputc('[', file);
-	put_milliseconds(file, changes->items[0].usec);
-	fputs(",0,0]", file);
+	int64_t last = MIN(profile->start_usec, changes->items[0].usec);
+	put_change(file, 0, last, 0);
 	array_for_each (change, changes) {
-		fputs(",[", file);
-		put_milliseconds(file, change->usec);
-		fprintf(file, ",1,%" PRId64 "]", (int64_t)change->bytes);
+		if (change->usec - last > 2 * RAMP_USEC)
+			put_change(file, 1, change->usec - RAMP_USEC, 0);
+		put_change(file, 1, change->usec, (int64_t)change->bytes);
+		last = change->usec;
 	}
+	put_change(file, 1, MAX(last, profile->end_usec), 0);
 	fputs("]}}]}", file);
 }
 
@@ -301,10 +315,10 @@ static void put_counters(FILE *file, const struct profile *profile)
 
 	fputs("\"counters\":[", file);
 	if (resident.count)
-		put_counter(file, "Resident memory", "Resident memory of all processes", &resident);
+		put_counter(file, profile, "Resident memory", &resident);
 	if (heap.count) {
 		put_comma(file, resident.count);
-		put_counter(file, "Heap", "Live heap, estimated from samples", &heap);
+		put_counter(file, profile, "Live heap", &heap);
 	}
 	fputc(']', file);
 }

@@ -1,6 +1,8 @@
 #include "export/json.h"
 
-#include <stdlib.h>
+#include "base/array.h"
+
+#include <string.h>
 
 /* Enough digits for a time in milliseconds, and too few to show rounding errors. */
 #define FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16))
@@ -17,14 +19,25 @@ void put_json_inside(FILE *file, json_t *value)
 	json_decref(value);
 }
 
+typedef ARRAY(char) text_buffer;
+
+static int append(const char *bytes, size_t size, void *context)
+{
+	text_buffer *text = context;
+	array_reserve(text, text->count + size);
+	memcpy(text->items + text->count, bytes, size);
+	text->count += size;
+	return 0;
+}
+
+/* Not json_dumps, whose result belongs to whichever allocator jansson was given. */
 char *json_inside(json_t *value)
 {
-	char *text = json_dumps(value, FLAGS | JSON_EMBED);
+	text_buffer text = {0};
+	json_dump_callback(value, append, &text, FLAGS | JSON_EMBED);
 	json_decref(value);
-	/* Every string is valid, so only memory can have run out. */
-	if (!text)
-		abort();
-	return text;
+	array_push(&text, '\0');
+	return text.items;
 }
 
 void put_number(FILE *file, size_t index, uint64_t number)

@@ -66,9 +66,11 @@ bool callers_match(const struct report *report)
 	return best_match(report) != MATCH_NONE;
 }
 
-/* The frames next to the function in each stack: its callers at +1, its callees at -1. */
+/* Where a neighbour is in a stack, which is leaf first. */
+enum side { CALLEES = -1, CALLERS = 1 };
+
 static rank_list rank_neighbours(struct report *report, const struct scope *scope,
-				 struct digest *functions, place_id function, int side)
+				 struct digest *functions, place_id function, enum side side)
 {
 	const struct profile *profile = report->profile;
 	AUTO(ranking_deinit) struct ranking ranking = {.digest = &report->digest};
@@ -77,7 +79,8 @@ static rank_list rank_neighbours(struct report *report, const struct scope *scop
 		uint64_t amount = scope_amount(scope, profile, entry);
 		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
 		ranking_begin_stack(&ranking);
-		for (int64_t i = side < 0; amount && i < stack.depth - (side > 0); i++)
+		for (int64_t i = side == CALLEES; amount && i < stack.depth - (side == CALLERS);
+		     i++)
 			if (digest_place_of(functions, stack.frames[i]) == function)
 				ranking_add(&ranking, stack.frames[i + side], (struct cost){0},
 					    amount);
@@ -85,26 +88,29 @@ static rank_list rank_neighbours(struct report *report, const struct scope *scop
 	return ranking_list(&ranking);
 }
 
-static void put_neighbours(struct report *report, rank_list ranks, uint64_t total,
-			   const char *title)
+static void put_neighbours(struct report *report, const struct scope *scope,
+			   struct digest *functions, const struct rank *function, enum side side)
 {
+	AUTO_ARRAY rank_list ranks =
+		rank_neighbours(report, scope, functions, function->place, side);
 	AUTO(grid_deinit) struct grid grid = {0};
 	grid_column(&grid, "Share", COLUMN_NUMBER);
 	grid_column(&grid, profile_counts_bytes(report->profile) ? "Size" : "Time", COLUMN_NUMBER);
-	grid_column(&grid, title, COLUMN_FUNCTION);
+	grid_column(&grid, side == CALLERS ? "Called by" : "Calls", COLUMN_FUNCTION);
 	grid_column(&grid, "Location", COLUMN_LOCATION);
 	size_t shown = MIN(ranks.count, report_limit(report, FUNCTION_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct rank *rank = &ranks.items[i];
-		grid_cell(&grid, as_share(rank->total, total).text);
+		grid_cell(&grid, as_share(rank->total, function->total).text);
 		grid_cell(&grid, as_amount(report->profile, rank->total).text);
 		grid_cell(&grid, digest_place(&report->digest, rank->place)->function);
 		grid_location(&grid, report->profile, rank->hottest);
 	}
-	if (shown)
+	if (shown) {
+		fputs(side == CALLEES ? "\n" : "", report->page.file);
 		put_grid(&report->page, &grid);
+	}
 	put_remainder(report, ranks.count, shown, "function");
-	array_deinit(&ranks);
 }
 
 static int by_total(const void *left, const void *right)
@@ -135,13 +141,8 @@ void put_callers(struct report *report, const struct section *section)
 			      as_amount(report->profile, rank->total).text,
 			      as_share(rank->total, section->total).text,
 			      rank->self ? as_amount(report->profile, rank->self).text : "none");
-		put_neighbours(report,
-			       rank_neighbours(report, &section->scope, &functions, rank->place, 1),
-			       rank->total, "Called by");
-		put_neighbours(
-			report,
-			rank_neighbours(report, &section->scope, &functions, rank->place, -1),
-			rank->total, "Calls");
+		put_neighbours(report, &section->scope, &functions, rank, CALLERS);
+		put_neighbours(report, &section->scope, &functions, rank, CALLEES);
 	}
 	put_remainder(report, count, limit, "matching function");
 }

@@ -1,0 +1,145 @@
+#include "unit.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/random.h"
+#include "cli/quantity.h"
+#include "export/text/figure.h"
+#include "export/text/fit.h"
+#include "model/ledger.h"
+
+enum { SITES = 3, BLOCKS = 24, LAST_USEC = 40 };
+
+static int64_t time_of(const char *text)
+{
+	int64_t usec;
+	return parse_time(text, USEC_PER_SEC, &usec) ? usec : -1;
+}
+
+static int64_t bytes_of(const char *text)
+{
+	int64_t bytes;
+	return parse_bytes(text, &bytes) ? bytes : -1;
+}
+
+START_TEST(quantities_are_exact_and_strict)
+{
+	ck_assert_int_eq(time_of("0.1"), 100000);
+	ck_assert_int_eq(time_of(".5ms"), 500);
+	ck_assert_int_eq(time_of("7us"), 7);
+	ck_assert_int_eq(time_of("1.5m"), 90 * USEC_PER_SEC);
+	ck_assert_int_eq(time_of("0.33333333333333333333333h"), 1200 * USEC_PER_SEC);
+	ck_assert_int_eq(bytes_of("512k"), 512 << 10);
+	ck_assert_int_eq(bytes_of("1.5MiB"), 3 << 19);
+	ck_assert_int_eq(bytes_of("1.5"), -1);
+
+	const char *const refused[] = {
+		"",    ".",    "s",   "-1",  "+1",    " 1",  "1 s",
+		"1e3", "0x10", "1,5", "inf", "1.2.3", "1kk", "9007199254740992"};
+	for (size_t i = 0; i < COUNT_OF(refused); i++) {
+		ck_assert_msg(time_of(refused[i]) == -1, "%s", refused[i]);
+		ck_assert_msg(bytes_of(refused[i]) == -1, "%s", refused[i]);
+	}
+}
+END_TEST
+
+START_TEST(figures_change_unit_where_they_round_up)
+{
+	ck_assert_str_eq(as_time(999).text, "999 us");
+	ck_assert_str_eq(as_time(9999).text, "10.0 ms");
+	ck_assert_str_eq(as_time(999600).text, "1.00 s");
+	ck_assert_str_eq(as_bytes((1 << 20) - 1).text, "1.00 MiB");
+	ck_assert_str_eq(as_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+	ck_assert_str_eq(as_share(1, 1000000).text, "<0.1%");
+}
+END_TEST
+
+static void assert_fits(const char *name, int width, const char *expected)
+{
+	AUTO_FREE char *fitted = fit_function(name, width);
+	ck_assert_str_eq(fitted, expected);
+}
+
+START_TEST(a_long_name_keeps_what_tells_it_apart)
+{
+	assert_fits("std::map<int, std::pair<a, b>>::find(int)", 20, "std::map<>::find()");
+	assert_fits("one::two::three::four", 14, "...three::four");
+	assert_fits("<Vec<T> as Drop>::drop", 21, "<Vec<> as Drop>::drop");
+	assert_fits("ns::operator<(a, b)", 18, "...operator<(a, b)");
+	assert_fits("sqlite3VdbeExec", 10, "sqlite3...");
+}
+END_TEST
+
+struct block {
+	int64_t from, to;
+	stack_id site;
+	uint64_t bytes;
+};
+
+/* Site 0 stands for all. */
+static uint64_t held_at(const struct block blocks[], int64_t usec, stack_id site)
+{
+	uint64_t bytes = 0;
+	for (const struct block *block = blocks; block < blocks + BLOCKS; block++)
+		if (block->from <= usec && usec < block->to && (!site || block->site == site))
+			bytes += block->bytes;
+	return bytes;
+}
+
+static void replay(struct ledger *ledger, const struct block blocks[])
+{
+	for (int64_t usec = 0; usec <= LAST_USEC; usec++) {
+		for (uint64_t i = 0; i < BLOCKS; i++) {
+			struct heap_event event = {usec, i + 1, .stack = blocks[i].site,
+						   .bytes = blocks[i].bytes};
+			if (blocks[i].from == usec)
+				ledger_add(ledger, &event);
+			event.is_free = true;
+			if (blocks[i].to == usec)
+				ledger_add(ledger, &event);
+		}
+	}
+	ledger_close(ledger);
+}
+
+static void check_random_heap(struct random *random)
+{
+	struct block blocks[BLOCKS];
+	for (struct block *block = blocks; block < blocks + BLOCKS; block++) {
+		block->from = (int64_t)random_below(random, LAST_USEC);
+		block->to = block->from + (int64_t)random_below(random, LAST_USEC / 2);
+		block->site = 1 + (stack_id)random_below(random, SITES);
+		block->bytes = 1 + random_below(random, 4);
+	}
+	struct view view = VIEW_OF_EVERYTHING;
+	view.from_usec = (int64_t)random_below(random, LAST_USEC);
+	view.to_usec = view.from_usec + 1 +
+		       (int64_t)random_below(random, (uint64_t)(LAST_USEC - view.from_usec));
+	int64_t peak = view.from_usec;
+	for (int64_t usec = peak; usec < view.to_usec; usec++)
+		if (held_at(blocks, usec, 0) > held_at(blocks, peak, 0))
+			peak = usec;
+
+	AUTO(ledger_deinit) struct ledger ledger;
+	ledger_init(&ledger, &view, NULL);
+	replay(&ledger, blocks);
+	ck_assert_uint_eq(ledger.peak_bytes, held_at(blocks, peak, 0));
+	for (uint32_t row = 1; row <= table_count(&ledger.sites); row++) {
+		const struct heap_site *site = table_key(&ledger.sites, row);
+		ck_assert_uint_eq(ledger_cost(&ledger, row, LEDGER_AT_PEAK).amount,
+				  held_at(blocks, peak, site->stack));
+		ck_assert_uint_eq(ledger_cost(&ledger, row, LEDGER_LIVE).amount,
+				  held_at(blocks, view.to_usec - 1, site->stack));
+	}
+}
+
+START_TEST(the_ledger_agrees_with_a_search_of_every_instant)
+{
+	struct random random = {1};
+	for (int round = 0; round < 2000; round++)
+		check_random_heap(&random);
+}
+END_TEST
+
+UNIT_SUITE(export, quantities_are_exact_and_strict, figures_change_unit_where_they_round_up,
+	   a_long_name_keeps_what_tells_it_apart, the_ledger_agrees_with_a_search_of_every_instant)
