@@ -12,6 +12,7 @@
 #define CLEAR_RBP "\x48\x31\xed"
 #define SP_TO_RDI "\x48\x89\xe7"
 #define SIGRETURN_TO_RAX "\x48\xc7\xc0\x0f\x00\x00\x00"
+#define CLONE_TO_EAX "\xb8\x38\x00\x00\x00"
 #define RBX_TO_SP "\x48\x89\xdc"
 #define LOAD_RDI "\x48\x8b\x3c\x24"
 
@@ -150,7 +151,9 @@ static uint64_t find_thread_start(const struct image *image, uint64_t pc)
 
 bool arch_is_newborn(const struct image *image, uint64_t pc, const struct registers *registers)
 {
-	return registers_has(registers, RAX) && registers->values[RAX] == 0 &&
+	if (!registers_has(registers, RAX) || registers->values[RAX] != 0)
+		return false;
+	return HAS_CODE(image, pc - LENGTH(CLONE_TO_EAX SYSCALL), CLONE_TO_EAX SYSCALL) ||
 	       pc < find_thread_start(image, pc);
 }
 

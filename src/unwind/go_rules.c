@@ -34,9 +34,12 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 	int32_t depth = go_table_frame_size(table, &function, address);
 	if (depth < 0 || depth > MAX_DEPTH)
 		return false;
-	*rule = function.flags & FLAG_WRITES_SP && depth > 0
-			? rule_of_frame_pointer(RULE_GUESSED | RULE_MAY_SWITCH_STACKS)
-			: arch_go_rule(depth);
+	*rule = arch_go_rule(depth);
+	if (function.flags & FLAG_WRITES_SP) {
+		if (depth > 0)
+			*rule = rule_of_frame_pointer(RULE_MAY_SWITCH_STACKS);
+		rule->flags |= RULE_GUESSED;
+	}
 	/* A signal handler makes it look as if these had been called. */
 	if (is_named(name, "runtime.asyncPreempt") || is_named(name, "runtime.sigpanic"))
 		rule->flags |= RULE_CALLER_INTERRUPTED;

@@ -103,9 +103,7 @@ static void weigh(struct search *search, const struct cursor *caller)
 	if (!is_ancestor && !reaches_root(search, *caller))
 		return;
 
-	if (!has_best) {
-		choose(search, caller, evidence);
-	} else if (evidence == POSSIBLE) {
+	if (has_best && evidence == POSSIBLE) {
 		/* Of a thread's first function, the only rival would be the start routine. */
 		search->is_in_doubt |= caller->rule->kind != RULE_ROOT;
 	} else if (is_ancestor && is_same_function(search, &search->callee_of_ancestor)) {

@@ -73,9 +73,9 @@ def copy_of_target(folder, *arguments, **options):
     return folder / os.path.basename(shutil.copy(build_target(*arguments, **options), folder))
 
 
-def build_go(folder, *flags, cgo=False):
-    """Returns names.go as built, and stripped."""
-    sources = [shutil.copy(TARGETS / "names.go", folder)]
+def build_go(folder, *flags, cgo=False, source="names.go"):
+    """Returns the program as built, and stripped."""
+    sources = [shutil.copy(TARGETS / source, folder)]
     if cgo:
         sources.append(folder / "foreign.go")
         sources[-1].write_text('package main\nimport "C"\n')

@@ -1,0 +1,264 @@
+/* Plays the scene that its first argument names, under main and outer. */
+#include "scenes.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <ucontext.h>
+
+#define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
+
+enum { OTHER_STACK_BYTES = 256 << 10, DEPTH = 600 };
+
+static volatile int going = 1;
+static char **arguments;
+
+static void announce(void)
+{
+	puts("ready");
+	fflush(stdout);
+}
+
+SITE void spin(void)
+{
+	announce();
+	while (going)
+		KEEP(0);
+}
+
+SITE void in_vdso(void)
+{
+	announce();
+	for (struct timespec now; going;)
+		clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+#if defined(__x86_64__) && !defined(STATIC)
+/* Points a stub's slot back at the stub, which then jumps to itself. Needs -z lazy. */
+SITE void in_plt(void)
+{
+	void *stub, **slot;
+	__asm__("lea getppid@PLT(%%rip), %0; lea _GLOBAL_OFFSET_TABLE_(%%rip), %1"
+		: "=r"(stub), "=r"(slot));
+	KEEP(getppid());
+	while (*slot != dlsym(RTLD_DEFAULT, "getppid"))
+		slot++;
+	*slot = stub;
+	announce();
+	KEEP(getppid());
+}
+#endif
+
+static int compare(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+SITE void in_libc(void)
+{
+	announce();
+	while (going) {
+		char words[64][24];
+		for (int i = 0; i < 64; i++)
+			snprintf(words[i], sizeof words[i], "%g", i * 7919 % 64 / 3.0);
+		qsort(words, 64, sizeof words[0], compare);
+	}
+}
+
+SITE void handler(int number)
+{
+	spin();
+	KEEP(number);
+}
+
+SITE void interrupted(int flags)
+{
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+	ualarm(20000, 0);
+	while (going)
+		KEEP(0);
+}
+
+SITE void in_handler(void)
+{
+	interrupted(0);
+}
+
+SITE void on_alternate_stack(void)
+{
+	static char stack[OTHER_STACK_BYTES];
+	sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+	interrupted(SA_ONSTACK);
+}
+
+SITE void descend(int depth)
+{
+	char ballast[1024];
+	if (depth > 1)
+		descend(depth - 1);
+	else
+		spin();
+	KEEP(ballast);
+}
+
+SITE void deep(void)
+{
+	descend(DEPTH);
+}
+
+#ifdef __GLIBC__
+SITE void coroutine(void)
+{
+	spin();
+}
+
+SITE void in_coroutine(void)
+{
+	static char stack[OTHER_STACK_BYTES];
+	ucontext_t context;
+	getcontext(&context);
+	context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+	makecontext(&context, coroutine, 0);
+	setcontext(&context);
+}
+#endif
+
+/* A stop would end this wait with EINTR, and the program with it. */
+SITE void waiting(void)
+{
+	struct epoll_event event;
+	int fd = epoll_create1(0);
+	announce();
+	epoll_wait(fd, &event, 1, -1);
+	KEEP(&event);
+}
+
+SITE void with_alloca(size_t size, void (*then)(void))
+{
+	char *room = alloca(size);
+	KEEP(room);
+	if (then)
+		then();
+	KEEP(room);
+}
+
+SITE void long_finished(void)
+{
+	char ballast[512];
+	with_alloca(64, NULL);
+	KEEP(ballast);
+}
+
+/* What long_finished left on the stack lies, intact, within the second allocation. */
+SITE void waiting_under_alloca(void)
+{
+	long_finished();
+	with_alloca(8192, waiting);
+}
+
+SITE void *thread_main(void *unused)
+{
+	in_libc();
+	KEEP(unused);
+	return NULL;
+}
+
+SITE void in_thread(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, thread_main, NULL);
+	pthread_join(thread, NULL);
+}
+
+SITE void after_leader_exit(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, thread_main, NULL);
+	pthread_exit(NULL);
+}
+
+#ifndef STATIC
+
+SITE void call_library(const char *path, const char *name, long rounds)
+{
+	void *library = dlopen(path, RTLD_NOW);
+	void (*function)(long) = library ? dlsym(library, name) : NULL;
+	REQUIRE(function);
+	printf("ready %p\n", (void *)function);
+	fflush(stdout);
+	function(rounds);
+	dlclose(library);
+}
+
+SITE void use_first(long rounds)
+{
+	call_library(arguments[0], "first", rounds);
+}
+
+SITE void use_second(long rounds)
+{
+	call_library(arguments[1], "second", rounds);
+}
+
+SITE void in_library(void)
+{
+	use_first(-1);
+}
+
+SITE void swapping_libraries(void)
+{
+	for (int i = 0; i < 20; i++) {
+		use_first(20000000);
+		use_second(20000000);
+	}
+}
+#endif
+
+#define SCENE(function)                                                                            \
+	{                                                                                          \
+#function, function                                                                \
+	}
+
+static const struct scene scenes[] = {
+	SCENE(spin),
+	SCENE(in_vdso),
+
+	SCENE(in_libc),
+	SCENE(in_handler),
+	SCENE(on_alternate_stack),
+	SCENE(deep),
+	SCENE(waiting),
+	SCENE(waiting_under_alloca),
+	SCENE(in_thread),
+	SCENE(after_leader_exit),
+#if defined(__x86_64__) && !defined(STATIC)
+	SCENE(in_plt),
+#endif
+#ifdef __GLIBC__
+	SCENE(in_coroutine),
+#endif
+#ifndef STATIC
+	SCENE(in_library),
+	SCENE(swapping_libraries),
+#endif
+	{0},
+};
+
+/* Not play_scene, which shows as a frame only where there is debug information. */
+SITE void outer(const char *name)
+{
+	for (const struct scene *scene = scenes; scene->name; scene++)
+		if (strcmp(name, scene->name) == 0)
+			scene->play();
+}
+
+int main(int count, char **words)
+{
+	REQUIRE(count > 1);
+	arguments = words + 2;
+	outer(words[1]);
+	return 0;
+}

@@ -1,0 +1,29 @@
+// Keeps the scheduler, the collector, growing stacks, the vDSO and system calls busy.
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+var kept [][]byte
+
+//go:noinline
+func leaf(n int) int { return n*n + 1 }
+
+//go:noinline
+func grow(depth int) int {
+	if depth == 0 {
+		return leaf(time.Now().Nanosecond())
+	}
+	return grow(depth-1) + leaf(depth)
+}
+
+func main() {
+	fmt.Println("ready")
+	for {
+		done := make(chan int)
+		go func() { done <- grow(200) }()
+		kept = append(kept[:len(kept)%500], make([]byte, 1024+<-done&1023))
+	}
+}
