@@ -13,8 +13,8 @@ def SIDE_2():
 def SIDE_3():
     yield SIDE_4()
 def SIDE_4():
-    SIDE_5()
-def SIDE_5():
+    any(map(SIDE_5, "x"))
+def SIDE_5(_):
     for _ in range(WORK):
         pass
 """
