@@ -3,8 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#pragma weak write_html
-
 const struct format formats[] = {
 	{"text",
 	 {".txt"},

@@ -1,0 +1,76 @@
+/*
+ * The html format: the files of page/, with the profile inside as deflated JSON in base64. That
+ * alphabet holds nothing that HTML gives a meaning to, so no name can become markup.
+ */
+#include "export/format.h"
+#include "export/html/pack.h"
+
+#include <string.h>
+#include <zlib.h>
+
+static const char page[] =
+#include "export/html/page.inc"
+	;
+
+#define PROFILE_PLACE "{{profile}}"
+
+/* Higher levels take several times as long over a large profile, and save little. */
+enum { COMPRESSION_LEVEL = 4, BASE64_GROUPS_PER_LINE = 1024 };
+
+static void write_base64(FILE *file, const unsigned char *bytes, size_t size)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	for (size_t at = 0; at < size; at += 3) {
+		size_t taken = MIN(size - at, 3);
+		uint32_t group = 0;
+		for (size_t i = 0; i < taken; i++)
+			group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+		if (at / 3 % BASE64_GROUPS_PER_LINE == 0)
+			putc_unlocked('\n', file);
+		for (size_t i = 0; i < 4; i++)
+			putc_unlocked(i <= taken ? digits[group >> (18 - 6 * i) & 63] : '=', file);
+	}
+}
+
+typedef ARRAY(unsigned char) byte_list;
+
+static int append_bytes(const char *bytes, size_t size, void *context)
+{
+	byte_list *list = context;
+	array_reserve(list, list->count + size);
+	memcpy(list->items + list->count, bytes, size);
+	list->count += size;
+	return 0;
+}
+
+static bool compress_document(const struct document *document, byte_list *compressed)
+{
+	json_auto_t *recordings = json_array();
+	json_array_append_new(recordings, pack_profile(document->profile));
+	if (document->baseline)
+		json_array_append_new(recordings, pack_profile(document->baseline));
+	AUTO_ARRAY byte_list text = {0};
+	if (json_dump_callback(recordings, append_bytes, &text, JSON_COMPACT) != 0)
+		return false;
+
+	uLongf size = compressBound(text.count);
+	array_reserve(compressed, size);
+	int status = compress2(compressed->items, &size, text.items, text.count, COMPRESSION_LEVEL);
+	compressed->count = size;
+	return status == Z_OK;
+}
+
+bool write_html(FILE *file, const struct document *document, struct error *error)
+{
+	AUTO_ARRAY byte_list compressed = {0};
+	if (!compress_document(document, &compressed))
+		return error_set(error,
+				 "out of memory for the page; narrow it with --from and --to");
+
+	const char *place = strstr(page, PROFILE_PLACE);
+	fwrite(page, 1, (size_t)(place - page), file);
+	write_base64(file, compressed.items, compressed.count);
+	fputs(place + strlen(PROFILE_PLACE), file);
+	return true;
+}

@@ -1,0 +1,243 @@
+#include "export/html/pack.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+#include "export/html/columns.h"
+#include "export/names.h"
+#include "model/jumps.h"
+
+/* END_OF_TIME is beyond the integers that JavaScript holds exactly. */
+static int64_t finite_time(int64_t usec)
+{
+	return usec == END_OF_TIME ? -1 : usec;
+}
+
+static json_t *pack_strings(const struct catalog *catalog)
+{
+	json_t *strings = json_array();
+	for (string_id id = 0; id <= interner_count(&catalog->strings); id++) {
+		AUTO_FREE char *text = utf8_printable(catalog_string(catalog, id));
+		json_array_append_new(strings, json_string(text));
+	}
+	return strings;
+}
+
+static json_t *pack_frames(const struct catalog *catalog)
+{
+	struct columns table = {.names = {"name", "path", "module", "line", "language", "inlined"}};
+	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+		columns_add(&table, frame->function, frame->path, frame->module, frame->line,
+			    frame->language, frame->inlined);
+	}
+	return columns_finish(&table);
+}
+
+/* The frames of all stacks follow one another in a table of their own. */
+static void pack_stacks(json_t *packed, const struct catalog *catalog)
+{
+	struct columns stacks = {.names = {"depth", "truncated"}};
+	struct columns links = {.names = {"frame"}};
+	for (stack_id id = 1; id <= interner_count(&catalog->stacks); id++) {
+		struct stack stack = catalog_stack(catalog, id);
+		columns_add(&stacks, stack.depth, stack.truncated);
+		for (uint32_t i = 0; i < stack.depth; i++)
+			columns_add(&links, stack.frames[i]);
+	}
+	json_object_set_new(packed, "stacks", columns_finish(&stacks));
+	json_object_set_new(packed, "links", columns_finish(&links));
+}
+
+static json_t *pack_threads(const struct profile *profile)
+{
+	struct columns table = {.names = {"pid", "tid", "name", "command"}};
+	for (thread_id id = 1; id <= table_count(&profile->threads); id++) {
+		const struct profile_thread *thread = profile_thread(profile, id);
+		columns_add(&table, thread->pid, thread->tid, thread->name, thread->command);
+	}
+	return columns_finish(&table);
+}
+
+static uint32_t activity_id(struct interner *activities, struct activity activity)
+{
+	return interner_add(activities, &activity, sizeof activity);
+}
+
+/* Memory is charged as running; a thread that the view leaves out has activity 0. */
+static uint32_t memory_activity_id(struct interner *activities, thread_id thread, stack_id stack)
+{
+	struct activity activity = {.thread = thread, .stack = stack, .state = STATE_RUNNING};
+	return thread ? activity_id(activities, activity) : 0;
+}
+
+static int by_stack_and_thread(const void *left, const void *right)
+{
+	const struct activity *a = left, *b = right;
+	return COMPARE(a->stack, b->stack) ?: COMPARE(a->thread, b->thread);
+}
+
+/* The page is several times faster when the activities of a stack are neighbours. */
+static void number_activities(struct interner *activities, const struct profile *profile)
+{
+	AUTO_ARRAY ARRAY(struct activity) sorted = {0};
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++)
+		array_push(&sorted, profile_entry(profile, row)->activity);
+	array_sort(&sorted, by_stack_and_thread);
+	array_for_each (activity, &sorted)
+		activity_id(activities, *activity);
+}
+
+static json_t *pack_activities(const struct interner *activities)
+{
+	struct columns table = {.names = {"thread", "stack", "state", "syscall"}};
+	for (uint32_t id = 1; id <= interner_count(activities); id++) {
+		const struct activity *activity = interner_get(activities, id)->bytes;
+		columns_add(&table, activity->thread, activity->stack, activity->state,
+			    activity->syscall);
+	}
+	return columns_finish(&table);
+}
+
+static json_t *pack_spans(const struct timeline *timeline, struct interner *activities)
+{
+	struct columns table = {
+		.names = {"start", "length", "activity", "usec", "samples", "timed"}};
+	array_for_each (span, &timeline->spans)
+		columns_add(&table, span->start_usec, span->end_usec - span->start_usec,
+			    activity_id(activities, span->activity), span->usec, span->samples,
+			    span->timed);
+	return columns_finish(&table);
+}
+
+static json_t *pack_levels(const struct timeline *timeline)
+{
+	struct columns table = {.names = {"time", "anonymous", "file", "shared"}};
+	array_for_each (level, &timeline->levels)
+		columns_add(&table, level->ts_usec, level->anonymous_bytes, level->file_bytes,
+			    level->shared_bytes);
+	return columns_finish(&table);
+}
+
+static json_t *pack_growth(const struct timeline *timeline, struct interner *activities)
+{
+	struct columns table = {.names = {"time", "activity", "bytes"}};
+	array_for_each (growth, &timeline->growth)
+		columns_add(&table, growth->ts_usec,
+			    memory_activity_id(activities, growth->thread, growth->stack),
+			    growth->bytes);
+	return columns_finish(&table);
+}
+
+static json_t *pack_blocks(const struct timeline *timeline, struct interner *activities)
+{
+	struct columns table = {
+		.names = {"start", "end", "activity", "bytes", "carried", "atExit", "recording"}};
+	array_for_each (block, &timeline->heap)
+		columns_add(&table, block->start_usec, finite_time(block->end_usec),
+			    memory_activity_id(activities, block->thread, block->stack),
+			    block->bytes, block->carried, block->at_exit, block->recording);
+	return columns_finish(&table);
+}
+
+static json_t *pack_jumps(const struct timeline *timeline)
+{
+	struct columns table = {.names = {"from", "to", "thread", "bytes"}};
+	AUTO_ARRAY jump_list jumps = find_jumps(timeline);
+	array_for_each (jump, &jumps)
+		columns_add(&table, jump->from_usec, jump->to_usec, jump->thread, jump->bytes);
+	return columns_finish(&table);
+}
+
+static void pack_timeline(json_t *packed, const struct profile *profile)
+{
+	const struct timeline *timeline = &profile->timeline;
+	AUTO(interner_deinit) struct interner activities = {0};
+	number_activities(&activities, profile);
+	json_object_set_new(packed, "spans", pack_spans(timeline, &activities));
+	json_object_set_new(packed, "levels", pack_levels(timeline));
+	json_object_set_new(packed, "growth", pack_growth(timeline, &activities));
+	json_object_set_new(packed, "jumps", pack_jumps(timeline));
+	json_object_set_new(packed, "blocks", pack_blocks(timeline, &activities));
+	json_object_set_new(packed, "activities", pack_activities(&activities));
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+	AUTO_FREE char *printable = utf8_printable(text ? text : "");
+	json_object_set_new(object, key, json_string(printable));
+}
+
+static void set_number(json_t *object, const char *key, int64_t number)
+{
+	json_object_set_new(object, key, json_integer(number));
+}
+
+static void set_flag(json_t *object, const char *key, bool flag)
+{
+	json_object_set_new(object, key, json_boolean(flag));
+}
+
+static json_t *pack_view(const struct view *view)
+{
+	json_t *packed = json_object();
+	set_text(packed, "metric", metric_words[view->metric]);
+	set_text(packed, "thread", view->thread);
+	set_text(packed, "state", view->state == ANY_STATE ? "" : state_words[view->state]);
+	set_number(packed, "from", view->from_usec);
+	set_number(packed, "to", finite_time(view->to_usec));
+	set_flag(packed, "split", view->split_threads);
+	set_flag(packed, "lines", view->lines);
+	return packed;
+}
+
+static json_t *pack_stats(const struct stats *stats)
+{
+	json_t *packed = json_object();
+	for (int kind = 0; kind < STAT_COUNT; kind++)
+		set_number(packed, stat_words[kind], (int64_t)stats->totals[kind]);
+	return packed;
+}
+
+static json_t *pack_notices(const struct profile *profile)
+{
+	json_t *packed = json_array();
+	array_for_each (message, &profile->notices)
+		json_array_append_new(packed, json_integer(*message));
+	return packed;
+}
+
+static json_t *pack_about(const struct profile *profile)
+{
+	json_t *packed = json_object();
+	AUTO_FREE char *title = profile_title(profile);
+	string_id host = profile->origins.count == 1 ? profile->origins.items[0].host : 0;
+	set_text(packed, "title", title);
+	set_text(packed, "host", profile_string(profile, host));
+	set_text(packed, "mode", mode_words[profile->mode]);
+	set_number(packed, "startedAt", profile->start_unix_usec);
+	set_number(packed, "start", profile->start_usec);
+	set_number(packed, "end", profile->end_usec);
+	set_number(packed, "interval", profile->intervals_differ ? 0 : profile->interval_usec);
+	set_number(packed, "heapInterval", profile->heap_interval_bytes);
+	set_number(packed, "runs", (int64_t)profile->run_count);
+	set_flag(packed, "cutShort", profile->runs_cut_short);
+	set_flag(packed, "rounded", profile->range_rounded);
+	set_flag(packed, "tracksResident", profile->tracks_resident);
+	json_object_set_new(packed, "stats", pack_stats(&profile->stats));
+	json_object_set_new(packed, "notices", pack_notices(profile));
+	return packed;
+}
+
+json_t *pack_profile(const struct profile *profile)
+{
+	json_t *packed = json_object();
+	json_object_set_new(packed, "about", pack_about(profile));
+	json_object_set_new(packed, "view", pack_view(&profile->view));
+	json_object_set_new(packed, "strings", pack_strings(&profile->catalog));
+	json_object_set_new(packed, "frames", pack_frames(&profile->catalog));
+	json_object_set_new(packed, "threads", pack_threads(profile));
+	pack_stacks(packed, &profile->catalog);
+	pack_timeline(packed, profile);
+	return packed;
+}

@@ -1,0 +1,270 @@
+// The flame graph: callers above, and the heaviest to the left.
+
+import { announce, byId, onKeys } from "./dom.js";
+import { formatShare, shorterNames } from "./format.js";
+import { costOf } from "./measure.js";
+import { KINDS, changeColor, frameColor, legendItem, matchColor, themeColor } from "./palette.js";
+import { Surface } from "./surface.js";
+import { hideTip, showTip, spokenTip } from "./tooltip.js";
+
+/** @typedef {import("./tree.js").CallNode} CallNode */
+/** @typedef {{node: CallNode, x: number, width: number}} Box */
+
+/**
+ * The children of a box's node that are too narrow to draw, side by side.
+ * @typedef {Box & {count: number}} Crowd
+ */
+
+const FRAME_HEIGHT = 19;
+const NARROWEST_FRAME = 1;
+const NARROWEST_LABEL = 24;
+const WAITING_VIVIDNESS = 0.45;
+const UNMATCHED_VIVIDNESS = 0.15;
+const CROWD_VIVIDNESS = 0.3;
+const LINES_IN_TIP = 3;
+
+/**
+ * The boxes and crowds by depth. The zoomed node and those above it each fill a row.
+ * @param {CallNode} zoomed
+ * @param {number} width
+ */
+function layOutFlame(zoomed, width) {
+  /** @type {Box[][]} */
+  const rows = [];
+  /** @type {Crowd[][]} */
+  const crowds = [];
+  for (let node = /** @type {CallNode | undefined} */ (zoomed); node; node = node.parent) {
+    rows[node.depth] = [{ node, x: 0, width }];
+  }
+  const scale = width / zoomed.cost.weight;
+  for (let depth = zoomed.depth; depth < rows.length; depth++) {
+    for (const { node, x } of rows[depth]) {
+      const crowd = { node, x, width: 0, count: 0 };
+      for (const child of node.children) {
+        const box = { node: child, x: crowd.x, width: child.cost.weight * scale };
+        if (box.width < NARROWEST_FRAME) {
+          crowd.width += box.width;
+          crowd.count++;
+        } else {
+          (rows[depth + 1] ??= []).push(box);
+          crowd.x += box.width;
+        }
+      }
+      if (crowd.width >= NARROWEST_FRAME) (crowds[depth + 1] ??= []).push(crowd);
+    }
+  }
+  return { rows, crowds };
+}
+
+/**
+ * The file of a node, and the lines at which it was most often.
+ * @param {CallNode} node
+ */
+function placeOf(node) {
+  /** @type {Map<number, number>} */
+  const weights = new Map();
+  for (const entry of node.entries) {
+    const line = node.frameIn(entry)?.line;
+    if (line) weights.set(line, (weights.get(line) ?? 0) + entry.cost.weight);
+  }
+  const lines = [...weights].sort((a, b) => b[1] - a[1]).map(([line]) => String(line));
+  if (lines.length > LINES_IN_TIP) lines.splice(LINES_IN_TIP, Infinity, "…");
+  return (node.func?.path ?? "") + (lines.length ? `:${lines.join(", ")}` : "");
+}
+
+export class Flame {
+  /** @type {Box[][]} */
+  #rows = [];
+  /** @type {string[]} the path to the node that the keys move from */
+  #cursor = [];
+  #shownZoom = "";
+
+  /** @param {import("./scene.js").Scene} scene */
+  constructor(scene) {
+    this.scene = scene;
+    this.surface = new Surface("flame", () => this.draw());
+    const { scroller } = this.surface;
+    scroller.addEventListener("pointermove", (event) => this.#hover(event));
+    scroller.addEventListener("pointerleave", hideTip);
+    scroller.addEventListener("blur", hideTip);
+    scroller.addEventListener("click", (event) => this.#select(this.#nodeAt(event)));
+    scroller.addEventListener("dblclick", (event) => this.#zoom(this.#nodeAt(event)));
+    onKeys(scroller, {
+      ArrowLeft: () => this.#moveAlong(-1),
+      ArrowRight: () => this.#moveAlong(1),
+      ArrowUp: () => this.#moveAcross(-1),
+      ArrowDown: () => this.#moveAcross(1),
+      Enter: () => this.#zoom(this.#cursorBox.node),
+      Backspace: () => this.#zoom(this.#zoomed.parent),
+    });
+    byId("reset-zoom", HTMLElement).addEventListener("click", () => scene.update({ zoom: "" }));
+  }
+
+  get #zoomed() {
+    return this.scene.tree.descend(this.scene.state.zoom.split("."));
+  }
+
+  draw() {
+    const { scene, surface } = this;
+    const zoomed = this.#zoomed;
+    const { rows, crowds } = layOutFlame(zoomed, surface.scroller.clientWidth);
+    const context = surface.begin(Math.max(rows.length, crowds.length) * FRAME_HEIGHT);
+    const look = { ink: themeColor("text"), cursor: scene.tree.descend(this.#cursor) };
+    this.#rows = rows;
+
+    const first = Math.floor(surface.top / FRAME_HEIGHT);
+    for (let depth = first; depth * FRAME_HEIGHT < surface.bottom; depth++) {
+      context.globalAlpha = depth < zoomed.depth ? 0.55 : 1;
+      for (const box of rows[depth] ?? []) this.#drawBox(box, look);
+      for (const crowd of crowds[depth] ?? []) this.#drawCrowd(crowd, look.ink);
+    }
+
+    if (this.#shownZoom !== scene.state.zoom) {
+      this.#shownZoom = scene.state.zoom;
+      const top = (zoomed.depth - 2) * FRAME_HEIGHT;
+      surface.reveal(top, top + surface.scroller.clientHeight / 2);
+    }
+    byId("reset-zoom", HTMLElement).hidden = !zoomed.parent;
+    byId("flame-legend", HTMLElement).replaceChildren(...this.#legend());
+  }
+
+  /**
+   * @param {Box} box
+   * @param {{ink: string, cursor: CallNode}} look
+   */
+  #drawBox({ node, x, width }, { ink, cursor }) {
+    const { context } = this.surface;
+    const y = node.depth * FRAME_HEIGHT;
+    context.fillStyle = this.#colorOf(node);
+    context.fillRect(x, y, width - Math.min(1, width / 4), FRAME_HEIGHT - 1);
+    if (node.func && node.func === this.scene.selected) {
+      context.strokeStyle = ink;
+      context.lineWidth = node === cursor ? 2 : 1;
+      context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.1), FRAME_HEIGHT - 2);
+    }
+    if (width < NARROWEST_LABEL) return;
+    const fits = (/** @type {string} */ text) => context.measureText(text).width <= width - 7;
+    const names = shorterNames(node.func?.name ?? "all");
+    context.fillStyle = ink;
+    this.surface.label(names.find(fits) ?? names[names.length - 1], x + 4, y + FRAME_HEIGHT / 2,
+      width - 7);
+  }
+
+  /**
+   * Left blank, their time would look like their caller's own.
+   * @param {Crowd} crowd
+   * @param {string} ink
+   */
+  #drawCrowd({ node, x, width, count }, ink) {
+    const { context } = this.surface;
+    const y = (node.depth + 1) * FRAME_HEIGHT;
+    context.fillStyle = frameColor("marker", CROWD_VIVIDNESS);
+    context.fillRect(x, y, width - Math.min(1, width / 4), FRAME_HEIGHT - 1);
+    if (width < 2 * NARROWEST_LABEL) return;
+    context.fillStyle = ink;
+    this.surface.label(`${count} smaller`, x + 4, y + FRAME_HEIGHT / 2, width - 7);
+  }
+
+  /** @param {CallNode} node */
+  #colorOf({ func, cost, kind }) {
+    const { matches, compares } = this.scene;
+    if (matches) {
+      return func && matches[func.id] ? matchColor() : frameColor(kind, UNMATCHED_VIVIDNESS);
+    }
+    if (compares) return changeColor(cost.change / Math.max(cost.amount, cost.before));
+    return frameColor(kind, 1 - ((1 - WAITING_VIVIDNESS) * cost.waiting) / cost.amount, func);
+  }
+
+  #legend() {
+    const { compares, matches, code, measurement } = this.scene;
+    if (matches) return [legendItem(matchColor(), "matches the search")];
+    if (compares) {
+      return [[-1, "gone"], [-0.4, "shrank"], [0, "the same"], [0.4, "grew"], [1, "new"]]
+        .map(([change, text]) => legendItem(changeColor(Number(change)), String(text)))
+        .concat(legendItem("none", "width: both profiles together"));
+    }
+    const items = [...code.kinds].map((kind) => legendItem(frameColor(kind, 1), KINDS[kind].name));
+    if (!measurement.total.waiting) return items;
+    const [firstKind] = code.kinds;
+    return [...items, legendItem(frameColor(firstKind, WAITING_VIVIDNESS), "faded: waiting")];
+  }
+
+  /**
+   * @param {CallNode} node
+   * @returns {import("./tooltip.js").Tip}
+   */
+  #tipOf(node) {
+    const { scene } = this;
+    const { cost, func, kind } = node;
+    /** @type {[string, string][]} */
+    const facts = [["Total", scene.describe(cost)]];
+    if (kind !== "thread" && !scene.state.inverted) {
+      facts.push(["Self", scene.describe(costOf(node.ownEntries))]);
+    }
+    if (cost.waiting) facts.push(["Waiting", formatShare(cost.waiting, cost.amount)]);
+    if (func && kind !== "thread") {
+      facts.push(["Frame", KINDS[kind].name + (func.module ? ` · ${func.module}` : "")]);
+    }
+    return { title: func?.name ?? "all", place: placeOf(node), facts };
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt(event) {
+    const { x, y } = this.surface.pointOf(event);
+    const row = this.#rows[Math.floor(y / FRAME_HEIGHT)];
+    return row?.find((box) => x >= box.x && x < box.x + box.width)?.node;
+  }
+
+  /** @param {MouseEvent} event */
+  #hover(event) {
+    const node = this.#nodeAt(event);
+    this.surface.scroller.style.cursor = node ? "pointer" : "";
+    if (node) showTip({ ...this.#tipOf(node), hint: "Double-click to zoom" }, event);
+    else hideTip();
+  }
+
+  /** @param {CallNode} [node] */
+  #select(node) {
+    this.#cursor = node?.path ?? [];
+    this.scene.update({ selected: node?.func && node.kind !== "thread" ? node.func.key : "" });
+  }
+
+  /** @param {CallNode} [node] */
+  #zoom(node) {
+    hideTip();
+    if (node) this.scene.update({ zoom: node.path.join(".") });
+  }
+
+  /** The box that the keys move from: the cursor's, or the zoomed one if that is out of sight. */
+  get #cursorBox() {
+    const node = this.scene.tree.descend(this.#cursor);
+    const box = this.#rows[node.depth]?.find((it) => it.node === node);
+    return box ?? this.#rows[this.#zoomed.depth][0];
+  }
+
+  /** @param {number} direction */
+  #moveAlong(direction) {
+    const box = this.#cursorBox;
+    const row = this.#rows[box.node.depth];
+    this.#moveTo(row[row.indexOf(box) + direction]);
+  }
+
+  /** @param {number} direction */
+  #moveAcross(direction) {
+    const { node } = this.#cursorBox;
+    this.#moveTo(this.#rows[node.depth + direction]
+      ?.find((box) => box.node === node.parent || box.node.parent === node));
+  }
+
+  /** @param {Box} [box] */
+  #moveTo(box) {
+    if (!box) return;
+    const bottom = (box.node.depth + 1) * FRAME_HEIGHT;
+    this.#select(box.node);
+    this.surface.reveal(bottom - FRAME_HEIGHT, bottom);
+    const origin = this.surface.content.getBoundingClientRect();
+    const tip = this.#tipOf(box.node);
+    showTip(tip, { clientX: origin.left + box.x, clientY: origin.top + bottom });
+    announce(spokenTip(tip));
+  }
+}

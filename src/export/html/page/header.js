@@ -1,0 +1,60 @@
+// What was recorded, and what the reader should know before trusting it.
+
+import { byId, element } from "./dom.js";
+import { formatBytes, formatCount, formatDuration } from "./format.js";
+
+/** @typedef {import("./recording.js").Recording} Recording */
+
+const MODE_NAMES = { wall: "wall time", cpu: "CPU time", gil: "time with the GIL", heap: "heap" };
+
+/** The totals of model/stats.h that stand for a loss. */
+const LOSSES = {
+  ticks_missed: "Ticks that came late, and were weighted to make up for it",
+  stacks_truncated: "Samples whose stack did not reach the root",
+  samples_unseen: "Samples whose stack could not be seen",
+  raw_dropped: "Sample times dropped because the output was slow",
+  python_lines_lost: "Python frames whose line could not be read",
+  perf_lost: "Records that the kernel dropped",
+  heap_dropped: "Heap events that were dropped",
+};
+
+/** @param {Recording} recording */
+function factsOf({ about, view, extent, threads }) {
+  const interval = about.mode === "heap" ? formatBytes(about.heapInterval)
+    : formatDuration(about.interval);
+  const started = new Date(about.startedAt / 1000);
+  return [
+    MODE_NAMES[about.mode] + (about.interval ? `, sampled every ${interval}` : ""),
+    view.state && `only ${view.state}`,
+    formatDuration(extent.to - extent.from),
+    formatCount(threads.length, "thread"),
+    about.runs > 1 && formatCount(about.runs, "run"),
+    about.host,
+    about.startedAt && started.toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
+  ];
+}
+
+/** @param {Recording} recording */
+function notesOf({ about, strings }) {
+  const notes = about.notices.map((id) => strings[id]);
+  if (about.cutShort) notes.push("The recording was cut short; its last moments are missing");
+  for (const [key, text] of Object.entries(LOSSES)) {
+    if (about.stats[key]) notes.push(`${text}: ${about.stats[key].toLocaleString("en-US")}`);
+  }
+  return notes;
+}
+
+/** @param {import("./recording.js").Profile} profile */
+export function showHeader({ current, baseline }) {
+  const { title } = current.about;
+  document.title = `${title} – sprof`;
+  Object.assign(byId("command", HTMLElement), { textContent: title, title });
+  byId("facts", HTMLElement).textContent =
+    [baseline && "against a baseline", ...factsOf(current)].filter(Boolean).join(" · ");
+
+  const notes = notesOf(current);
+  if (baseline) notes.push(...notesOf(baseline).map((note) => `Baseline: ${note}`));
+  byId("notes", HTMLElement).append(...notes.map((note) => element("li", "", note)));
+  Object.assign(byId("notes-button", HTMLElement),
+    { textContent: formatCount(notes.length, "note"), hidden: !notes.length });
+}

@@ -1,0 +1,170 @@
+// The bottom of the timeline: a lane for each thread, the busiest first.
+
+import { LABEL_INDENT } from "./axis.js";
+import { binStretches, stretchesOf } from "./bins.js";
+import { formatBytes, formatDuration } from "./format.js";
+import { themeColor } from "./palette.js";
+import { WAITING, threadMatches } from "./recording.js";
+
+/** @typedef {import("./axis.js").Axis} Axis */
+
+/**
+ * @typedef {object} Lane
+ * @property {import("./recording.js").Thread} thread
+ * @property {number} busy running time, or bytes allocated
+ * @property {number} waiting
+ */
+
+const LANES_AT_FIRST = 8;
+const LANE_HEIGHT = 20;
+const TALLEST_LANE = 40;
+
+/** The series of a lane from the bottom up: by state, and within that the marked part first. */
+const SERIES_COLORS = ["marked", "running", "marked-waiting", "waiting"];
+
+/**
+ * @param {import("./recording.js").Recording} recording
+ * @param {import("./bins.js").Stretches} stretches
+ * @returns {Lane[]}
+ */
+function rankThreads({ threads, activities }, { activity, amount }) {
+  const lanes = threads.map((thread) => ({ thread, busy: 0, waiting: 0 }));
+  for (let row = 0; row < activity.length; row++) {
+    if (!activity[row]) continue;
+    const lane = lanes[activities.thread[activity[row] - 1] - 1];
+    if (activities.state[activity[row] - 1] === WAITING) lane.waiting += amount[row];
+    else lane.busy += amount[row];
+  }
+  return lanes.sort((a, b) => b.busy - a.busy || b.waiting - a.waiting);
+}
+
+export class Lanes {
+  /**
+   * @param {import("./scene.js").Scene} scene
+   * @param {import("./surface.js").Surface} surface
+   */
+  constructor(scene, surface) {
+    this.scene = scene;
+    this.surface = surface;
+    this.showsBytes = scene.recording.about.mode === "heap";
+    this.stretches = stretchesOf(scene.recording);
+    this.ranked = rankThreads(scene.recording, this.stretches);
+    this.collapses = this.ranked.length > LANES_AT_FIRST;
+    this.height = Math.min(TALLEST_LANE, LANE_HEIGHT * Math.ceil(3 / this.ranked.length));
+    /** @type {Lane[]} */
+    this.shown = [];
+  }
+
+  /** The busiest; a thread that was chosen always has a place among them. */
+  #choose() {
+    const { allThreads, thread } = this.scene.state;
+    if (allThreads || !this.collapses) return this.ranked;
+    const chosen = this.ranked.filter((lane) => threadMatches(lane.thread, thread));
+    const kept = new Set([...new Set([...chosen, ...this.ranked])].slice(0, LANES_AT_FIRST));
+    return this.ranked.filter((lane) => kept.has(lane));
+  }
+
+  /** @param {Axis} axis */
+  draw(axis) {
+    const { surface, height } = this;
+    this.shown = this.#choose();
+    const context = surface.begin(this.shown.length * height);
+    const first = Math.floor(surface.top / height);
+    const visible = this.shown.slice(first, Math.ceil(surface.bottom / height));
+    const series = this.#bin(visible, axis);
+    const full = this.showsBytes ? Math.max(...series.map((bins) => Math.max(...bins)))
+      : axis.usecPerPixel;
+
+    visible.forEach((lane, index) => {
+      const top = (first + index) * height;
+      context.globalAlpha = threadMatches(lane.thread, this.scene.state.thread) ? 1 : 0.35;
+      this.#drawLabel(lane, axis, top + height / 2);
+      const own = series.slice(index * SERIES_COLORS.length, (index + 1) * SERIES_COLORS.length);
+      this.#drawBars(own, full, axis, top + height - 1);
+    });
+  }
+
+  /**
+   * @param {Lane[]} lanes
+   * @param {Axis} axis
+   */
+  #bin(lanes, axis) {
+    const { marks, recording: { activities: { thread, state } } } = this.scene;
+    const places = new Map(lanes.map((lane, index) => [lane.thread.index + 1, index]));
+    const seriesOf = new Int32Array(thread.length + 1).fill(-1);
+    for (let row = 0; row < thread.length; row++) {
+      const place = places.get(thread[row]) ?? -1;
+      const series = 2 * state[row] + (marks?.[row + 1] ? 0 : 1);
+      seriesOf[row + 1] = place * SERIES_COLORS.length + series;
+    }
+    return binStretches(this.stretches, axis, seriesOf, lanes.length * SERIES_COLORS.length);
+  }
+
+  /**
+   * @param {Lane} lane
+   * @param {Axis} axis
+   * @param {number} y
+   */
+  #drawLabel({ thread }, axis, y) {
+    const { context } = this.surface;
+    const tid = String(thread.tid);
+    const tidWidth = context.measureText(tid).width;
+    let right = axis.left - 8;
+    if (right > LABEL_INDENT + 2.5 * tidWidth && thread.name) {
+      right -= tidWidth;
+      context.fillStyle = themeColor("faint");
+      context.fillText(tid, right, y);
+    }
+    context.fillStyle = themeColor("text");
+    this.surface.label(thread.name || tid, LABEL_INDENT, y, right - LABEL_INDENT - 4);
+  }
+
+  /**
+   * Whatever happened in a pixel's time gets some height, however brief it was.
+   * @param {Float64Array[]} series
+   * @param {number} full the sum that fills the lane
+   * @param {Axis} axis
+   * @param {number} bottom
+   */
+  #drawBars(series, full, axis, bottom) {
+    const { context } = this.surface;
+    const room = this.height - 3;
+    const totals = series[0].map((_, pixel) => series.reduce((sum, bins) => sum + bins[pixel], 0));
+    const used = new Float64Array(axis.width);
+    series.forEach((bins, index) => {
+      context.fillStyle = themeColor(SERIES_COLORS[index]);
+      for (let pixel = 0; pixel < axis.width; pixel++) {
+        if (!bins[pixel]) continue;
+        const height = (room * bins[pixel]) / Math.max(full, totals[pixel]);
+        const drawn = Math.min(Math.max(height, index ? 1 : 2), room - used[pixel]);
+        used[pixel] += drawn;
+        context.fillRect(axis.left + pixel, bottom - used[pixel], 1, drawn);
+      }
+    });
+  }
+
+  /**
+   * @param {number} y
+   * @returns {Lane | undefined}
+   */
+  laneAt(y) {
+    return this.shown[Math.floor(y / this.height)];
+  }
+
+  /**
+   * @param {Axis} axis
+   * @param {{x: number, y: number}} point
+   * @returns {import("./tooltip.js").Tip | undefined}
+   */
+  tipAt(axis, { x, y }) {
+    const lane = this.laneAt(y);
+    if (!lane || x >= axis.left) return undefined;
+    const { thread, busy, waiting } = lane;
+    /** @type {[string, string][]} */
+    const facts = [["Process", String(thread.pid)]];
+    facts.push(this.showsBytes ? ["Allocated", formatBytes(busy)]
+      : ["Running", formatDuration(busy)]);
+    if (waiting) facts.push(["Waiting", formatDuration(waiting)]);
+    return { title: thread.label, place: thread.command, facts, hint: "Click to filter by it" };
+  }
+}

@@ -1,0 +1,222 @@
+// What each stack cost under a filter. The rules are those of model/view.c, so that the page and
+// `sprof report` give the same numbers.
+
+import { STATES, WAITING, threadMatches } from "./recording.js";
+
+/** @typedef {import("./recording.js").Recording} Recording */
+/** @typedef {import("./recording.js").Range} Range */
+
+/**
+ * @typedef {object} Filter
+ * @property {import("./unpack.js").Metric} metric
+ * @property {Range | null} range
+ * @property {string} thread
+ * @property {string} state
+ * @property {boolean} split
+ */
+
+/**
+ * @typedef {object} Tally
+ * @property {Float64Array} amounts by activity id
+ * @property {Float64Array} samples by activity id
+ * @property {Range} [rounded] what was counted, if windows did not end where the range does
+ * @property {number} [peakTime]
+ */
+
+const SLIVER = 20;
+
+export class Cost {
+  /** Microseconds or bytes. */
+  amount = 0;
+  samples = 0;
+  /** The part of the amount that was spent waiting. */
+  waiting = 0;
+  /** The amount in the baseline. */
+  before = 0;
+
+  /** @param {Cost} other */
+  add(other) {
+    this.amount += other.amount;
+    this.samples += other.samples;
+    this.waiting += other.waiting;
+    this.before += other.before;
+  }
+
+  /** Both profiles give width, so that what has vanished still shows. */
+  get weight() {
+    return this.amount + this.before;
+  }
+
+  get change() {
+    return this.amount - this.before;
+  }
+}
+
+/**
+ * A stack's cost; with threads apart, in the thread that `root` stands for.
+ * @typedef {import("./code.js").Stack & {root: number, cost: Cost}} Entry
+ */
+
+/**
+ * @typedef {object} Measurement
+ * @property {Entry[]} entries
+ * @property {Cost} total
+ * @property {Range} [rounded]
+ * @property {number} [peakTime]
+ */
+
+/**
+ * How many samples count, of a span that reaches beyond the range: the timed ones whose instants
+ * are in it, or all of a window unless no more than a sliver of that is.
+ * @param {Recording["spans"]} spans
+ * @param {number} row
+ * @param {Range} range
+ */
+function samplesAtEdge({ start, length, samples, timed }, row, { from, to }) {
+  if (timed[row]) {
+    const interval = length[row] / samples[row];
+    return Math.min(samples[row], Math.ceil((to - start[row]) / interval)) -
+      Math.max(0, Math.ceil((from - start[row]) / interval));
+  }
+  const overlap = Math.min(start[row] + length[row], to) - Math.max(start[row], from);
+  return overlap < Math.floor(Math.min(length[row], to - from) / SLIVER) ? 0 : samples[row];
+}
+
+/**
+ * Counts the spans that lie within the range, and returns the rows of those that lie across an
+ * edge of it. This loop decides how fast a drag is.
+ * @param {Tally} tally
+ * @param {Recording["spans"]} spans
+ * @param {Range} range
+ */
+function tallyWithin({ amounts, samples: counts }, spans, { from, to }) {
+  const { start, length, activity, usec, samples } = spans;
+  const across = [];
+  for (let row = 0; row < start.length && start[row] < to; row++) {
+    const end = start[row] + length[row];
+    if (start[row] >= from && end <= to) {
+      amounts[activity[row]] += usec[row];
+      counts[activity[row]] += samples[row];
+    } else if (end > from) {
+      across.push(row);
+    }
+  }
+  return across;
+}
+
+/**
+ * @param {Tally} tally
+ * @param {Recording} recording
+ * @param {Range} range
+ */
+function tallySamples(tally, { spans, extent }, range) {
+  const { start, length, activity, usec, samples, timed } = spans;
+  for (const row of tallyWithin(tally, spans, range)) {
+    const taken = samplesAtEdge(spans, row, range);
+    tally.samples[activity[row]] += taken;
+    tally.amounts[activity[row]] += (taken * usec[row]) / samples[row];
+    if (timed[row]) continue;
+    // An edge of the range moves out to the far side of a window that counts, else to the near.
+    const end = start[row] + length[row];
+    tally.rounded ??= { from: range.from, to: Math.min(range.to, extent.to) };
+    if (start[row] < range.from) tally.rounded.from = taken ? start[row] : end;
+    if (end > range.to) tally.rounded.to = taken ? end : start[row];
+  }
+}
+
+/**
+ * @param {Tally} tally
+ * @param {{activity: Float64Array, bytes: Float64Array}} table
+ * @param {(row: number) => boolean} counts
+ */
+function tallyBytes({ amounts }, { activity, bytes }, counts) {
+  for (let row = 0; row < bytes.length; row++) {
+    if (counts(row)) amounts[activity[row]] += bytes[row];
+  }
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Filter} filter
+ */
+function tallyActivities(recording, filter) {
+  const { growth, heap, bounds, extent } = recording;
+  const { start, end, carried, atExit } = heap.blocks;
+  const range = filter.range ?? bounds;
+  const { from, to } = range;
+  const size = recording.activities.stack.length + 1;
+  /** @type {Tally} */
+  const tally = { amounts: new Float64Array(size), samples: new Float64Array(size) };
+
+  if (filter.metric === "samples") {
+    tallySamples(tally, recording, range);
+    if (!filter.range && recording.about.rounded) tally.rounded = extent;
+  } else if (filter.metric === "rss") {
+    tallyBytes(tally, growth, (row) => growth.time[row] >= from && growth.time[row] < to);
+  } else if (filter.metric === "alloc") {
+    tallyBytes(tally, heap.blocks, (row) => !carried[row] && start[row] >= from && start[row] < to);
+  } else if (filter.metric === "live") {
+    const toTheEnd = to >= extent.to && bounds.to > extent.to;
+    tallyBytes(tally, heap.blocks, (row) =>
+      start[row] < to && (end[row] >= to || (toTheEnd && atExit[row] === 1)));
+  } else {
+    const times = heap.peakTimes(range);
+    if (times.length === 1) tally.peakTime = times[0];
+    tallyBytes(tally, heap.blocks, (row) => {
+      const instant = times[heap.blocks.recording[row]];
+      return start[row] <= instant && instant < end[row];
+    });
+  }
+  return tally;
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Filter} filter
+ * @param {boolean} isBaseline
+ */
+function measureRecording(recording, filter, isBaseline) {
+  const { amounts, samples, rounded, peakTime } = tallyActivities(recording, filter);
+  const { activities: { thread, stack, state }, threads, stacks } = recording;
+  const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
+  const keptStates = STATES.map((word) => !filter.state || word === filter.state);
+  /** @type {Entry[]} */
+  const entries = [];
+  /** @type {Entry | undefined} */
+  let entry;
+  for (let row = 0; row < stack.length; row++) {
+    const amount = amounts[row + 1];
+    if (!amount || !keptThreads[thread[row] - 1] || !keptStates[state[row]]) continue;
+    const { frames, funcs } = stacks[stack[row] - 1];
+    const root = filter.split ? threads[thread[row] - 1].root.id : -1;
+    if (entry?.frames !== frames || entry.root !== root) {
+      entries.push(entry = { frames, funcs, root, cost: new Cost() });
+    }
+    if (isBaseline) {
+      entry.cost.before += amount;
+    } else {
+      entry.cost.amount += amount;
+      entry.cost.samples += samples[row + 1];
+      if (state[row] === WAITING) entry.cost.waiting += amount;
+    }
+  }
+  return { entries, rounded, peakTime };
+}
+
+/** @param {Entry[]} entries */
+export function costOf(entries) {
+  const total = new Cost();
+  for (const entry of entries) total.add(entry.cost);
+  return total;
+}
+
+/**
+ * @param {import("./recording.js").Profile} profile
+ * @param {Filter} filter
+ * @returns {Measurement}
+ */
+export function measure({ current, baseline }, filter) {
+  const { entries, rounded, peakTime } = measureRecording(current, filter, false);
+  const all = baseline ? entries.concat(measureRecording(baseline, filter, true).entries) : entries;
+  return { entries: all, total: costOf(all), rounded, peakTime };
+}

@@ -1,0 +1,74 @@
+// The colours of frames, and legends. Hue tells the kind of frame; shade only tells them apart.
+
+import { hashOf } from "./code.js";
+import { element } from "./dom.js";
+
+/** @typedef {import("./code.js").Kind} Kind */
+
+/** @type {Record<Kind, {hue: number, chroma: number, name: string}>} */
+export const KINDS = {
+  native: { hue: 72, chroma: 0.115, name: "native" },
+  inlined: { hue: 135, chroma: 0.1, name: "inlined" },
+  python: { hue: 248, chroma: 0.095, name: "Python" },
+  jit: { hue: 298, chroma: 0.09, name: "JIT" },
+  marker: { hue: 260, chroma: 0.01, name: "no code" },
+  thread: { hue: 260, chroma: 0.02, name: "thread" },
+};
+
+const GREW_HUE = 25;
+const SHRANK_HUE = 255;
+const MATCH_HUE = 330;
+
+/**
+ * @param {number} strength from 0, which is close to the background, to about 1
+ * @param {number} chroma
+ * @param {number} hue
+ */
+function tint(strength, chroma, hue) {
+  const dark = document.documentElement.dataset.theme === "dark";
+  const lightness = dark ? 0.3 + 0.17 * strength : 0.95 - 0.12 * strength;
+  return `oklch(${lightness.toFixed(3)} ${(chroma * (dark ? 0.8 : 1)).toFixed(3)} ${hue})`;
+}
+
+/**
+ * @param {Kind} kind
+ * @param {number} vividness from 0 to 1
+ * @param {import("./code.js").Func} [func] its module shifts the hue, and its name the shade
+ */
+export function frameColor(kind, vividness, func) {
+  const { hue, chroma } = KINDS[kind];
+  const spread = (/** @type {string} */ text) => (func ? (hashOf(text) % 17) / 8 - 1 : 0);
+  const home = (kind === "python" ? func?.path : func?.module) ?? "";
+  const strength = vividness * (1 + 0.16 * spread(func?.name ?? ""));
+  return tint(strength, chroma * vividness, hue + 14 * spread(home));
+}
+
+/** @param {number} change from -1, for what has vanished, to 1, for what is new */
+export function changeColor(change) {
+  const strength = Math.abs(change) ** 0.75;
+  return tint(0.3 + 1.2 * strength, 0.15 * strength, change > 0 ? GREW_HUE : SHRANK_HUE);
+}
+
+export function matchColor() {
+  return tint(1.3, 0.18, MATCH_HUE);
+}
+
+/** @param {string} name of a property in theme.css */
+export function themeColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/** @param {string} color */
+export function swatch(color) {
+  const made = element("span", "swatch");
+  made.style.background = color;
+  return made;
+}
+
+/**
+ * @param {string} color
+ * @param {string} text
+ */
+export function legendItem(color, text) {
+  return element("li", "", swatch(color), text);
+}

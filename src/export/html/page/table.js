@@ -1,0 +1,124 @@
+// The table of functions, and the rows that it shares with the details.
+
+import { byId, element, onKeys } from "./dom.js";
+import { baseName, formatCount, formatSigned } from "./format.js";
+import { frameColor, swatch } from "./palette.js";
+import { Memo } from "./scene.js";
+
+/** @typedef {import("./scene.js").Scene} Scene */
+/** @typedef {import("./code.js").Func} Func */
+/** @typedef {import("./measure.js").Cost} Cost */
+
+const FIRST_ROWS = 100;
+const SORT_COLUMNS = ["self", "total", "name"];
+
+/**
+ * An amount and its share of everything; against a baseline, the change and how large that is.
+ * @param {Scene} scene
+ * @param {Cost} cost
+ */
+export function costCell(scene, cost) {
+  const cell = element("td", "cost");
+  if (!cost.weight) return cell;
+  cell.title = scene.describe(cost);
+  if (scene.compares) {
+    const percent = (/** @type {number} */ size) => `${Math.round((100 * size) / cost.before)}%`;
+    const relative = cost.before ? formatSigned(cost.change, percent) : "new";
+    cell.append(formatSigned(cost.change, scene.formatAmount), element("span", "share", relative));
+    if (cost.change) cell.classList.add(cost.change > 0 ? "grew" : "shrank");
+  } else {
+    cell.append(scene.formatAmount(cost.amount), element("span", "share", scene.shareOf(cost)));
+    cell.style.setProperty("--share", `${(100 * cost.amount) / scene.measurement.total.amount}%`);
+  }
+  return cell;
+}
+
+/**
+ * A row that selects its function.
+ * @param {Scene} scene
+ * @param {Func} func
+ * @param {Cost[]} costs
+ */
+export function functionRow(scene, func, costs) {
+  const name = element("td", "", swatch(frameColor(func.kind, 1)), element("span", "", func.name),
+    element("span", "place", baseName(func.path)));
+  name.title = `${func.name}\n${func.path}`;
+  const row = element("tr", "", ...costs.map((cost) => costCell(scene, cost)), name);
+  row.dataset.key = func.key;
+  row.tabIndex = 0;
+  row.addEventListener("click", () => scene.update({ selected: func.key }));
+  onKeys(row, { Enter: () => row.click() });
+  return row;
+}
+
+export class FunctionTable {
+  #limit = FIRST_ROWS;
+  #rows = new Memo();
+
+  /** @param {Scene} scene */
+  constructor(scene) {
+    this.scene = scene;
+    this.body = byId("rows", HTMLTableSectionElement);
+    onKeys(this.body, { ArrowUp: () => this.#move(-1), ArrowDown: () => this.#move(1) });
+    for (const column of SORT_COLUMNS) {
+      byId(`sort-${column}`, HTMLElement).addEventListener("click", () =>
+        scene.update({ sort: scene.state.sort === column ? `-${column}` : column }));
+    }
+    byId("more-rows", HTMLElement).addEventListener("click", () => {
+      this.#limit *= 4;
+      this.draw();
+    });
+  }
+
+  draw() {
+    const { sums, matches, state } = this.scene;
+    this.#rows.of([sums, matches, state.sort, this.#limit], () => this.#fill());
+
+    // The table is one stop for the Tab key; arrows move within it.
+    const rows = [...this.body.rows];
+    const current = rows.find((row) => row.dataset.key === state.selected);
+    for (const row of rows) {
+      row.ariaCurrent = row === current ? "true" : null;
+      row.tabIndex = row === (current ?? rows[0]) ? 0 : -1;
+    }
+    for (const column of SORT_COLUMNS) {
+      const ascends = (column === "name") === (state.sort === column);
+      const order = ascends ? "ascending" : "descending";
+      byId(`sort-${column}`, HTMLElement).ariaSort = state.sort.endsWith(column) ? order : null;
+    }
+  }
+
+  #fill() {
+    const { scene } = this;
+    const { matches } = scene;
+    const sums = scene.sums.filter((sum) => sum.total.weight && (matches?.[sum.subject.id] ?? 1));
+    this.#sort(sums);
+    this.body.replaceChildren(...sums.slice(0, this.#limit)
+      .map((sum) => functionRow(scene, sum.subject, [sum.self, sum.total])));
+    const more = byId("more-rows", HTMLElement);
+    more.hidden = sums.length <= this.#limit;
+    more.textContent = `Show more of ${formatCount(sums.length, "function")}`;
+  }
+
+  /** @param {import("./functions.js").Sum<Func>[]} sums */
+  #sort(sums) {
+    const { sort } = this.scene.state;
+    const size = (/** @type {Cost} */ cost) => Math.abs(cost.change);
+    const { compare } = new Intl.Collator("en");
+    sums.sort((a, b) => {
+      if (sort.endsWith("name")) return compare(a.subject.name, b.subject.name);
+      const self = size(b.self) - size(a.self);
+      const total = size(b.total) - size(a.total);
+      return sort.endsWith("self") ? self || total : total || self;
+    });
+    if (sort.startsWith("-")) sums.reverse();
+  }
+
+  /** @param {number} direction */
+  #move(direction) {
+    const rows = [...this.body.rows];
+    const next = rows[rows.findIndex((row) => row === document.activeElement) + direction];
+    next?.focus();
+    next?.click();
+  }
+}

@@ -1,0 +1,105 @@
+// The call tree. A node finds its children when first asked, so only what is drawn is built.
+
+import { costOf } from "./measure.js";
+
+/** @typedef {import("./measure.js").Entry} Entry */
+/** @typedef {{code: import("./code.js").Code, inverted: boolean, split: boolean}} TreeShape */
+
+export class CallNode {
+  /** @type {CallNode[] | undefined} */
+  #children;
+
+  /**
+   * @param {TreeShape} shape
+   * @param {Entry[]} entries the stacks that pass through it
+   * @param {CallNode} [parent]
+   * @param {import("./code.js").Func} [func] none for the root
+   */
+  constructor(shape, entries, parent, func) {
+    this.shape = shape;
+    /** @type {Entry[]} */
+    this.entries = entries;
+    this.parent = parent;
+    this.func = func;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+    /** @type {import("./measure.js").Cost} */
+    this.cost = parent && parent.entries.length === entries.length ? parent.cost : costOf(entries);
+  }
+
+  /**
+   * Where in the entry's stack this depth of the tree lies.
+   * @param {Entry} entry
+   * @param {number} depth
+   */
+  #position(entry, depth) {
+    const steps = this.shape.split ? depth - 1 : depth;
+    return this.shape.inverted ? steps - 1 : entry.funcs.length - steps;
+  }
+
+  /**
+   * Undefined for the root and for a thread.
+   * @param {Entry} entry
+   * @returns {import("./code.js").Frame | undefined}
+   */
+  frameIn(entry) {
+    return this.shape.code.frames[entry.frames[this.#position(entry, this.depth)]];
+  }
+
+  get kind() {
+    return this.frameIn(this.entries[0])?.kind ?? "thread";
+  }
+
+  /** The stacks whose leaf this is. */
+  get ownEntries() {
+    return this.entries.filter((entry) => this.#position(entry, this.depth) === 0);
+  }
+
+  /** Heaviest first. */
+  get children() {
+    this.#children ??= [...this.#entriesByChild()]
+      .map(([id, entries]) => new CallNode(this.shape, entries, this, this.shape.code.funcs[id]))
+      .sort((a, b) => b.cost.weight - a.cost.weight);
+    return this.#children;
+  }
+
+  #entriesByChild() {
+    const byThread = this.shape.split && !this.parent;
+    /** @type {Map<number, Entry[]>} */
+    const groups = new Map();
+    /** @type {Entry[]} */
+    let group = [];
+    let groupId = -1;
+    for (const entry of this.entries) {
+      const position = this.#position(entry, this.depth + 1);
+      if (!byThread && (position < 0 || position >= entry.funcs.length)) continue;
+      const id = byThread ? entry.root : entry.funcs[position];
+      if (id !== groupId) groups.set((groupId = id), (group = groups.get(id) ?? []));
+      group.push(entry);
+    }
+    return groups;
+  }
+
+  /** The keys of the functions from the root down to here. */
+  get path() {
+    const keys = [];
+    for (let node = /** @type {CallNode} */ (this); node.parent && node.func; node = node.parent) {
+      keys.push(node.func.key);
+    }
+    return keys.reverse();
+  }
+
+  /**
+   * The node at the end of the path, or as far along it as there is one.
+   * @param {string[]} path
+   */
+  descend(path) {
+    let node = /** @type {CallNode} */ (this);
+    for (const key of path) {
+      const next = node.children.find((child) => child.func?.key === key);
+      if (!next) break;
+      node = next;
+    }
+    return node;
+  }
+}

@@ -1,0 +1,116 @@
+// Reads what html.c, pack.c and columns.c wrote. Ids start at 1, so id N is row N - 1, and a
+// name is an index into `strings`. Times are microseconds.
+
+/**
+ * @template {string} Name
+ * @typedef {Record<Name, string>} PackedTable
+ */
+
+/**
+ * @template {string} Name
+ * @typedef {Record<Name, Float64Array>} Table
+ */
+
+/**
+ * @typedef {object} About
+ * @property {"wall" | "cpu" | "gil" | "heap"} mode
+ * @property {string} title
+ * @property {string} host
+ * @property {number} startedAt since 1970; 0 when unknown
+ * @property {number} start
+ * @property {number} end
+ * @property {number} interval 0 if the runs differ in it
+ * @property {number} heapInterval in bytes
+ * @property {number} runs
+ * @property {boolean} cutShort
+ * @property {boolean} rounded the view's range, to windows
+ * @property {boolean} tracksResident
+ * @property {Record<string, number>} stats
+ * @property {number[]} notices
+ */
+
+/** @typedef {"samples" | "rss" | "peak" | "live" | "alloc"} Metric */
+
+/**
+ * The options that the page was written with. What they leave out is not in it.
+ * @typedef {object} View
+ * @property {Metric} metric
+ * @property {string} thread
+ * @property {string} state
+ * @property {number} from
+ * @property {number} to
+ * @property {boolean} split
+ * @property {boolean} lines
+ */
+
+/**
+ * @typedef {object} PackedRecording
+ * @property {About} about
+ * @property {View} view
+ * @property {string[]} strings
+ * @property {PackedTable<"name" | "path" | "module" | "line" | "language" | "inlined">} frames
+ * @property {PackedTable<"depth" | "truncated">} stacks
+ * @property {PackedTable<"frame">} links
+ * @property {PackedTable<"pid" | "tid" | "name" | "command">} threads
+ * @property {PackedTable<"thread" | "stack" | "state" | "syscall">} activities
+ * @property {PackedTable<"start" | "length" | "activity" | "usec" | "samples" | "timed">} spans
+ * @property {PackedTable<"time" | "anonymous" | "file" | "shared">} levels
+ * @property {PackedTable<"time" | "activity" | "bytes">} growth
+ * @property {PackedTable<"from" | "to" | "thread" | "bytes">} jumps
+ * @property {PackedTable<BlockColumn>} blocks
+ */
+
+/**
+ * @typedef {"start" | "end" | "activity" | "bytes" | "carried" | "atExit" | "recording"}
+ *   BlockColumn
+ */
+
+const FIRST_DIGIT = "?".charCodeAt(0);
+const DIGIT_BASE = 32;
+
+/** @param {string} text */
+function unpackColumn(text) {
+  const digits = new TextEncoder().encode(text);
+  let rows = 0;
+  for (let at = 0; at < digits.length; at++) rows += Number(digits[at] < FIRST_DIGIT + DIGIT_BASE);
+  const values = new Float64Array(rows);
+  for (let row = 0, at = 0, value = 0; row < rows; row++) {
+    let digit = digits[at++] - FIRST_DIGIT;
+    const falls = digit & 1;
+    let size = (digit & (DIGIT_BASE - 1)) >> 1;
+    // A shift would cut the value to 32 bits.
+    for (let scale = DIGIT_BASE / 2; digit >= DIGIT_BASE; scale *= DIGIT_BASE) {
+      digit = digits[at++] - FIRST_DIGIT;
+      size += (digit & (DIGIT_BASE - 1)) * scale;
+    }
+    values[row] = value += falls ? -size - 1 : size;
+  }
+  return values;
+}
+
+/**
+ * @template {string} Name
+ * @param {PackedTable<Name>} packed
+ */
+export function unpackTable(packed) {
+  const columns = Object.entries(packed).map(([name, text]) => [name, unpackColumn(text)]);
+  return /** @type {Table<Name>} */ (Object.fromEntries(columns));
+}
+
+/** @param {number} time */
+export function unpackTime(time) {
+  return time < 0 ? Infinity : time;
+}
+
+/**
+ * The profile, and after it the baseline if there is one.
+ * @param {string} base64
+ * @returns {Promise<PackedRecording[]>}
+ */
+export function unpackRecordings(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(json).json();
+}
