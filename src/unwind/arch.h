@@ -5,11 +5,16 @@
 #include "target/memory.h"
 #include "unwind/rule.h"
 
+/*
+ * ARCH_KEPT_REGISTERS survive a call unless a table says otherwise. They are more than the ABI
+ * promises: hand-written code keeps its CFA in any register that it knows its callees to spare.
+ * ARCH_FRAME_RECORD_ENDS_FRAME if the caller's SP lies right above the saved FP and PC.
+ */
 #if defined(__x86_64__)
-#define ARCH_CALLEE_SAVED UINT64_C(0xf048) /* rbx, rbp, r12 to r15 */
-#define ARCH_FRAME_RECORD_ENDS_FRAME true  /* the caller's SP lies right above it */
+#define ARCH_KEPT_REGISTERS (REGISTER_BIT(REGISTER_PC) - 1)
+#define ARCH_FRAME_RECORD_ENDS_FRAME true
 #elif defined(__aarch64__)
-#define ARCH_CALLEE_SAVED UINT64_C(0x3ff80000) /* x19 to x29 */
+#define ARCH_KEPT_REGISTERS (REGISTER_BIT(REGISTER_LR) - 1)
 #define ARCH_FRAME_RECORD_ENDS_FRAME false
 #endif
 

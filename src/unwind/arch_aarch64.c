@@ -73,7 +73,7 @@ static struct rule link_register_rule(uint8_t flags)
 	struct rule rule = {.kind = RULE_SIMPLE,
 			    .flags = flags,
 			    .cfa_base = REGISTER_SP,
-			    .unchanged = ARCH_CALLEE_SAVED};
+			    .unchanged = ARCH_KEPT_REGISTERS};
 	rule_save(&rule, (struct saved_register){
 				 .number = REGISTER_PC, .base = REGISTER_LR, .is_sum = true});
 	return rule;

@@ -135,7 +135,7 @@ static bool is_default_sp(const struct saved_register *saved)
 /* UNDEFINED counts as IN_PLACE here: libdw says it of rbx wherever a table is silent. */
 static bool translate_registers(Dwarf_Frame *frame, struct rule *rule)
 {
-	rule->unchanged = ARCH_CALLEE_SAVED;
+	rule->unchanged = ARCH_KEPT_REGISTERS;
 	for (int number = 0; number < REGISTER_PC; number++) {
 		struct saved_register saved = {.number = number};
 		enum whereabouts whereabouts = find_register(frame, number, &saved);

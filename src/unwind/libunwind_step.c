@@ -180,7 +180,7 @@ static bool try_step(struct registers *caller)
 		return false;
 	*caller = (struct registers){0};
 	for (int number = 0; number < REGISTER_COUNT; number++)
-		if (ARCH_CALLEE_SAVED & REGISTER_BIT(number))
+		if (ARCH_KEPT_REGISTERS & REGISTER_BIT(number))
 			read_register(&cursor, number, number, caller);
 	return read_register(&cursor, UNW_REG_SP, REGISTER_SP, caller) &&
 	       read_register(&cursor, UNW_REG_IP, REGISTER_PC, caller);

@@ -11,8 +11,8 @@
 /* Each calls its argument. */
 typedef void frame_function(void (*callee)(void));
 frame_function with_expression, with_looping_expression, with_realigned_stack, with_indexed_cfa,
-	with_no_table, with_rule_to_itself, with_fixed_frame, with_alloca, with_stale_frames,
-	calling_with_alloca;
+	with_cfa_in_rax, with_no_table, with_rule_to_itself, with_fixed_frame, with_alloca,
+	with_stale_frames, calling_with_alloca;
 
 #define FUNCTION(name, body) __asm__(".pushsection .text\n" #name ":\n" body "\n.popsection")
 #define WITH_TABLE(name, body) FUNCTION(name, ".cfi_startproc\n" body "\n.cfi_endproc")
@@ -38,6 +38,11 @@ WITH_TABLE(with_indexed_cfa,
 	   "push %rbx; .cfi_offset rbx, -16; mov %rsp, %rax; push %rax; push $0; mov $1, %ebx;"
 	   ".cfi_escape 0x0f, 10, 0x77, 0, 0x73, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 16;"
 	   "call *%rdi; add $16, %rsp; pop %rbx; ret");
+/* OpenSSL again: its inner functions are known to leave rax alone. */
+WITH_TABLE(with_cfa_in_rax, "mov %rsp, %rax; .cfi_def_cfa_register rax; call sparing_rax; ret");
+WITH_TABLE(sparing_rax, "call saving_rax; ret");
+WITH_TABLE(saving_rax, "push %rax; push %rax; push %rax; .cfi_def_cfa_offset 32; .cfi_offset rax, "
+		       "-16; call *%rdi; add $16, %rsp; pop %rax; ret");
 FUNCTION(with_no_table, "push %rbp; push %rbx; sub $40, %rsp; xor %ebp, %ebp; call *%rdi; test "
 			"%eax, %eax; jz 1f; nop; 1: add $40, %rsp; pop %rbx; pop %rbp; ret");
 WITH_TABLE(with_rule_to_itself, "push %rax; .cfi_def_cfa_offset 0; call *%rdi; pop %rax; ret");
@@ -85,6 +90,8 @@ START_TEST(common_expressions_become_compact_rules)
 	size_t depth = frames_above(with_fixed_frame, walk);
 	ck_assert_uint_gt(depth, 0);
 	ck_assert_uint_eq(frames_above(with_realigned_stack, walk), depth);
+	ck_assert(!fixture.walk.used_libunwind && !fixture.walk.used_frame_pointer);
+	ck_assert_uint_eq(frames_above(with_cfa_in_rax, walk), depth + 2);
 	ck_assert(!fixture.walk.used_libunwind && !fixture.walk.used_frame_pointer);
 	ck_assert_uint_eq(frames_above(with_indexed_cfa, walk), depth);
 	ck_assert(!fixture.walk.used_libunwind && !fixture.walk.used_frame_pointer);
