@@ -102,8 +102,7 @@ void image_release(struct image *image)
 {
 	if (!image || atomic_fetch_sub(&image->holders, 1) > 1)
 		return;
-	array_for_each (handle, &image->lent)
-		mapped_file_deinit(&handle->view);
+
 	array_deinit(&image->lent);
 	pthread_mutex_destroy(&image->lock);
 	mapped_elf_deinit(&image->own);

@@ -84,10 +84,17 @@ static struct region *unchanged_region(const struct address_space *space,
 				       const struct mapping *mapping)
 {
 	struct region *region = region_at(space, mapping->start);
-	return region && region->mapping.start == mapping->start &&
-			       region->mapping.end == mapping->end && still_holds(region, mapping)
-		       ? region
-		       : NULL;
+	if (!region || region->needs_reopening || !still_holds(region, mapping))
+		return NULL;
+	bool same_extent =
+		region->mapping.start == mapping->start && region->mapping.end == mapping->end;
+	return same_extent ? region : NULL;
+}
+
+static bool has_ended(pid_t tid)
+{
+	AUTO_FREE char *sizes = procfs_read(NULL, "%d/statm", tid);
+	return !sizes || sizes[0] == '0';
 }
 
 static struct region open_region(struct address_space *space, struct module_source *source,
@@ -102,6 +109,8 @@ static struct region open_region(struct address_space *space, struct module_sour
 		.is_fleeting = module && space->unloads_libraries,
 	};
 	region.mapping.name = NULL;
+	if ((module || mapping->inode) && !image_elf(region.image))
+		region.needs_reopening = has_ended(source->tid);
 	return region;
 }
 
@@ -261,11 +270,9 @@ bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t
 	return generation == space->generation;
 }
 
-struct libunwind_session *address_space_libunwind(struct address_space *space, pid_t tid)
+struct libunwind_session *address_space_libunwind(struct address_space *space)
 {
-	if (space->libunwind && libunwind_session_tid(space->libunwind) != tid)
-		libunwind_session_destroy(TAKE(space->libunwind));
 	if (!space->libunwind)
-		space->libunwind = libunwind_session_create(tid);
+		space->libunwind = libunwind_session_create();
 	return space->libunwind;
 }

@@ -22,6 +22,8 @@
 uint64_t arch_plain_address(uint64_t address);
 
 bool arch_follows_call(const struct image *image, uint64_t pc);
+/* True after the traps that fill the gaps between functions. */
+bool arch_follows_padding(const struct image *image, uint64_t pc);
 bool arch_follows_system_call(const struct image *image, uint64_t pc);
 
 /* Knows the code that signal handlers and coroutines return to, whose tables cannot be trusted. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/ucontext.h>
 
+#define BRK UINT32_C(0xd4200000)
 #define SVC UINT32_C(0xd4000001)
 #define SIGRETURN_TO_X8 UINT32_C(0xd2801168)
 #define CLEAR_FP UINT32_C(0xd280001d)
@@ -43,6 +44,11 @@ static bool is_call(uint32_t instruction)
 bool arch_follows_call(const struct image *image, uint64_t pc)
 {
 	return is_call(instruction_at(image, pc - INSTRUCTION));
+}
+
+bool arch_follows_padding(const struct image *image, uint64_t pc)
+{
+	return instruction_at(image, pc - INSTRUCTION) == BRK;
 }
 
 bool arch_follows_system_call(const struct image *image, uint64_t pc)

@@ -7,6 +7,7 @@
 #include <sys/ucontext.h>
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define INT3 "\xcc"
 #define SYSCALL "\x0f\x05"
 #define CLEAR_EBP "\x31\xed"
 #define CLEAR_RBP "\x48\x31\xed"
@@ -70,6 +71,11 @@ struct destination arch_callee(const struct image *image, uint64_t return_addres
 bool arch_follows_call(const struct image *image, uint64_t pc)
 {
 	return arch_callee(image, pc).kind != GOES_NOWHERE_ELSE;
+}
+
+bool arch_follows_padding(const struct image *image, uint64_t pc)
+{
+	return HAS_CODE(image, pc - LENGTH(INT3), INT3);
 }
 
 bool arch_follows_system_call(const struct image *image, uint64_t pc)

@@ -1,6 +1,7 @@
 #include "unwind/libunwind_step.h"
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 
 #include <dwarf.h>
 #include <gelf.h>
@@ -12,9 +13,8 @@ enum { MAX_READS_PER_STEP = 50000 };
 _Static_assert((int)UNW_REG_SP == REGISTER_SP, "libunwind numbers registers as DWARF does");
 
 struct libunwind_session {
-	pid_t tid;
 	unw_addr_space_t space;
-	void *tables; /* libunwind-ptrace's */
+	void *tables; /* libunwind-ptrace's, tied to one thread; NULL until needed */
 };
 
 struct attempt {
@@ -90,7 +90,7 @@ static int no_float_register(unw_addr_space_t space, unw_regnum_t number, unw_fp
 	return -UNW_EBADREG;
 }
 
-struct libunwind_session *libunwind_session_create(pid_t tid)
+struct libunwind_session *libunwind_session_create(void)
 {
 	unw_accessors_t accessors = {
 		.find_proc_info = find_proc_info,
@@ -101,27 +101,27 @@ struct libunwind_session *libunwind_session_create(pid_t tid)
 		.access_fpreg = no_float_register,
 	};
 	struct libunwind_session *session = xcalloc(1, sizeof *session);
-	*session = (struct libunwind_session){tid, unw_create_addr_space(&accessors, 0),
-					      _UPT_create(tid)};
-	if (!session->space || !session->tables)
+	session->space = unw_create_addr_space(&accessors, 0);
+	if (!session->space)
 		abort();
 	/* With a cache of its own it would skip the lookup, and we could not tell a guess. */
 	unw_set_caching_policy(session->space, UNW_CACHE_NONE);
 	return session;
 }
 
+static void drop_tables(struct libunwind_session *session)
+{
+	if (session->tables)
+		_UPT_destroy(TAKE(session->tables));
+}
+
 void libunwind_session_destroy(struct libunwind_session *session)
 {
 	if (!session)
 		return;
-	_UPT_destroy(session->tables);
+	drop_tables(session);
 	unw_destroy_addr_space(session->space);
 	free(session);
-}
-
-pid_t libunwind_session_tid(const struct libunwind_session *session)
-{
-	return session->tid;
 }
 
 static bool is_sound_segment(Elf *elf, const Elf64_Phdr *segment)
@@ -191,16 +191,17 @@ enum step libunwind_step(struct walker *walker, const struct cursor *frame,
 {
 	if (!is_safe_to_open(frame->region->module))
 		return STEP_LOST;
+	struct libunwind_session *session = address_space_libunwind(walker->space);
+	if (!session->tables)
+		session->tables = _UPT_create(walker->input->tid);
+
 	struct attempt this = {
-		.session = address_space_libunwind(walker->space, walker->input->tid),
-		.walker = walker,
-		.frame = frame,
-		.failure = STEP_LOST,
-	};
+		.session = session, .walker = walker, .frame = frame, .failure = STEP_LOST};
 	attempt = &this;
-	bool stepped = try_step(caller);
+	bool stepped = session->tables && try_step(caller);
 	attempt = NULL;
-	if (stepped)
-		return STEP_DONE;
-	return this.found_table ? this.failure : STEP_LOST;
+	if (this.found_table)
+		return stepped ? STEP_DONE : this.failure;
+	drop_tables(session); /* their thread may have ended */
+	return STEP_LOST;
 }

@@ -6,9 +6,8 @@
 /* What libunwind keeps of one process. It never traces it. */
 struct libunwind_session;
 
-struct libunwind_session *libunwind_session_create(pid_t tid);
+struct libunwind_session *libunwind_session_create(void);
 void libunwind_session_destroy(struct libunwind_session *session);
-pid_t libunwind_session_tid(const struct libunwind_session *session);
 
 enum step libunwind_step(struct walker *walker, const struct cursor *frame,
 			 struct registers *caller);

@@ -104,16 +104,25 @@ static int locate(struct stat *status, uint64_t inode, const char *format, ...)
 	return matches ? take_fd(&fd) : -1;
 }
 
+/* For root alone. */
+static int locate_by_range(pid_t tid, const struct mapping *mapping, uint64_t inode,
+			   struct stat *status)
+{
+	return locate(status, inode, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+		      mapping->end);
+}
+
 static int locate_mapped_file(pid_t tid, const struct mapping *mapping, struct stat *status)
 {
-	int fd = locate(status, 0, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-			mapping->end); /* for root alone */
+	int fd = locate_by_range(tid, mapping, mapping->inode, status);
 	if (fd < 0)
 		fd = locate(status, mapping->inode, "/proc/%d/exe", tid);
 	if (fd < 0)
 		fd = locate(status, mapping->inode, "/proc/%d/root%s", tid, mapping->name);
 	if (fd < 0) /* after a chroot, the name starts from our root instead */
 		fd = locate(status, mapping->inode, "%s", mapping->name);
+	if (fd < 0) /* some overlays number their inodes anew */
+		fd = locate_by_range(tid, mapping, 0, status);
 	return fd;
 }
 

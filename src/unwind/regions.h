@@ -10,6 +10,7 @@ struct region {
 	struct module *module; /* NULL for generated code */
 	int64_t confirmed_at;
 	bool is_fleeting;	     /* loaded by a process that is known to unload libraries */
+	bool needs_reopening;	     /* the thread through which it was opened ended just then */
 	uint64_t address_to_confirm; /* one that the current walk used, or 0 */
 };
 
@@ -27,4 +28,4 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address);
 
 /* Lasts until the regions change. */
-struct libunwind_session *address_space_libunwind(struct address_space *space, pid_t tid);
+struct libunwind_session *address_space_libunwind(struct address_space *space);

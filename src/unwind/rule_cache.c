@@ -35,11 +35,16 @@ static bool table_rule(struct rule_cache *cache, uint64_t pc, bool is_return_add
 static struct rule planted_rule(struct rule_cache *cache, uint64_t pc)
 {
 	struct rule rule;
-	if (!table_rule(cache, pc, false, &rule) ||
-	    (rule.kind != RULE_ROOT && !(rule.flags & RULE_TRAMPOLINE)))
-		return (struct rule){.flags = RULE_NEVER_RETURNED_TO};
-	rule.flags |= RULE_TRAMPOLINE;
-	return rule;
+	if (table_rule(cache, pc, false, &rule)) {
+		if (rule.kind == RULE_ROOT)
+			rule.flags |= RULE_TRAMPOLINE;
+		if (rule.flags & RULE_TRAMPOLINE)
+			return rule;
+	} else if (arch_follows_padding(cache->image, pc)) {
+		/* V8 has deoptimized frames return to the start of a builtin. */
+		return rule_of_frame_pointer(RULE_GUESSED | RULE_TRAMPOLINE);
+	}
+	return (struct rule){.flags = RULE_NEVER_RETURNED_TO};
 }
 
 static struct rule find_rule(struct rule_cache *cache, uint64_t pc, bool is_return_address)

@@ -12,9 +12,13 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <zlib.h>
 
 static struct fixture fixture;
@@ -127,7 +131,7 @@ static const char *path_of_leaf(uint64_t pc)
 	return image ? image_path(image) : "";
 }
 
-START_TEST(walks_notice_new_and_replaced_code_by_themselves)
+static void expect_walks_to_notice_changes(void)
 {
 	fixture_init(&fixture);
 	AUTO(mapped_file_deinit) struct mapped_file zlib = map_zlib();
@@ -144,6 +148,26 @@ START_TEST(walks_notice_new_and_replaced_code_by_themselves)
 	ck_assert(address_space_refresh(fixture.space, getpid()));
 	ck_assert_uint_eq(address_space_generation(fixture.space), generation);
 	fixture_deinit(&fixture);
+}
+
+START_TEST(walks_notice_new_and_replaced_code_by_themselves)
+{
+	expect_walks_to_notice_changes();
+}
+
+/* Plays a kernel before 6.11 by having this process's own ioctl calls fail. */
+START_TEST(walks_notice_them_without_queries_too)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = {COUNT_OF(filter), filter};
+	ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+	ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+	expect_walks_to_notice_changes();
 }
 
 START_TEST(a_refresh_finds_new_code_among_many_mappings)
@@ -243,6 +267,6 @@ START_TEST(corrupt_files_cost_only_frames)
 
 UNIT_SUITE(unwind_files, a_truncated_file_loses_its_symbols, a_library_is_rebuilt_from_memory,
 	   the_vdso_is_read_from_the_process, processes_share_images_until_none_maps_them,
-	   walks_notice_new_and_replaced_code_by_themselves,
+	   walks_notice_new_and_replaced_code_by_themselves, walks_notice_them_without_queries_too,
 	   a_refresh_finds_new_code_among_many_mappings, code_outside_any_elf_file_is_generated,
 	   maps_text_and_queries_agree, corrupt_files_cost_only_frames)
