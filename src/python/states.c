@@ -55,13 +55,16 @@ bool thread_state_check(const struct thread_state *state, struct python_memory t
 		       state->interpreter;
 }
 
-static const struct thread_state *find_unchanged(const state_list *states,
+/* Looks only behind the last state that had no thread yet: that one has to be read again. */
+static const struct thread_state *find_unchanged(const struct interpreter_states *entry,
 						 const struct thread_state *state)
 {
-	array_for_each (known, states)
+	for (size_t i = entry->first_settled; i < entry->states.count; i++) {
+		const struct thread_state *known = &entry->states.items[i];
 		if (known->address == state->address && known->next == state->next &&
 		    known->tid == state->tid)
 			return known;
+	}
 	return NULL;
 }
 
@@ -72,24 +75,24 @@ static void update_states(struct interpreter_states *entry, state_list *fresh,
 	uint64_t address =
 		python_read_word(target, entry->interpreter, target.layout->at.interpreter.threads);
 	const struct thread_state *rest = NULL;
-	bool settled = true;
+	size_t first_settled = 0;
 	fresh->count = 0;
 	for (struct thread_state state; address; address = state.next) {
 		if (fresh->count == STATE_LIMIT || !thread_state_read(&state, target, address) ||
-		    state.interpreter != entry->interpreter) {
-			settled = false;
-			break;
-		}
-		if (entry->shortcuts && (rest = find_unchanged(&entry->states, &state)))
+		    state.interpreter != entry->interpreter)
+			break; /* a state was freed under the walk */
+		if (entry->shortcuts && (rest = find_unchanged(entry, &state)))
 			break;
 		array_push(fresh, state);
-		settled = settled && state.tid;
+		if (!state.tid)
+			first_settled = fresh->count;
 		target.memory = live;
 	}
 	if (rest && rest == entry->states.items && fresh->count == 0)
 		return;
 
-	entry->shortcuts = !settled ? 0 : rest ? entry->shortcuts - 1 : SHORTCUT_LIMIT;
+	entry->first_settled = first_settled;
+	entry->shortcuts = rest ? entry->shortcuts - 1 : address ? 0 : SHORTCUT_LIMIT;
 	for (; rest && rest < entry->states.items + entry->states.count; rest++)
 		array_push(fresh, *rest);
 	state_list replaced = entry->states;

@@ -19,7 +19,8 @@ typedef ARRAY(struct thread_state) state_list;
 
 struct interpreter_states {
 	uint64_t interpreter;
-	state_list states;  /* newest first; some may be gone */
+	state_list states;    /* newest first; some may be gone */
+	size_t first_settled; /* from here on, each state had its thread */
 	unsigned shortcuts; /* updates that may still trust the list beyond its first known state */
 };
 
