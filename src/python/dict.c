@@ -17,6 +17,7 @@ enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, KEY_LIMIT = 32, WORD = siz
 
 /* Each entry is a hash, unless all keys are strings, then a key and a value. */
 struct entries {
+	uint64_t address;
 	uint64_t *words;
 	size_t count;
 	size_t width;
@@ -34,21 +35,23 @@ static struct entries read_entries(struct python_memory target, uint64_t keys)
 	if (!keys || !memory_read(target.memory, keys, header, sizeof header))
 		return entries;
 
-	uint64_t address, count;
+	uint64_t count;
 	if (target.layout->frames_are_objects) {
 		uint64_t slots = word_at(header, OLD_SLOTS_AT);
 		uint64_t index_size = slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4;
-		address = keys + OLD_INDICES_AT + slots * index_size;
+		entries.address = keys + OLD_INDICES_AT + slots * index_size;
 		count = word_at(header, OLD_COUNT_AT);
 	} else {
-		address = keys + INDICES_AT + (UINT64_C(1) << (header[LOG2_INDEX_BYTES_AT] & 63));
+		entries.address =
+			keys + INDICES_AT + (UINT64_C(1) << (header[LOG2_INDEX_BYTES_AT] & 63));
 		count = word_at(header, COUNT_AT);
 		entries.width = header[KIND_AT] == KIND_GENERAL ? 3 : 2;
 	}
 	if (count == 0 || count > ENTRY_LIMIT)
 		return entries;
 	entries.words = xcalloc(count * entries.width, WORD);
-	if (memory_read(target.memory, address, entries.words, count * entries.width * WORD))
+	if (memory_read(target.memory, entries.address, entries.words,
+			count * entries.width * WORD))
 		entries.count = count;
 	return entries;
 }
@@ -64,16 +67,15 @@ static bool string_equals(struct python_memory target, uint64_t string, const ch
 }
 
 /* Instances of one class share their keys, and each has `values` of its own. */
-static uint64_t look_up(struct python_memory target, uint64_t keys, uint64_t values,
-			const char *key)
+static uint64_t find_slot(struct python_memory target, uint64_t keys, uint64_t values,
+			  const char *key)
 {
 	AUTO(entries_deinit) struct entries entries = read_entries(target, keys);
-	int64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
+	uint64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
 	for (size_t i = 0; i < entries.count; i++) {
-		const uint64_t *pair = entries.words + (i + 1) * entries.width - 2;
-		if (string_equals(target, pair[0], key))
-			return values ? python_read_word(target, values, first + (int64_t)i * WORD)
-				      : pair[1];
+		size_t value = (i + 1) * entries.width - 1;
+		if (string_equals(target, entries.words[value - 1], key))
+			return values ? values + first + i * WORD : entries.address + value * WORD;
 	}
 	return 0;
 }
@@ -83,10 +85,15 @@ static uint64_t read_field(struct python_memory target, uint64_t object, int off
 	return python_read_word(target, object, target.layout->at.object_size + offset);
 }
 
+static uint64_t find_dict_slot(struct python_memory target, uint64_t dict, const char *key)
+{
+	return find_slot(target, read_field(target, dict, DICT_KEYS_AT),
+			 read_field(target, dict, DICT_VALUES_AT), key);
+}
+
 uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key)
 {
-	return look_up(target, read_field(target, dict, DICT_KEYS_AT),
-		       read_field(target, dict, DICT_VALUES_AT), key);
+	return python_read_word(target, find_dict_slot(target, dict, key), 0);
 }
 
 uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key)
@@ -111,7 +118,7 @@ uint64_t python_module_dict(struct python_memory target, uint64_t module)
 	return read_field(target, module, MODULE_DICT_AT);
 }
 
-uint64_t python_attribute(struct python_memory target, uint64_t object, const char *name)
+uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name)
 {
 	const struct python_layout *layout = target.layout;
 	uint64_t type = python_type_of(target, object), values = 0;
@@ -127,7 +134,7 @@ uint64_t python_attribute(struct python_memory target, uint64_t object, const ch
 	else if (layout->attributes == ATTRIBUTES_INLINE && object && !dict)
 		values = object + (uint64_t)layout->at.object_size;
 	if (!values)
-		return python_dict_get(target, dict, name);
-	return look_up(target, python_read_word(target, type, layout->at.type.cached_keys), values,
-		       name);
+		return find_dict_slot(target, dict, name);
+	return find_slot(target, python_read_word(target, type, layout->at.type.cached_keys),
+			 values, name);
 }

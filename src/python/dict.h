@@ -10,7 +10,7 @@ uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint
 /* How many items it has. */
 uint64_t python_dict_size(struct python_memory target, uint64_t dict);
 
-/* For an instance of a class that is written in Python and has no slots. */
-uint64_t python_attribute(struct python_memory target, uint64_t object, const char *name);
+/* Where the attribute is kept, in an instance of a class that is written in Python. */
+uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name);
 /* The dict that holds a module's globals. */
 uint64_t python_module_dict(struct python_memory target, uint64_t module);

@@ -15,11 +15,13 @@ enum { INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
 struct python_thread {
 	pid_t inner_tid;
-	bool used;	 /* since the last sweep */
-	uint64_t object; /* its threading.Thread, once that is known */
+	bool used; /* since the last sweep */
+
 	state_list states;
 	read_plan capture_plan;
 	read_plan decode_plan;
+
+	struct name_trail name;
 	struct chain confirmed; /* the latest that was read while the thread moved */
 };
 
@@ -71,6 +73,7 @@ static void thread_destroy(struct python_thread *thread)
 	array_deinit(&thread->states);
 	array_deinit(&thread->capture_plan);
 	array_deinit(&thread->decode_plan);
+
 	array_deinit(&thread->confirmed.links);
 	free(thread);
 }
@@ -334,13 +337,12 @@ const struct python_stack *python_reader_decode(struct python_reader *reader)
 char *python_reader_thread_name(struct python_reader *reader, pid_t tid)
 {
 	struct python_thread *thread = find_thread(reader, tid);
-	char *name = thread_names_read(reader->live, thread->object);
+	char *name = thread_names_read(&reader->names, reader->live, &thread->name);
 	if (name)
 		return name;
 	find_states(reader, thread, reader->live);
 	if (thread->states.count == 0)
 		return NULL;
 	const struct thread_state *oldest = &thread->states.items[thread->states.count - 1];
-	thread->object = thread_names_find_object(&reader->names, reader->live, oldest);
-	return thread_names_read(reader->live, thread->object);
+	return thread_names_find(&reader->names, reader->live, &thread->name, oldest);
 }

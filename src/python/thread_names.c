@@ -2,6 +2,9 @@
 
 #include "python/dict.h"
 
+/* An attribute moves, though rarely, when its object gains others. */
+enum { SLOT_USES = 16 };
+
 static uint64_t find_active(struct thread_names *names, struct python_memory target,
 			    uint64_t interpreter)
 {
@@ -21,19 +24,26 @@ static uint64_t find_active(struct thread_names *names, struct python_memory tar
 	return names->active;
 }
 
-uint64_t thread_names_find_object(struct thread_names *names, struct python_memory target,
-				  const struct thread_state *state)
+char *thread_names_read(struct thread_names *names, struct python_memory target,
+			struct name_trail *trail)
 {
-	uint64_t active = find_active(names, target, state->interpreter);
-	return python_dict_get_number(target, active, state->pthread);
+	if (trail->uses++ % SLOT_USES == 0)
+		trail->slot = python_attribute_slot(target, trail->object, "_name");
+	uint64_t name = python_read_word(target, trail->slot, 0);
+	uint64_t type = python_type_of(target, name);
+	if (!type || (type != names->string_type && !python_type_is(target, type, "str")))
+		return NULL;
+	names->string_type = type;
+	struct python_contents contents;
+	return python_locate_string(target, name, &contents) ? python_read_text(target, contents)
+							     : NULL;
 }
 
-char *thread_names_read(struct python_memory target, uint64_t thread)
+char *thread_names_find(struct thread_names *names, struct python_memory target,
+			struct name_trail *trail, const struct thread_state *state)
 {
-	uint64_t name = python_attribute(target, thread, "_name");
-	struct python_contents contents;
-	if (!python_type_is(target, python_type_of(target, name), "str") ||
-	    !python_locate_string(target, name, &contents))
-		return NULL;
-	return python_read_text(target, contents);
+	uint64_t active = find_active(names, target, state->interpreter);
+	*trail = (struct name_trail){
+		.object = python_dict_get_number(target, active, state->pthread)};
+	return thread_names_read(names, target, trail);
 }
