@@ -151,6 +151,8 @@ bool chain_follow(struct chain *chain, struct python_memory target,
 		if (powerof2(steps))
 			milestone = address;
 		at_root = visit_frame(&follower, address, frame);
+		if (options.rooted && chain_equals(chain, options.rooted) && chain->links.count > 0)
+			return true;
 		address = word_at(frame, at->frame.previous);
 	}
 	if (target.layout->frames_are_objects && options.anchors &&

@@ -35,6 +35,8 @@ struct chain {
 struct chain_options {
 	bool held;    /* the thread is not moving */
 	bool anchors; /* wanted even where they cost further reads */
+	/* If set and the frames turn out to equal it, what lies below them is not read again. */
+	const struct chain *rooted;
 };
 
 /* Appends the state's frames. Returns false if they do not lead to a root. */

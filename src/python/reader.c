@@ -156,7 +156,10 @@ static void sort_by_anchor(struct chain *chain)
 static bool follow_states(struct python_reader *reader, bool held)
 {
 	const state_list *states = &reader->thread->states;
-	struct chain_options options = {held, reader->anchors || states->count > 1};
+	struct chain_options options = {.held = held,
+					.anchors = reader->anchors || states->count > 1};
+	if (!held && !options.anchors && !reader->thread->confirmed.truncated)
+		options.rooted = &reader->thread->confirmed;
 	struct chain *chain = &reader->chain;
 	size_t chains = 0;
 	chain->links.count = 0;
@@ -212,6 +215,7 @@ static bool confirm_chain(struct python_reader *reader)
 	}
 	take_capture(reader);
 	chain_confirm(&reader->chain, reader->copied);
+	confirmed->truncated = reader->chain.truncated;
 	confirmed->links.count = 0;
 	array_for_each (link, &reader->chain.links)
 		array_push(&confirmed->links, *link);

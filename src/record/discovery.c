@@ -70,8 +70,14 @@ void discovery_recount(struct sampler *sampler, struct process *process)
 		census_list_threads(sampler, process);
 }
 
+/* About what it takes to start a thread. It matters only at rates above 20 kHz. */
+enum { LEAST_POLL_GAP_NSEC = 50000 };
+
 void discovery_poll(struct discovery *discovery, struct sampler *sampler)
 {
+	if (sampler->tick_nsec < discovery->poll_due_nsec)
+		return;
+	discovery->poll_due_nsec = sampler->tick_nsec + LEAST_POLL_GAP_NSEC;
 	discovery->sweep_wanted |= !birth_watch_poll(&discovery->watch);
 	array_for_each (birth, &discovery->watch.births)
 		adopt(sampler, birth);

@@ -8,6 +8,7 @@ struct discovery {
 	struct birth_watch watch;
 	bool sweep_wanted;
 	int64_t sweep_due_nsec;
+	int64_t poll_due_nsec;
 };
 
 /* Watches for ids after `last_id`, or with 0, for those handed out from now on. */

@@ -45,6 +45,7 @@ struct thread {
 	struct schedstat before_stop;
 	struct task_call stopped_in; /* the call in which it was stopped for its registers */
 	struct perf_feed *perf;
+	int64_t glance_until_nsec; /* until then, only its Python frames are read */
 
 	struct rss_thread *rss;
 };

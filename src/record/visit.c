@@ -15,6 +15,7 @@
 
 enum {
 	STOP_PATIENCE_NSEC = 100000, /* then the tick goes on, and the thread stays pending */
+	GLANCE_NSEC = 50000,	     /* how long a thread that was running is taken to run on */
 	READ_ATTEMPTS = 3,
 	REFUSED_SLOTS = 4,   /* a seize fails once for many reasons, but for long only for a few */
 	RESETTLING_TURNS = 2 /* what a thread needs to get back into the call that it was in */
@@ -176,10 +177,12 @@ static void sample_unstopped(struct sampler *sampler, struct thread *thread,
 			     const struct schedstat *now)
 {
 	trace_id trace;
-	if (stacks_read_python(sampler, thread, &trace))
+	if (stacks_read_python(sampler, thread, &trace)) {
 		perf_feed_close(thread);
-	else
+		thread->glance_until_nsec = sampler->tick_nsec + GLANCE_NSEC;
+	} else {
 		trace = perf_feed_update(sampler, thread);
+	}
 	if (trace)
 		saw_running(sampler, thread, trace, now);
 }
@@ -291,10 +294,22 @@ static bool look(struct sampler *sampler, struct thread *thread, struct schedsta
 	return true;
 }
 
+/* At the very highest rates, asking /proc each time would cost more than the Python stack does. */
+static bool glance(struct sampler *sampler, struct thread *thread)
+{
+	trace_id trace;
+	if (sampler->tick_nsec >= thread->glance_until_nsec || !thread->process->python ||
+	    !stacks_read_python(sampler, thread, &trace))
+		return false;
+	if (trace)
+		saw_running(sampler, thread, trace, &thread->schedstat);
+	return true;
+}
+
 void visit_thread(struct sampler *sampler, struct thread *thread)
 {
 	struct schedstat now;
-	if (!read_schedstat(sampler, thread, &now))
+	if (glance(sampler, thread) || !read_schedstat(sampler, thread, &now))
 		return;
 	if (thread->still && schedstat_proves_still(&thread->schedstat, &now)) {
 		ledger_confirm(sampler, thread);
