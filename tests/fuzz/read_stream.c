@@ -1,11 +1,16 @@
-/* libFuzzer target: whatever the reader accepts is written out, and must then read back whole. */
+/*
+ * libFuzzer target. Whatever the reader accepts is copied, and must then read back whole. It is
+ * also exported, since the formats rely on what the reader lets through.
+ */
+#include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/random.h"
+#include "export/format.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
 
-#include "base/alloc.h"
-
 #include <sys/mman.h>
+#include <zlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -51,14 +56,11 @@ static char *path_of(int fd)
 	return xasprintf("/proc/self/fd/%d", fd);
 }
 
-/* Takes over the sink. */
-static bool feed(int fd, struct sink *sink, struct error *error)
+static bool read_into(int fd, struct sink *sink, struct error *error)
 {
 	AUTO_FREE char *path = path_of(fd);
-	bool read = read_streams(&path, 1, sink, (struct warnings){0}, error) &&
-		    sink_finish(sink, error);
-	sink_destroy(sink);
-	return read;
+	return read_streams(&path, 1, sink, (struct warnings){0}, error) &&
+	       sink_finish(sink, error);
 }
 
 static struct sink *writer_to(int fd)
@@ -68,6 +70,38 @@ static struct sink *writer_to(int fd)
 	struct output *output = output_open(path, 0, &error);
 	require(output, error.message);
 	return writer_create(output, false);
+}
+
+PRINTF_LIKE(1) static void say_nothing(const char *format, ...)
+{
+	(void)format;
+}
+
+static void export_somehow(int fd, struct random *choices)
+{
+	struct view view = VIEW_OF_EVERYTHING;
+	view.metric = random_below(choices, METRIC_DEFAULT + 1);
+	view.split_threads = random_below(choices, 2);
+	view.lines = random_below(choices, 2);
+	if (random_below(choices, 2)) {
+		view.from_usec = 15;
+		view.to_usec = 1500000;
+	}
+	size_t format_count = 0;
+	while (formats[format_count].name)
+		format_count++;
+	const struct format *format = &formats[random_below(choices, MAX(format_count, 1))];
+
+	struct error error;
+	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+	struct profile *profile =
+		profile_create(&view, format->keep | format->keep_for[view.metric]);
+	struct sink *sink = sink_tee(profile_sink(profile),
+				     format->stream ? format->stream(nowhere, &view) : NULL);
+	if (read_into(fd, sink, &error) && format->write &&
+	    (format->without_stacks || !profile->runs_without_stacks))
+		format->write(nowhere, &(struct document){profile, .say = say_nothing}, &error);
+	sink_destroy(sink);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -80,11 +114,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	require(write(original, bytes, size) == (ssize_t)size, "the input is stored");
 
 	struct error error;
-	if (!feed(original, sink_tee(writer_to(copy), &first.sink), &error))
+	struct sink *sink = sink_tee(writer_to(copy), &first.sink);
+	bool accepted = read_into(original, sink, &error);
+	sink_destroy(sink);
+	if (!accepted)
 		return 0;
-	require(feed(copy, &second.sink, &error), error.message);
+	require(read_into(copy, &second.sink, &error), error.message);
 	require(first.runs == second.runs && first.windows == second.windows &&
 			first.samples == second.samples,
 		"the copy holds the same");
+	export_somehow(original, &(struct random){crc32(0, bytes, (unsigned)size)});
 	return 0;
 }
