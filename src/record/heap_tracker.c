@@ -98,8 +98,6 @@ static trace_id take_stack(struct heap_tracker *tracker, struct heap_process *se
 	trace_id trace = 0;
 	if (collector_holds(tracker->collector, delivery)) {
 		trace = walk_snapshot(tracker, thread, delivery, true);
-		if (!trace) /* the first try has found out about an exec */
-			trace = walk_snapshot(tracker, thread, delivery, true);
 		if (!collector_holds(tracker->collector, delivery))
 			trace = 0;
 		sender->execs_when_held = sender->process->execs;

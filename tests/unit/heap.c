@@ -97,7 +97,7 @@ END_TEST
 
 START_TEST(cut_mappings_keep_their_share)
 {
-	struct heap_log log = {.journal = journal_create(0, 1000, false)};
+	struct heap_log log = {.journal = journal_create(1000, false)};
 	struct heap_ledger ledger = {.log = &log};
 	uint64_t page = (uint64_t)getpagesize();
 	struct heap_event sample = {.size = 10 * page, .bytes = 30 * page};
@@ -119,7 +119,7 @@ END_TEST
 
 START_TEST(a_late_unmap_spares_the_newer_mapping)
 {
-	struct heap_log log = {.journal = journal_create(0, 1000, false)};
+	struct heap_log log = {.journal = journal_create(1000, false)};
 	struct heap_ledger ledger = {.log = &log};
 	struct extent old = {1 << 20, 2 << 20}, new = {1 << 20, 1 << 20};
 	heap_ledger_map(&ledger, 1, old, NULL);
