@@ -8,6 +8,10 @@
 #include <endian.h>
 #include <sys/mman.h>
 
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
 enum {
 	INFLATE_STEP = 64 << 10,
 	/* Real debug info shrinks to a tenth or so; a bomb, to a thousandth. */
@@ -41,26 +45,56 @@ static bool inflate_at_once(struct bytes compressed, void *memory, size_t size)
 	return done;
 }
 
-static void start_inflating(struct dwarf_section *section, struct bytes compressed, uint64_t size)
+/* zstd is too rare in debug info to be worth a dependency, and is installed where it is used. */
+static bool unpack_zstd(struct bytes compressed, void *memory, size_t size)
+{
+	void *library = dlopen("libzstd.so.1", RTLD_NOW | RTLD_LOCAL);
+	if (!library)
+		return false;
+	size_t (*run)(void *, size_t, const void *, size_t) = dlsym(library, "ZSTD_decompress");
+	bool done = run && run(memory, size, compressed.data, compressed.size) == size;
+	dlclose(library);
+	return done;
+}
+
+static bool start_stream(struct dwarf_section *section, struct bytes compressed, void *memory)
+{
+	section->stream = xcalloc(1, sizeof *section->stream);
+	section->stream->next_out = memory;
+	section->compressed = compressed;
+	return inflateInit(section->stream) == Z_OK;
+}
+
+static void init_compressed(struct dwarf_section *section, uint32_t method, struct bytes compressed,
+			    uint64_t size)
 {
 	if (size > MAX_INFLATED_SIZE || size > ALWAYS_ALLOWED_SIZE + compressed.size * MAX_RATIO)
 		return;
-	AUTO_FREE z_stream *stream = xcalloc(1, sizeof *stream);
-	if (inflateInit(stream) != Z_OK)
-		return;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (memory == MAP_FAILED) {
-		inflateEnd(stream);
+	if (memory == MAP_FAILED)
 		return;
-	}
-	if (size >= LARGE_SIZE) {
+	*section = (struct dwarf_section){.bytes = {memory, size}, .owns_bytes = true};
+	if (size >= LARGE_SIZE)
 		madvise(memory, size, MADV_HUGEPAGE);
-		if (inflate_at_once(compressed, memory, size))
-			compressed = (struct bytes){0};
-	}
-	stream->next_out = memory;
-	*section = (struct dwarf_section){{memory, size}, compressed, TAKE(stream), 0};
+
+	bool readable = method == ELFCOMPRESS_ZSTD && unpack_zstd(compressed, memory, size);
+	if (method == ELFCOMPRESS_ZLIB)
+		readable = (size >= LARGE_SIZE && inflate_at_once(compressed, memory, size)) ||
+			   start_stream(section, compressed, memory);
+	if (!readable)
+		dwarf_section_deinit(section);
+}
+
+/* The older form is "ZLIB" and a big-endian size, in a section whose name starts with ".z". */
+static void init_old_form(struct dwarf_section *section, const struct elf_view *file,
+			  const char *name)
+{
+	AUTO_FREE char *old_name = xasprintf(".z%s", name + 1);
+	struct bytes bytes = bytes_from(elf_view_section_bytes(file, old_name), strlen("ZLIB"));
+	if (bytes.size > 0)
+		init_compressed(section, ELFCOMPRESS_ZLIB, bytes_from(bytes, sizeof(uint64_t)),
+				be64toh(BYTES_GET(uint64_t, bytes, 0)));
 }
 
 void dwarf_section_init(struct dwarf_section *section, const struct elf_view *file,
@@ -69,18 +103,11 @@ void dwarf_section_init(struct dwarf_section *section, const struct elf_view *fi
 	*section = (struct dwarf_section){0};
 	const struct elf_section *found = elf_view_section(file, name);
 	if (!found) {
-		/* The older form: "ZLIB" and a big-endian size, under another name. */
-		AUTO_FREE char *old_name = xasprintf(".z%s", name + 1);
-		struct bytes old =
-			bytes_from(elf_view_section_bytes(file, old_name), strlen("ZLIB"));
-		if (old.size > 0)
-			start_inflating(section, bytes_from(old, sizeof(uint64_t)),
-					be64toh(BYTES_GET(uint64_t, old, 0)));
+		init_old_form(section, file, name);
 	} else if (found->header.sh_flags & SHF_COMPRESSED) {
 		Elf64_Chdr header = BYTES_GET(Elf64_Chdr, found->bytes, 0);
-		if (header.ch_type == ELFCOMPRESS_ZLIB)
-			start_inflating(section, bytes_from(found->bytes, sizeof header),
-					header.ch_size);
+		init_compressed(section, header.ch_type, bytes_from(found->bytes, sizeof header),
+				header.ch_size);
 	} else {
 		section->bytes = found->bytes;
 	}
@@ -88,11 +115,11 @@ void dwarf_section_init(struct dwarf_section *section, const struct elf_view *fi
 
 void dwarf_section_deinit(struct dwarf_section *section)
 {
-	if (section->stream) {
+	if (section->stream)
 		inflateEnd(section->stream);
-		free(section->stream);
+	free(section->stream);
+	if (section->owns_bytes)
 		munmap((void *)section->bytes.data, section->bytes.size);
-	}
 	*section = (struct dwarf_section){0};
 }
 

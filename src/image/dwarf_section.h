@@ -11,9 +11,10 @@
 /* All zeros is an empty section. */
 struct dwarf_section {
 	struct bytes bytes;
+	bool owns_bytes;
 	struct bytes compressed; /* what is still to inflate */
-	z_stream *stream;	 /* NULL if the section is read in place */
-	uint64_t units_end;	 /* of those reached so far */
+	z_stream *stream;
+	uint64_t units_end; /* of those reached so far */
 };
 
 /* `name` starts with ".debug_". A section that is missing or cannot be read is empty. */

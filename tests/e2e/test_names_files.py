@@ -45,6 +45,7 @@ def assert_inlines_are_placed(program, addresses):
 @pytest.mark.parametrize("command", [
     "gcc -gdwarf-4", "gcc -gdwarf-5 -no-pie", "gcc -gz=zlib-gnu", "gcc -flto -gz",
     "gcc -gsplit-dwarf", "gcc -gdwarf-4 -gsplit-dwarf", "gcc -gdwarf64 -gz",
+    "gcc -Wl,--compress-debug-sections=zstd",
     "clang -gdwarf-4", "clang -gdwarf-5 -gz", "clang -gsplit-dwarf"])
 def test_inlined_calls_have_their_lines_and_columns(command, tmp_path):
     program = build_with(command, "inlines.c", tmp_path)
@@ -158,6 +159,25 @@ def test_plt_stubs_are_named_as_objdump_does(flags):
     assert "clock@plt" in dict(stubs).values()
     for start, name in stubs:
         assert chains(program, range(int(start, 16), int(start, 16) + 8)) == {(name,)}
+
+
+def test_a_static_program_has_stubs_for_functions_chosen_at_load_time():
+    program = build_target("inlines.c", "-static")
+    plt = sections(program)[".plt"]
+    names = {name for [name] in chains(program, range(plt.address, plt.address + plt.size))}
+    assert {"memcpy@plt", "strlen@plt"} <= names
+    assert all(name.endswith("@plt") for name in names)
+
+
+def test_a_vdso_function_is_named_after_the_symbol_that_jumps_to_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output("gcc", "-O2", "-shared", "-nostdlib", "-xc", "-", "-o", "[vdso]", input="""
+        __attribute__((noipa)) static int work(int *now) { return *now * 3; }
+        int __vdso_time(int *now) { return work(now); }
+        int time(int *now) __attribute__((weak, alias("__vdso_time")));""")
+    addresses = code_of("[vdso]", "work")
+    output("strip", "[vdso]")
+    assert chains("[vdso]", addresses) == {("__vdso_time",)}
 
 
 @pytest.mark.parametrize("identity", ["-Wl,--build-id", "-Wl,--build-id=none"])
