@@ -41,7 +41,7 @@ void spans_sort(struct spans *spans)
 		span->furthest_end = furthest = MAX(furthest, span->end);
 }
 
-const struct span *spans_preceding(const struct spans *spans, uint64_t address)
+static const struct span *last_to_start_by(const struct spans *spans, uint64_t address)
 {
 	size_t low = 0, high = spans->list.count;
 	while (low < high) {
@@ -56,7 +56,7 @@ const struct span *spans_preceding(const struct spans *spans, uint64_t address)
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)
 {
-	const struct span *span = spans_preceding(spans, address);
+	const struct span *span = last_to_start_by(spans, address);
 	if (!span || span->furthest_end <= address)
 		return NULL;
 	while (span->end <= address)

@@ -26,5 +26,3 @@ void spans_sort(struct spans *spans);
 
 /* Of the spans that hold the address, the last to start, then the highest value; or NULL. */
 const struct span *spans_find(const struct spans *spans, uint64_t address);
-/* The last span to start at or before the address, whether it holds it or not; or NULL. */
-const struct span *spans_preceding(const struct spans *spans, uint64_t address);
