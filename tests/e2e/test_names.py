@@ -111,7 +111,8 @@ def test_jit_code_in_a_container():
     # The script comes on standard input, for the sources may be under /tmp.
     script = f"mount -t tmpfs none /tmp && cd /tmp && exec {tool('node')} --perf-basic-prof - 1000"
     command = in_container(script, "--pid", "--fork")
-    run = record("--window", "100", "--", *command, input=(TARGETS / "hot.js").read_text())
+    run = record("--window", "100", "--", *command, input=(TARGETS / "hot.js").read_text(),
+                 timeout=30)
     assert run.count(is_in_fibonacci)
 
 
