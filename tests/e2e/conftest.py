@@ -1,11 +1,13 @@
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "stream")
+pytest.register_assert_rewrite("harness", "live", "stream")
 
 
 @pytest.fixture
@@ -25,3 +27,11 @@ def spawn():
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def public():
+    """Copies a program to where any user can run it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield lambda program: shutil.copy(program, folder)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,4 +49,19 @@ static inline void await_end_of_input(void)
 {
 	while (getchar() != EOF)
 		continue;
+}
+
+struct scenario {
+	const char *name;
+	void (*run)(void);
+};
+
+/* The list ends with a NULL name. */
+static inline void play(const struct scenario *scenarios, const char *name)
+{
+	while (scenarios->name && (!name || strcmp(scenarios->name, name) != 0))
+		scenarios++;
+	if (!scenarios->name)
+		abort();
+	scenarios->run();
 }

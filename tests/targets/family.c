@@ -1,0 +1,132 @@
+/* The ways in which processes and threads begin and end. usage: family NAME [NUMBER] */
+#include "work.h"
+
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#define WORK_SECONDS 0.15
+#define WORKER(name)                                                                               \
+	FRAME static void name(void)                                                               \
+	{                                                                                          \
+		spin_on(CLOCK_THREAD_CPUTIME_ID, WORK_SECONDS);                                    \
+		__asm__ volatile("# " #name); /* or the compiler merges them */                    \
+	}
+
+WORKER(parent_work)
+WORKER(child_work)
+WORKER(after_exec)
+WORKER(after_leader)
+
+static char *self;
+static int number;
+
+static void expect_status(pid_t child, int expected)
+{
+	int status;
+	if (waitpid(child, &status, 0) != child || WEXITSTATUS(status) != expected)
+		abort();
+}
+
+static void forks(void)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		child_work();
+		_exit(7);
+	}
+	parent_work();
+	expect_status(child, 7);
+}
+
+/* The parent cannot be stopped until the child has called exec. */
+static void vforks(void)
+{
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	pid_t child = vfork();
+	if (child == 0) {
+		child_work();
+		execl(self, self, "after_exec", NULL);
+		_exit(1);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	expect_status(child, 0);
+}
+
+static void *spin_for_good(void *unused)
+{
+	spin_on(CLOCK_MONOTONIC, 1e6);
+	return unused;
+}
+
+static void *exec_again(void *unused)
+{
+	char left[16];
+	snprintf(left, sizeof left, "%d", number - 1);
+	spin_on(CLOCK_THREAD_CPUTIME_ID, 0.001);
+	execl(self, self, number > 1 ? "exec_from_thread" : "after_exec", left, NULL);
+	abort();
+	return unused;
+}
+
+/* NUMBER times over, while other threads run. */
+static void exec_from_thread(void)
+{
+	start_thread(spin_for_good, NULL);
+	start_thread(exec_again, NULL);
+	spin_for_good(NULL);
+}
+
+static void *outlive_leader(void *leader)
+{
+	pthread_join(*(pthread_t *)leader, NULL);
+	announce("ready");
+	await_end_of_input();
+	after_leader();
+	exit(5);
+}
+
+static void leader_exits(void)
+{
+	static pthread_t leader;
+	leader = pthread_self();
+	start_thread(outlive_leader, &leader);
+	pthread_exit(NULL);
+}
+
+static void undumpable(void)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+	announce("ready");
+	await_end_of_input();
+	parent_work();
+}
+
+static void traces_child(void)
+{
+	pid_t child = fork();
+	if (child == 0)
+		pause();
+	ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_EXITKILL);
+	printf("%d\n", child);
+	fflush(stdout);
+	await_end_of_input();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{"forks", forks},
+		{"vforks", vforks},
+		{"after_exec", after_exec},
+		{"exec_from_thread", exec_from_thread},
+		{"leader_exits", leader_exits},
+		{"undumpable", undumpable},
+		{"traces_child", traces_child},
+		{NULL, NULL},
+	};
+	self = argv[0];
+	number = argc > 2 ? atoi(argv[2]) : 0;
+	play(scenarios, argv[1]);
+	return 0;
+}

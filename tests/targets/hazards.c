@@ -1,0 +1,169 @@
+/* Things that a careless tracer breaks. usage: hazards NAME [SECONDS] */
+#include "work.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+static double seconds;
+static atomic_int interrupted;
+
+static void check(long result)
+{
+	interrupted += result < 0 && errno == EINTR;
+}
+
+FRAME static void wait_for_events(long nsec)
+{
+	static int epoll;
+	struct epoll_event event;
+	if (!epoll)
+		epoll = epoll_create1(0);
+	check(epoll_wait(epoll, &event, 1, (int)(nsec / 1000000)));
+}
+
+FRAME static void wait_for_signal(long nsec)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	check(sigtimedwait(&none, NULL, &(struct timespec){0, nsec}));
+}
+
+static void *wait_on_socket(void *unused)
+{
+	int ends[2];
+	char byte;
+	struct timeval timeout = {0, (long)(seconds * 1e6)};
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+	check(recv(ends[0], &byte, 1, 0));
+	return unused;
+}
+
+static void *wait_on_signal(void *unused)
+{
+	wait_for_signal((long)(seconds * 1e9));
+	return unused;
+}
+
+/* Three calls that any stop makes fail, each with a timeout of under a second. */
+static void waits(void)
+{
+	pthread_t socket = start_thread(wait_on_socket, NULL);
+	pthread_t signal = start_thread(wait_on_signal, NULL);
+	double start = seconds_on(CLOCK_MONOTONIC);
+	wait_for_events((long)(seconds * 1e9));
+	printf("waited=%f\n", seconds_on(CLOCK_MONOTONIC) - start);
+	pthread_join(socket, NULL);
+	pthread_join(signal, NULL);
+}
+
+/* Enters such a call so often that some stops land in it. */
+static void races(void)
+{
+	while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < seconds) {
+		spin_on(CLOCK_MONOTONIC, 0.00002);
+		wait_for_signal(20000);
+	}
+}
+
+static void *drain(void *fd)
+{
+	static char buffer[1 << 16];
+	while (read(*(int *)fd, buffer, sizeof buffer) > 0)
+		continue;
+	return NULL;
+}
+
+static char block[8 << 20];
+
+static void big_reads(void)
+{
+	int zero = open("/dev/zero", O_RDONLY), cut = 0;
+	while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < seconds)
+		cut += read(zero, block, sizeof block) != sizeof block;
+	printf("cut=%d\n", cut);
+}
+
+static void big_writes(void)
+{
+	int ends[2], cut = 0;
+	if (pipe(ends) != 0)
+		abort();
+	start_thread(drain, &ends[0]);
+	while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < seconds)
+		cut += write(ends[1], block, sizeof block) != sizeof block;
+	printf("cut=%d\n", cut);
+}
+
+static atomic_long received;
+static atomic_bool input_ended;
+
+static void count_signal(int signal)
+{
+	(void)signal;
+	received++;
+}
+
+static void *watch_input(void *unused)
+{
+	sigset_t all;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	await_end_of_input();
+	input_ended = true;
+	return unused;
+}
+
+/* Takes queued signals as fast as it can send them, until its input ends. */
+static void signal_storm(void)
+{
+	long sent = 0;
+	signal(SIGRTMIN, count_signal);
+	start_thread(watch_input, NULL);
+	announce("ready");
+	while (!input_ended)
+		sent += pthread_sigqueue(pthread_self(), SIGRTMIN, (union sigval){0}) == 0;
+	printf("sent=%ld received=%ld\n", sent, received);
+}
+
+static void tell_signal(int signal)
+{
+	(void)signal;
+	interrupted += write(STDOUT_FILENO, "signal\n", 7) < 0;
+}
+
+/* Prints a line for each signal, until SIGUSR1. */
+static void tell_signals(void)
+{
+	sigset_t last;
+	int taken;
+	sigemptyset(&last);
+	sigaddset(&last, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &last, NULL);
+	signal(SIGINT, tell_signal);
+	signal(SIGTERM, tell_signal);
+	signal(SIGHUP, tell_signal);
+	announce("ready");
+	sigwait(&last, &taken);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{"waits", waits},
+		{"races", races},
+		{"big_reads", big_reads},
+		{"big_writes", big_writes},
+		{"signal_storm", signal_storm},
+		{"tell_signals", tell_signals},
+		{NULL, NULL},
+	};
+	seconds = argc > 2 ? atof(argv[2]) : 0;
+	play(scenarios, argv[1]);
+	printf("eintr=%d\n", interrupted);
+	return 0;
+}
