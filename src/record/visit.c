@@ -23,7 +23,7 @@ enum {
 
 static bool read_schedstat(struct sampler *sampler, struct thread *thread, struct schedstat *now)
 {
-	thread->gone = !task_read_schedstat(&thread->task, now);
+	thread->gone |= !task_read_schedstat(&thread->task, now);
 	if (!thread->gone)
 		ledger_note_cpu(sampler, thread, now);
 	return !thread->gone;
@@ -204,8 +204,8 @@ static bool has_not_moved(struct sampler *sampler, struct thread *thread,
 static bool has_resettled(const struct thread *thread, const struct task_call *call,
 			  const struct schedstat *now)
 {
-	return thread->activity.state == STATE_WAITING && thread->stopped_in.sp == call->sp &&
-	       thread->stopped_in.pc == call->pc &&
+	return thread->stopped_in.sp && thread->activity.state == STATE_WAITING &&
+	       thread->stopped_in.sp == call->sp && thread->stopped_in.pc == call->pc &&
 	       now->turns - thread->schedstat.turns <= RESETTLING_TURNS;
 }
 
@@ -217,6 +217,9 @@ static bool sample_waiting(struct sampler *sampler, struct thread *thread,
 	struct reading reading;
 	registers_set(&registers, REGISTER_SP, call->sp);
 	registers_set(&registers, REGISTER_PC, call->pc);
+	/* vfork keeps its return address there. */
+	if (call->number != NO_SYSCALL)
+		registers_set(&registers, REGISTER_ARGUMENT, call->arguments[0]);
 	stacks_copy(sampler, thread, &registers, &reading);
 	if (!has_not_moved(sampler, thread, call, now))
 		return false;

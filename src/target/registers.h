@@ -5,9 +5,16 @@
 #include <stdint.h>
 
 #if defined(__x86_64__)
-enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+enum {
+	REGISTER_ARGUMENT = 5,
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+	REGISTER_COUNT = 17
+};
 #elif defined(__aarch64__)
 enum {
+	REGISTER_ARGUMENT = 0,
 	REGISTER_FP = 29,
 	REGISTER_LR = 30,
 	REGISTER_SP = 31,
