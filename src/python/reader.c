@@ -8,7 +8,7 @@
 #include "python/thread_names.h"
 #include "target/procfs.h"
 
-enum { INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+enum { UNHELD_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
 /* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
 #define ERA_NSEC (100 * NSEC_PER_USEC)
@@ -49,6 +49,7 @@ struct python_reader {
 	/* The latest read. */
 	uint64_t read;
 	int64_t era;
+	bool loaded_code;
 	struct python_thread *thread;
 	struct snapshot snapshot;
 	struct chain chain;
@@ -228,11 +229,12 @@ static struct python_code *capture_code(struct python_reader *reader, uint64_t a
 	struct python_code *code = code_cache_find(&reader->codes, address);
 	if (code && code->last_read == reader->read)
 		return code;
-	if (!code || !code_is_settled(code)) {
-		if (!code || !code_check(code, reader->copied, reader->era))
-			code = code_cache_load(&reader->codes, reader->live, address);
-	} else if (code->last_era != reader->era) {
-		array_push(&reader->unchecked, code);
+	if (code && code_is_settled(code)) {
+		if (code->last_era != reader->era)
+			array_push(&reader->unchecked, code);
+	} else if (!code || !code_check(code, reader->copied, reader->era)) {
+		code = code_cache_load(&reader->codes, reader->live, address);
+		reader->loaded_code = true;
 	}
 	if (code)
 		code->last_read = reader->read;
@@ -277,15 +279,32 @@ static enum python_read capture_frames(struct python_reader *reader, bool held)
 	return reader->frames.count > 0 ? READ_CAPTURED : READ_NO_FRAMES;
 }
 
+static enum python_read capture_once(struct python_reader *reader, bool held)
+{
+	reader->era = now_nsec() / ERA_NSEC;
+	reader->loaded_code = false;
+	take_capture(reader);
+	if (!follow_thread(reader, held) || (!held && !confirm_chain(reader)))
+		return READ_TORN;
+	return capture_frames(reader, held);
+}
+
+/* By the time new code is loaded, it may have taken the place of what the frames ran. */
+static enum python_read capture_moving(struct python_reader *reader)
+{
+	for (int attempt = 0; attempt < UNHELD_ATTEMPTS; attempt++) {
+		enum python_read result = capture_once(reader, false);
+		if (!reader->loaded_code)
+			return result;
+	}
+	return READ_TORN;
+}
+
 enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, bool held)
 {
 	code_cache_sweep(&reader->codes, reader->read);
 	reader->thread = find_thread(reader, tid);
-	reader->era = now_nsec() / ERA_NSEC;
-
-	take_capture(reader);
-	bool rooted = follow_thread(reader, held) && (held || confirm_chain(reader));
-	enum python_read result = rooted ? capture_frames(reader, held) : READ_TORN;
+	enum python_read result = held ? capture_once(reader, true) : capture_moving(reader);
 	if (result == READ_TORN && held) { /* perhaps the state is not the thread's any more */
 		state_table_distrust(&reader->states);
 		reader->thread->states.count = 0;

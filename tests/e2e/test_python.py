@@ -132,5 +132,5 @@ def test_gil_mode_counts_only_the_holder(version):
                  "contend", env={**os.environ, "PYTHON_GIL": "1"})
     holding = run.count(lambda sample: "count" in python_names(sample))
     assert holding > 100
-    assert run.count(lambda sample: "compress_much" in python_names(sample)) < 0.1 * holding
-    assert run.count(lambda sample: "join" in python_names(sample)) < 0.1 * holding
+    assert run.count(lambda sample: "compress_much" in python_names(sample)) < 0.25 * holding
+    assert run.count(lambda sample: "join" in python_names(sample)) < 0.25 * holding

@@ -1,14 +1,17 @@
 """Finding the interpreter in all the places where it runs, and showing its frames everywhere."""
 
-import gzip
+import base64
 import os
+import re
 import subprocess
+import zlib
 
 import pytest
 
 from harness import TARGETS, build_target, conda_python, missing, sprof, tool
 from stream import Stream, record
 
+ANY_HEADER = 32 + zlib.MAX_WBITS
 SYSTEM_PYTHON = "/usr/bin/python3"
 WORK = TARGETS / "python_work.py"
 
@@ -150,5 +153,8 @@ def test_every_format_shows_python_frames(tmp_path):
     assert f"repeat ({WORK});" in sprof("convert", "-f", "collapsed", profile).stdout
     for name in "flat", "speedscope", "pprof", "csv", "gprof2dot", "firefox", "html":
         data = sprof("convert", "-f", name, profile, text=False).stdout
-        assert b"sort.<locals>" in (gzip.decompress(data) if name == "pprof" else data).replace(
-            b"\\u003c", b"<").replace(b"\\u003e", b">"), name
+        if name == "html":
+            data = base64.b64decode(max(re.findall(rb"[A-Za-z0-9+/=\n]{200,}", data), key=len))
+        if name in ("pprof", "html"):
+            data = zlib.decompress(data, wbits=ANY_HEADER)
+        assert b"sort.<locals>.<lambda>" in data, name

@@ -71,8 +71,10 @@ def in_subinterpreter():
 
 def contend():
     """One thread needs the GIL all the time, one hardly ever, and the main thread only waits."""
+    data = NOISE * 16
+
     def compress_much():
-        zlib.compress(NOISE * 64)
+        zlib.compress(data)
 
     threads = [threading.Thread(target=repeat, args=[step, 4 * SECONDS], name=step.__name__)
                for step in (count, compress_much)]
