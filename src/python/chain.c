@@ -161,20 +161,31 @@ bool chain_follow(struct chain *chain, struct python_memory target,
 	return at_root;
 }
 
+/* How many links, from the leaf, can no longer be vouched for. */
+static size_t count_doubtful(const struct chain *chain, struct python_memory later)
+{
+	for (size_t i = chain->links.count; i-- > 0;) {
+		const struct chain_link *link = &chain->links.items[i];
+		uint64_t code = python_read_word(later, link->frame, later.layout->at.frame.code) &
+				~(uint64_t)REFERENCE_TAG_MASK;
+		/* A generator's frame lies apart from its caller's, and was copied apart too. */
+		if (code != link->code && link->in_generator)
+			return MIN(i + 1, chain->links.count - 1);
+		if (code != link->code && code)
+			return i;
+	}
+	return 0;
+}
+
 void chain_confirm(struct chain *chain, struct python_memory later)
 {
+	size_t doubtful = count_doubtful(chain, later);
+	if (doubtful == 0)
+		return;
 	struct chain_link *links = chain->links.items;
-	for (size_t i = chain->links.count; i-- > 1;) {
-		uint64_t code =
-			python_read_word(later, links[i].frame, later.layout->at.frame.code) &
-			~(uint64_t)REFERENCE_TAG_MASK;
-		if (code && code != links[i].code) {
-			chain->links.count -= i;
-			memmove(links, links + i, chain->links.count * sizeof *links);
-			chain->cut = true;
-			return;
-		}
-	}
+	chain->links.count -= doubtful;
+	memmove(links, links + doubtful, chain->links.count * sizeof *links);
+	chain->cut = true;
 }
 
 bool chain_equals(const struct chain *a, const struct chain *b)

@@ -289,12 +289,15 @@ static enum python_read capture_once(struct python_reader *reader, bool held)
 	return capture_frames(reader, held);
 }
 
-/* By the time new code is loaded, it may have taken the place of what the frames ran. */
+/*
+ * A second attempt has a better plan, so it often succeeds. One that had to load code does not
+ * count: by then, that code may have taken the place of what the frames ran.
+ */
 static enum python_read capture_moving(struct python_reader *reader)
 {
 	for (int attempt = 0; attempt < UNHELD_ATTEMPTS; attempt++) {
 		enum python_read result = capture_once(reader, false);
-		if (!reader->loaded_code)
+		if (result != READ_TORN && !reader->loaded_code)
 			return result;
 	}
 	return READ_TORN;

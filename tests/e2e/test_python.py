@@ -119,11 +119,12 @@ def test_no_stack_joins_two_call_chains(version, spawn):
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.13", "3.15"])
 def test_nonblocking_reads_reach_the_root(version, spawn):
-    run = record_chains(spawn, version, "--nonblocking")
+    run = record_chains(spawn, version, "--nonblocking", "--raw")
     assert run.stats["stops"] == 0
     assert run.stats.get("python_rejected", 0) < 0.5 * run.stats["python_reads"]
-    assert run.share(lambda sample: sample.names[-1] == "<module>") > 0.98
-    assert run.share(is_joined) < 0.02
+    rootless = [sample for sample in run.raw if sample.names[-1] != "<module>"]
+    assert len(rootless) < 0.02 * run.stats["python_reads"]
+    assert sum(map(is_joined, run.raw)) < 0.02 * run.stats["python_reads"]
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.12", "3.14t", "3.15"])
