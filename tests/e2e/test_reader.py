@@ -59,15 +59,17 @@ def expected():
     return convert(TEXT)
 
 
-def test_a_copy_holds_the_same(expected):
-    def contents(run):
-        lists = run.samples, run.raw, run.levels, run.growth, run.allocations, run.frees, run.locks
-        items = [{**vars(item), "frames": None} for item in itertools.chain(*lists)]
-        frames = [{key: value for key, value in frame.items() if not key.endswith("_str_id")}
-                  for frame in run.frames.values()]
-        records = [{**record, "seq": 0} for record in (run.meta, run.stats, *run.errors, run.end)]
-        return items, frames, records, run.threads, run.processes, run.windows
+def contents(run):
+    """All that a run says, apart from its ids of strings."""
+    lists = run.samples, run.raw, run.levels, run.growth, run.allocations, run.frees, run.locks
+    items = [{**vars(item), "frames": None} for item in itertools.chain(*lists)]
+    frames = [{key: value for key, value in frame.items() if not key.endswith("_str_id")}
+              for frame in run.frames.values()]
+    records = [{**record, "seq": 0} for record in (run.meta, run.stats, *run.errors, run.end)]
+    return items, frames, records, run.threads, run.processes, run.windows
 
+
+def test_a_copy_holds_the_same(expected):
     assert contents(Stream(expected[0])) == contents(Stream(TEXT))
     assert convert(expected[0])[0] == expected[0]
 
@@ -228,6 +230,16 @@ def test_long_names_are_written_in_records_that_can_be_read():
         run.sample([f"{number}" + "x" * 10_000])
     output, _ = convert(run.text())
     assert max(map(len, output.splitlines())) <= 2**20 and Stream(output).count() == 200
+
+
+@pytest.mark.parametrize("name, metric, amount", [
+    ("v1-wall.jsonl", "rss", 6_631_424), ("v1-heap.jsonl", "live", 8_391_424)])
+def test_stored_streams_of_version_1_open_whole(name, metric, amount):
+    output, warnings = convert("", STREAMS / name)
+    originals = runs((STREAMS / name).read_text())
+    assert (list(map(contents, runs(output))), warnings) == (list(map(contents, originals)), "")
+    lines = sprof("convert", "-f", "collapsed", "--metric", metric, STREAMS / name).stdout
+    assert sum(map(int, re.findall(r";load\b.* (\d+)$", lines, re.M))) == amount
 
 
 def self_by_function(run):
