@@ -190,6 +190,12 @@ static void record_remap(struct heap_tracker *tracker, struct heap_process *send
 		heap_ledger_unmap(&sender->ledger, message->ticket, message->new);
 }
 
+static void refresh_mappings(const struct process *process)
+{
+	if (process->space)
+		address_space_refresh(process->space, process->pid);
+}
+
 static void record_message(struct heap_tracker *tracker, struct heap_process *sender,
 			   const struct delivery *delivery)
 {
@@ -200,6 +206,7 @@ static void record_message(struct heap_tracker *tracker, struct heap_process *se
 		heap_ledger_clear(&sender->ledger, false);
 		collector_set_native(tracker->collector, sender->key, false);
 		sender->shimless_since_nsec = 0;
+		refresh_mappings(process);
 		break;
 	case MESSAGE_BYPASSED:
 		journal_notice(tracker->log.journal, "heap_own_malloc",
@@ -208,8 +215,7 @@ static void record_message(struct heap_tracker *tracker, struct heap_process *se
 			       process->pid, program_of(process));
 		break;
 	case MESSAGE_UNLOADED:
-		if (process->space)
-			address_space_refresh(process->space, process->pid);
+		refresh_mappings(process);
 		break;
 	case MESSAGE_FREE:
 		heap_ledger_free(&sender->ledger, message->ticket);

@@ -10,10 +10,9 @@
 /* A poll rides on a tick if one comes between the soonest and the latest time. */
 #define SOONEST_POLL_NSEC (5 * NSEC_PER_MSEC)
 #define LATEST_POLL_NSEC (9 * NSEC_PER_MSEC)
-/* During a steep rise, so that little of its start and end is charged to other code. */
-#define STEEP_POLL_NSEC (2 * NSEC_PER_MSEC)
-
-enum { STEEP_BYTES_PER_MSEC = 128 * 1024 };
+/* A steep rise is cut into parts, so that little of it can be charged to the code after it. */
+#define FINEST_POLL_NSEC (2 * NSEC_PER_MSEC)
+enum { STEEP_BYTES_PER_MSEC = 128 * 1024, STEEP_RISE_PARTS = 16 };
 
 struct rss_process {
 	struct rss_gauge gauge;
@@ -24,7 +23,7 @@ struct rss_process {
 struct rss_tracker {
 	struct sampler *sampler;
 	int64_t polled_nsec;
-	bool steep;
+	int64_t steep_nsec; /* how long memory has been rising steeply */
 };
 
 struct rss_tracker *rss_tracker_create(struct sampler *sampler)
@@ -131,18 +130,25 @@ static void poll_all(struct rss_tracker *tracker)
 	uint64_t rise = 0;
 	for (size_t i = 0; i < tracker->sampler->processes.count; i++)
 		rise += poll_process(tracker, tracker->sampler->processes.items[i], ts_usec);
-	int64_t msec = (now - tracker->polled_nsec) / NSEC_PER_MSEC;
-	tracker->steep = rise > (uint64_t)msec * STEEP_BYTES_PER_MSEC;
+	int64_t elapsed = now - tracker->polled_nsec;
+	bool is_steep = rise > (uint64_t)(elapsed / NSEC_PER_MSEC) * STEEP_BYTES_PER_MSEC;
+	tracker->steep_nsec = is_steep ? tracker->steep_nsec + elapsed : 0;
 	tracker->polled_nsec = now;
+}
+
+static int64_t period(const struct rss_tracker *tracker, int64_t usual_nsec)
+{
+	int64_t part = MAX(tracker->steep_nsec / STEEP_RISE_PARTS, FINEST_POLL_NSEC);
+	return tracker->steep_nsec ? MIN(part, usual_nsec) : usual_nsec;
 }
 
 int64_t rss_tracker_poll(struct rss_tracker *tracker, int64_t nsec)
 {
-	if (nsec - tracker->polled_nsec >= (tracker->steep ? STEEP_POLL_NSEC : SOONEST_POLL_NSEC))
+	if (nsec - tracker->polled_nsec >= period(tracker, SOONEST_POLL_NSEC))
 		poll_all(tracker);
 	bool has_ticks = tracker->sampler->settings->mode != MODE_HEAP;
 	return tracker->polled_nsec +
-	       (tracker->steep && !has_ticks ? STEEP_POLL_NSEC : LATEST_POLL_NSEC);
+	       (has_ticks ? LATEST_POLL_NSEC : period(tracker, LATEST_POLL_NSEC));
 }
 
 void rss_tracker_finish(struct rss_tracker *tracker)

@@ -1,9 +1,27 @@
 #include "heap/shim/blocks.h"
 
-_Atomic uint16_t bucket_masks[BUCKET_COUNT];
+enum { BUCKET_BITS = 16, BUCKET_COUNT = 1 << BUCKET_BITS, BUCKET_PLACES = 16 };
+
+_Atomic uint8_t page_counts[UINT16_MAX + 1];
+
+static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each place in use */
 
 /* Place comes first, so that the pages of the later places stay untouched until they are needed. */
 static struct block blocks[BUCKET_PLACES][BUCKET_COUNT];
+
+static size_t bucket_of(const void *address)
+{
+	return (uintptr_t)address * 0x9e3779b97f4a7c15u >> (64 - BUCKET_BITS);
+}
+
+/* A count that has reached its limit is no longer known, and stays there. */
+static void change_page_count(const void *address, int change)
+{
+	_Atomic uint8_t *count = page_count_of(address);
+	uint8_t old = *count;
+	while (old < UINT8_MAX && !atomic_compare_exchange_weak(count, &old, old + change))
+		continue;
+}
 
 struct block *blocks_add(void *address)
 {
@@ -12,6 +30,7 @@ struct block *blocks_add(void *address)
 		if (atomic_fetch_or(&bucket_masks[bucket], 1u << place) >> place & 1)
 			continue;
 		blocks[place][bucket].address = address;
+		change_page_count(address, 1);
 		return &blocks[place][bucket];
 	}
 	return NULL;
@@ -27,6 +46,7 @@ bool blocks_remove(const void *address, uint64_t *ticket)
 			*ticket = block->ticket;
 			block->address = NULL;
 			atomic_fetch_and(&bucket_masks[bucket], ~(1u << place));
+			change_page_count(address, -1);
 			return true;
 		}
 	}

@@ -1,6 +1,7 @@
 /*
- * The sampled blocks that are not yet freed: a hash table without locks. Each bucket has a mask
- * of its places in use, so that for almost any other block one load gives the answer.
+ * The sampled blocks that are not yet freed: a hash table without locks. In front of it stands a
+ * count for each page, which answers for almost any other block with one load. Neighbours share
+ * a count, so that load finds it in the cache.
  */
 #pragma once
 
@@ -10,23 +11,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { BUCKET_BITS = 16, BUCKET_COUNT = 1 << BUCKET_BITS, BUCKET_PLACES = 16 };
-
 struct block {
 	_Atomic(void *) address;
 	uint64_t ticket; /* of the message that announced it */
 };
 
-extern INTERNAL _Atomic uint16_t bucket_masks[BUCKET_COUNT];
+/* Pages that are 256 MiB apart are counted together. */
+extern INTERNAL _Atomic uint8_t page_counts[UINT16_MAX + 1];
 
-static inline size_t bucket_of(const void *address)
+static inline _Atomic uint8_t *page_count_of(const void *address)
 {
-	return (uintptr_t)address * 0x9e3779b97f4a7c15u >> (64 - BUCKET_BITS);
+	return &page_counts[(uint16_t)((uintptr_t)address >> 12)];
 }
 
 static inline bool blocks_may_hold(const void *address)
 {
-	return atomic_load_explicit(&bucket_masks[bucket_of(address)], memory_order_relaxed);
+	return atomic_load_explicit(page_count_of(address), memory_order_relaxed);
 }
 
 /* Returns the new entry, or NULL if its bucket is full. */
