@@ -89,6 +89,30 @@ def test_a_drag_narrows_graph_and_table(browser, show):
     assert browser.text("#summary").startswith("8.00 s")
 
 
+def test_pointing_at_a_moment_shows_what_ran(browser, show):
+    show(server())
+    assert browser.tip_at(browser.time_point(0.225, down=0.25)) == \
+        "main (100): running mostly, around 0.9 s in copy from parse from main"
+    assert browser.tip_at(browser.time_point(0.225, down=0.75)).startswith(
+        "io (101): waiting in poll")
+
+
+def test_a_page_written_with_view_options_holds_only_that_view(browser, show):
+    show(server(), "--from", 0.5, "--to", 1.5, "--thread", "main", "--lines", "--split-threads")
+    assert browser.text("#summary") == "1.00 s in 1,000 samples · 0.5 s – 1.5 s"
+    assert names(browser)[:2] == ["copy:2", "parse:7"]
+    assert browser.tip_at(browser.frame_point(0.5, 1)).startswith("main (100)")
+
+
+def test_recording_straight_to_a_page_keeps_sample_times(browser, tmp_path):
+    sprof("-o", tmp_path / "live.html", "--", "sleep", "0.3")
+    browser.open(tmp_path / "live.html")
+    assert browser.text("h1") == "sleep 0.3"
+    browser.drag(0.1, 0.9)
+    assert re.fullmatch(r"[\d.]+ m?s in [\d,]+ samples · [\d.]+ s – [\d.]+ s",
+                        browser.text("#summary"))
+
+
 def test_says_when_a_range_is_rounded_to_windows(browser, show):
     show(server(raw=False))
     browser.drag(0.375, 0.625)
@@ -151,8 +175,8 @@ def test_a_selected_function_has_callers_lines_and_marks(browser, show):
     assert [row[:3] for row in browser.rows("#callers")] == [
         ("1.50 s", "18.8%", "render"), ("250 ms", "3.1%", "parse")]
     browser.click("#callers >> text=parse")
-    assert browser.rows("#lines") == [("750 ms", "9.4%", "750 ms", "9.4%", "prog.c:7"),
-                                      ("", "", "250 ms", "3.1%", "prog.c:9")]
+    assert browser.rows("#lines") == [("750 ms", "9.4%", "750 ms", "9.4%", "line 7"),
+                                      ("", "", "250 ms", "3.1%", "line 9")]
     assert [row[2] for row in browser.rows("#callees")] == ["copy"]
     assert [browser.color_at("#lanes", point) for point in (early, late)] == [marked, running]
 
@@ -245,7 +269,7 @@ def growing():
 def test_a_memory_jump_shows_its_stacks(browser, show):
     show(growing())
     assert browser.tip_at(browser.time_point(0.5, "#tracks", 0.8)) == \
-        "Resident 212 MiB at 0.5 s file-backed 2.00 MiB shared 0 anonymous 210 MiB"
+        "Resident 212 MiB at 0.5 s file-backed 2.00 MiB anonymous 210 MiB"
     jump = browser.time_point(0.26, "#tracks", 0.8)
     assert browser.tip_at(jump).startswith("Resident grew by 200 MiB")
     browser.act("mouse.click", *jump)

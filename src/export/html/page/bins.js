@@ -1,7 +1,7 @@
 // Sums what threads did into one bin for each pixel of the timeline.
 
 /**
- * Stretches of time with an amount spread evenly over each.
+ * Stretches of time in order of their start, with an amount spread evenly over each.
  * @typedef {import("./unpack.js").Table<"start" | "length" | "activity" | "amount">} Stretches
  */
 
@@ -14,6 +14,22 @@ export function stretchesOf({ about, spans, heap: { blocks } }) {
   if (about.mode !== "heap") return { ...spans, amount: spans.usec };
   const amount = blocks.bytes.map((bytes, row) => (blocks.carried[row] ? 0 : bytes));
   return { ...blocks, length: new Float64Array(amount.length), amount };
+}
+
+/**
+ * @param {Stretches} stretches
+ * @param {import("./recording.js").Range} range
+ */
+export function sumByActivity({ start, length, activity, amount }, { from, to }) {
+  /** @type {Map<number, number>} */
+  const sums = new Map();
+  for (let row = 0; row < start.length && start[row] < to; row++) {
+    const usec = Math.max(length[row], 1);
+    if (start[row] + usec <= from || !amount[row]) continue;
+    const overlap = Math.min(start[row] + usec, to) - Math.max(start[row], from);
+    sums.set(activity[row], (sums.get(activity[row]) ?? 0) + (amount[row] * overlap) / usec);
+  }
+  return sums;
 }
 
 /**

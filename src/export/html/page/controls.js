@@ -3,6 +3,7 @@
 import { button, byId, element } from "./dom.js";
 import { formatCount, formatInstant, formatRange } from "./format.js";
 import { STATES } from "./recording.js";
+import { Memo } from "./scene.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
@@ -80,6 +81,8 @@ function summaryOf(scene) {
 }
 
 export class Controls {
+  #summary = new Memo();
+
   /** @param {Scene} scene */
   constructor(scene) {
     const { recording, update } = scene;
@@ -129,6 +132,8 @@ export class Controls {
     if (this.search.value !== state.search) this.search.value = state.search;
     byId("matched", HTMLElement).textContent =
       matched ? (matched.weight ? scene.describe(matched) : "no match") : "";
-    byId("summary", HTMLElement).replaceChildren(...summaryOf(scene));
+    // A screen reader speaks the summary whenever it is written.
+    this.#summary.of([scene.measurement], () =>
+      byId("summary", HTMLElement).replaceChildren(...summaryOf(scene)));
   }
 }

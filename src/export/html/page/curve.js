@@ -8,6 +8,7 @@
 /** @typedef {import("./recording.js").Range & {bytes: number, cause?: string}} Jump */
 
 const JUMP_PAUSE_USEC = 50000;
+const STEP_RATIO = 16;
 
 /**
  * The index of the step that holds at this time, or -1 before the first.
@@ -48,7 +49,8 @@ export function peakOf(curve, { from, to }) {
 }
 
 /**
- * A jump lasts while new highs keep coming.
+ * A jump lasts while new highs keep coming, in steps of one order of size. So a steady trickle
+ * is no part of a sudden rise.
  * @param {Curve} curve
  * @param {number} smallest in bytes
  */
@@ -57,10 +59,15 @@ export function jumpsOf({ time, value }, smallest) {
   const jumps = [];
   for (let first = 0; first < time.length; first++) {
     const low = value[first - 1] ?? 0;
-    if (value[first] <= low) continue;
+    let largest = value[first] - low;
+    if (largest <= 0) continue;
     let top = first;
     for (let step = first + 1; time[step] - time[top] <= JUMP_PAUSE_USEC; step++) {
-      if (value[step] > value[top]) top = step;
+      const rise = value[step] - value[step - 1];
+      if (rise > largest * STEP_RATIO) break;
+      if (value[step] <= value[top] || rise < largest / STEP_RATIO) continue;
+      largest = Math.max(largest, rise);
+      top = step;
     }
     const bytes = value[top] - low;
     if (bytes >= smallest) jumps.push({ from: time[first], to: time[top] + 1, bytes });

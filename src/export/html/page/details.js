@@ -1,7 +1,6 @@
 // The selected function: its cost, hot lines, callers and callees.
 
 import { button, byId, element } from "./dom.js";
-import { baseName } from "./format.js";
 import { sumNeighbours } from "./functions.js";
 import { Memo } from "./scene.js";
 import { costCell, functionRow } from "./table.js";
@@ -51,7 +50,7 @@ export class Details {
     const neighbourRow = (sum) => functionRow(scene, scene.code.funcs[sum.subject], [sum.total]);
     /** @param {import("./functions.js").Sum<number>} sum */
     const lineRow = (sum) => element("tr", "", costCell(scene, sum.self),
-      costCell(scene, sum.total), element("td", "", `${baseName(func.path)}:${sum.subject}`));
+      costCell(scene, sum.total), element("td", "", `line ${sum.subject}`));
 
     const hadFocus = panel.contains(document.activeElement);
     panel.replaceChildren(this.#heading(func),

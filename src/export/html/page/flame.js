@@ -1,7 +1,7 @@
 // The flame graph: callers above, and the heaviest to the left.
 
 import { announce, byId, onKeys } from "./dom.js";
-import { formatShare, shorterNames } from "./format.js";
+import { baseName, formatShare, shorterNames } from "./format.js";
 import { costOf } from "./measure.js";
 import { KINDS, changeColor, frameColor, legendItem, matchColor, themeColor } from "./palette.js";
 import { Surface } from "./surface.js";
@@ -18,7 +18,7 @@ import { hideTip, showTip, spokenTip } from "./tooltip.js";
 const FRAME_HEIGHT = 19;
 const NARROWEST_FRAME = 1;
 const NARROWEST_LABEL = 24;
-const WAITING_VIVIDNESS = 0.45;
+const WAITING_VIVIDNESS = 0.38;
 const UNMATCHED_VIVIDNESS = 0.15;
 const CROWD_VIVIDNESS = 0.3;
 const LINES_IN_TIP = 3;
@@ -109,7 +109,8 @@ export class Flame {
     const zoomed = this.#zoomed;
     const { rows, crowds } = layOutFlame(zoomed, surface.scroller.clientWidth);
     const context = surface.begin(Math.max(rows.length, crowds.length) * FRAME_HEIGHT);
-    const look = { ink: themeColor("text"), cursor: scene.tree.descend(this.#cursor) };
+    const cursor = scene.tree.descend(this.#cursor);
+    const look = { ink: themeColor("frame-text"), outline: themeColor("text"), cursor };
     this.#rows = rows;
 
     const first = Math.floor(surface.top / FRAME_HEIGHT);
@@ -130,15 +131,15 @@ export class Flame {
 
   /**
    * @param {Box} box
-   * @param {{ink: string, cursor: CallNode}} look
+   * @param {{ink: string, outline: string, cursor: CallNode}} look
    */
-  #drawBox({ node, x, width }, { ink, cursor }) {
+  #drawBox({ node, x, width }, { ink, outline, cursor }) {
     const { context } = this.surface;
     const y = node.depth * FRAME_HEIGHT;
     context.fillStyle = this.#colorOf(node);
     context.fillRect(x, y, width - Math.min(1, width / 4), FRAME_HEIGHT - 1);
     if (node.func && node.func === this.scene.selected) {
-      context.strokeStyle = ink;
+      context.strokeStyle = outline;
       context.lineWidth = node === cursor ? 2 : 1;
       context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.1), FRAME_HEIGHT - 2);
     }
@@ -167,11 +168,12 @@ export class Flame {
 
   /** @param {CallNode} node */
   #colorOf({ func, cost, kind }) {
-    const { matches, compares } = this.scene;
+    const { matches, compares, selected } = this.scene;
     if (matches) {
       return func && matches[func.id] ? matchColor() : frameColor(kind, UNMATCHED_VIVIDNESS);
     }
     if (compares) return changeColor(cost.change / Math.max(cost.amount, cost.before));
+    if (func && func === selected) return matchColor();
     return frameColor(kind, 1 - ((1 - WAITING_VIVIDNESS) * cost.waiting) / cost.amount, func);
   }
 
@@ -179,14 +181,15 @@ export class Flame {
     const { compares, matches, code, measurement } = this.scene;
     if (matches) return [legendItem(matchColor(), "matches the search")];
     if (compares) {
-      return [[-1, "gone"], [-0.4, "shrank"], [0, "the same"], [0.4, "grew"], [1, "new"]]
-        .map(([change, text]) => legendItem(changeColor(Number(change)), String(text)))
+      return Object.entries({ gone: -1, shrank: -0.4, same: 0, grew: 0.4, new: 1 })
+        .map(([word, change]) => legendItem(changeColor(change), word))
         .concat(legendItem("none", "width: both profiles together"));
     }
-    const items = [...code.kinds].map((kind) => legendItem(frameColor(kind, 1), KINDS[kind].name));
+    const kinds = /** @type {import("./code.js").Kind[]} */ (Object.keys(KINDS))
+      .filter((kind) => code.kinds.has(kind));
+    const items = kinds.map((kind) => legendItem(frameColor(kind, 1), KINDS[kind].name));
     if (!measurement.total.waiting) return items;
-    const [firstKind] = code.kinds;
-    return [...items, legendItem(frameColor(firstKind, WAITING_VIVIDNESS), "faded: waiting")];
+    return [...items, legendItem(frameColor(kinds[0], WAITING_VIVIDNESS), "faded: waiting")];
   }
 
   /**
@@ -203,7 +206,7 @@ export class Flame {
     }
     if (cost.waiting) facts.push(["Waiting", formatShare(cost.waiting, cost.amount)]);
     if (func && kind !== "thread") {
-      facts.push(["Frame", KINDS[kind].name + (func.module ? ` · ${func.module}` : "")]);
+      facts.push(["Frame", KINDS[kind].name + (func.module ? ` · ${baseName(func.module)}` : "")]);
     }
     return { title: func?.name ?? "all", place: placeOf(node), facts };
   }

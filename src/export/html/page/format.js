@@ -66,6 +66,16 @@ export function formatSigned(change, format) {
 }
 
 /**
+ * @param {number} before
+ * @param {number} after
+ */
+export function formatGrowth(before, after) {
+  if (!before) return "new";
+  if (after >= 10 * before) return `×${Math.round(after / before)}`;
+  return formatSigned(Math.round(100 * (after / before - 1)), (size) => `${size}%`);
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */

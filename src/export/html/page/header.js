@@ -13,8 +13,10 @@ const LOSSES = {
   stacks_truncated: "Samples whose stack did not reach the root",
   samples_unseen: "Samples whose stack could not be seen",
   raw_dropped: "Sample times dropped because the output was slow",
+  short_transfers: "Reads or writes that a stop cut short",
   python_lines_lost: "Python frames whose line could not be read",
   perf_lost: "Records that the kernel dropped",
+  perf_stacks_cut: "Stacks beyond the kernel's copy limit",
   heap_dropped: "Heap events that were dropped",
 };
 

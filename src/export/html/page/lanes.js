@@ -1,10 +1,10 @@
 // The bottom of the timeline: a lane for each thread, the busiest first.
 
 import { LABEL_INDENT } from "./axis.js";
-import { binStretches, stretchesOf } from "./bins.js";
-import { formatBytes, formatDuration } from "./format.js";
+import { binStretches, stretchesOf, sumByActivity } from "./bins.js";
+import { formatBytes, formatDuration, formatInstant } from "./format.js";
 import { themeColor } from "./palette.js";
-import { WAITING, threadMatches } from "./recording.js";
+import { STATES, WAITING, threadMatches } from "./recording.js";
 
 /** @typedef {import("./axis.js").Axis} Axis */
 
@@ -18,6 +18,7 @@ import { WAITING, threadMatches } from "./recording.js";
 const LANES_AT_FIRST = 8;
 const LANE_HEIGHT = 20;
 const TALLEST_LANE = 40;
+const FRAMES_IN_TIP = 8;
 
 /** The series of a lane from the bottom up: by state, and within that the marked part first. */
 const SERIES_COLORS = ["marked", "running", "marked-waiting", "waiting"];
@@ -72,15 +73,14 @@ export class Lanes {
     const first = Math.floor(surface.top / height);
     const visible = this.shown.slice(first, Math.ceil(surface.bottom / height));
     const series = this.#bin(visible, axis);
-    const full = this.showsBytes ? Math.max(...series.map((bins) => Math.max(...bins)))
-      : axis.usecPerPixel;
+    const fullOf = this.#scale(series, axis);
 
     visible.forEach((lane, index) => {
       const top = (first + index) * height;
       context.globalAlpha = threadMatches(lane.thread, this.scene.state.thread) ? 1 : 0.35;
       this.#drawLabel(lane, axis, top + height / 2);
       const own = series.slice(index * SERIES_COLORS.length, (index + 1) * SERIES_COLORS.length);
-      this.#drawBars(own, full, axis, top + height - 1);
+      this.#drawBars(own, fullOf, axis, top + height - 1);
     });
   }
 
@@ -98,6 +98,21 @@ export class Lanes {
       seriesOf[row + 1] = place * SERIES_COLORS.length + series;
     }
     return binStretches(this.stretches, axis, seriesOf, lanes.length * SERIES_COLORS.length);
+  }
+
+  /**
+   * From a pixel's sum, the sum that would fill the lane there.
+   * @param {Float64Array[]} series
+   * @param {Axis} axis
+   * @returns {(sum: number) => number}
+   */
+  #scale(series, axis) {
+    // A thread is always running or waiting; only the jitter of ticks makes its sums differ.
+    if (this.scene.recording.about.mode === "wall") return (sum) => sum;
+    if (!this.showsBytes) return (sum) => Math.max(sum, axis.usecPerPixel);
+    // Heights go by the square root, or one huge block would flatten all the rest.
+    const highest = Math.max(...series.map((bins) => Math.max(...bins)));
+    return (sum) => Math.max(sum, Math.sqrt(sum * highest));
   }
 
   /**
@@ -122,11 +137,11 @@ export class Lanes {
   /**
    * Whatever happened in a pixel's time gets some height, however brief it was.
    * @param {Float64Array[]} series
-   * @param {number} full the sum that fills the lane
+   * @param {(sum: number) => number} fullOf
    * @param {Axis} axis
    * @param {number} bottom
    */
-  #drawBars(series, full, axis, bottom) {
+  #drawBars(series, fullOf, axis, bottom) {
     const { context } = this.surface;
     const room = this.height - 3;
     const totals = series[0].map((_, pixel) => series.reduce((sum, bins) => sum + bins[pixel], 0));
@@ -135,7 +150,7 @@ export class Lanes {
       context.fillStyle = themeColor(SERIES_COLORS[index]);
       for (let pixel = 0; pixel < axis.width; pixel++) {
         if (!bins[pixel]) continue;
-        const height = (room * bins[pixel]) / Math.max(full, totals[pixel]);
+        const height = (room * bins[pixel]) / fullOf(totals[pixel]);
         const drawn = Math.min(Math.max(height, index ? 1 : 2), room - used[pixel]);
         used[pixel] += drawn;
         context.fillRect(axis.left + pixel, bottom - used[pixel], 1, drawn);
@@ -158,7 +173,8 @@ export class Lanes {
    */
   tipAt(axis, { x, y }) {
     const lane = this.laneAt(y);
-    if (!lane || x >= axis.left) return undefined;
+    if (!lane) return undefined;
+    if (x >= axis.left) return this.#momentTip(lane.thread, axis, x);
     const { thread, busy, waiting } = lane;
     /** @type {[string, string][]} */
     const facts = [["Process", String(thread.pid)]];
@@ -166,5 +182,31 @@ export class Lanes {
       : ["Running", formatDuration(busy)]);
     if (waiting) facts.push(["Waiting", formatDuration(waiting)]);
     return { title: thread.label, place: thread.command, facts, hint: "Click to filter by it" };
+  }
+
+  /**
+   * What a thread mostly did in one pixel's time.
+   * @param {import("./recording.js").Thread} thread
+   * @param {Axis} axis
+   * @param {number} x
+   * @returns {import("./tooltip.js").Tip | undefined}
+   */
+  #momentTip(thread, axis, x) {
+    const { code, recording: { activities, stacks, strings } } = this.scene;
+    const from = axis.from + Math.floor(x - axis.left) * axis.usecPerPixel;
+    const [found] = [...sumByActivity(this.stretches, { from, to: from + axis.usecPerPixel })]
+      .filter(([id]) => activities.thread[id - 1] === thread.index + 1)
+      .sort((a, b) => b[1] - a[1]);
+    if (!found) return undefined;
+    const row = found[0] - 1;
+    const syscall = strings[activities.syscall[row]];
+    const doing = this.showsBytes ? "allocating" : STATES[activities.state[row]];
+    const { funcs } = stacks[activities.stack[row] - 1];
+    return {
+      title: `${thread.label}: ${doing}${syscall && ` in ${syscall}`}`,
+      place: `mostly, around ${formatInstant(axis.timeAt(x))}`,
+      facts: Array.from(funcs.subarray(0, FRAMES_IN_TIP), (id, depth) =>
+        [depth ? "from" : "in", code.funcs[id].name]),
+    };
   }
 }

@@ -8,7 +8,7 @@ import { element } from "./dom.js";
 /** @type {Record<Kind, {hue: number, chroma: number, name: string}>} */
 export const KINDS = {
   native: { hue: 72, chroma: 0.115, name: "native" },
-  inlined: { hue: 135, chroma: 0.1, name: "inlined" },
+  inlined: { hue: 145, chroma: 0.1, name: "inlined" },
   python: { hue: 248, chroma: 0.095, name: "Python" },
   jit: { hue: 298, chroma: 0.09, name: "JIT" },
   marker: { hue: 260, chroma: 0.01, name: "no code" },
@@ -20,14 +20,14 @@ const SHRANK_HUE = 255;
 const MATCH_HUE = 330;
 
 /**
- * @param {number} strength from 0, which is close to the background, to about 1
+ * @param {number} strength from 0, which is the nearest to the background, to about 1
  * @param {number} chroma
  * @param {number} hue
  */
 function tint(strength, chroma, hue) {
   const dark = document.documentElement.dataset.theme === "dark";
-  const lightness = dark ? 0.3 + 0.17 * strength : 0.95 - 0.12 * strength;
-  return `oklch(${lightness.toFixed(3)} ${(chroma * (dark ? 0.8 : 1)).toFixed(3)} ${hue})`;
+  const lightness = dark ? 0.61 + 0.13 * strength : 0.95 - 0.12 * strength;
+  return `oklch(${lightness.toFixed(3)} ${(chroma * (dark ? 0.9 : 1)).toFixed(3)} ${hue})`;
 }
 
 /**
@@ -40,7 +40,7 @@ export function frameColor(kind, vividness, func) {
   const spread = (/** @type {string} */ text) => (func ? (hashOf(text) % 17) / 8 - 1 : 0);
   const home = (kind === "python" ? func?.path : func?.module) ?? "";
   const strength = vividness * (1 + 0.16 * spread(func?.name ?? ""));
-  return tint(strength, chroma * vividness, hue + 14 * spread(home));
+  return tint(strength, chroma * vividness, hue + 11 * spread(home));
 }
 
 /** @param {number} change from -1, for what has vanished, to 1, for what is new */
@@ -50,7 +50,7 @@ export function changeColor(change) {
 }
 
 export function matchColor() {
-  return tint(1.3, 0.18, MATCH_HUE);
+  return tint(1.3, 0.15, MATCH_HUE);
 }
 
 /** @param {string} name of a property in theme.css */

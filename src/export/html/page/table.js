@@ -1,7 +1,7 @@
 // The table of functions, and the rows that it shares with the details.
 
 import { byId, element, onKeys } from "./dom.js";
-import { baseName, formatCount, formatSigned } from "./format.js";
+import { baseName, formatCount, formatGrowth, formatSigned } from "./format.js";
 import { frameColor, swatch } from "./palette.js";
 import { Memo } from "./scene.js";
 
@@ -22,9 +22,8 @@ export function costCell(scene, cost) {
   if (!cost.weight) return cell;
   cell.title = scene.describe(cost);
   if (scene.compares) {
-    const percent = (/** @type {number} */ size) => `${Math.round((100 * size) / cost.before)}%`;
-    const relative = cost.before ? formatSigned(cost.change, percent) : "new";
-    cell.append(formatSigned(cost.change, scene.formatAmount), element("span", "share", relative));
+    cell.append(formatSigned(cost.change, scene.formatAmount),
+      element("span", "share", formatGrowth(cost.before, cost.amount)));
     if (cost.change) cell.classList.add(cost.change > 0 ? "grew" : "shrank");
   } else {
     cell.append(scene.formatAmount(cost.amount), element("span", "share", scene.shareOf(cost)));

@@ -61,7 +61,7 @@ export class Timeline {
     const { theme } = document.documentElement.dataset;
     this.#painted.of([state.window, state.thread, state.allThreads, marks, theme], () =>
       this.#paint());
-    this.#placeRange();
+    this.#placeOverlays();
 
     byId("clear-range", HTMLElement).hidden = !state.range;
     const zoom = byId("zoom-time", HTMLElement);
@@ -77,7 +77,7 @@ export class Timeline {
     const axis = this.#axis;
     this.tracks.draw(axis);
     this.lanes.draw(axis);
-    this.#placeRange();
+    this.#placeOverlays();
     byId("timeline-legend", HTMLElement).replaceChildren(...this.#legend()
       .map(({ color, name }) => legendItem(themeColor(color), name)));
   }
@@ -91,11 +91,17 @@ export class Timeline {
     return [...this.tracks.tracks.flatMap((track) => track.layers).reverse(), ...items];
   }
 
-  #placeRange() {
+  #placeOverlays() {
     const axis = this.#axis;
     const { range } = this.scene.state;
-    const box = byId("range", HTMLElement);
     byId("plot", HTMLElement).style.cssText = `left: ${axis.left}px; width: ${axis.width}px`;
+
+    const { peakTime } = this.scene.measurement;
+    const peak = byId("peak", HTMLElement);
+    peak.hidden = peakTime === undefined;
+    peak.style.left = `${axis.xOf(peakTime ?? 0) - axis.left}px`;
+
+    const box = byId("range", HTMLElement);
     box.hidden = !range;
     if (!range) return;
     const [left, right] = [range.from, range.to]

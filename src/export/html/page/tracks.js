@@ -50,7 +50,7 @@ function residentTrack({ levels: { time, anonymous, file, shared }, jumps, threa
     { name: "file-backed", color: "file", curve: total },
     { name: "shared", color: "shared", curve: { time, value: withShared } },
     { name: "anonymous", color: "anonymous", curve: { time, value: anonymous } },
-  ];
+  ].filter(({ name }) => name !== "shared" || shared.some(Boolean));
   const large = Array.from(jumps.bytes, (bytes, row) => {
     const cause = threads[jumps.thread[row] - 1].label;
     return { from: jumps.from[row], to: jumps.to[row], bytes, cause };
@@ -119,12 +119,23 @@ export class Tracks {
       for (const x of new Set(xs)) context.fillRect(x - 1, bottom - 6, 2, 6);
     }
 
-    context.fillStyle = themeColor("text");
-    for (const jump of track.jumps) {
-      const x = axis.xOf((jump.from + jump.to) / 2);
-      const y = bottom - valueAt(track.layers[0].curve, jump.to - 1) * scale - 3;
-      if (x >= axis.left) context.fill(new Path2D(`M${x} ${y} l4 -6 h-8 z`));
-    }
+    context.fillStyle = themeColor("faint");
+    for (const jump of track.jumps) this.#drawJump(jump, axis, top + MARKER_ROOM - 3);
+  }
+
+  /**
+   * A bar as long as the jump took, under an arrowhead.
+   * @param {Jump} jump
+   * @param {Axis} axis
+   * @param {number} y
+   */
+  #drawJump({ from, to }, axis, y) {
+    if (to <= axis.from || from >= axis.to) return;
+    const { context } = this.surface;
+    const left = axis.xOf(Math.max(from, axis.from));
+    const right = axis.xOf(Math.min(to, axis.to));
+    context.fillRect(left, y - 1, Math.max(0, right - left - 2), 1);
+    context.fill(new Path2D(`M${(left + right) / 2} ${y - 7} l4 7 h-8 z`));
   }
 
   /**
