@@ -105,9 +105,9 @@ def test_a_page_written_with_view_options_holds_only_that_view(browser, show):
 
 
 def test_recording_straight_to_a_page_keeps_sample_times(browser, tmp_path):
-    sprof("-o", tmp_path / "live.html", "--", "sleep", "0.3")
+    sprof("-o", tmp_path / "live.html", "--duration", 0.3, "--", "sleep", "60")
     browser.open(tmp_path / "live.html")
-    assert browser.text("h1") == "sleep 0.3"
+    assert browser.text("h1") == "sleep 60"
     browser.drag(0.1, 0.9)
     assert re.fullmatch(r"[\d.]+ m?s in [\d,]+ samples · [\d.]+ s – [\d.]+ s",
                         browser.text("#summary"))

@@ -28,13 +28,16 @@ export class CallNode {
   }
 
   /**
-   * Where in the entry's stack this depth of the tree lies.
+   * Where in the entry's stack this node lies.
    * @param {Entry} entry
-   * @param {number} depth
    */
-  #position(entry, depth) {
-    const steps = this.shape.split ? depth - 1 : depth;
-    return this.shape.inverted ? steps - 1 : entry.funcs.length - steps;
+  #position(entry) {
+    return this.shape.inverted ? this.#steps - 1 : entry.funcs.length - this.#steps;
+  }
+
+  /** How many frames lead to here, this one included; -1 above the threads. */
+  get #steps() {
+    return this.shape.split ? this.depth - 1 : this.depth;
   }
 
   /**
@@ -43,7 +46,7 @@ export class CallNode {
    * @returns {import("./code.js").Frame | undefined}
    */
   frameIn(entry) {
-    return this.shape.code.frames[entry.frames[this.#position(entry, this.depth)]];
+    return this.shape.code.frames[entry.frames[this.#position(entry)]];
   }
 
   get kind() {
@@ -52,7 +55,7 @@ export class CallNode {
 
   /** The stacks whose leaf this is. */
   get ownEntries() {
-    return this.entries.filter((entry) => this.#position(entry, this.depth) === 0);
+    return this.entries.filter((entry) => this.#position(entry) === 0);
   }
 
   /** Heaviest first. */
@@ -64,16 +67,17 @@ export class CallNode {
   }
 
   #entriesByChild() {
-    const byThread = this.shape.split && !this.parent;
+    const { inverted } = this.shape;
+    const steps = this.#steps;
     /** @type {Map<number, Entry[]>} */
     const groups = new Map();
     /** @type {Entry[]} */
     let group = [];
     let groupId = -1;
     for (const entry of this.entries) {
-      const position = this.#position(entry, this.depth + 1);
-      if (!byThread && (position < 0 || position >= entry.funcs.length)) continue;
-      const id = byThread ? entry.root : entry.funcs[position];
+      const { funcs } = entry;
+      if (steps === funcs.length) continue;
+      const id = steps < 0 ? entry.root : funcs[inverted ? steps : funcs.length - 1 - steps];
       if (id !== groupId) groups.set((groupId = id), (group = groups.get(id) ?? []));
       group.push(entry);
     }
