@@ -197,6 +197,24 @@ static bool read_baseline(struct request *request, struct error *error)
 	return true;
 }
 
+static void ignore_once(int number)
+{
+	(void)number;
+}
+
+/* Ctrl-C reaches all of a pipeline. The recorder then ends its stream, which is worth waiting for.
+ */
+static void outlast_the_recorder(const struct request *request)
+{
+	struct stat input;
+	struct sigaction old,
+		once = {.sa_handler = ignore_once, .sa_flags = SA_RESETHAND | SA_RESTART};
+	if (count_standard_input(&request->inputs) && fstat(STDIN_FILENO, &input) == 0 &&
+	    S_ISFIFO(input.st_mode) && sigaction(SIGINT, NULL, &old) == 0 &&
+	    old.sa_handler == SIG_DFL)
+		sigaction(SIGINT, &once, NULL);
+}
+
 static bool replay(struct request *request, struct error *error)
 {
 	if (request->baselines.count && !read_baseline(request, error))
@@ -224,6 +242,7 @@ int replay_main(const struct replay_command *command, int argc, char **argv)
 
 	/* A reader such as head may stop whenever it has had enough. */
 	signal(SIGPIPE, SIG_IGN);
+	outlast_the_recorder(&request);
 	json_scratch_install();
 	if (replay(&request, &error) || error.number == EPIPE)
 		return EXIT_SUCCESS;

@@ -7,7 +7,7 @@ const struct format formats[] = {
 	{"text",
 	 {".txt"},
 	 write_text,
-	 .keep_for[METRIC_RSS] = KEEP_RESIDENT,
+	 .keep_for = {[METRIC_RSS] = KEEP_RESIDENT, [METRIC_DEFAULT] = KEEP_RESIDENT},
 	 .without_stacks = true,
 	 .compares = true,
 	 .concatenates = true},

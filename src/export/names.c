@@ -29,6 +29,14 @@ char *place_label(const struct place *place)
 	return utf8_printable(label ? label : place->function);
 }
 
+char *place_location(const struct place *place)
+{
+	if (!place->line)
+		return utf8_printable(path_tail(*place->path ? place->path : place->module, 1));
+	AUTO_FREE char *location = xasprintf("%s:%d", path_tail(place->path, 2), place->line);
+	return utf8_printable(location);
+}
+
 char *thread_label(const struct profile *profile, thread_id id)
 {
 	const struct profile_thread *thread = profile_thread(profile, id);

@@ -18,6 +18,8 @@ struct place place_of_frame(const struct catalog *catalog, frame_id id, bool wit
 
 /* `function`; `function (path)` for Python; `function (path:line)` where there is a line. */
 char *place_label(const struct place *place);
+/* `folder/file:line`, or the name of the module where the line is unknown. */
+char *place_location(const struct place *place);
 /* `name (tid)`. */
 char *thread_label(const struct profile *profile, thread_id id);
 /* The command, or failing that the pid. */

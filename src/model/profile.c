@@ -330,7 +330,7 @@ struct profile *profile_create(const struct view *view, unsigned keep)
 		.start_usec = view->from_usec,
 		.threads = TABLE_OF(struct profile_thread),
 		.entries = TABLE_OF(struct profile_entry),
-		.timeline.exact = true,
+		.timeline = {&merger->profile.catalog, .exact = true},
 	};
 	return &merger->profile;
 }

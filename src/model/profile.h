@@ -99,6 +99,7 @@ struct heap_block {
 
 /* Each list is in order of its first member. */
 struct timeline {
+	const struct catalog *catalog; /* that its ids belong to */
 	ARRAY(struct span) spans;
 	bool exact; /* every span is made of timed samples */
 	/* The first level is the one that held when the range began. */

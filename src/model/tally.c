@@ -13,7 +13,7 @@ struct tally *tally_create(const struct run *run, struct placement placement,
 		.interval_usec = MAX(run->interval_usec, 1),
 		.samples = TABLE_OF(uint64_t),
 		.growth = TABLE_OF(uint64_t),
-		.timeline.exact = true,
+		.timeline = {&run->catalog, .exact = true},
 	};
 	tally->start_usec = tally->view.from_usec;
 	tally->end_usec = tally->view.to_usec;

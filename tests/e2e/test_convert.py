@@ -6,6 +6,7 @@ import io
 import json
 import os
 import pty
+import signal
 import subprocess
 
 import pytest
@@ -188,6 +189,21 @@ def test_flat_rows_come_as_windows_arrive(spawn):
     process.stdin.write("".join(server().lines))
     process.stdin.flush()
     assert json.loads(process.stdout.readline())["func"] == "hot"
+
+
+def test_ctrl_c_on_a_pipeline_waits_for_the_end_of_the_stream(spawn):
+    run = server()
+    process = spawn(SPROF, "convert", "-f", "flat",
+                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    sent = "".join(run.lines)
+    process.stdin.write(sent)
+    process.stdin.flush()
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    run.sample(["last"])
+    process.stdin.write(run.text()[len(sent):])
+    process.stdin.close()
+    assert '"last"' in process.stdout.read() and process.wait() == 0
 
 
 def test_speedscope_and_firefox_keep_time_order():

@@ -55,7 +55,7 @@ def test_summary():
         ["-", "90.0%", "-", "work", "prog.c:1"]]
     assert table(text, "Waiting: 2.00 s")[1] == ["-", "100.0%", "-", "<module>", "app/serve.py:9"]
     assert table(text, "Threads: 2") == [["100", "2.00 s", "-", "prog", "hot"],
-                                         ["101", "-", "2.00 s", "io", "<module> [poll]"]]
+                                         ["101", "-", "2.00 s", "io", "poll from <module>"]]
 
 
 def test_the_summary_ends_with_what_it_cost_and_lost():
@@ -65,7 +65,20 @@ def test_the_summary_ends_with_what_it_cost_and_lost():
     text = report(run)
     assert "2,000 samples at 995 Hz, 10 missed ticks, 2,000 truncated stacks" in text
     assert "stopped for 45 ms in 1,500 stops" in text
-    assert "7 records dropped" in text and "Python" not in text
+    assert "dropped by the kernel: 7" in text and "Python" not in text
+
+
+def test_scarce_rows_go_to_callers_and_waiters_before_noise():
+    run = Builder()
+    library = {"func": "futex", "module": "/lib/libc.so.6"}
+    for number in range(30):
+        run.sample([f"tiny{number}", "main"], 1)
+    run.sample(["hot", "main"], 1000)
+    run.sample([library, "take", *[f"outer{n}" for n in range(20)]], 90, "waiting", "futex")
+    run.sample([library, "flush", "outer19"], 10, "waiting", "futex")
+    text = report(run)
+    assert [row[3] for row in table(text, "Running")[:2]] == ["hot", "main"]
+    assert [row[3] for row in table(text, "Waiting")[:3]] == ["futex", "take", "flush"]
 
 
 def test_processes():
@@ -198,6 +211,7 @@ def test_notices_are_passed_on():
 
 
 def test_heap():
+    assert "peak 70.0 MiB, live 15.0 MiB, alloc 145 MiB" in report(heap())
     assert table(report(heap()), "Heap at its peak (0.300 s): 70.0 MiB")[:2] == [
         ["85.7%", "85.7%", "60.0 MiB", "1", "spike", "prog.c:1"],
         ["14.3%", "14.3%", "10.0 MiB", "10,240", "leak", "prog.c:1"]]
@@ -211,6 +225,15 @@ def test_jumps_stand_out_from_a_trickle_and_their_times_select_them():
     assert [row[-2] for row in table(text, "Jump of 200")] == ["touch", "load", "main"]
     assert leaves(growing().text(), "csv", "--metric", "rss", "--from", jumps[0][1],
                   "--to", jumps[0][2]) == {"touch": 200 * MIB}
+
+
+def test_one_phase_after_another_is_two_jumps_and_the_summary_shows_them():
+    run = Builder(memory_interval_usec=10_000)
+    for step in range(30):
+        frame = {"func": "parse" if step < 20 else "index", "line": 1 + step // 10}
+        run.level(step * 10_000, (step + 1) * MIB)
+        run.growth(step * 10_000, [frame], MIB)
+    assert re.findall("Jump of (.*) from", report(run)) == ["20.0 MiB", "10.0 MiB"]
 
 
 @pytest.mark.parametrize("locale, full", [("C.UTF-8", "█"), ("C", "#")])

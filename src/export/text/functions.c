@@ -4,7 +4,29 @@
 
 #include <string.h>
 
-enum { FUNCTION_ROWS = 20, WAITING_ROWS = 10, MATCHES = 5 };
+enum { FUNCTION_ROWS = 20, WAITING_ROWS = 10, MATCHES = 5, NOISE_DIVISOR = 200 };
+
+static int by_total(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+	return COMPARE(b->total, a->total) ?: COMPARE(a->place, b->place);
+}
+
+static int by_interest(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+	return COMPARE(b->waited, a->waited) ?: by_total(a, b);
+}
+
+/* Where rows are scarce, a caller that matters is worth more than a leaf that hardly does. */
+static void prefer_callers_to_noise(rank_list *ranks, uint64_t total)
+{
+	size_t hot = 0;
+	while (hot < ranks->count && ranks->items[hot].self > total / NOISE_DIVISOR)
+		hot++;
+	if (hot < ranks->count)
+		qsort(ranks->items + hot, ranks->count - hot, sizeof *ranks->items, by_interest);
+}
 
 void put_functions(struct report *report, const struct section *section)
 {
@@ -24,7 +46,10 @@ void put_functions(struct report *report, const struct section *section)
 	bool lesser = section->scope.state == STATE_WAITING || section->scope.thread;
 	size_t shown =
 		MIN(ranks.count, report_limit(report, lesser ? WAITING_ROWS : FUNCTION_ROWS));
-	for (const struct rank *rank = ranks.items; rank < ranks.items + shown; rank++) {
+	if (shown < ranks.count && !report_limit(report, 0))
+		prefer_callers_to_noise(&ranks, section->total);
+	for (size_t i = 0; i < shown; i++) {
+		const struct rank *rank = &ranks.items[i];
 		grid_cell(&grid, as_share(rank->self, section->total).text);
 		/* Without stacks, the lines of a recursive function may count a sample twice. */
 		grid_cell(&grid, as_share(MIN(rank->total, section->total), section->total).text);
@@ -111,12 +136,6 @@ static void put_neighbours(struct report *report, const struct scope *scope,
 		put_grid(&report->page, &grid);
 	}
 	put_remainder(report, ranks.count, shown, "function");
-}
-
-static int by_total(const void *left, const void *right)
-{
-	const struct rank *a = left, *b = right;
-	return COMPARE(b->total, a->total) ?: COMPARE(a->place, b->place);
 }
 
 void put_callers(struct report *report, const struct section *section)

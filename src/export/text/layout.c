@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "export/names.h"
 #include "export/text/fit.h"
 
 #include <stdarg.h>
@@ -114,8 +115,10 @@ static void choose_widths(const struct page *page, const struct grid *grid, int 
 
 static char *fitted_cell(const char *text, enum column_kind kind, int width)
 {
+	if (kind == COLUMN_LOCATION)
+		return fit_end(text_width(text) > width ? path_tail(text, 1) : text, width);
 	if (kind != COLUMN_FUNCTION)
-		return kind == COLUMN_LOCATION ? fit_end(text, width) : fit_start(text, width);
+		return fit_start(text, width);
 	int indent = (int)strspn(text, " ");
 	int room = MAX(width - indent, MIN(width, NARROWEST));
 	AUTO_FREE char *name = fit_function(text + indent, room);

@@ -2,20 +2,21 @@
 #include "base/clock.h"
 #include "export/text/report.h"
 
-/* Shown when not zero, each after its count. */
+/* Shown when not zero, each before its count. */
 static const char *const losses[STAT_COUNT] = {
-	[STAT_RAW_DROPPED] = "sample times dropped, as the output was too slow; no count was lost",
-	[STAT_SAMPLES_UNSEEN] = "samples of time whose stack was not seen",
-	[STAT_CALLS_RESTARTED] = "system calls restarted after a stop",
-	[STAT_SHORT_TRANSFERS] = "reads or writes cut short by a stop; --nonblocking avoids that",
-	[STAT_WALKS_LIBUNWIND] = "stack walks fell back on libunwind",
-	[STAT_WALKS_FRAME_POINTER] = "stack walks fell back on frame pointers",
-	[STAT_WALKS_RECOVERED] = "stack walks had to find a register on the stack",
-	[STAT_PYTHON_REJECTED] = "Python stacks changed while they were read, and were rejected",
-	[STAT_PYTHON_LINES_LOST] = "Python frames lost their line",
-	[STAT_PERF_LOST] = "records dropped by the kernel",
-	[STAT_PERF_STACKS_CUT] = "stacks beyond the kernel's copy limit",
-	[STAT_HEAP_DROPPED] = "heap events dropped",
+	[STAT_RAW_DROPPED] = "Sample times dropped for a slow output (no count was lost)",
+	[STAT_SAMPLES_UNSEEN] = "Samples whose time is known but whose stack was not seen",
+	[STAT_VISITS_DEFERRED] = "Looks at waiting threads put off for lack of time",
+	[STAT_CALLS_RESTARTED] = "System calls restarted after a stop",
+	[STAT_SHORT_TRANSFERS] = "Reads or writes cut short by a stop (--nonblocking avoids it)",
+	[STAT_WALKS_LIBUNWIND] = "Stack walks that fell back on libunwind",
+	[STAT_WALKS_FRAME_POINTER] = "Stack walks that fell back on frame pointers",
+	[STAT_WALKS_RECOVERED] = "Stack walks that had to find a register on the stack",
+	[STAT_PYTHON_REJECTED] = "Python stacks rejected because they changed while being read",
+	[STAT_PYTHON_LINES_LOST] = "Python frames that lost their line",
+	[STAT_PERF_LOST] = "Records dropped by the kernel",
+	[STAT_PERF_STACKS_CUT] = "Stacks beyond the kernel's copy limit",
+	[STAT_HEAP_DROPPED] = "Heap events dropped",
 };
 
 static void put_rate(const struct page *page, const struct profile *profile)
@@ -58,12 +59,12 @@ void put_quality(struct report *report)
 	if (profile->mode != MODE_HEAP)
 		put_rate(page, profile);
 	else if (totals[STAT_STACKS_TRUNCATED])
-		put_paragraph(page, "%s truncated stacks",
+		put_paragraph(page, "Truncated stacks: %s",
 			      as_count(totals[STAT_STACKS_TRUNCATED]).text);
 	put_stops(page, profile);
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		if (losses[kind] && totals[kind])
-			put_paragraph(page, "%s %s", as_count(totals[kind]).text, losses[kind]);
+			put_paragraph(page, "%s: %s", losses[kind], as_count(totals[kind]).text);
 	if (profile->runs_cut_short)
 		put_paragraph(page, "%zu run%s cut short", profile->runs_cut_short,
 			      plural(profile->runs_cut_short));

@@ -94,6 +94,17 @@ rank_list ranking_list(struct ranking *ranking)
 	return ranks;
 }
 
+frame_id waiter_in(const struct catalog *catalog, struct stack stack)
+{
+	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
+	bool in_library = leaf->language != LANGUAGE_PYTHON &&
+			  strstr(catalog_string(catalog, leaf->module), ".so");
+	for (uint32_t i = 1; in_library && i < stack.depth; i++)
+		if (catalog_frame(catalog, stack.frames[i])->module != leaf->module)
+			return stack.frames[i];
+	return stack.frames[0];
+}
+
 rank_list rank_functions(struct digest *digest, const struct scope *scope)
 {
 	const struct profile *profile = digest->profile;
@@ -108,6 +119,10 @@ rank_list rank_functions(struct digest *digest, const struct scope *scope)
 		ranking_add(&ranking, stack.frames[0], entry->costs[profile->view.metric], amount);
 		for (uint32_t i = 1; i < stack.depth; i++)
 			ranking_add(&ranking, stack.frames[i], (struct cost){0}, amount);
+		if (entry->activity.syscall) {
+			frame_id waiter = waiter_in(&profile->catalog, stack);
+			ranking.places.items[digest_place_of(digest, waiter)].rank.waited += amount;
+		}
 	}
 	if (is_everything(scope)) {
 		array_for_each (frame, &profile->frame_totals) {

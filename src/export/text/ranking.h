@@ -20,6 +20,7 @@ struct rank {
 	frame_id hottest; /* the place's costliest line */
 	uint64_t self;
 	uint64_t total;
+	uint64_t waited;      /* the part of the total for which it is the waiter */
 	uint64_t allocations; /* its own */
 };
 
@@ -47,6 +48,9 @@ void ranking_begin_stack(struct ranking *ranking);
 void ranking_add(struct ranking *ranking, frame_id frame, struct cost self, uint64_t total);
 /* By self, then by total. */
 rank_list ranking_list(struct ranking *ranking);
+
+/* Who is waiting: the innermost frame outside the library that made the system call. */
+frame_id waiter_in(const struct catalog *catalog, struct stack stack);
 
 /* Every function in the scope. */
 rank_list rank_functions(struct digest *digest, const struct scope *scope);

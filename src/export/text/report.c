@@ -13,20 +13,23 @@ size_t report_limit(const struct report *report, size_t usual)
 	return report->document->report.limit ?: usual;
 }
 
+static const char *plural_of(const char *noun, size_t count)
+{
+	return count != 1 && noun[strlen(noun) - 1] == 's' ? "es" : plural(count);
+}
+
 void put_remainder(const struct report *report, size_t count, size_t shown, const char *noun)
 {
 	if (count > shown)
 		put_paragraph(&report->page, "  and %s more %s%s; --limit shows more",
-			      as_count(count - shown).text, noun, plural(count - shown));
+			      as_count(count - shown).text, noun, plural_of(noun, count - shown));
 }
 
 void grid_location(struct grid *grid, const struct profile *profile, frame_id frame)
 {
 	struct place place = place_of_frame(&profile->catalog, frame, true);
-	if (place.line)
-		grid_cellf(grid, "%s:%d", path_tail(place.path, 2), place.line);
-	else
-		grid_cell(grid, path_tail(*place.path ? place.path : place.module, 1));
+	AUTO_FREE char *location = place_location(&place);
+	grid_cell(grid, location);
 }
 
 void put_section_title(struct report *report, const struct section *section)
@@ -125,11 +128,11 @@ static char *how_sampled(const struct profile *profile)
 					     [MODE_CPU] = "CPU time",
 					     [MODE_GIL] = "time with the GIL"};
 	if (profile->mode == MODE_HEAP)
-		return xasprintf("heap, estimated from a sample every %s",
+		return xasprintf("heap sampled every %s on average",
 				 as_bytes((uint64_t)profile->heap_interval_bytes).text);
 	if (profile->intervals_differ)
-		return xasprintf("%s, merged from different intervals", clocks[profile->mode]);
-	return xasprintf("%s, sampled every %s", clocks[profile->mode],
+		return xasprintf("%s sampled at different intervals", clocks[profile->mode]);
+	return xasprintf("%s sampled every %s", clocks[profile->mode],
 			 as_time((uint64_t)profile->interval_usec).text);
 }
 
@@ -155,7 +158,7 @@ static void put_heading(const struct page *page, const struct profile *profile, 
 		: profile->command && profile->pid ? xasprintf("pid %d, ", profile->pid)
 						   : xstrdup("");
 	put_line(page, "%s%s", role, title);
-	put_paragraph(page, "%s%s of %s", source, as_time((uint64_t)profile->recorded_usec).text,
+	put_paragraph(page, "%s%s, %s", source, as_time((uint64_t)profile->recorded_usec).text,
 		      how);
 	put_filters(page, profile);
 }
@@ -179,12 +182,32 @@ static bool check_options(const struct report *report, struct error *error)
 	return true;
 }
 
+static void put_heap_totals(const struct report *report)
+{
+	const struct cost *totals = report->profile->totals;
+	fputc('\n', report->page.file);
+	put_paragraph(&report->page, "Heap, by --metric: peak %s, live %s, alloc %s",
+		      as_bytes(totals[METRIC_PEAK].amount).text,
+		      as_bytes(totals[METRIC_LIVE].amount).text,
+		      as_bytes(totals[METRIC_ALLOC].amount).text);
+}
+
+/* Resident memory comes first if it is the question, and otherwise last if it was recorded. */
 static void put_summary(struct report *report)
 {
-	if (report->profile->view.metric == METRIC_RSS)
+	const struct view *view = &report->profile->view;
+	if (view->metric == METRIC_RSS) {
 		put_resident_memory(report);
+		put_jumps(report);
+	} else if (metric_is_heap(view->metric)) {
+		put_heap_totals(report);
+	}
 	put_sections(report, put_functions);
 	put_threads(report);
+	if (view->metric != METRIC_RSS)
+		put_resident_memory(report);
+	if (view->metric == METRIC_SAMPLES && view->state == ANY_STATE)
+		put_jumps(report);
 }
 
 static void report_deinit(struct report *report)

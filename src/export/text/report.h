@@ -28,6 +28,7 @@ section_writer put_functions, put_tree, put_callers, put_changes;
 bool callers_match(const struct report *report);
 
 void put_resident_memory(struct report *report);
+void put_jumps(struct report *report);
 void put_threads(struct report *report);
 void put_quality(struct report *report);
 

@@ -147,7 +147,7 @@ static void put_jump(struct report *report, const struct jump *jump)
 }
 
 /* Unless asked for more, it leaves out jumps that are nothing beside the largest. */
-static void put_jumps(struct report *report)
+void put_jumps(struct report *report)
 {
 	AUTO_ARRAY jump_list jumps = find_jumps(&report->profile->timeline);
 	size_t shown = MIN(jumps.count, report_limit(report, JUMP_ROWS));
@@ -176,5 +176,4 @@ void put_resident_memory(struct report *report)
 			      as_bytes(highest.shared_bytes).text);
 		put_chart(report, resident_bytes(&highest));
 	}
-	put_jumps(report);
 }

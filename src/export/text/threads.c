@@ -3,8 +3,6 @@
 #include "base/cleanup.h"
 #include "export/text/report.h"
 
-#include <string.h>
-
 enum { THREAD_ROWS = 20, PROCESS_ROWS = 10 };
 
 static int by_cost(const void *left, const void *right)
@@ -66,18 +64,6 @@ static void add_cost_cells(struct grid *grid, const struct profile *profile,
 	}
 }
 
-/* The innermost frame outside the library that made the system call: who is waiting. */
-static frame_id waiter_in(const struct catalog *catalog, struct stack stack)
-{
-	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
-	bool in_library = leaf->language != LANGUAGE_PYTHON &&
-			  strstr(catalog_string(catalog, leaf->module), ".so");
-	for (uint32_t i = 1; in_library && i < stack.depth; i++)
-		if (catalog_frame(catalog, stack.frames[i])->module != leaf->module)
-			return stack.frames[i];
-	return stack.frames[0];
-}
-
 /* What a thread spent most on: a function, with the system call if it waited in one. */
 static void add_main_activity(struct grid *grid, const struct profile *profile, thread_id thread)
 {
@@ -104,7 +90,7 @@ static void add_main_activity(struct grid *grid, const struct profile *profile, 
 	}
 	const char *function = place_of_frame(catalog, best_frame, false).function;
 	if (best_syscall)
-		grid_cellf(grid, "%s [%s]", function, catalog_string(catalog, best_syscall));
+		grid_cellf(grid, "%s from %s", catalog_string(catalog, best_syscall), function);
 	else
 		grid_cell(grid, function);
 }
@@ -141,7 +127,7 @@ static void put_processes(struct report *report, const thread_cost_list *process
 						thread->command ? thread->command : thread->name));
 	}
 	put_table(report, "Processes", &grid, processes->count);
-	put_remainder(report, processes->count, shown, "line");
+	put_remainder(report, processes->count, shown, "process");
 }
 
 void put_threads(struct report *report)
