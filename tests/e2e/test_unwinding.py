@@ -15,6 +15,7 @@ from naming import build_go
 from stream import Stream, record
 
 NOBODY = 65534
+IS_ROOT = os.geteuid() == 0  # who alone can open map_files
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 machine code")
 
 STATIC = ["-static", "-DSTATIC"]
@@ -161,14 +162,11 @@ def test_an_exec_to_the_same_addresses():
     assert run.count(lambda sample: sample.truncated) <= 6 + run.count() // 50
 
 
-@pytest.fixture(params=["root", "ordinary"])
+@pytest.fixture(params=["root", "ordinary"] if IS_ROOT else ["ordinary"])
 def user(request):
     """A folder that the user can reach, how to start a process as that user, and how to record."""
-    is_root = os.geteuid() == 0
-    if request.param == "root" and not is_root:
-        pytest.skip("only root can open map_files")
     options = {}
-    if request.param == "ordinary" and is_root:
+    if request.param == "ordinary" and IS_ROOT:
         options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)

@@ -246,7 +246,10 @@ START_TEST(corrupt_files_cost_only_frames)
 	for (int round = 0; round < 300; round++) {
 		memcpy(bytes, zlib.bytes, zlib.size);
 		damage(bytes, zlib.size, tables, &random);
-		AUTO_CLOSE int fd = file_with("damaged", bytes, zlib.size);
+		/* With a path, so that libunwind is let at it too. */
+		char path[] = "/tmp/sprof-damaged-XXXXXX";
+		AUTO_CLOSE int fd = mkstemp(path);
+		ck_assert_int_eq(write(fd, bytes, zlib.size), zlib.size);
 		uint8_t *code = map_as_code(fd, zlib.size, NULL);
 		ck_assert(address_space_refresh(fixture.space, getpid()));
 		for (int i = 0; i < 20; i++)
@@ -259,6 +262,7 @@ START_TEST(corrupt_files_cost_only_frames)
 		void *rebuilt = loaded_elf_read(&fixture.process.memory, (uintptr_t)code, &size);
 		image_release(image_from_bytes(rebuilt, size, "rebuilt", getpid()));
 		munmap(code, zlib.size);
+		unlink(path);
 		image_pool_trim(fixture.pool);
 	}
 	ck_assert_uint_gt(found, 0);
