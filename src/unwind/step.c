@@ -87,8 +87,7 @@ static enum step restore(struct walker *walker, const struct registers *register
 	enum step step = saved->is_sum ? STEP_DONE : load(walker, address, &value);
 	if (step == STEP_DONE) {
 		registers_set(restored, saved->number, value);
-	} else if (address < registers->values[REGISTER_SP] && address + 8 < cfa &&
-		   registers->values[REGISTER_SP] <= cfa && saved->number != REGISTER_PC) {
+	} else if (address < registers->values[REGISTER_SP] && saved->number != REGISTER_PC) {
 		/* Tables do not follow an epilogue: what lies below the SP has been popped. */
 		restored->known |= registers->known & REGISTER_BIT(saved->number);
 		return STEP_DONE;
@@ -154,8 +153,8 @@ static enum step follow(struct walker *walker, const struct cursor *frame, const
 	if (!note_progress(frame, rule, caller))
 		return STEP_LOST;
 	place(walker, caller, frame->region);
-	return caller->region && !(caller->rule->flags & RULE_NEVER_RETURNED_TO) ? STEP_DONE
-										 : STEP_LOST;
+	bool is_astray = !caller->region || caller->rule->flags & RULE_NEVER_RETURNED_TO;
+	return is_astray ? STEP_LOST : STEP_DONE;
 }
 
 static enum step follow_frame_pointer(struct walker *walker, const struct cursor *frame,

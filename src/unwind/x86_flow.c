@@ -24,6 +24,11 @@ void x86_flow_init(struct x86_flow *flow, const struct image *image, uint64_t ad
 		 address);
 }
 
+void x86_flow_start_after_call(struct x86_flow *flow)
+{
+	flow->pending.items[0].call_alignments = x86_alignment_bit(0);
+}
+
 void x86_flow_deinit(struct x86_flow *flow)
 {
 	array_deinit(&flow->pending);
@@ -107,7 +112,7 @@ static void change_stack(struct x86_path *path, const struct x86_instruction *in
 		break;
 	case X86_CALL:
 		if (path->sp.base == X86_FIRST_SP && path->slack == 0)
-			path->call_alignments |= path->sp.offset % (2 * WORD) == 0 ? 1 : 2;
+			path->call_alignments |= x86_alignment_bit(path->sp.offset);
 		break;
 	default:
 		break;

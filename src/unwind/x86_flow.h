@@ -20,7 +20,7 @@ struct x86_path {
 	struct x86_value fp_pushed_at;	 /* where this path saved the first rbp */
 	struct x86_value fp_loaded_from; /* where it found an rbp that was saved before it began */
 	uint32_t slack;			 /* how far below `sp` the true one may be */
-	uint8_t call_alignments; /* bit 0: it has called at a multiple of 16; bit 1: between two */
+	uint8_t call_alignments;	 /* the x86_alignment_bit of the SP at each call so far */
 };
 
 #define X86_ANY_SLACK UINT32_MAX
@@ -40,11 +40,18 @@ struct x86_flow {
 
 void x86_flow_init(struct x86_flow *flow, const struct image *image, uint64_t address,
 		   unsigned max_instructions);
+/* Counts a call that has just returned to the first address. */
+void x86_flow_start_after_call(struct x86_flow *flow);
 void x86_flow_deinit(struct x86_flow *flow);
 
 /* Moves `path` and `instruction` on. Returns false when there is nothing more to see. */
 bool x86_flow_next(struct x86_flow *flow);
 void x86_flow_drop_path(struct x86_flow *flow);
+
+static inline unsigned x86_alignment_bit(int64_t offset)
+{
+	return offset % 16 == 0 ? 1 : 2;
+}
 
 static inline bool x86_value_is(struct x86_value value, unsigned base, int64_t offset)
 {

@@ -43,9 +43,9 @@ static bool has_exact_sp(const struct x86_path *path)
  * The ABI has every call made 16-byte aligned, and so 8 bytes off the return address. A path
  * that breaks this has most likely run past a call that never returns, into the next function.
  */
-static bool calls_are_aligned(const struct x86_path *path, int64_t return_address_offset)
+static bool calls_are_aligned(unsigned call_alignments, int64_t return_address_offset)
 {
-	return !(path->call_alignments & (return_address_offset % (2 * WORD) == 0 ? 1 : 2));
+	return !(call_alignments & x86_alignment_bit(return_address_offset));
 }
 
 static bool is_jump(const struct x86_flow *flow, enum x86_target target)
@@ -63,7 +63,7 @@ static struct rule rule_of_way_out(const struct x86_path *path)
 
 struct ways_out {
 	struct rule doubtful; /* of kind RULE_NONE if there is none */
-	bool makes_calls;
+	unsigned first_call;  /* its alignment bit, or 0 if there is none */
 	bool has_computed_jump;
 };
 
@@ -73,7 +73,8 @@ static bool find_way_out(const struct image *image, uint64_t pc, bool is_return_
 {
 	AUTO_FLOW struct x86_flow flow;
 	x86_flow_init(&flow, image, pc, MAX_INSTRUCTIONS);
-	flow.pending.items[0].call_alignments = is_return_address;
+	if (is_return_address)
+		x86_flow_start_after_call(&flow);
 	while (x86_flow_next(&flow)) {
 		const struct x86_path *path = &flow.path;
 		if (x86_value_is(path->fp_loaded_from, X86_FIRST_FP, 0)) {
@@ -81,7 +82,7 @@ static bool find_way_out(const struct image *image, uint64_t pc, bool is_return_
 			return true;
 		}
 		bool is_computed = is_jump(&flow, X86_COMPUTED);
-		seen->makes_calls |= path->call_alignments != 0;
+		seen->first_call = seen->first_call ?: path->call_alignments;
 		seen->has_computed_jump |= is_computed;
 		/* A computed jump is a switch, unless the frame has just been taken down. */
 		bool leaves = flow.instruction.effect == X86_RETURN ||
@@ -89,7 +90,7 @@ static bool find_way_out(const struct image *image, uint64_t pc, bool is_return_
 			      (is_computed && path->sp.offset > 0);
 		if (!leaves || !has_exact_sp(path) || path->sp.offset < 0)
 			continue;
-		if (!is_computed && calls_are_aligned(path, path->sp.offset)) {
+		if (!is_computed && calls_are_aligned(path->call_alignments, path->sp.offset)) {
 			*rule = rule_of_way_out(path);
 			return true;
 		}
@@ -106,32 +107,34 @@ static bool could_start_prologue(const struct image *image, uint64_t address)
 	struct x86_instruction first;
 	if (!code || !x86_decode(code, size, &first))
 		return false;
-	bool pushes_register =
-		first.length == 1 && (first.effect == X86_PUSH || first.effect == X86_PUSH_FP);
-	return (pushes_register && code[0] != 0x9c) ||
+	bool pushes = first.effect == X86_PUSH || first.effect == X86_PUSH_FP;
+	/* For r12 to r15, the second of the two bytes reads as a push too. */
+	return (pushes && first.length == 1) ||
 	       (first.effect == X86_ADD_TO_SP && first.operand < 0);
 }
 
-static bool reach_from_entry(const struct image *image, uint64_t entry, uint64_t pc, bool may_call,
-			     struct x86_path *arrival)
+static bool reach_from_entry(const struct image *image, uint64_t entry, uint64_t pc,
+			     unsigned next_call, struct x86_path *arrival)
 {
 	AUTO_FLOW struct x86_flow flow;
 	x86_flow_init(&flow, image, entry, MAX_INSTRUCTIONS_FROM_ENTRY);
 	while (x86_flow_next(&flow)) {
 		const struct x86_path *path = &flow.path;
 		if (path->sp.base != X86_FIRST_SP || path->sp.offset > 0 ||
-		    !calls_are_aligned(path, 0) || (path->call_alignments && !may_call)) {
+		    !calls_are_aligned(path->call_alignments, 0) ||
+		    (path->call_alignments && !next_call)) {
 			x86_flow_drop_path(&flow);
 		} else if (path->address == pc) {
 			*arrival = *path;
-			return true;
+			return path->slack || calls_are_aligned(next_call, -path->sp.offset);
 		}
 	}
 	return false;
 }
 
 /* For a function that never returns: of all the prologues that lead here, the longest is whole. */
-static bool find_way_in(const struct image *image, uint64_t pc, bool may_call, struct rule *rule)
+static bool find_way_in(const struct image *image, uint64_t pc, unsigned next_call,
+			struct rule *rule)
 {
 	struct x86_path deepest = {0}, path;
 	unsigned tried = 0;
@@ -140,7 +143,7 @@ static bool find_way_in(const struct image *image, uint64_t pc, bool may_call, s
 		if (!could_start_prologue(image, entry))
 			continue;
 		tried++;
-		if (reach_from_entry(image, entry, pc, may_call, &path) &&
+		if (reach_from_entry(image, entry, pc, next_call, &path) &&
 		    path.sp.offset < deepest.sp.offset)
 			deepest = path;
 	}
@@ -163,9 +166,9 @@ bool x86_infer_rule(const struct image *image, uint64_t pc, bool is_return_addre
 {
 	struct ways_out seen = {0};
 	if (find_way_out(image, pc, is_return_address, rule, &seen) ||
-	    find_way_in(image, pc, seen.makes_calls, rule))
+	    find_way_in(image, pc, seen.first_call, rule))
 		return true;
-	bool is_endless_leaf = !seen.makes_calls && !seen.has_computed_jump;
+	bool is_endless_leaf = !seen.first_call && !seen.has_computed_jump;
 	*rule = is_endless_leaf ? x86_rule_at_depth(0, RULE_GUESSED) : seen.doubtful;
 	return rule->kind != RULE_NONE;
 }

@@ -14,7 +14,8 @@ from stream import Stream
 SECONDS = 2
 TARGET = 0.99
 
-SQL = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
+SQL = """create table t as
+         with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
          select i, hex(randomblob(16)) s from n; create index x on t(s);
          select count(*) from t a join t b on a.s = b.s where a.s like '%1%' group by a.i % 7;"""
 JAVA = """public class Busy {
@@ -32,9 +33,9 @@ def commands(folder):
         ["sqlite3", ":memory:", SQL],
         ["perl", "-e", "$h{$_ % 5000} = sprintf('%g', $_) =~ s/1/2/r for 1 .. 1e9"],
         ["bash", "-c", "while x=$(echo $RANDOM); do x=${x//1/2}; done"],
-        [sys.executable, "-c", "import json, zlib\nwhile 1: zlib.compress(json.dumps(dir()).encode())"],
+        [sys.executable, "-c", "import json, zlib\nwhile 1: zlib.crc32(json.dumps([1]).encode())"],
         ["g++", "-O2", "-c", "-o", folder / "out.o", TARGETS / "names.cc"],
-        ["openssl", "speed", "-bytes", "1024", "-seconds", "1", "sha256", "rsa2048"],
+        ["openssl", "speed", "-bytes", "1024", "-seconds", "1", "-evp", "aes-128-gcm", "rsa2048"],
         ["node", TARGETS / "hot.js", "1500"],
         ["go", "vet", TARGETS / "unwinding.go"],
         ["rustc", "-O", "-o", folder / "out", TARGETS / "names.rs"],

@@ -70,6 +70,10 @@ def sample(process, enough=lambda run: run.count() >= 30, recorder=record):
     pytest.fail("the samples that the test needs never came")
 
 
+def is_whole(sample):
+    return not sample.truncated
+
+
 def under(*callers):
     """Whole stacks with these callers in a row, innermost first."""
     def matches(sample):
@@ -124,7 +128,7 @@ def test_any_build_running_and_waiting(spawn, build):
     process = start(spawn, program(build), "in_thread")
     run = sample(process, lambda run: run.count() >= 200)
     joining, working = under("in_thread", "outer", "main"), under("in_libc", "thread_main")
-    assert_nearly_all(run, lambda sample: (joining if sample.tid == process.pid else working)(sample))
+    assert_nearly_all(run, lambda each: (joining if each.tid == process.pid else working)(each))
 
 
 @x86_only
@@ -138,6 +142,19 @@ def test_waiting_under_alloca_without_a_stop(spawn, build):
     assert run.stats["stops"] == 0 and process.poll() is None
 
 
+@x86_only
+@pytest.mark.parametrize("build", [None, "musl"])
+def test_threads_as_they_start_and_end(spawn, build):
+    assert_nearly_all(sample(start(spawn, program(build), "churning")), is_whole)
+
+
+@x86_only
+def test_a_parent_in_vfork(spawn):
+    process = start(spawn, program(), "in_vfork")
+    wait_for_state(process, "D")
+    assert_nearly_all(sample(process), under("in_vfork", "outer", "main"), share=1)
+
+
 def test_after_the_leader_has_exited(spawn):
     process = start(spawn, program(), "after_leader_exit")
     wait_for_state(process, "Z")
@@ -145,7 +162,8 @@ def test_after_the_leader_has_exited(spawn):
 
 
 def test_a_library_in_the_place_of_another():
-    run = record("--", program(), "swapping_libraries", library("first", 256), library("second", 512))
+    libraries = library("first", 256), library("second", 512)
+    run = record("--", program(), "swapping_libraries", *libraries)
     assert len(set(run.stderr.splitlines())) == 1, "the two were to share an address"
     first = under("first", "call_library", "use_first")
     second = under("second", "call_library", "use_second")
@@ -211,10 +229,6 @@ def test_files_of_another_mount_namespace(spawn, user):
     assert all(sample.frames[0].get("line") for sample in run.samples), "read from the file itself"
 
 
-def is_whole(sample):
-    return not sample.truncated
-
-
 def test_stripped_go(spawn, tmp_path):
     _, stripped = build_go(tmp_path, source="unwinding.go")
 
@@ -228,7 +242,9 @@ def test_stripped_go(spawn, tmp_path):
 
 def test_generated_code(spawn):
     script = """const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
-                fib(25); console.log("ready"); (function again() { fib(27); setImmediate(again); })()"""
+                fib(25); console.log("ready");
+                (function again() { fib(27); setImmediate(again); })()"""
+
     def in_jit(sample):
         return sample.frames[0].get("module") == "[jit]"
 

@@ -166,6 +166,31 @@ SITE void *thread_main(void *unused)
 	return NULL;
 }
 
+SITE void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+/* Threads are caught before their first function and after it. */
+SITE void churning(void)
+{
+	announce();
+	while (going) {
+		pthread_t thread;
+		pthread_create(&thread, NULL, do_nothing, NULL);
+		pthread_join(thread, NULL);
+	}
+}
+
+SITE void in_vfork(void)
+{
+	announce();
+	if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+		pause();    /* NOLINT(clang-analyzer-unix.Vfork) */
+		_exit(0);
+	}
+}
+
 SITE void in_thread(void)
 {
 	pthread_t thread;
@@ -233,6 +258,8 @@ static const struct scene scenes[] = {
 	SCENE(waiting),
 	SCENE(waiting_under_alloca),
 	SCENE(in_thread),
+	SCENE(churning),
+	SCENE(in_vfork),
 	SCENE(after_leader_exit),
 #if defined(__x86_64__) && !defined(STATIC)
 	SCENE(in_plt),
