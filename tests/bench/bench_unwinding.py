@@ -9,7 +9,7 @@ from pathlib import Path
 from common import Row
 
 from harness import TARGETS, TOOL_PATH, sprof
-from stream import Stream
+from test_unwinding import is_whole, walks_in
 
 SECONDS = 2
 TARGET = 0.99
@@ -52,6 +52,6 @@ def run():
             output = Path(folder) / "profile.jsonl"
             sprof("-d", SECONDS, "--frames", "native", "-o", output, "--", program, *arguments,
                   capture_output=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            share = Stream.load(output).share(lambda sample: not sample.truncated)
+            share = walks_in(output.read_text()).share(is_whole)
             yield Row(f"stacks that reach the root: {Path(name).name}", f"{share:.2%}",
                       f"at least {TARGET:.0%}", share >= TARGET)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -10,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SPROF, build_target, missing, tool, wait_for
+from harness import SPROF, build_target, missing, sprof, tool, wait_for
 from naming import build_go
-from stream import Stream, record
+from stream import Stream
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0  # who alone can open map_files
@@ -59,6 +60,21 @@ def start(spawn, *command, **options):
 
 def wait_for_state(process, state):
     wait_for(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == state)
+
+
+def walks_in(text):
+    """The run without its time that no walk stands for, such as "[between samples]"."""
+    run = Stream(text)
+    run.samples = [sample for sample in run.samples
+                   if sample.truncated or not sample.names[-1].startswith("[")]
+    return run
+
+
+def record(*arguments):
+    result = sprof("--jsonl", *arguments)
+    run = walks_in(result.stdout)
+    run.stderr = result.stderr
+    return run
 
 
 def sample(process, enough=lambda run: run.count() >= 30, recorder=record):
@@ -164,7 +180,7 @@ def test_after_the_leader_has_exited(spawn):
 def test_a_library_in_the_place_of_another():
     libraries = library("first", 256), library("second", 512)
     run = record("--", program(), "swapping_libraries", *libraries)
-    assert len(set(run.stderr.splitlines())) == 1, "the two were to share an address"
+    assert len(set(re.findall("ready .*", run.stderr))) == 1, "the two were to share an address"
     first = under("first", "call_library", "use_first")
     second = under("second", "call_library", "use_second")
     assert run.count(first) > 0 and run.count(second) > 0
@@ -188,11 +204,11 @@ def user(request):
         options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        sprof = shutil.copy(SPROF, folder)
+        reachable = shutil.copy(SPROF, folder)
 
         def recorder(*arguments):
-            return Stream(subprocess.run([sprof, "--jsonl", *map(str, arguments)], check=True,
-                                         stdout=subprocess.PIPE, timeout=120, **options).stdout)
+            command = [reachable, "--jsonl", *map(str, arguments)]
+            return walks_in(subprocess.check_output(command, timeout=120, **options))
 
         yield Path(folder), options, recorder
 
