@@ -14,6 +14,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+/* A file with no name can be given one only through this folder. */
+#define OWN_DESCRIPTORS "/proc/self/fd"
+
 enum { MAX_LINKS = 40, COPY_CHUNK = 64 * 1024, FIRST_PRIVATE_FD = 3 };
 
 static const char *remedy_for(int number)
@@ -127,7 +130,8 @@ static bool open_directly(struct draft *draft)
 static bool create_beside(struct draft *draft, mode_t mode)
 {
 	AUTO_FREE char *folder = sibling(draft->path, ".");
-	draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	if (access(OWN_DESCRIPTORS, X_OK) == 0)
+		draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (draft->fd >= 0)
 		return true;
 	AUTO_FREE char *temporary = hidden_sibling(draft->path);
@@ -230,7 +234,7 @@ bool draft_write(struct draft *draft, const void *bytes, size_t size, struct err
 static bool link_as(struct draft *draft, const char *path)
 {
 	if (!draft->temporary) {
-		AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", draft->fd);
+		AUTO_FREE char *self = xasprintf(OWN_DESCRIPTORS "/%d", draft->fd);
 		return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 	}
 	/* Some file systems have no hard links, and others take no flags on a rename. */
