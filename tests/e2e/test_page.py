@@ -245,7 +245,7 @@ def test_many_threads_collapse_to_the_busiest(browser, show):
 @pytest.mark.parametrize("scheme, size", [("light", (1280, 800)), ("dark", (360, 700))])
 def test_kinds_of_frame_differ_in_any_theme_and_width(browser, show, scheme, size):
     run = Builder()
-    run.sample([{"func": "f", "inlined": True}, "f", {"func": "f", "path": "a.py", "lang": "python"}])
+    run.sample([{"func": "f", "inlined": True}, "g", {"func": "h", "lang": "python"}])
     show(run, scheme=scheme, size=size)
     assert set(browser.text("#flame-legend").split()) == {"native", "inlined", "Python"}
     colors = {browser.color_at("#flame", browser.frame_point(0.9, depth)) for depth in (1, 2, 3)}
@@ -337,6 +337,27 @@ def test_an_empty_profile_says_so(browser, show):
     assert browser.text("#results") == ""
 
 
+def test_crowded_frames_are_not_mistaken_for_self_time(browser, show):
+    run = Builder()
+    run.sample(["main"], 2000)
+    for number in range(2000):
+        run.sample([f"small{number}", "main"])
+    show(run)
+    crowd, own = (browser.color_at("#flame", browser.frame_point(at, 2)) for at in (0.4, 0.6))
+    assert crowd != own == "#000000"
+    assert len(browser.rows()) == 100
+    browser.click("#more-rows")
+    assert len(browser.rows()) == 400
+
+
+def test_a_damaged_page_says_so(browser, show, tmp_path):
+    show(server())
+    page = tmp_path / "run.html"
+    page.write_text(re.sub(r'(type="text/plain">\n.{40}).{8}', r"\1", page.read_text()))
+    browser.open(page)
+    assert browser.text("#problem").startswith("The profile cannot be shown")
+
+
 def test_a_very_deep_stack_scrolls(browser, show):
     run = Builder()
     run.sample(["bottom", *["recurse"] * 5000], truncated=True)
@@ -348,10 +369,10 @@ def test_a_very_deep_stack_scrolls(browser, show):
 
 
 def random_place(dice):
-    names = [f"f{dice.randrange(12)}" for _ in range(dice.randint(1, 6))]
+    stack = [{"func": f"f{dice.randrange(12)}", "line": dice.randint(1, 3)}
+             for _ in range(dice.randint(1, 6))]
     tid = 100 + dice.randrange(4)
-    return [{"func": name, "line": dice.randint(1, 3)} for name in names], \
-        {"tid": tid, "thread": f"pool{tid % 2}"}
+    return stack, {"tid": tid, "thread": f"pool{tid % 2}"}
 
 
 def random_samples(dice, raw):

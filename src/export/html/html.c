@@ -2,6 +2,8 @@
  * The html format: the files of page/, with the profile inside as deflated JSON in base64. That
  * alphabet holds nothing that HTML gives a meaning to, so no name can become markup.
  */
+#include "base/alloc.h"
+#include "base/cleanup.h"
 #include "export/format.h"
 #include "export/html/pack.h"
 
@@ -44,7 +46,8 @@ static int append_bytes(const char *bytes, size_t size, void *context)
 	return 0;
 }
 
-static bool compress_document(const struct document *document, byte_list *compressed)
+/* Returns NULL if memory runs out. */
+static unsigned char *compress_document(const struct document *document, uLongf *size)
 {
 	json_auto_t *recordings = json_array();
 	json_array_append_new(recordings, pack_profile(document->profile));
@@ -52,25 +55,25 @@ static bool compress_document(const struct document *document, byte_list *compre
 		json_array_append_new(recordings, pack_profile(document->baseline));
 	AUTO_ARRAY byte_list text = {0};
 	if (json_dump_callback(recordings, append_bytes, &text, JSON_COMPACT) != 0)
-		return false;
+		return NULL;
 
-	uLongf size = compressBound(text.count);
-	array_reserve(compressed, size);
-	int status = compress2(compressed->items, &size, text.items, text.count, COMPRESSION_LEVEL);
-	compressed->count = size;
-	return status == Z_OK;
+	*size = compressBound(text.count);
+	AUTO_FREE unsigned char *compressed = xcalloc(*size, 1);
+	int status = compress2(compressed, size, text.items, text.count, COMPRESSION_LEVEL);
+	return status == Z_OK ? TAKE(compressed) : NULL;
 }
 
 bool write_html(FILE *file, const struct document *document, struct error *error)
 {
-	AUTO_ARRAY byte_list compressed = {0};
-	if (!compress_document(document, &compressed))
+	uLongf size;
+	AUTO_FREE unsigned char *compressed = compress_document(document, &size);
+	if (!compressed)
 		return error_set(error,
 				 "out of memory for the page; narrow it with --from and --to");
 
 	const char *place = strstr(page, PROFILE_PLACE);
 	fwrite(page, 1, (size_t)(place - page), file);
-	write_base64(file, compressed.items, compressed.count);
+	write_base64(file, compressed, size);
 	fputs(place + strlen(PROFILE_PLACE), file);
 	return true;
 }

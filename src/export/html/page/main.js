@@ -119,7 +119,6 @@ try {
 } catch (error) {
   byId("problem", HTMLElement).textContent = `The profile cannot be shown (${error}). ` +
     "The file may be damaged, or the browser older than 2024.";
-  throw error;
 } finally {
   document.body.ariaBusy = "false";
 }
