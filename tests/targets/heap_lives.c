@@ -58,7 +58,17 @@ SITE void after_exec(void)
 static void execs(void)
 {
 	before_exec();
-	execl("/proc/self/exe", "again", "after_exec", NULL);
+	execl("/proc/self/exe", "again", "execs_by_search", NULL);
+}
+
+static void execs_by_search(void)
+{
+	execlp("/proc/self/exe", "again", "execs_with_environment", NULL);
+}
+
+static void execs_with_environment(void)
+{
+	execle("/proc/self/exe", "again", "after_exec", NULL, environ);
 }
 
 static void closes_everything(void)
@@ -149,10 +159,16 @@ static void holds(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{"forks", forks},	    {"execs", execs},
-		{"after_exec", after_exec}, {"closes_everything", closes_everything},
-		{"turmoil", turmoil},	    {"flood", flood},
-		{"holds", holds},	    {0},
+		{"forks", forks},
+		{"execs", execs},
+		{"execs_by_search", execs_by_search},
+		{"execs_with_environment", execs_with_environment},
+		{"after_exec", after_exec},
+		{"closes_everything", closes_everything},
+		{"turmoil", turmoil},
+		{"flood", flood},
+		{"holds", holds},
+		{0},
 	};
 	return play_scene(scenes, argv[argc > 0]);
 }

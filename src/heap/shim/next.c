@@ -95,6 +95,11 @@ bool next_find(void)
 	FIND(munmap);
 	FIND(mremap);
 	FIND(dlclose);
+	FIND(execve);
+	FIND(execv);
+	FIND(execvp);
+	FIND(execvpe);
+	FIND(fexecve);
 	dl_iterate_phdr(note_allocator_code, NULL);
 	progress = FOUND;
 	return true;

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Each can be called at any time: the first call of an allocator looks them all up. */
 struct next_functions {
+	/* These can be called at any time: the first call of an allocator looks them all up. */
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
 	void *(*calloc)(size_t count, size_t size);
@@ -20,7 +20,14 @@ struct next_functions {
 	void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
 	int (*munmap)(void *address, size_t size);
 	void *(*mremap)(void *address, size_t size, size_t new_size, int flags, void *target);
-	int (*dlclose)(void *library); /* only after next_find */
+
+	/* These need next_find first. */
+	int (*dlclose)(void *library);
+	int (*execve)(const char *path, char *const *argv, char *const *envp);
+	int (*execv)(const char *path, char *const *argv);
+	int (*execvp)(const char *name, char *const *argv);
+	int (*execvpe)(const char *name, char *const *argv, char *const *envp);
+	int (*fexecve)(int fd, char *const *argv, char *const *envp);
 };
 
 extern INTERNAL struct next_functions next;

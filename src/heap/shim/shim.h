@@ -2,6 +2,7 @@
  * The library that is preloaded into a program for --mode heap.
  *
  *   allocators, operators, mappings   stand in for the program's functions
+ *   lifetime, execs                   finish samples before their code is unmapped
  *   next                              finds the functions that they forward to
  *   sampler                           picks allocations, and `blocks` remembers them
  *   snapshot, sender                  hand them to sprof

@@ -1,0 +1,166 @@
+"""--mode heap: what is counted, and under which stack."""
+
+import math
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from harness import TARGETS, build_target, missing, sprof, tool
+from stream import record
+
+MIB = 1 << 20
+BIG = 16 * MIB
+INTERVAL = 512 * 1024
+ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
+
+
+def heap(*command, options=(), **more):
+    run = record("--mode", "heap", *options, "--", *command, **more)
+    assert not run.errors and "heap_dropped" not in run.stats
+    return run
+
+
+def big_ones(run):
+    return [block for block in run.allocations if block.size >= BIG]
+
+
+def preloading(library):
+    environment = {**os.environ, "LD_PRELOAD": library}
+    if subprocess.run(["true"], env=environment, capture_output=True).stderr:
+        missing(library)
+    return ["env", f"LD_PRELOAD={library}"] if library else []
+
+
+def heap_with(library, *command):
+    """Preloads for the command only: a sprof with sanitizers must keep its own allocator."""
+    preloading(library)
+    return heap("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"', "sh", *command)
+
+
+def by_leaf(path, metric, *options):
+    totals = Counter()
+    for line in sprof("convert", "-f", "collapsed", "--metric", metric, *options,
+                      path).stdout.splitlines():
+        stack, _, size = line.rpartition(" ")
+        totals[stack.split(";")[-1] if "chain" not in stack else stack.split(";")[-2]] += int(size)
+    return totals
+
+
+def assert_within_sampling_error(measured, expected_mib):
+    for name in {*measured, *expected_mib} & {"churn_small", "keep_small", "keep_large", "spike"}:
+        expected = expected_mib.get(name, 0) * MIB
+        assert abs(measured[name] - expected) <= 5 * math.sqrt(expected * INTERVAL), name
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_three_views_match_the_truth(library, tmp_path):
+    preloading(library)
+    path = tmp_path / "heap.jsonl"
+    sprof("--mode", "heap", "-o", path, "--", "sh", "-c",
+          f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$0" views', build_target("heap_sites.c"))
+    kept = {"keep_small": 100, "keep_large": 100}
+    allocated = by_leaf(path, "alloc")
+    assert_within_sampling_error(allocated, {"churn_small": 400, "spike": 200, **kept})
+    assert_within_sampling_error(by_leaf(path, "live"), kept)
+    assert_within_sampling_error(by_leaf(path, "peak"), {"keep_small": 100, "spike": 200})
+    assert abs(allocated.total() - 800 * MIB) < 5 * math.sqrt(800 * MIB * INTERVAL)
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_each_function_is_counted_once(library):
+    blocks = big_ones(heap_with(library, build_target("heap_sites.c"), "family"))
+    assert sorted((block.allocator, block.bytes // BIG) for block in blocks) == [
+        ("aligned_alloc", 1), ("calloc", 1), ("malloc", 1), ("malloc", 1), ("memalign", 1),
+        ("mmap", 1), ("posix_memalign", 1), ("realloc", 2), ("realloc", 3), ("valloc", 1)]
+    for block in blocks:
+        assert "family" in block.names[:2] and block.freed_usec is not None
+        assert not block.truncated
+
+
+def test_a_failed_call_changes_nothing():
+    blocks = big_ones(heap(build_target("heap_sites.c"), "failures"))
+    assert [(block.size, block.freed_usec is None) for block in blocks] == [
+        (BIG, True), (2 * BIG, False)]
+
+
+def test_mappings_are_cut_moved_and_covered():
+    live, allocated = Counter(), Counter()
+    for block in big_ones(heap(build_target("heap_sites.c"), "mappings")):
+        site = next(name for name in block.names if name != "map")
+        live[site] += block.bytes * (block.freed_usec is None)
+        allocated[site] += block.bytes * (not block.carried)
+    assert live == {"cut_in_the_middle": 2 * BIG, "grown": 3 * BIG, "covered_by_a_file": BIG}
+    assert allocated == {"cut_in_the_middle": 4 * BIG, "grown": 3 * BIG,
+                         "covered_by_a_file": 2 * BIG}
+
+
+def check_operators(blocks):
+    assert [(block.allocator, block.freed_usec is None) for block in blocks] == (
+        [("new", False)] * 8 + [("new", True)])
+    assert all("each_form" in block.names[:2] for block in blocks[:8])
+    assert blocks[8].names[0] == "after_exception"
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_new_and_its_exceptions(library):
+    tool("g++")
+    check_operators(big_ones(heap_with(library, build_target("heap_new.cc"))))
+
+
+def with_plugins(*plugins):
+    environment = {**os.environ, "PLUGINS": ":".join(map(str, plugins))}
+    return big_ones(heap(build_target("heap_sites.c"), "plugins", env=environment))[1:]
+
+
+def test_new_in_a_library_that_a_c_program_loads():
+    tool("g++")
+    check_operators(with_plugins(build_target("heap_new.cc", "-shared", "-fPIC")))
+
+
+def test_libraries_that_share_an_address_keep_their_names():
+    names = ["first", "second"] * 3
+    plugins = [build_target("heap_plugin.c", "-shared", "-fPIC", f"-DNAME={name}")
+               for name in names]
+    assert [block.names[0] for block in with_plugins(*plugins)] == names
+
+
+def test_threads():
+    blocks = big_ones(heap(build_target("heap_sites.c"), "threads"))
+    assert list(Counter(block.tid for block in blocks).values()) == [51] * 8
+    assert sum(block.freed_usec is None for block in blocks) == 4
+    assert {(block.names[0], block.truncated) for block in blocks} == {("in_thread", False)}
+
+
+def test_deep_signal_and_coroutine_stacks():
+    _, deep, signal, coroutine = big_ones(heap(build_target("heap_sites.c"), "odd_stacks"))
+    assert deep.names.count("deep") == 201 and "main" in deep.names
+    assert "on_signal" in signal.names[:2] and "main" in signal.names
+    assert coroutine.names[:2] == ["leaf", "in_coroutine"]
+
+
+def test_inlined_frames_and_resident_memory_come_too():
+    run = heap(build_target("heap_sites.c"), "views", options=["--heap-interval", "8m"])
+    kept = next(block for block in run.allocations if "keep_small" in block.names)
+    assert kept.names[:2] == ["chain", "keep_small"] and kept.frames[0]["inlined"]
+    assert kept.bytes == pytest.approx(8 * MIB, rel=0.001)
+    assert run.levels
+
+
+@pytest.mark.parametrize("frames", ["python", "mixed"])
+def test_python_frames_are_those_of_the_allocation(frames):
+    run = heap(sys.executable, TARGETS / "heap_script.py", options=["--frames", frames])
+    chains = Counter(
+        (block.size // MIB, *(f["func"] for f in block.frames if f.get("lang") == "python"))
+        for block in run.allocations if block.size >= 3 * MIB)
+    assert set(chains) == {(3, "allocate", "three", "<module>"),
+                           (5, "allocate", "five", "<module>")}
+    assert min(chains.values()) >= 190
+
+
+def test_a_musl_program():
+    program = build_target("heap_plugin.c", "-DNAME=only", "-Drun=main",
+                           compiler=tool("musl-gcc"))
+    assert [block.names[0] for block in big_ones(heap(program, status=None))] == ["only"]

@@ -1,0 +1,182 @@
+"""--mode heap: forks, execs and signals, a sprof that stalls or dies, and what is refused."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, SPROF, build_target, missing, sprof, tool, wait_for
+from stream import Stream, record, runs
+from test_heap import BIG, big_ones, by_leaf, heap
+
+
+@pytest.fixture
+def lives():
+    return build_target("heap_lives.c")
+
+
+@pytest.fixture
+def static():
+    return build_target("heap_lives.c", "-static", "-w", "-Wl,--no-warnings")
+
+
+def start(spawn, *arguments):
+    return spawn(SPROF, "--mode", "heap", *arguments, stderr=subprocess.PIPE)
+
+
+def go_on(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+
+def test_children_leak_one_after_another(lives, tmp_path):
+    path = tmp_path / "heap.jsonl"
+    sprof("--mode", "heap", "-o", path, "--", lives, "forks")
+    assert len({block.pid for block in big_ones(Stream.load(path))}) == 6
+    peak, live = by_leaf(path, "peak"), by_leaf(path, "live")
+    assert (peak["in_parent"], peak["in_child"]) == (BIG, 4 * BIG)
+    assert (live["in_parent"], live["in_child"]) == (BIG, 20 * BIG)
+
+
+def test_no_children(lives):
+    run = heap(lives, "forks", options=["--no-children"])
+    assert [block.names[0] for block in big_ones(run)] == ["in_parent"]
+
+
+@pytest.mark.parametrize("scene", ["execs", "closes_everything"])
+def test_an_exec_frees_everything(lives, scene):
+    assert [(block.names[0], block.freed_usec is None) for block in big_ones(heap(lives, scene))
+            ] == [("before_exec", False), ("before_exec", False), ("after_exec", True)]
+
+
+def test_another_pid_namespace(lives):
+    unshare = [tool("unshare"), "--user", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        missing("user namespaces")
+    run = heap(*unshare, lives, "holds")
+    worker, parent = big_ones(run)
+    assert (worker.names[0], parent.names[0]) == ("in_worker", "in_parent")
+    assert worker.tid != parent.tid == parent.pid
+    assert run.processes[parent.pid]["command"][-1] == "holds"
+
+
+def test_signals_forks_dlopen_and_unwinding_at_once(lives):
+    names = [block.names[0] for block in big_ones(heap(lives, "turmoil"))]
+    assert (names.count("steady"), names.count("fork_often")) == (1000, 30)
+
+
+def test_the_program_outlives_sprof(spawn, lives, tmp_path):
+    process = start(spawn, "-o", tmp_path / "heap.jsonl", "--", lives, "flood")
+    assert process.stdout.readline() == "ready\n"
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    segment = next(line.split()[4] for line in maps.splitlines() if "/SYSV" in line)
+    process.kill()
+    process.stdin.close()
+    assert process.stdout.read() == "done\n"
+    wait_for(lambda: segment not in [line.split()[1] for line in open("/proc/sysvipc/shm")])
+
+
+def stall_between_stops(process):
+    """sprof also stops threads briefly, to blame resident memory. That is not the moment."""
+    tasks = Path(f"/proc/{process.pid}/task")
+    process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: all("\tT (" in status.read_text() for status in tasks.glob("*/status")))
+    children = (tasks / f"{process.pid}/children").read_text().split()
+    if all("TracerPid:\t0\n" in Path(f"/proc/{pid}/status").read_text() for pid in children):
+        return True
+    process.send_signal(signal.SIGCONT)
+
+
+def test_a_stalled_sprof_counts_what_it_lost(spawn, lives, tmp_path):
+    path = tmp_path / "heap.jsonl"
+    process = start(spawn, "-o", path, "--", lives, "flood")
+    assert process.stdout.readline() == "ready\n"
+    wait_for(lambda: stall_between_stops(process))
+    go_on(process)
+    assert process.stdout.readline() == "done\n"
+    process.send_signal(signal.SIGCONT)
+    _, messages = process.communicate("\n")
+    assert process.returncode == 0 and "heap_dropped" in messages
+
+    records = [json.loads(line) for line in path.read_text().splitlines()]
+    events = [event for r in records if r["type"] == "heap" for event in r["events"]]
+    big = {event["alloc_id"] for event in events if event.get("size") == BIG}
+    dropped = [r for r in records if r["type"] == "stats"][-1]["heap_dropped"]
+    assert len(big) + dropped == pytest.approx(20001, abs=2)
+    assert big <= {event["alloc_id"] for event in events if event["event"] == "free"}
+
+
+def test_a_killed_run_still_answers(spawn, lives, tmp_path):
+    path = tmp_path / "heap.jsonl"
+    process = start(spawn, "--window", "50ms", "-o", path, "--", lives, "holds")
+    wait_for(lambda: path.exists() and f'"size":{BIG}' in path.read_text().replace(" ", ""))
+    process.kill()
+    for metric in "live", "peak", "alloc":
+        assert by_leaf(path, metric)["in_parent"] == BIG
+
+
+def test_rotation_carries_what_is_live(spawn, lives, tmp_path):
+    process = spawn(SPROF, "--mode", "heap", "--jsonl", "--rotate", "100ms", "--", lives, "holds",
+                    stderr=subprocess.DEVNULL)
+    lines = []
+    while sum('"carried"' in line and f":{BIG}," in line for line in lines) < 2:
+        lines.append(process.stdout.readline())
+        assert lines[-1]
+    process.stdin.close()
+    blocks = [big_ones(run) for run in runs("".join(lines) + process.stdout.read())]
+    assert sum(not block.carried for run in blocks for block in run) == 2
+    assert {(block.names[0], block.carried) for block in blocks[-2]} == {
+        ("in_worker", True), ("in_parent", True)}
+    assert len({block.tid for block in blocks[-2]}) == 2
+    assert sum(block.freed_usec is not None for run in blocks for block in run) == 1
+
+
+def test_the_users_preload_is_kept():
+    result = sprof("--mode", "heap", "-o", os.devnull, "--", "printenv", "LD_PRELOAD", env={
+        **os.environ, "LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert result.stdout.endswith("/sprof-heap.so:libm.so.6\n")
+
+
+def test_an_installation_with_spaces_and_a_suffix(lives, tmp_path):
+    prefix = tmp_path / "my tools"
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "lib/sprof").mkdir(parents=True)
+    shutil.copy(SPROF, prefix / "bin/sprof-1")
+    shutil.copy(BUILD / ".libs/sprof-heap.so", prefix / "lib/sprof")
+    output = subprocess.check_output([prefix / "bin/sprof-1", "--mode", "heap", "--jsonl", "--",
+                                      lives, "execs"])
+    assert len(big_ones(Stream(output))) == 3
+
+
+def refusal(*arguments):
+    result = sprof("--mode", "heap", *arguments, status=None)
+    assert result.returncode != 0 and not result.stdout and "--memory" in result.stderr
+    return result.stderr
+
+
+def test_what_cannot_load_the_shim_is_refused(spawn, lives, static, tmp_path):
+    script, setuid = tmp_path / "script", tmp_path / "setuid"
+    script.write_text(f"#! {static} after_exec\n")
+    script.chmod(0o700)
+    shutil.copy(lives, setuid)
+    setuid.chmod(0o4700)
+    assert "statically linked" in refusal("--", static, "after_exec")
+    assert "statically linked" in refusal("--", script)
+    assert "is setuid" in refusal("--", setuid, "after_exec")
+    assert "cannot attach" in refusal("--pid", spawn(lives, "holds").pid)
+
+
+def test_a_child_without_the_shim_is_reported(spawn, static, tmp_path):
+    process = start(spawn, "--window", "50ms", "-o", tmp_path / "heap.jsonl", "--",
+                    "sh", "-c", '"$0" holds; true', static)
+    assert "did not load" in process.stderr.readline()
+
+
+def test_an_empty_profile_says_why():
+    run = record("--mode", "heap", "--heap-interval", "1000000m", "--", "true")
+    assert [error["code"] for error in run.errors] == ["heap_empty"]
+    assert "--heap-interval" in run.stderr
