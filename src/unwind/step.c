@@ -18,7 +18,7 @@ static void place(struct walker *walker, struct cursor *cursor, const struct reg
 	uint64_t within = pc - cursor->pc_is_return_address;
 	if (!region || within < region->mapping.start || within >= region->mapping.end)
 		region = address_space_find(walker->space, within);
-	if (!region)
+	if (!region && !walker->stray_address)
 		walker->stray_address = pc;
 	cursor->region = region;
 	cursor->rule = region && region->module

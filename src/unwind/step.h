@@ -24,7 +24,7 @@ struct walker {
 	struct address_space *space;
 	const struct walk_input *input;
 	uint64_t missing_address; /* the latest word of stack that could not be read */
-	uint64_t stray_address;	  /* the latest PC outside every region */
+	uint64_t stray_address;	  /* the first PC outside every region that still matters */
 	struct stack_reader stack;
 };
 

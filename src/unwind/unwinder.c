@@ -51,6 +51,8 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 	enum step step;
 	do {
 		add_frame(walk, frame);
+		if (walk->frames.items[0].image)
+			walker->stray_address = 0; /* it came of a guess that was passed over */
 		step = step_to_caller(walker, frame, caller);
 		if (step == STEP_NEEDS_REGISTERS && recover_caller(walker, frame, caller)) {
 			walk->recovered_register = true;
@@ -79,8 +81,7 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 
 	address_space_begin_walk(space);
 	walk_frames(&walker, walk);
-	bool is_whole = walk->end == WALK_ROOT && walk->frames.items[0].image;
-	return address_space_confirm_walk(space, input->tid, is_whole ? 0 : walker.stray_address);
+	return address_space_confirm_walk(space, input->tid, walker.stray_address);
 }
 
 void unwind(struct address_space *space, const struct walk_input *input, struct walk *walk)

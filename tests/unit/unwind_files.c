@@ -59,6 +59,8 @@ static void walk_from(uint64_t pc)
 	getcontext(&context);
 	struct walk_input input = fixture_input(&fixture, &context);
 	input.registers.values[REGISTER_PC] = pc;
+	volatile uint64_t false_record[] = {0, 0xbad};
+	input.registers.values[REGISTER_FP] = (uintptr_t)false_record;
 	unwind(fixture.space, &input, &fixture.walk);
 }
 
