@@ -42,4 +42,5 @@ include src/unwind/local.am
 include src/python/local.am
 include src/heap/local.am
 include src/record/local.am
+include src/cli/top/local.am
 include tests/local.am

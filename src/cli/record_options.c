@@ -276,7 +276,7 @@ int record_options_parse(struct record_options *options, const struct record_com
 	*options = (struct record_options){
 		.settings.snapshot = command->snapshot,
 		.settings.interval_usec = USEC_PER_MSEC,
-		.settings.window_usec = USEC_PER_SEC,
+		.settings.window_usec = command->window_usec ?: USEC_PER_SEC,
 		.settings.heap_interval_bytes = DEFAULT_HEAP_INTERVAL,
 		.destination = destination_create(),
 	};

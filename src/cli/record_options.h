@@ -6,9 +6,10 @@
 
 /* How a command differs from plain recording. */
 struct record_command {
-	const char *name;  /* as typed: "sprof", "sprof dump" */
-	const char *usage; /* the top of --help */
-	bool snapshot;	   /* it takes only a pid, and no option that concerns time */
+	const char *name;    /* as typed: "sprof", "sprof dump" */
+	const char *usage;   /* the top of --help */
+	bool snapshot;	     /* it takes only a pid, and no option that concerns time */
+	int64_t window_usec; /* the default; 0 for the usual second */
 };
 
 struct record_options {
