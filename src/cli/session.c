@@ -236,6 +236,7 @@ bool session_wait(struct session *session, int timeout_msec, int fd)
 int session_finish(struct session *session)
 {
 	struct error error;
+	bool quits = session_wait(session, 0, -1);
 	recorder_stop(session->recorder, "quit");
 	while (session_wait(session, FINISH_POLL_MSEC, -1))
 		continue;
@@ -247,7 +248,7 @@ int session_finish(struct session *session)
 		outcome = RECORDER_STOPPED;
 	if (outcome == RECORDER_OUTPUT_FAILED)
 		say("%s", error.message);
-	if (outcome == RECORDER_STOPPED && session->child.pid)
+	if ((quits || outcome == RECORDER_STOPPED) && session->child.pid)
 		child_terminate(&session->child);
 
 	int status = await_child(session);

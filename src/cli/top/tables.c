@@ -134,13 +134,6 @@ void put_headings(struct sheet *sheet, const struct panel *panel, bool with_meas
 				   "Location");
 }
 
-static char *location_of(const struct place *place)
-{
-	if (place->line)
-		return xasprintf("%s:%d", path_tail(place->path, 2), place->line);
-	return xstrdup(path_tail(*place->path ? place->path : place->module, 1));
-}
-
 void put_standing(struct sheet *sheet, const struct panel *panel, const struct standing *standing,
 		  enum style style)
 {
@@ -154,7 +147,7 @@ void put_standing(struct sheet *sheet, const struct panel *panel, const struct s
 		AUTO_FREE char *tid = xasprintf("%d", thread->tid);
 		put_thread_cells(sheet, run, pid, tid, thread->name, place.function);
 	} else {
-		AUTO_FREE char *location = location_of(&place);
+		AUTO_FREE char *location = place_location(&place);
 		put_function_cells(sheet, place.function, location);
 	}
 }
