@@ -14,6 +14,9 @@
 /* How long a program may take to load the shim before it is reported. */
 #define LOADING_NSEC (2 * NSEC_PER_SEC)
 
+/* About 100 MB: what heap events may take while the reader is stalled. Frees are always kept. */
+enum { WINDOW_EVENT_LIMIT = 1 << 21 };
+
 static const char *const allocator_words[ALLOCATOR_COUNT] = {
 	[ALLOCATOR_MALLOC] = "malloc",
 	[ALLOCATOR_CALLOC] = "calloc",
@@ -159,12 +162,25 @@ static void release_the_dead(struct heap_tracker *tracker)
 	}
 }
 
+static void count_drops(struct heap_tracker *tracker, uint64_t count)
+{
+	if (count == 0)
+		return;
+	journal_add_stat(tracker->log.journal, STAT_HEAP_DROPPED, count);
+	journal_notice(tracker->log.journal, "heap_dropped",
+		       "some heap events were lost, and heap_dropped in the stream counts them; a "
+		       "larger --heap-interval makes fewer");
+}
+
 static void record_allocation(struct heap_tracker *tracker, struct heap_process *sender,
 			      const struct delivery *delivery)
 {
 	const struct message *message = &delivery->message;
-	if (!message->sampled) {
-		heap_ledger_map(&sender->ledger, delivery->ticket, message->new, NULL);
+	if (!message->sampled ||
+	    journal_window(tracker->log.journal)->heap.count >= WINDOW_EVENT_LIMIT) {
+		count_drops(tracker, message->sampled);
+		if (message->kind != MESSAGE_BLOCK)
+			heap_ledger_map(&sender->ledger, delivery->ticket, message->new, NULL);
 		return;
 	}
 	if (tracker->latest_sampled_process != sender->key)
@@ -236,17 +252,7 @@ static void move_clock(struct heap_tracker *tracker, int64_t nsec)
 	tracker->log.now_nsec = MAX(tracker->log.now_nsec, nsec);
 }
 
-static void count_drops(struct heap_tracker *tracker, uint64_t count)
-{
-	if (count == 0)
-		return;
-	journal_add_stat(tracker->log.journal, STAT_HEAP_DROPPED, count);
-	journal_notice(tracker->log.journal, "heap_dropped",
-		       "some heap events were lost, and heap_dropped in the stream counts them; a "
-		       "larger --heap-interval makes fewer");
-}
-
-/* Deals with the messages that are queued now. */
+/* Deals with the messages before the ticket `end`. */
 static void fetch(struct heap_tracker *tracker, uint64_t end, bool hurry)
 {
 	int64_t now = now_nsec();
