@@ -11,7 +11,7 @@
 /* How long sprof may make no progress before it counts as stalled or dead. */
 #define PATIENCE_NSEC (1000 * NSEC_PER_MSEC)
 /* Most answers come this soon, and being woken from sleep would take as long again. */
-#define SPIN_NSEC (200 * NSEC_PER_USEC)
+#define SPIN_NSEC (100 * NSEC_PER_USEC)
 
 enum {
 	/* The other slots are kept for frees: a lost one would show as a leak. */
@@ -131,10 +131,8 @@ static bool wait_for_tail(uint64_t goal)
 			return false;
 		}
 		doorbell_ring(&channel->work);
-		if (now - start < SPIN_NSEC) {
-			sched_yield();
+		if (now - start < SPIN_NSEC)
 			continue;
-		}
 		uint32_t state = doorbell_listen(&channel->progress);
 		if (channel->tail == tail)
 			doorbell_wait(&channel->progress, state, moved_at + PATIENCE_NSEC);
