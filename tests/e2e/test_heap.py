@@ -27,40 +27,34 @@ def big_ones(run):
     return [block for block in run.allocations if block.size >= BIG]
 
 
-def preloading(library):
+def with_allocator(library):
+    """A prefix that preloads it for the command only: sanitizers in sprof would not have it."""
     environment = {**os.environ, "LD_PRELOAD": library}
     if subprocess.run(["true"], env=environment, capture_output=True).stderr:
         missing(library)
-    return ["env", f"LD_PRELOAD={library}"] if library else []
+    return ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"', "sh"]
 
 
-def heap_with(library, *command):
-    """Preloads for the command only: a sprof with sanitizers must keep its own allocator."""
-    preloading(library)
-    return heap("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"', "sh", *command)
-
-
-def by_leaf(path, metric, *options):
+def by_leaf(path, metric):
+    """Bytes by the innermost function but for chain, which is inlined into several."""
     totals = Counter()
-    for line in sprof("convert", "-f", "collapsed", "--metric", metric, *options,
-                      path).stdout.splitlines():
+    for line in sprof("convert", "-f", "collapsed", "--metric", metric, path).stdout.splitlines():
         stack, _, size = line.rpartition(" ")
-        totals[stack.split(";")[-1] if "chain" not in stack else stack.split(";")[-2]] += int(size)
+        totals[stack.removesuffix(";chain").rpartition(";")[2]] += int(size)
     return totals
 
 
 def assert_within_sampling_error(measured, expected_mib):
-    for name in {*measured, *expected_mib} & {"churn_small", "keep_small", "keep_large", "spike"}:
+    for name in "churn_small", "keep_small", "keep_large", "spike":
         expected = expected_mib.get(name, 0) * MIB
         assert abs(measured[name] - expected) <= 5 * math.sqrt(expected * INTERVAL), name
 
 
 @pytest.mark.parametrize("library", ALLOCATORS)
 def test_three_views_match_the_truth(library, tmp_path):
-    preloading(library)
     path = tmp_path / "heap.jsonl"
-    sprof("--mode", "heap", "-o", path, "--", "sh", "-c",
-          f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$0" views', build_target("heap_sites.c"))
+    sprof("--mode", "heap", "-o", path, "--", *with_allocator(library),
+          build_target("heap_sites.c"), "views")
     kept = {"keep_small": 100, "keep_large": 100}
     allocated = by_leaf(path, "alloc")
     assert_within_sampling_error(allocated, {"churn_small": 400, "spike": 200, **kept})
@@ -71,7 +65,7 @@ def test_three_views_match_the_truth(library, tmp_path):
 
 @pytest.mark.parametrize("library", ALLOCATORS)
 def test_each_function_is_counted_once(library):
-    blocks = big_ones(heap_with(library, build_target("heap_sites.c"), "family"))
+    blocks = big_ones(heap(*with_allocator(library), build_target("heap_sites.c"), "family"))
     assert sorted((block.allocator, block.bytes // BIG) for block in blocks) == [
         ("aligned_alloc", 1), ("calloc", 1), ("malloc", 1), ("malloc", 1), ("memalign", 1),
         ("mmap", 1), ("posix_memalign", 1), ("realloc", 2), ("realloc", 3), ("valloc", 1)]
@@ -107,7 +101,7 @@ def check_operators(blocks):
 @pytest.mark.parametrize("library", ALLOCATORS)
 def test_new_and_its_exceptions(library):
     tool("g++")
-    check_operators(big_ones(heap_with(library, build_target("heap_new.cc"))))
+    check_operators(big_ones(heap(*with_allocator(library), build_target("heap_new.cc"))))
 
 
 def with_plugins(*plugins):
@@ -164,3 +158,9 @@ def test_a_musl_program():
     program = build_target("heap_plugin.c", "-DNAME=only", "-Drun=main",
                            compiler=tool("musl-gcc"))
     assert [block.names[0] for block in big_ones(heap(program, status=None))] == ["only"]
+
+
+def test_a_program_with_its_own_malloc_is_reported():
+    program = build_target("heap_plugin.c", "-DNAME=only", "-Drun=main", "-DOWN_MALLOC")
+    run = record("--mode", "heap", "--", program, status=None)
+    assert "heap_own_malloc" in [error["code"] for error in run.errors]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, SPROF, build_target, missing, sprof, tool, wait_for
+from live import is_traced
 from stream import Stream, record, runs
 from test_heap import BIG, big_ones, by_leaf, heap
 
@@ -47,9 +48,9 @@ def test_no_children(lives):
     assert [block.names[0] for block in big_ones(run)] == ["in_parent"]
 
 
-@pytest.mark.parametrize("scene", ["execs", "closes_everything"])
-def test_an_exec_frees_everything(lives, scene):
-    assert [(block.names[0], block.freed_usec is None) for block in big_ones(heap(lives, scene))
+@pytest.mark.parametrize("scenario", ["execs", "closes_everything"])
+def test_an_exec_frees_everything(lives, scenario):
+    assert [(block.names[0], block.freed_usec is None) for block in big_ones(heap(lives, scenario))
             ] == [("before_exec", False), ("before_exec", False), ("after_exec", True)]
 
 
@@ -86,7 +87,7 @@ def stall_between_stops(process):
     process.send_signal(signal.SIGSTOP)
     wait_for(lambda: all("\tT (" in status.read_text() for status in tasks.glob("*/status")))
     children = (tasks / f"{process.pid}/children").read_text().split()
-    if all("TracerPid:\t0\n" in Path(f"/proc/{pid}/status").read_text() for pid in children):
+    if not any(map(is_traced, children)):
         return True
     process.send_signal(signal.SIGCONT)
 

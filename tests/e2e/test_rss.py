@@ -20,10 +20,10 @@ def so_far(path):
     return Stream(text[:text.rindex("\n") + 1], complete=False) if "\n" in text else None
 
 
-def play(spawn, folder, scene, *options, attach=False, wrapper=()):
-    """Records a scene of rss_growth.c, from before its first meeting to after its second."""
+def play(spawn, folder, scenario, *options, attach=False, wrapper=()):
+    """Records a scenario of rss_growth.c, from before its first meeting to after its second."""
     path = folder / "memory.jsonl"
-    command = [*wrapper, build_target("rss_growth.c"), scene]
+    command = [*wrapper, build_target("rss_growth.c"), scenario]
     recorder = [SPROF, "--memory", "--window", "50ms", "-o", path, *options]
     target = spawn(*command) if attach else spawn(*recorder, "--", *command)
     assert target.stdout.readline() == "ready\n"

@@ -1,5 +1,5 @@
 /* Allocates while it forks, execs, takes signals, or outlives its profiler. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -158,7 +158,7 @@ static void holds(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = {
+	static const struct scenario scenarios[] = {
 		{"forks", forks},
 		{"execs", execs},
 		{"execs_by_search", execs_by_search},
@@ -170,5 +170,6 @@ int main(int argc, char **argv)
 		{"holds", holds},
 		{0},
 	};
-	return play_scene(scenes, argv[argc > 0]);
+	play(scenarios, argv[argc > 0]);
+	return 0;
 }

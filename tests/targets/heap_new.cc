@@ -1,5 +1,5 @@
 /* Uses each kind of new, and fails some. It is a program, and a library for a C program. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <cstdint>
 #include <new>

@@ -1,5 +1,14 @@
 /* A library that allocates in the function that -DNAME names. */
-#include "scenes.h"
+#include "allocating.h"
+
+#ifdef OWN_MALLOC
+void *__libc_malloc(size_t size);
+
+void *malloc(size_t size)
+{
+	return __libc_malloc(size);
+}
+#endif
 
 SITE void NAME(void)
 {

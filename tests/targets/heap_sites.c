@@ -1,5 +1,5 @@
 /* Allocates known amounts from known functions. A BIG block is all but certain to be sampled. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -211,10 +211,11 @@ static void plugins(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = {
+	static const struct scenario scenarios[] = {
 		{"views", views},	{"family", family},   {"failures", failures},
 		{"mappings", mappings}, {"threads", threads}, {"odd_stacks", odd_stacks},
 		{"plugins", plugins},	{"leaf", leaf},	      {0},
 	};
-	return play_scene(scenes, argv[argc > 0]);
+	play(scenarios, argv[argc > 0]);
+	return 0;
 }

@@ -1,10 +1,9 @@
 /* Makes resident memory grow in known ways, between a meeting before and one after. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 
 enum { PAGE = 4096 };
@@ -107,12 +106,13 @@ static void leaderless(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = {
+	static const struct scenario scenarios[] = {
 		{"toucher", toucher},
 		{"huge_pages", huge_pages},
 		{"kinds", kinds},
 		{"leaderless", leaderless},
 		{0},
 	};
-	return play_scene(scenes, argv[argc > 0]);
+	play(scenarios, argv[argc > 0]);
+	return 0;
 }

@@ -1,10 +1,7 @@
-/* For programs that hold several small scenes, of which the first argument picks one. */
+/* What the programs that allocate memory share. */
 #pragma once
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "work.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -17,11 +14,6 @@
 
 #define REQUIRE(condition)                                                                         \
 	((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), _exit(1)))
-
-struct scene {
-	const char *name;
-	void (*play)(void);
-};
 
 /* Hides a pointer from the optimizer, which would otherwise remove the allocation. */
 static inline void *opaque(void *pointer)
@@ -36,14 +28,4 @@ static inline void meet(const char *line)
 	dprintf(STDOUT_FILENO, "%s\n", line);
 	for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;)
 		continue;
-}
-
-/* The list ends with an empty scene. */
-static inline int play_scene(const struct scene *scenes, const char *name)
-{
-	while (scenes->name && (!name || strcmp(scenes->name, name) != 0))
-		scenes++;
-	REQUIRE(scenes->name);
-	scenes->play();
-	return 0;
 }
