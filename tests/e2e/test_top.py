@@ -28,7 +28,7 @@ def scenes():
 
 def test_functions_callers_threads_sort_and_filter(terminal, scenes):
     terminal.top("--", scenes, "work")
-    terminal.expect(FIRST_ROW + r" spin +targets/top_scenes.c:\d+")
+    terminal.expect(FIRST_ROW + r" spin +\S*top_scenes.c:\d+")
     terminal.expect(r"^[1-9]\d* of 1000 Hz +Stopped [\d.]+ [mu]s/s")
     terminal.expect(r"^Callers of spin\n.* often < work .*\n.* seldom < work")
     terminal.press("Down")

@@ -14,7 +14,7 @@ enum {
 	THREAD_NAME_WIDTH = 22,
 	/* Names get this much before figures get any more than the one that sorts. */
 	LEAST_NAME_WIDTH = 20,
-	LEAST_WIDTH_WITH_LOCATION = 32,
+	LEAST_WIDTH_WITH_LOCATION = 40,
 	WIDEST_FUNCTION = 72,
 };
 
@@ -69,13 +69,19 @@ static void put_figures(struct sheet *sheet, const struct panel *panel,
 	sheet_put(sheet, "%*s", GAP, "");
 }
 
+/* A part of a folder's name says nothing, so the folder goes first, and whole. */
+static char *fit_location(const char *location, int width)
+{
+	return fit_end(text_width(location) > width ? path_tail(location, 1) : location, width);
+}
+
 static void put_function_cells(struct sheet *sheet, const char *function, const char *location)
 {
 	int room = sheet_room(sheet);
 	int width = room < LEAST_WIDTH_WITH_LOCATION ? room : MIN(room * 3 / 5, WIDEST_FUNCTION);
 	sheet_put_cell(sheet, function, width, fit_function);
 	sheet_put(sheet, "%*s", GAP, "");
-	sheet_put_cell(sheet, location, sheet_room(sheet), fit_end);
+	sheet_put_cell(sheet, location, sheet_room(sheet), fit_location);
 }
 
 static bool has_several_processes(const struct run *run)

@@ -19,7 +19,8 @@ static const char usage[] =
 	"usage: sprof top [OPTIONS] --pid PID\n"
 	"       sprof top [OPTIONS] -- COMMAND [ARG...]\n"
 	"Shows the hottest functions and threads of the last 5 seconds, live.\n"
-	"With -o FILE it records at the same time. A command's output appears on exit.\n"
+	"With -o FILE it records at the same time; --window is then 250ms by default.\n"
+	"What a command prints is held back, and appears on exit.\n"
 	"\n"
 	"Keys:\n";
 
