@@ -44,3 +44,15 @@ include src/heap/local.am
 include src/record/local.am
 include src/cli/top/local.am
 include tests/local.am
+
+# glibc has an unrelated /usr/bin/sprof. The variable keeps automake from dropping its own rules.
+PROGRAM_RULES = install-binPROGRAMS uninstall-binPROGRAMS install-man1 uninstall-man1
+$(PROGRAM_RULES): check-program-name
+.PHONY: check-program-name
+check-program-name:
+	@case $$(realpath -m '$(bindir)')/$$(echo sprof | sed '$(transform)') in \
+	/usr/bin/sprof | /bin/sprof) \
+		echo "/usr/bin/sprof belongs to glibc; configure with another --prefix," \
+			"or with --program-suffix=-profiler" >&2; \
+		exit 1;; \
+	esac

@@ -1,0 +1,83 @@
+"""Overhead, cost and accuracy at 1 kHz and 32 frames, beside floor.c."""
+
+import statistics
+import subprocess
+
+from common import ROUNDS, Row, figure, output_of
+from harness import SPROF, build_target, tool
+from live import record_with_figures, within, workloads
+from stream import record
+from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, share_rooted, stall
+
+REAL_PROGRAMS = {
+    "xz": ["-T2", "-9", "--block-size=2MiB", "-c", *["/usr/bin/perl"] * 4],
+    "sqlite3": [":memory:", "with recursive n(i) as (select 1 union all select i+1 from n "
+                "where i < 6000000) select count(distinct printf('%x', i % 500000)) from n"],
+    "perl": ["-e", "my %h; $h{$_ % 9999} = join ',', sort map {$_ * 7} 1..20 for 1..1000000"],
+}
+
+
+def overhead():
+    points = overheads({"floor": [build_target("floor.c"), *stall()],
+                        "sprof": [SPROF, "--jsonl", "--", *stall()]})
+    ratio = points["sprof"] / points["floor"]
+    yield Row("Overhead on the target",
+              f"{ratio:.2f} x ({points['sprof']:.1f} against {points['floor']:.1f} points)",
+              "at most 1.25 x floor.c", ratio <= 1.25)
+
+
+def own_cost():
+    floors, ours, ticks = [], [], []
+    for _ in range(ROUNDS):
+        floors.append(figure("cpu_usec_per_sample", output_of(build_target("floor.c"), *stall())))
+        stats = recorded("--", *stall()).stats
+        ours.append(stats["profiler_cpu_usec"] / stats["ticks"])
+        ticks.append(share_of_ticks(stats))
+    floor, own, taken = map(statistics.median, (floors, ours, ticks))
+    yield Row("sprof's CPU a sample, start-up and naming included",
+              f"{own / floor:.2f} x ({own:.0f} against {floor:.0f} µs)", "at most 2 x floor.c",
+              own <= 2 * floor)
+    yield Row("Ticks taken", f"{taken:.1f}%", "at least 98%", taken >= 98)
+
+
+def roots():
+    for name, arguments in REAL_PROGRAMS.items():
+        rooted = share_rooted(recorded("--", tool(name), *arguments))
+        yield Row(f"Stacks that reach the root: {name}", f"{rooted:.2f}%", "at least 99%",
+                  rooted >= 99)
+
+
+def accuracy():
+    run = record("--", workloads(), "shares", 10000, 10)
+    shares = [100 * run.share(within(name)) for name in ("sixty", "thirty", "ten")]
+    yield Row("A 60/30/10% program, 10 s", " / ".join(f"{share:.1f}" for share in shares),
+              "each within 2 points", all(abs(a - b) <= 2 for a, b in zip(shares, (60, 30, 10))))
+
+    run, printed = record_with_figures("--", build_target("hazards.c"), "waits", 0.9)
+    whole = run.count(lambda sample: sample.syscall == "epoll_wait" and not sample.truncated)
+    yield Row("A 900 ms `epoll_wait`",
+              f"{whole} whole stacks, {printed['eintr']:.0f} EINTR, "
+              f"{1000 * printed['waited']:.0f} ms", "full stack, no EINTR, timeout kept",
+              whole > 880 and printed["eintr"] == 0 and printed["waited"] < 0.91)
+
+
+def peak_after(seconds):
+    command = [SPROF, "--jsonl", "--", *stall(seconds + 5)]
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as profiler:
+        for _ in range(seconds):
+            next(line for line in profiler.stdout if '"type":"stats"' in line)
+        peak = peak_megabytes(profiler.pid)
+        profiler.terminate()
+        profiler.stdout.read()
+    return peak
+
+
+def memory():
+    short, long = peak_after(3), peak_after(30)
+    yield Row("Peak memory after 3 s and 30 s", f"{short:.1f} and {long:.1f} MB",
+              "under 64 MB, and flat", long < 64 and long < 1.1 * short)
+
+
+def run():
+    for part in (overhead, own_cost, roots, accuracy, memory):
+        yield from part()
