@@ -236,23 +236,22 @@ bool session_wait(struct session *session, int timeout_msec, int fd)
 int session_finish(struct session *session)
 {
 	struct error error;
-	bool quits = session_wait(session, 0, -1);
 	recorder_stop(session->recorder, "quit");
 	while (session_wait(session, FINISH_POLL_MSEC, -1))
 		continue;
-	enum recorder_outcome outcome = recorder_finish(TAKE(session->recorder), &error);
+	struct recorder_outcome outcome = recorder_finish(TAKE(session->recorder), &error);
 	end_status();
 	release(session);
 
-	if (outcome == RECORDER_OUTPUT_FAILED && error.number == EPIPE)
-		outcome = RECORDER_STOPPED;
-	if (outcome == RECORDER_OUTPUT_FAILED)
+	bool reader_left = outcome.output_failed && error.number == EPIPE;
+	bool failed = outcome.gave_up || (outcome.output_failed && !reader_left);
+	if (outcome.output_failed && !reader_left)
 		say("%s", error.message);
-	if ((quits || outcome == RECORDER_STOPPED) && session->child.pid)
+	if ((outcome.stopped || reader_left) && session->child.pid)
 		child_terminate(&session->child);
 
 	int status = await_child(session);
-	if (outcome == RECORDER_TARGET_ENDED)
-		return status;
-	return outcome == RECORDER_STOPPED ? EXIT_SUCCESS : session_failure(session);
+	if (failed)
+		return session_failure(session);
+	return outcome.target_ended ? status : EXIT_SUCCESS;
 }

@@ -162,18 +162,6 @@ void image_close_elf(struct image *image, Elf *elf)
 	pthread_mutex_unlock(&image->lock);
 }
 
-bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address)
-{
-	for (size_t i = 0; i < image->segments.count; i++) {
-		const Elf64_Phdr *segment = &image->segments.items[i];
-		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
-			*address = segment->p_vaddr + (offset - segment->p_offset);
-			return true;
-		}
-	}
-	return false;
-}
-
 static bool find_in_symbol_table(Elf *elf, Elf_Scn *section, size_t names, const char *name,
 				 GElf_Sym *symbol)
 {

@@ -38,8 +38,6 @@ void image_close_elf(struct image *image, Elf *elf);
 
 /* The rest is for the sampling thread alone. */
 
-/* The address at which a byte of the file is loaded. */
-bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *address);
 /* Looks a defined symbol up in the image's own tables. `size` may be NULL. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size);
 bool image_find_section(struct image *image, const char *name, uint64_t *address, uint64_t *size);

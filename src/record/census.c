@@ -15,13 +15,15 @@
 
 enum { STAT_STATE_FIELD = 3, STAT_THREADS_FIELD = 20 };
 
+#define LONGEST_NAME_GAP_NSEC (NSEC_PER_SEC / 2)
+
 /* Most threads are named just after they start, so the gap between checks grows with age. */
 void census_check_name(struct sampler *sampler, struct thread *thread)
 {
 	int64_t now = sampler->tick_nsec;
 	if (now < thread->name_due_nsec || thread->gone)
 		return;
-	thread->name_due_nsec = now + MIN(now - thread->found_nsec, NSEC_PER_SEC / 2);
+	thread->name_due_nsec = now + MIN(now - thread->found_nsec, LONGEST_NAME_GAP_NSEC);
 
 	struct process *process = thread->process;
 	const char *python = process->python
@@ -62,6 +64,9 @@ struct thread *census_thread(struct sampler *sampler, struct process *process, p
 		thread->name = xstrdup("");
 		thread->id = journal_thread(sampler->journal, process->pid, tid, thread->name);
 	}
+	/* One that was there all along needs just one more look, for a Python name. */
+	if (!sampler->started)
+		thread->found_nsec -= LONGEST_NAME_GAP_NSEC;
 	return thread;
 }
 

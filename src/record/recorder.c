@@ -106,17 +106,16 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 	};
 }
 
-enum recorder_outcome recorder_finish(struct recorder *recorder, struct error *error)
+struct recorder_outcome recorder_finish(struct recorder *recorder, struct error *error)
 {
 	struct recording *recording = &recorder->recording;
 	join_sampler(recorder);
-	enum recorder_outcome outcome = RECORDER_STOPPED;
-	if (!scribe_finish(recording->scribe, error))
-		outcome = RECORDER_OUTPUT_FAILED;
-	else if (journal_failed(recording->sampler.journal))
-		outcome = RECORDER_GAVE_UP;
-	else if (recording->target_ended)
-		outcome = RECORDER_TARGET_ENDED;
+	struct recorder_outcome outcome = {
+		.target_ended = recording->target_ended,
+		.stopped = recording->stopped,
+		.gave_up = journal_failed(recording->sampler.journal),
+		.output_failed = !scribe_finish(recording->scribe, error),
+	};
 	recording_deinit(recording);
 	free(recorder);
 	return outcome;

@@ -29,12 +29,12 @@ struct recorder_progress recorder_progress(const struct recorder *recorder);
 void recorder_pause(struct recorder *recorder);
 void recorder_resume(struct recorder *recorder);
 
-enum recorder_outcome {
-	RECORDER_TARGET_ENDED,
-	RECORDER_STOPPED,	/* by the duration, or on request */
-	RECORDER_GAVE_UP,	/* a fatal notice said why */
-	RECORDER_OUTPUT_FAILED, /* `error` says why */
+struct recorder_outcome {
+	bool target_ended;
+	bool stopped;	    /* by the duration, or on request */
+	bool gave_up;	    /* a fatal notice said why */
+	bool output_failed; /* `error` says why */
 };
 
 /* Waits for the end, and frees the recorder. */
-enum recorder_outcome recorder_finish(struct recorder *recorder, struct error *error);
+struct recorder_outcome recorder_finish(struct recorder *recorder, struct error *error);

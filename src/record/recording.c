@@ -235,15 +235,14 @@ static int64_t next_wakeup(const struct recording *recording)
 static const char *reason_to_end(struct recording *recording)
 {
 	const struct sampler *sampler = &recording->sampler;
+	bool time_is_up = sampler->tick_nsec >= recording->schedule.end_nsec &&
+			  recording->schedule.due_nsec == INT64_MAX;
+	const char *stop_reason = time_is_up ? "duration" : recording->requested_reason;
 	recording->target_ended = !census_find_process(sampler, sampler->settings->pid);
+	recording->stopped = stop_reason && !recording->target_ended;
 	if (journal_failed(sampler->journal) || scribe_has_failed(recording->scribe))
 		return "error";
-	if (recording->target_ended)
-		return "exited";
-	if (sampler->tick_nsec >= recording->schedule.end_nsec &&
-	    recording->schedule.due_nsec == INT64_MAX)
-		return "duration";
-	return recording->requested_reason;
+	return recording->target_ended ? "exited" : stop_reason;
 }
 
 static struct run_ending describe_ending(const struct recording *recording)

@@ -20,6 +20,7 @@ struct recording {
 	int64_t rotation_due_nsec;
 	const char *reason; /* why it ended; NULL until then */
 	bool target_ended;
+	bool stopped; /* by the duration, or on request */
 
 	/* Shared with other threads. */
 	_Atomic(const char *) requested_reason;
