@@ -41,7 +41,7 @@ def run():
         large = write_stream(Path(folder, "large.jsonl"), MEGABYTES)
         small = write_stream(Path(folder, "small.jsonl"), MEGABYTES / 10)
         formats = SUMMED_FORMATS + TIMED_FORMATS + ["flat"]
-        commands = {name: [SPROF, "convert", "-f", name] for name in formats}
+        commands = {name: [SPROF, "convert", "-f", name] for name in formats + ["jsonl"]}
         commands["jansson"] = [build_target("parse_lines.c", "-ljansson")]
         commands["jq"] = [tool("jq"), "-c", "."]
         latest = {}
@@ -54,6 +54,7 @@ def run():
         floor = times["jansson"]
         yield Row(f"jansson only parses {MEGABYTES} MB", f"{floor:.2f} s", "", None)
         yield Row("`jq -c .` on the same", f"{times['jq'] / floor:.2f} x jansson", "", None)
+        yield Row("Copy it as jsonl", f"{times['jsonl'] / floor:.2f} x jansson", "", None)
         for name in formats:
             ratio = times[name] / floor
             yield Row(f"Convert it to {name}", f"{ratio:.2f} x jansson", f"at most {TIME_LIMIT} x",
