@@ -7,6 +7,7 @@ enum {
 	WITNESS_LIMIT = 512,
 	LINE_TABLE_LIMIT = 4 << 20,
 	SWEEP_MINIMUM = 4096,
+	BYTE_LIMIT = 64 << 20,
 };
 
 static void code_destroy(struct python_code *code)
@@ -31,6 +32,8 @@ void code_cache_deinit(struct code_cache *cache)
 
 void code_cache_sweep(struct code_cache *cache, uint64_t read)
 {
+	if (cache->bytes > BYTE_LIMIT / 2)
+		code_cache_deinit(cache);
 	if (cache->by_address.count < MAX(cache->sweep_count, SWEEP_MINIMUM))
 		return;
 	struct map kept = {0};
@@ -111,7 +114,8 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 				    uint64_t address)
 {
 	struct code_identity identity;
-	if (!read_identity(target, address, &identity) || !identity.type)
+	if (cache->bytes > BYTE_LIMIT || !read_identity(target, address, &identity) ||
+	    !identity.type)
 		return NULL;
 	if (identity.type != cache->code_type && !python_type_is(target, identity.type, "code"))
 		return NULL;
@@ -135,6 +139,7 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 		code->first_traceable =
 			python_read_int(target, address, target.layout->at.code.first_traceable);
 
+	cache->bytes += strlen(code->name) + strlen(code->path) + code->line_table.count;
 	map_put(&cache->by_address, address, code);
 	if (predecessor)
 		code_destroy(predecessor);

@@ -49,6 +49,7 @@ struct code_cache {
 	uint64_t code_type; /* once it is known */
 	uint64_t last_sweep;
 	size_t sweep_count;
+	size_t bytes; /* of all the names and tables that were loaded since it was last empty */
 };
 
 void code_cache_deinit(struct code_cache *cache);
@@ -57,7 +58,10 @@ void code_cache_sweep(struct code_cache *cache, uint64_t read);
 
 /* Unchecked. NULL if it is not cached. */
 struct python_code *code_cache_find(const struct code_cache *cache, uint64_t address);
-/* Reads the object and replaces what was cached for its address. NULL if it is not code. */
+/*
+ * Reads the object and replaces what was cached for its address. NULL if it is not code,
+ * or if a corrupt target has filled the cache within one read.
+ */
 struct python_code *code_cache_load(struct code_cache *cache, struct python_memory target,
 				    uint64_t address);
 

@@ -16,11 +16,9 @@ enum { UNHELD_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 struct python_thread {
 	pid_t inner_tid;
 	bool used; /* since the last sweep */
-
 	state_list states;
 	read_plan capture_plan;
 	read_plan decode_plan;
-
 	struct name_trail name;
 	struct chain confirmed; /* the latest that was read while the thread moved */
 };
@@ -74,7 +72,6 @@ static void thread_destroy(struct python_thread *thread)
 	array_deinit(&thread->states);
 	array_deinit(&thread->capture_plan);
 	array_deinit(&thread->decode_plan);
-
 	array_deinit(&thread->confirmed.links);
 	free(thread);
 }
@@ -308,7 +305,7 @@ enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, 
 	code_cache_sweep(&reader->codes, reader->read);
 	reader->thread = find_thread(reader, tid);
 	enum python_read result = held ? capture_once(reader, true) : capture_moving(reader);
-	if (result == READ_TORN && held) { /* perhaps the state is not the thread's any more */
+	if (result == READ_TORN) { /* perhaps the state is not the thread's any more */
 		state_table_distrust(&reader->states);
 		reader->thread->states.count = 0;
 	}

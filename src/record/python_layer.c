@@ -6,8 +6,6 @@
 #include "record/python_probe.h"
 #include "target/procfs.h"
 
-#include <dirent.h>
-
 _Static_assert((int)PYTHON_NO_COLUMN == (int)NO_COLUMN, "columns are passed on as they are");
 
 struct python_layer {
@@ -154,18 +152,13 @@ trace_id python_layer_trace(struct python_layer *layer, const struct walk *nativ
 
 static void list_outer_tids(struct python_layer *layer)
 {
+	AUTO_ARRAY pid_list tids = {0};
+	procfs_list(&tids, "%d/task", layer->pid);
 	table_deinit(&layer->outer_tids);
-	DIR *tasks = fdopendir(procfs_open("%d/task", layer->pid));
-	if (!tasks)
-		return;
-	for (const struct dirent *entry; (entry = readdir(tasks));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (tid > 0) {
-			pid_t inner = procfs_inner_tid(tid);
-			*(pid_t *)table_at(&layer->outer_tids, &inner, sizeof inner) = tid;
-		}
+	array_for_each (tid, &tids) {
+		pid_t inner = procfs_inner_tid(*tid);
+		*(pid_t *)table_at(&layer->outer_tids, &inner, sizeof inner) = *tid;
 	}
-	closedir(tasks);
 }
 
 /* Returns 0 for a thread that has ended. */

@@ -18,13 +18,17 @@ static void assert_position(const position_table *table, uint64_t instruction,
 	ck_assert_mem_eq(&run->position, &expected, sizeof expected);
 }
 
+#define ENTRY(kind, instructions) (0x80 | (kind) << 3 | ((instructions)-1))
+
+/* clang-format off */
 static const uint8_t locations[] = {
-	0x80 | 1 << 3 | 1, 0x25,			/* short: two instructions */
-	0x80 | 12 << 3,	   4,	 90,			/* one line, two further down */
-	0x80 | 15 << 3,					/* none */
-	0x80 | 13 << 3,	   3,				/* no columns, one line up */
-	0x80 | 14 << 3,	   0x48, 0x03, 2, 0x6d, 0x04, 0 /* long: 100 lines down, column 300 */
+	ENTRY(1, 2), 0x25,				/* short */
+	ENTRY(12, 1), 4, 90,				/* one line, two further down */
+	ENTRY(15, 1),					/* none */
+	ENTRY(13, 1), 3,				/* no columns, one line up */
+	ENTRY(14, 1), 0x48, 0x03, 2, 0x6d, 0x04, 0,	/* long: 100 lines down, column 300 */
 };
+/* clang-format on */
 
 START_TEST(every_kind_of_location_is_decoded)
 {
