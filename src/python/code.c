@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 
 enum {
-	SETTLED_CHECKS = 16,
+	SETTLED_ERAS = 50 * NSEC_PER_MSEC / ERA_NSEC,
 	WITNESS_LIMIT = 512,
 	LINE_TABLE_LIMIT = 4 << 20,
 	SWEEP_MINIMUM = 4096,
@@ -39,7 +39,7 @@ void code_cache_sweep(struct code_cache *cache, uint64_t read)
 	struct map kept = {0};
 	map_for_each (slot, &cache->by_address) {
 		struct python_code *code = slot->value;
-		if (code->checks > 0 && code->last_read > cache->last_sweep)
+		if (code->first_era && code->last_read > cache->last_sweep)
 			map_put(&kept, slot->key, code);
 		else
 			code_destroy(code);
@@ -156,14 +156,16 @@ bool code_check(struct python_code *code, struct python_memory target, int64_t e
 		same = same && memory_read(target.memory, witness->address, bytes, witness->size) &&
 		       !memcmp(bytes, witness->bytes, witness->size);
 	}
-	code->checks = same ? MIN(code->checks + (era != code->last_era), SETTLED_CHECKS) : 0;
+	code->address_reused |= !same;
+	if (!code->first_era)
+		code->first_era = era;
 	code->last_era = era;
 	return same;
 }
 
 bool code_is_settled(const struct python_code *code)
 {
-	return code->checks >= SETTLED_CHECKS && !code->address_reused;
+	return code->last_era - code->first_era >= SETTLED_ERAS && !code->address_reused;
 }
 
 struct position_run *code_position(struct python_code *code, const struct python_layout *layout,

@@ -4,9 +4,13 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "python/objects.h"
 #include "python/positions.h"
+
+/* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
+#define ERA_NSEC (100 * NSEC_PER_USEC)
 
 /* The fields of a code object that do not change while it lives. It has no padding. */
 struct code_identity {
@@ -27,10 +31,9 @@ struct python_code {
 	uint64_t address;
 	struct code_identity identity;
 	ARRAY(struct code_witness) witnesses;
-	uint64_t last_read;  /* the number of the latest read that checked it */
-	int64_t last_era;    /* when it was last checked, by the user's clock */
-	unsigned checks;     /* passed so far, one for each era */
-	bool address_reused; /* another code object lay here before */
+	uint64_t last_read;	     /* the number of the latest read that checked it */
+	int64_t first_era, last_era; /* of its checks; 0 before the first */
+	bool address_reused;	     /* by this code object or by its successor */
 
 	char *name;
 	char *path;

@@ -10,9 +10,6 @@
 
 enum { UNHELD_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
-/* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
-#define ERA_NSEC (100 * NSEC_PER_USEC)
-
 struct python_thread {
 	pid_t inner_tid;
 	bool used; /* since the last sweep */

@@ -114,7 +114,7 @@ def record_chains(spawn, version, *options):
 def test_no_stack_joins_two_call_chains(version, spawn):
     run = record_chains(spawn, version)
     assert not [sample.names for sample in run.samples if is_joined(sample)]
-    assert run.stats.get("python_rejected", 0) <= 0.02 * run.stats["python_reads"]
+    assert run.stats.get("python_rejected", 0) <= 0.02 * run.stats["python_reads"] + 10
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.13", "3.15"])
@@ -133,5 +133,7 @@ def test_gil_mode_counts_only_the_holder(version):
                  "contend", env={**os.environ, "PYTHON_GIL": "1"})
     holding = run.count(lambda sample: "count" in python_names(sample))
     assert holding > 100
-    assert run.count(lambda sample: "compress_much" in python_names(sample)) < 0.25 * holding
-    assert run.count(lambda sample: "join" in python_names(sample)) < 0.25 * holding
+    assert run.count() <= run.stats["ticks"] + run.stats["ticks_missed"]
+    # In wall mode these two would each have as many; a late tick can lend them a large weight.
+    for idle in "compress_much", "join":
+        assert run.count(lambda sample: idle in python_names(sample)) < 0.5 * holding

@@ -157,7 +157,7 @@ static void assert_stack(const struct python_stack *stack, const char *expected)
 static void settle(struct target *target)
 {
 	for (int i = 0; i < 40; i++) {
-		usleep(200);
+		usleep(2000);
 		assert_stack(read_stack(target, true), "leaf middle root");
 	}
 }
