@@ -114,6 +114,7 @@ def record_chains(spawn, version, *options):
 def test_no_stack_joins_two_call_chains(version, spawn):
     run = record_chains(spawn, version)
     assert not [sample.names for sample in run.samples if is_joined(sample)]
+    # A stop can fall within the push of a frame, and on a busy machine the next stops there too.
     assert run.stats.get("python_rejected", 0) <= 0.02 * run.stats["python_reads"] + 10
 
 
