@@ -35,17 +35,6 @@ static void write_base64(FILE *file, const unsigned char *bytes, size_t size)
 	}
 }
 
-typedef ARRAY(unsigned char) byte_list;
-
-static int append_bytes(const char *bytes, size_t size, void *context)
-{
-	byte_list *list = context;
-	array_reserve(list, list->count + size);
-	memcpy(list->items + list->count, bytes, size);
-	list->count += size;
-	return 0;
-}
-
 /* Returns NULL if memory runs out. */
 static unsigned char *compress_document(const struct document *document, uLongf *size)
 {
@@ -53,13 +42,15 @@ static unsigned char *compress_document(const struct document *document, uLongf 
 	json_array_append_new(recordings, pack_profile(document->profile));
 	if (document->baseline)
 		json_array_append_new(recordings, pack_profile(document->baseline));
-	AUTO_ARRAY byte_list text = {0};
-	if (json_dump_callback(recordings, append_bytes, &text, JSON_COMPACT) != 0)
+
+	size_t text_size = json_dumpb(recordings, NULL, 0, JSON_COMPACT);
+	AUTO_FREE char *text = xcalloc(text_size, 1);
+	if (json_dumpb(recordings, text, text_size, JSON_COMPACT) == 0)
 		return NULL;
 
-	*size = compressBound(text.count);
+	*size = compressBound(text_size);
 	AUTO_FREE unsigned char *compressed = xcalloc(*size, 1);
-	int status = compress2(compressed, size, text.items, text.count, COMPRESSION_LEVEL);
+	int status = compress2(compressed, size, (Bytef *)text, text_size, COMPRESSION_LEVEL);
 	return status == Z_OK ? TAKE(compressed) : NULL;
 }
 

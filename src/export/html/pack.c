@@ -1,9 +1,9 @@
 #include "export/html/pack.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "export/html/columns.h"
+#include "export/html/numbering.h"
 #include "export/names.h"
 #include "model/jumps.h"
 
@@ -35,15 +35,14 @@ static json_t *pack_frames(const struct catalog *catalog)
 }
 
 /* The frames of all stacks follow one another in a table of their own. */
-static void pack_stacks(json_t *packed, const struct catalog *catalog)
+static void pack_stacks(json_t *packed, const struct numbering *numbering)
 {
 	struct columns stacks = {.names = {"depth", "truncated"}};
 	struct columns links = {.names = {"frame"}};
-	for (stack_id id = 1; id <= interner_count(&catalog->stacks); id++) {
-		struct stack stack = catalog_stack(catalog, id);
-		columns_add(&stacks, stack.depth, stack.truncated);
-		for (uint32_t i = 0; i < stack.depth; i++)
-			columns_add(&links, stack.frames[i]);
+	array_for_each (item, &numbering->stacks) {
+		columns_add(&stacks, item->stack.depth, item->stack.truncated);
+		for (uint32_t i = 0; i < item->stack.depth; i++)
+			columns_add(&links, item->stack.frames[i]);
 	}
 	json_object_set_new(packed, "stacks", columns_finish(&stacks));
 	json_object_set_new(packed, "links", columns_finish(&links));
@@ -59,33 +58,11 @@ static json_t *pack_threads(const struct profile *profile)
 	return columns_finish(&table);
 }
 
-static uint32_t activity_id(struct interner *activities, struct activity activity)
-{
-	return interner_add(activities, &activity, sizeof activity);
-}
-
 /* Memory is charged as running; a thread that the view leaves out has activity 0. */
-static uint32_t memory_activity_id(struct interner *activities, thread_id thread, stack_id stack)
+static uint32_t memory_activity_id(struct numbering *numbering, thread_id thread, stack_id stack)
 {
 	struct activity activity = {.thread = thread, .stack = stack, .state = STATE_RUNNING};
-	return thread ? activity_id(activities, activity) : 0;
-}
-
-static int by_stack_and_thread(const void *left, const void *right)
-{
-	const struct activity *a = left, *b = right;
-	return COMPARE(a->stack, b->stack) ?: COMPARE(a->thread, b->thread);
-}
-
-/* The page is several times faster when the activities of a stack are neighbours. */
-static void number_activities(struct interner *activities, const struct profile *profile)
-{
-	AUTO_ARRAY ARRAY(struct activity) sorted = {0};
-	for (uint32_t row = 1; row <= table_count(&profile->entries); row++)
-		array_push(&sorted, profile_entry(profile, row)->activity);
-	array_sort(&sorted, by_stack_and_thread);
-	array_for_each (activity, &sorted)
-		activity_id(activities, *activity);
+	return thread ? numbering_activity_id(numbering, activity) : 0;
 }
 
 static json_t *pack_activities(const struct interner *activities)
@@ -99,14 +76,34 @@ static json_t *pack_activities(const struct interner *activities)
 	return columns_finish(&table);
 }
 
-static json_t *pack_spans(const struct timeline *timeline, struct interner *activities)
+struct numbered_span {
+	uint32_t activity;
+	const struct span *span;
+};
+
+static int by_activity(const void *left, const void *right)
 {
+	const struct numbered_span *a = left, *b = right;
+	return COMPARE(a->activity, b->activity) ?: COMPARE(a->span, b->span);
+}
+
+/* The page sums them by activity at every move of a drag, which is fastest in this order. */
+static json_t *pack_spans(const struct timeline *timeline, struct numbering *numbering)
+{
+	AUTO_ARRAY ARRAY(struct numbered_span) sorted = {0};
+	array_for_each (span, &timeline->spans) {
+		uint32_t activity = numbering_activity_id(numbering, span->activity);
+		array_push(&sorted, (struct numbered_span){activity, span});
+	}
+	array_sort(&sorted, by_activity);
+
 	struct columns table = {
 		.names = {"start", "length", "activity", "usec", "samples", "timed"}};
-	array_for_each (span, &timeline->spans)
+	array_for_each (item, &sorted) {
+		const struct span *span = item->span;
 		columns_add(&table, span->start_usec, span->end_usec - span->start_usec,
-			    activity_id(activities, span->activity), span->usec, span->samples,
-			    span->timed);
+			    item->activity, span->usec, span->samples, span->timed);
+	}
 	return columns_finish(&table);
 }
 
@@ -119,23 +116,23 @@ static json_t *pack_levels(const struct timeline *timeline)
 	return columns_finish(&table);
 }
 
-static json_t *pack_growth(const struct timeline *timeline, struct interner *activities)
+static json_t *pack_growth(const struct timeline *timeline, struct numbering *numbering)
 {
 	struct columns table = {.names = {"time", "activity", "bytes"}};
 	array_for_each (growth, &timeline->growth)
 		columns_add(&table, growth->ts_usec,
-			    memory_activity_id(activities, growth->thread, growth->stack),
+			    memory_activity_id(numbering, growth->thread, growth->stack),
 			    growth->bytes);
 	return columns_finish(&table);
 }
 
-static json_t *pack_blocks(const struct timeline *timeline, struct interner *activities)
+static json_t *pack_blocks(const struct timeline *timeline, struct numbering *numbering)
 {
 	struct columns table = {
 		.names = {"start", "end", "activity", "bytes", "carried", "atExit", "recording"}};
 	array_for_each (block, &timeline->heap)
 		columns_add(&table, block->start_usec, finite_time(block->end_usec),
-			    memory_activity_id(activities, block->thread, block->stack),
+			    memory_activity_id(numbering, block->thread, block->stack),
 			    block->bytes, block->carried, block->at_exit, block->recording);
 	return columns_finish(&table);
 }
@@ -149,17 +146,14 @@ static json_t *pack_jumps(const struct timeline *timeline)
 	return columns_finish(&table);
 }
 
-static void pack_timeline(json_t *packed, const struct profile *profile)
+static void pack_timeline(json_t *packed, const struct timeline *timeline,
+			  struct numbering *numbering)
 {
-	const struct timeline *timeline = &profile->timeline;
-	AUTO(interner_deinit) struct interner activities = {0};
-	number_activities(&activities, profile);
-	json_object_set_new(packed, "spans", pack_spans(timeline, &activities));
+	json_object_set_new(packed, "spans", pack_spans(timeline, numbering));
 	json_object_set_new(packed, "levels", pack_levels(timeline));
-	json_object_set_new(packed, "growth", pack_growth(timeline, &activities));
+	json_object_set_new(packed, "growth", pack_growth(timeline, numbering));
 	json_object_set_new(packed, "jumps", pack_jumps(timeline));
-	json_object_set_new(packed, "blocks", pack_blocks(timeline, &activities));
-	json_object_set_new(packed, "activities", pack_activities(&activities));
+	json_object_set_new(packed, "blocks", pack_blocks(timeline, numbering));
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -237,7 +231,11 @@ json_t *pack_profile(const struct profile *profile)
 	json_object_set_new(packed, "strings", pack_strings(&profile->catalog));
 	json_object_set_new(packed, "frames", pack_frames(&profile->catalog));
 	json_object_set_new(packed, "threads", pack_threads(profile));
-	pack_stacks(packed, &profile->catalog);
-	pack_timeline(packed, profile);
+
+	AUTO(numbering_deinit) struct numbering numbering;
+	numbering_init(&numbering, profile);
+	pack_stacks(packed, &numbering);
+	pack_timeline(packed, &profile->timeline, &numbering);
+	json_object_set_new(packed, "activities", pack_activities(&numbering.activities));
 	return packed;
 }

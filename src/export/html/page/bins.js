@@ -1,7 +1,7 @@
 // Sums what threads did into one bin for each pixel of the timeline.
 
 /**
- * Stretches of time in order of their start, with an amount spread evenly over each.
+ * Stretches of time with an amount spread evenly over each.
  * @typedef {import("./unpack.js").Table<"start" | "length" | "activity" | "amount">} Stretches
  */
 
@@ -23,9 +23,9 @@ export function stretchesOf({ about, spans, heap: { blocks } }) {
 export function sumByActivity({ start, length, activity, amount }, { from, to }) {
   /** @type {Map<number, number>} */
   const sums = new Map();
-  for (let row = 0; row < start.length && start[row] < to; row++) {
+  for (let row = 0; row < start.length; row++) {
     const usec = Math.max(length[row], 1);
-    if (start[row] + usec <= from || !amount[row]) continue;
+    if (start[row] >= to || start[row] + usec <= from || !amount[row]) continue;
     const overlap = Math.min(start[row] + usec, to) - Math.max(start[row], from);
     sums.set(activity[row], (sums.get(activity[row]) ?? 0) + (amount[row] * overlap) / usec);
   }

@@ -1,6 +1,7 @@
 // Numbers and names as text. Amounts and shares read as they do in `sprof report`.
 
 const BYTE_UNITS = ["KiB", "MiB", "GiB", "TiB", "PiB"];
+const GROUPED = new Intl.NumberFormat("en-US");
 
 /**
  * Rounds as printf does: a value exactly halfway goes to the even digit.
@@ -80,7 +81,7 @@ export function formatGrowth(before, after) {
  * @param {string} noun
  */
 export function formatCount(count, noun) {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${GROUPED.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** @param {string} path */

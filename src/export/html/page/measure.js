@@ -23,6 +23,7 @@ import { STATES, WAITING, threadMatches } from "./recording.js";
  * @property {number} [peakTime]
  */
 
+/** Windows end a little after round times, so an overlap under 1/SLIVER does not count. */
 const SLIVER = 20;
 
 export class Cost {
@@ -92,12 +93,12 @@ function samplesAtEdge({ start, length, samples, timed }, row, { from, to }) {
 function tallyWithin({ amounts, samples: counts }, spans, { from, to }) {
   const { start, length, activity, usec, samples } = spans;
   const across = [];
-  for (let row = 0; row < start.length && start[row] < to; row++) {
+  for (let row = 0; row < start.length; row++) {
     const end = start[row] + length[row];
     if (start[row] >= from && end <= to) {
       amounts[activity[row]] += usec[row];
       counts[activity[row]] += samples[row];
-    } else if (end > from) {
+    } else if (end > from && start[row] < to) {
       across.push(row);
     }
   }
@@ -113,8 +114,8 @@ function tallySamples(tally, { spans, extent }, range) {
   const { start, length, activity, usec, samples, timed } = spans;
   for (const row of tallyWithin(tally, spans, range)) {
     const taken = samplesAtEdge(spans, row, range);
-    tally.samples[activity[row]] += taken;
     tally.amounts[activity[row]] += (taken * usec[row]) / samples[row];
+    tally.samples[activity[row]] += taken;
     if (timed[row]) continue;
     // An edge of the range moves out to the far side of a window that counts, else to the near.
     const end = start[row] + length[row];
