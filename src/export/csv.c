@@ -11,7 +11,7 @@
 
 #define BROKEN_BAR "\u00a6"
 
-/* A name as it is written, which is in quotes if any part of its field needs them. */
+/* A frame as it is written. A stack is in quotes if any part of it needs them. */
 struct part {
 	char *text;
 	bool needs_quotes;
@@ -64,12 +64,12 @@ static void put_stack(FILE *file, struct chain chain, const struct part *parts)
 {
 	bool quoted = false;
 	for (uint32_t i = 0; i < chain.depth; i++)
-		quoted |= parts[chain.places[i] - 1].needs_quotes;
+		quoted |= parts[chain.places[i]].needs_quotes;
 	fputs(quoted ? "\"" : "", file);
 	for (uint32_t i = 0; i < chain.depth; i++) {
 		if (i > 0)
 			fputc('|', file);
-		fputs(parts[chain.places[i] - 1].text, file);
+		fputs(parts[chain.places[i]].text, file);
 	}
 	fputs(quoted ? "\"\r\n" : "\r\n", file);
 }
@@ -105,9 +105,10 @@ bool write_csv(FILE *file, const struct document *document, struct error *error)
 	AUTO(digest_deinit) struct digest digest;
 	digest_init(&digest, profile, BY_LINE | (heap ? BY_ALLOCATOR : BY_PROCESS));
 	AUTO_ARRAY row_list rows = digest_rows(&digest);
-	AUTO_ARRAY ARRAY(struct part) parts = {0};
-	for (place_id id = 1; id <= table_count(&digest.places); id++)
-		array_push(&parts, frame_part(digest_place(&digest, id)));
+	place_id last = table_count(&digest.places);
+	AUTO_FREE struct part *parts = xcalloc((size_t)last + 1, sizeof *parts);
+	for (place_id id = 1; id <= last; id++)
+		parts[id] = frame_part(digest_place(&digest, id));
 
 	const char *costs = profile_counts_bytes(profile) ? "bytes,pid" : "samples,usec,pid";
 	fprintf(file, "%s,tid,thread_name,stack_trace\r\n",
@@ -115,9 +116,9 @@ bool write_csv(FILE *file, const struct document *document, struct error *error)
 	array_for_each (row, &rows) {
 		put_costs(file, profile, row);
 		put_thread(file, profile, row->thread);
-		put_stack(file, digest_chain(&digest, row->chain), parts.items);
+		put_stack(file, digest_chain(&digest, row->chain), parts);
 	}
-	array_for_each (part, &parts)
-		free(part->text);
+	for (place_id id = 1; id <= last; id++)
+		free(parts[id].text);
 	return true;
 }

@@ -94,7 +94,7 @@ row_list digest_rows(struct digest *digest)
 			.chain = digest_chain_of(digest, entry->activity.stack),
 		};
 		size_t index = interner_add(&keys, &row, offsetof(struct row, cost)) - 1;
-		if (index == rows.count)
+		if (index >= rows.count)
 			array_push(&rows, row);
 		cost_add(&rows.items[index].cost, cost);
 	}

@@ -50,8 +50,8 @@ void digest_init(struct digest *digest, const struct profile *profile, unsigned 
 void digest_deinit(struct digest *digest);
 
 /* Places and chains come into being as these three meet them. */
-place_id digest_place_of(struct digest *digest, frame_id frame);
-chain_id digest_chain_of(struct digest *digest, stack_id stack);
+place_id digest_place_of(struct digest *digest, frame_id id);
+chain_id digest_chain_of(struct digest *digest, stack_id id);
 /* In order of thread, then costliest first. */
 row_list digest_rows(struct digest *digest);
 

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "export/digest.h"
 #include "export/events.h"
 #include "export/format.h"
@@ -225,18 +226,24 @@ static void add_moment(struct digest *digest, moment_list *moments, int64_t usec
 					    digest_chain_of(digest, stack), bytes});
 }
 
-/* What is left over of a stack's time goes towards its next row. */
+/*
+ * What is left over of a stack's time goes towards its next row. Each stack starts a random way
+ * into a row, so that those with less time than a row are neither all lost nor all inflated.
+ */
 static moment_list list_samples(struct digest *digest, uint64_t row_usec)
 {
 	const struct profile *profile = digest->profile;
-	AUTO_FREE uint64_t *stack_usec =
-		xcalloc(interner_count(&profile->catalog.stacks) + 1, sizeof *stack_usec);
+	struct random random = {0};
+	size_t stack_count = (size_t)interner_count(&profile->catalog.stacks) + 1;
+	AUTO_FREE uint64_t *left_usec = xcalloc(stack_count, sizeof *left_usec);
+	for (size_t id = 0; id < stack_count; id++)
+		left_usec[id] = random_below(&random, row_usec);
+
 	moment_list moments = {0};
 	array_for_each (span, &profile->timeline.spans) {
-		uint64_t *usec = &stack_usec[span->activity.stack];
-		uint64_t before = (*usec + row_usec / 2) / row_usec;
-		*usec += span->usec;
-		uint64_t rows = (*usec + row_usec / 2) / row_usec - before;
+		uint64_t usec = left_usec[span->activity.stack] + span->usec,
+			 rows = usec / row_usec;
+		left_usec[span->activity.stack] = usec % row_usec;
 		__uint128_t length = (uint64_t)(span->end_usec - span->start_usec);
 		for (uint64_t i = 0; i < rows; i++)
 			add_moment(digest, &moments,

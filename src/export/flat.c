@@ -6,12 +6,16 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "export/digest.h"
 #include "export/events.h"
 #include "export/format.h"
 #include "export/json.h"
+#include "export/names.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* Spelled out, stacks take far more memory than the catalog does. Beyond this, start again. */
+enum { STACK_PIECES_LIMIT = 32 << 20 };
 
 /* Encoded members by id, each made when first needed. */
 typedef ARRAY(char *) piece_list;
@@ -30,53 +34,49 @@ static void pieces_deinit(piece_list *pieces)
 	array_deinit(pieces);
 }
 
-/* What the rows about one catalog's stacks say of them. */
+/* The ends of rows, which describe the stacks of one catalog. */
 struct stack_pieces {
 	const struct catalog *catalog;
 	bool lines;
-	piece_list names;  /* by frame */
-	piece_list leaves; /* by frame */
+	piece_list stacks;
+	size_t size; /* of them all */
 };
 
 static void stack_pieces_deinit(struct stack_pieces *pieces)
 {
-	pieces_deinit(&pieces->names);
-	pieces_deinit(&pieces->leaves);
+	pieces_deinit(&pieces->stacks);
 }
 
-static const char *name_piece(struct stack_pieces *pieces, frame_id frame)
+static json_t *stack_members(const struct stack_pieces *pieces, stack_id id)
 {
-	char **piece = piece_at(&pieces->names, frame);
-	if (!*piece) {
-		struct place place = place_of_frame(pieces->catalog, frame, pieces->lines);
+	struct stack stack = catalog_stack(pieces->catalog, id);
+	json_t *names = json_array();
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		struct place place =
+			place_of_frame(pieces->catalog, stack.frames[i], pieces->lines);
 		AUTO_FREE char *label = place.line ? place_label(&place) : NULL;
-		*piece = json_inside(json_pack("[s]", label ? label : place.function));
+		json_array_append_new(names, json_string(label ? label : place.function));
 	}
-	return *piece;
-}
-
-static const char *leaf_piece(struct stack_pieces *pieces, frame_id frame)
-{
-	char **piece = piece_at(&pieces->leaves, frame);
-	if (!*piece) {
-		struct place place = place_of_frame(pieces->catalog, frame, true);
-		*piece = json_inside(json_pack("{ss ss si}", "func", place.function, "path",
-					       place.path, "line", place.line));
-	}
-	return *piece;
+	struct place leaf = place_of_frame(pieces->catalog, stack.frames[0], true);
+	return json_pack("{ss ss si so so*}", "func", leaf.function, "path", leaf.path, "line",
+			 leaf.line, "stack", names, "truncated",
+			 stack.truncated ? json_true() : NULL);
 }
 
 /* Ends the row. */
 static void put_stack(FILE *file, struct stack_pieces *pieces, stack_id id)
 {
-	struct stack stack = catalog_stack(pieces->catalog, id);
-	fputs_unlocked(leaf_piece(pieces, stack.frames[0]), file);
-	fputs_unlocked(",\"stack\":[", file);
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		put_comma(file, i);
-		fputs_unlocked(name_piece(pieces, stack.frames[i]), file);
+	if (pieces->size > STACK_PIECES_LIMIT) {
+		pieces_deinit(&pieces->stacks);
+		pieces->size = 0;
 	}
-	fputs_unlocked(stack.truncated ? "],\"truncated\":true}\n" : "]}\n", file);
+	char **piece = piece_at(&pieces->stacks, id);
+	if (!*piece) {
+		*piece = json_inside(stack_members(pieces, id));
+		pieces->size += strlen(*piece);
+	}
+	fputs_unlocked(*piece, file);
+	fputs_unlocked("}\n", file);
 }
 
 /* A stream from elsewhere may not say when it began; then a row has only the offset. */
@@ -163,6 +163,23 @@ static void put_syscall(FILE *file, struct flat_run *state, const struct run *ru
 	fprintf(file, "%s,", *piece);
 }
 
+static void put_entry(FILE *file, struct flat_run *state, const struct run *run,
+		      const struct window_entry *entry)
+{
+	const struct activity *activity = &entry->activity;
+	fputs_unlocked(state->threads.items[activity->thread], file);
+	fputs_unlocked(",\"state\":\"", file);
+	fputs_unlocked(state_words[activity->state], file);
+	fputs_unlocked("\",\"count\":", file);
+	put_number(file, 0, entry->count);
+	fputs_unlocked(",\"usec\":", file);
+	put_number(file, 0, entry->count * (uint64_t)run->interval_usec);
+	fputc_unlocked(',', file);
+	if (activity->syscall)
+		put_syscall(file, state, run, activity->syscall);
+	put_stack(file, &state->stacks, activity->stack);
+}
+
 static bool flat_window(struct sink *sink, const struct run *run, const struct window *window,
 			struct error *error)
 {
@@ -176,15 +193,8 @@ static bool flat_window(struct sink *sink, const struct run *run, const struct w
 	AUTO_FREE char *start = xasprintf("{%s,\"window_usec\":%" PRId64 ",%s,", time,
 					  window->end_usec - window->start_usec, state->origin);
 	array_for_each (entry, &window->entries) {
-		const struct activity *activity = &entry->activity;
 		fputs_unlocked(start, flat->file);
-		fprintf(flat->file,
-			"%s,\"state\":\"%s\",\"count\":%" PRIu64 ",\"usec\":%" PRIu64 ",",
-			state->threads.items[activity->thread], state_words[activity->state],
-			entry->count, entry->count * (uint64_t)run->interval_usec);
-		if (activity->syscall)
-			put_syscall(flat->file, state, run, activity->syscall);
-		put_stack(flat->file, &state->stacks, activity->stack);
+		put_entry(flat->file, state, run, entry);
 	}
 	return true;
 }

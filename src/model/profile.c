@@ -276,6 +276,7 @@ static bool merger_end(struct sink *sink, const struct run *run, struct error *e
 	if (run->frame_totals.count && !merge_frame_totals(merger, &import, interval, error))
 		return false;
 
+	tally_close(tally);
 	merge_sums(&import, &tally->samples, METRIC_SAMPLES, interval);
 	merge_sums(&import, &tally->growth, METRIC_RSS, 1);
 	merge_heap(&import, tally, heap);
@@ -306,7 +307,10 @@ static bool merger_finish(struct sink *sink, struct error *error)
 			profile->peak_usec = heap->peak_usec;
 		}
 	}
-	profile->start_usec = MIN(profile->start_usec, profile->end_usec);
+	if (profile->start_usec > profile->end_usec) {
+		profile->start_usec = profile->end_usec;
+		timeline_deinit(&profile->timeline);
+	}
 	timeline_finish(&profile->timeline, merger->keep);
 	return true;
 }

@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+#include <string.h>
+
 struct tally *tally_create(const struct run *run, struct placement placement,
 			   const struct view *view, unsigned keep)
 {
@@ -31,6 +33,7 @@ void timeline_deinit(struct timeline *timeline)
 
 void tally_destroy(struct tally *tally)
 {
+	array_deinit(&tally->recent);
 	table_deinit(&tally->samples);
 	table_deinit(&tally->growth);
 	ledger_deinit(&tally->ledger);
@@ -41,6 +44,31 @@ void tally_destroy(struct tally *tally)
 static void add_to(struct table *sums, const struct activity *activity, uint64_t amount)
 {
 	*(uint64_t *)table_at(sums, activity, sizeof *activity) += amount;
+}
+
+static void settle(struct tally *tally, const struct window_entry *recent)
+{
+	if (recent->count)
+		add_to(&tally->samples, &recent->activity, recent->count);
+}
+
+static void count_samples(struct tally *tally, const struct activity *activity, uint64_t count)
+{
+	if (activity->stack >= tally->recent.count)
+		array_extend(&tally->recent, (size_t)activity->stack + 1);
+	struct window_entry *recent = &tally->recent.items[activity->stack];
+	if (memcmp(&recent->activity, activity, sizeof *activity) != 0) {
+		settle(tally, recent);
+		*recent = (struct window_entry){*activity, 0};
+	}
+	recent->count += count;
+}
+
+void tally_close(struct tally *tally)
+{
+	array_for_each (recent, &tally->recent)
+		settle(tally, recent);
+	array_deinit(&tally->recent);
 }
 
 static bool keeps_spans(const struct tally *tally)
@@ -54,7 +82,7 @@ static void add_timed_samples(struct tally *tally, const struct window *window)
 		struct timed_sample sample = *whole;
 		if (!view_clip_sample(&tally->view, tally->interval_usec, &sample))
 			continue;
-		add_to(&tally->samples, &sample.activity, sample.count);
+		count_samples(tally, &sample.activity, sample.count);
 		int64_t usec = (int64_t)sample.count * tally->interval_usec;
 		if (keeps_spans(tally))
 			array_push(&tally->timeline.spans,
@@ -74,7 +102,7 @@ static void add_entries(struct tally *tally, const struct window *window)
 	array_for_each (entry, &window->entries) {
 		if (!entry->count || !view_has_state(&tally->view, entry->activity.state))
 			continue;
-		add_to(&tally->samples, &entry->activity, entry->count);
+		count_samples(tally, &entry->activity, entry->count);
 		uint64_t usec = entry->count * (uint64_t)tally->interval_usec;
 		if (keeps_spans(tally))
 			array_push(&tally->timeline.spans,

@@ -13,6 +13,8 @@ struct tally {
 	unsigned keep;
 	int64_t interval_usec;
 
+	/* By stack id: counts not yet in `samples`. Most entries end here, and are never hashed. */
+	ARRAY(struct window_entry) recent;
 	struct table samples; /* struct activity to a uint64_t count */
 	struct table growth;  /* struct activity to uint64_t bytes */
 	struct ledger ledger;
@@ -30,5 +32,7 @@ void tally_destroy(struct tally *tally);
 
 /* The caller has checked that no sum can overflow. */
 void tally_add(struct tally *tally, const struct window *window);
+/* Completes the tables after the last window. */
+void tally_close(struct tally *tally);
 
 void timeline_deinit(struct timeline *timeline);

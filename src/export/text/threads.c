@@ -27,7 +27,7 @@ static thread_cost_list rank(const struct profile *profile, bool by_process)
 			continue;
 		int64_t key[] = {thread->origin, thread->pid, by_process ? 0 : thread->tid};
 		size_t index = interner_add(&keys, key, sizeof key) - 1;
-		if (index == costs.count)
+		if (index >= costs.count)
 			array_push(&costs, (struct thread_cost){.thread = entry->activity.thread});
 		costs.items[index].amounts[entry->activity.state] += amount;
 	}
