@@ -290,3 +290,18 @@ def test_help(command):
     text = sprof(command, "--help").stdout
     assert text.startswith(f"Usage: sprof {command}") and "--split-threads" in text
     assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("name", ["text", *BYTE_FORMATS])
+def test_times_out_of_order_and_out_of_their_window_lose_nothing(name):
+    run = Builder(raw=True, memory_interval_usec=10_000)
+    for ts in 2**52, 7, 0, 5_000_000:
+        run.sample(["f"], 2, ts=ts)
+        run.level(ts, 2**50)
+        run.growth(ts, ["g"], MIB)
+        run.window(0)
+    if name == "text":
+        assert b"4.00 MiB" in convert(run.text(), name, "--metric", "rss").stdout
+    else:
+        assert leaves(run.text(), name) == {"f": 8}
+        assert leaves(run.text(), name, "--metric", "rss") == {"g": 4 * MIB}
