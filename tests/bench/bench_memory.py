@@ -6,7 +6,6 @@ import os
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -29,7 +28,7 @@ SQL = """create table t as with recursive n(i) as (select 1 union all select i +
          select count(distinct substr(word, 1, 5) || upper(printf('%x', i))) from t;"""
 PYTHON = """
 import json
-for _ in range(12):
+for _ in range(6):
     json.loads(json.dumps([{"id": i, "name": f"n{i}", "tags": [i, i + 1]} for i in range(40000)]))
 """
 
@@ -93,7 +92,8 @@ def seconds(*command):
     return time.perf_counter() - start
 
 
-def slowdown(path, name, command, peers):
+def slowdown(path, name, command, **peers):
+    peers["heaptrack"] = [tool("heaptrack"), "-o", path.with_name("peer"), *command]
     ours = [SPROF, "--mode", "heap", "-o", path, "--", *command]
     times = interleaved({"bare": lambda: seconds(*command), "sprof": lambda: seconds(*ours)})
     added = times["sprof"] / times["bare"] - 1
@@ -107,15 +107,11 @@ def slowdown(path, name, command, peers):
 def slowdowns(path):
     script = path.with_name("work.py")
     script.write_text(PYTHON)
-    memray = Path(tool("memray"))
-    python = memray.with_name("python") if memray.with_name("python").exists() else sys.executable
-    programs = {"jq": [tool("jq"), "-n", JQ], "sqlite3": [tool("sqlite3"), ":memory:", SQL],
-                "Python": [python, script]}
-    for name, command in programs.items():
-        peers = {"heaptrack": [tool("heaptrack"), "-o", path.with_name("peer"), *command]}
-        if name == "Python":
-            peers["memray"] = [memray, "run", "-q", "-f", "-o", path.with_name("memray"), script]
-        yield from slowdown(path, name, command, peers)
+    yield from slowdown(path, "jq", [tool("jq"), "-n", JQ])
+    yield from slowdown(path, "sqlite3", [tool("sqlite3"), ":memory:", SQL])
+    python = Path(tool("memray")).with_name("python")
+    yield from slowdown(path, "Python", [python, script], memray=[
+        python, "-m", "memray", "run", "-q", "-f", "-o", path.with_name("memray"), script])
 
 
 def own_cpu(path):
@@ -136,5 +132,5 @@ def own_cpu(path):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        for part in blame, accuracy, slowdowns, own_cpu:
+        for part in blame, accuracy, own_cpu, slowdowns:
             yield from part(Path(folder) / "run.jsonl")
