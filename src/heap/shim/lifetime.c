@@ -43,7 +43,8 @@ EXPORT int dlclose(void *library)
 	next_find();
 	sender_flush();
 	int result = next.dlclose(library);
-	sender_send(&(struct message){.kind = MESSAGE_UNLOADED});
+	/* sprof must see the gap before another library fills it. */
+	sender_await(sender_send(&(struct message){.kind = MESSAGE_UNLOADED}));
 	return result;
 }
 

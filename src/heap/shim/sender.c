@@ -24,7 +24,7 @@ enum {
 static struct channel *channel;
 static bool tried;
 static uint32_t pid_namespace;
-static _Atomic uint64_t samples_end; /* just past the ticket of the latest sample */
+static _Atomic uint64_t latest_sample = NOT_SENT; /* its ticket */
 
 static void find_pid_namespace(void)
 {
@@ -48,7 +48,7 @@ static void introduce_process(void)
 	}
 	/* The first sample is waited for, so that sprof sees what the process has mapped. */
 	atomic_compare_exchange_strong(native_process_entry(channel, process), &process, 0);
-	samples_end = 0;
+	latest_sample = NOT_SENT;
 }
 
 void sender_after_fork(void)
@@ -204,7 +204,7 @@ static uint64_t post_sample(struct message *message)
 		channel->snapshot_owners[index] = 0;
 		return NOT_SENT;
 	}
-	samples_end = ticket + 1;
+	latest_sample = ticket;
 	if (held)
 		wait_for_tail(ticket + 1);
 	else if (index >= BACKLOG_SNAPSHOT)
@@ -235,9 +235,14 @@ void sender_count_drop(void)
 	channel->dropped++;
 }
 
-void sender_flush(void)
+void sender_await(uint64_t ticket)
 {
 	KEEP_ERRNO;
-	if (channel)
-		wait_for_tail(samples_end);
+	if (channel && ticket != NOT_SENT)
+		wait_for_tail(ticket + 1);
+}
+
+void sender_flush(void)
+{
+	sender_await(latest_sample);
 }

@@ -20,5 +20,6 @@ uint64_t sender_send(struct message *message);
 uint64_t sender_next_ticket(void);
 void sender_count_drop(void);
 
-/* Waits until sprof has dealt with this process's samples. */
+/* These wait until sprof has dealt with one message, or with all samples of this process. */
+void sender_await(uint64_t ticket);
 void sender_flush(void);
