@@ -130,7 +130,7 @@ def test_a_very_deep_tree_stays_narrow():
     run = Builder()
     run.sample(["leaf"] + ["down"] * 5000)
     lines = report(run, "--tree", COLUMNS="80").splitlines()
-    assert any("[5000] leaf" in line for line in lines) and max(map(len, lines)) <= 80
+    assert any("5000  leaf" in line for line in lines) and max(map(len, lines)) <= 80
 
 
 def test_callers():

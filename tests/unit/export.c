@@ -66,6 +66,9 @@ START_TEST(a_long_name_keeps_what_tells_it_apart)
 	assert_fits("one::two::three::four", 14, "...three::four");
 	assert_fits("<Vec<T> as Drop>::drop", 21, "<Vec<> as Drop>::drop");
 	assert_fits("ns::operator<(a, b)", 18, "...operator<(a, b)");
+	assert_fits("one::two::three::four", 13, "...four");
+	assert_fits("std::operator< <char, long>", 20, "std::operator< <>");
+	assert_fits("less::operator()<int, int>", 20, "less::operator()<>");
 	assert_fits("sqlite3VdbeExec", 10, "sqlite3...");
 }
 END_TEST

@@ -67,16 +67,30 @@ static const char *closing_bracket(const char *open)
 	return NULL;
 }
 
+static bool follows(const char *start, const char *letter, const char *word)
+{
+	size_t size = strlen(word);
+	return (size_t)(letter - start) >= size && memcmp(letter - size, word, size) == 0;
+}
+
+/* Not an operator's own bracket, nor that of Rust's <T as Trait> or (anonymous namespace). */
+static bool opens_arguments(const char *name, const char *letter)
+{
+	if (letter == name || (*letter != '<' && *letter != '(') ||
+	    follows(name, letter, "operator"))
+		return false;
+	return isalnum((unsigned char)letter[-1]) || strchr("_>)]=", letter[-1]) ||
+	       follows(name, letter, "< ");
+}
+
 /* std::map<int, long>::find(int const&) becomes std::map<>::find(). */
 static char *without_arguments(const char *name)
 {
 	char *brief = xstrdup(name), *end = brief;
 	const char *letter = name;
 	while (*letter) {
-		bool follows_name = letter > name && (isalnum((unsigned char)letter[-1]) ||
-						      strchr("_>", letter[-1]));
-		bool opens = follows_name && (*letter == '<' || *letter == '(');
-		const char *next = opens ? closing_bracket(letter) : letter + 1;
+		const char *next =
+			opens_arguments(name, letter) ? closing_bracket(letter) : letter + 1;
 		if (!next)
 			break;
 		*end++ = *letter;
@@ -91,6 +105,15 @@ char *fit_function(const char *name, int width)
 	if (text_width(name) <= width)
 		return xstrdup(name);
 	AUTO_FREE char *brief = without_arguments(name);
+	if (text_width(brief) <= width || !strstr(brief, "::"))
+		return fit_start(brief, width);
+
 	/* The end of a qualified name says more than its namespaces do. */
-	return strstr(brief, "::") ? fit_end(brief, width) : fit_start(brief, width);
+	const char *rest = brief;
+	int excess = text_width(brief) + ELLIPSIS_WIDTH - width;
+	for (const char *colons; excess > 0 && (colons = strstr(rest, "::"));)
+		while (rest < colons + strlen("::"))
+			excess -= next_width(&rest);
+	AUTO_FREE char *tail = xasprintf(ELLIPSIS "%s", rest);
+	return fit_start(tail, width);
 }

@@ -1,7 +1,9 @@
 /* The hottest functions, and the callers and callees of one. */
 #include "base/cleanup.h"
+#include "export/text/fit.h"
 #include "export/text/report.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum { FUNCTION_ROWS = 20, WAITING_ROWS = 10, MATCHES = 5, NOISE_DIVISOR = 200 };
@@ -156,7 +158,8 @@ void put_callers(struct report *report, const struct section *section)
 		if (count == 1)
 			put_section_title(report, section);
 		fputc('\n', report->page.file);
-		put_paragraph(&report->page, "%s: %s in total (%s), %s in itself", name,
+		AUTO_FREE char *fitted = fit_function(name, report->page.width ?: INT_MAX);
+		put_paragraph(&report->page, "%s: %s in total (%s), %s in itself", fitted,
 			      as_amount(report->profile, rank->total).text,
 			      as_share(rank->total, section->total).text,
 			      rank->self ? as_amount(report->profile, rank->self).text : "none");

@@ -29,6 +29,7 @@ struct node {
 struct tree {
 	struct interner keys;
 	ARRAY(struct node) nodes; /* by id */
+	uint32_t depth;		  /* of the deepest that is shown */
 };
 
 static void tree_deinit(struct tree *tree)
@@ -78,6 +79,7 @@ static void fold(struct tree *tree, uint64_t total, size_t limit)
 		if (limit ? i < limit : node->total >= total / 100 * FOLD_BELOW_PERCENT) {
 			node->next_sibling = parent->first_child;
 			parent->first_child = node->id;
+			tree->depth = MAX(tree->depth, node->depth);
 		} else {
 			parent->folded++;
 			parent->folded_amount += node->total;
@@ -89,8 +91,8 @@ struct printer {
 	struct report *report;
 	struct grid grid;
 	uint64_t total;
-	uint32_t levels; /* after this many the indentation starts again, and rows give their depth
-			  */
+	uint32_t levels; /* after this many the indentation starts again */
+	bool wraps;	 /* it does, so rows give their depth */
 };
 
 static void add_row(struct printer *printer, uint64_t total, uint64_t self, uint32_t level,
@@ -100,10 +102,9 @@ static void add_row(struct printer *printer, uint64_t total, uint64_t self, uint
 	int indent = (int)(level % printer->levels) * INDENT;
 	grid_cell(grid, as_share(total, printer->total).text);
 	grid_cell(grid, as_share(self, printer->total).text);
-	if (level < printer->levels)
-		grid_cellf(grid, "%*s%s", indent, "", name);
-	else
-		grid_cellf(grid, "%*s[%u] %s", indent, "", level, name);
+	if (printer->wraps)
+		grid_cellf(grid, "%u", level);
+	grid_cellf(grid, "%*s%s", indent, "", name);
 }
 
 static void add_node(struct printer *printer, const struct node *node)
@@ -166,6 +167,9 @@ void put_tree(struct report *report, const struct section *section)
 	};
 	grid_column(&printer.grid, "Total", COLUMN_NUMBER);
 	grid_column(&printer.grid, "Self", COLUMN_NUMBER);
+	printer.wraps = tree.depth >= printer.levels;
+	if (printer.wraps)
+		grid_column(&printer.grid, "Depth", COLUMN_NUMBER);
 	grid_column(&printer.grid, "Function", COLUMN_FUNCTION);
 	grid_column(&printer.grid, "Location", COLUMN_LOCATION);
 	add_nodes(&printer, tree.nodes.items);
