@@ -26,10 +26,10 @@ check_PROGRAMS = unit-tests
 unit_tests_SOURCES =
 unit_tests_LDADD = $(ENGINE_LIBS) $(CHECK_LIBS)
 
-dist_man_MANS =
+dist_man_MANS = man/sprof.1
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap
+EXTRA_DIST = bootstrap docs
 
 include src/base/local.am
 include src/model/local.am

@@ -14,19 +14,9 @@ static void add_sample(event_list *events, const struct run *run, struct activit
 					activity.stack, .sample = {activity, count, end_usec}});
 }
 
-static bool has_all_times(const struct window *window)
-{
-	uint64_t counted = 0, timed = 0;
-	array_for_each (entry, &window->entries)
-		counted += entry->count;
-	array_for_each (sample, &window->raw)
-		timed += sample->count;
-	return timed == counted;
-}
-
 static void add_samples(event_list *events, const struct run *run, const struct window *window)
 {
-	if (has_all_times(window)) {
+	if (window_is_timed(window)) {
 		array_for_each (sample, &window->raw)
 			add_sample(events, run, sample->activity, sample->count, sample->ts_usec,
 				   sample->ts_usec + (int64_t)sample->count * run->interval_usec);

@@ -64,16 +64,6 @@ struct view view_shifted(const struct view *view, int64_t offset_usec)
 	return shifted;
 }
 
-bool window_is_timed(const struct window *window)
-{
-	__uint128_t counted = 0, timed = 0;
-	array_for_each (entry, &window->entries)
-		counted += entry->count;
-	array_for_each (sample, &window->raw)
-		timed += sample->count;
-	return counted == timed;
-}
-
 /* How many of the samples come before that time. */
 static uint64_t samples_before(const struct timed_sample *sample, int64_t interval_usec,
 			       int64_t usec)

@@ -67,9 +67,10 @@ bool view_suits_mode(const struct view *view, enum mode mode, struct error *erro
 /* The same view on the clock of a run that began this long after its recording. */
 struct view view_shifted(const struct view *view, int64_t offset_usec);
 
-/* Whether the time of each of its samples is known. If so, a range goes by samples: */
-bool window_is_timed(const struct window *window);
-/* Cuts a run of samples down to those taken in the range. False if the view has none of them. */
+/*
+ * In a timed window a range goes by samples. This cuts a run of them down to those taken in the
+ * range, and is false if the view has none.
+ */
 bool view_clip_sample(const struct view *view, int64_t interval_usec, struct timed_sample *sample);
 /*
  * Otherwise a window counts whole if it overlaps the range, unless by less than a twentieth of

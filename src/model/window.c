@@ -19,3 +19,13 @@ void window_deinit(struct window *window)
 	array_deinit(&window->heap);
 	array_deinit(&window->locks);
 }
+
+bool window_is_timed(const struct window *window)
+{
+	__uint128_t counted = 0, timed = 0;
+	array_for_each (entry, &window->entries)
+		counted += entry->count;
+	array_for_each (sample, &window->raw)
+		timed += sample->count;
+	return counted == timed;
+}

@@ -83,3 +83,6 @@ struct window {
 /* Empties the window but keeps its memory. */
 void window_clear(struct window *window);
 void window_deinit(struct window *window);
+
+/* Whether the time of each of its samples is known. */
+bool window_is_timed(const struct window *window);
