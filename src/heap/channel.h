@@ -79,6 +79,7 @@ struct channel_slot {
 struct snapshot {
 	struct registers registers;
 	uint32_t held; /* the thread waits until the collector is done with the message */
+	uint32_t cpu;
 	uint32_t stack_size;
 	char stack[SNAPSHOT_STACK_BYTES]; /* from the stack pointer up */
 };

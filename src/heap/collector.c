@@ -57,6 +57,7 @@ static bool is_finished(const struct collector *collector, uint64_t ticket)
 
 void collector_wait(struct collector *collector, int64_t deadline_nsec)
 {
+	companion_review(&collector->companion, now_nsec());
 	uint32_t state = doorbell_listen(&collector->channel->work);
 	if (!is_finished(collector, collector->tail))
 		doorbell_wait(&collector->channel->work, state, deadline_nsec);
@@ -116,6 +117,7 @@ static bool copy_message(const struct collector *collector, struct delivery *del
 	delivery->stack = snapshot->stack;
 	delivery->stack_size = snapshot->stack_size;
 	delivery->was_held = snapshot->held;
+	delivery->cpu = snapshot->cpu;
 	atomic_signal_fence(memory_order_seq_cst);
 	return delivery->stack_size <= sizeof snapshot->stack &&
 	       registers_has(&delivery->registers, REGISTER_SP) &&
@@ -155,6 +157,8 @@ void collector_release(struct collector *collector, const struct delivery *deliv
 	if (delivery->stack)
 		collector->channel->snapshot_owners[delivery->message.snapshot] = 0;
 	advance(collector);
+	if (delivery->was_held)
+		companion_note_wait(&collector->companion, delivery->cpu, now_nsec());
 }
 
 void collector_set_native(struct collector *collector, uint64_t process, bool native)

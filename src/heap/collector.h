@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "heap/channel.h"
+#include "heap/companion.h"
 
 struct collector {
 	struct channel *channel;
@@ -11,6 +12,7 @@ struct collector {
 	int64_t blocked_since_nsec; /* at a message that was begun and not finished; or 0 */
 	uint64_t drops_taken;
 	uint64_t rejected;
+	struct companion companion;
 };
 
 struct delivery {
@@ -21,6 +23,7 @@ struct delivery {
 	const void *stack;
 	size_t stack_size;
 	bool was_held;
+	unsigned cpu;
 };
 
 bool collector_init(struct collector *collector, uint64_t interval_bytes, bool follows_children,

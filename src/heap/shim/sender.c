@@ -198,6 +198,7 @@ static uint64_t post_sample(struct message *message)
 	bool is_native = *native_process_entry(channel, message->process) == message->process;
 	bool held = !is_whole || !is_native;
 	snapshot->held = held;
+	snapshot->cpu = (uint32_t)sched_getcpu();
 
 	uint64_t ticket = post(message);
 	if (ticket == NOT_SENT) {
