@@ -1,8 +1,10 @@
 #include "base/macros.h"
 #include "cli/commands.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
 	const char *name;
@@ -14,8 +16,21 @@ static const struct {
 	{"top", top_main},
 };
 
+/*
+ * Or the next file to be opened would take the number, and messages with it. The stand-in fails as
+ * a closed descriptor does, and a launched command does not inherit it.
+ */
+static void fill_if_closed(int fd, int wrong_direction)
+{
+	if (fcntl(fd, F_GETFD) < 0)
+		open("/dev/null", wrong_direction | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+	fill_if_closed(STDIN_FILENO, O_WRONLY);
+	fill_if_closed(STDOUT_FILENO, O_RDONLY);
+	fill_if_closed(STDERR_FILENO, O_RDONLY);
 	/* Only the character set: numbers in every format keep their point. */
 	setlocale(LC_CTYPE, "");
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)

@@ -140,7 +140,10 @@ static void suspend(struct session *session, int signal)
 		recorder_pause(session->recorder);
 	show_status(NULL);
 	call_screen(session, session->screen.leave);
-	signals_obey(signal);
+	/* The job may have been continued already. A stop signal clears any earlier SIGCONT. */
+	if (!signals_discard(SIGCONT))
+		signals_obey(signal);
+	signals_discard(SIGCONT);
 	call_screen(session, session->screen.enter);
 	if (session->recorder)
 		recorder_resume(session->recorder);

@@ -34,9 +34,11 @@ int signals_take_over(bool launches, struct inheritance *inheritance)
 		sigaddset(&taken, SIGUSR2);
 	}
 
-	/* SIGCHLD is the sampler's. The other two turn into errors of write. */
+	/* SIGCHLD is the sampler's, and SIGCONT can then be seen waiting. The other two turn into
+	 * errors of write. */
 	sigset_t blocked = taken;
 	sigaddset(&blocked, SIGCHLD);
+	sigaddset(&blocked, SIGCONT);
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &blocked, &inheritance->signal_mask);
@@ -50,10 +52,10 @@ int signals_next(int fd)
 	return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }
 
-void signals_discard(int signal)
+bool signals_discard(int signal)
 {
 	sigset_t set = set_of(signal);
-	sigtimedwait(&set, NULL, &(struct timespec){0});
+	return sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
 }
 
 bool signal_stops(int signal)

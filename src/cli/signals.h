@@ -10,8 +10,8 @@
 int signals_take_over(bool launches, struct inheritance *inheritance);
 /* Returns 0 if none is waiting. */
 int signals_next(int fd);
-/* Forgets any further instance of the signal that is waiting. */
-void signals_discard(int signal);
+/* Forgets an instance of the signal that is waiting, and returns whether there was one. */
+bool signals_discard(int signal);
 
 bool signal_stops(int signal);
 /* Does what the signal does by default. After a stop, returns once sprof is continued. */

@@ -58,7 +58,9 @@ struct thread *census_thread(struct sampler *sampler, struct process *process, p
 
 	struct schedstat first = {0};
 	thread->gone = !task_read_schedstat(&thread->task, &first);
-	ledger_open(sampler, thread, &first);
+	/* A leader that turns up in a known program is an older thread that has called exec. */
+	ledger_open(sampler, thread, &first,
+		    sampler->started && !(tid == process->pid && process->space));
 	census_check_name(sampler, thread);
 	if (!thread->name) {
 		thread->name = xstrdup("");
@@ -143,9 +145,9 @@ static void remove_process(struct sampler *sampler, struct process *process, boo
 }
 
 /* Having no thread in sight is not enough: during an exec, ids change hands. */
-static bool has_ended(const struct process *process)
+bool census_has_ended(pid_t pid)
 {
-	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", process->pid);
+	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", pid);
 	const char *state = stat ? procfs_stat_field(stat, STAT_STATE_FIELD) : NULL;
 	const char *threads = stat ? procfs_stat_field(stat, STAT_THREADS_FIELD) : NULL;
 	if (!state || !threads)
@@ -166,7 +168,7 @@ static bool prune_threads(struct sampler *sampler, struct process *process)
 	}
 	if (process->active.count + process->parked.count > 0)
 		return true;
-	if (!has_ended(process)) {
+	if (!census_has_ended(process->pid)) {
 		census_list_threads(sampler, process);
 		return true;
 	}

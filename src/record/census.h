@@ -11,6 +11,8 @@ struct thread *census_thread(struct sampler *sampler, struct process *process, p
 /* Adds the threads that /proc lists and the sampler lacks. */
 void census_list_threads(struct sampler *sampler, struct process *process);
 
+/* Whether the whole process has exited, even if its parent has not collected it. */
+bool census_has_ended(pid_t pid);
 /* Removes the threads that were found gone, and the processes that ended. */
 void census_prune(struct sampler *sampler);
 void census_clear(struct sampler *sampler);

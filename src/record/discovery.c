@@ -21,16 +21,46 @@ void discovery_deinit(struct discovery *discovery)
 	birth_watch_deinit(&discovery->watch);
 }
 
+static bool share_standard_error(pid_t one, pid_t other)
+{
+	struct stat first = procfs_stat_fd(one, STDERR_FILENO);
+	struct stat second = procfs_stat_fd(other, STDERR_FILENO);
+	return first.st_ino && first.st_ino == second.st_ino && first.st_dev == second.st_dev;
+}
+
+/*
+ * A process whose parent exited at once already belongs to init, or to a reaper in another
+ * session. Its process group then still tells whose it is, unless a script shares that group.
+ */
+static bool is_our_orphan(const struct sampler *sampler, const struct birth *birth)
+{
+	if (birth->parent_pid != 1 && getsid(birth->parent_pid) == getsid(birth->pid))
+		return false;
+	pid_t group = getpgid(birth->pid);
+	if (group <= 0 || group == getpgid(birth->parent_pid))
+		return false;
+	bool group_is_ours = group == getpid() || census_find_process(sampler, group);
+	array_for_each (process, &sampler->processes)
+		if (getpgid((*process)->pid) == group &&
+		    (group_is_ours || share_standard_error((*process)->pid, birth->pid)))
+			return true;
+	return false;
+}
+
 /* Returns whether it is a new process to follow. */
-static bool adopt(struct sampler *sampler, const struct birth *birth)
+static bool adopt(struct sampler *sampler, const struct birth *birth, bool newborn)
 {
 	struct process *process = census_find_process(sampler, birth->pid);
 	if (process && birth->tid != birth->pid)
 		census_thread(sampler, process, birth->tid);
 	/* sprof descends from the shell that it may be asked to sample. */
-	return !process && sampler->settings->children && birth->pid != getpid() &&
-	       census_find_process(sampler, birth->parent_pid) &&
-	       census_process(sampler, birth->pid);
+	if (process || !sampler->settings->children || birth->pid == getpid())
+		return false;
+	/* An old zombie has been followed and counted before. */
+	bool ours = census_find_process(sampler, birth->parent_pid)
+			    ? newborn || !census_has_ended(birth->pid)
+			    : newborn && is_our_orphan(sampler, birth);
+	return ours && census_process(sampler, birth->pid);
 }
 
 static void find_descendants(struct sampler *sampler)
@@ -47,7 +77,7 @@ static void find_descendants(struct sampler *sampler)
 	for (bool found = true; found;) {
 		found = false;
 		array_for_each (stranger, &strangers)
-			found |= adopt(sampler, stranger);
+			found |= adopt(sampler, stranger, false);
 	}
 }
 
@@ -80,7 +110,7 @@ void discovery_poll(struct discovery *discovery, struct sampler *sampler)
 	discovery->poll_due_nsec = sampler->tick_nsec + LEAST_POLL_GAP_NSEC;
 	discovery->sweep_wanted |= !birth_watch_poll(&discovery->watch);
 	array_for_each (birth, &discovery->watch.births)
-		adopt(sampler, birth);
+		adopt(sampler, birth, true);
 
 	if (discovery->sweep_wanted && sampler->tick_nsec >= discovery->sweep_due_nsec) {
 		int64_t start = now_nsec();

@@ -7,6 +7,7 @@
 
 /* The kernel adds to a running thread's CPU time only at its own ticks, at worst 100 a second. */
 #define KERNEL_TICK_NSEC (10 * NSEC_PER_MSEC)
+#define LONGEST_LAG_NSEC (10 * KERNEL_TICK_NSEC)
 
 /* CPU time beyond this many intervals stops waiting for the thread to be caught running. */
 enum { MOST_OWED_SLOTS = 16 };
@@ -77,17 +78,20 @@ static void pay_gap(struct sampler *sampler, struct thread *thread, struct activ
 	struct activity last = thread->activity;
 	int64_t gap = sampler->slot - thread->unpaid_slot;
 	bool last_waits = last.state == STATE_WAITING, next_waits = next.state == STATE_WAITING;
-	if (gap <= 0 || now->turns == 0 || (!last_waits && !next_waits)) {
+	int64_t ran_nsec = now->cpu_nsec - thread->schedstat.cpu_nsec + now->queued_nsec -
+			   thread->schedstat.queued_nsec;
+	/* The totals of a thread that keeps running lag, so only a long wait can show in them. */
+	bool waited = last_waits || next_waits ||
+		      gap * sampler->interval_nsec - ran_nsec > LONGEST_LAG_NSEC;
+	if (gap <= 0 || now->turns == 0 || !waited) {
 		pay(sampler, thread, next, gap);
 		return;
 	}
-
-	int64_t ran_nsec = now->cpu_nsec - thread->schedstat.cpu_nsec + now->queued_nsec -
-			   thread->schedstat.queued_nsec;
 	int64_t ran = slots_in(sampler, MAX(ran_nsec, 0) / (gap + 1) * gap);
 	ran = MIN(ran, gap);
-	if (last_waits)
-		pay(sampler, thread, last, gap - ran);
+	if (last_waits || !next_waits)
+		pay(sampler, thread, last_waits ? last : (struct activity){.state = STATE_WAITING},
+		    gap - ran);
 	pay(sampler, thread, next_waits ? running_in(thread->last_running) : next, ran);
 	pay_through(sampler, thread, next, sampler->slot - 1);
 }
@@ -110,10 +114,11 @@ static void pay_gil(struct sampler *sampler, struct thread *thread)
 	thread->gil_slots = 0;
 }
 
-void ledger_open(struct sampler *sampler, struct thread *thread, const struct schedstat *first)
+void ledger_open(struct sampler *sampler, struct thread *thread, const struct schedstat *first,
+		 bool newborn)
 {
-	thread->unpaid_slot = thread->changed_slot = sampler->slot;
-	thread->seen_slot = thread->alive_slot = sampler->slot - 1;
+	thread->unpaid_slot = thread->changed_slot = sampler->open_slot;
+	thread->seen_slot = thread->alive_slot = sampler->open_slot - 1;
 	thread->schedstat = *first;
 	thread->cpu_nsec = first->cpu_nsec;
 	thread->cpu_read_nsec = sampler->tick_nsec;
@@ -121,7 +126,7 @@ void ledger_open(struct sampler *sampler, struct thread *thread, const struct sc
 	/* The random phase gives a thread that uses less than an interval its fair chance. */
 	thread->paid_cpu_nsec =
 		-(int64_t)random_below(&sampler->random, (uint64_t)sampler->interval_nsec);
-	if (sampler->started)
+	if (newborn)
 		thread->process->explained_nsec += first->cpu_nsec;
 	else
 		thread->paid_cpu_nsec += first->cpu_nsec;
@@ -135,7 +140,7 @@ void ledger_note_cpu(struct sampler *sampler, struct thread *thread, const struc
 		return;
 	}
 	int64_t read_nsec = now_nsec();
-	if (used < 0 || used > read_nsec - thread->cpu_read_nsec + 10 * KERNEL_TICK_NSEC) {
+	if (used < 0 || used > read_nsec - thread->cpu_read_nsec + LONGEST_LAG_NSEC) {
 		/* Another thread called exec and took over this id, with its own total. */
 		thread->paid_cpu_nsec += used;
 	} else {

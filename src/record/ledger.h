@@ -6,8 +6,9 @@
 
 #include "record/sampler.h"
 
-/* For a thread that has just been found, with its first reading. */
-void ledger_open(struct sampler *sampler, struct thread *thread, const struct schedstat *first);
+/* For a thread that has just been found. The CPU time of a newborn counts from zero. */
+void ledger_open(struct sampler *sampler, struct thread *thread, const struct schedstat *first,
+		 bool newborn);
 /* Every reading of a thread's schedstat passes through here. */
 void ledger_note_cpu(struct sampler *sampler, struct thread *thread, const struct schedstat *now);
 

@@ -188,8 +188,9 @@ static void work(struct recording *recording)
 	bool ticks = now >= recording->schedule.due_nsec;
 	if (ticks) {
 		int64_t first_slot = recording->schedule.next_slot;
-		sampler->slot = schedule_take(&recording->schedule, now);
+		sampler->slot = sampler->open_slot = schedule_take(&recording->schedule, now);
 		discovery_poll(&recording->discovery, sampler);
+		sampler->open_slot++;
 		tick_run(sampler, sampler->slot + 1 - first_slot);
 	}
 	if (sampler->rss && (ticks || now >= recording->memory_due_nsec)) {

@@ -104,6 +104,7 @@ struct sampler {
 	int64_t start_nsec;
 	int64_t interval_nsec;
 	int64_t slot;
+	int64_t open_slot; /* the first whose tick can see a thread that is found now */
 	int64_t tick_nsec;
 	size_t running_threads; /* at the previous tick */
 	size_t process_turn;

@@ -13,6 +13,7 @@
 #define LEAST_BUDGET_NSEC (200 * NSEC_PER_USEC)
 #define REFRESH_NSEC (100 * NSEC_PER_MSEC)
 #define IDLE_FEED_NSEC (5 * NSEC_PER_SEC)
+#define SUSPENSION_NSEC (500 * NSEC_PER_MSEC)
 #define GIL_PATIENCE_NSEC (2 * NSEC_PER_SEC)
 
 static void visit(struct sampler *sampler, struct thread *thread)
@@ -136,8 +137,11 @@ void tick_run(struct sampler *sampler, int64_t weight)
 {
 	journal_add_stat(sampler->journal, STAT_TICKS, 1);
 	journal_add_stat(sampler->journal, STAT_TICKS_MISSED, (uint64_t)weight - 1);
+	/* After sprof was suspended, nothing says who held the GIL meanwhile. */
 	if (sampler->settings->mode == MODE_GIL)
-		visit_gil_holders(sampler, weight);
+		visit_gil_holders(sampler, (weight - 1) * sampler->interval_nsec < SUSPENSION_NSEC
+						   ? weight
+						   : 1);
 	else
 		visit_all(sampler);
 	census_prune(sampler);
@@ -184,6 +188,7 @@ void tick_chores(struct sampler *sampler)
 			call_roll(sampler, *process);
 		if (sampler->tick_nsec >= (*process)->refresh_due_nsec)
 			refresh(sampler, *process);
+		visit_collect_stops(sampler, 0);
 	}
 	census_prune(sampler);
 }

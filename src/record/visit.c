@@ -115,8 +115,7 @@ static void sample_stopped(struct sampler *sampler, struct thread *thread, const
 
 	/* Where CPUs are scarce, a reading from within the stop can spare the thread the next one.
 	 */
-	bool exact = stop->late || waits || sampler->running_threads > 1 ||
-		     (counts_cpu && stop->call.number >= 0);
+	bool exact = stop->late || waits || sampler->running_threads > 1 || stop->call.number >= 0;
 	stacks_copy(sampler, thread, &stop->registers, &reading);
 	if (exact)
 		read_schedstat(sampler, thread, &now);

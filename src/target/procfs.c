@@ -110,6 +110,14 @@ const char *procfs_stat_field(const char *stat, int number)
 	return field;
 }
 
+struct stat procfs_stat_fd(pid_t tid, int fd)
+{
+	char path[64];
+	struct stat file;
+	snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+	return stat(path, &file) == 0 ? file : (struct stat){0};
+}
+
 pid_t procfs_inner_tid(pid_t tid)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/status", tid);

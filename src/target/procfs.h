@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* Opens /proc/<the formatted path> for reading, close-on-exec. Returns -1 with errno set. */
@@ -29,6 +30,9 @@ int64_t procfs_status_number(const char *status, const char *key);
 
 /* Where field `number` (3 or more, as proc(5) counts) starts in a `stat` file, or NULL. */
 const char *procfs_stat_field(const char *stat, int number);
+
+/* The file behind a descriptor of the thread; all zeros if there is none. */
+struct stat procfs_stat_fd(pid_t tid, int fd);
 
 /* The id that the thread has in its own pid namespace; `tid` if that cannot be read. */
 pid_t procfs_inner_tid(pid_t tid);

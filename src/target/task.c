@@ -108,7 +108,8 @@ enum task_state task_read_state(const struct task *task)
 bool task_is_traced(const struct task *task)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", task->pid, task->tid);
-	return procfs_status_number(status, "TracerPid") > 0;
+	int64_t tracer = procfs_status_number(status, "TracerPid");
+	return tracer > 0 && tracer != gettid();
 }
 
 char *task_read_name(const struct task *task)

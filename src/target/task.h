@@ -60,6 +60,7 @@ bool task_read_schedstat(struct task *task, struct schedstat *schedstat);
 enum task_state task_read_call(struct task *task, struct task_call *call);
 /* Slower, and never forbidden. */
 enum task_state task_read_state(const struct task *task);
+/* By anyone but the calling thread. */
 bool task_is_traced(const struct task *task);
 /* A new string, or NULL. */
 char *task_read_name(const struct task *task);

@@ -29,6 +29,7 @@ struct attachment {
 
 struct tracer {
 	pid_t own_child;
+	int64_t quiet_nsec; /* when it was last seen that no thread had stopped, or one woke us */
 	int64_t spin_until_nsec;
 	unsigned spins_to_skip;
 	unsigned spin_backoff;
@@ -145,31 +146,39 @@ bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
 }
 
 /* Returns when the thread was asked to stop, or 0 if it is not attached. */
-static int64_t look_up(struct tracer *tracer, pid_t tid, bool remove)
+static int64_t asked_at(struct tracer *tracer, pid_t tid)
 {
 	int64_t since_nsec = 0;
 	pthread_mutex_lock(&tracer->lock);
-	for (size_t i = tracer->attached.count; i-- > 0;) {
-		if (tracer->attached.items[i].tid != tid)
-			continue;
-		since_nsec = tracer->attached.items[i].since_nsec;
-		if (remove)
-			array_swap_remove(&tracer->attached, i);
-	}
+	array_for_each (attachment, &tracer->attached)
+		if (attachment->tid == tid)
+			since_nsec = attachment->since_nsec;
 	pthread_mutex_unlock(&tracer->lock);
 	return since_nsec;
 }
 
+static void forget_locked(struct tracer *tracer, pid_t tid)
+{
+	for (size_t i = tracer->attached.count; i-- > 0;)
+		if (tracer->attached.items[i].tid == tid)
+			array_swap_remove(&tracer->attached, i);
+}
+
 bool tracer_is_pending(struct tracer *tracer, pid_t tid)
 {
-	if (!look_up(tracer, tid, false))
+	if (!asked_at(tracer, tid))
 		return false;
 	/* An exec can put a thread that is not attached in the place of a leader that was. */
-	if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
-		return true;
-	reap_all(tracer);
-	look_up(tracer, tid, true);
-	return false;
+	pthread_mutex_lock(&tracer->lock);
+	bool pending = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+	if (!pending) {
+		reap_locked(tracer);
+		pending = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+	}
+	if (!pending)
+		forget_locked(tracer, tid);
+	pthread_mutex_unlock(&tracer->lock);
+	return pending;
 }
 
 bool tracer_any_pending(struct tracer *tracer)
@@ -180,9 +189,12 @@ bool tracer_any_pending(struct tracer *tracer)
 	return any;
 }
 
-static bool poll_trap(siginfo_t *info)
+static bool poll_trap(struct tracer *tracer, siginfo_t *info)
 {
-	return peek(P_ALL, 0, WSTOPPED | __WNOTHREAD, info) == 0 && is_trapped(info);
+	if (peek(P_ALL, 0, WSTOPPED | __WNOTHREAD, info) == 0 && is_trapped(info))
+		return true;
+	tracer->quiet_nsec = now_nsec();
+	return false;
 }
 
 /*
@@ -194,13 +206,13 @@ static bool spin_for_trap(struct tracer *tracer, siginfo_t *info)
 	int64_t until_nsec = tracer->spin_until_nsec;
 	tracer->spin_until_nsec = 0;
 	if (!until_nsec)
-		return poll_trap(info);
+		return poll_trap(tracer, info);
 	do {
-		if (poll_trap(info)) {
+		if (poll_trap(tracer, info)) {
 			tracer->spin_backoff /= 2;
 			return true;
 		}
-	} while (now_nsec() < until_nsec);
+	} while (tracer->quiet_nsec < until_nsec);
 	tracer->spins_to_skip = tracer->spin_backoff;
 	tracer->spin_backoff = MIN(tracer->spin_backoff * 2 + 1, MOST_SPINS_SKIPPED);
 	return false;
@@ -214,7 +226,8 @@ static bool wait_for_trap(struct tracer *tracer, int64_t until_nsec, siginfo_t *
 	for (int64_t left; (left = until_nsec - now_nsec()) > 0;) {
 		struct timespec timeout = timespec_from_nsec(left);
 		sigtimedwait(&child_signal, NULL, &timeout);
-		if (poll_trap(info))
+		tracer->quiet_nsec = now_nsec();
+		if (poll_trap(tracer, info))
 			return true;
 		reap_all(tracer);
 		if (!tracer_any_pending(tracer))
@@ -249,13 +262,13 @@ bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *st
 		return false;
 
 	/* An event in the high byte marks our interrupt or a job stop; neither is passed on. */
-	int64_t now = now_nsec(), asked_nsec = look_up(tracer, info.si_pid, false);
+	int64_t now = now_nsec(), asked_nsec = asked_at(tracer, info.si_pid);
 	*stop = (struct stop){
 		.tid = info.si_pid,
 		.signal = info.si_status >> 8 ? 0 : info.si_status,
 		.late = now - asked_nsec > PROMPT_NSEC,
 	};
-	stop->since_nsec = stop->late ? now : asked_nsec;
+	stop->since_nsec = stop->late ? MAX(asked_nsec, tracer->quiet_nsec) : asked_nsec;
 	read_registers(stop);
 	return true;
 }
@@ -263,6 +276,8 @@ bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *st
 void tracer_release(struct tracer *tracer, const struct stop *stop)
 {
 	/* This fails only for a thread that was killed meanwhile, which stays to be reaped. */
+	pthread_mutex_lock(&tracer->lock);
 	if (ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0)
-		look_up(tracer, stop->tid, true);
+		forget_locked(tracer, stop->tid);
+	pthread_mutex_unlock(&tracer->lock);
 }

@@ -46,15 +46,24 @@ void witness_stop(struct witness *witness)
 	witness->pid = 0;
 }
 
+static uint64_t pending_in(pid_t pid)
+{
+	AUTO_FREE char *status = procfs_read(NULL, "%d/status", pid);
+	const char *pending = procfs_status_text(status, "ShdPnd");
+	return pending ? strtoull(pending, NULL, 16) : 0;
+}
+
 bool witness_saw(struct witness *witness, int signal)
 {
-	AUTO_FREE char *status = procfs_read(NULL, "%d/status", witness->pid);
-	const char *pending = procfs_status_text(status, "ShdPnd");
-	if (!pending || !(strtoull(pending, NULL, 16) >> (signal - 1) & 1))
-		return false;
-
-	/* A pending signal cannot be cleared from outside. */
-	AUTO(witness_stop) struct witness used = *witness;
-	witness_start(witness);
-	return true;
+	uint64_t bit = UINT64_C(1) << (signal - 1);
+	if (pending_in(witness->pid) & bit) {
+		/* A pending signal cannot be cleared from outside. The two overlap, to miss none.
+		 */
+		AUTO(witness_stop) struct witness used = *witness;
+		witness_start(witness);
+		witness->seen = used.seen | pending_in(used.pid);
+	}
+	bool saw = witness->seen & bit;
+	witness->seen &= ~bit;
+	return saw;
 }

@@ -6,11 +6,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct witness {
 	pid_t pid; /* 0 if none could be started */
 	int lifeline;
+	uint64_t seen; /* signals, a bit each, that were not yet asked about */
 };
 
 void witness_start(struct witness *witness);

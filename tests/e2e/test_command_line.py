@@ -55,6 +55,13 @@ def test_no_such_process_leaves_the_output_alone(tmp_path):
         ("p.jsonl", "precious")]
 
 
+def test_a_closed_standard_error_does_not_become_the_output(tmp_path):
+    output = tmp_path / "p.jsonl"
+    output.write_text("precious")
+    sprof("-o", output, "--", "no-such-command", status=127, preexec_fn=lambda: os.close(2))
+    assert output.read_text() == "precious"
+
+
 def test_commands_that_cannot_run(tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/no/such/interpreter\n")
@@ -188,6 +195,11 @@ def test_a_launched_target_outlives_a_full_disk(spawn):
     assert profiler.returncode == 125
 
 
+def is_pending(pid, number):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("ShdPnd:")[2].split()[0], 16) >> (number - 1) & 1
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["alone", "group"])
 def test_a_launched_target_gets_each_signal_once(spawn, tmp_path, send):
     profiler = start_ready(spawn, SPROF, "-o", tmp_path / "p.jsonl", "--",
@@ -195,9 +207,8 @@ def test_a_launched_target_gets_each_signal_once(spawn, tmp_path, send):
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         send(profiler.pid, number)
         assert profiler.stdout.readline() == "signal\n"
-    # sprof takes low signals first, so any second copy arrives before this one.
-    wait_for(lambda: "ShdPnd:\t0000000000000000" in
-             Path(f"/proc/{profiler.pid}/status").read_text().replace("10000\n", "00000\n"))
+    # sprof takes lower signals first, so SIGTERM must be gone before SIGUSR1 comes.
+    wait_for(lambda: not is_pending(profiler.pid, signal.SIGTERM))
     profiler.send_signal(signal.SIGUSR1)
     assert profiler.stdout.read() == "eintr=0\n"
     assert profiler.wait() == 0

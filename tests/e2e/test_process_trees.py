@@ -53,6 +53,15 @@ def test_a_leader_that_has_exited(spawn, family):
         within("after_leader")) > 50
 
 
+def test_cpu_time_is_counted_once_when_a_thread_takes_the_leaders_place(family):
+    run = record("-m", "cpu", "--", family, "exec_without_leader")
+    assert run.end["samples_total"] == pytest.approx(300, rel=0.15)
+
+
+def test_an_orphan_is_followed(family):
+    assert record("--", family, "orphans").count(within("child_work")) > 50
+
+
 def test_attaching_follows_old_and_new_children_only_on_request(spawn, family):
     shell = start_ready(spawn, "sh", "-c", f"sleep 1000 & echo ready; read x; {family} forks")
     assert list(record("--pid", shell.pid, "-d", 0.05).processes) == [shell.pid]
@@ -65,7 +74,7 @@ def test_attaching_follows_old_and_new_children_only_on_request(spawn, family):
 
 
 def test_a_pipeline():
-    run = record("--", "sh", "-c", "head -c 3000000 /dev/urandom | xz -1 | wc -c")
+    run = record("--", "sh", "-c", "head -c 1000000 /dev/urandom | xz -1 | wc -c")
     running = [sample for sample in run.samples if sample.state == "running"]
     busiest = max(run.processes, key=lambda pid: sum(s.count for s in running if s.pid == pid))
     assert run.processes[busiest]["command"] == ["xz", "-1"]

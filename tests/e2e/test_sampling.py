@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,23 @@ def test_a_late_tick_carries_the_weight_of_those_it_missed(spawn):
     assert run.count(lambda sample: sample.tid == target.pid) == 200000
 
 
+def test_short_lives_are_not_overcounted_at_long_intervals():
+    run = record("-i", "200ms", "--", "sh", "-c", "for i in $(seq 30); do sleep 0.03; done")
+    assert run.end["samples_total"] <= 2 * (run.stats["ticks"] + run.stats["ticks_missed"])
+
+
+def test_a_suspended_job_is_not_counted_as_running(spawn):
+    live = Live(spawn, "--", workloads(), "serve")
+    live.await_name("compute")
+    os.killpg(live.process.pid, signal.SIGSTOP)
+    time.sleep(0.5)  # the length of the suspension, not a wait
+    os.killpg(live.process.pid, signal.SIGCONT)
+    live.await_windows(2)
+    live.process.stdin.close()
+    run = live.finish()
+    assert run.count(lambda sample: sample.tid == sample.pid and sample.state == "waiting") > 350
+
+
 def test_a_thread_id_stands_for_its_process(spawn):
     target = start_ready(spawn, workloads(), "serve")
     tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
@@ -132,7 +150,7 @@ def test_a_gzip_stream_is_readable_while_it_is_written(spawn, tmp_path):
 
 
 REAL_PROGRAMS = {
-    "xz": ["-T2", "-6", "--block-size=1MiB", "-c", "/usr/bin/perl"],
+    "xz": ["-T2", "-2", "--block-size=1MiB", "-c", "/usr/bin/perl"],
     "sqlite3": [":memory:", "with recursive n(i) as (select 1 union all select i+1 from n "
                 "where i < 1000000) select count(distinct printf('%x', i % 50000)) from n"],
     "perl": ["-e", "my %h; $h{$_ % 9999} = join ',', sort map {$_ * 7} 1..20 for 1..100000"],

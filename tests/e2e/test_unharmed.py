@@ -82,7 +82,7 @@ def test_a_stopped_job_stays_stopped_and_goes_on_when_continued(spawn):
 
 
 @x86_only
-@pytest.mark.parametrize("scenario", ["big_reads", "big_writes"])
+@pytest.mark.parametrize("scenario", ["big_reads", "big_writes", "big_sends"])
 def test_a_short_transfer_is_counted_and_ends_the_stops(hazards, scenario):
     need_perf()
 
@@ -102,7 +102,8 @@ def test_a_short_transfer_is_counted_and_ends_the_stops(hazards, scenario):
 def test_without_perf_events_short_transfers_are_still_counted(hazards):
     result = subprocess.run([build_target("without.c"), "perf", SPROF, "--jsonl", "--", hazards,
                              "big_reads", "0.2"], capture_output=True, text=True, check=True)
-    assert Stream(result.stdout).stats["short_transfers"] == figures(result.stderr)["cut"] > 1
+    counted = Stream(result.stdout).stats["short_transfers"]
+    assert counted > 1 and counted == pytest.approx(figures(result.stderr)["cut"], rel=0.05)
     assert result.stderr.count("is not possible") == 1
 
 

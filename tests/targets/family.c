@@ -94,6 +94,39 @@ static void leader_exits(void)
 	pthread_exit(NULL);
 }
 
+static void *work_then_exec(void *leader)
+{
+	pthread_join(*(pthread_t *)leader, NULL);
+	after_leader();
+	execl(self, self, "after_exec", NULL);
+	abort();
+}
+
+static void exec_without_leader(void)
+{
+	static pthread_t leader;
+	leader = pthread_self();
+	start_thread(work_then_exec, &leader);
+	pthread_exit(NULL);
+}
+
+/* The grandchild's parent is gone within microseconds. */
+static void orphans(void)
+{
+	int done[2];
+	char nothing;
+	if (pipe(done) != 0)
+		abort();
+	if (fork() == 0) {
+		if (fork() == 0)
+			child_work();
+		_exit(0);
+	}
+	close(done[1]);
+	if (read(done[0], &nothing, 1) != 0)
+		abort();
+}
+
 static void undumpable(void)
 {
 	prctl(PR_SET_DUMPABLE, 0);
@@ -121,6 +154,8 @@ int main(int argc, char **argv)
 		{"after_exec", after_exec},
 		{"exec_from_thread", exec_from_thread},
 		{"leader_exits", leader_exits},
+		{"exec_without_leader", exec_without_leader},
+		{"orphans", orphans},
 		{"undumpable", undumpable},
 		{"traces_child", traces_child},
 		{NULL, NULL},

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 static double seconds;
@@ -99,6 +101,20 @@ static void big_writes(void)
 	printf("cut=%d\n", cut);
 }
 
+static void big_sends(void)
+{
+	int ends[2], file = memfd_create("block", 0), cut = 0;
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(file, block, sizeof block) < 0)
+		abort();
+	start_thread(drain, &ends[0]);
+	while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < seconds) {
+		static off_t offset;
+		offset = 0;
+		cut += sendfile(ends[1], file, &offset, sizeof block) != sizeof block;
+	}
+	printf("cut=%d\n", cut);
+}
+
 static atomic_long received;
 static atomic_bool input_ended;
 
@@ -158,6 +174,7 @@ int main(int argc, char **argv)
 		{"races", races},
 		{"big_reads", big_reads},
 		{"big_writes", big_writes},
+		{"big_sends", big_sends},
 		{"signal_storm", signal_storm},
 		{"tell_signals", tell_signals},
 		{NULL, NULL},

@@ -24,7 +24,7 @@ static void start(enum mode mode)
 	work = (struct activity){.stack = journal_marker_trace(sampler.journal, "work", false)};
 	rest = (struct activity){.stack = journal_marker_trace(sampler.journal, "rest", false),
 				 .state = STATE_WAITING};
-	ledger_open(&sampler, &thread, &(struct schedstat){.turns = 1});
+	ledger_open(&sampler, &thread, &(struct schedstat){.turns = 1}, true);
 }
 
 static void observe(int64_t slot, struct activity activity, int64_t cpu_msec, int64_t turns)
