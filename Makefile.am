@@ -20,6 +20,7 @@ ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(LZMA_LIBS) $(IB
 
 bin_PROGRAMS = sprof
 sprof_SOURCES =
+INSTALLED_NAME = $$(echo sprof | sed '$(transform)')
 sprof_LDADD = $(ENGINE_LIBS) $(CURSES_LIBS)
 
 check_PROGRAMS = unit-tests
@@ -34,6 +35,7 @@ EXTRA_DIST = bootstrap docs
 include src/base/local.am
 include src/model/local.am
 include src/stream/local.am
+include src/lib/local.am
 include src/export/local.am
 include src/export/html/local.am
 include src/target/local.am
@@ -42,15 +44,17 @@ include src/unwind/local.am
 include src/python/local.am
 include src/heap/local.am
 include src/record/local.am
+include src/cli/local.am
 include src/cli/top/local.am
 include tests/local.am
+include tests/fuzz/local.am
 
 # glibc has an unrelated /usr/bin/sprof. The variable keeps automake from dropping its own rules.
 PROGRAM_RULES = install-binPROGRAMS uninstall-binPROGRAMS install-man1 uninstall-man1
 $(PROGRAM_RULES): check-program-name
 .PHONY: check-program-name
 check-program-name:
-	@case $$(realpath -m '$(bindir)')/$$(echo sprof | sed '$(transform)') in \
+	@case $$(realpath -m '$(bindir)')/$(INSTALLED_NAME) in \
 	/usr/bin/sprof | /bin/sprof) \
 		echo "/usr/bin/sprof belongs to glibc; configure with another --prefix," \
 			"or with --program-suffix=-profiler" >&2; \
