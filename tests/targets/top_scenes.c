@@ -1,5 +1,5 @@
 /* Programs to watch in sprof top. Each runs until it is ended. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <pthread.h>
 
@@ -50,6 +50,7 @@ static void leak(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scene scenes[] = {{"work", work}, {"leak", leak}, {0}};
-	return play_scene(scenes, argc > 1 ? argv[1] : NULL);
+	static const struct scenario scenes[] = {{"work", work}, {"leak", leak}, {0}};
+	play(scenes, argc > 1 ? argv[1] : NULL);
+	return 0;
 }

@@ -1,5 +1,5 @@
 /* Plays the scene that its first argument names, under main and outer. */
-#include "scenes.h"
+#include "allocating.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -247,7 +247,7 @@ SITE void swapping_libraries(void)
 #function, function                                                                \
 	}
 
-static const struct scene scenes[] = {
+static const struct scenario scenes[] = {
 	SCENE(spin),
 	SCENE(in_vdso),
 
@@ -274,12 +274,12 @@ static const struct scene scenes[] = {
 	{0},
 };
 
-/* Not play_scene, which shows as a frame only where there is debug information. */
+/* Not play(), which shows as a frame only where there is debug information. */
 SITE void outer(const char *name)
 {
-	for (const struct scene *scene = scenes; scene->name; scene++)
+	for (const struct scenario *scene = scenes; scene->name; scene++)
 		if (strcmp(name, scene->name) == 0)
-			scene->play();
+			scene->run();
 }
 
 int main(int count, char **words)
