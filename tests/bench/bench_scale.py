@@ -41,8 +41,9 @@ def ten_thousand_idle():
     small, large = share_of_a_core(usage[1000]), share_of_a_core(usage[10000])
     stats, added_up = usage[10000].stats, usage[10000].end["samples_total"] / (10001 * 10000)
     yield Row("10,000 idle threads against 1,000",
-              f"{large / small:.1f} x the CPU ({large:.1f}% of a core); {share_of_ticks(stats):.1f}% "
-              f"of ticks, {stats.get('visits_deferred', 0):,} visits deferred; "
+              f"{large / small:.1f} x the CPU ({large:.1f}% of a core); "
+              f"{share_of_ticks(stats):.1f}% of ticks, "
+              f"{stats.get('visits_deferred', 0):,} visits deferred; "
               f"{100 * added_up:.2f}% of the time counted", "at most 10 x; time adds up",
               large <= 10 * small and abs(added_up - 1) < 0.001)
 

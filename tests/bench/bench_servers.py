@@ -94,7 +94,8 @@ def postgres(folder):
         subprocess.run([programs / "pgbench", *address, "-i", "-s", "4", "postgres"], check=True,
                        **QUIET)
         client = [programs / "pgbench", *address, "-c", "4", "-T", "3", "postgres"]
-        yield from compare("PostgreSQL", server.pid, lambda: load(client, r"tps = ([\d.]+)"), folder)
+        yield from compare("PostgreSQL", server.pid,
+                           lambda: load(client, r"tps = ([\d.]+)"), folder)
 
 
 def run():

@@ -30,9 +30,9 @@ def run():
     with tempfile.TemporaryDirectory() as folder, \
             subprocess.Popen(["/usr/bin/python3", TARGETS / "restless.py"],
                              stdin=subprocess.PIPE) as target:
-        profiler = subprocess.Popen([SPROF, "--children", "--rotate", "10", "-d", str(SECONDS), "-o",
-                                     f"{folder}/prof-%Y%m%d-%H%M%S.jsonl.gz", "--pid",
-                                     str(target.pid)])
+        profiler = subprocess.Popen([SPROF, "--children", "--rotate", "10", "-d", str(SECONDS),
+                                     "-o", f"{folder}/prof-%Y%m%d-%H%M%S.jsonl.gz",
+                                     "--pid", str(target.pid)])
         readings = []
         for _ in range(SECONDS - 2):
             time.sleep(1)
@@ -42,8 +42,8 @@ def run():
         counted = sum(samples_of(path, target.pid) for path in files)
 
     fifth = len(readings) // 5
-    (early, early_fds), (late, late_fds) = (
-        map(statistics.median, zip(*part)) for part in (readings[fifth:2 * fifth], readings[-fifth:]))
+    early, early_fds = map(statistics.median, zip(*readings[fifth:2 * fifth]))
+    late, late_fds = map(statistics.median, zip(*readings[-fifth:]))
     yield Row(f"{SECONDS} s rotating every 10 s: second fifth against last",
               f"{early:.1f} and {late:.1f} MB, {early_fds:.0f} and {late_fds:.0f} descriptors",
               "flat", late <= 1.1 * early and late_fds <= early_fds + 8)

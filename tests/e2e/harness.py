@@ -52,7 +52,8 @@ def build_target(source, *flags, compiler=None, name=None):
     command = [*shlex.split(str(compiler)), "-O2", "-g", "-fomit-frame-pointer", "-pthread",
                "-D_GNU_SOURCE", str(source), *map(str, flags)]
     inputs = b"".join(path.read_bytes() for path in [source, *sorted(TARGETS.glob("*.h"))])
-    folder = BUILD / "test-targets" / hashlib.sha256(inputs + repr(command).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(inputs + repr(command).encode()).hexdigest()
+    folder = BUILD / "test-targets" / digest[:16]
     folder.mkdir(parents=True, exist_ok=True)
     program = folder / (name or source.stem)
     with open(folder / "lock", "w") as lock:

@@ -23,8 +23,9 @@ def check_deadlock(pid):
     tids = settled(pid)
     text = sprof("dump", "--pid", pid).stdout
     cycle = re.search(r"Deadlock:\n((?:  .*\n)+)", text).group(1)
-    assert sorted(re.findall(r"(\d+) \(\w+\) waits for mutex 0x\w+, held by (\d+)", cycle)) == sorted(
-        [(str(tids["left"]), str(tids["right"])), (str(tids["right"]), str(tids["left"]))])
+    waits = re.findall(r"(\d+) \(\w+\) waits for mutex 0x\w+, held by (\d+)", cycle)
+    left, right = str(tids["left"]), str(tids["right"])
+    assert sorted(waits) == sorted([(left, right), (right, left)])
     assert re.search(rf"\(behind\): waiting in futex\n  for mutex .* held by {tids['left']} ", text)
     assert "3 threads: waiting in futex" in text and text.count("wait_for_work") == 1
     assert text.count("for mutex") == 5

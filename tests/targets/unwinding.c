@@ -16,7 +16,7 @@ enum { OTHER_STACK_BYTES = 256 << 10, DEPTH = 600 };
 static volatile int going = 1;
 static char **arguments;
 
-static void announce(void)
+static void say_ready(void)
 {
 	puts("ready");
 	fflush(stdout);
@@ -24,14 +24,14 @@ static void announce(void)
 
 SITE void spin(void)
 {
-	announce();
+	say_ready();
 	while (going)
 		KEEP(0);
 }
 
 SITE void in_vdso(void)
 {
-	announce();
+	say_ready();
 	for (struct timespec now; going;)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
@@ -47,7 +47,7 @@ SITE void in_plt(void)
 	while (*slot != dlsym(RTLD_DEFAULT, "getppid"))
 		slot++;
 	*slot = stub;
-	announce();
+	say_ready();
 	KEEP(getppid());
 }
 #endif
@@ -59,7 +59,7 @@ static int compare(const void *a, const void *b)
 
 SITE void in_libc(void)
 {
-	announce();
+	say_ready();
 	while (going) {
 		char words[64][24];
 		for (int i = 0; i < 64; i++)
@@ -131,7 +131,7 @@ SITE void waiting(void)
 {
 	struct epoll_event event;
 	int fd = epoll_create1(0);
-	announce();
+	say_ready();
 	epoll_wait(fd, &event, 1, -1);
 	KEEP(&event);
 }
@@ -174,7 +174,7 @@ SITE void *do_nothing(void *unused)
 /* Threads are caught before their first function and after it. */
 SITE void churning(void)
 {
-	announce();
+	say_ready();
 	while (going) {
 		pthread_t thread;
 		pthread_create(&thread, NULL, do_nothing, NULL);
@@ -184,7 +184,7 @@ SITE void churning(void)
 
 SITE void in_vfork(void)
 {
-	announce();
+	say_ready();
 	if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 		pause();    /* NOLINT(clang-analyzer-unix.Vfork) */
 		_exit(0);
