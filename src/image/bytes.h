@@ -49,7 +49,7 @@ static inline void bytes_copy(struct bytes bytes, uint64_t offset, void *item, s
 static inline const char *bytes_string(struct bytes bytes, uint64_t offset)
 {
 	struct bytes rest = bytes_from(bytes, offset);
-	if (rest.size == 0 || rest.data[0] == '\0' || !memchr(rest.data, '\0', rest.size))
+	if (!rest.data || rest.data[0] == '\0' || !memchr(rest.data, '\0', rest.size))
 		return NULL;
 	return (const char *)rest.data;
 }

@@ -45,19 +45,12 @@ static bool has_not_moved(struct thread *thread)
 static bool is_deadlocked(const struct map *owners, struct thread *start)
 {
 	struct thread *thread = start;
-	for (size_t steps = 0; thread && steps < owners->count; steps++) {
+	for (size_t steps = 0; thread && steps < owners->count && has_not_moved(thread); steps++) {
 		thread = map_get(owners, thread->id);
 		if (thread == start)
-			break;
+			return true;
 	}
-	if (thread != start)
-		return false;
-	do {
-		if (!has_not_moved(thread))
-			return false;
-		thread = map_get(owners, thread->id);
-	} while (thread != start);
-	return true;
+	return false;
 }
 
 static void find_locks(struct sampler *sampler, struct process *process)

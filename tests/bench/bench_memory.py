@@ -102,14 +102,17 @@ def program_seconds(prefix, command):
 def slowdown(path, name, command, **peers):
     ours = [SPROF, "--mode", "heap", "-o", path, "--"]
     times = interleaved({"bare": lambda: program_seconds([], command),
-                         "sprof": lambda: program_seconds(ours, command)})
+                         "sprof": lambda: program_seconds(ours, command)}, rounds=11)
     added = times["sprof"] / times["bare"] - 1
     yield Row(f"{name} under `--mode heap`", f"{added:+.1%}", "at most +10%", added <= 0.1)
 
-    whole = min(seconds(*ours, *command) for _ in range(2)) / times["bare"] - 1
     peers["heaptrack"] = [tool("heaptrack"), "-o", path.with_name("peer"), *command]
-    for peer, peer_command in peers.items():
-        peer_whole = seconds(*peer_command) / times["bare"] - 1
+    commands = {"bare": command, "sprof": [*ours, *command], **peers}
+    totals = interleaved({key: lambda each=each: seconds(*each) for key, each in commands.items()},
+                         rounds=3)
+    whole = totals["sprof"] / totals["bare"] - 1
+    for peer in peers:
+        peer_whole = totals[peer] / totals["bare"] - 1
         yield Row(f"The same until the profile is written, beside {peer}",
                   f"{whole:+.0%} against {peer_whole:+.0%}", "at most a fifth",
                   whole <= peer_whole / 5)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from common import Row, figure, interleaved, output_of
-from harness import SPROF, TARGETS, build_target, conda_python
+from harness import SPROF, TARGETS, build_target, conda_python, tool
 from stream import Stream
 from test_python import is_joined
 
@@ -33,6 +33,30 @@ def overhead_rows(python, folder):
               cost["python"] <= cost["cpython"])
     yield Row("Mixed frames, 1 kHz: overhead", f"{cost['mixed']:.2f} points",
               f"at most 1.5 x floor.c ({cost['floor']:.2f})", cost["mixed"] <= 1.5 * cost["floor"])
+
+
+def peer_rows(folder):
+    """The peers do not read the newest Python, so all of these run on one that they do."""
+    stall = [conda_python("3.12"), TARGETS / "stall.py", SECONDS]
+    spy = [tool("py-spy"), "record", "-r", 1000, "-f", "raw", "-o", folder / "out.txt"]
+    sprof = [SPROF, "-o", folder / "out.jsonl"]
+    profilers = {
+        "sprof": [*sprof, "--"],
+        "sprof --frames mixed": [*sprof, "--frames", "mixed", "--"],
+        "sprof --nonblocking": [*sprof, "--nonblocking", "--"],
+        "py-spy": [*spy, "--"],
+        "py-spy --native": [*spy, "--native", "--"],
+        "py-spy --nonblocking": [*spy, "--nonblocking", "--"],
+        "austin": [tool("austin"), "-i", 1000, "-o", folder / "out.txt"],
+        "bare": [],
+    }
+    lost = interleaved({
+        key: lambda prefix=prefix: figure("lost_percent", output_of(*prefix, *stall, check=False))
+        for key, prefix in profilers.items()})
+    bare = lost.pop("bare")
+    for key, percent in lost.items():
+        yield Row(f"Python 3.12, 1 kHz: overhead of `{key}`", f"{percent - bare:.1f} points", "",
+                  None)
 
 
 def rate_rows(python, folder):
@@ -89,3 +113,4 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         for rows in overhead_rows, rate_rows, torn_rows:
             yield from rows(python, Path(folder))
+        yield from peer_rows(Path(folder))

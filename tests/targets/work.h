@@ -9,7 +9,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noinline, noclone))
+#endif
 /* After a call, so that it does not become a jump. */
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 

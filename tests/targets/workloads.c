@@ -28,7 +28,9 @@ FRAME static void rest(double time)
 
 static void in_threads(void *(*function)(void *), int count)
 {
-	pthread_t threads[count];
+	pthread_t threads[64];
+	if (count > 64)
+		abort();
 	for (int i = 0; i < count; i++)
 		threads[i] = start_thread(function, NULL);
 	for (int i = 0; i < count; i++)
