@@ -12,6 +12,7 @@ enum {
 	QUEUE_SIZE = 128,
 	FIRST_STACK_BYTES = 16 * 1024,
 	SHORTEST_PERIOD_NSEC = 20000,
+	USUAL_LAG_NSEC = 4000000, /* of a running thread's CPU time, as /proc shows it */
 	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
 	PERIOD_SKEW = 79,
 	/* Unused traces that are kept: more where CPU time, which comes in bursts, sets the pace.
@@ -61,7 +62,7 @@ static bool open_ring(struct sampler *sampler, struct thread *thread, uint32_t s
 	perf_ring_deinit(&feed->ring);
 	feed->ring = ring;
 	feed->stack_bytes = stack_bytes;
-	feed->covered_cpu_nsec = thread->cpu_nsec;
+	feed->covered_cpu_nsec = thread->cpu_nsec + USUAL_LAG_NSEC;
 	return true;
 }
 

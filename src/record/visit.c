@@ -16,6 +16,7 @@
 enum {
 	STOP_PATIENCE_NSEC = 100000, /* then the tick goes on, and the thread stays pending */
 	GLANCE_NSEC = 50000,	     /* how long a thread that was running is taken to run on */
+	LONG_GAP_NSEC = 100000000,
 	READ_ATTEMPTS = 3,
 	REFUSED_SLOTS = 4,   /* a seize fails once for many reasons, but for long only for a few */
 	RESETTLING_TURNS = 2 /* what a thread needs to get back into the call that it was in */
@@ -313,7 +314,11 @@ void visit_thread(struct sampler *sampler, struct thread *thread)
 	struct schedstat now;
 	if (glance(sampler, thread) || !read_schedstat(sampler, thread, &now))
 		return;
-	if (thread->still && schedstat_proves_still(&thread->schedstat, &now)) {
+	/* Over a long gap, a thread that has not moved need not have been ready to. */
+	bool long_ago =
+		thread->activity.state == STATE_RUNNING &&
+		(sampler->slot - thread->seen_slot - 1) * sampler->interval_nsec > LONG_GAP_NSEC;
+	if (thread->still && !long_ago && schedstat_proves_still(&thread->schedstat, &now)) {
 		ledger_confirm(sampler, thread);
 		return;
 	}

@@ -6,7 +6,7 @@ mod shop {
         #[inline(always)]
         fn ring(&mut self) {
             while self.0 % 100_000 != 0 {
-                self.0 = std::hint::black_box(self.0 + 1);
+                self.0 = unsafe { std::ptr::read_volatile(&self.0) } + 1;
             }
         }
     }

@@ -28,7 +28,7 @@ static inline double seconds_on(clockid_t clock)
 static inline __attribute__((always_inline)) void spin_on(clockid_t clock, double seconds)
 {
 	for (double end = seconds_on(clock) + seconds; seconds_on(clock) < end;)
-		for (volatile int i = 0; i < 5000; i++)
+		for (volatile int i = 0; i < 40000; i++)
 			continue;
 }
 
