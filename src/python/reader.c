@@ -8,6 +8,9 @@
 #include "python/thread_names.h"
 #include "target/procfs.h"
 
+/* Chains that alternate quickly can fool one look, by being back in place just then. */
+enum { CONFIRMING_LOOKS = 4 };
+
 enum { UNHELD_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
 struct python_thread {
@@ -208,8 +211,10 @@ static bool confirm_chain(struct python_reader *reader)
 		if (!follow_thread(reader, false) || root_of(&reader->chain) != root)
 			return false;
 	}
-	take_capture(reader);
-	chain_confirm(&reader->chain, reader->copied);
+	for (int look = 0; look < CONFIRMING_LOOKS; look++) {
+		take_capture(reader);
+		chain_confirm(&reader->chain, reader->copied);
+	}
 	confirmed->truncated = reader->chain.truncated;
 	confirmed->links.count = 0;
 	array_for_each (link, &reader->chain.links)
