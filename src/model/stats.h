@@ -15,7 +15,7 @@ enum stat_kind {
 	/* From here on, a total is written only when it is not zero. */
 	STAT_FIRST_OPTIONAL,
 	STAT_SAMPLES_UNSEEN = STAT_FIRST_OPTIONAL, /* time that is known, under a marker frame */
-	STAT_VISITS_DEFERRED, /* times that a tick had no time left for a waiting thread */
+	STAT_VISITS_DEFERRED, /* looks at a thread that were left to a later tick */
 	STAT_CALLS_RESTARTED, /* EINTR from a stop, turned into a restart */
 	STAT_SHORT_TRANSFERS, /* reads and writes that a stop cut short */
 	STAT_WALKS_LIBUNWIND, /* walks with a step by each fallback */

@@ -8,10 +8,11 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SHORT_SLICE_NSEC = 100000 };
+enum { SHORT_SLICE_NSEC = 100000, SAMPLER_NICE = -10 };
 
 struct recorder {
 	struct recording recording;
@@ -19,7 +20,10 @@ struct recorder {
 	bool has_thread;
 };
 
-/* Asks to be woken on time. Linux 6.12 and later let a task with a short slice go first. */
+/*
+ * Asks to be woken on time, since a stopped thread waits for that too. Linux 6.12 and later let a
+ * task with a short slice go first; with privileges, and no wish of the user's, so does its weight.
+ */
 static void ask_for_punctuality(void)
 {
 	struct {
@@ -34,6 +38,8 @@ static void ask_for_punctuality(void)
 	    attributes.policy == SCHED_OTHER) {
 		attributes.runtime = SHORT_SLICE_NSEC;
 		syscall(SYS_sched_setattr, 0, &attributes, 0);
+		if (attributes.nice == 0)
+			setpriority(PRIO_PROCESS, (id_t)gettid(), SAMPLER_NICE);
 	}
 }
 

@@ -43,6 +43,7 @@ struct thread {
 	uint64_t stack_extent;
 	unsigned held_walks; /* how many more walks must happen during the stop */
 	struct schedstat before_stop;
+	bool crowded;		     /* it has had to queue for a CPU since its last stop */
 	struct task_call stopped_in; /* the call in which it was stopped for its registers */
 	struct perf_feed *perf;
 	int64_t glance_until_nsec; /* until then, only its Python frames are read */

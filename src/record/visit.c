@@ -17,6 +17,8 @@ enum {
 	STOP_PATIENCE_NSEC = 100000, /* then the tick goes on, and the thread stays pending */
 	GLANCE_NSEC = 50000,	     /* how long a thread that was running is taken to run on */
 	LONG_GAP_NSEC = 100000000,
+	CROWDED_NSEC = 1000000,
+	TURN_NSEC = 3500000,
 	READ_ATTEMPTS = 3,
 	REFUSED_SLOTS = 4,   /* a seize fails once for many reasons, but for long only for a few */
 	RESETTLING_TURNS = 2 /* what a thread needs to get back into the call that it was in */
@@ -116,7 +118,8 @@ static void sample_stopped(struct sampler *sampler, struct thread *thread, const
 
 	/* Where CPUs are scarce, a reading from within the stop can spare the thread the next one.
 	 */
-	bool exact = stop->late || waits || sampler->running_threads > 1 || stop->call.number >= 0;
+	bool exact = stop->late || thread->crowded || waits || sampler->running_threads > 1 ||
+		     stop->call.number >= 0;
 	stacks_copy(sampler, thread, &stop->registers, &reading);
 	if (exact)
 		read_schedstat(sampler, thread, &now);
@@ -157,9 +160,26 @@ bool visit_collect_stops(struct sampler *sampler, int64_t until_nsec)
 	return tracer_any_pending(sampler->tracer);
 }
 
+/*
+ * On a crowded CPU, a stop costs a thread the rest of its turn, and a stop at every tick would
+ * starve it. So after such a wait it is left to run for as long, up to about one turn.
+ */
+static bool is_owed_a_turn(struct thread *thread, const struct schedstat *now)
+{
+	int64_t queued_nsec = now->queued_nsec - thread->schedstat.queued_nsec;
+	thread->crowded = thread->activity.state == STATE_RUNNING && thread->activity.stack &&
+			  queued_nsec >= CROWDED_NSEC;
+	return thread->crowded &&
+	       now->cpu_nsec - thread->schedstat.cpu_nsec < MIN(queued_nsec, TURN_NSEC);
+}
+
 static void stop_for_sample(struct sampler *sampler, struct thread *thread,
 			    const struct schedstat *now)
 {
+	if (is_owed_a_turn(thread, now)) {
+		journal_add_stat(sampler->journal, STAT_VISITS_DEFERRED, 1);
+		return;
+	}
 	thread->before_stop = *now;
 	if (interrupt(sampler, thread)) {
 		visit_collect_stops(sampler, now_nsec() + STOP_PATIENCE_NSEC);

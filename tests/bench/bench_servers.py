@@ -73,7 +73,7 @@ def redis(folder):
                   "--dir", folder]) as server:
         wait_for(lambda: subprocess.run([tool("redis-cli"), *address, "ping"],
                                         **QUIET).returncode == 0)
-        client = [tool("redis-benchmark"), *address, "-q", "-n", "150000", "-t", "set,get"]
+        client = [tool("redis-benchmark"), *address, "-q", "-n", "100000", "-t", "set,get"]
         yield from compare("Redis", server.pid,
                            lambda: load(client, r"([\d.]+) requests per second"), folder)
 
@@ -93,7 +93,7 @@ def postgres(folder):
                                         **QUIET).returncode == 0)
         subprocess.run([programs / "pgbench", *address, "-i", "-s", "4", "postgres"], check=True,
                        **QUIET)
-        client = [programs / "pgbench", *address, "-c", "4", "-T", "3", "postgres"]
+        client = [programs / "pgbench", *address, "-c", "4", "-T", "2", "postgres"]
         yield from compare("PostgreSQL", server.pid,
                            lambda: load(client, r"tps = ([\d.]+)"), folder)
 

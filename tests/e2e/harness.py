@@ -23,6 +23,7 @@ TOOL_PATH = os.pathsep.join([
     "/usr/sbin",
     str(TOOLS / "python3.12/bin"),
     str(TOOLS / "peers/bin"),
+    str(TOOLS / "austin/bin"),
 ])
 TOOL_ENV = {**os.environ, "PATH": TOOL_PATH}
 

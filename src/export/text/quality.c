@@ -6,7 +6,7 @@
 static const char *const losses[STAT_COUNT] = {
 	[STAT_RAW_DROPPED] = "Sample times dropped for a slow output (no count was lost)",
 	[STAT_SAMPLES_UNSEEN] = "Samples whose time is known but whose stack was not seen",
-	[STAT_VISITS_DEFERRED] = "Looks at waiting threads put off for lack of time",
+	[STAT_VISITS_DEFERRED] = "Looks at a thread put off, for lack of time or of CPUs",
 	[STAT_CALLS_RESTARTED] = "System calls restarted after a stop",
 	[STAT_SHORT_TRANSFERS] = "Reads or writes cut short by a stop (--nonblocking avoids it)",
 	[STAT_WALKS_LIBUNWIND] = "Stack walks that fell back on libunwind",
