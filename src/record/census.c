@@ -8,6 +8,7 @@
 #include "record/perf_feed.h"
 #include "record/program.h"
 #include "record/python_layer.h"
+#include "record/rss_suspects.h"
 #include "record/rss_tracker.h"
 #include "target/births.h"
 
@@ -118,7 +119,7 @@ struct process *census_process(struct sampler *sampler, pid_t pid)
 static void remove_thread(struct sampler *sampler, struct thread *thread)
 {
 	if (sampler->rss)
-		rss_tracker_forget_thread(sampler->rss, thread);
+		rss_suspects_forget_thread(thread);
 	if (map_get(&sampler->threads, (uint64_t)thread->task.tid) == thread)
 		map_remove(&sampler->threads, (uint64_t)thread->task.tid);
 	perf_feed_close(thread);

@@ -140,7 +140,7 @@ static void rotate(struct recording *recording, int64_t end_nsec)
 	struct batch *last = journal_cut_run(sampler->journal, end_nsec, ending);
 	census_carry(sampler, last);
 	if (sampler->rss)
-		rss_tracker_carry(sampler->rss, last);
+		rss_tracker_carry(sampler->rss);
 	if (sampler->heap)
 		heap_tracker_carry(sampler->heap, last);
 	scribe_submit(recording->scribe, last, false);

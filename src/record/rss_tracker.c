@@ -156,12 +156,6 @@ void rss_tracker_finish(struct rss_tracker *tracker)
 	poll_all(tracker);
 }
 
-void rss_tracker_forget_thread(struct rss_tracker *tracker, struct thread *thread)
-{
-	(void)tracker;
-	rss_suspects_forget_thread(thread);
-}
-
 void rss_tracker_forget_process(struct rss_tracker *tracker, struct process *process, bool ended)
 {
 	if (!process->rss)
@@ -175,9 +169,8 @@ void rss_tracker_forget_process(struct rss_tracker *tracker, struct process *pro
 	process->rss = NULL;
 }
 
-void rss_tracker_carry(struct rss_tracker *tracker, const struct batch *last)
+void rss_tracker_carry(struct rss_tracker *tracker)
 {
-	(void)last;
 	array_for_each (process, &tracker->sampler->processes) {
 		struct rss_process *followed = (*process)->rss;
 		if (followed)

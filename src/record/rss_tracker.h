@@ -20,9 +20,8 @@ void rss_tracker_finish(struct rss_tracker *tracker);
 /* The thread was caught running, in thread->last_running. */
 void rss_tracker_saw_running(struct rss_tracker *tracker, struct thread *thread);
 
-/* Before each is removed; these release its `rss`. `ended` is false when sprof merely leaves. */
-void rss_tracker_forget_thread(struct rss_tracker *tracker, struct thread *thread);
+/* Before it is removed. `ended` is false when sprof merely leaves. */
 void rss_tracker_forget_process(struct rss_tracker *tracker, struct process *process, bool ended);
 
-/* A new run has started after `last`. Threads already have their new ids. */
-void rss_tracker_carry(struct rss_tracker *tracker, const struct batch *last);
+/* A new run has started. Threads already have their new ids. */
+void rss_tracker_carry(struct rss_tracker *tracker);

@@ -6,17 +6,11 @@
 #include <sys/wait.h>
 
 #define WORK_SECONDS 0.15
-#define WORKER(name)                                                                               \
-	FRAME static void name(void)                                                               \
-	{                                                                                          \
-		spin_on(CLOCK_THREAD_CPUTIME_ID, WORK_SECONDS);                                    \
-		__asm__ volatile("# " #name); /* or the compiler merges them */                    \
-	}
 
-WORKER(parent_work)
-WORKER(child_work)
-WORKER(after_exec)
-WORKER(after_leader)
+SPINNER(parent_work)
+SPINNER(child_work)
+SPINNER(after_exec)
+SPINNER(after_leader)
 
 static char *self;
 static int number;
@@ -28,14 +22,19 @@ static void expect_status(pid_t child, int expected)
 		abort();
 }
 
+static void new_program(void)
+{
+	after_exec(WORK_SECONDS);
+}
+
 static void forks(void)
 {
 	pid_t child = fork();
 	if (child == 0) {
-		child_work();
+		child_work(WORK_SECONDS);
 		_exit(7);
 	}
-	parent_work();
+	parent_work(WORK_SECONDS);
 	expect_status(child, 7);
 }
 
@@ -45,7 +44,7 @@ static void vforks(void)
 	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 	pid_t child = vfork();
 	if (child == 0) {
-		child_work();
+		child_work(WORK_SECONDS);
 		execl(self, self, "after_exec", NULL);
 		_exit(1);
 	}
@@ -82,7 +81,7 @@ static void *outlive_leader(void *leader)
 	pthread_join(*(pthread_t *)leader, NULL);
 	announce("ready");
 	await_end_of_input();
-	after_leader();
+	after_leader(WORK_SECONDS);
 	exit(5);
 }
 
@@ -97,7 +96,7 @@ static void leader_exits(void)
 static void *work_then_exec(void *leader)
 {
 	pthread_join(*(pthread_t *)leader, NULL);
-	after_leader();
+	after_leader(WORK_SECONDS);
 	execl(self, self, "after_exec", NULL);
 	abort();
 }
@@ -119,7 +118,7 @@ static void orphans(void)
 		abort();
 	if (fork() == 0) {
 		if (fork() == 0)
-			child_work();
+			child_work(WORK_SECONDS);
 		_exit(0);
 	}
 	close(done[1]);
@@ -132,7 +131,7 @@ static void undumpable(void)
 	prctl(PR_SET_DUMPABLE, 0);
 	announce("ready");
 	await_end_of_input();
-	parent_work();
+	parent_work(WORK_SECONDS);
 }
 
 static void traces_child(void)
@@ -151,7 +150,7 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{"forks", forks},
 		{"vforks", vforks},
-		{"after_exec", after_exec},
+		{"after_exec", new_program},
 		{"exec_from_thread", exec_from_thread},
 		{"leader_exits", leader_exits},
 		{"exec_without_leader", exec_without_leader},

@@ -32,6 +32,14 @@ static inline __attribute__((always_inline)) void spin_on(clockid_t clock, doubl
 			continue;
 }
 
+/* Defines a function that computes for so many seconds of CPU time. */
+#define SPINNER(name)                                                                              \
+	FRAME static void name(double seconds)                                                     \
+	{                                                                                          \
+		spin_on(CLOCK_THREAD_CPUTIME_ID, seconds);                                         \
+		__asm__ volatile("# " #name); /* or the compiler merges them */                    \
+	}
+
 static inline pthread_t start_thread(void *(*function)(void *), void *argument)
 {
 	pthread_t thread;

@@ -4,12 +4,6 @@
 #include <stdatomic.h>
 
 #define CPU_CLOCK CLOCK_THREAD_CPUTIME_ID
-#define SPINNER(name)                                                                              \
-	FRAME static void name(double seconds)                                                     \
-	{                                                                                          \
-		spin_on(CPU_CLOCK, seconds);                                                       \
-		__asm__ volatile("# " #name); /* or the compiler merges them */                    \
-	}
 
 SPINNER(sixty)
 SPINNER(thirty)
