@@ -11,6 +11,8 @@
 enum {
 	QUEUE_SIZE = 128,
 	FIRST_STACK_BYTES = 16 * 1024,
+	SAMPLES_TO_LEARN = 100,
+	SPARE_STACK_BYTES = 2048,
 	SHORTEST_PERIOD_NSEC = 20000,
 	USUAL_LAG_NSEC = 4000000, /* of a running thread's CPU time, as /proc shows it */
 	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
@@ -25,6 +27,7 @@ struct perf_feed {
 	struct perf_ring ring;
 	int64_t period_nsec;
 	uint32_t stack_bytes;
+	uint64_t deepest_bytes; /* that a walk has needed */
 	uint64_t execs;
 	int64_t covered_cpu_nsec; /* the thread's CPU time that samples account for */
 
@@ -103,9 +106,31 @@ static bool add_sample(struct sampler *sampler, struct thread *thread,
 	struct walk_input input = {
 		.registers = sample->registers, .copies = &copy, .copy_count = 1};
 	trace_id trace = stacks_from_input(sampler, thread, input, false);
-	if (trace)
-		add(thread->perf, trace);
-	return trace && sampler->walk.end == WALK_NEEDS_STACK;
+	if (!trace)
+		return false;
+	add(thread->perf, trace);
+	if (sampler->walk.stack_end > copy.address)
+		thread->perf->deepest_bytes =
+			MAX(thread->perf->deepest_bytes, sampler->walk.stack_end - copy.address);
+	return sampler->walk.end == WALK_NEEDS_STACK;
+}
+
+/* The copy is made in the thread's own time. It shrinks once, to fit; after a cut it stays large.
+ */
+static void fit_copy(struct sampler *sampler, struct thread *thread, bool was_cut)
+{
+	struct perf_feed *feed = thread->perf;
+	uint64_t enough = roundup(feed->deepest_bytes + SPARE_STACK_BYTES, sizeof(uint64_t));
+	uint32_t wanted = feed->stack_bytes;
+	if (was_cut)
+		wanted = PERF_MOST_STACK_BYTES;
+	else if (wanted == FIRST_STACK_BYTES && feed->added >= SAMPLES_TO_LEARN &&
+		 enough <= FIRST_STACK_BYTES / 2)
+		wanted = (uint32_t)enough;
+	/* If no new ring can be had, the old one serves on. */
+	if (wanted != feed->stack_bytes)
+		open_ring(sampler, thread, wanted);
+	feed->stack_bytes = wanted;
 }
 
 static void drain(struct sampler *sampler, struct thread *thread)
@@ -128,9 +153,7 @@ static void drain(struct sampler *sampler, struct thread *thread)
 		add(feed, kernel_trace(sampler));
 		feed->covered_cpu_nsec += feed->period_nsec;
 	}
-	if (cut > 0 && feed->stack_bytes < PERF_MOST_STACK_BYTES &&
-	    !open_ring(sampler, thread, PERF_MOST_STACK_BYTES))
-		feed->stack_bytes = PERF_MOST_STACK_BYTES;
+	fit_copy(sampler, thread, cut > 0);
 }
 
 trace_id perf_feed_update(struct sampler *sampler, struct thread *thread)

@@ -13,6 +13,9 @@ enum {
 	STAT_MAJOR_FAULTS = 12,
 };
 
+/* In heap mode, where no tick looks, a look at every poll would slow a growing program by 5%. */
+#define LOOK_GAP_NSEC (15 * NSEC_PER_MSEC)
+
 struct sighting {
 	trace_id stack;
 	uint32_t count;
@@ -23,6 +26,7 @@ struct rss_thread {
 	thread_id id;
 	int stat_fd;
 	uint64_t faults;
+	int64_t look_due_nsec;
 	bool is_watched;
 	bool was_charged;		  /* in the previous poll */
 	ARRAY(struct sighting) sightings; /* since the previous poll */
@@ -201,8 +205,11 @@ static trace_id unknown_stack(const struct rss_suspects *suspects)
 /* A suspect that no tick caught running is looked at now, or else taken as it last ran. */
 static void find_stacks(struct rss_suspects *suspects)
 {
+	int64_t now = now_nsec();
 	array_for_each (suspect, &suspects->found) {
-		if (suspect->thread->sightings.count == 0 && suspect->thread->thread) {
+		if (suspect->thread->sightings.count == 0 && suspect->thread->thread &&
+		    now >= suspect->thread->look_due_nsec) {
+			suspect->thread->look_due_nsec = now + LOOK_GAP_NSEC;
 			visit_thread(suspects->sampler, suspect->thread->thread);
 			visit_collect_stops(suspects->sampler, now_nsec() + NSEC_PER_MSEC);
 		}

@@ -50,7 +50,7 @@ def run():
             latest[name] = usage(large, *commands[name])
             return figure("cpu_seconds", latest[name])
 
-        times = interleaved({name: lambda name=name: seconds(name) for name in commands}, rounds=3)
+        times = interleaved({name: lambda name=name: seconds(name) for name in commands})
         floor = times["jansson"]
         yield Row(f"jansson only parses {MEGABYTES} MB", f"{floor:.2f} s", "", None)
         yield Row("`jq -c .` on the same", f"{times['jq'] / floor:.2f} x jansson", "", None)

@@ -5,9 +5,18 @@
 
 #include <malloc.h>
 
-EXPORT void *malloc(size_t size)
+__attribute__((noinline)) static void *watched_malloc(size_t size)
 {
 	return sampler_allocated(UNCOUNTED(next.malloc(size)), size, ALLOCATOR_MALLOC);
+}
+
+/* With both branches ending in a jump, this needs no stack frame. Nor does free. */
+EXPORT void *malloc(size_t size)
+{
+	if (UNLIKELY(size > sampler.countdown) || !next.is_libc)
+		return watched_malloc(size);
+	sampler.countdown -= size;
+	return next.malloc(size);
 }
 
 SLOW_PATH static void free_maybe_sampled(void *block)
@@ -16,7 +25,6 @@ SLOW_PATH static void free_maybe_sampled(void *block)
 	next.free(block);
 }
 
-/* With both branches ending in a jump, this needs no stack frame. */
 EXPORT void free(void *block)
 {
 	if (UNLIKELY(blocks_may_hold(block)))

@@ -101,6 +101,7 @@ bool next_find(void)
 	FIND(execvpe);
 	FIND(fexecve);
 	dl_iterate_phdr(note_allocator_code, NULL);
+	next.is_libc = next_is_allocator_code(next.execv);
 	progress = FOUND;
 	return true;
 }

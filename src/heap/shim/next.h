@@ -28,6 +28,8 @@ struct next_functions {
 	int (*execvp)(const char *name, char *const *argv);
 	int (*execvpe)(const char *name, char *const *argv, char *const *envp);
 	int (*fexecve)(int fd, char *const *argv, char *const *envp);
+
+	bool is_libc; /* the allocator is the C library's, which never calls into the shim */
 };
 
 extern INTERNAL struct next_functions next;
