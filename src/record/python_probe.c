@@ -50,8 +50,10 @@ static void list_candidates(struct python_probe *probe, const struct address_spa
 			array_push(&probe->candidates,
 				   (struct python_candidate){runtime, image_hold(region->image),
 							     region->bias});
-		else
+		else if (memory_read(memory, runtime.address, &(char){0}, 1))
 			report_unsupported(journal, &runtime, region->image);
+		else /* the thread has ended or called exec, or the library is half loaded */
+			probe->scanned = false;
 	}
 }
 
