@@ -163,8 +163,17 @@ static void call_roll(struct sampler *sampler, struct process *process)
 		program_confirm(sampler, thread);
 }
 
+/* A leader read in the instant of its death can pass for a waiting thread, which never moves. */
+static void check_leader(const struct sampler *sampler, const struct process *process)
+{
+	struct thread *leader = map_get(&sampler->threads, (uint64_t)process->pid);
+	if (leader && leader->still)
+		leader->gone |= task_read_state(&leader->task) == TASK_GONE;
+}
+
 static void refresh(struct sampler *sampler, struct process *process)
 {
+	check_leader(sampler, process);
 	struct thread *thread = any_thread(process);
 	int64_t start = now_nsec();
 	discovery_recount(sampler, process);

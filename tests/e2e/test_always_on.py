@@ -45,6 +45,14 @@ def test_stacks_beyond_the_kernels_copy_are_marked():
     assert beyond.stats["perf_stacks_cut"] > 50
 
 
+def test_an_exit_is_noticed_however_closely_it_is_watched():
+    need_perf()
+    for _ in range(30):
+        result = sprof("--jsonl", "--nonblocking", "-m", "cpu", "-i", 30, "--", workloads(), "deep",
+                       1, 0.003, timeout=30)
+        assert Stream(result.stdout).end["reason"] == "exited"
+
+
 def test_a_refusal_names_the_setting():
     result = subprocess.run([build_target("without.c"), "perf", SPROF, "--nonblocking", "--",
                              "true"], capture_output=True, text=True)

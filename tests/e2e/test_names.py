@@ -97,7 +97,7 @@ def test_a_build_id_is_looked_up_under_the_root_of_the_target(tmp_path):
 
 
 def is_in_fibonacci(sample):
-    return "fibonacci" in sample.names[0] and "fibonacci" in sample.names[1]
+    return sum("fibonacci" in name for name in sample.names[:2]) == 2
 
 
 def test_jit_code_of_a_process_that_ends_before_its_first_window(tmp_path):
