@@ -25,12 +25,14 @@ static void note_holder(struct gil_watch *watch, struct python_memory target, ui
 		array_push(&watch->holders, state.tid);
 }
 
-static bool is_disabled(struct python_memory target, uint64_t gil)
+/* `enabled` is 0, INT32_MAX for good, or else a count of the imports that have it on meanwhile. */
+static void note_switch(struct gil_watch *watch, struct python_memory target, uint64_t gil)
 {
-	int32_t enabled;
-	return target.layout->free_threaded && gil &&
-	       memory_read(target.memory, gil + GIL_ENABLED_AT, &enabled, sizeof enabled) &&
-	       !enabled;
+	int32_t enabled = -1;
+	if (gil)
+		memory_read(target.memory, gil + GIL_ENABLED_AT, &enabled, sizeof enabled);
+	watch->disabled = enabled == 0;
+	watch->undecided = enabled != INT32_MAX;
 }
 
 void gil_watch_update(struct gil_watch *watch, const struct python_runtime *runtime,
@@ -41,6 +43,7 @@ void gil_watch_update(struct gil_watch *watch, const struct python_runtime *runt
 	snapshot_take(&watch->snapshot, &watch->plan, memory);
 	watch->holders.count = 0;
 	watch->disabled = false;
+	watch->undecided = runtime->layout.free_threaded;
 	if (at->runtime.gil) {
 		note_holder(watch, target, runtime->address + (uint64_t)at->runtime.gil);
 		return;
@@ -49,7 +52,8 @@ void gil_watch_update(struct gil_watch *watch, const struct python_runtime *runt
 	for (size_t count = 0; interpreter && count < INTERPRETER_LIMIT; count++) {
 		uint64_t gil = python_read_word(target, interpreter, at->interpreter.gil_pointer);
 		note_holder(watch, target, gil);
-		watch->disabled = is_disabled(target, gil); /* the main interpreter comes last */
+		if (runtime->layout.free_threaded) /* the main interpreter comes last */
+			note_switch(watch, target, gil);
 		interpreter = python_read_word(target, interpreter, at->interpreter.next);
 	}
 }

@@ -8,6 +8,7 @@
 struct gil_watch {
 	ARRAY(pid_t) holders; /* tids in the target's own pid namespace */
 	bool disabled;	      /* the interpreter runs without one */
+	bool undecided;	      /* a free-threaded build that has not turned it on for good */
 
 	struct snapshot snapshot;
 	read_plan plan;

@@ -182,6 +182,8 @@ enum python_gil python_layer_gil(struct python_layer *layer, pid_t *holder)
 	gil_watch_update(gil, &layer->probe.found.runtime, &layer->memory.memory);
 	if (gil->disabled)
 		return PYTHON_GIL_NONE;
+	if (gil->undecided)
+		return PYTHON_GIL_UNKNOWN;
 	if (gil->holders.count > 0)
 		*holder = outer_tid(layer,
 				    gil->holders.items[layer->gil_turn++ % gil->holders.count]);
