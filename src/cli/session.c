@@ -153,7 +153,9 @@ static void ask_to_end(struct session *session, int signal)
 {
 	if (!session->asked_to_end_nsec) {
 		session->asked_to_end_nsec = now_nsec();
-		recorder_stop(session->recorder, "signal");
+		/* A command has ended already, and the recorder must see that, for its status. */
+		if (!session->child.pid)
+			recorder_stop(session->recorder, "signal");
 	} else if (now_nsec() - session->asked_to_end_nsec > IMPATIENCE_NSEC) {
 		recorder_pause(session->recorder);
 		call_screen(session, session->screen.leave);
