@@ -104,6 +104,7 @@ def test_a_suspended_job_is_not_counted_as_running(spawn):
     os.killpg(live.process.pid, signal.SIGSTOP)
     time.sleep(0.5)  # the length of the suspension, not a wait
     os.killpg(live.process.pid, signal.SIGCONT)
+    live.read_until(lambda record: record.get("ticks_missed", 0) > 400)
     live.await_windows(2)
     live.process.stdin.close()
     run = live.finish()
