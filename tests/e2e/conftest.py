@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 pytest.register_assert_rewrite("harness", "live", "stream")
+pytest_plugins = ["terminal"]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from harness import SPROF, tool, wait_for
 
 
@@ -17,6 +19,7 @@ class Terminal:
         # A socket's path must be short.
         self.home = tempfile.TemporaryDirectory()
         self.client = [tool("tmux"), "-u", "-f", os.devnull, "-S", f"{self.home.name}/socket"]
+        # Without SHELL, tmux takes the account's, which may be nologin.
         self.environment = {**os.environ, "LC_ALL": "C.UTF-8", "HISTFILE": "", "SHELL": "/bin/sh",
                             "INPUTRC": os.devnull, "PATH": f"{SPROF.parent}:{os.environ['PATH']}"}
         self.tmux("new-session", "-d", "-x", 100, "-y", 30, "-c", folder,
@@ -82,3 +85,10 @@ class Terminal:
                 os.kill(pid, signal.SIGKILL)
         self.tmux("kill-server", check=False)
         self.home.cleanup()
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.close()

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, SOURCE, missing, sprof
-from terminal import Terminal
 
 SCRIPT = SOURCE / "src" / "cli" / "completion.bash"
 PACKAGE = Path("/usr/share/bash-completion/bash_completion")
@@ -57,26 +56,22 @@ def test_pids():
 
 
 @pytest.mark.parametrize("with_package", [False, True])
-def test_tab_in_a_shell(tmp_path, with_package):
+def test_tab_in_a_shell(terminal, tmp_path, with_package):
     if with_package and not PACKAGE.exists():
         missing("bash-completion")
     (tmp_path / "my run.jsonl").touch()
     (tmp_path / "folder").mkdir()
-    terminal = Terminal(tmp_path)
-    try:
-        scripts = [PACKAGE] * with_package + [SCRIPT]
-        terminal.enter("".join(f". {shlex.quote(str(path))}; " for path in scripts) + "(exit 4)")
-        terminal.expect_prompt(4)
-        for typed, completed in [
-            ("to\t--mode=c\t-o fo\t", "top --mode=cpu -o folder/"),
-            ("rep\t--tre\tmy\t", r"report --tree my\ run.jsonl"),
-            ("-f coll\t-- sha256s\tmy\t", r"-f collapsed -- sha256sum my\ run.jsonl"),
-        ]:
-            terminal.type(f"sprof {typed}")
-            terminal.expect(re.escape(f"] sprof {completed}"))
-            terminal.press("C-u")
-    finally:
-        terminal.close()
+    scripts = [PACKAGE] * with_package + [SCRIPT]
+    terminal.enter("".join(f". {shlex.quote(str(path))}; " for path in scripts) + "(exit 4)")
+    terminal.expect_prompt(4)
+    for typed, completed in [
+        ("to\t--mode=c\t-o fo\t", "top --mode=cpu -o folder/"),
+        ("rep\t--tre\tmy\t", r"report --tree my\ run.jsonl"),
+        ("-f coll\t-- sha256s\tmy\t", r"-f collapsed -- sha256sum my\ run.jsonl"),
+    ]:
+        terminal.type(f"sprof {typed}")
+        terminal.expect(re.escape(f"] sprof {completed}"))
+        terminal.press("C-u")
 
 
 def test_it_is_installed_under_the_programs_name(tmp_path):

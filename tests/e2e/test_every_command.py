@@ -1,12 +1,11 @@
 """Each command and mode once. `make installcheck` runs this on the installed program."""
 
 import re
-import subprocess
 import sys
 
 import pytest
 
-from harness import SOURCE, SPROF, sprof, tool, wait_for
+from harness import SOURCE, SPROF, sprof, wait_for
 from live import need_perf, start_ready, within, workloads
 from stream import record
 
@@ -38,15 +37,11 @@ def test_report_and_convert(tmp_path):
     assert sprof("convert", "-f", "pprof", path, text=False).stdout.startswith(b"\x1f\x8b")
 
 
-def test_dump_and_top(spawn, tmp_path):
+def test_dump_and_top(spawn, terminal):
     target = start_ready(spawn, workloads(), "serve")
     assert "watch_input" in wait_for(lambda: sprof("dump", "--pid", target.pid).stdout)
-    tmux = [tool("tmux"), "-S", tmp_path / "socket"]
-    subprocess.run([*tmux, "new-session", "-d", f"{SPROF} top --pid {target.pid}"], check=True)
-    try:
-        wait_for(lambda: b"compute" in subprocess.check_output([*tmux, "capture-pane", "-p"]))
-    finally:
-        subprocess.run([*tmux, "kill-server"])
+    terminal.enter(f"{SPROF} top --pid {target.pid}")
+    terminal.expect("compute")
 
 
 @pytest.mark.parametrize("command", ["", "report", "convert", "dump", "top"])

@@ -8,17 +8,9 @@ import pytest
 
 from harness import build_target, sprof, wait_for
 from stream import Stream
-from terminal import Terminal
 
 FIRST_ROW = r"Location\n.*"
 FOOTER = r"^q quit"
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    terminal = Terminal(tmp_path)
-    yield terminal
-    terminal.close()
 
 
 @pytest.fixture
