@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/census.h"
+#include "record/stops.h"
 #include "record/visit.h"
 #include "target/mutex.h"
 #include "target/procfs.h"
@@ -17,7 +18,7 @@ static bool visit_unseen(struct sampler *sampler, struct process *process)
 	array_for_each (thread, &process->active)
 		if (!(*thread)->activity.stack)
 			visit_thread(sampler, *thread);
-	visit_collect_stops(sampler, now_nsec() + ROUND_NSEC);
+	stops_collect(sampler, now_nsec() + ROUND_NSEC);
 	array_for_each (thread, &process->active)
 		lacking |= !(*thread)->activity.stack && !(*thread)->gone;
 	return lacking;

@@ -9,8 +9,8 @@
 #include "record/parking.h"
 #include "record/program.h"
 #include "record/rss_tracker.h"
+#include "record/stops.h"
 #include "record/tick.h"
-#include "record/visit.h"
 #include "target/perf_ring.h"
 #include "target/tracer.h"
 
@@ -213,10 +213,10 @@ static void sleep_until(struct sampler *sampler, int64_t until_nsec)
 {
 	if (sampler->heap) {
 		/* The shim and a pending stop cannot be waited for at once, so they take turns. */
-		bool pending = visit_collect_stops(
-			sampler, MIN(until_nsec, now_nsec() + PENDING_SLICE_NSEC));
+		bool pending =
+			stops_collect(sampler, MIN(until_nsec, now_nsec() + PENDING_SLICE_NSEC));
 		heap_tracker_serve(sampler->heap, pending ? 0 : until_nsec);
-	} else if (!visit_collect_stops(sampler, until_nsec) &&
+	} else if (!stops_collect(sampler, until_nsec) &&
 		   until_nsec - now_nsec() > SHORTEST_SLEEP_NSEC) {
 		struct timespec until = timespec_from_nsec(until_nsec);
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
@@ -264,7 +264,7 @@ static void end(struct recording *recording, int64_t end_nsec)
 	if (mode == MODE_CPU)
 		array_for_each (process, &sampler->processes)
 			parking_audit(sampler, *process);
-	visit_collect_stops(sampler, now_nsec() + LAST_STOPS_NSEC);
+	stops_collect(sampler, now_nsec() + LAST_STOPS_NSEC);
 	if (recording->schedule.next_slot > 0 || sampler->settings->snapshot)
 		census_for_each(sampler, ledger_settle);
 	if (sampler->heap)
@@ -295,7 +295,7 @@ void recording_run(struct recording *recording)
 	birth_watch_test(&recording->discovery.watch);
 	while (!(recording->reason = reason_to_end(recording))) {
 		if (recording->pausing) {
-			visit_collect_stops(sampler, now_nsec() + LAST_STOPS_NSEC);
+			stops_collect(sampler, now_nsec() + LAST_STOPS_NSEC);
 			return;
 		}
 		sleep_until(sampler, next_wakeup(recording));

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/stops.h"
 #include "record/visit.h"
 #include "target/procfs.h"
 
@@ -211,7 +212,7 @@ static void find_stacks(struct rss_suspects *suspects)
 		    now >= suspect->thread->look_due_nsec) {
 			suspect->thread->look_due_nsec = now + LOOK_GAP_NSEC;
 			visit_thread(suspects->sampler, suspect->thread->thread);
-			visit_collect_stops(suspects->sampler, now_nsec() + NSEC_PER_MSEC);
+			stops_collect(suspects->sampler, now_nsec() + NSEC_PER_MSEC);
 		}
 	}
 	array_for_each (suspect, &suspects->found) {

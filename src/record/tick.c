@@ -8,6 +8,7 @@
 #include "record/perf_feed.h"
 #include "record/program.h"
 #include "record/python_layer.h"
+#include "record/stops.h"
 #include "record/visit.h"
 
 #define LEAST_BUDGET_NSEC (200 * NSEC_PER_USEC)
@@ -21,7 +22,7 @@ static void visit(struct sampler *sampler, struct thread *thread)
 	thread->visited_slot = sampler->slot;
 	visit_thread(sampler, thread);
 	/* A thread that was slow to stop must not wait for the end of the tick. */
-	visit_collect_stops(sampler, 0);
+	stops_collect(sampler, 0);
 	census_check_name(sampler, thread);
 }
 
@@ -197,7 +198,7 @@ void tick_chores(struct sampler *sampler)
 			call_roll(sampler, *process);
 		if (sampler->tick_nsec >= (*process)->refresh_due_nsec)
 			refresh(sampler, *process);
-		visit_collect_stops(sampler, 0);
+		stops_collect(sampler, 0);
 	}
 	census_prune(sampler);
 }
