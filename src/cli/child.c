@@ -70,8 +70,7 @@ void child_relay(struct child *child, int signal)
 	bool group_had_it = witness_saw(&child->witness, signal);
 	if (group_had_it)
 		signals_discard(signal);
-	/* Without a witness, a job in the foreground is taken to have had its terminal's signals.
-	 */
+	/* Without a witness, assume that a foreground job has had its terminal's signals. */
 	if (!child->witness.pid && (signal == SIGINT || signal == SIGQUIT))
 		group_had_it = in_foreground();
 	if (!group_had_it || getpgid(child->pid) != getpgrp())

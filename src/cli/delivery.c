@@ -160,11 +160,6 @@ static void delivery_destroy(struct sink *sink)
 	free(delivery);
 }
 
-unsigned plan_keep(const struct plan *plan)
-{
-	return plan->format->keep | plan->format->keep_for[plan->view.metric];
-}
-
 struct sink *delivery_open(const struct plan *plan, unsigned flags, struct error *error)
 {
 	static const struct sink_ops ops = {delivery_begin, delivery_window, delivery_notice,

@@ -7,15 +7,12 @@
 #include "cli/session.h"
 #include "stream/output.h"
 
-#include <string.h>
-
 static const struct record_command command = {
 	.name = "sprof dump",
 	.usage = "usage: sprof dump [OPTIONS] --pid PID\n"
 		 "\n"
-		 "Prints every thread's stack once, with its state and system call. Names the "
-		 "owner\n"
-		 "of each mutex that is waited for, and reports deadlocks.\n",
+		 "Prints every thread's stack once, with its state and system call. Names the\n"
+		 "owner of each mutex that is waited for, and reports deadlocks.\n",
 	.snapshot = true,
 };
 
@@ -29,8 +26,8 @@ static struct output *output_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct text_sink, sink)->output;
 }
 
-static bool write_text(struct sink *sink, const struct run *run, const struct window *window,
-		       struct error *error)
+static bool print_window(struct sink *sink, const struct run *run, const struct window *window,
+			 struct error *error)
 {
 	write_dump(output_file(output_of(sink)), run, window);
 	return output_commit(output_of(sink), error);
@@ -44,7 +41,7 @@ static void destroy_text(struct sink *sink)
 
 static struct sink *open_text(const char *path)
 {
-	static const struct sink_ops ops = {.window = write_text, .destroy = destroy_text};
+	static const struct sink_ops ops = {.window = print_window, .destroy = destroy_text};
 	struct error error;
 	struct output *output = output_open(path, 0, &error);
 	if (!output) {
@@ -65,9 +62,8 @@ int dump_main(int argc, char **argv)
 
 	struct session session;
 	session_init(&session, &options);
-	struct sink *sink = strcmp(destination_format(options.destination), "text") == 0
-				    ? open_text(destination_path(options.destination))
-				    : session_open_output(&session);
-	status = sink ? session_start(&session, sink) : session_failure(&session);
+	struct sink *sink = plan_is_text(&options.plan) ? open_text(options.plan.path)
+							: session_open_output(&session);
+	status = session_start(&session, sink);
 	return status != 0 ? status : session_finish(&session);
 }

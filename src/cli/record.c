@@ -42,9 +42,8 @@ static void show_progress(const struct session *session)
 static bool wants_progress(const struct record_options *options)
 {
 	const char *terminal = getenv("TERM");
-	bool quiet_output = destination_path(options->destination) ||
-			    (strcmp(destination_format(options->destination), "text") == 0 &&
-			     !options->settings.rotate_usec);
+	bool quiet_output = options->plan.path ||
+			    (plan_is_text(&options->plan) && !options->settings.rotate_usec);
 	return quiet_output && isatty(STDERR_FILENO) &&
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
@@ -58,8 +57,7 @@ int record_main(int argc, char **argv)
 
 	struct session session;
 	session_init(&session, &options);
-	struct sink *sink = session_open_output(&session);
-	status = sink ? session_start(&session, sink) : session_failure(&session);
+	status = session_start(&session, session_open_output(&session));
 	if (status != 0)
 		return status;
 

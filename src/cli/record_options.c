@@ -110,7 +110,7 @@ static int print_help(const struct record_command *command)
 			       ? "Output:\n"
 				 "      --jsonl            write a stream instead of text\n"
 				 "  -o, --output FILE      write the stream or an export there\n"
-			       : destination_help);
+			       : plan_help);
 	return EXIT_SUCCESS;
 }
 
@@ -210,7 +210,7 @@ static bool set_option(struct parser *parser, int option, const char *value)
 		return settings->debuginfod = true;
 	default:
 		parser->options->output_given = true;
-		return destination_set(parser->options->destination, option, value, error);
+		return plan_set(&parser->options->plan, option, value, error);
 	}
 }
 
@@ -244,18 +244,18 @@ static bool check_target(struct parser *parser, char *const *words, bool separat
 static bool settle(struct parser *parser)
 {
 	struct record_settings *settings = &parser->options->settings;
-	struct destination *destination = parser->options->destination;
+	struct plan *plan = &parser->options->plan;
 	if (parser->heap_interval_given && settings->mode != MODE_HEAP)
 		return error_set(&parser->error,
 				 "--heap-interval applies to --mode heap; add that");
 	settings->memory |= settings->mode == MODE_HEAP;
 	parser->options->python_only = settings->frames == FRAMES_PYTHON &&
 				       (parser->frames_given || settings->mode == MODE_GIL);
-	if (!destination_check(destination, &parser->error))
+	if (!plan_settle(plan, &parser->error))
 		return false;
-	settings->raw |= destination_needs_times(destination);
-	return destination_suits(destination, settings->mode, settings->memory, &parser->error) &&
-	       (!settings->rotate_usec || destination_suits_rotation(destination, &parser->error));
+	settings->raw |= plan_needs_times(plan);
+	return plan_suits(plan, settings->mode, settings->memory, &parser->error) &&
+	       (!settings->rotate_usec || plan_suits_rotation(plan, &parser->error));
 }
 
 static struct option *list_options(const struct record_command *command)
@@ -264,7 +264,7 @@ static struct option *list_options(const struct record_command *command)
 	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
 		if (applies(row, command))
 			array_push(&all, row->option);
-	for (const struct option *option = destination_options; option->name; option++)
+	for (const struct option *option = plan_options; option->name; option++)
 		array_push(&all, *option);
 	array_push(&all, (struct option){0});
 	return all.items;
@@ -278,12 +278,12 @@ int record_options_parse(struct record_options *options, const struct record_com
 		.settings.interval_usec = USEC_PER_MSEC,
 		.settings.window_usec = command->window_usec ?: USEC_PER_SEC,
 		.settings.heap_interval_bytes = DEFAULT_HEAP_INTERVAL,
-		.destination = destination_create(),
+		.plan = PLAN_INIT,
 	};
 	struct parser parser = {.options = options, .command = command};
 	AUTO_FREE struct option *all = list_options(command);
-	const char *letters = command->snapshot ? "+:p:hV" DESTINATION_SHORT_OPTIONS
-						: "+:p:m:i:d:hV" DESTINATION_SHORT_OPTIONS;
+	const char *letters =
+		command->snapshot ? "+:p:hV" PLAN_SHORT_OPTIONS : "+:p:m:i:d:hV" PLAN_SHORT_OPTIONS;
 
 	int word = optind;
 	for (int option; (option = getopt_long(argc, argv, letters, all, NULL)) != -1;
@@ -313,5 +313,4 @@ void record_options_deinit(struct record_options *options)
 		free(label->value);
 	}
 	array_deinit(&options->settings.labels);
-	destination_destroy(options->destination);
 }

@@ -1,7 +1,7 @@
 /* The options of the commands that sample a target. */
 #pragma once
 
-#include "cli/destination.h"
+#include "cli/plan.h"
 #include "record/settings.h"
 
 /* How a command differs from plain recording. */
@@ -14,7 +14,7 @@ struct record_command {
 
 struct record_options {
 	struct record_settings settings;
-	struct destination *destination;
+	struct plan plan;
 	bool output_given; /* any output or view option */
 	bool python_only;  /* the user has said that Python frames are enough */
 };

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/delivery.h"
-#include "cli/destination.h"
 #include "cli/json_scratch.h"
 #include "cli/message.h"
 #include "cli/quantity.h"
@@ -27,8 +26,7 @@ typedef ARRAY(char *) path_list;
 
 struct request {
 	const struct replay_command *command;
-	struct destination *destination;
-	struct plan *plan; /* the destination's */
+	struct plan plan;
 	path_list inputs;
 	path_list baselines;
 	struct profile *baseline;
@@ -37,7 +35,6 @@ struct request {
 
 static void request_deinit(struct request *request)
 {
-	destination_destroy(request->destination);
 	array_deinit(&request->inputs);
 	array_deinit(&request->baselines);
 	profile_destroy(request->baseline);
@@ -45,7 +42,7 @@ static void request_deinit(struct request *request)
 
 static bool set_option(struct request *request, int option, char *value, struct error *error)
 {
-	struct report_options *report = &request->plan->report;
+	struct report_options *report = &request->plan.report;
 	int64_t limit = 0;
 	switch (option) {
 	case 'h':
@@ -69,7 +66,7 @@ static bool set_option(struct request *request, int option, char *value, struct 
 		array_push(&request->baselines, value);
 		return true;
 	default:
-		return destination_set(request->destination, option, value, error);
+		return plan_set(&request->plan, option, value, error);
 	}
 }
 
@@ -78,13 +75,13 @@ static bool parse_options(struct request *request, int argc, char **argv, struct
 	AUTO_ARRAY ARRAY(struct option) options = {0};
 	for (size_t i = 0; i < COUNT_OF(own_options); i++)
 		array_push(&options, own_options[i]);
-	for (const struct option *option = destination_options; option->name; option++)
+	for (const struct option *option = plan_options; option->name; option++)
 		array_push(&options, *option);
 	array_push(&options, (struct option){0});
 
 	const char *name = request->command->name;
-	for (int option; (option = getopt_long(argc, argv, ":h" DESTINATION_SHORT_OPTIONS,
-					       options.items, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, ":h" PLAN_SHORT_OPTIONS, options.items,
+					       NULL)) != -1;) {
 		if (option == ':')
 			return error_set(error, "%s needs a value; see sprof %s --help",
 					 argv[optind - 1], name);
@@ -127,7 +124,7 @@ static bool includes_file(const path_list *paths, const char *wanted)
 
 static bool check_files(const struct request *request, struct error *error)
 {
-	const char *output = request->plan->path;
+	const char *output = request->plan.path;
 	size_t readers =
 		count_standard_input(&request->inputs) + count_standard_input(&request->baselines);
 	if (readers > 1)
@@ -145,19 +142,19 @@ static bool check_files(const struct request *request, struct error *error)
 
 static bool check_request(struct request *request, struct error *error)
 {
-	const struct plan *plan = request->plan;
+	struct plan *plan = &request->plan;
 	const struct report_options *report = &plan->report;
-	if (request->command->needs_format && !destination_names_format(request->destination))
+	if (request->command->needs_format && !plan_names_format(plan))
 		return error_set(error,
 				 "no format to convert to; give -f, or -o with an extension that "
 				 "sprof %s --help lists",
 				 request->command->name);
-	if (!destination_check(request->destination, error))
+	if (!plan_settle(plan, error))
 		return false;
 	if (report->tree + (report->callers != NULL) + (request->baselines.count > 0) > 1)
 		return error_set(error,
 				 "--tree, --callers and --diff are separate reports; choose one");
-	if ((report->tree || report->callers || report->limit) && plan->format->write != write_text)
+	if ((report->tree || report->callers || report->limit) && !plan_is_text(plan))
 		return error_set(error,
 				 "--tree, --callers and --limit are for the text format, not %s",
 				 plan->format->name);
@@ -182,7 +179,7 @@ static bool read_into(struct sink *sink, const path_list *paths, struct error *e
 
 static bool read_baseline(struct request *request, struct error *error)
 {
-	struct plan *plan = request->plan;
+	struct plan *plan = &request->plan;
 	plan->baseline = request->baseline = profile_create(&plan->view, plan_keep(plan));
 	if (!read_into(profile_sink(request->baseline), &request->baselines, error))
 		return false;
@@ -202,8 +199,7 @@ static void ignore_once(int number)
 	(void)number;
 }
 
-/* Ctrl-C reaches all of a pipeline. The recorder then ends its stream, which is worth waiting for.
- */
+/* Ctrl-C reaches all of a pipeline. The end of the recorder's stream is worth waiting for. */
 static void outlast_the_recorder(const struct request *request)
 {
 	struct stat input;
@@ -219,7 +215,7 @@ static bool replay(struct request *request, struct error *error)
 {
 	if (request->baselines.count && !read_baseline(request, error))
 		return false;
-	struct sink *sink = destination_open(request->destination, false, error);
+	struct sink *sink = delivery_open(&request->plan, 0, error);
 	bool done = sink && read_into(sink, &request->inputs, error);
 	sink_destroy(sink);
 	return done;
@@ -227,14 +223,12 @@ static bool replay(struct request *request, struct error *error)
 
 int replay_main(const struct replay_command *command, int argc, char **argv)
 {
-	AUTO(request_deinit)
-	struct request request = {command, .destination = destination_create()};
-	request.plan = destination_plan(request.destination);
+	AUTO(request_deinit) struct request request = {command, .plan = PLAN_INIT};
 	struct error error = {0};
 	if (!parse_options(&request, argc, argv, &error))
 		return usage_error("%s", error.message);
 	if (request.wants_help) {
-		printf("%s\n%s", command->help, destination_help);
+		printf("%s\n%s", command->help, plan_help);
 		return EXIT_SUCCESS;
 	}
 	if (!check_request(&request, &error))

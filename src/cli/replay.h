@@ -1,4 +1,4 @@
-/* What report and convert share: their options, and reading streams into a destination. */
+/* What report and convert share: their options, and reading streams into an output. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/rotation.h"
 #include "cli/signals.h"
 #include "image/debuginfod.h"
 #include "record/heap_channel.h"
@@ -77,14 +78,15 @@ static bool is_standard_output(const char *path)
 
 struct sink *session_open_output(struct session *session)
 {
-	const struct record_options *options = session->options;
+	const struct plan *plan = &session->options->plan;
 	struct error error;
-	struct sink *sink = options->settings.rotate_usec
-				    ? destination_open_rotating(options->destination, &error)
-				    : destination_open(options->destination, true, &error);
+	struct sink *sink =
+		session->options->settings.rotate_usec
+			? rotation_open(plan, &error)
+			: delivery_open(plan, DELIVER_RECORDING | DELIVER_EARLY, &error);
 	if (!sink)
 		say("%s", error.message);
-	if (is_standard_output(destination_path(options->destination))) {
+	if (is_standard_output(plan->path)) {
 		session->standard_fds[STDOUT_FILENO] = STDERR_FILENO;
 		session->watches_reader = true;
 	}
@@ -203,6 +205,8 @@ static void release(struct session *session)
 
 int session_start(struct session *session, struct sink *sink)
 {
+	if (!sink)
+		return session_failure(session);
 	struct error error;
 	session->sink = sink_tee(console_sink_create(), sink);
 	int status = start_target(session);

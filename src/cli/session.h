@@ -34,7 +34,10 @@ struct sink *session_open_output(struct session *session);
 /* The exit status for a failure of sprof's own. */
 int session_failure(const struct session *session);
 
-/* Takes the sink. Returns 0, or the exit status after saying why it could not start. */
+/*
+ * Takes the sink, which is NULL if it could not be opened. Returns 0, or the exit status after
+ * saying why it could not start.
+ */
 int session_start(struct session *session, struct sink *sink);
 
 /*

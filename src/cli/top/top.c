@@ -2,7 +2,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
-#include "cli/delivery.h"
 #include "cli/message.h"
 #include "cli/top/keys.h"
 #include "cli/top/viewer.h"
@@ -36,8 +35,8 @@ static bool is_terminal(const char *path)
 /* An option that does nothing on the screen, or NULL. */
 static const char *option_for_files(const struct record_options *options)
 {
-	const struct plan *plan = destination_plan(options->destination);
-	if (strcmp(plan->format->name, "text") != 0)
+	const struct plan *plan = &options->plan;
+	if (!plan_is_text(plan))
 		return "a format";
 	if (view_has_range(&plan->view))
 		return "a range of time";
@@ -52,7 +51,7 @@ static const char *option_for_files(const struct record_options *options)
 
 static int check_output(const struct record_options *options)
 {
-	const char *path = destination_path(options->destination);
+	const char *path = options->plan.path;
 	if (path && is_terminal(path))
 		return usage_error("%s is a terminal; give -o the name of a file", path);
 	if (!path && option_for_files(options))
@@ -71,13 +70,12 @@ static int find_terminal(bool launches)
 
 static int start(struct session *session, struct sink *screen_sink)
 {
-	if (!destination_path(session->options->destination)) {
+	if (!session->options->plan.path) {
 		session->options->settings.rotate_usec = UNRECORDED_RUN_USEC;
 		return session_start(session, screen_sink);
 	}
 	struct sink *file_sink = session_open_output(session);
-	return file_sink ? session_start(session, sink_tee(screen_sink, file_sink))
-			 : session_failure(session);
+	return session_start(session, file_sink ? sink_tee(screen_sink, file_sink) : NULL);
 }
 
 static void say_ending(const struct record_settings *settings, struct run_ending ending)

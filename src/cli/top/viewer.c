@@ -1,7 +1,6 @@
 #include "cli/top/viewer.h"
 
 #include "base/cleanup.h"
-#include "cli/delivery.h"
 #include "cli/message.h"
 #include "cli/top/compose.h"
 #include "cli/top/keys.h"
@@ -43,7 +42,7 @@ static void resize(void *context)
 bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error)
 {
 	const struct record_options *options = session->options;
-	const struct view *view = &destination_plan(options->destination)->view;
+	const struct view *view = &options->plan.view;
 	*viewer = (struct viewer){
 		.session = session,
 		.screen = screen_open(terminal, error),
@@ -83,7 +82,7 @@ static void draw(struct viewer *viewer, bool afresh)
 	struct winsize size = screen_size(viewer->screen);
 	struct news news = {
 		.message = inbox_current(&viewer->inbox),
-		.recording_path = destination_path(viewer->session->options->destination),
+		.recording_path = viewer->session->options->plan.path,
 		.output_bytes = viewer->capture ? capture_held_bytes(viewer->capture) : 0,
 	};
 	AUTO(sheet_deinit) struct sheet sheet = {.width = size.ws_col};

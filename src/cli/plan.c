@@ -1,15 +1,13 @@
-#include "cli/destination.h"
+#include "cli/plan.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "cli/quantity.h"
-#include "cli/rotation.h"
 
 #include <string.h>
 #include <unistd.h>
 
 enum {
-	OPTION_JSONL = DESTINATION_FIRST_OPTION,
+	OPTION_JSONL = PLAN_FIRST_OPTION,
 	/* From here on, the view options. */
 	OPTION_SPLIT_THREADS,
 	OPTION_THREAD,
@@ -20,12 +18,7 @@ enum {
 	OPTION_LINES,
 };
 
-struct destination {
-	struct plan plan;
-	const char *view_option; /* the name of one that was given */
-};
-
-const struct option destination_options[] = {
+const struct option plan_options[] = {
 	{"jsonl", no_argument, NULL, OPTION_JSONL},
 	{"format", required_argument, NULL, 'f'},
 	{"output", required_argument, NULL, 'o'},
@@ -39,7 +32,7 @@ const struct option destination_options[] = {
 	{0},
 };
 
-const char destination_help[] =
+const char plan_help[] =
 	"Output:\n"
 	"  -f, --format NAME      text, jsonl, flat, collapsed, speedscope, pprof, csv,\n"
 	"                         gprof2dot, firefox or html\n"
@@ -58,18 +51,6 @@ const char destination_help[] =
 	"      --metric NAME      samples; rss, if recorded with --memory; or for a\n"
 	"                         heap recording peak (its default), live or alloc\n"
 	"      --lines            tell the lines of a function apart\n";
-
-struct destination *destination_create(void)
-{
-	struct destination *destination = xcalloc(1, sizeof *destination);
-	destination->plan.view = VIEW_OF_EVERYTHING;
-	return destination;
-}
-
-void destination_destroy(struct destination *destination)
-{
-	free(destination);
-}
 
 static bool set_format(struct plan *plan, const char *name, struct error *error)
 {
@@ -130,10 +111,8 @@ static bool set_view(struct view *view, int option, const char *value, struct er
 	}
 }
 
-bool destination_set(struct destination *destination, int option, const char *value,
-		     struct error *error)
+bool plan_set(struct plan *plan, int option, const char *value, struct error *error)
 {
-	struct plan *plan = &destination->plan;
 	if (option == 'f' || option == OPTION_JSONL)
 		return set_format(plan, option == 'f' ? value : "jsonl", error);
 	if (option == 'o') {
@@ -141,22 +120,20 @@ bool destination_set(struct destination *destination, int option, const char *va
 		return *value ||
 		       error_set(error, "--output takes a file name, or - for standard output");
 	}
-	for (const struct option *known = destination_options; known->name; known++)
+	for (const struct option *known = plan_options; known->name; known++)
 		if (known->val == option)
-			destination->view_option = known->name;
+			plan->view_option = known->name;
 	return set_view(&plan->view, option, value, error);
 }
 
-bool destination_names_format(const struct destination *destination)
+bool plan_names_format(const struct plan *plan)
 {
-	const struct plan *plan = &destination->plan;
 	return plan->format || (plan->path && format_of_path(plan->path));
 }
 
-bool destination_check(struct destination *destination, struct error *error)
+bool plan_settle(struct plan *plan, struct error *error)
 {
-	struct plan *plan = &destination->plan;
-	if (!destination_names_format(destination))
+	if (!plan_names_format(plan))
 		plan->format = format_named("text");
 	else if (!plan->format)
 		plan->format = format_of_path(plan->path);
@@ -175,35 +152,28 @@ bool destination_check(struct destination *destination, struct error *error)
 	return true;
 }
 
-const char *destination_format(const struct destination *destination)
+bool plan_is_text(const struct plan *plan)
 {
-	return destination->plan.format->name;
+	return plan->format->write == write_text;
 }
 
-const char *destination_path(const struct destination *destination)
+unsigned plan_keep(const struct plan *plan)
 {
-	return destination->plan.path;
+	return plan->format->keep | plan->format->keep_for[plan->view.metric];
 }
 
-struct plan *destination_plan(struct destination *destination)
+bool plan_needs_times(const struct plan *plan)
 {
-	return &destination->plan;
+	return plan->format->needs_times || view_has_range(&plan->view);
 }
 
-bool destination_needs_times(const struct destination *destination)
+bool plan_suits(const struct plan *plan, enum mode mode, bool tracks_memory, struct error *error)
 {
-	return destination->plan.format->needs_times || view_has_range(&destination->plan.view);
-}
-
-bool destination_suits(const struct destination *destination, enum mode mode, bool tracks_memory,
-		       struct error *error)
-{
-	const struct plan *plan = &destination->plan;
-	if (!plan->format->write && destination->view_option)
+	if (!plan->format->write && plan->view_option)
 		return error_set(error,
 				 "a jsonl recording keeps everything; give --%s to sprof report or "
 				 "sprof convert",
-				 destination->view_option);
+				 plan->view_option);
 	if (plan->view.metric == METRIC_RSS && !tracks_memory && mode != MODE_HEAP)
 		return error_set(error, "--metric rss needs --memory");
 	if (plan->view.state == STATE_WAITING && mode == MODE_CPU)
@@ -212,9 +182,8 @@ bool destination_suits(const struct destination *destination, enum mode mode, bo
 	return view_suits_mode(&plan->view, mode, error);
 }
 
-bool destination_suits_rotation(const struct destination *destination, struct error *error)
+bool plan_suits_rotation(const struct plan *plan, struct error *error)
 {
-	const struct plan *plan = &destination->plan;
 	if (!plan->path && !plan->format->concatenates)
 		return error_set(error,
 				 "with --rotate each %s profile needs a file of its own; add -o "
@@ -225,17 +194,4 @@ bool destination_suits_rotation(const struct destination *destination, struct er
 		return error_set(error, "--from and --to do not go with --rotate; record with "
 					"--jsonl, and give them to sprof convert");
 	return true;
-}
-
-struct sink *destination_open(const struct destination *destination, bool live, struct error *error)
-{
-	return delivery_open(&destination->plan, live ? DELIVER_RECORDING | DELIVER_EARLY : 0,
-			     error);
-}
-
-struct sink *destination_open_rotating(const struct destination *destination, struct error *error)
-{
-	return destination_suits_rotation(destination, error)
-		       ? rotation_open(&destination->plan, error)
-		       : NULL;
 }
