@@ -4,17 +4,10 @@ import statistics
 import subprocess
 
 from common import ROUNDS, Row, figure, output_of
-from harness import SPROF, build_target, tool
+from harness import SPROF, build_target
 from live import record_with_figures, within, workloads
 from stream import record
-from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, share_rooted, stall
-
-REAL_PROGRAMS = {
-    "xz": ["-T2", "-9", "--block-size=2MiB", "-c", *["/usr/bin/perl"] * 4],
-    "sqlite3": [":memory:", "with recursive n(i) as (select 1 union all select i+1 from n "
-                "where i < 6000000) select count(distinct printf('%x', i % 500000)) from n"],
-    "perl": ["-e", "my %h; $h{$_ % 9999} = join ',', sort map {$_ * 7} 1..20 for 1..1000000"],
-}
+from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, stall
 
 
 def overhead():
@@ -38,13 +31,6 @@ def own_cost():
               f"{own / floor:.2f} x ({own:.0f} against {floor:.0f} µs)", "at most 2 x floor.c",
               own <= 2 * floor)
     yield Row("Ticks taken", f"{taken:.1f}%", "at least 98%", taken >= 98)
-
-
-def roots():
-    for name, arguments in REAL_PROGRAMS.items():
-        rooted = share_rooted(recorded("--", tool(name), *arguments))
-        yield Row(f"Stacks that reach the root: {name}", f"{rooted:.2f}%", "at least 99%",
-                  rooted >= 99)
 
 
 def accuracy():
@@ -79,5 +65,5 @@ def memory():
 
 
 def run():
-    for part in (overhead, own_cost, roots, accuracy, memory):
+    for part in (overhead, own_cost, accuracy, memory):
         yield from part()

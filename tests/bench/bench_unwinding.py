@@ -53,5 +53,5 @@ def run():
             sprof("-d", SECONDS, "--frames", "native", "-o", output, "--", program, *arguments,
                   capture_output=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             share = walks_in(output.read_text()).share(is_whole)
-            yield Row(f"stacks that reach the root: {Path(name).name}", f"{share:.2%}",
+            yield Row(f"Stacks that reach the root: {Path(name).name}", f"{share:.2%}",
                       f"at least {TARGET:.0%}", share >= TARGET)
