@@ -101,27 +101,26 @@ static bool is_sane(const struct message *message)
 				 : message->kind != MESSAGE_BLOCK);
 }
 
-static bool copy_message(const struct collector *collector, struct delivery *delivery)
+static bool copy_message(const struct collector *collector, struct arrival *arrival)
 {
-	*delivery = (struct delivery){.message = slot_of(collector, collector->tail)->message,
-				      .ticket = collector->tail};
+	*arrival = (struct arrival){.message = slot_of(collector, collector->tail)->message,
+				    .ticket = collector->tail};
 	atomic_signal_fence(memory_order_seq_cst); /* check the copy, not what may yet change */
-	if (!is_sane(&delivery->message))
+	if (!is_sane(&arrival->message))
 		return false;
-	if (!delivery->message.sampled || delivery->message.snapshot == NO_SNAPSHOT)
+	if (!arrival->message.sampled || arrival->message.snapshot == NO_SNAPSHOT)
 		return true;
 
-	const struct snapshot *snapshot =
-		&collector->channel->snapshots[delivery->message.snapshot];
-	delivery->registers = snapshot->registers;
-	delivery->stack = snapshot->stack;
-	delivery->stack_size = snapshot->stack_size;
-	delivery->was_held = snapshot->held;
-	delivery->cpu = snapshot->cpu;
+	const struct snapshot *snapshot = &collector->channel->snapshots[arrival->message.snapshot];
+	arrival->registers = snapshot->registers;
+	arrival->stack = snapshot->stack;
+	arrival->stack_size = snapshot->stack_size;
+	arrival->was_held = snapshot->held;
+	arrival->cpu = snapshot->cpu;
 	atomic_signal_fence(memory_order_seq_cst);
-	return delivery->stack_size <= sizeof snapshot->stack &&
-	       registers_has(&delivery->registers, REGISTER_SP) &&
-	       registers_has(&delivery->registers, REGISTER_PC);
+	return arrival->stack_size <= sizeof snapshot->stack &&
+	       registers_has(&arrival->registers, REGISTER_SP) &&
+	       registers_has(&arrival->registers, REGISTER_PC);
 }
 
 static bool is_overdue(struct collector *collector)
@@ -131,12 +130,11 @@ static bool is_overdue(struct collector *collector)
 	return now_nsec() - collector->blocked_since_nsec >= UNFINISHED_NSEC;
 }
 
-bool collector_next(struct collector *collector, uint64_t end, bool hurry,
-		    struct delivery *delivery)
+bool collector_next(struct collector *collector, uint64_t end, bool hurry, struct arrival *arrival)
 {
 	while (collector->tail < end) {
 		if (is_finished(collector, collector->tail)) {
-			if (copy_message(collector, delivery))
+			if (copy_message(collector, arrival))
 				return true;
 		} else if (!hurry && !is_overdue(collector)) {
 			return false;
@@ -147,18 +145,18 @@ bool collector_next(struct collector *collector, uint64_t end, bool hurry,
 	return false;
 }
 
-bool collector_holds(const struct collector *collector, const struct delivery *delivery)
+bool collector_holds(const struct collector *collector, const struct arrival *arrival)
 {
-	return delivery->was_held && delivery->ticket >= collector->channel->stalled_until;
+	return arrival->was_held && arrival->ticket >= collector->channel->stalled_until;
 }
 
-void collector_release(struct collector *collector, const struct delivery *delivery)
+void collector_release(struct collector *collector, const struct arrival *arrival)
 {
-	if (delivery->stack)
-		collector->channel->snapshot_owners[delivery->message.snapshot] = 0;
+	if (arrival->stack)
+		collector->channel->snapshot_owners[arrival->message.snapshot] = 0;
 	advance(collector);
-	if (delivery->was_held)
-		companion_note_wait(&collector->companion, delivery->cpu, now_nsec());
+	if (arrival->was_held)
+		companion_note_wait(&collector->companion, arrival->cpu, now_nsec());
 }
 
 void collector_set_native(struct collector *collector, uint64_t process, bool native)

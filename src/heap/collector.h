@@ -15,7 +15,7 @@ struct collector {
 	struct companion companion;
 };
 
-struct delivery {
+struct arrival {
 	struct message message;
 	uint64_t ticket;
 	/* The rest is set if the message has a snapshot. */
@@ -43,11 +43,10 @@ uint64_t collector_end_of_process(const struct collector *collector, uint64_t pr
  * Gets the oldest message, if its ticket is below `end`; collector_release must follow. One that
  * its sender has not finished is waited for over later calls, unless `hurry` is set.
  */
-bool collector_next(struct collector *collector, uint64_t end, bool hurry,
-		    struct delivery *delivery);
+bool collector_next(struct collector *collector, uint64_t end, bool hurry, struct arrival *arrival);
 /* Whether the sender is still waiting inside the shim, so that its memory stands still. */
-bool collector_holds(const struct collector *collector, const struct delivery *delivery);
-void collector_release(struct collector *collector, const struct delivery *delivery);
+bool collector_holds(const struct collector *collector, const struct arrival *arrival);
+void collector_release(struct collector *collector, const struct arrival *arrival);
 
 /* Says whether a copy of the stack is enough for this process, so that it need not wait. */
 void collector_set_native(struct collector *collector, uint64_t process, bool native);

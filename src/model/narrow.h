@@ -1,5 +1,4 @@
-/* Applies a view's filters to windows as they pass, for the formats that do not wait for the end.
- */
+/* Applies a view's filters to windows as they pass, for formats that do not wait for the end. */
 #pragma once
 
 #include "model/sink.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 enum {
-	PAGE_BYTES =
-		4096, /* no page is smaller, so each of these is readable whole or not at all */
+	/* No page is smaller, so each of these is readable whole or not at all. */
+	PAGE_BYTES = 4096,
 	GRAIN_BYTES = 256,
 	IDLE_LIMIT = 8, /* a miss costs about as much as fetching a span this many times */
 	SPAN_LIMIT = 4096,

@@ -17,8 +17,7 @@ enum {
 	USUAL_LAG_NSEC = 4000000, /* of a running thread's CPU time, as /proc shows it */
 	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
 	PERIOD_SKEW = 79,
-	/* Unused traces that are kept: more where CPU time, which comes in bursts, sets the pace.
-	 */
+	/* Unused traces that are kept: more when paced by CPU time, which comes in bursts. */
 	STEADY_BACKLOG = 2,
 	BURSTY_BACKLOG = 12,
 };
@@ -115,8 +114,7 @@ static bool add_sample(struct sampler *sampler, struct thread *thread,
 	return sampler->walk.end == WALK_NEEDS_STACK;
 }
 
-/* The copy is made in the thread's own time. It shrinks once, to fit; after a cut it stays large.
- */
+/* The copy costs the thread time. It shrinks once, to fit; after a cut it stays large. */
 static void fit_copy(struct sampler *sampler, struct thread *thread, bool was_cut)
 {
 	struct perf_feed *feed = thread->perf;

@@ -20,8 +20,7 @@ void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interv
 
 int64_t schedule_take(struct schedule *schedule, int64_t now_nsec)
 {
-	/* A tick due at the very end of its slot runs in the next, so one slot of delay is no miss.
-	 */
+	/* A tick due at the very end of its slot runs in the next, and that is no miss. */
 	int64_t reached_nsec = MIN(now_nsec - schedule->interval_nsec, schedule->end_nsec - 1);
 	int64_t slot = MAX(schedule->next_slot,
 			   (reached_nsec - schedule->start_nsec) / schedule->interval_nsec);

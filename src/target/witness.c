@@ -57,8 +57,7 @@ bool witness_saw(struct witness *witness, int signal)
 {
 	uint64_t bit = UINT64_C(1) << (signal - 1);
 	if (pending_in(witness->pid) & bit) {
-		/* A pending signal cannot be cleared from outside. The two overlap, to miss none.
-		 */
+		/* Its pending signal cannot be cleared. Old and new overlap, to miss none. */
 		AUTO(witness_stop) struct witness used = *witness;
 		witness_start(witness);
 		witness->seen = used.seen | pending_in(used.pid);

@@ -26,9 +26,9 @@ static void post(struct channel *channel, struct message message)
 static size_t drain(struct collector *collector, bool hurry)
 {
 	size_t count = 0;
-	struct delivery delivery;
-	for (; collector_next(collector, collector_end(collector), hurry, &delivery); count++)
-		collector_release(collector, &delivery);
+	struct arrival arrival;
+	for (; collector_next(collector, collector_end(collector), hurry, &arrival); count++)
+		collector_release(collector, &arrival);
 	return count;
 }
 

@@ -12,8 +12,7 @@
 enum {
 	GAP = 2,
 	NARROWEST = 8,
-	/* With no width to fit, a longer cell pushes its neighbours instead of widening all rows.
-	 */
+	/* With no width to fit, a longer cell pushes its neighbours and widens no other row. */
 	WIDEST_PADDING = 60,
 };
 
