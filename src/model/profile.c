@@ -169,15 +169,15 @@ static void merge_sums(struct import *import, const struct table *sums, enum met
 	}
 }
 
-static void list_heap(struct import *import, const struct ledger *ledger, enum ledger_column column,
-		      charge_list *charges)
+static void list_heap(struct import *import, const struct holdings *holdings,
+		      enum holdings_column column, charge_list *charges)
 {
-	for (uint32_t row = 1; row <= table_count(&ledger->sites); row++) {
-		const struct heap_site *site = table_key(&ledger->sites, row);
+	for (uint32_t row = 1; row <= table_count(&holdings->sites); row++) {
+		const struct heap_site *site = table_key(&holdings->sites, row);
 		struct charge charge = {
 			.activity = {.thread = site->thread, .stack = site->stack},
 			.allocator = import_string(import, site->allocator),
-			.cost = ledger_cost(ledger, row, column),
+			.cost = holdings_cost(holdings, row, column),
 		};
 		if (charge.cost.amount && import_activity(import, &charge.activity))
 			array_push(charges, charge);
@@ -186,23 +186,23 @@ static void list_heap(struct import *import, const struct ledger *ledger, enum l
 
 static void merge_heap(struct import *import, struct tally *tally, struct recorded_heap *heap)
 {
-	struct ledger *ledger = &tally->ledger;
+	struct holdings *holdings = &tally->holdings;
 	heap->end_usec = tally->placement.offset_usec + import->run->ending.duration_usec;
-	list_heap(import, ledger, LEDGER_ABANDONED, &heap->abandoned);
+	list_heap(import, holdings, HOLDINGS_ABANDONED, &heap->abandoned);
 	if (tally->view.to_usec <= 0 || tally->view.from_usec > import->run->ending.duration_usec)
 		return;
-	ledger_close(ledger);
+	holdings_close(holdings);
 
 	AUTO_ARRAY charge_list allocated = {0};
-	list_heap(import, ledger, LEDGER_ALLOCATED, &allocated);
+	list_heap(import, holdings, HOLDINGS_ALLOCATED, &allocated);
 	add_charges(import->profile, METRIC_ALLOC, &allocated);
 	heap->live.count = 0;
-	list_heap(import, ledger, LEDGER_LIVE, &heap->live);
-	if (ledger->peak_bytes > heap->peak_bytes) {
+	list_heap(import, holdings, HOLDINGS_LIVE, &heap->live);
+	if (holdings->peak_bytes > heap->peak_bytes) {
 		heap->peak.count = 0;
-		list_heap(import, ledger, LEDGER_AT_PEAK, &heap->peak);
-		heap->peak_bytes = ledger->peak_bytes;
-		heap->peak_usec = ledger->peak_usec + tally->placement.offset_usec;
+		list_heap(import, holdings, HOLDINGS_AT_PEAK, &heap->peak);
+		heap->peak_bytes = holdings->peak_bytes;
+		heap->peak_usec = holdings->peak_usec + tally->placement.offset_usec;
 	}
 }
 

@@ -19,7 +19,7 @@ struct tally *tally_create(const struct run *run, struct placement placement,
 	};
 	tally->start_usec = tally->view.from_usec;
 	tally->end_usec = tally->view.to_usec;
-	ledger_init(&tally->ledger, &tally->view, keep & KEEP_HEAP ? &tally->timeline : NULL);
+	holdings_init(&tally->holdings, &tally->view, keep & KEEP_HEAP ? &tally->timeline : NULL);
 	return tally;
 }
 
@@ -36,7 +36,7 @@ void tally_destroy(struct tally *tally)
 	array_deinit(&tally->recent);
 	table_deinit(&tally->samples);
 	table_deinit(&tally->growth);
-	ledger_deinit(&tally->ledger);
+	holdings_deinit(&tally->holdings);
 	timeline_deinit(&tally->timeline);
 	free(tally);
 }
@@ -129,5 +129,5 @@ void tally_add(struct tally *tally, const struct window *window)
 			array_push(&tally->timeline.growth, *growth);
 	}
 	array_for_each (event, &window->heap)
-		ledger_add(&tally->ledger, event);
+		holdings_add(&tally->holdings, event);
 }

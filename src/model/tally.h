@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/ledger.h"
+#include "model/holdings.h"
 #include "model/recordings.h"
 
 struct tally {
@@ -17,7 +17,7 @@ struct tally {
 	ARRAY(struct window_entry) recent;
 	struct table samples; /* struct activity to a uint64_t count */
 	struct table growth;  /* struct activity to uint64_t bytes */
-	struct ledger ledger;
+	struct holdings holdings;
 	struct timeline timeline; /* but for its levels */
 
 	/* The range, widened to the windows that were counted whole. */

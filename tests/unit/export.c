@@ -6,7 +6,7 @@
 #include "cli/quantity.h"
 #include "export/text/figure.h"
 #include "export/text/fit.h"
-#include "model/ledger.h"
+#include "model/holdings.h"
 
 enum { SITES = 3, BLOCKS = 24, LAST_USEC = 40 };
 
@@ -89,20 +89,20 @@ static uint64_t held_at(const struct block blocks[], int64_t usec, stack_id site
 	return bytes;
 }
 
-static void replay(struct ledger *ledger, const struct block blocks[])
+static void replay(struct holdings *holdings, const struct block blocks[])
 {
 	for (int64_t usec = 0; usec <= LAST_USEC; usec++) {
 		for (uint64_t i = 0; i < BLOCKS; i++) {
 			struct heap_event event = {usec, i + 1, .stack = blocks[i].site,
 						   .bytes = blocks[i].bytes};
 			if (blocks[i].from == usec)
-				ledger_add(ledger, &event);
+				holdings_add(holdings, &event);
 			event.is_free = true;
 			if (blocks[i].to == usec)
-				ledger_add(ledger, &event);
+				holdings_add(holdings, &event);
 		}
 	}
-	ledger_close(ledger);
+	holdings_close(holdings);
 }
 
 static void check_random_heap(struct random *random)
@@ -123,20 +123,20 @@ static void check_random_heap(struct random *random)
 		if (held_at(blocks, usec, 0) > held_at(blocks, peak, 0))
 			peak = usec;
 
-	AUTO(ledger_deinit) struct ledger ledger;
-	ledger_init(&ledger, &view, NULL);
-	replay(&ledger, blocks);
-	ck_assert_uint_eq(ledger.peak_bytes, held_at(blocks, peak, 0));
-	for (uint32_t row = 1; row <= table_count(&ledger.sites); row++) {
-		const struct heap_site *site = table_key(&ledger.sites, row);
-		ck_assert_uint_eq(ledger_cost(&ledger, row, LEDGER_AT_PEAK).amount,
+	AUTO(holdings_deinit) struct holdings holdings;
+	holdings_init(&holdings, &view, NULL);
+	replay(&holdings, blocks);
+	ck_assert_uint_eq(holdings.peak_bytes, held_at(blocks, peak, 0));
+	for (uint32_t row = 1; row <= table_count(&holdings.sites); row++) {
+		const struct heap_site *site = table_key(&holdings.sites, row);
+		ck_assert_uint_eq(holdings_cost(&holdings, row, HOLDINGS_AT_PEAK).amount,
 				  held_at(blocks, peak, site->stack));
-		ck_assert_uint_eq(ledger_cost(&ledger, row, LEDGER_LIVE).amount,
+		ck_assert_uint_eq(holdings_cost(&holdings, row, HOLDINGS_LIVE).amount,
 				  held_at(blocks, view.to_usec - 1, site->stack));
 	}
 }
 
-START_TEST(the_ledger_agrees_with_a_search_of_every_instant)
+START_TEST(holdings_agree_with_a_search_of_every_instant)
 {
 	struct random random = {1};
 	for (int round = 0; round < 2000; round++)
@@ -145,4 +145,4 @@ START_TEST(the_ledger_agrees_with_a_search_of_every_instant)
 END_TEST
 
 UNIT_SUITE(export, quantities_are_exact_and_strict, figures_change_unit_where_they_round_up,
-	   a_long_name_keeps_what_tells_it_apart, the_ledger_agrees_with_a_search_of_every_instant)
+	   a_long_name_keeps_what_tells_it_apart, holdings_agree_with_a_search_of_every_instant)

@@ -14,14 +14,14 @@ struct heap_site {
 	string_id allocator;
 };
 
-enum ledger_column {
-	LEDGER_ALLOCATED,
-	LEDGER_LIVE,
-	LEDGER_AT_PEAK,
-	LEDGER_ABANDONED, /* unfreed when its process ended */
+enum holdings_column {
+	HOLDINGS_ALLOCATED,
+	HOLDINGS_LIVE,
+	HOLDINGS_AT_PEAK,
+	HOLDINGS_ABANDONED, /* unfreed when its process ended */
 };
 
-struct ledger {
+struct holdings {
 	const struct view *view;
 	struct timeline *timeline; /* gets each block, if not NULL */
 	struct table sites;	   /* keyed by struct heap_site */
@@ -33,13 +33,14 @@ struct ledger {
 	int64_t peak_usec;
 };
 
-/* The view is on the run's clock. Both pointers must outlive the ledger. */
-void ledger_init(struct ledger *ledger, const struct view *view, struct timeline *timeline);
-void ledger_deinit(struct ledger *ledger);
+/* The view is on the run's clock. Both pointers must outlive the holdings. */
+void holdings_init(struct holdings *holdings, const struct view *view, struct timeline *timeline);
+void holdings_deinit(struct holdings *holdings);
 
-void ledger_add(struct ledger *ledger, const struct heap_event *event);
+void holdings_add(struct holdings *holdings, const struct heap_event *event);
 /* After the last event of a run that reaches into the range. */
-void ledger_close(struct ledger *ledger);
+void holdings_close(struct holdings *holdings);
 
 /* For a row of `sites`. */
-struct cost ledger_cost(const struct ledger *ledger, uint32_t row, enum ledger_column column);
+struct cost holdings_cost(const struct holdings *holdings, uint32_t row,
+			  enum holdings_column column);
