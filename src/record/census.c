@@ -163,7 +163,7 @@ static bool prune_threads(struct sampler *sampler, struct process *process)
 		struct thread *thread = process->active.items[i];
 		if (!thread->gone)
 			continue;
-		ledger_settle(sampler, thread);
+		ledger_close(sampler, thread);
 		array_swap_remove(&process->active, i);
 		remove_thread(sampler, thread);
 	}

@@ -114,6 +114,17 @@ static void pay_gil(struct sampler *sampler, struct thread *thread)
 	thread->gil_slots = 0;
 }
 
+/*
+ * A random phase gives a thread that uses less than an interval its fair chance. What an ended
+ * thread left over is as random, and using it keeps rounding errors from piling up.
+ */
+static int64_t take_phase(struct sampler *sampler)
+{
+	if (sampler->spare_phases.count > 0)
+		return sampler->spare_phases.items[--sampler->spare_phases.count];
+	return (int64_t)random_below(&sampler->random, (uint64_t)sampler->interval_nsec);
+}
+
 void ledger_open(struct sampler *sampler, struct thread *thread, const struct schedstat *first,
 		 bool newborn)
 {
@@ -123,9 +134,7 @@ void ledger_open(struct sampler *sampler, struct thread *thread, const struct sc
 	thread->cpu_nsec = first->cpu_nsec;
 	thread->cpu_read_nsec = sampler->tick_nsec;
 
-	/* The random phase gives a thread that uses less than an interval its fair chance. */
-	thread->paid_cpu_nsec =
-		-(int64_t)random_below(&sampler->random, (uint64_t)sampler->interval_nsec);
+	thread->paid_cpu_nsec = -take_phase(sampler);
 	if (newborn)
 		thread->process->explained_nsec += first->cpu_nsec;
 	else
@@ -214,6 +223,13 @@ void ledger_settle(struct sampler *sampler, struct thread *thread)
 	default:
 		break;
 	}
+}
+
+void ledger_close(struct sampler *sampler, struct thread *thread)
+{
+	ledger_settle(sampler, thread);
+	if (sampler->settings->mode == MODE_CPU)
+		array_push(&sampler->spare_phases, thread->cpu_nsec - thread->paid_cpu_nsec);
 }
 
 void ledger_pay_departed(struct sampler *sampler, struct process *process, int64_t cpu_nsec)

@@ -22,6 +22,8 @@ void ledger_confirm(struct sampler *sampler, struct thread *thread);
 void ledger_flush(struct sampler *sampler, struct thread *thread);
 /* Pays everything: the run or the thread has ended. */
 void ledger_settle(struct sampler *sampler, struct thread *thread);
+/* The same for a thread that is gone, once. */
+void ledger_close(struct sampler *sampler, struct thread *thread);
 
 /* CPU time that the process used in threads that ended before they could be read. */
 void ledger_pay_departed(struct sampler *sampler, struct process *process, int64_t cpu_nsec);

@@ -128,6 +128,7 @@ void recording_deinit(struct recording *recording)
 		tracer_destroy(sampler->tracer);
 	journal_destroy(sampler->journal);
 	image_pool_destroy(sampler->images);
+	array_deinit(&sampler->spare_phases);
 	array_deinit(&sampler->stack_bytes);
 	array_deinit(&sampler->walk.frames);
 }

@@ -109,8 +109,9 @@ struct sampler {
 	int64_t tick_nsec;
 	size_t running_threads; /* at the previous tick */
 	size_t process_turn;
-	int64_t stopped_nsec; /* too little to count yet */
-	bool started;	      /* whatever is found from now on was born during the recording */
+	int64_t stopped_nsec;	     /* too little to count yet */
+	ARRAY(int64_t) spare_phases; /* CPU time of ended threads that was short of a sample */
+	bool started; /* whatever is found from now on was born during the recording */
 	bool perf_allowed;
 	bool saw_gil;
 

@@ -99,6 +99,21 @@ START_TEST(cpu_time_waits_for_a_running_stack)
 }
 END_TEST
 
+START_TEST(rounding_does_not_pile_up_over_short_threads)
+{
+	start(MODE_CPU);
+	for (int i = 0; i < 10000; i++) {
+		struct thread brief = {
+			.process = &process, .id = thread.id, .last_running = work.stack};
+		ledger_open(&sampler, &brief, &(struct schedstat){.cpu_nsec = NSEC_PER_MSEC / 4},
+			    true);
+		ledger_close(&sampler, &brief);
+	}
+	array_deinit(&sampler.spare_phases);
+	ck_assert_uint_eq(finish().work, 2500);
+}
+END_TEST
+
 START_TEST(each_tick_falls_anywhere_in_its_own_slot)
 {
 	struct schedule schedule;
@@ -127,4 +142,5 @@ END_TEST
 UNIT_SUITE(ledger, a_gap_is_divided_as_the_scheduler_saw_it,
 	   running_that_was_never_caught_is_not_charged_to_a_wait,
 	   without_schedstat_the_late_tick_takes_the_gap, cpu_time_waits_for_a_running_stack,
-	   each_tick_falls_anywhere_in_its_own_slot, a_late_tick_skips_slots_but_not_past_the_end)
+	   rounding_does_not_pile_up_over_short_threads, each_tick_falls_anywhere_in_its_own_slot,
+	   a_late_tick_skips_slots_but_not_past_the_end)
