@@ -7,8 +7,14 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "live", "stream")
-pytest_plugins = ["terminal"]
+pytest.register_assert_rewrite("harness", "live", "stream", "terminal")
+
+
+def pytest_configure():
+    """Under nohup or in a script's background, every child would inherit ignored signals."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
@@ -36,3 +42,11 @@ def public():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         yield lambda program: shutil.copy(program, folder)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    from terminal import Terminal  # only after its assertions are registered
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.close()

@@ -9,8 +9,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from harness import SPROF, tool, wait_for
 
 
@@ -85,10 +83,3 @@ class Terminal:
                 os.kill(pid, signal.SIGKILL)
         self.tmux("kill-server", check=False)
         self.home.cleanup()
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    terminal = Terminal(tmp_path)
-    yield terminal
-    terminal.close()
