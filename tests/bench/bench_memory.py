@@ -102,7 +102,7 @@ def program_seconds(prefix, command):
 def slowdown(path, name, command, **peers):
     ours = [SPROF, "--mode", "heap", "-o", path, "--"]
     times = interleaved({"bare": lambda: program_seconds([], command),
-                         "sprof": lambda: program_seconds(ours, command)}, rounds=11)
+                         "sprof": lambda: program_seconds(ours, command)}, rounds=41)
     added = times["sprof"] / times["bare"] - 1
     yield Row(f"{name} under `--mode heap`", f"{added:+.1%}", "at most +10%", added <= 0.1)
 

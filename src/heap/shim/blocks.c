@@ -2,7 +2,7 @@
 
 enum { BUCKET_BITS = 16, BUCKET_COUNT = 1 << BUCKET_BITS, BUCKET_PLACES = 16 };
 
-_Atomic uint8_t page_counts[UINT16_MAX + 1];
+_Atomic uint8_t zone_counts[UINT16_MAX + 1];
 
 static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each place in use */
 
@@ -15,9 +15,9 @@ static size_t bucket_of(const void *address)
 }
 
 /* A count that has reached its limit is no longer known, and stays there. */
-static void change_page_count(const void *address, int change)
+static void change_zone_count(const void *address, int change)
 {
-	_Atomic uint8_t *count = page_count_of(address);
+	_Atomic uint8_t *count = zone_count_of(address);
 	uint8_t old = *count;
 	while (old < UINT8_MAX && !atomic_compare_exchange_weak(count, &old, old + change))
 		continue;
@@ -30,7 +30,7 @@ struct block *blocks_add(void *address)
 		if (atomic_fetch_or(&bucket_masks[bucket], 1u << place) >> place & 1)
 			continue;
 		blocks[place][bucket].address = address;
-		change_page_count(address, 1);
+		change_zone_count(address, 1);
 		return &blocks[place][bucket];
 	}
 	return NULL;
@@ -46,7 +46,7 @@ bool blocks_remove(const void *address, uint64_t *ticket)
 			*ticket = block->ticket;
 			block->address = NULL;
 			atomic_fetch_and(&bucket_masks[bucket], ~(1u << place));
-			change_page_count(address, -1);
+			change_zone_count(address, -1);
 			return true;
 		}
 	}

@@ -1,7 +1,7 @@
 /*
  * The sampled blocks that are not yet freed: a hash table without locks. In front of it stands a
- * count for each page, which answers for almost any other block with one load. Neighbours share
- * a count, so that load finds it in the cache.
+ * count for each zone of 256 bytes, which answers for almost any other block with one load.
+ * Neighbours have their counts side by side, so that load finds it in the cache.
  */
 #pragma once
 
@@ -16,17 +16,17 @@ struct block {
 	uint64_t ticket; /* of the message that announced it */
 };
 
-/* Pages that are 256 MiB apart are counted together. */
-extern INTERNAL _Atomic uint8_t page_counts[UINT16_MAX + 1];
+/* Zones that are 16 MiB apart are counted together. */
+extern INTERNAL _Atomic uint8_t zone_counts[UINT16_MAX + 1];
 
-static inline _Atomic uint8_t *page_count_of(const void *address)
+static inline _Atomic uint8_t *zone_count_of(const void *address)
 {
-	return &page_counts[(uint16_t)((uintptr_t)address >> 12)];
+	return &zone_counts[(uint16_t)((uintptr_t)address >> 8)];
 }
 
 static inline bool blocks_may_hold(const void *address)
 {
-	return atomic_load_explicit(page_count_of(address), memory_order_relaxed);
+	return atomic_load_explicit(zone_count_of(address), memory_order_relaxed);
 }
 
 /* Returns the new entry, or NULL if its bucket is full. */
