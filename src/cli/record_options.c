@@ -69,7 +69,7 @@ static const struct recording_option {
 	 "    --memory           also track resident memory and the stacks that grow it"},
 	{{"heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL},
 	 false,
-	 "    --heap-interval N  mean bytes between heap samples; suffixes k, m (default 512k)"},
+	 "    --heap-interval N  mean bytes between heap samples; suffix k, m, g (default 512k)"},
 	{{"rotate", required_argument, NULL, OPTION_ROTATE},
 	 false,
 	 "    --rotate TIME      start a new run this often; -o is then a strftime pattern"},
