@@ -116,11 +116,6 @@ static site_id add_native_site(struct journal *journal, const struct native_fram
 	return add_site(journal, &site, offsetof(struct site, line));
 }
 
-site_id journal_native_site(struct journal *journal, const struct native_frame *frame)
-{
-	return add_native_site(journal, frame, LANGUAGE_NATIVE);
-}
-
 site_id journal_mixed_site(struct journal *journal, const struct native_frame *frame)
 {
 	return add_native_site(journal, frame, LANGUAGE_PYTHON);
@@ -165,7 +160,7 @@ trace_id journal_native_trace(struct journal *journal, const struct walk *walk)
 {
 	journal->sites.count = 0;
 	array_for_each (frame, &walk->frames)
-		array_push(&journal->sites, journal_native_site(journal, frame));
+		array_push(&journal->sites, add_native_site(journal, frame, LANGUAGE_NATIVE));
 	return journal_trace(journal, journal->sites.items, journal->sites.count,
 			     walk->end != WALK_ROOT);
 }

@@ -34,8 +34,7 @@ int64_t journal_start_unix_usec(const struct journal *journal);
 /* A reading of the monotonic clock as a time in the current run. */
 int64_t journal_time(const struct journal *journal, int64_t nsec);
 
-site_id journal_native_site(struct journal *journal, const struct native_frame *frame);
-/* The same among Python frames, where dispatch functions that were inlined into it are hidden. */
+/* A native frame among Python ones: dispatch functions that were inlined into it are hidden. */
 site_id journal_mixed_site(struct journal *journal, const struct native_frame *frame);
 site_id journal_named_site(struct journal *journal, const struct named_site *site);
 /* A frame that is not code, such as "[unknown]". */
