@@ -18,7 +18,7 @@ enum {
 	OPTION_LINES,
 };
 
-const struct option plan_options[] = {
+static const struct option plan_options[] = {
 	{"jsonl", no_argument, NULL, OPTION_JSONL},
 	{"format", required_argument, NULL, 'f'},
 	{"output", required_argument, NULL, 'o'},
@@ -51,6 +51,12 @@ const char plan_help[] =
 	"      --metric NAME      samples; rss, if recorded with --memory; or for a\n"
 	"                         heap recording peak (its default), live or alloc\n"
 	"      --lines            tell the lines of a function apart\n";
+
+void plan_complete_options(option_list *options)
+{
+	for (size_t i = 0; i < COUNT_OF(plan_options); i++)
+		array_push(options, plan_options[i]);
+}
 
 static bool set_format(struct plan *plan, const char *name, struct error *error)
 {

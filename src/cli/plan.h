@@ -1,6 +1,7 @@
 /* What the output and view options ask for. Every command that writes a profile takes them. */
 #pragma once
 
+#include "base/array.h"
 #include "export/format.h"
 
 #include <getopt.h>
@@ -17,11 +18,13 @@ struct plan {
 
 #define PLAN_INIT ((struct plan){.view = VIEW_OF_EVERYTHING})
 
+typedef ARRAY(struct option) option_list;
+
 /*
- * For getopt_long: --jsonl, --format, --output and the view options. The list ends with a zero
+ * Ends a list for getopt_long with --jsonl, --format, --output, the view options and the zero
  * entry. Values other than 'f' and 'o' start at PLAN_FIRST_OPTION.
  */
-extern const struct option plan_options[];
+void plan_complete_options(option_list *options);
 #define PLAN_SHORT_OPTIONS "f:o:"
 enum { PLAN_FIRST_OPTION = 0x1000 };
 /* Their part of --help. */

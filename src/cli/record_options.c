@@ -260,13 +260,11 @@ static bool settle(struct parser *parser)
 
 static struct option *list_options(const struct record_command *command)
 {
-	ARRAY(struct option) all = {0};
+	option_list all = {0};
 	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
 		if (applies(row, command))
 			array_push(&all, row->option);
-	for (const struct option *option = plan_options; option->name; option++)
-		array_push(&all, *option);
-	array_push(&all, (struct option){0});
+	plan_complete_options(&all);
 	return all.items;
 }
 

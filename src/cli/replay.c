@@ -72,12 +72,10 @@ static bool set_option(struct request *request, int option, char *value, struct 
 
 static bool parse_options(struct request *request, int argc, char **argv, struct error *error)
 {
-	AUTO_ARRAY ARRAY(struct option) options = {0};
+	AUTO_ARRAY option_list options = {0};
 	for (size_t i = 0; i < COUNT_OF(own_options); i++)
 		array_push(&options, own_options[i]);
-	for (const struct option *option = plan_options; option->name; option++)
-		array_push(&options, *option);
-	array_push(&options, (struct option){0});
+	plan_complete_options(&options);
 
 	const char *name = request->command->name;
 	for (int option; (option = getopt_long(argc, argv, ":h" PLAN_SHORT_OPTIONS, options.items,
