@@ -1,7 +1,7 @@
 #include "record/naming.h"
 
 #include "base/cleanup.h"
-#include "python/dispatch.h"
+#include "runtime/python/dispatch.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "record/python_layer.h"
 
 #include "base/alloc.h"
-#include "python/gil.h"
 #include "record/python_merge.h"
 #include "record/python_probe.h"
+#include "runtime/python/gil.h"
 #include "target/procfs.h"
 
 _Static_assert((int)PYTHON_NO_COLUMN == (int)NO_COLUMN, "columns are passed on as they are");

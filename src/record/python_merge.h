@@ -1,8 +1,8 @@
 /* Interleaves a thread's Python frames with its native ones, in call order. */
 #pragma once
 
-#include "python/dispatch.h"
-#include "python/reader.h"
+#include "runtime/python/dispatch.h"
+#include "runtime/python/reader.h"
 #include "unwind/unwinder.h"
 
 /* One of the two is set, or neither: that is the seam between two stacks that did not fit. */

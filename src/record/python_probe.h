@@ -1,8 +1,8 @@
 /* Finds the one interpreter that a process really runs, among the images that it maps. */
 #pragma once
 
-#include "python/runtime.h"
 #include "record/journal.h"
+#include "runtime/python/runtime.h"
 
 struct python_candidate {
 	struct python_runtime runtime;

@@ -1,8 +1,8 @@
 /* Finds the image behind a mapping: the very file that was mapped, never its successor. */
 #pragma once
 
+#include "target/mappings.h"
 #include "unwind/address_space.h"
-#include "unwind/mappings.h"
 #include "unwind/rule_cache.h"
 
 struct module_identity {

@@ -36,7 +36,7 @@ def test_descriptor_matches_the_headers(version, tmp_path):
     [headers] = (conda_python(version).parents[1] / "include").glob("python3*")
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), f"-I{SOURCE / 'src'}", f"-I{headers}",
                     f"-I{headers / 'internal/mimalloc'}", TARGETS / "python_layout.c",
-                    SOURCE / "src/python/versions.c", "-o", tmp_path / "layout"], check=True)
+                    SOURCE / "src/runtime/python/versions.c", "-o", tmp_path / "layout"], check=True)
     *faults, total = subprocess.check_output([tmp_path / "layout"], text=True).splitlines()
     assert not faults and total.startswith("compared")
 

@@ -1,5 +1,5 @@
 /*
- * Built against one CPython's headers and src/python/versions.c. Prints each field of that
+ * Built against one CPython's headers and src/runtime/python/versions.c. Prints each field of that
  * version's descriptor that the headers contradict, then how many fields it compared.
  */
 #if __has_include(<Python.h>)
@@ -16,7 +16,7 @@
 #include <internal/pycore_interpframe.h>
 #endif
 
-#include "python/layout.h"
+#include "runtime/python/layout.h"
 
 #ifdef Py_GIL_DISABLED
 enum { FREE_THREADED = true };

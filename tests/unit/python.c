@@ -1,10 +1,10 @@
 /* The parts of the Python reader that need no target. */
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "python/dispatch.h"
-#include "python/positions.h"
-#include "python/snapshot.h"
 #include "record/python_merge.h"
+#include "runtime/python/dispatch.h"
+#include "runtime/python/positions.h"
+#include "runtime/python/snapshot.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/random.h"
-#include "python/objects.h"
-#include "python/reader.h"
+#include "runtime/python/objects.h"
+#include "runtime/python/reader.h"
 #include "unit.h"
 
 #include <unistd.h>

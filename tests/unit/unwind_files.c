@@ -6,9 +6,9 @@
 #include "base/cleanup.h"
 #include "base/random.h"
 #include "image/mapped_file.h"
+#include "target/mappings.h"
 #include "target/procfs.h"
 #include "unwind/loaded_elf.h"
-#include "unwind/mappings.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "python/objects.h"
-#include "python/positions.h"
+#include "runtime/python/objects.h"
+#include "runtime/python/positions.h"
 
 /* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
 #define ERA_NSEC (100 * NSEC_PER_USEC)

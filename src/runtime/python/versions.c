@@ -1,5 +1,5 @@
 /* One descriptor for each minor version. They are the same on x86-64 and aarch64. */
-#include "python/layout.h"
+#include "runtime/python/layout.h"
 
 #include "base/macros.h"
 

@@ -1,5 +1,5 @@
 /* CPython describes the formats in Objects/lnotab_notes.txt and InternalDocs/code_objects.md. */
-#include "python/positions.h"
+#include "runtime/python/positions.h"
 
 #include <string.h>
 

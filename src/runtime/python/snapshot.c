@@ -1,4 +1,4 @@
-#include "python/snapshot.h"
+#include "runtime/python/snapshot.h"
 
 #include "base/macros.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/image.h"
-#include "python/layout.h"
+#include "runtime/python/layout.h"
 #include "target/memory.h"
 
 struct python_runtime {

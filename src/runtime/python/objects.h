@@ -1,7 +1,7 @@
 /* Reads a target's plain Python objects. Any of them may be garbage, or gone. */
 #pragma once
 
-#include "python/layout.h"
+#include "runtime/python/layout.h"
 #include "target/memory.h"
 
 #include <string.h>

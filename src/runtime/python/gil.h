@@ -1,8 +1,8 @@
 /* Who holds the GIL. From 3.12, each interpreter may have one of its own. */
 #pragma once
 
-#include "python/runtime.h"
-#include "python/snapshot.h"
+#include "runtime/python/runtime.h"
+#include "runtime/python/snapshot.h"
 
 /* All zeros at first. */
 struct gil_watch {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "python/positions.h"
-#include "python/runtime.h"
+#include "runtime/python/positions.h"
+#include "runtime/python/runtime.h"
 
 /* With no place it is a marker: "<GC>", or "[short calls]" where chain_confirm had to cut. */
 struct python_frame {

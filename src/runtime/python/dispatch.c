@@ -1,4 +1,4 @@
-#include "python/dispatch.h"
+#include "runtime/python/dispatch.h"
 
 #include "base/macros.h"
 

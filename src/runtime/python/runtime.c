@@ -1,7 +1,7 @@
-#include "python/runtime.h"
+#include "runtime/python/runtime.h"
 
 #include "base/macros.h"
-#include "python/objects.h"
+#include "runtime/python/objects.h"
 
 /* _PyRuntime starts with _Py_DebugOffsets from 3.13 on, and that starts the same way in all. */
 static const char debug_cookie[8] = "xdebugpy";

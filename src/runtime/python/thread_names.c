@@ -1,6 +1,6 @@
-#include "python/thread_names.h"
+#include "runtime/python/thread_names.h"
 
-#include "python/dict.h"
+#include "runtime/python/dict.h"
 
 /* An attribute moves, though rarely, when its object gains others. */
 enum { SLOT_USES = 16 };

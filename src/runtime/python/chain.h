@@ -13,7 +13,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "python/states.h"
+#include "runtime/python/states.h"
 
 struct chain_link {
 	uint64_t frame;

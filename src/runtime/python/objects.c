@@ -1,4 +1,4 @@
-#include "python/objects.h"
+#include "runtime/python/objects.h"
 
 #include "base/alloc.h"
 #include "base/cleanup.h"

@@ -1,7 +1,7 @@
 /* Python's names for threads: sys.modules["threading"]._active[ident]._name. */
 #pragma once
 
-#include "python/states.h"
+#include "runtime/python/states.h"
 
 /* What the threads of a process share. All zeros at first. */
 struct thread_names {

@@ -1,7 +1,7 @@
 /* Looks keys up in a target's dicts and instances. All of these give 0 for what is not there. */
 #pragma once
 
-#include "python/objects.h"
+#include "runtime/python/objects.h"
 
 /* `key` is ASCII. */
 uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key);

@@ -1,6 +1,6 @@
-#include "python/gil.h"
+#include "runtime/python/gil.h"
 
-#include "python/states.h"
+#include "runtime/python/states.h"
 
 enum { GIL_ENABLED_AT = 0 }; /* in free-threaded builds, which can turn it on as they run */
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "python/objects.h"
+#include "runtime/python/objects.h"
 
 struct thread_state {
 	uint64_t address;

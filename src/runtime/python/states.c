@@ -1,4 +1,4 @@
-#include "python/states.h"
+#include "runtime/python/states.h"
 
 #include "base/macros.h"
 

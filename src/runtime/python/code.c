@@ -1,4 +1,4 @@
-#include "python/code.h"
+#include "runtime/python/code.h"
 
 #include "base/alloc.h"
 

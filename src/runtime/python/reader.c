@@ -1,11 +1,11 @@
-#include "python/reader.h"
+#include "runtime/python/reader.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "python/chain.h"
-#include "python/code.h"
-#include "python/snapshot.h"
-#include "python/thread_names.h"
+#include "runtime/python/chain.h"
+#include "runtime/python/code.h"
+#include "runtime/python/snapshot.h"
+#include "runtime/python/thread_names.h"
 #include "target/procfs.h"
 
 /* Chains that alternate quickly can fool one look, by being back in place just then. */

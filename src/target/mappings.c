@@ -1,4 +1,4 @@
-#include "unwind/mappings.h"
+#include "target/mappings.h"
 
 #include "base/cleanup.h"
 #include "target/procfs.h"

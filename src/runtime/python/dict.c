@@ -1,4 +1,4 @@
-#include "python/dict.h"
+#include "runtime/python/dict.h"
 
 #include "base/alloc.h"
 #include "base/cleanup.h"

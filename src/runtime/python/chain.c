@@ -1,4 +1,4 @@
-#include "python/chain.h"
+#include "runtime/python/chain.h"
 
 #include "base/macros.h"
 
