@@ -36,9 +36,7 @@ void batch_destroy(struct batch *batch)
 	array_for_each (process, &batch->processes)
 		word_list_deinit(&process->command);
 	array_deinit(&batch->processes);
-	array_for_each (notice, &batch->notices)
-		free(notice->message);
-	array_deinit(&batch->notices);
+	notice_list_deinit(&batch->notices);
 	table_deinit(&batch->counts);
 	window_deinit(&batch->window);
 	definitions_destroy(batch->retired);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "image/image.h"
+#include "model/diagnostics.h"
 #include "model/window.h"
 
 typedef uint32_t site_id;
@@ -46,12 +47,6 @@ struct thread_note {
 	char *name;
 };
 
-struct notice_note {
-	const char *code;
-	char *message;
-	bool fatal;
-};
-
 struct batch {
 	int64_t run_start_unix_usec;
 	bool has_window; /* if not, it only brings sites and notices ahead of one */
@@ -62,7 +57,7 @@ struct batch {
 	ARRAY(const char *) words;
 	ARRAY(struct thread_note) threads; /* renames too */
 	ARRAY(struct run_process) processes;
-	ARRAY(struct notice_note) notices;
+	notice_list notices;
 
 	struct table counts;  /* by struct activity; they become the window's entries */
 	struct window window; /* with traces for stacks and words for strings */

@@ -105,9 +105,9 @@ struct process *census_process(struct sampler *sampler, pid_t pid)
 	process->parent_pid = birth.parent_pid;
 	process->unpaid_cpu_nsec =
 		(int64_t)random_below(&sampler->random, (uint64_t)sampler->interval_nsec);
-	process->has_clock = clock_getcpuclockid(pid, &process->clock) == 0;
+	process->has_clock = kernel_process_clock(pid, &process->clock);
 	if (process->has_clock && !sampler->started)
-		process->explained_nsec = clock_nsec(process->clock);
+		process->explained_nsec = kernel_clock_nsec(process->clock);
 	array_push(&sampler->processes, process);
 
 	census_list_threads(sampler, process);
@@ -174,7 +174,7 @@ static bool prune_threads(struct sampler *sampler, struct process *process)
 		return true;
 	}
 	/* Until its parent collects it, its clock still tells how much time was not seen. */
-	int64_t total_nsec = process->has_clock ? clock_nsec(process->clock) : -1;
+	int64_t total_nsec = process->has_clock ? kernel_clock_nsec(process->clock) : -1;
 	if (total_nsec > process->explained_nsec)
 		ledger_pay_departed(sampler, process, total_nsec - process->explained_nsec);
 	return false;

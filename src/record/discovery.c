@@ -34,14 +34,14 @@ static bool share_standard_error(pid_t one, pid_t other)
  */
 static bool is_our_orphan(const struct sampler *sampler, const struct birth *birth)
 {
-	if (birth->parent_pid != 1 && getsid(birth->parent_pid) == getsid(birth->pid))
+	if (birth->parent_pid != 1 && kernel_getsid(birth->parent_pid) == kernel_getsid(birth->pid))
 		return false;
-	pid_t group = getpgid(birth->pid);
-	if (group <= 0 || group == getpgid(birth->parent_pid))
+	pid_t group = kernel_getpgid(birth->pid);
+	if (group <= 0 || group == kernel_getpgid(birth->parent_pid))
 		return false;
 	bool group_is_ours = group == getpid() || census_find_process(sampler, group);
 	array_for_each (process, &sampler->processes)
-		if (getpgid((*process)->pid) == group &&
+		if (kernel_getpgid((*process)->pid) == group &&
 		    (group_is_ours || share_standard_error((*process)->pid, birth->pid)))
 			return true;
 	return false;
@@ -92,11 +92,8 @@ void discovery_sweep(struct sampler *sampler)
 void discovery_recount(struct sampler *sampler, struct process *process)
 {
 	/* The folder has a link for each thread, and two of its own. */
-	char path[32];
-	struct stat folder;
-	snprintf(path, sizeof path, "/proc/%d/task", process->pid);
-	if (stat(path, &folder) == 0 &&
-	    folder.st_nlink != process->active.count + process->parked.count + 2)
+	nlink_t links = procfs_stat("%d/task", process->pid).st_nlink;
+	if (links > 0 && links != process->active.count + process->parked.count + 2)
 		census_list_threads(sampler, process);
 }
 
@@ -113,9 +110,9 @@ void discovery_poll(struct discovery *discovery, struct sampler *sampler)
 		adopt(sampler, birth, true);
 
 	if (discovery->sweep_wanted && sampler->tick_nsec >= discovery->sweep_due_nsec) {
-		int64_t start = now_nsec();
+		int64_t start = kernel_now();
 		discovery_sweep(sampler);
 		discovery->sweep_wanted = false;
-		discovery->sweep_due_nsec = start + (now_nsec() - start) * SWEEP_RARITY;
+		discovery->sweep_due_nsec = start + (kernel_now() - start) * SWEEP_RARITY;
 	}
 }

@@ -6,6 +6,7 @@
 #include "record/stops.h"
 #include "record/visit.h"
 #include "target/mutex.h"
+#include "target/pid_namespace.h"
 #include "target/procfs.h"
 
 enum { ROUNDS = 20 };
@@ -18,7 +19,7 @@ static bool visit_unseen(struct sampler *sampler, struct process *process)
 	array_for_each (thread, &process->active)
 		if (!(*thread)->activity.stack)
 			visit_thread(sampler, *thread);
-	stops_collect(sampler, now_nsec() + ROUND_NSEC);
+	stops_collect(sampler, kernel_now() + ROUND_NSEC);
 	array_for_each (thread, &process->active)
 		lacking |= !(*thread)->activity.stack && !(*thread)->gone;
 	return lacking;
@@ -28,9 +29,9 @@ static bool visit_unseen(struct sampler *sampler, struct process *process)
 static struct thread *find_by_inner_tid(struct sampler *sampler, const struct process *process,
 					struct map *by_inner_tid, pid_t inner_tid)
 {
-	if (by_inner_tid->count == 0 && procfs_inner_tid(process->pid) != process->pid)
+	if (by_inner_tid->count == 0 && pid_namespace_inner_id(process->pid) != process->pid)
 		array_for_each (thread, &process->active)
-			map_put(by_inner_tid, (uint64_t)procfs_inner_tid((*thread)->task.tid),
+			map_put(by_inner_tid, (uint64_t)pid_namespace_inner_id((*thread)->task.tid),
 				*thread);
 	return map_get(by_inner_tid->count > 0 ? by_inner_tid : &sampler->threads,
 		       (uint64_t)inner_tid);
@@ -99,8 +100,7 @@ void dump_threads(struct sampler *sampler)
 	array_for_each (process, &sampler->processes) {
 		for (int round = 0; round < ROUNDS && visit_unseen(sampler, *process); round++) {
 			/* Time for perf to take a sample, or for an exec to finish. */
-			struct timespec pause = timespec_from_nsec(round * NSEC_PER_MSEC);
-			nanosleep(&pause, NULL);
+			kernel_sleep_until(kernel_now() + round * NSEC_PER_MSEC);
 		}
 		find_locks(sampler, *process);
 	}

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "record/census.h"
+#include "target/pid_namespace.h"
 #include "target/procfs.h"
 
 #include <dirent.h>
@@ -74,7 +75,8 @@ static pid_t find_outer_id(const char *folder, uint64_t key, pid_t inner_id)
 	pid_t found = 0;
 	for (struct dirent *entry; !found && (entry = readdir(tasks));) {
 		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (id > 0 && namespace_of(id) == key >> 32 && procfs_inner_tid(id) == inner_id)
+		if (id > 0 && namespace_of(id) == key >> 32 &&
+		    pid_namespace_inner_id(id) == inner_id)
 			found = id;
 	}
 	closedir(tasks);

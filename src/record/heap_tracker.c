@@ -167,9 +167,10 @@ static void count_drops(struct heap_tracker *tracker, uint64_t count)
 	if (count == 0)
 		return;
 	journal_add_stat(tracker->log.journal, STAT_HEAP_DROPPED, count);
-	journal_notice(tracker->log.journal, "heap_dropped",
-		       "some heap events were lost, and heap_dropped in the stream counts them; a "
-		       "larger --heap-interval makes fewer");
+	diagnostics_notice(
+		journal_diagnostics(tracker->log.journal), "heap_dropped",
+		"some heap events were lost, and heap_dropped in the stream counts them; a "
+		"larger --heap-interval makes fewer");
 }
 
 static void record_allocation(struct heap_tracker *tracker, struct heap_process *sender,
@@ -225,10 +226,11 @@ static void record_message(struct heap_tracker *tracker, struct heap_process *se
 		refresh_mappings(process);
 		break;
 	case MESSAGE_BYPASSED:
-		journal_notice(tracker->log.journal, "heap_own_malloc",
-			       "process %d (%s) has a malloc of its own, so only the memory that "
-			       "it maps is seen; --memory shows which code uses it",
-			       process->pid, program_of(process));
+		diagnostics_notice(
+			journal_diagnostics(tracker->log.journal), "heap_own_malloc",
+			"process %d (%s) has a malloc of its own, so only the memory that "
+			"it maps is seen; --memory shows which code uses it",
+			process->pid, program_of(process));
 		break;
 	case MESSAGE_UNLOADED:
 		refresh_mappings(process);
@@ -255,7 +257,7 @@ static void move_clock(struct heap_tracker *tracker, int64_t nsec)
 /* Deals with the messages before the ticket `end`. */
 static void fetch(struct heap_tracker *tracker, uint64_t end, bool hurry)
 {
-	int64_t now = now_nsec();
+	int64_t now = kernel_now();
 	struct arrival arrival;
 	while (collector_next(tracker->collector, end, hurry, &arrival)) {
 		move_clock(tracker, MIN(arrival.message.time_nsec, now));
@@ -271,11 +273,12 @@ static void fetch(struct heap_tracker *tracker, uint64_t end, bool hurry)
 
 static void report_shimless(struct heap_tracker *tracker, const struct heap_process *entry)
 {
-	journal_notice(tracker->log.journal, "heap_not_loaded",
-		       "process %d (%s) did not load the heap library, so its allocations are "
-		       "missing: it is static or setuid, or its environment was cleared; --memory "
-		       "works without the library",
-		       entry->process->pid, program_of(entry->process));
+	diagnostics_notice(
+		journal_diagnostics(tracker->log.journal), "heap_not_loaded",
+		"process %d (%s) did not load the heap library, so its allocations are "
+		"missing: it is static or setuid, or its environment was cleared; --memory "
+		"works without the library",
+		entry->process->pid, program_of(entry->process));
 }
 
 /* A new program is under suspicion until its shim's first message, which may be yet to come. */
@@ -300,9 +303,10 @@ static void report_losses(struct heap_tracker *tracker)
 {
 	count_drops(tracker, collector_take_drops(tracker->collector));
 	if (collector_has_stalled(tracker->collector))
-		journal_notice(tracker->log.journal, "heap_stalled",
-			       "sprof fell behind and the program went on, so some heap samples "
-			       "lack their stack or their Python frames");
+		diagnostics_notice(
+			journal_diagnostics(tracker->log.journal), "heap_stalled",
+			"sprof fell behind and the program went on, so some heap samples "
+			"lack their stack or their Python frames");
 }
 
 void heap_tracker_serve(struct heap_tracker *tracker, int64_t until_nsec)
@@ -311,7 +315,7 @@ void heap_tracker_serve(struct heap_tracker *tracker, int64_t until_nsec)
 	do {
 		collector_wait(tracker->collector, until_nsec);
 		fetch(tracker, collector_end(tracker->collector), false);
-	} while ((now = now_nsec()) < until_nsec);
+	} while ((now = kernel_now()) < until_nsec);
 
 	if (now < tracker->check_due_nsec)
 		return;
@@ -328,7 +332,7 @@ void heap_tracker_process_ended(struct heap_tracker *tracker, struct process *pr
 	fetch(tracker, collector_end_of_process(tracker->collector, entry->key), true);
 	if (entry->shimless_since_nsec)
 		report_shimless(tracker, entry);
-	move_clock(tracker, now_nsec());
+	move_clock(tracker, kernel_now());
 	release_at_exit(tracker, entry);
 	heap_processes_remove(&tracker->processes, entry);
 }
@@ -342,10 +346,11 @@ void heap_tracker_finish(struct heap_tracker *tracker)
 	if (command && command->shimless_since_nsec)
 		report_shimless(tracker, command);
 	if (!tracker->latest_sampled_process)
-		journal_notice(tracker->log.journal, "heap_empty",
-			       "no allocation was sampled, at one in about %" PRId64 " bytes; try "
-			       "a smaller --heap-interval, or --memory",
-			       settings->heap_interval_bytes);
+		diagnostics_notice(journal_diagnostics(tracker->log.journal), "heap_empty",
+				   "no allocation was sampled, at one in about %" PRId64
+				   " bytes; try "
+				   "a smaller --heap-interval, or --memory",
+				   settings->heap_interval_bytes);
 }
 
 struct carry {

@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 /* About 16 MB: what timed samples may take while the reader is stalled. */
@@ -13,15 +12,13 @@ enum { RAW_LIMIT = 1 << 19 };
 struct journal {
 	int64_t interval_usec;
 	bool keep_raw;
-	bool failed;
 	uint64_t epoch;
 	uint64_t samples;
-	struct interner notices_given;
+	struct diagnostics diagnostics;
 
 	int64_t run_start_nsec;
 	int64_t run_start_unix_usec;
 	struct definitions *definitions;
-	struct stats stats;
 
 	struct batch *batch;
 	ARRAY(size_t) latest_raw; /* by thread: its last timed sample in the batch, from 1 */
@@ -32,7 +29,7 @@ struct journal {
 
 void journal_start_clock(struct journal *journal, int64_t nsec)
 {
-	int64_t unix_nsec = clock_nsec(CLOCK_REALTIME) - (now_nsec() - nsec);
+	int64_t unix_nsec = kernel_clock_nsec(CLOCK_REALTIME) - (kernel_now() - nsec);
 	journal->run_start_nsec = nsec;
 	journal->run_start_unix_usec = unix_nsec / NSEC_PER_USEC;
 }
@@ -41,7 +38,7 @@ static void start_run(struct journal *journal)
 {
 	journal->epoch++;
 	journal->definitions = xcalloc(1, sizeof *journal->definitions);
-	journal->stats = (struct stats){0};
+	diagnostics_reset_stats(&journal->diagnostics);
 	journal->batch->window.start_usec = 0;
 }
 
@@ -59,7 +56,7 @@ void journal_destroy(struct journal *journal)
 {
 	journal->batch->retired = journal->definitions;
 	batch_destroy(journal->batch);
-	interner_deinit(&journal->notices_given);
+	diagnostics_deinit(&journal->diagnostics);
 	array_deinit(&journal->latest_raw);
 	array_deinit(&journal->key);
 	array_deinit(&journal->sites);
@@ -241,7 +238,7 @@ struct window *journal_window(struct journal *journal)
 
 void journal_add_stat(struct journal *journal, enum stat_kind kind, uint64_t amount)
 {
-	journal->stats.totals[kind] += amount;
+	diagnostics_count(&journal->diagnostics, kind, amount);
 }
 
 uint64_t journal_samples(const struct journal *journal)
@@ -249,48 +246,20 @@ uint64_t journal_samples(const struct journal *journal)
 	return journal->samples;
 }
 
-static void add_notice(struct journal *journal, const char *code, bool fatal, const char *format,
-		       va_list arguments)
+struct diagnostics *journal_diagnostics(struct journal *journal)
 {
-	uint32_t id;
-	if (!define(&journal->notices_given, code, strlen(code), &id))
-		return;
-	char message[1024];
-	vsnprintf(message, sizeof message, format, arguments);
-	array_push(&journal->batch->notices, (struct notice_note){code, xstrdup(message), fatal});
-}
-
-void journal_notice(struct journal *journal, const char *code, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	add_notice(journal, code, false, format, arguments);
-	va_end(arguments);
-}
-
-void journal_fail(struct journal *journal, const char *code, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	add_notice(journal, code, true, format, arguments);
-	va_end(arguments);
-	journal->failed = true;
-}
-
-bool journal_failed(const struct journal *journal)
-{
-	return journal->failed;
+	return &journal->diagnostics;
 }
 
 struct batch *journal_cut_news(struct journal *journal)
 {
 	struct batch *open = journal->batch;
-	if (open->sites.count + open->notices.count == 0)
+	if (open->sites.count + journal->diagnostics.notices.count == 0)
 		return NULL;
 	struct batch *news = batch_create();
 	news->run_start_unix_usec = journal->run_start_unix_usec;
 	SWAP(news->sites, open->sites);
-	SWAP(news->notices, open->notices);
+	news->notices = diagnostics_take_notices(&journal->diagnostics);
 	return news;
 }
 
@@ -300,7 +269,8 @@ struct batch *journal_cut(struct journal *journal, int64_t nsec)
 	batch->has_window = true;
 	batch->run_start_unix_usec = journal->run_start_unix_usec;
 	batch->window.end_usec = MAX(journal_time(journal, nsec), batch->window.start_usec);
-	batch->stats = journal->stats;
+	batch->stats = journal->diagnostics.stats;
+	batch->notices = diagnostics_take_notices(&journal->diagnostics);
 
 	journal->batch = batch_create();
 	journal->batch->window.start_usec = batch->window.end_usec;

@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "record/batch.h"
+#include "target/kernel.h"
 #include "unwind/unwinder.h"
 
 /* A place that needs no symbolizer. */
@@ -61,13 +62,7 @@ struct window *journal_window(struct journal *journal);
 void journal_add_stat(struct journal *journal, enum stat_kind kind, uint64_t amount);
 uint64_t journal_samples(const struct journal *journal);
 
-/* Tells the user something, once for each code, which must be a literal. */
-void journal_notice(struct journal *journal, const char *code, const char *format, ...)
-	PRINTF_LIKE(3);
-/* Tells why the recording cannot go on, and has it end. */
-void journal_fail(struct journal *journal, const char *code, const char *format, ...)
-	PRINTF_LIKE(3);
-bool journal_failed(const struct journal *journal);
+struct diagnostics *journal_diagnostics(struct journal *journal);
 
 /* Takes out the new sites and notices, or returns NULL if there are none. */
 struct batch *journal_cut_news(struct journal *journal);

@@ -148,7 +148,7 @@ void ledger_note_cpu(struct sampler *sampler, struct thread *thread, const struc
 		thread->cpu_read_nsec = sampler->tick_nsec;
 		return;
 	}
-	int64_t read_nsec = now_nsec();
+	int64_t read_nsec = kernel_now();
 	if (used < 0 || used > read_nsec - thread->cpu_read_nsec + LONGEST_LAG_NSEC) {
 		/* Another thread called exec and took over this id, with its own total. */
 		thread->paid_cpu_nsec += used;

@@ -60,7 +60,7 @@ static void check_parked(struct sampler *sampler, struct process *process, size_
 /* The clock is read before the threads, so what they leave unexplained is never too much. */
 static void start_search(struct sampler *sampler, struct process *process)
 {
-	int64_t total_nsec = clock_nsec(process->clock);
+	int64_t total_nsec = kernel_clock_nsec(process->clock);
 	for (size_t i = 0; total_nsec > process->explained_nsec && i < process->active.count; i++) {
 		struct schedstat now;
 		struct thread *thread = process->active.items[i];
@@ -77,7 +77,7 @@ static void search(struct sampler *sampler, struct process *process, int64_t dea
 {
 	while (process->unexplained_nsec > 0 && process->search_left > 0) {
 		check_parked(sampler, process, --process->search_left);
-		if (now_nsec() >= deadline_nsec)
+		if (kernel_now() >= deadline_nsec)
 			return;
 	}
 	if (process->unexplained_nsec > 0) {
@@ -93,9 +93,9 @@ void parking_patrol(struct sampler *sampler, struct process *process, int64_t de
 	    (process->parked.count == 0 && sampler->settings->mode != MODE_CPU))
 		return;
 	if (process->unexplained_nsec <= 0 && sampler->tick_nsec >= process->audit_due_nsec) {
-		int64_t start = now_nsec();
+		int64_t start = kernel_now();
 		start_search(sampler, process);
-		int64_t rest = (now_nsec() - start) * AUDIT_RARITY;
+		int64_t rest = (kernel_now() - start) * AUDIT_RARITY;
 		process->audit_due_nsec =
 			start + (process->parked.count > 0 ? rest : QUIET_AUDIT_NSEC);
 	}

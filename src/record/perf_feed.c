@@ -54,8 +54,8 @@ static bool open_ring(struct sampler *sampler, struct thread *thread, uint32_t s
 	struct perf_ring ring;
 	if (!perf_ring_init(&ring, thread->task.tid, feed->period_nsec, stack_bytes)) {
 		if (errno != ESRCH && task_read_state(&thread->task) != TASK_GONE)
-			journal_notice(
-				sampler->journal, "perf_refused",
+			diagnostics_notice(
+				journal_diagnostics(sampler->journal), "perf_refused",
 				"no perf event for thread %d (%s); its running time is counted "
 				"without stacks; raise ulimit -l or kernel.perf_event_mlock_kb",
 				thread->task.tid, strerror(errno));

@@ -65,10 +65,11 @@ void program_deinit(struct process *process)
 static void forbid(struct sampler *sampler, struct process *process)
 {
 	process->barrier = "[not permitted]";
-	journal_notice(sampler->journal, "not_permitted",
-		       "cannot read the stacks of %d (%s): it is setuid, not dumpable or another "
-		       "user's; its time is counted without them; use sudo to see them",
-		       process->pid, name_of(process));
+	diagnostics_notice(
+		journal_diagnostics(sampler->journal), "not_permitted",
+		"cannot read the stacks of %d (%s): it is setuid, not dumpable or another "
+		"user's; its time is counted without them; use sudo to see them",
+		process->pid, name_of(process));
 }
 
 void program_spare(struct sampler *sampler, struct process *process, const char *code,
@@ -80,14 +81,14 @@ void program_spare(struct sampler *sampler, struct process *process, const char 
 	sampler->perf_allowed = sampler->perf_allowed || perf_ring_allowed(&refusal);
 	process->never_stop = sampler->perf_allowed;
 	if (process->never_stop)
-		journal_notice(
-			sampler->journal, code,
+		diagnostics_notice(
+			journal_diagnostics(sampler->journal), code,
 			"%d (%s): %s; it is now sampled without stops, as with --nonblocking",
 			process->pid, name_of(process), harm);
 	else
-		journal_notice(sampler->journal, code,
-			       "%d (%s): %s, and sampling without stops is not possible: %s",
-			       process->pid, name_of(process), harm, refusal.message);
+		diagnostics_notice(journal_diagnostics(sampler->journal), code,
+				   "%d (%s): %s, and sampling without stops is not possible: %s",
+				   process->pid, name_of(process), harm, refusal.message);
 }
 
 /* The kernel puts 16 random bytes on the stack of each new program: a cheap sign of an exec. */
@@ -128,9 +129,9 @@ static bool check_barriers(struct sampler *sampler, struct process *process, pid
 	process->barrier = foreign ? "[not a native 64-bit program]" : NULL;
 	if (foreign) {
 		program_define(sampler, process, tid, false);
-		journal_notice(sampler->journal, "foreign_program",
-			       "%d (%s) is %s; its time is counted without stacks", process->pid,
-			       name_of(process), foreign);
+		diagnostics_notice(journal_diagnostics(sampler->journal), "foreign_program",
+				   "%d (%s) is %s; its time is counted without stacks",
+				   process->pid, name_of(process), foreign);
 	}
 	return !foreign;
 }

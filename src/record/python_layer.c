@@ -4,6 +4,7 @@
 #include "record/python_merge.h"
 #include "record/python_probe.h"
 #include "runtime/python/gil.h"
+#include "target/pid_namespace.h"
 #include "target/procfs.h"
 
 _Static_assert((int)PYTHON_NO_COLUMN == (int)NO_COLUMN, "columns are passed on as they are");
@@ -156,7 +157,7 @@ static void list_outer_tids(struct python_layer *layer)
 	procfs_list(&tids, "%d/task", layer->pid);
 	table_deinit(&layer->outer_tids);
 	array_for_each (tid, &tids) {
-		pid_t inner = procfs_inner_tid(*tid);
+		pid_t inner = pid_namespace_inner_id(*tid);
 		*(pid_t *)table_at(&layer->outer_tids, &inner, sizeof inner) = *tid;
 	}
 }

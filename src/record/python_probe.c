@@ -31,9 +31,10 @@ static void report_unsupported(struct journal *journal, const struct python_runt
 		snprintf(version, sizeof version, "%sPython %d.%d",
 			 runtime->free_threaded ? "free-threaded " : "", runtime->major,
 			 runtime->minor);
-	journal_notice(journal, "python_unsupported",
-		       "%s is %s; this sprof reads 3.%d to 3.%d, so it shows native frames instead",
-		       image_path(image), version, PYTHON_OLDEST_MINOR, python_newest_minor());
+	diagnostics_notice(
+		journal_diagnostics(journal), "python_unsupported",
+		"%s is %s; this sprof reads 3.%d to 3.%d, so it shows native frames instead",
+		image_path(image), version, PYTHON_OLDEST_MINOR, python_newest_minor());
 }
 
 static void list_candidates(struct python_probe *probe, const struct address_space *space,

@@ -60,8 +60,8 @@ void recorder_resume(struct recorder *recorder)
 	int failure = pthread_create(&recorder->thread, NULL, run_sampler, recording);
 	recorder->has_thread = failure == 0;
 	if (failure) {
-		journal_fail(recording->sampler.journal, "no_thread",
-			     "cannot start a thread: %s; check ulimit -u", strerror(failure));
+		diagnostics_fail(journal_diagnostics(recording->sampler.journal), "no_thread",
+				 "cannot start a thread: %s; check ulimit -u", strerror(failure));
 		recording_run(recording);
 	}
 }
@@ -106,7 +106,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 {
 	const struct recording *recording = &recorder->recording;
 	return (struct recorder_progress){
-		.elapsed_usec = (now_nsec() - recording->sampler.start_nsec) / NSEC_PER_USEC,
+		.elapsed_usec = (kernel_now() - recording->sampler.start_nsec) / NSEC_PER_USEC,
 		.samples = recording->samples_so_far,
 		.threads = recording->threads_now,
 	};
@@ -119,7 +119,7 @@ struct recorder_outcome recorder_finish(struct recorder *recorder, struct error 
 	struct recorder_outcome outcome = {
 		.target_ended = recording->target_ended,
 		.stopped = recording->stopped,
-		.gave_up = journal_failed(recording->sampler.journal),
+		.gave_up = journal_diagnostics(recording->sampler.journal)->failed,
 		.output_failed = !scribe_finish(recording->scribe, error),
 	};
 	recording_deinit(recording);

@@ -76,7 +76,7 @@ static bool start(struct recording *recording, struct sink *sink, struct error *
 			"count; use --mode cpu",
 			settings->pid);
 
-	int64_t now = sampler->start_nsec = now_nsec();
+	int64_t now = sampler->start_nsec = kernel_now();
 	journal_start_clock(sampler->journal, now);
 	schedule_init(&recording->schedule, now, sampler->interval_nsec,
 		      after(now, settings->duration_usec));
@@ -103,7 +103,7 @@ bool recording_init(struct recording *recording, const struct record_settings *s
 		.random = random_fresh(),
 		.fds = fd_budget_claim(),
 		.interval_nsec = settings->interval_usec * NSEC_PER_USEC,
-		.tick_nsec = now_nsec(),
+		.tick_nsec = kernel_now(),
 		.perf_allowed = settings->nonblocking && perf_ring_allowed(&refusal),
 	};
 	discovery_init(&recording->discovery, settings->launched ? settings->pid : 0);
@@ -162,10 +162,11 @@ static void cut_window(struct recording *recording)
 		if (now >= recording->rotation_due_nsec)
 			recording->rotation_due_nsec = recording->window_due_nsec;
 	} else if (now >= recording->rotation_due_nsec) {
-		rotate(recording, now_nsec());
+		rotate(recording, kernel_now());
 	} else {
 		census_for_each(sampler, ledger_flush);
-		scribe_submit(recording->scribe, journal_cut(sampler->journal, now_nsec()), false);
+		scribe_submit(recording->scribe, journal_cut(sampler->journal, kernel_now()),
+			      false);
 	}
 }
 
@@ -185,7 +186,7 @@ static void send_news(struct recording *recording)
 static void work(struct recording *recording)
 {
 	struct sampler *sampler = &recording->sampler;
-	int64_t now = sampler->tick_nsec = now_nsec();
+	int64_t now = sampler->tick_nsec = kernel_now();
 	bool ticks = now >= recording->schedule.due_nsec;
 	if (ticks) {
 		int64_t first_slot = recording->schedule.next_slot;
@@ -215,12 +216,11 @@ static void sleep_until(struct sampler *sampler, int64_t until_nsec)
 	if (sampler->heap) {
 		/* The shim and a pending stop cannot be waited for at once, so they take turns. */
 		bool pending =
-			stops_collect(sampler, MIN(until_nsec, now_nsec() + PENDING_SLICE_NSEC));
+			stops_collect(sampler, MIN(until_nsec, kernel_now() + PENDING_SLICE_NSEC));
 		heap_tracker_serve(sampler->heap, pending ? 0 : until_nsec);
 	} else if (!stops_collect(sampler, until_nsec) &&
-		   until_nsec - now_nsec() > SHORTEST_SLEEP_NSEC) {
-		struct timespec until = timespec_from_nsec(until_nsec);
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+		   until_nsec - kernel_now() > SHORTEST_SLEEP_NSEC) {
+		kernel_sleep_until(until_nsec);
 	}
 }
 
@@ -242,7 +242,7 @@ static const char *reason_to_end(struct recording *recording)
 	const char *stop_reason = time_is_up ? "duration" : recording->requested_reason;
 	recording->target_ended = !census_find_process(sampler, sampler->settings->pid);
 	recording->stopped = stop_reason && !recording->target_ended;
-	if (journal_failed(sampler->journal) || scribe_has_failed(recording->scribe))
+	if (journal_diagnostics(sampler->journal)->failed || scribe_has_failed(recording->scribe))
 		return "error";
 	return recording->target_ended ? "exited" : stop_reason;
 }
@@ -253,7 +253,7 @@ static struct run_ending describe_ending(const struct recording *recording)
 	struct run_ending ending = {.reason = recording->reason, .exit_code = NO_EXIT_CODE};
 	siginfo_t info;
 	if (recording->target_ended && settings->launched &&
-	    waitid(P_PID, (id_t)settings->pid, &info, WEXITED | WNOWAIT) == 0)
+	    kernel_waitid(P_PID, settings->pid, &info, WEXITED | WNOWAIT) == 0)
 		*(info.si_code == CLD_EXITED ? &ending.exit_code : &ending.signal) = info.si_status;
 	return ending;
 }
@@ -265,7 +265,7 @@ static void end(struct recording *recording, int64_t end_nsec)
 	if (mode == MODE_CPU)
 		array_for_each (process, &sampler->processes)
 			parking_audit(sampler, *process);
-	stops_collect(sampler, now_nsec() + LAST_STOPS_NSEC);
+	stops_collect(sampler, kernel_now() + LAST_STOPS_NSEC);
 	if (recording->schedule.next_slot > 0 || sampler->settings->snapshot)
 		census_for_each(sampler, ledger_settle);
 	if (sampler->heap)
@@ -273,13 +273,14 @@ static void end(struct recording *recording, int64_t end_nsec)
 	if (sampler->rss)
 		rss_tracker_finish(sampler->rss);
 	if (mode == MODE_GIL && !sampler->saw_gil)
-		journal_fail(
-			sampler->journal, "no_gil",
+		diagnostics_fail(
+			journal_diagnostics(sampler->journal), "no_gil",
 			"the command ran no Python with a GIL, so --mode gil had nothing to count; "
 			"use --mode cpu");
 	/* Memory records carry the time at which they were read. */
-	struct batch *last = journal_cut_run(sampler->journal, sampler->rss ? now_nsec() : end_nsec,
-					     describe_ending(recording));
+	struct batch *last =
+		journal_cut_run(sampler->journal, sampler->rss ? kernel_now() : end_nsec,
+				describe_ending(recording));
 	scribe_submit(recording->scribe, last, true);
 }
 
@@ -289,18 +290,18 @@ void recording_run(struct recording *recording)
 	if (sampler->settings->snapshot) {
 		dump_threads(sampler);
 		recording->reason = "snapshot";
-		end(recording, now_nsec());
+		end(recording, kernel_now());
 		return;
 	}
 
 	birth_watch_test(&recording->discovery.watch);
 	while (!(recording->reason = reason_to_end(recording))) {
 		if (recording->pausing) {
-			stops_collect(sampler, now_nsec() + LAST_STOPS_NSEC);
+			stops_collect(sampler, kernel_now() + LAST_STOPS_NSEC);
 			return;
 		}
 		sleep_until(sampler, next_wakeup(recording));
 		work(recording);
 	}
-	end(recording, MIN(now_nsec(), recording->schedule.end_nsec));
+	end(recording, MIN(kernel_now(), recording->schedule.end_nsec));
 }

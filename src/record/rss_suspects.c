@@ -206,13 +206,13 @@ static trace_id unknown_stack(const struct rss_suspects *suspects)
 /* A suspect that no tick caught running is looked at now, or else taken as it last ran. */
 static void find_stacks(struct rss_suspects *suspects)
 {
-	int64_t now = now_nsec();
+	int64_t now = kernel_now();
 	array_for_each (suspect, &suspects->found) {
 		if (suspect->thread->sightings.count == 0 && suspect->thread->thread &&
 		    now >= suspect->thread->look_due_nsec) {
 			suspect->thread->look_due_nsec = now + LOOK_GAP_NSEC;
 			visit_thread(suspects->sampler, suspect->thread->thread);
-			stops_collect(suspects->sampler, now_nsec() + NSEC_PER_MSEC);
+			stops_collect(suspects->sampler, kernel_now() + NSEC_PER_MSEC);
 		}
 	}
 	array_for_each (suspect, &suspects->found) {

@@ -126,7 +126,7 @@ static int64_t level_time(const struct rss_tracker *tracker, int64_t nsec)
 
 static void poll_all(struct rss_tracker *tracker)
 {
-	int64_t now = now_nsec(), ts_usec = level_time(tracker, now);
+	int64_t now = kernel_now(), ts_usec = level_time(tracker, now);
 	uint64_t rise = 0;
 	for (size_t i = 0; i < tracker->sampler->processes.count; i++)
 		rise += poll_process(tracker, tracker->sampler->processes.items[i], ts_usec);
@@ -162,7 +162,7 @@ void rss_tracker_forget_process(struct rss_tracker *tracker, struct process *pro
 		return;
 	if (ended && process->rss->level.pid)
 		write_level(tracker, process, (struct memory_level){0},
-			    level_time(tracker, now_nsec()));
+			    level_time(tracker, kernel_now()));
 	rss_suspects_deinit(&process->rss->suspects);
 	rss_gauge_deinit(&process->rss->gauge);
 	free(process->rss);

@@ -153,9 +153,9 @@ bool stacks_read_python(struct sampler *sampler, struct thread *thread, trace_id
 	if (python == PYTHON_NO_FRAMES)
 		return false;
 	if (sampler->settings->frames == FRAMES_MIXED)
-		journal_notice(sampler->journal, "frames_not_mixed",
-			       "without a stop, native and Python frames cannot be read at one "
-			       "instant, so running threads show Python frames only");
+		diagnostics_notice(journal_diagnostics(sampler->journal), "frames_not_mixed",
+				   "without a stop, native and Python frames cannot be read at one "
+				   "instant, so running threads show Python frames only");
 	*trace = python == PYTHON_CAPTURED ? python_layer_trace(thread->process->python, NULL) : 0;
 	/* What an exec leaves behind never reads as a whole stack. */
 	if (!*trace)

@@ -39,7 +39,7 @@ static bool was_waking(const struct thread *thread, const struct stop *stop,
 static void release(struct sampler *sampler, struct thread *thread, const struct stop *stop)
 {
 	tracer_release(sampler->tracer, stop);
-	sampler->stopped_nsec += now_nsec() - stop->since_nsec;
+	sampler->stopped_nsec += kernel_now() - stop->since_nsec;
 	journal_add_stat(sampler->journal, STAT_STOPS, 1);
 	journal_add_stat(sampler->journal, STAT_STOP_USEC,
 			 (uint64_t)(sampler->stopped_nsec / NSEC_PER_USEC));
@@ -126,13 +126,13 @@ void stops_sample_running(struct sampler *sampler, struct thread *thread,
 	}
 	thread->before_stop = *now;
 	if (interrupt(sampler, thread)) {
-		stops_collect(sampler, now_nsec() + STOP_PATIENCE_NSEC);
+		stops_collect(sampler, kernel_now() + STOP_PATIENCE_NSEC);
 	} else if (errno == EPERM && sampler->slot - thread->seen_slot > REFUSED_SLOTS &&
 		   task_is_traced(&thread->task)) {
-		journal_notice(sampler->journal, "already_traced",
-			       "thread %d is traced by another program, so its running time is "
-			       "counted without stacks; use --nonblocking to see them",
-			       thread->task.tid);
+		diagnostics_notice(journal_diagnostics(sampler->journal), "already_traced",
+				   "thread %d is traced by another program, so its running time is "
+				   "counted without stacks; use --nonblocking to see them",
+				   thread->task.tid);
 		sighting_marker(sampler, thread, "[traced by another program]", now);
 	}
 }
@@ -143,7 +143,7 @@ bool stops_sample_waiting(struct sampler *sampler, struct thread *thread,
 	if (!interrupt(sampler, thread))
 		return false;
 	thread->stopped_in = *call;
-	stops_collect(sampler, now_nsec() + STOP_PATIENCE_NSEC);
+	stops_collect(sampler, kernel_now() + STOP_PATIENCE_NSEC);
 	return true;
 }
 

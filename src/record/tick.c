@@ -53,7 +53,7 @@ static void visit_waiting(struct sampler *sampler, struct process *process, int6
 		struct thread *thread = process->active.items[(first + i) % count];
 		if (thread->visited_slot == sampler->slot)
 			continue;
-		late = late || now_nsec() >= deadline_nsec;
+		late = late || kernel_now() >= deadline_nsec;
 		if (late) {
 			journal_add_stat(sampler->journal, STAT_VISITS_DEFERRED, 1);
 		} else {
@@ -70,11 +70,11 @@ static void visit_all(struct sampler *sampler)
 		running += visit_running(sampler, *process);
 	sampler->running_threads = running;
 
-	int64_t deadline = now_nsec() + MAX(sampler->interval_nsec / 2, LEAST_BUDGET_NSEC);
+	int64_t deadline = kernel_now() + MAX(sampler->interval_nsec / 2, LEAST_BUDGET_NSEC);
 	size_t count = sampler->processes.count, first = sampler->process_turn;
 	for (size_t i = 0; i < count; i++) {
 		struct process *process = sampler->processes.items[(first + i) % count];
-		if (now_nsec() < deadline)
+		if (kernel_now() < deadline)
 			sampler->process_turn = (first + i + 1) % count;
 		visit_waiting(sampler, process, deadline);
 		parking_patrol(sampler, process, deadline);
@@ -113,9 +113,10 @@ static void visit_gil_holder(struct sampler *sampler, struct process *process, i
 	pid_t holder = 0;
 	enum python_gil gil = read_gil(sampler, process, &holder);
 	if (gil == PYTHON_GIL_NONE && !sampler->saw_gil)
-		journal_fail(sampler->journal, "no_gil",
-			     "process %d is a free-threaded Python and has no GIL; use --mode cpu",
-			     process->pid);
+		diagnostics_fail(
+			journal_diagnostics(sampler->journal), "no_gil",
+			"process %d is a free-threaded Python and has no GIL; use --mode cpu",
+			process->pid);
 
 	struct thread *thread = map_get(&sampler->threads, (uint64_t)holder);
 	if (thread) {
@@ -129,8 +130,8 @@ static void visit_gil_holders(struct sampler *sampler, int64_t weight)
 	array_for_each (process, &sampler->processes)
 		visit_gil_holder(sampler, *process, weight);
 	if (!sampler->saw_gil && sampler->tick_nsec - sampler->start_nsec > GIL_PATIENCE_NSEC)
-		journal_notice(
-			sampler->journal, "no_gil_yet",
+		diagnostics_notice(
+			journal_diagnostics(sampler->journal), "no_gil_yet",
 			"no Python interpreter has started yet, so --mode gil counts nothing");
 }
 
@@ -176,7 +177,7 @@ static void refresh(struct sampler *sampler, struct process *process)
 {
 	check_leader(sampler, process);
 	struct thread *thread = any_thread(process);
-	int64_t start = now_nsec();
+	int64_t start = kernel_now();
 	discovery_recount(sampler, process);
 	if (thread)
 		program_refresh(sampler, thread);
@@ -185,7 +186,7 @@ static void refresh(struct sampler *sampler, struct process *process)
 		    IDLE_FEED_NSEC)
 			perf_feed_close(*idle);
 	/* With very many mappings, that was slow. */
-	process->refresh_due_nsec = start + MAX(REFRESH_NSEC, (now_nsec() - start) * 100);
+	process->refresh_due_nsec = start + MAX(REFRESH_NSEC, (kernel_now() - start) * 100);
 }
 
 void tick_chores(struct sampler *sampler)

@@ -1,8 +1,7 @@
 #include "target/memory.h"
 
 #include "base/macros.h"
-
-#include <sys/uio.h>
+#include "target/kernel.h"
 
 enum { RANGES_PER_CALL = 128 };
 
@@ -29,7 +28,7 @@ static size_t read_process(const struct memory *memory, const struct memory_rang
 			remote[i] = (struct iovec){(void *)ranges[i].address, ranges[i].size};
 			wanted += ranges[i].size;
 		}
-		ssize_t got = process_vm_readv(tid, local, batch, remote, batch, 0);
+		ssize_t got = kernel_process_vm_readv(tid, local, remote, batch);
 		total += (size_t)MAX(got, 0);
 		if (got != (ssize_t)wanted)
 			break;

@@ -8,7 +8,6 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 enum { SAMPLES_A_RING = 16, FEWEST_SAMPLES_A_RING = 2 };
 
@@ -28,12 +27,12 @@ static int open_event(pid_t tid, int64_t period_nsec, uint32_t stack_bytes, bool
 		.watermark = true,
 		.wakeup_watermark = UINT32_MAX,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = kernel_perf_event_open(&event, tid);
 	*sees_kernel = fd >= 0;
 	if (fd >= 0 || (errno != EACCES && errno != EPERM))
 		return fd;
 	event.exclude_kernel = true;
-	return (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return kernel_perf_event_open(&event, tid);
 }
 
 bool perf_ring_allowed(struct error *error)
@@ -73,8 +72,8 @@ bool perf_ring_init(struct perf_ring *ring, pid_t tid, int64_t period_nsec, uint
 		size *= 2;
 	/* Rings are locked memory, of which a user has only so much. */
 	for (; size >= MAX((size_t)stack_bytes * FEWEST_SAMPLES_A_RING, page_size); size /= 2) {
-		void *map = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-		if (map != MAP_FAILED) {
+		void *map = kernel_map_perf_ring(fd, page_size + size);
+		if (map) {
 			ring->map = map;
 			ring->map_size = page_size + size;
 			return true;

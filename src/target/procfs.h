@@ -1,13 +1,8 @@
 /* Small readers for /proc. A tid may stand wherever a pid does. */
 #pragma once
 
-#include "base/array.h"
 #include "base/macros.h"
-
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/stat.h>
-#include <sys/types.h>
+#include "target/kernel.h"
 
 /* Opens /proc/<the formatted path> for reading, close-on-exec. Returns -1 with errno set. */
 int procfs_open(const char *format, ...) PRINTF_LIKE(1);
@@ -18,10 +13,11 @@ bool procfs_reread(int fd, char *text, size_t size);
 /* A whole file as a new string, or NULL with errno set. `size` may be NULL. */
 char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
 
-typedef ARRAY(pid_t) pid_list;
-
 /* Replaces the list with the numbered entries of a folder. */
 void procfs_list(pid_list *ids, const char *format, ...) PRINTF_LIKE(2);
+
+/* All zeros if there is no such file. */
+struct stat procfs_stat(const char *format, ...) PRINTF_LIKE(1);
 
 /* The text after "KEY:" and its blanks in a file shaped like `status`, or NULL. */
 const char *procfs_status_text(const char *status, const char *key);
@@ -33,6 +29,3 @@ const char *procfs_stat_field(const char *stat, int number);
 
 /* The file behind a descriptor of the thread; all zeros if there is none. */
 struct stat procfs_stat_fd(pid_t tid, int fd);
-
-/* The id that the thread has in its own pid namespace; `tid` if that cannot be read. */
-pid_t procfs_inner_tid(pid_t tid);

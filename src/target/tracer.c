@@ -3,15 +3,13 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "base/clock.h"
+#include "target/kernel.h"
 #include "target/syscalls.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
 
 enum {
 	ERESTARTNOHAND = 514, /* the kernel's own: restart the call unless a handler runs */
@@ -45,7 +43,7 @@ struct tracer {
 static int peek(idtype_t kind, pid_t id, int events, siginfo_t *info)
 {
 	info->si_pid = 0;
-	return waitid(kind, (id_t)id, info, events | WNOHANG | WNOWAIT | __WALL);
+	return kernel_waitid(kind, id, info, events | WNOHANG | WNOWAIT | __WALL);
 }
 
 static bool is_trapped(const siginfo_t *info)
@@ -66,7 +64,7 @@ static bool reap(const struct tracer *tracer, struct attachment *attachment)
 	if (info.si_pid == 0 || is_trapped(&info))
 		return true;
 	if (attachment->tid != tracer->own_child)
-		waitid(P_PID, (id_t)attachment->tid, &info, WEXITED | WNOHANG | __WALL);
+		kernel_waitid(P_PID, attachment->tid, &info, WEXITED | WNOHANG | __WALL);
 	return false;
 }
 
@@ -127,21 +125,21 @@ void tracer_destroy(struct tracer *tracer)
 
 bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
 {
-	if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
+	if (kernel_ptrace(PTRACE_SEIZE, tid, 0, NULL) != 0)
 		return false;
-	int64_t now = now_nsec();
+	int64_t now = kernel_now();
 	pthread_mutex_lock(&tracer->lock);
 	array_push(&tracer->attached, (struct attachment){pid, tid, now});
 	pthread_mutex_unlock(&tracer->lock);
 
 	/* If the id is gone, the thread has just called exec and goes by that of its process. */
-	if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
-		ptrace(PTRACE_INTERRUPT, pid, 0, 0);
+	if (kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) != 0)
+		kernel_ptrace(PTRACE_INTERRUPT, pid, 0, NULL);
 
 	if (tracer->spins_to_skip > 0)
 		tracer->spins_to_skip--;
 	else
-		tracer->spin_until_nsec = now_nsec() + SPIN_NSEC;
+		tracer->spin_until_nsec = kernel_now() + SPIN_NSEC;
 	return true;
 }
 
@@ -170,10 +168,10 @@ bool tracer_is_pending(struct tracer *tracer, pid_t tid)
 		return false;
 	/* An exec can put a thread that is not attached in the place of a leader that was. */
 	pthread_mutex_lock(&tracer->lock);
-	bool pending = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+	bool pending = kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
 	if (!pending) {
 		reap_locked(tracer);
-		pending = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+		pending = kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
 	}
 	if (!pending)
 		forget_locked(tracer, tid);
@@ -193,7 +191,7 @@ static bool poll_trap(struct tracer *tracer, siginfo_t *info)
 {
 	if (peek(P_ALL, 0, WSTOPPED | __WNOTHREAD, info) == 0 && is_trapped(info))
 		return true;
-	tracer->quiet_nsec = now_nsec();
+	tracer->quiet_nsec = kernel_now();
 	return false;
 }
 
@@ -220,13 +218,9 @@ static bool spin_for_trap(struct tracer *tracer, siginfo_t *info)
 
 static bool wait_for_trap(struct tracer *tracer, int64_t until_nsec, siginfo_t *info)
 {
-	sigset_t child_signal;
-	sigemptyset(&child_signal);
-	sigaddset(&child_signal, SIGCHLD);
-	for (int64_t left; (left = until_nsec - now_nsec()) > 0;) {
-		struct timespec timeout = timespec_from_nsec(left);
-		sigtimedwait(&child_signal, NULL, &timeout);
-		tracer->quiet_nsec = now_nsec();
+	for (int64_t left; (left = until_nsec - kernel_now()) > 0;) {
+		kernel_wait_for_sigchld(left);
+		tracer->quiet_nsec = kernel_now();
 		if (poll_trap(tracer, info))
 			return true;
 		reap_all(tracer);
@@ -241,7 +235,7 @@ static void read_registers(struct stop *stop)
 	struct user_regs_struct raw;
 	struct iovec set = {&raw, sizeof raw};
 	stop->call.number = -1;
-	stop->readable = ptrace(PTRACE_GETREGSET, stop->tid, NT_PRSTATUS, &set) == 0 &&
+	stop->readable = kernel_ptrace(PTRACE_GETREGSET, stop->tid, NT_PRSTATUS, &set) == 0 &&
 			 set.iov_len == sizeof raw;
 	if (!stop->readable)
 		return;
@@ -250,7 +244,8 @@ static void read_registers(struct stop *stop)
 	/* It was seen running, but entered a call that a stop breaks before the stop landed. */
 	if (stop->call.result == -EINTR && syscall_fails_on_stop(stop->call.number)) {
 		arch_set_call_result(&raw, -ERESTARTNOHAND);
-		stop->restarted = ptrace(PTRACE_SETREGSET, stop->tid, NT_PRSTATUS, &set) == 0;
+		stop->restarted =
+			kernel_ptrace(PTRACE_SETREGSET, stop->tid, NT_PRSTATUS, &set) == 0;
 	}
 }
 
@@ -262,7 +257,7 @@ bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *st
 		return false;
 
 	/* An event in the high byte marks our interrupt or a job stop; neither is passed on. */
-	int64_t now = now_nsec(), asked_nsec = asked_at(tracer, info.si_pid);
+	int64_t now = kernel_now(), asked_nsec = asked_at(tracer, info.si_pid);
 	*stop = (struct stop){
 		.tid = info.si_pid,
 		.signal = info.si_status >> 8 ? 0 : info.si_status,
@@ -277,7 +272,7 @@ void tracer_release(struct tracer *tracer, const struct stop *stop)
 {
 	/* This fails only for a thread that was killed meanwhile, which stays to be reaped. */
 	pthread_mutex_lock(&tracer->lock);
-	if (ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0)
+	if (kernel_ptrace(PTRACE_DETACH, stop->tid, 0, (void *)(long)stop->signal) == 0)
 		forget_locked(tracer, stop->tid);
 	pthread_mutex_unlock(&tracer->lock);
 }

@@ -6,6 +6,7 @@
 #include "runtime/python/code.h"
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
+#include "target/pid_namespace.h"
 #include "target/procfs.h"
 
 /* Chains that alternate quickly can fool one look, by being back in place just then. */
@@ -123,7 +124,7 @@ static struct python_thread *find_thread(struct python_reader *reader, pid_t tid
 		if (reader->threads.count >= reader->thread_sweep_count)
 			sweep_threads(reader);
 		thread = xcalloc(1, sizeof *thread);
-		thread->inner_tid = procfs_inner_tid(tid);
+		thread->inner_tid = pid_namespace_inner_id(tid);
 		map_put(&reader->threads, (uint64_t)tid, thread);
 	}
 	thread->used = true;

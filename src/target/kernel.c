@@ -1,0 +1,102 @@
+#include "target/kernel.h"
+
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int kernel_open(const char *path)
+{
+	/* A path under a target's root could be a FIFO or a terminal. */
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
+{
+	return pread(fd, buffer, size, offset);
+}
+
+int kernel_stat(const char *path, struct stat *file)
+{
+	return stat(path, file);
+}
+
+void kernel_list(const char *path, pid_list *ids)
+{
+	DIR *folder = opendir(path);
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (isdigit((unsigned char)entry->d_name[0]))
+			array_push(ids, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(folder);
+}
+
+pid_t kernel_getpgid(pid_t pid)
+{
+	return getpgid(pid);
+}
+
+pid_t kernel_getsid(pid_t pid)
+{
+	return getsid(pid);
+}
+
+ssize_t kernel_process_vm_readv(pid_t tid, const struct iovec *local, const struct iovec *remote,
+				size_t count)
+{
+	return process_vm_readv(tid, local, count, remote, count, 0);
+}
+
+long kernel_ptrace(int request, pid_t tid, long address, void *data)
+{
+	return ptrace(request, tid, address, data);
+}
+
+int kernel_waitid(idtype_t kind, pid_t id, siginfo_t *info, int options)
+{
+	return waitid(kind, (id_t)id, info, options);
+}
+
+void kernel_wait_for_sigchld(int64_t timeout_nsec)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	struct timespec timeout = timespec_from_nsec(timeout_nsec);
+	sigtimedwait(&signals, NULL, &timeout);
+}
+
+int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid)
+{
+	return (int)syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+void *kernel_map_perf_ring(int fd, size_t size)
+{
+	void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+bool kernel_process_clock(pid_t pid, clockid_t *clock)
+{
+	return clock_getcpuclockid(pid, clock) == 0;
+}
+
+int64_t kernel_clock_nsec(clockid_t clock)
+{
+	return clock_nsec(clock);
+}
+
+void kernel_sleep_until(int64_t nsec)
+{
+	struct timespec until = timespec_from_nsec(nsec);
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}

@@ -1,0 +1,51 @@
+/*
+ * The calls through which the recorder sees a target: /proc, memory, ptrace, perf events and
+ * clocks. Each is the system call of that name, with its results and errno. The recorder's tests
+ * link a scripted kernel in place of kernel.c, so any new way to see a target belongs here.
+ */
+#pragma once
+
+#include "base/array.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+
+struct perf_event_attr;
+
+typedef ARRAY(pid_t) pid_list;
+
+/* For reading, close-on-exec. The descriptor is closed with close(). */
+int kernel_open(const char *path);
+ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset);
+int kernel_stat(const char *path, struct stat *file);
+/* Appends the numbered entries of a folder. */
+void kernel_list(const char *path, pid_list *ids);
+
+pid_t kernel_getpgid(pid_t pid);
+pid_t kernel_getsid(pid_t pid);
+ssize_t kernel_process_vm_readv(pid_t tid, const struct iovec *local, const struct iovec *remote,
+				size_t count);
+
+long kernel_ptrace(int request, pid_t tid, long address, void *data);
+int kernel_waitid(idtype_t kind, pid_t id, siginfo_t *info, int options);
+/* Waits for SIGCHLD, which must be blocked, for at most this long. */
+void kernel_wait_for_sigchld(int64_t timeout_nsec);
+
+int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid);
+/* Returns NULL on failure. The ring is unmapped with munmap(). */
+void *kernel_map_perf_ring(int fd, size_t size);
+
+bool kernel_process_clock(pid_t pid, clockid_t *clock);
+/* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
+int64_t kernel_clock_nsec(clockid_t clock);
+void kernel_sleep_until(int64_t nsec);
+
+static inline int64_t kernel_now(void)
+{
+	return kernel_clock_nsec(CLOCK_MONOTONIC);
+}
