@@ -45,9 +45,14 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 
 AC_ARG_ENABLE([sanitizers],
-	[AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
-AS_IF([test "$enable_sanitizers" = yes],
-	[AC_SUBST([SANITIZER_CFLAGS], ['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
+	[AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+		[build with AddressSanitizer and UBSan, or with ThreadSanitizer])])
+AS_CASE([${enable_sanitizers-no}],
+	[no], [],
+	[yes], [SANITIZER_CFLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all'],
+	[thread], [SANITIZER_CFLAGS=-fsanitize=thread],
+	[AC_MSG_ERROR([--enable-sanitizers takes no value, or "thread"])])
+AC_SUBST([SANITIZER_CFLAGS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
