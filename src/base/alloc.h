@@ -10,6 +10,8 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 
+_Noreturn void out_of_memory(void);
+
 void *xcalloc(size_t count, size_t size) NEVER_NULL;
 void *xreallocarray(void *memory, size_t count, size_t size) NEVER_NULL;
 char *xstrdup(const char *text) NEVER_NULL;

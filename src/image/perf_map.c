@@ -2,11 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/interval_tree.h"
 #include "image/function_name.h"
 #include "image/paths.h"
 
 #include <fcntl.h>
-#include <search.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,9 +14,8 @@ enum { CHUNK_SIZE = 64 << 10, MAX_MEMORY = 256 << 20 };
 
 static const uid_t ANY_OWNER = (uid_t)-1;
 
-struct code {
-	uint64_t start;
-	uint64_t end;
+struct jit_function {
+	struct interval range;
 	char name[];
 };
 
@@ -26,7 +25,7 @@ struct perf_map {
 	uid_t owner;
 	ino_t inode;
 	off_t read_up_to;
-	void *tree; /* of struct code, none overlapping */
+	struct interval_tree functions;
 	size_t memory;
 };
 
@@ -66,7 +65,7 @@ struct perf_map *perf_map_create(pid_t pid)
 
 static void forget_all(struct perf_map *map)
 {
-	tdestroy(TAKE(map->tree), free);
+	interval_tree_deinit(&map->functions);
 	map->read_up_to = 0;
 	map->memory = 0;
 }
@@ -81,22 +80,9 @@ void perf_map_destroy(struct perf_map *map)
 	free(map);
 }
 
-/* Ranges that overlap compare equal. */
-static int compare_code(const void *left, const void *right)
-{
-	const struct code *a = left, *b = right;
-	return (a->start >= b->end) - (a->end <= b->start);
-}
-
-static struct code *find_overlap(const struct perf_map *map, uint64_t start, uint64_t end)
-{
-	struct code **found = tfind(&(struct code){start, end}, &map->tree, compare_code);
-	return found ? *found : NULL;
-}
-
 static size_t size_with_name(const char *name)
 {
-	return sizeof(struct code) + strlen(name) + 1;
+	return sizeof(struct jit_function) + strlen(name) + 1;
 }
 
 static void insert(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
@@ -104,22 +90,21 @@ static void insert(struct perf_map *map, uint64_t start, uint64_t end, const cha
 	if (start >= end || map->memory > MAX_MEMORY)
 		return;
 	size_t size = size_with_name(name);
-	struct code *code = xcalloc(1, size);
-	*code = (struct code){start, end};
-	memcpy(code->name, name, size - sizeof *code);
-	if (tsearch(code, &map->tree, compare_code))
-		map->memory += size;
-	else
-		free(code);
+	struct jit_function *function = xcalloc(1, size);
+	function->range = (struct interval){start, end};
+	memcpy(function->name, name, size - sizeof *function);
+	interval_tree_insert(&map->functions, function);
+	map->memory += size;
 }
 
 static void override(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
 {
-	for (struct code *old; (old = find_overlap(map, start, end)); free(old)) {
-		tdelete(old, &map->tree, compare_code);
+	struct jit_function *old;
+	while ((old = interval_tree_take_overlap(&map->functions, (struct interval){start, end}))) {
 		map->memory -= size_with_name(old->name);
-		insert(map, old->start, start, old->name);
-		insert(map, end, old->end, old->name);
+		insert(map, old->range.start, start, old->name);
+		insert(map, end, old->range.end, old->name);
+		free(old);
 	}
 	insert(map, start, end, name);
 }
@@ -178,7 +163,6 @@ static void read_new_lines(struct perf_map *map)
 const char *perf_map_find(struct perf_map *map, uint64_t address)
 {
 	read_new_lines(map);
-	const struct code *code =
-		address < UINT64_MAX ? find_overlap(map, address, address + 1) : NULL;
-	return code ? code->name : NULL;
+	const struct jit_function *function = interval_tree_find(&map->functions, address);
+	return function ? function->name : NULL;
 }

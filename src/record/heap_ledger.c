@@ -3,11 +3,9 @@
 #include "base/alloc.h"
 
 #include <math.h>
-#include <search.h>
 
 struct mapping {
-	uint64_t start;
-	uint64_t end;
+	struct interval range;
 	uint64_t ticket;
 	struct heap_event sample; /* its size is 0 if the mapping was not sampled */
 };
@@ -44,8 +42,7 @@ void heap_ledger_deinit(struct heap_ledger *ledger)
 	map_for_each (slot, &ledger->blocks)
 		free(slot->value);
 	map_deinit(&ledger->blocks);
-	tdestroy(ledger->mappings, free);
-	ledger->mappings = NULL;
+	interval_tree_deinit(&ledger->mappings);
 }
 
 void heap_ledger_allocate(struct heap_ledger *ledger, uint64_t ticket,
@@ -65,33 +62,13 @@ void heap_ledger_free(struct heap_ledger *ledger, uint64_t ticket)
 	free(block);
 }
 
-/* Mappings that overlap are equal, so a search finds one that overlaps the key. */
-static int compare_mappings(const void *left, const void *right)
-{
-	const struct mapping *a = left, *b = right;
-	return (a->start >= b->end) - (a->end <= b->start);
-}
-
-static struct mapping *find_mapping(const struct heap_ledger *ledger, uint64_t start, uint64_t end)
-{
-	struct mapping key = {.start = start, .end = end};
-	struct mapping **found = tfind(&key, &ledger->mappings, compare_mappings);
-	return found && start < end ? *found : NULL;
-}
-
-static void insert_mapping(struct heap_ledger *ledger, struct mapping *mapping)
-{
-	if (!tsearch(mapping, &ledger->mappings, compare_mappings))
-		abort(); /* out of memory */
-}
-
 static void add_mapping(struct heap_ledger *ledger, struct mapping mapping)
 {
 	if (mapping.sample.size)
 		write_allocation(ledger->log, &mapping.sample);
 	struct mapping *kept = xcalloc(1, sizeof *kept);
 	*kept = mapping;
-	insert_mapping(ledger, kept);
+	interval_tree_insert(&ledger->mappings, kept);
 }
 
 /* A part keeps its share of the weight. It is live, but is no new allocation. */
@@ -100,9 +77,9 @@ static void keep_part(struct heap_ledger *ledger, const struct mapping *whole, u
 {
 	if (start >= end)
 		return;
-	struct mapping part = {start, end, whole->ticket, whole->sample};
+	struct mapping part = {{start, end}, whole->ticket, whole->sample};
 	if (whole->sample.size) {
-		part.sample.size = MIN(end, whole->start + whole->sample.size) - start;
+		part.sample.size = MIN(end, whole->range.start + whole->sample.size) - start;
 		part.sample.bytes = (uint64_t)((__uint128_t)whole->sample.bytes * part.sample.size /
 					       whole->sample.size);
 		part.sample.carried = true;
@@ -111,39 +88,38 @@ static void keep_part(struct heap_ledger *ledger, const struct mapping *whole, u
 }
 
 /* The kernel maps and unmaps whole pages. */
-static struct mapping pages_of(struct extent extent)
+static struct interval pages_of(struct extent extent)
 {
 	uint64_t page = (uint64_t)getpagesize();
-	return (struct mapping){.start = extent.address / page * page,
-				.end = roundup(extent.address + extent.size, page)};
+	return (struct interval){.start = extent.address / page * page,
+				 .end = roundup(extent.address + extent.size, page)};
 }
 
 void heap_ledger_unmap(struct heap_ledger *ledger, uint64_t ticket, struct extent extent)
 {
-	struct mapping hole = pages_of(extent), *mapping;
+	struct interval hole = pages_of(extent);
+	struct mapping *mapping;
 	AUTO_ARRAY mapping_list newer = {0};
-	while ((mapping = find_mapping(ledger, hole.start, hole.end))) {
-		tdelete(mapping, &ledger->mappings, compare_mappings);
+	while ((mapping = interval_tree_take_overlap(&ledger->mappings, hole))) {
 		if (mapping->ticket >= ticket) {
 			array_push(&newer, mapping);
 			continue;
 		}
 		if (mapping->sample.size)
 			write_free(ledger->log, &mapping->sample, false);
-		keep_part(ledger, mapping, mapping->start, hole.start);
-		keep_part(ledger, mapping, hole.end, mapping->end);
+		keep_part(ledger, mapping, mapping->range.start, hole.start);
+		keep_part(ledger, mapping, hole.end, mapping->range.end);
 		free(mapping);
 	}
 	array_for_each (spared, &newer)
-		insert_mapping(ledger, *spared);
+		interval_tree_insert(&ledger->mappings, *spared);
 }
 
 void heap_ledger_map(struct heap_ledger *ledger, uint64_t ticket, struct extent extent,
 		     const struct heap_event *sample)
 {
 	heap_ledger_unmap(ledger, UINT64_MAX, extent);
-	struct mapping mapping = pages_of(extent);
-	mapping.ticket = ticket;
+	struct mapping mapping = {.range = pages_of(extent), .ticket = ticket};
 	if (sample)
 		mapping.sample = *sample;
 	add_mapping(ledger, mapping);
@@ -151,13 +127,13 @@ void heap_ledger_map(struct heap_ledger *ledger, uint64_t ticket, struct extent 
 
 bool heap_ledger_is_mapped(const struct heap_ledger *ledger, uint64_t address)
 {
-	return find_mapping(ledger, address, address + 1);
+	return interval_tree_find(&ledger->mappings, address);
 }
 
-static void list_mapping(const void *node, VISIT visit, void *samples)
+static void list_mapping(void *samples, void *item)
 {
-	struct mapping *mapping = *(struct mapping *const *)node;
-	if ((visit == postorder || visit == leaf) && mapping->sample.size)
+	struct mapping *mapping = item;
+	if (mapping->sample.size)
 		array_push((sample_list *)samples, &mapping->sample);
 }
 
@@ -166,7 +142,7 @@ static sample_list list_samples(const struct heap_ledger *ledger)
 	sample_list samples = {0};
 	map_for_each (slot, &ledger->blocks)
 		array_push(&samples, slot->value);
-	twalk_r(ledger->mappings, list_mapping, &samples);
+	interval_tree_for_each(&ledger->mappings, list_mapping, &samples);
 	return samples;
 }
 

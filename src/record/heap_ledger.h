@@ -1,6 +1,7 @@
 /* The sampled allocations that one process holds. Every change is written as heap events. */
 #pragma once
 
+#include "base/interval_tree.h"
 #include "base/map.h"
 #include "heap/channel.h"
 #include "record/journal.h"
@@ -14,8 +15,8 @@ struct heap_log {
 
 struct heap_ledger {
 	struct heap_log *log;
-	struct map blocks; /* by ticket */
-	void *mappings;	   /* for tsearch: all anonymous ones, which never overlap */
+	struct map blocks;	       /* by ticket */
+	struct interval_tree mappings; /* all anonymous ones */
 };
 
 /* Writes nothing, so what is left stays live. */

@@ -155,7 +155,8 @@ static void release_the_dead(struct heap_tracker *tracker)
 {
 	map_for_each (slot, &tracker->processes.by_key) {
 		struct heap_process *entry = slot->value;
-		if ((entry->ledger.blocks.count > 0 || entry->ledger.mappings) &&
+		if ((entry->ledger.blocks.count > 0 ||
+		     !interval_tree_is_empty(&entry->ledger.mappings)) &&
 		    kill(entry->process->pid, 0) != 0 && errno == ESRCH &&
 		    !collector_end_of_process(tracker->collector, entry->key))
 			release_at_exit(tracker, entry);
