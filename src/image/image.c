@@ -21,7 +21,7 @@ struct image {
 	atomic_size_t holders;
 	char *path;
 	pid_t pid;
-	bool is_jit;
+	jit_owner_reader *read_jit_owner; /* NULL unless it is a JIT image */
 	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 	struct mapped_file file;
 	uint8_t fingerprint[FINGERPRINT_BYTES];
@@ -85,10 +85,10 @@ struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t
 	return image;
 }
 
-struct image *image_for_jit(pid_t pid)
+struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner)
 {
 	struct image *image = image_create("[jit]", pid);
-	image->is_jit = true;
+	image->read_jit_owner = read_owner;
 	return image;
 }
 
@@ -124,7 +124,12 @@ pid_t image_pid(const struct image *image)
 
 bool image_is_jit(const struct image *image)
 {
-	return image->is_jit;
+	return image->read_jit_owner;
+}
+
+struct jit_owner image_jit_owner(const struct image *image)
+{
+	return image->read_jit_owner(image->pid);
 }
 
 const char *image_build_id(const struct image *image)

@@ -11,6 +11,16 @@
 
 struct image;
 
+#define UNKNOWN_UID ((uid_t)-1)
+
+/* What it takes to find a process's perf map, and to trust it. */
+struct jit_owner {
+	pid_t inner_pid; /* in the process's own pid namespace */
+	uid_t uid;	 /* of the files that it creates, or UNKNOWN_UID */
+};
+
+typedef struct jit_owner jit_owner_reader(pid_t pid);
+
 /*
  * `pid` is a process that maps the image: debug files are also looked for under its root. The
  * descriptor is borrowed. Where the contents are not ELF, the image has only its path.
@@ -18,8 +28,12 @@ struct image;
 struct image *image_from_file(int fd, const char *path, pid_t pid);
 /* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
 struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
-/* Stands for the code that a process generated at run time; its addresses are absolute. */
-struct image *image_for_jit(pid_t pid);
+/*
+ * Stands for the code that a process generated at run time; its addresses are absolute.
+ * `read_owner` is called only when that code is first named, on the thread that names it: most
+ * processes have none, and a server may change its user after it has started.
+ */
+struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner);
 
 /* These, and all accessors down to image_close_elf, may be called from any thread. */
 struct image *image_hold(struct image *image);
@@ -28,6 +42,8 @@ void image_release(struct image *image);
 const char *image_path(const struct image *image);
 pid_t image_pid(const struct image *image);
 bool image_is_jit(const struct image *image);
+/* Only for a JIT image. */
+struct jit_owner image_jit_owner(const struct image *image);
 /* In hex, or NULL. */
 const char *image_build_id(const struct image *image);
 /* True once the file has been overwritten in place: it no longer tells of the mapped code. */

@@ -12,8 +12,6 @@
 
 enum { CHUNK_SIZE = 64 << 10, MAX_MEMORY = 256 << 20 };
 
-static const uid_t ANY_OWNER = (uid_t)-1;
-
 struct jit_function {
 	struct interval range;
 	char name[];
@@ -29,18 +27,6 @@ struct perf_map {
 	size_t memory;
 };
 
-/* Returns the last number after the key, or `otherwise`. */
-static long status_number(pid_t pid, const char *key, long otherwise)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
-	AUTO_FCLOSE FILE *status = fopen(path, "re");
-	AUTO_FREE char *line = NULL;
-	for (size_t size = 0; status && getline(&line, &size, status) > 0;)
-		if (strncmp(line, key, strlen(key)) == 0 && strrchr(line, '\t'))
-			return strtol(strrchr(line, '\t'), NULL, 10);
-	return otherwise;
-}
-
 static int open_private_tmp(pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/root/tmp", pid);
@@ -53,13 +39,13 @@ static int open_private_tmp(pid_t pid)
 	return take_fd(&folder);
 }
 
-struct perf_map *perf_map_create(pid_t pid)
+struct perf_map *perf_map_create(pid_t pid, struct jit_owner owner)
 {
 	struct perf_map *map = xcalloc(1, sizeof *map);
 	map->folder = open_private_tmp(pid);
-	map->path = xasprintf("%sperf-%ld.map", map->folder == AT_FDCWD ? "/tmp/" : "",
-			      status_number(pid, "NSpid:", pid));
-	map->owner = (uid_t)status_number(pid, "Uid:", ANY_OWNER);
+	map->path =
+		xasprintf("%sperf-%d.map", map->folder == AT_FDCWD ? "/tmp/" : "", owner.inner_pid);
+	map->owner = owner.uid;
 	return map;
 }
 
@@ -139,7 +125,7 @@ static size_t read_chunk(struct perf_map *map, char *chunk, size_t size)
 /* Anyone may write to /tmp, and so make up names for another user's process. */
 static bool is_trusted(const struct perf_map *map, uid_t owner)
 {
-	return map->owner == ANY_OWNER || owner == map->owner || owner == 0 || owner == geteuid();
+	return map->owner == UNKNOWN_UID || owner == map->owner || owner == 0 || owner == geteuid();
 }
 
 static void read_new_lines(struct perf_map *map)

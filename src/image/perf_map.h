@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
+#include "image/image.h"
 
 struct perf_map;
 
-/* The file need not exist yet. A container's can be found only if this precedes its end. */
-struct perf_map *perf_map_create(pid_t pid);
+/* The file need not exist yet. A container's /tmp can be opened only while `pid` lives. */
+struct perf_map *perf_map_create(pid_t pid, struct jit_owner owner);
 void perf_map_destroy(struct perf_map *map);
 
 /* Reads any new lines first. Returns NULL, or a name that holds until the next call. */

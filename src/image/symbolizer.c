@@ -27,7 +27,7 @@ static struct module *module_of(struct symbolizer *symbolizer, struct image *ima
 		module = xcalloc(1, sizeof *module);
 		module->image = image_hold(image);
 		if (image_is_jit(image))
-			module->jit = perf_map_create(image_pid(image));
+			module->jit = perf_map_create(image_pid(image), image_jit_owner(image));
 		else
 			module->elf = elf_names_create(image, symbolizer->debuginfod);
 		map_put(&symbolizer->modules, (uintptr_t)image, module);

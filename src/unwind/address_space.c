@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "target/pid_namespace.h"
 #include "target/procfs.h"
 #include "unwind/libunwind_step.h"
 #include "unwind/regions.h"
@@ -31,10 +32,22 @@ struct address_space {
 	struct libunwind_session *libunwind;
 };
 
+static struct jit_owner read_jit_owner(pid_t pid)
+{
+	struct jit_owner owner = {pid_namespace_inner_id(pid), UNKNOWN_UID};
+	AUTO_FREE char *status = procfs_read(NULL, "%d/status", pid);
+	/* The fourth id is the one that owns new files. */
+	char *uids = (char *)procfs_status_text(status, "Uid");
+	for (int i = 0; uids && i < 4; i++)
+		owner.uid = (uid_t)strtoul(uids, &uids, 10);
+	return owner;
+}
+
 struct address_space *address_space_create(struct image_pool *pool, pid_t pid)
 {
 	struct address_space *space = xcalloc(1, sizeof *space);
-	*space = (struct address_space){.pool = pool, .pid = pid, .jit_image = image_for_jit(pid)};
+	*space = (struct address_space){
+		.pool = pool, .pid = pid, .jit_image = image_for_jit(pid, read_jit_owner)};
 	return space;
 }
 

@@ -126,9 +126,14 @@ struct jit {
 	struct symbolizer *symbolizer;
 };
 
+static struct jit_owner own_ids(pid_t pid)
+{
+	return (struct jit_owner){pid, geteuid()};
+}
+
 static struct jit jit_start(void)
 {
-	struct jit jit = {xasprintf("/tmp/perf-%d.map", getpid()), image_for_jit(getpid()),
+	struct jit jit = {xasprintf("/tmp/perf-%d.map", getpid()), image_for_jit(getpid(), own_ids),
 			  symbolizer_create(false)};
 	unlink(jit.path);
 	return jit;
