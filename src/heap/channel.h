@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "heap/doorbell.h"
+#include "heap/eventcount.h"
 #include "target/registers.h"
 
 /* Holds the channel's key, in decimal. */
@@ -18,10 +18,10 @@
 
 enum {
 	CHANNEL_SLOTS = 32768,
-	CHANNEL_SNAPSHOTS = 128,
+	CHANNEL_THREAD_COPIES = 128,
 	CHANNEL_NATIVE_PROCESSES = 1021,
-	SNAPSHOT_STACK_BYTES = 128 * 1024,
-	NO_SNAPSHOT = CHANNEL_SNAPSHOTS,
+	THREAD_COPY_STACK_BYTES = 128 * 1024,
+	NO_THREAD_COPY = CHANNEL_THREAD_COPIES,
 	CACHE_LINE = 64,
 };
 
@@ -64,7 +64,7 @@ struct message {
 	uint8_t kind;	   /* enum message_kind */
 	uint8_t allocator; /* enum allocator */
 	uint8_t sampled;
-	uint8_t snapshot; /* of a sample: an index, or NO_SNAPSHOT */
+	uint8_t copy; /* of a sample: an index, or NO_THREAD_COPY */
 	struct extent new;
 	struct extent old;
 	uint64_t ticket;
@@ -76,12 +76,12 @@ struct channel_slot {
 };
 
 /* A thread as it was inside the shim. */
-struct snapshot {
+struct thread_copy {
 	struct registers registers;
 	uint32_t held; /* the thread waits until the collector is done with the message */
 	uint32_t cpu;
 	uint32_t stack_size;
-	char stack[SNAPSHOT_STACK_BYTES]; /* from the stack pointer up */
+	char stack[THREAD_COPY_STACK_BYTES]; /* from the stack pointer up */
 };
 
 struct channel {
@@ -95,17 +95,17 @@ struct channel {
 	_Atomic uint64_t stalled_until;
 
 	_Alignas(CACHE_LINE) _Atomic uint64_t head;
-	struct doorbell work;
+	struct eventcount work;
 	_Alignas(CACHE_LINE) _Atomic uint64_t tail;
-	struct doorbell progress;
+	struct eventcount progress;
 
-	/* The process that has claimed each snapshot, or 0. The collector gives them back. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t snapshot_owners[CHANNEL_SNAPSHOTS];
+	/* The process that has claimed each copy, or 0. The collector gives them back. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t copy_owners[CHANNEL_THREAD_COPIES];
 	/* Processes for which a copy of the stack is enough. Others wait for each sample. */
 	_Atomic uint64_t native_processes[CHANNEL_NATIVE_PROCESSES];
 
 	struct channel_slot slots[CHANNEL_SLOTS];
-	struct snapshot snapshots[CHANNEL_SNAPSHOTS];
+	struct thread_copy copies[CHANNEL_THREAD_COPIES];
 };
 
 /* A process as it knows itself: the inode of its pid namespace (0 if unknown) and its pid there. */

@@ -40,7 +40,7 @@ void collector_deinit(struct collector *collector)
 		return;
 	channel->interval_bytes = 0;
 	channel->stalled_until = UINT64_MAX;
-	doorbell_ring(&channel->progress);
+	eventcount_notify(&channel->progress);
 	shmdt(channel);
 	collector->channel = NULL;
 }
@@ -57,10 +57,10 @@ static bool is_finished(const struct collector *collector, uint64_t ticket)
 
 void collector_wait(struct collector *collector, int64_t deadline_nsec)
 {
-	companion_review(&collector->companion, now_nsec());
-	uint32_t state = doorbell_listen(&collector->channel->work);
+	cpu_follower_expire(&collector->follower, now_nsec());
+	uint32_t state = eventcount_prepare_wait(&collector->channel->work);
 	if (!is_finished(collector, collector->tail))
-		doorbell_wait(&collector->channel->work, state, deadline_nsec);
+		eventcount_wait(&collector->channel->work, state, deadline_nsec);
 }
 
 uint64_t collector_end(const struct collector *collector)
@@ -82,7 +82,7 @@ static void advance(struct collector *collector)
 {
 	collector->blocked_since_nsec = 0;
 	collector->channel->tail = ++collector->tail;
-	doorbell_ring(&collector->channel->progress);
+	eventcount_notify(&collector->channel->progress);
 }
 
 static bool is_sane_extent(struct extent extent)
@@ -97,30 +97,30 @@ static bool is_sane(const struct message *message)
 	return message->kind < MESSAGE_KIND_COUNT && message->allocator < ALLOCATOR_COUNT &&
 	       (pid_t)message->process > 0 && is_sane_extent(message->new) &&
 	       is_sane_extent(message->old) && (!allocates || message->new.size > 0) &&
-	       (message->sampled ? allocates && message->tid > 0 && message->snapshot <= NO_SNAPSHOT
+	       (message->sampled ? allocates && message->tid > 0 && message->copy <= NO_THREAD_COPY
 				 : message->kind != MESSAGE_BLOCK);
 }
 
-static bool copy_message(const struct collector *collector, struct arrival *arrival)
+static bool copy_message(const struct collector *collector, struct received_message *received)
 {
-	*arrival = (struct arrival){.message = slot_of(collector, collector->tail)->message,
-				    .ticket = collector->tail};
+	*received = (struct received_message){
+		.message = slot_of(collector, collector->tail)->message, .ticket = collector->tail};
 	atomic_signal_fence(memory_order_seq_cst); /* check the copy, not what may yet change */
-	if (!is_sane(&arrival->message))
+	if (!is_sane(&received->message))
 		return false;
-	if (!arrival->message.sampled || arrival->message.snapshot == NO_SNAPSHOT)
+	if (!received->message.sampled || received->message.copy == NO_THREAD_COPY)
 		return true;
 
-	const struct snapshot *snapshot = &collector->channel->snapshots[arrival->message.snapshot];
-	arrival->registers = snapshot->registers;
-	arrival->stack = snapshot->stack;
-	arrival->stack_size = snapshot->stack_size;
-	arrival->was_held = snapshot->held;
-	arrival->cpu = snapshot->cpu;
+	const struct thread_copy *copy = &collector->channel->copies[received->message.copy];
+	received->registers = copy->registers;
+	received->stack = copy->stack;
+	received->stack_size = copy->stack_size;
+	received->was_held = copy->held;
+	received->cpu = copy->cpu;
 	atomic_signal_fence(memory_order_seq_cst);
-	return arrival->stack_size <= sizeof snapshot->stack &&
-	       registers_has(&arrival->registers, REGISTER_SP) &&
-	       registers_has(&arrival->registers, REGISTER_PC);
+	return received->stack_size <= sizeof copy->stack &&
+	       registers_has(&received->registers, REGISTER_SP) &&
+	       registers_has(&received->registers, REGISTER_PC);
 }
 
 static bool is_overdue(struct collector *collector)
@@ -130,13 +130,14 @@ static bool is_overdue(struct collector *collector)
 	return now_nsec() - collector->blocked_since_nsec >= UNFINISHED_NSEC;
 }
 
-bool collector_next(struct collector *collector, uint64_t end, bool hurry, struct arrival *arrival)
+bool collector_next(struct collector *collector, uint64_t end, bool skip_unfinished,
+		    struct received_message *received)
 {
 	while (collector->tail < end) {
 		if (is_finished(collector, collector->tail)) {
-			if (copy_message(collector, arrival))
+			if (copy_message(collector, received))
 				return true;
-		} else if (!hurry && !is_overdue(collector)) {
+		} else if (!skip_unfinished && !is_overdue(collector)) {
 			return false;
 		}
 		collector->rejected++;
@@ -145,18 +146,18 @@ bool collector_next(struct collector *collector, uint64_t end, bool hurry, struc
 	return false;
 }
 
-bool collector_holds(const struct collector *collector, const struct arrival *arrival)
+bool collector_holds(const struct collector *collector, const struct received_message *received)
 {
-	return arrival->was_held && arrival->ticket >= collector->channel->stalled_until;
+	return received->was_held && received->ticket >= collector->channel->stalled_until;
 }
 
-void collector_release(struct collector *collector, const struct arrival *arrival)
+void collector_release(struct collector *collector, const struct received_message *received)
 {
-	if (arrival->stack)
-		collector->channel->snapshot_owners[arrival->message.snapshot] = 0;
+	if (received->stack)
+		collector->channel->copy_owners[received->message.copy] = 0;
 	advance(collector);
-	if (arrival->was_held)
-		companion_note_wait(&collector->companion, arrival->cpu, now_nsec());
+	if (received->was_held)
+		cpu_follower_note_wait(&collector->follower, received->cpu, now_nsec());
 }
 
 void collector_set_native(struct collector *collector, uint64_t process, bool native)
@@ -171,8 +172,8 @@ void collector_forget_process(struct collector *collector, uint64_t process)
 	collector_set_native(collector, process, false);
 	if (collector_end_of_process(collector, process))
 		return;
-	for (size_t i = 0; i < CHANNEL_SNAPSHOTS; i++)
-		atomic_compare_exchange_strong(&collector->channel->snapshot_owners[i],
+	for (size_t i = 0; i < CHANNEL_THREAD_COPIES; i++)
+		atomic_compare_exchange_strong(&collector->channel->copy_owners[i],
 					       &(uint64_t){process}, 0);
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "heap/channel.h"
-#include "heap/companion.h"
+#include "heap/cpu_follower.h"
 
 struct collector {
 	struct channel *channel;
@@ -12,13 +12,13 @@ struct collector {
 	int64_t blocked_since_nsec; /* at a message that was begun and not finished; or 0 */
 	uint64_t drops_taken;
 	uint64_t rejected;
-	struct companion companion;
+	struct cpu_follower follower;
 };
 
-struct arrival {
+struct received_message {
 	struct message message;
 	uint64_t ticket;
-	/* The rest is set if the message has a snapshot. */
+	/* The rest is set if the message has a copy. */
 	struct registers registers;
 	const void *stack;
 	size_t stack_size;
@@ -41,12 +41,13 @@ uint64_t collector_end_of_process(const struct collector *collector, uint64_t pr
 
 /*
  * Gets the oldest message, if its ticket is below `end`; collector_release must follow. One that
- * its sender has not finished is waited for over later calls, unless `hurry` is set.
+ * its sender has not finished is waited for over later calls, unless `skip_unfinished` is set.
  */
-bool collector_next(struct collector *collector, uint64_t end, bool hurry, struct arrival *arrival);
+bool collector_next(struct collector *collector, uint64_t end, bool skip_unfinished,
+		    struct received_message *received);
 /* Whether the sender is still waiting inside the shim, so that its memory stands still. */
-bool collector_holds(const struct collector *collector, const struct arrival *arrival);
-void collector_release(struct collector *collector, const struct arrival *arrival);
+bool collector_holds(const struct collector *collector, const struct received_message *received);
+void collector_release(struct collector *collector, const struct received_message *received);
 
 /* Says whether a copy of the stack is enough for this process, so that it need not wait. */
 void collector_set_native(struct collector *collector, uint64_t process, bool native);

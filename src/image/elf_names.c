@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "image/debug_file.h"
-#include "image/dwarf_places.h"
+#include "image/dwarf_locations.h"
 #include "image/function_bounds.h"
 #include "image/function_name.h"
 #include "image/go_table.h"
@@ -159,13 +159,13 @@ static bool is_startup_code(const struct elf_names *names, const struct symbol *
 	       elf_view_segment(&names->own, PT_INTERP) && strcmp(symbol->name, "_start") == 0;
 }
 
-void elf_names_describe(struct elf_names *names, uint64_t address, struct places *places)
+void elf_names_describe(struct elf_names *names, uint64_t address, struct locations *locations)
 {
 	if (image_was_rewritten(names->image)) {
-		places_add(places, name_by_offset(names->image, address), NULL, 0, 0);
+		locations_add(locations, name_by_offset(names->image, address), NULL, 0, 0);
 		return;
 	}
-	if (go_table_describe(&names->go, address, places))
+	if (go_table_describe(&names->go, address, locations))
 		return;
 	AUTO_FREE char *name = stub_name(names, address);
 	if (!name) {
@@ -173,8 +173,8 @@ void elf_names_describe(struct elf_names *names, uint64_t address, struct places
 		name = symbol ? symbols_function_name(&names->symbols, symbol->name)
 			      : name_without_symbol(names, address);
 		if (!is_startup_code(names, symbol) &&
-		    dwarf_describe(dwarf_of(names), &names->symbols, address, name, places))
+		    dwarf_describe(dwarf_of(names), &names->symbols, address, name, locations))
 			return;
 	}
-	places_add(places, TAKE(name), NULL, 0, 0);
+	locations_add(locations, TAKE(name), NULL, 0, 0);
 }

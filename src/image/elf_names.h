@@ -5,7 +5,7 @@
 #pragma once
 
 #include "image/debuginfod.h"
-#include "image/places.h"
+#include "image/locations.h"
 
 struct elf_names;
 
@@ -13,5 +13,5 @@ struct elf_names;
 struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod);
 void elf_names_destroy(struct elf_names *names);
 
-/* Adds one place or more. */
-void elf_names_describe(struct elf_names *names, uint64_t address, struct places *places);
+/* Adds one location or more. */
+void elf_names_describe(struct elf_names *names, uint64_t address, struct locations *locations);

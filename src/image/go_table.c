@@ -244,8 +244,8 @@ static const char *inlined_at(const struct go_table *table, const struct go_func
 	return name_at(table, offset_at(fields, 0));
 }
 
-static void add_place(const struct go_table *table, const struct go_function *function,
-		      const char *name, uint64_t address, struct places *places)
+static void add_location(const struct go_table *table, const struct go_function *function,
+			 const char *name, uint64_t address, struct locations *locations)
 {
 	struct record record = record_of(function);
 	int64_t file = value_at(table, function, record.files, address);
@@ -253,11 +253,12 @@ static void add_place(const struct go_table *table, const struct go_function *fu
 				   ? NULL
 				   : bytes_string(table->file_names,
 						  offset_at(table->unit_files, record.unit + file));
-	places_add(places, xstrndup(name, MAX_NAME_LENGTH), path ? xstrndup(path, PATH_MAX) : NULL,
-		   value_at(table, function, record.lines, address), 0);
+	locations_add(locations, xstrndup(name, MAX_NAME_LENGTH),
+		      path ? xstrndup(path, PATH_MAX) : NULL,
+		      value_at(table, function, record.lines, address), 0);
 }
 
-bool go_table_describe(const struct go_table *table, uint64_t address, struct places *places)
+bool go_table_describe(const struct go_table *table, uint64_t address, struct locations *locations)
 {
 	struct go_function function;
 	if (!go_table_find(table, address, &function))
@@ -266,11 +267,11 @@ bool go_table_describe(const struct go_table *table, uint64_t address, struct pl
 	if (!name)
 		return false;
 	uint64_t call;
-	while (places->list.count < MAX_PLACES - 1 &&
+	while (locations->list.count < MAX_LOCATIONS - 1 &&
 	       (inlined = inlined_at(table, &function, address, &call))) {
-		add_place(table, &function, inlined, address, places);
+		add_location(table, &function, inlined, address, locations);
 		address = call;
 	}
-	add_place(table, &function, name, address, places);
+	add_location(table, &function, name, address, locations);
 	return true;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "image/elf_view.h"
-#include "image/places.h"
+#include "image/locations.h"
 
 /* It points into the file and owns nothing. All zeros is a table with no functions. */
 struct go_table {
@@ -36,5 +36,5 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 int32_t go_table_frame_size(const struct go_table *table, const struct go_function *function,
 			    uint64_t address);
 
-/* Adds the places of an address, if it is in Go code. */
-bool go_table_describe(const struct go_table *table, uint64_t address, struct places *places);
+/* Adds the locations of an address, if it is in Go code. */
+bool go_table_describe(const struct go_table *table, uint64_t address, struct locations *locations);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct image {
-	atomic_size_t holders;
+	atomic_size_t references;
 	char *path;
 	pid_t pid;
 	jit_owner_reader *read_jit_owner; /* NULL unless it is a JIT image */
@@ -35,7 +35,7 @@ struct image {
 static struct image *image_create(const char *path, pid_t pid)
 {
 	struct image *image = xcalloc(1, sizeof *image);
-	atomic_init(&image->holders, 1);
+	atomic_init(&image->references, 1);
 	image->path = xstrdup(path);
 	image->pid = pid;
 	pthread_mutex_init(&image->lock, NULL);
@@ -92,15 +92,15 @@ struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner)
 	return image;
 }
 
-struct image *image_hold(struct image *image)
+struct image *image_retain(struct image *image)
 {
-	atomic_fetch_add(&image->holders, 1);
+	atomic_fetch_add(&image->references, 1);
 	return image;
 }
 
 void image_release(struct image *image)
 {
-	if (!image || atomic_fetch_sub(&image->holders, 1) > 1)
+	if (!image || atomic_fetch_sub(&image->references, 1) > 1)
 		return;
 
 	array_deinit(&image->lent);

@@ -36,7 +36,7 @@ struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t
 struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner);
 
 /* These, and all accessors down to image_close_elf, may be called from any thread. */
-struct image *image_hold(struct image *image);
+struct image *image_retain(struct image *image);
 void image_release(struct image *image);
 
 const char *image_path(const struct image *image);

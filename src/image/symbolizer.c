@@ -17,7 +17,7 @@ struct module {
 struct symbolizer {
 	struct debuginfod *debuginfod;
 	struct map modules; /* by the image's address */
-	struct places places;
+	struct locations locations;
 };
 
 static struct module *module_of(struct symbolizer *symbolizer, struct image *image)
@@ -25,7 +25,7 @@ static struct module *module_of(struct symbolizer *symbolizer, struct image *ima
 	struct module *module = map_get(&symbolizer->modules, (uintptr_t)image);
 	if (!module) {
 		module = xcalloc(1, sizeof *module);
-		module->image = image_hold(image);
+		module->image = image_retain(image);
 		if (image_is_jit(image))
 			module->jit = perf_map_create(image_pid(image), image_jit_owner(image));
 		else
@@ -58,24 +58,24 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	map_for_each (slot, &symbolizer->modules)
 		module_destroy(slot->value);
 	map_deinit(&symbolizer->modules);
-	places_deinit(&symbolizer->places);
+	locations_deinit(&symbolizer->locations);
 	debuginfod_destroy(symbolizer->debuginfod);
 	free(symbolizer);
 }
 
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,
-			   const struct source_place **places)
+			   const struct source_location **locations)
 {
-	places_clear(&symbolizer->places);
+	locations_clear(&symbolizer->locations);
 	struct module *module = module_of(symbolizer, image);
 	if (module->elf) {
-		elf_names_describe(module->elf, address, &symbolizer->places);
+		elf_names_describe(module->elf, address, &symbolizer->locations);
 	} else {
 		const char *name = perf_map_find(module->jit, address) ?: image_path(image);
-		places_add(&symbolizer->places, xstrdup(name), NULL, 0, 0);
+		locations_add(&symbolizer->locations, xstrdup(name), NULL, 0, 0);
 	}
-	*places = symbolizer->places.list.items;
-	return symbolizer->places.list.count;
+	*locations = symbolizer->locations.list.items;
+	return symbolizer->locations.list.count;
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)

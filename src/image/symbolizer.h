@@ -3,12 +3,12 @@
 
 #include "image/image.h"
 
-struct source_place {
+struct source_location {
 	const char *function; /* demangled; MODULE+0xOFFSET if there is no symbol */
 	const char *path;     /* NULL when unknown */
 	int line;	      /* 0 when unknown */
 	int column;	      /* 0 when unknown */
-	bool inlined;	      /* into the place that follows */
+	bool inlined;	      /* into the location that follows */
 };
 
 struct symbolizer;
@@ -17,11 +17,11 @@ struct symbolizer *symbolizer_create(bool use_debuginfod);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /*
- * Describes an address as one place or more, innermost first, and returns how many. They hold
+ * Describes an address as one location or more, innermost first, and returns how many. They hold
  * until the next call. The symbolizer keeps the image for as long as it caches anything of it.
  */
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,
-			   const struct source_place **places);
+			   const struct source_location **locations);
 
 /* Lets go of the images that nothing was asked of since the previous trim. */
 void symbolizer_trim(struct symbolizer *symbolizer);

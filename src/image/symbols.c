@@ -86,7 +86,7 @@ static uint64_t end_of_code(const struct elf_view *file, const Elf64_Sym *entry)
 	if (is_function && entry->st_size > 0)
 		return entry->st_value + entry->st_size;
 
-	/* Assembly often declares no type or size. Local labels are places inside a function. */
+	/* Assembly often declares no type or size. Local labels lie inside a function. */
 	if (entry->st_shndx >= file->sections.count ||
 	    (!is_function && ELF64_ST_BIND(entry->st_info) == STB_LOCAL))
 		return 0;

@@ -83,12 +83,12 @@ static const char *program_of(const struct process *process)
 }
 
 static trace_id walk_snapshot(struct heap_tracker *tracker, struct thread *thread,
-			      const struct arrival *arrival, bool held)
+			      const struct received_message *received, bool held)
 {
-	struct stack_copy copy = {arrival->registers.values[REGISTER_SP], arrival->stack,
-				  arrival->stack_size};
+	struct stack_copy copy = {received->registers.values[REGISTER_SP], received->stack,
+				  received->stack_size};
 	struct walk_input input = {.tid = thread->task.tid,
-				   .registers = arrival->registers,
+				   .registers = received->registers,
 				   .copies = &copy,
 				   .copy_count = copy.size > 0,
 				   .held = held};
@@ -96,18 +96,18 @@ static trace_id walk_snapshot(struct heap_tracker *tracker, struct thread *threa
 }
 
 static trace_id take_stack(struct heap_tracker *tracker, struct heap_process *sender,
-			   struct thread *thread, const struct arrival *arrival)
+			   struct thread *thread, const struct received_message *received)
 {
 	trace_id trace = 0;
-	if (collector_holds(tracker->collector, arrival)) {
-		trace = walk_snapshot(tracker, thread, arrival, true);
-		if (!collector_holds(tracker->collector, arrival))
+	if (collector_holds(tracker->collector, received)) {
+		trace = walk_snapshot(tracker, thread, received, true);
+		if (!collector_holds(tracker->collector, received))
 			trace = 0;
 		sender->execs_when_held = sender->process->execs;
 	}
 	/* A copy from before an exec must not be read with the new program's mappings. */
-	if (!trace && arrival->stack_size > 0 && sender->execs_when_held == sender->process->execs)
-		trace = walk_snapshot(tracker, thread, arrival, false);
+	if (!trace && received->stack_size > 0 && sender->execs_when_held == sender->process->execs)
+		trace = walk_snapshot(tracker, thread, received, false);
 	return trace ? trace : journal_marker_trace(tracker->log.journal, "[unknown]", true);
 }
 
@@ -122,14 +122,14 @@ static bool runs_python(struct thread *thread)
 }
 
 static struct heap_event describe_sample(struct heap_tracker *tracker, struct heap_process *sender,
-					 const struct arrival *arrival)
+					 const struct received_message *received)
 {
-	const struct message *message = &arrival->message;
+	const struct message *message = &received->message;
 	struct thread *thread =
 		heap_processes_find_thread(&tracker->processes, sender, message->tid);
 	struct heap_event sample = {
 		.thread = thread->id,
-		.stack = take_stack(tracker, sender, thread, arrival),
+		.stack = take_stack(tracker, sender, thread, received),
 		.allocator =
 			journal_word(tracker->log.journal, allocator_words[message->allocator]),
 		.size = message->new.size,
@@ -175,35 +175,35 @@ static void count_drops(struct heap_tracker *tracker, uint64_t count)
 }
 
 static void record_allocation(struct heap_tracker *tracker, struct heap_process *sender,
-			      const struct arrival *arrival)
+			      const struct received_message *received)
 {
-	const struct message *message = &arrival->message;
+	const struct message *message = &received->message;
 	if (!message->sampled ||
 	    journal_window(tracker->log.journal)->heap.count >= WINDOW_EVENT_LIMIT) {
 		count_drops(tracker, message->sampled);
 		if (message->kind != MESSAGE_BLOCK)
-			heap_ledger_map(&sender->ledger, arrival->ticket, message->new, NULL);
+			heap_ledger_map(&sender->ledger, received->ticket, message->new, NULL);
 		return;
 	}
 	if (tracker->latest_sampled_process != sender->key)
 		release_the_dead(tracker);
 	tracker->latest_sampled_process = sender->key;
 
-	struct heap_event sample = describe_sample(tracker, sender, arrival);
+	struct heap_event sample = describe_sample(tracker, sender, received);
 	if (message->kind == MESSAGE_BLOCK)
-		heap_ledger_allocate(&sender->ledger, arrival->ticket, &sample);
+		heap_ledger_allocate(&sender->ledger, received->ticket, &sample);
 	else
-		heap_ledger_map(&sender->ledger, arrival->ticket, message->new, &sample);
+		heap_ledger_map(&sender->ledger, received->ticket, message->new, &sample);
 }
 
 static void record_remap(struct heap_tracker *tracker, struct heap_process *sender,
-			 const struct arrival *arrival)
+			 const struct received_message *received)
 {
-	const struct message *message = &arrival->message;
+	const struct message *message = &received->message;
 	bool is_anonymous = heap_ledger_is_mapped(&sender->ledger, message->old.address);
 	heap_ledger_unmap(&sender->ledger, message->ticket, message->old);
 	if (is_anonymous)
-		record_allocation(tracker, sender, arrival);
+		record_allocation(tracker, sender, received);
 	else
 		heap_ledger_unmap(&sender->ledger, message->ticket, message->new);
 }
@@ -215,9 +215,9 @@ static void refresh_mappings(const struct process *process)
 }
 
 static void record_message(struct heap_tracker *tracker, struct heap_process *sender,
-			   const struct arrival *arrival)
+			   const struct received_message *received)
 {
-	const struct message *message = &arrival->message;
+	const struct message *message = &received->message;
 	struct process *process = sender->process;
 	switch (message->kind) {
 	case MESSAGE_START:
@@ -243,10 +243,10 @@ static void record_message(struct heap_tracker *tracker, struct heap_process *se
 		heap_ledger_unmap(&sender->ledger, message->ticket, message->old);
 		break;
 	case MESSAGE_REMAP:
-		record_remap(tracker, sender, arrival);
+		record_remap(tracker, sender, received);
 		break;
 	default:
-		record_allocation(tracker, sender, arrival);
+		record_allocation(tracker, sender, received);
 	}
 }
 
@@ -259,16 +259,16 @@ static void move_clock(struct heap_tracker *tracker, int64_t nsec)
 static void fetch(struct heap_tracker *tracker, uint64_t end, bool hurry)
 {
 	int64_t now = kernel_now();
-	struct arrival arrival;
-	while (collector_next(tracker->collector, end, hurry, &arrival)) {
-		move_clock(tracker, MIN(arrival.message.time_nsec, now));
+	struct received_message received;
+	while (collector_next(tracker->collector, end, hurry, &received)) {
+		move_clock(tracker, MIN(received.message.time_nsec, now));
 		struct heap_process *sender =
-			heap_processes_find_sender(&tracker->processes, arrival.message.process);
+			heap_processes_find_sender(&tracker->processes, received.message.process);
 		if (sender)
-			record_message(tracker, sender, &arrival);
+			record_message(tracker, sender, &received);
 		else
-			count_drops(tracker, arrival.message.sampled);
-		collector_release(tracker->collector, &arrival);
+			count_drops(tracker, received.message.sampled);
+		collector_release(tracker->collector, &received);
 	}
 }
 

@@ -99,7 +99,7 @@ static site_id add_site(struct journal *journal, const struct site *key, size_t 
 	if (site) {
 		array_push(&journal->batch->sites, site);
 		if (site->image)
-			image_hold(site->image);
+			image_retain(site->image);
 	}
 	return id;
 }

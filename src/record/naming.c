@@ -35,23 +35,24 @@ static void add_native_site(struct naming *naming, const struct site *site)
 	string_id module = catalog_add_string(catalog, image_path(image));
 	string_id build_id = catalog_add_string(catalog, image_build_id(image));
 
-	const struct source_place *places;
-	size_t count = symbolizer_describe(naming->symbolizer, image, site->address, &places);
-	for (const struct source_place *place = places; place < places + count; place++) {
-		if (site->language == LANGUAGE_PYTHON && place->inlined &&
-		    is_dispatch_function(place->function))
+	const struct source_location *locations;
+	size_t count = symbolizer_describe(naming->symbolizer, image, site->address, &locations);
+	for (const struct source_location *location = locations; location < locations + count;
+	     location++) {
+		if (site->language == LANGUAGE_PYTHON && location->inlined &&
+		    is_dispatch_function(location->function))
 			continue;
-		bool located = place->path && place->line > 0;
+		bool located = location->path && location->line > 0;
 		struct frame frame = {
-			.function = catalog_add_string(catalog, place->function),
-			.path = located ? catalog_add_string(catalog, place->path) : module,
+			.function = catalog_add_string(catalog, location->function),
+			.path = located ? catalog_add_string(catalog, location->path) : module,
 			.module = module,
 			.build_id = build_id,
-			.line = located ? place->line : 0,
-			.column = located && place->column > 0 ? place->column : NO_COLUMN,
+			.line = located ? location->line : 0,
+			.column = located && location->column > 0 ? location->column : NO_COLUMN,
 			.end_column = NO_COLUMN,
 			.language = image_is_jit(image) ? LANGUAGE_JIT : LANGUAGE_NATIVE,
-			.inlined = place->inlined,
+			.inlined = location->inlined,
 		};
 		array_push(&naming->site_frames, catalog_add_frame(catalog, &frame));
 	}

@@ -49,7 +49,7 @@ static void list_candidates(struct python_probe *probe, const struct address_spa
 			continue;
 		if (runtime.supported)
 			array_push(&probe->candidates,
-				   (struct python_candidate){runtime, image_hold(region->image),
+				   (struct python_candidate){runtime, image_retain(region->image),
 							     region->bias});
 		else if (memory_read(memory, runtime.address, &(char){0}, 1))
 			report_unsupported(journal, &runtime, region->image);
@@ -85,7 +85,7 @@ bool python_probe_update(struct python_probe *probe, const struct address_space 
 	array_for_each (candidate, &probe->candidates) {
 		if (python_runtime_is_live(&candidate->runtime, memory)) {
 			probe->found = *candidate;
-			image_hold(candidate->image);
+			image_retain(candidate->image);
 			drop_candidates(probe);
 			return true;
 		}

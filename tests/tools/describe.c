@@ -1,7 +1,7 @@
 /*
  * describe FILE...: names the hexadecimal addresses on standard input in each file as a recording
  * would, so that tests can ask about any address of any file. Each answer is a line for each
- * place, with its function, path, line and column between tabs, and then an empty line.
+ * location, with its function, path, line and column between tabs, and then an empty line.
  */
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -12,12 +12,12 @@
 
 static void describe(struct symbolizer *symbolizer, struct image *image, uint64_t address)
 {
-	const struct source_place *places;
-	size_t count = symbolizer_describe(symbolizer, image, address, &places);
+	const struct source_location *locations;
+	size_t count = symbolizer_describe(symbolizer, image, address, &locations);
 	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *function = utf8_printable(places[i].function);
-		AUTO_FREE char *path = utf8_printable(places[i].path ? places[i].path : "");
-		printf("%s\t%s\t%d\t%d\n", function, path, places[i].line, places[i].column);
+		AUTO_FREE char *function = utf8_printable(locations[i].function);
+		AUTO_FREE char *path = utf8_printable(locations[i].path ? locations[i].path : "");
+		printf("%s\t%s\t%d\t%d\n", function, path, locations[i].line, locations[i].column);
 	}
 	putchar('\n');
 }

@@ -26,9 +26,9 @@ static void post(struct channel *channel, struct message message)
 static size_t drain(struct collector *collector, bool hurry)
 {
 	size_t count = 0;
-	struct arrival arrival;
-	for (; collector_next(collector, collector_end(collector), hurry, &arrival); count++)
-		collector_release(collector, &arrival);
+	struct received_message received;
+	for (; collector_next(collector, collector_end(collector), hurry, &received); count++)
+		collector_release(collector, &received);
 	return count;
 }
 
@@ -36,7 +36,7 @@ static const struct message good = {.kind = MESSAGE_BLOCK,
 				    .process = SENDER,
 				    .tid = SENDER,
 				    .sampled = true,
-				    .snapshot = NO_SNAPSHOT,
+				    .copy = NO_THREAD_COPY,
 				    .new = {0x1000, 64}};
 
 START_TEST(bad_messages_are_counted_and_skipped)
@@ -45,14 +45,14 @@ START_TEST(bad_messages_are_counted_and_skipped)
 	struct message bad[] = {good, good, good, good, good, good, good, good};
 	bad[0].kind = MESSAGE_KIND_COUNT;
 	bad[1].allocator = ALLOCATOR_COUNT;
-	bad[2].snapshot = NO_SNAPSHOT + 1;
+	bad[2].copy = NO_THREAD_COPY + 1;
 	bad[3].new.size = 0;
 	bad[4].new.address = UINT64_MAX;
 	bad[5].process = UINT32_MAX;
 	bad[6].sampled = false;
-	bad[7].snapshot = 0;
-	collector.channel->snapshots[0].registers.known = UINT64_MAX;
-	collector.channel->snapshots[0].stack_size = SNAPSHOT_STACK_BYTES + 1;
+	bad[7].copy = 0;
+	collector.channel->copies[0].registers.known = UINT64_MAX;
+	collector.channel->copies[0].stack_size = THREAD_COPY_STACK_BYTES + 1;
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		post(collector.channel, bad[i]);
 	post(collector.channel, good);
@@ -71,7 +71,7 @@ START_TEST(a_killed_sender_does_not_block_the_queue)
 {
 	struct collector collector = open_collector();
 	collector.channel->head++;
-	collector.channel->snapshot_owners[3] = SENDER + 1;
+	collector.channel->copy_owners[3] = SENDER + 1;
 	post(collector.channel, good);
 	ck_assert_uint_eq(drain(&collector, false), 0);
 	ck_assert_uint_eq(collector_end_of_process(&collector, SENDER), 2);
@@ -80,7 +80,7 @@ START_TEST(a_killed_sender_does_not_block_the_queue)
 	ck_assert_uint_eq(drain(&collector, false), 1);
 	ck_assert_uint_eq(collector_take_drops(&collector), 1);
 	collector_forget_process(&collector, SENDER + 1);
-	ck_assert_uint_eq(collector.channel->snapshot_owners[3], 0);
+	ck_assert_uint_eq(collector.channel->copy_owners[3], 0);
 	collector_deinit(&collector);
 }
 END_TEST

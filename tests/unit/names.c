@@ -155,9 +155,9 @@ static void jit_write(const struct jit *jit, const char *text)
 
 static const char *jit_name(const struct jit *jit, uint64_t address)
 {
-	const struct source_place *places;
-	ck_assert_uint_eq(symbolizer_describe(jit->symbolizer, jit->image, address, &places), 1);
-	return places->function;
+	const struct source_location *locations;
+	ck_assert_uint_eq(symbolizer_describe(jit->symbolizer, jit->image, address, &locations), 1);
+	return locations->function;
 }
 
 START_TEST(a_jit_map_grows_and_overrides)
@@ -228,9 +228,9 @@ START_TEST(no_descriptor_stays_open)
 	uint64_t address;
 	ck_assert(image_find_symbol(image, "main", &address, NULL));
 	struct symbolizer *symbolizer = symbolizer_create(false);
-	const struct source_place *places;
-	size_t count = symbolizer_describe(symbolizer, image, address, &places);
-	ck_assert_str_eq(places[count - 1].function, "main");
+	const struct source_location *locations;
+	size_t count = symbolizer_describe(symbolizer, image, address, &locations);
+	ck_assert_str_eq(locations[count - 1].function, "main");
 	ck_assert_int_eq(fcntl(fd, F_GETFD), -1);
 	symbolizer_destroy(symbolizer);
 	image_release(image);

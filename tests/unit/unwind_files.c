@@ -113,7 +113,7 @@ START_TEST(the_vdso_is_read_from_the_process)
 START_TEST(processes_share_images_until_none_maps_them)
 {
 	fixture_init(&fixture);
-	struct image *image = image_hold(fixture_region(&fixture, walk_from)->image);
+	struct image *image = image_retain(fixture_region(&fixture, walk_from)->image);
 	for (int trims = 1; trims <= 2; trims++) {
 		address_space_destroy(fixture.space);
 		for (int i = 0; i < trims; i++)

@@ -1,13 +1,13 @@
 #include "heap/shim/blocks.h"
 
-enum { BUCKET_BITS = 16, BUCKET_COUNT = 1 << BUCKET_BITS, BUCKET_PLACES = 16 };
+enum { BUCKET_BITS = 16, BUCKET_COUNT = 1 << BUCKET_BITS, BUCKET_SLOTS = 16 };
 
 _Atomic uint8_t zone_counts[UINT16_MAX + 1];
 
-static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each place in use */
+static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each slot in use */
 
-/* Place comes first, so that the pages of the later places stay untouched until they are needed. */
-static struct block blocks[BUCKET_PLACES][BUCKET_COUNT];
+/* Place comes first, so that the pages of the later slots stay untouched until they are needed. */
+static struct block blocks[BUCKET_SLOTS][BUCKET_COUNT];
 
 static size_t bucket_of(const void *address)
 {
@@ -26,12 +26,12 @@ static void change_zone_count(const void *address, int change)
 struct block *blocks_add(void *address)
 {
 	size_t bucket = bucket_of(address);
-	for (unsigned place = 0; place < BUCKET_PLACES; place++) {
-		if (atomic_fetch_or(&bucket_masks[bucket], 1u << place) >> place & 1)
+	for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+		if (atomic_fetch_or(&bucket_masks[bucket], 1u << slot) >> slot & 1)
 			continue;
-		blocks[place][bucket].address = address;
+		blocks[slot][bucket].address = address;
 		change_zone_count(address, 1);
-		return &blocks[place][bucket];
+		return &blocks[slot][bucket];
 	}
 	return NULL;
 }
@@ -40,12 +40,12 @@ bool blocks_remove(const void *address, uint64_t *ticket)
 {
 	size_t bucket = bucket_of(address);
 	for (unsigned mask = bucket_masks[bucket]; address && mask; mask &= mask - 1) {
-		int place = __builtin_ctz(mask);
-		struct block *block = &blocks[place][bucket];
+		int slot = __builtin_ctz(mask);
+		struct block *block = &blocks[slot][bucket];
 		if (block->address == address) {
 			*ticket = block->ticket;
 			block->address = NULL;
-			atomic_fetch_and(&bucket_masks[bucket], ~(1u << place));
+			atomic_fetch_and(&bucket_masks[bucket], ~(1u << slot));
 			change_zone_count(address, -1);
 			return true;
 		}

@@ -1,7 +1,7 @@
 #include "heap/shim/sender.h"
 
 #include "heap/shim/shim.h"
-#include "heap/shim/snapshot.h"
+#include "heap/shim/thread_copy.h"
 
 #include <sched.h>
 #include <string.h>
@@ -18,7 +18,7 @@ enum {
 	SLOTS_FOR_ALLOCATIONS = CHANNEL_SLOTS / 2,
 	/* The collector looks by itself every few milliseconds. It is rung for a backlog. */
 	BACKLOG_SLOTS = CHANNEL_SLOTS / 8,
-	BACKLOG_SNAPSHOT = CHANNEL_SNAPSHOTS / 4,
+	BACKLOG_COPIES = CHANNEL_THREAD_COPIES / 4,
 };
 
 static struct channel *channel;
@@ -99,7 +99,7 @@ static void connect_once(void)
 	channel = name ? attach(name) : NULL;
 	if (!channel)
 		return;
-	snapshot_init();
+	thread_copy_init();
 	find_pid_namespace();
 	introduce_process();
 	sender_send(&(struct message){.kind = MESSAGE_START});
@@ -130,12 +130,12 @@ static bool wait_for_tail(uint64_t goal)
 			channel->stalled_until = channel->head;
 			return false;
 		}
-		doorbell_ring(&channel->work);
+		eventcount_notify(&channel->work);
 		if (now - start < SPIN_NSEC)
 			continue;
-		uint32_t state = doorbell_listen(&channel->progress);
+		uint32_t state = eventcount_prepare_wait(&channel->progress);
 		if (channel->tail == tail)
-			doorbell_wait(&channel->progress, state, moved_at + PATIENCE_NSEC);
+			eventcount_wait(&channel->progress, state, moved_at + PATIENCE_NSEC);
 	}
 	return true;
 }
@@ -154,18 +154,18 @@ static uint64_t take_ticket(uint64_t slot_limit)
 }
 
 /* The lowest free one, so that few are ever touched. */
-static uint8_t claim_snapshot(uint64_t process)
+static uint8_t claim_copy(uint64_t process)
 {
 	for (;;) {
 		uint64_t tail = channel->tail;
-		for (unsigned index = 0; index < CHANNEL_SNAPSHOTS; index++) {
-			_Atomic uint64_t *owner = &channel->snapshot_owners[index];
+		for (unsigned index = 0; index < CHANNEL_THREAD_COPIES; index++) {
+			_Atomic uint64_t *owner = &channel->copy_owners[index];
 			if (!*owner &&
 			    atomic_compare_exchange_strong(owner, &(uint64_t){0}, process))
 				return index;
 		}
 		if (tail == channel->head || !wait_for_tail(tail + 1))
-			return NO_SNAPSHOT;
+			return NO_THREAD_COPY;
 	}
 }
 
@@ -181,35 +181,35 @@ static uint64_t post(const struct message *message)
 	slot->message = *message;
 	slot->stamp = ticket + 1;
 	if (ticket - channel->tail >= BACKLOG_SLOTS)
-		doorbell_ring(&channel->work);
+		eventcount_notify(&channel->work);
 	return ticket;
 }
 
-/* The snapshot describes this function's frame, which must outlast the wait. */
+/* The copy describes this function's frame, which must outlast the wait. */
 static uint64_t post_sample(struct message *message)
 {
-	uint8_t index = message->snapshot = claim_snapshot(message->process);
-	if (index == NO_SNAPSHOT)
+	uint8_t index = message->copy = claim_copy(message->process);
+	if (index == NO_THREAD_COPY)
 		return post(message);
 
-	struct snapshot *snapshot = &channel->snapshots[index];
-	capture_registers(&snapshot->registers);
-	bool is_whole = snapshot_copy_stack(snapshot);
+	struct thread_copy *copy = &channel->copies[index];
+	capture_registers(&copy->registers);
+	bool is_whole = thread_copy_stack(copy);
 	bool is_native = *native_process_entry(channel, message->process) == message->process;
 	bool held = !is_whole || !is_native;
-	snapshot->held = held;
-	snapshot->cpu = (uint32_t)sched_getcpu();
+	copy->held = held;
+	copy->cpu = (uint32_t)sched_getcpu();
 
 	uint64_t ticket = post(message);
 	if (ticket == NOT_SENT) {
-		channel->snapshot_owners[index] = 0;
+		channel->copy_owners[index] = 0;
 		return NOT_SENT;
 	}
 	latest_sample = ticket;
 	if (held)
 		wait_for_tail(ticket + 1);
-	else if (index >= BACKLOG_SNAPSHOT)
-		doorbell_ring(&channel->work);
+	else if (index >= BACKLOG_COPIES)
+		eventcount_notify(&channel->work);
 	return ticket;
 }
 

@@ -14,7 +14,7 @@ uint64_t sender_interval(void);
 bool sender_may_connect(void);
 void sender_after_fork(void);
 
-/* Adds the time, the thread and, to a sample, a snapshot. Returns the ticket, or NOT_SENT. */
+/* Adds the time, the thread and, to a sample, a copy. Returns the ticket, or NOT_SENT. */
 uint64_t sender_send(struct message *message);
 /* All later messages will have this ticket or a higher one. */
 uint64_t sender_next_ticket(void);

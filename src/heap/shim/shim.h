@@ -5,7 +5,7 @@
  *   lifetime, execs                   finish samples before their code is unmapped
  *   next                              finds the functions that they forward to
  *   sampler                           picks allocations, and `blocks` remembers them
- *   snapshot, sender                  hand them to sprof
+ *   copy, sender                  hand them to sprof
  *
  * It runs inside any thread or signal handler of any program, so once it has started it takes no
  * lock, allocates nothing and keeps errno. It may use only what both glibc and musl export.

@@ -10,10 +10,10 @@
 #endif
 
 /* Comes first, on the program's first thread. */
-void snapshot_init(void);
+void thread_copy_init(void);
 
 /*
- * Copies from the snapshot's stack pointer to the root. Copies nothing, and returns false, if the
+ * Copies from the copy's stack pointer to the root. Copies nothing, and returns false, if the
  * stack is too deep or is not the thread's own, as in a coroutine.
  */
-bool snapshot_copy_stack(struct snapshot *snapshot);
+bool thread_copy_stack(struct thread_copy *copy);

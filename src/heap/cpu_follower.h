@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* All zeros at first. */
-struct companion {
+struct cpu_follower {
 	unsigned cpu;
 	unsigned streak; /* waits in a row on that CPU, each soon after the one before */
 	int64_t latest_nsec;
@@ -17,6 +17,6 @@ struct companion {
 	cpu_set_t usual_cpus;
 };
 
-void companion_note_wait(struct companion *companion, unsigned cpu, int64_t nsec);
+void cpu_follower_note_wait(struct cpu_follower *follower, unsigned cpu, int64_t nsec);
 /* Lets the thread roam again if the waits have stopped. */
-void companion_review(struct companion *companion, int64_t nsec);
+void cpu_follower_expire(struct cpu_follower *follower, int64_t nsec);

@@ -1,4 +1,4 @@
-#include "heap/shim/snapshot.h"
+#include "heap/shim/thread_copy.h"
 
 #include "heap/shim/shim.h"
 
@@ -12,7 +12,7 @@ static pthread_t first_thread;
 static uintptr_t first_stack_top;
 static THREAD_LOCAL uintptr_t readable_from; /* up to the top of the thread's stack */
 
-void snapshot_init(void)
+void thread_copy_init(void)
 {
 	first_thread = pthread_self();
 	first_stack_top = getauxval(AT_RANDOM);
@@ -42,12 +42,12 @@ static bool reaches_top(uintptr_t sp, uintptr_t top)
 	return readable_from <= sp;
 }
 
-bool snapshot_copy_stack(struct snapshot *snapshot)
+bool thread_copy_stack(struct thread_copy *copy)
 {
-	uintptr_t sp = snapshot->registers.values[REGISTER_SP], top = stack_top();
-	bool fits = top - sp <= sizeof snapshot->stack && reaches_top(sp, top);
+	uintptr_t sp = copy->registers.values[REGISTER_SP], top = stack_top();
+	bool fits = top - sp <= sizeof copy->stack && reaches_top(sp, top);
 	size_t size = fits ? top - sp : 0;
-	memcpy(snapshot->stack, (void *)sp, size);
-	snapshot->stack_size = (uint32_t)size;
+	memcpy(copy->stack, (void *)sp, size);
+	copy->stack_size = (uint32_t)size;
 	return fits;
 }

@@ -1,4 +1,4 @@
-#include "image/dwarf_places.h"
+#include "image/dwarf_locations.h"
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -168,19 +168,21 @@ static char *source_path(Dwarf_Die *unit, const char *file)
 	return file ? path_join(folder && !is_complete(file, folder) ? folder : NULL, file) : NULL;
 }
 
-static void add_place(struct places *places, Dwarf_Die *unit, char *name, struct position position)
+static void add_location(struct locations *locations, Dwarf_Die *unit, char *name,
+			 struct position position)
 {
-	places_add(places, name, source_path(unit, position.file), position.line, position.column);
+	locations_add(locations, name, source_path(unit, position.file), position.line,
+		      position.column);
 }
 
 bool dwarf_describe(struct dwarf_index *index, const struct symbols *symbols, uint64_t address,
-		    const char *plain_name, struct places *places)
+		    const char *plain_name, struct locations *locations)
 {
-	Dwarf_Die unit, scopes[1 + MAX_PLACES]; /* the root, the function, then inlined calls */
+	Dwarf_Die unit, scopes[1 + MAX_LOCATIONS]; /* the root, the function, then inlined calls */
 	if (!dwarf_index_unit_at(index, address, &unit, &scopes[0]))
 		return false;
 	size_t depth = 0;
-	while (depth < MAX_PLACES &&
+	while (depth < MAX_LOCATIONS &&
 	       dwarf_index_scope_at(index, &scopes[depth], address, &scopes[depth + 1]))
 		depth++;
 
@@ -189,11 +191,11 @@ bool dwarf_describe(struct dwarf_index *index, const struct symbols *symbols, ui
 		struct naming naming = naming_of(index, &scopes[i]);
 		char *name = name_of(index, symbols, &naming);
 		if (name)
-			add_place(places, &unit, name, position);
+			add_location(locations, &unit, name, position);
 		position = position_of_call(&unit, &scopes[i]);
 	}
 	char *name = depth > 0 ? outermost_name(index, symbols, &scopes[1], plain_name)
 			       : xstrdup(plain_name);
-	add_place(places, &unit, name, position);
+	add_location(locations, &unit, name, position);
 	return true;
 }

@@ -1,0 +1,23 @@
+/* The description of one address, while it is being put together. */
+#pragma once
+
+#include "base/array.h"
+#include "image/symbolizer.h"
+
+/* Deeper than any compiler inlines. */
+enum { MAX_LOCATIONS = 256 };
+
+/* All zeros is empty. */
+struct locations {
+	ARRAY(struct source_location) list; /* innermost first; owns the strings */
+};
+
+void locations_clear(struct locations *locations);
+void locations_deinit(struct locations *locations);
+
+/*
+ * Adds the function that the locations so far were inlined into. Takes over both strings; the path
+ * may be NULL.
+ */
+void locations_add(struct locations *locations, char *function, char *path, int64_t line,
+		   int64_t column);
