@@ -47,6 +47,7 @@ include src/record/local.am
 include src/cli/local.am
 include src/cli/top/local.am
 include tests/local.am
+include tests/recorder/local.am
 include tests/fuzz/local.am
 
 # glibc has an unrelated /usr/bin/sprof. The variable keeps automake from dropping its own rules.

@@ -100,7 +100,7 @@ bool recording_init(struct recording *recording, const struct record_settings *s
 		.settings = settings,
 		.journal = journal_create(settings->interval_usec, settings->raw),
 		.images = image_pool_create(),
-		.random = random_fresh(),
+		.random = kernel_random(),
 		.fds = fd_budget_claim(),
 		.interval_nsec = settings->interval_usec * NSEC_PER_USEC,
 		.tick_nsec = kernel_now(),

@@ -1,6 +1,7 @@
 #include "record/schedule.h"
 
 #include "base/macros.h"
+#include "target/kernel.h"
 
 static void plan(struct schedule *schedule, int64_t slot)
 {
@@ -14,7 +15,7 @@ static void plan(struct schedule *schedule, int64_t slot)
 void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interval_nsec,
 		   int64_t end_nsec)
 {
-	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, random_fresh(), 0, 0};
+	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, kernel_random(), 0, 0};
 	plan(schedule, 0);
 }
 

@@ -100,3 +100,8 @@ void kernel_sleep_until(int64_t nsec)
 	struct timespec until = timespec_from_nsec(nsec);
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
+
+struct random kernel_random(void)
+{
+	return random_fresh();
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/random.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -44,6 +45,8 @@ bool kernel_process_clock(pid_t pid, clockid_t *clock);
 /* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
 int64_t kernel_clock_nsec(clockid_t clock);
 void kernel_sleep_until(int64_t nsec);
+/* Decides when ticks fall, and how time is rounded to samples. */
+struct random kernel_random(void);
 
 static inline int64_t kernel_now(void)
 {

@@ -1,0 +1,223 @@
+/* A thread that changes between two of the recorder's reads. */
+#include "recorded.h"
+
+#include <signal.h>
+
+enum { RACE_SLOT = 30 };
+
+static struct scripted_thread *leader, *worker;
+
+/* The leader waits and the worker runs, unless a test changes that. */
+static void start_threads(void)
+{
+	leader = thread_start("leader", compute);
+	worker = thread_start("worker", compute);
+	thread_wait(leader, await, SYS_epoll_pwait);
+}
+
+static void check_leader_undisturbed(void)
+{
+	ck_assert_uint_eq(SAMPLES(.thread = "leader"), SLOTS);
+	ck_assert_uint_eq(SAMPLES(.thread = "leader", .leaf = "await", .state = "waiting",
+				  .syscall = "epoll_pwait"),
+			  SLOTS);
+	ck_assert_uint_eq(leader->stops, 0);
+	ck_assert(!worker->attached);
+}
+
+static void worker_exits(void)
+{
+	thread_exit(worker);
+}
+
+static void worker_renders(void)
+{
+	thread_run(worker, render);
+}
+
+static void worker_waits(void)
+{
+	thread_wait(worker, await, SYS_epoll_pwait);
+}
+
+static void worker_execs(void)
+{
+	thread_exec(worker, "second", render);
+}
+
+static void leader_execs(void)
+{
+	thread_exec(leader, "second", render);
+}
+
+START_TEST(only_a_running_thread_is_stopped)
+{
+	start_threads();
+	ck_assert(record().stopped);
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute", .state = "running"),
+			  SLOTS);
+	ck_assert_uint_eq(worker->stops, SLOTS);
+	ck_assert_uint_eq(recorded_stat(STAT_STOPS), SLOTS);
+}
+END_TEST
+
+/* The calls of one sample of a running thread, in order. */
+static const struct {
+	const char *call;
+	unsigned unseen; /* 1 if the thread was by then known to have run in this slot */
+} running_calls[] = {
+	{"schedstat", 0}, {"syscall", 0}, {"seize", 1},	 {"interrupt", 1},
+	{"registers", 1}, {"stack", 1},	  {"detach", 1}, {"cookie", 1},
+};
+
+START_TEST(a_running_thread_ends_at_any_call)
+{
+	start_threads();
+	script_before(SLOT(RACE_SLOT), running_calls[_i].call, worker, worker_exits);
+	record();
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker"), RACE_SLOT + running_calls[_i].unseen);
+	ck_assert_uint_eq(recorded_stat(STAT_SAMPLES_UNSEEN), running_calls[_i].unseen);
+}
+END_TEST
+
+/* The calls that read a thread which has begun to wait, after the first look at its schedstat. */
+static const char *const waiting_calls[] = {"syscall", "stack"};
+
+START_TEST(a_waiting_thread_ends_while_it_is_read)
+{
+	start_threads();
+	script_at(SLOT(RACE_SLOT), worker_waits);
+	script_before(SLOT(RACE_SLOT), waiting_calls[_i], worker, worker_exits);
+	record();
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker"), RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), RACE_SLOT);
+}
+END_TEST
+
+START_TEST(a_thread_that_wakes_while_it_is_read_is_read_again)
+{
+	start_threads();
+	script_at(SLOT(RACE_SLOT), worker_waits);
+	script_before(SLOT(RACE_SLOT), waiting_calls[_i], worker, worker_renders);
+	record();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "render", .state = "running"),
+			  SLOTS - RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker"), SLOTS);
+}
+END_TEST
+
+START_TEST(a_thread_that_begins_to_wait_before_its_stop_gets_no_eintr)
+{
+	start_threads();
+	script_before(SLOT(RACE_SLOT), "seize", worker, worker_waits);
+	record();
+	ck_assert_uint_eq(worker->stops, RACE_SLOT + 1);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "await"), SLOTS - RACE_SLOT);
+#if defined(__x86_64__) /* aarch64 does not tell a tracer which call it was */
+	ck_assert(!worker->got_eintr);
+	ck_assert_uint_eq(recorded_stat(STAT_CALLS_RESTARTED), 1);
+#endif
+}
+END_TEST
+
+/* The new program's code is at another address, so a stale mapping would give no name. */
+START_TEST(an_exec_at_any_call_mixes_no_programs)
+{
+	leader = thread_start("leader", compute);
+	script_before(SLOT(RACE_SLOT), running_calls[_i].call, leader, leader_execs);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.leaf = "render"), SLOTS - RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "second"), SLOTS);
+	ck_assert_str_eq(recorded_command(), "second");
+	ck_assert(!leader->attached);
+}
+END_TEST
+
+/* Up to the interrupt: once it has stopped, a thread cannot call exec. */
+enum { CALLS_BEFORE_A_STOP = 4 };
+
+START_TEST(a_worker_that_calls_exec_goes_on_as_the_leader)
+{
+	start_threads();
+	script_before(SLOT(RACE_SLOT), running_calls[_i].call, worker, worker_execs);
+	ck_assert(record().stopped);
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), RACE_SLOT);
+	ck_assert_uint_ge(SAMPLES(.tid = SCRIPTED_PID, .leaf = "render"), SLOTS - RACE_SLOT - 1);
+	ck_assert_uint_eq(SAMPLES(.tid = SCRIPTED_PID, .leaf = "render") + SAMPLES(.leaf = "await"),
+			  SLOTS);
+	ck_assert_str_eq(recorded_command(), "second");
+	ck_assert(!worker->attached);
+}
+END_TEST
+
+static void worker_is_slow_to_stop(void)
+{
+	worker->stop_delay_nsec = SLOT(10);
+}
+
+START_TEST(a_late_stop_loses_no_time_and_holds_nobody_up)
+{
+	start_threads();
+	script_at(SLOT(RACE_SLOT), worker_is_slow_to_stop);
+	record();
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS);
+	ck_assert_uint_le(worker->stops, SLOTS - 9);
+	ck_assert_uint_eq(recorded_stat(STAT_TICKS), SLOTS);
+}
+END_TEST
+
+START_TEST(a_stop_that_is_pending_at_the_end_is_released)
+{
+	start_threads();
+	script_at(SLOT(SLOTS - 2), worker_is_slow_to_stop);
+	record();
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS);
+}
+END_TEST
+
+START_TEST(a_thread_that_ends_while_its_stop_is_pending_is_reaped)
+{
+	start_threads();
+	script_at(SLOT(RACE_SLOT), worker_is_slow_to_stop);
+	script_at(SLOT(RACE_SLOT + 5), worker_exits);
+	record();
+	check_leader_undisturbed();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), RACE_SLOT);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "[between samples]"), 5);
+}
+END_TEST
+
+static void worker_is_signalled(void)
+{
+	worker->pending_signal = SIGUSR1;
+}
+
+START_TEST(a_signal_that_meets_a_stop_is_passed_on)
+{
+	start_threads();
+	script_before(SLOT(RACE_SLOT), "interrupt", worker, worker_is_signalled);
+	record();
+	ck_assert_int_eq(worker->delivered_signal, SIGUSR1);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS);
+}
+END_TEST
+
+UNIT_SUITE(races, only_a_running_thread_is_stopped,
+	   a_thread_that_begins_to_wait_before_its_stop_gets_no_eintr,
+	   a_late_stop_loses_no_time_and_holds_nobody_up,
+	   a_stop_that_is_pending_at_the_end_is_released,
+	   a_thread_that_ends_while_its_stop_is_pending_is_reaped,
+	   a_signal_that_meets_a_stop_is_passed_on)
+UNIT_LOOP(a_running_thread_ends_at_any_call, COUNT_OF(running_calls))
+UNIT_LOOP(a_waiting_thread_ends_while_it_is_read, COUNT_OF(waiting_calls))
+UNIT_LOOP(a_thread_that_wakes_while_it_is_read_is_read_again, COUNT_OF(waiting_calls))
+UNIT_LOOP(an_exec_at_any_call_mixes_no_programs, COUNT_OF(running_calls))
+UNIT_LOOP(a_worker_that_calls_exec_goes_on_as_the_leader, CALLS_BEFORE_A_STOP)

@@ -1,0 +1,166 @@
+#include "scripted_kernel.h"
+
+#include "scripted_state.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#include <check.h>
+#include <string.h>
+
+enum { MOST_STEPS = 32 };
+
+#define BOOT_NSEC (1000 * NSEC_PER_SEC)
+
+struct script_step {
+	int64_t nsec;
+	const char *call; /* NULL for a step that waits for its time alone */
+	const struct scripted_thread *thread;
+	function *action; /* NULL once it has run */
+};
+
+struct kernel_state scripted = {.now_nsec = BOOT_NSEC, .command = "first"};
+static struct script_step steps[MOST_STEPS];
+static size_t step_count;
+
+static struct thread_model *model_of(struct scripted_thread *thread)
+{
+	return CONTAINER_OF(thread, struct thread_model, public);
+}
+
+struct thread_model *scripted_find(pid_t tid)
+{
+	for (size_t i = 0; i < scripted.thread_count; i++)
+		if (scripted.threads[i].public.tid == tid && scripted.threads[i].life != REAPED)
+			return &scripted.threads[i];
+	return NULL;
+}
+
+struct scripted_thread *thread_start(const char *name, function *where)
+{
+	ck_assert_uint_lt(scripted.thread_count, MOST_SCRIPTED_THREADS);
+	pid_t tid = SCRIPTED_PID + (pid_t)scripted.thread_count;
+	struct thread_model *thread = &scripted.threads[scripted.thread_count++];
+	*thread = (struct thread_model){.public.tid = tid, .name = name};
+	thread_run(&thread->public, where);
+	return &thread->public;
+}
+
+void thread_run(struct scripted_thread *public, function *where)
+{
+	struct thread_model *thread = model_of(public);
+	thread->life = RUNNING;
+	thread->where = where;
+	thread->timeslices++;
+}
+
+void thread_wait(struct scripted_thread *public, function *where, long call)
+{
+	struct thread_model *thread = model_of(public);
+	thread->timeslices += thread->life == WAITING;
+	thread->life = WAITING;
+	thread->where = where;
+	thread->call = call;
+}
+
+void thread_exit(struct scripted_thread *thread)
+{
+	model_of(thread)->life = thread->attached || thread->tid == SCRIPTED_PID ? ZOMBIE : REAPED;
+}
+
+void thread_exec(struct scripted_thread *thread, const char *command, function *where)
+{
+	for (size_t i = 0; i < scripted.thread_count; i++)
+		if (&scripted.threads[i].public != thread)
+			scripted.threads[i].life = REAPED;
+	thread->tid = SCRIPTED_PID;
+	model_of(thread)->name = scripted.command = command;
+	scripted.execs++;
+	thread_run(thread, where);
+}
+
+void script_before(int64_t nsec, const char *call, const struct scripted_thread *thread,
+		   function *action)
+{
+	ck_assert_uint_lt(step_count, MOST_STEPS);
+	steps[step_count++] = (struct script_step){BOOT_NSEC + nsec, call, thread, action};
+}
+
+void script_at(int64_t nsec, function *action)
+{
+	script_before(nsec, NULL, NULL, action);
+}
+
+void script_check_done(void)
+{
+	for (size_t i = 0; i < step_count; i++)
+		ck_assert_msg(!steps[i].action, "step %zu of the script never ran", i);
+}
+
+static void run_step(struct script_step *step)
+{
+	function *action = step->action;
+	step->action = NULL;
+	action();
+}
+
+struct thread_model *scripted_call(const char *call, pid_t tid)
+{
+	for (struct script_step *step = steps; step < steps + step_count; step++)
+		if (step->action && step->call && step->nsec <= scripted.now_nsec &&
+		    step->thread->tid == tid && strcmp(step->call, call) == 0)
+			run_step(step);
+	return scripted_find(tid);
+}
+
+static struct script_step *next_timed_step(int64_t until_nsec)
+{
+	struct script_step *next = NULL;
+	for (struct script_step *step = steps; step < steps + step_count; step++)
+		if (step->action && !step->call && step->nsec <= until_nsec &&
+		    (!next || step->nsec < next->nsec))
+			next = step;
+	return next;
+}
+
+static void run_threads_until(int64_t nsec)
+{
+	int64_t elapsed_nsec = MAX(nsec - scripted.now_nsec, 0);
+	scripted.now_nsec += elapsed_nsec;
+	for (size_t i = 0; i < scripted.thread_count; i++) {
+		struct thread_model *thread = &scripted.threads[i];
+		if (thread->life == RUNNING) {
+			thread->cpu_nsec += elapsed_nsec;
+			scripted_take_perf_samples(thread);
+		}
+	}
+}
+
+void kernel_sleep_until(int64_t nsec)
+{
+	for (struct script_step *step; (step = next_timed_step(nsec)); run_step(step))
+		run_threads_until(step->nsec);
+	run_threads_until(nsec);
+}
+
+bool kernel_process_clock(pid_t pid, clockid_t *clock)
+{
+	*clock = -pid;
+	return pid == SCRIPTED_PID;
+}
+
+int64_t kernel_clock_nsec(clockid_t clock)
+{
+	if (clock != -SCRIPTED_PID)
+		return scripted.now_nsec;
+	int64_t cpu_nsec = 0;
+	for (size_t i = 0; i < scripted.thread_count; i++)
+		cpu_nsec += scripted.threads[i].cpu_nsec;
+	return cpu_nsec;
+}
+
+struct random kernel_random(void)
+{
+	static uint64_t seed;
+	return (struct random){++seed};
+}

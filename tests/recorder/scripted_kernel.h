@@ -1,0 +1,48 @@
+/*
+ * Stands in for target/kernel.c, with one made-up process and a clock that moves only when the
+ * recorder sleeps or waits. A test changes the process at a set time, or just before a set call.
+ *
+ * The process maps the code of the test program, so its threads are in functions that have names.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Above the kernel's PID_MAX_LIMIT, so that no real process is ever meant. */
+enum { SCRIPTED_PID = 5000000, MOST_SCRIPTED_THREADS = 64 };
+
+typedef void function(void);
+
+/* What tests may set and check. The rest of a thread is the kernel's own. */
+struct scripted_thread {
+	pid_t tid;
+	int64_t stop_delay_nsec; /* from the next interrupt to its stop */
+	int pending_signal;	 /* the next stop is for this signal */
+
+	unsigned stops;
+	bool attached;
+	int delivered_signal;
+	bool got_eintr;
+};
+
+/* The first thread is the leader. A thread starts out running, with the next id. */
+struct scripted_thread *thread_start(const char *name, function *where);
+void thread_run(struct scripted_thread *thread, function *where);
+void thread_wait(struct scripted_thread *thread, function *where, long call);
+void thread_exit(struct scripted_thread *thread);
+/* Ends the other threads, takes the leader's id and maps the code at a new address. */
+void thread_exec(struct scripted_thread *thread, const char *command, function *where);
+
+/* Times count from the first reading of the clock. */
+void script_at(int64_t nsec, function *action);
+/*
+ * Acts once, just before the first such call about the thread from `nsec` on. A call is the name
+ * of a file in /proc, or "seize", "interrupt", "registers", "stack", "cookie" or "detach".
+ */
+void script_before(int64_t nsec, const char *call, const struct scripted_thread *thread,
+		   function *action);
+
+/* Fails the test if a part of the script has not happened. */
+void script_check_done(void);

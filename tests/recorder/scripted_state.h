@@ -1,0 +1,48 @@
+/* What the files of the scripted kernel share. Only the sampling thread touches it. */
+#pragma once
+
+#include "scripted_kernel.h"
+
+#include "target/kernel.h"
+
+#include <linux/perf_event.h>
+
+enum life { RUNNING, WAITING, ZOMBIE, REAPED };
+
+struct thread_model {
+	struct scripted_thread public;
+	const char *name;
+	enum life life;
+	function *where;
+	long call; /* while it waits */
+	int64_t cpu_nsec;
+	int64_t timeslices;
+
+	int64_t stop_nsec; /* when an interrupt takes effect, or 0 */
+
+	struct perf_event_attr event;
+	struct perf_event_mmap_page *ring;
+	size_t ring_size;
+	int64_t sampled_cpu_nsec;
+};
+
+struct kernel_state {
+	int64_t now_nsec;
+	const char *command;
+	uint64_t execs;
+	struct thread_model threads[MOST_SCRIPTED_THREADS];
+	size_t thread_count;
+};
+
+extern struct kernel_state scripted;
+
+#define STACK_POINTER UINT64_C(0x7000000000)
+#define COOKIE_ADDRESS UINT64_C(0x7100000000)
+
+/* Returns NULL if no thread has the id. */
+struct thread_model *scripted_find(pid_t tid);
+/* The same, after the steps of the script that wait for this call. */
+struct thread_model *scripted_call(const char *call, pid_t tid);
+
+uint64_t scripted_pc(const struct thread_model *thread);
+void scripted_take_perf_samples(struct thread_model *thread);
