@@ -60,9 +60,9 @@ chain_id digest_chain_of(struct digest *digest, stack_id id)
 	for (uint32_t i = 0; i < stack.depth; i++)
 		places[i] = digest_place_of(digest, stack.frames[i]);
 	if (stack.truncated)
-		places[stack.depth] =
-			add_place(digest, (struct place_key){.line = -1},
-				  (struct place){TRUNCATED_NAME, "", "", 0, LANGUAGE_MARKER});
+		places[stack.depth] = add_place(
+			digest, (struct place_key){.line = -1},
+			(struct place){TRUNCATED_NAME, "", "", .language = LANGUAGE_MARKER});
 	digest->stack_chains[id] = interner_add(&digest->chains, places, depth * sizeof *places);
 	return digest->stack_chains[id];
 }

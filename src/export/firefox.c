@@ -142,7 +142,7 @@ static const struct place *frame_place(const struct tables *tables, uint32_t id)
 /* Frames with one location are one function, so it has a line only if lines are told apart. */
 static json_t *location_of(const struct place *place, bool lines)
 {
-	if ((lines && place->line) || (place->language == LANGUAGE_PYTHON && *place->path))
+	if ((lines && place->line) || (place->interpreted && *place->path))
 		return json_sprintf("%s (%s:%d)", place->function, place->path,
 				    lines ? place->line : 0);
 	const char *library = path_tail(*place->module ? place->module : place->path, 1);
@@ -151,7 +151,27 @@ static json_t *location_of(const struct place *place, bool lines)
 	return json_sprintf("%s (in %s)", place->function, library);
 }
 
-/* A frame's category is its language, and its location the string with the frame's id. */
+/* Each language is a category, but for the unknown one, which shares that of the markers. */
+static int category_index(language_id language)
+{
+	return (int)(language < LANGUAGE_UNKNOWN ? language : language - 1);
+}
+
+static json_t *categories_of(const struct catalog *catalog)
+{
+	json_t *list = json_array();
+	for (language_id id = 0; id < language_set_count(&catalog->languages); id++) {
+		const struct language_info *language = catalog_language(catalog, id);
+		if (id != LANGUAGE_UNKNOWN)
+			json_array_append_new(list,
+					      json_pack("{ss ss s[s]}", "name", language->category,
+							"color", language->category_color,
+							"subcategories", "Other"));
+	}
+	return list;
+}
+
+/* A frame's location is the string with the frame's id. */
 static void put_frames(FILE *file, const struct tables *tables)
 {
 	BEGIN_TABLE(file, "frameTable", "location", "relevantForJS", "innerWindowID",
@@ -161,7 +181,7 @@ static void put_frames(FILE *file, const struct tables *tables)
 		put_comma(file, id - 1);
 		put_json(file, json_pack("[i b i n o n i i]", id, false, 0,
 					 place->line ? json_integer(place->line) : json_null(),
-					 MIN(place->language, LANGUAGE_MARKER), 0));
+					 category_index(place->language), 0));
 	}
 	fputs("]},\"stringTable\":[\"Native allocation\"", file);
 	for (uint32_t id = 1; id <= interner_count(&tables->frames); id++) {
@@ -332,23 +352,12 @@ static void put_counters(FILE *file, const struct profile *profile)
 
 static json_t *meta_of(const struct profile *profile, uint64_t row_usec)
 {
-	static const char *const categories[LANGUAGE_COUNT][2] = {
-		[LANGUAGE_NATIVE] = {"Native", "blue"},
-		[LANGUAGE_PYTHON] = {"Python", "yellow"},
-		[LANGUAGE_JIT] = {"JIT", "green"},
-		[LANGUAGE_MARKER] = {"Other", "grey"},
-	};
-	json_t *list = json_array();
-	for (size_t i = 0; i < COUNT_OF(categories); i++)
-		json_array_append_new(list,
-				      json_pack("{ss ss s[s]}", "name", categories[i][0], "color",
-						categories[i][1], "subcategories", "Other"));
 	AUTO_FREE char *title = profile_title(profile);
 	return json_pack("{si sf sf sn si ss si sb so s[]}", "version", GECKO_VERSION, "interval",
 			 (double)row_usec / USEC_PER_MSEC, "startTime",
 			 (double)profile->start_unix_usec / USEC_PER_MSEC, "shutdownTime",
 			 "processType", 0, "product", title, "stackwalk", 1, "presymbolicated",
-			 true, "categories", list, "markerSchema");
+			 true, "categories", categories_of(&profile->catalog), "markerSchema");
 }
 
 bool write_firefox(FILE *file, const struct document *document, struct error *error)

@@ -16,6 +16,7 @@ struct place place_of_frame(const struct catalog *catalog, frame_id id, bool wit
 		.module = catalog_string(catalog, frame->module),
 		.line = with_line ? MAX(frame->line, 0) : 0,
 		.language = frame->language,
+		.interpreted = catalog_language(catalog, frame->language)->interpreted,
 	};
 }
 
@@ -24,7 +25,7 @@ char *place_label(const struct place *place)
 	AUTO_FREE char *label = NULL;
 	if (place->line)
 		label = xasprintf("%s (%s:%d)", place->function, place->path, place->line);
-	else if (place->language == LANGUAGE_PYTHON && *place->path)
+	else if (place->interpreted && *place->path)
 		label = xasprintf("%s (%s)", place->function, place->path);
 	return utf8_printable(label ? label : place->function);
 }

@@ -9,14 +9,15 @@ struct place {
 	const char *path;   /* "" when unknown */
 	const char *module; /* the same */
 	int32_t line;	    /* 0 unless lines are told apart */
-	enum language language;
+	language_id language;
+	bool interpreted;
 };
 
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line);
 
 /* Each returns a new string with no control characters. */
 
-/* `function`; `function (path)` for Python; `function (path:line)` where there is a line. */
+/* `function`; `function (path)` if interpreted; `function (path:line)` where there is a line. */
 char *place_label(const struct place *place);
 /* `folder/file:line`, or the name of the module where the line is unknown. */
 char *place_location(const struct place *place);

@@ -217,7 +217,7 @@ const char *sprof_frame_text(const struct sprof_event *event, size_t frame,
 	case SPROF_BUILD_ID:
 		return if_present(event, place->build_id);
 	case SPROF_LANGUAGE:
-		return language_words[place->language];
+		return catalog_language(&event->run->catalog, place->language)->name;
 	default:
 		return NULL;
 	}

@@ -5,13 +5,14 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(struct frame) == 9 * sizeof(uint32_t), "a frame has no padding");
+_Static_assert(sizeof(struct frame) == 10 * sizeof(uint32_t), "a frame has no padding");
 
 void catalog_deinit(struct catalog *catalog)
 {
 	interner_deinit(&catalog->strings);
 	interner_deinit(&catalog->frames);
 	interner_deinit(&catalog->stacks);
+	language_set_deinit(&catalog->languages);
 	array_deinit(&catalog->stack_key);
 }
 
@@ -22,6 +23,12 @@ string_id catalog_add_string(struct catalog *catalog, const char *text)
 	AUTO_FREE char *repaired = utf8_is_valid(text) ? NULL : utf8_repaired(text);
 	const char *valid = repaired ? repaired : text;
 	return interner_add(&catalog->strings, valid, strlen(valid));
+}
+
+language_id catalog_add_language(struct catalog *catalog, const char *name)
+{
+	AUTO_FREE char *repaired = !name || utf8_is_valid(name) ? NULL : utf8_repaired(name);
+	return language_set_add(&catalog->languages, repaired ? repaired : name);
 }
 
 frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
@@ -43,6 +50,11 @@ stack_id catalog_add_stack(struct catalog *catalog, struct stack stack)
 const char *catalog_string(const struct catalog *catalog, string_id id)
 {
 	return id ? interner_get(&catalog->strings, id)->bytes : "";
+}
+
+const struct language_info *catalog_language(const struct catalog *catalog, language_id id)
+{
+	return language_set_get(&catalog->languages, id);
 }
 
 const struct frame *catalog_frame(const struct catalog *catalog, frame_id id)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "model/language.h"
 #include "model/words.h"
 
 #include <stdbool.h>
@@ -25,8 +26,8 @@ struct frame {
 	int32_t end_line; /* 0 when unknown */
 	int32_t column;	  /* or NO_COLUMN */
 	int32_t end_column;
-	uint16_t language; /* enum language */
-	uint16_t inlined;  /* into the frame that follows it in a stack */
+	language_id language;
+	uint32_t inlined; /* into the frame that follows it in a stack */
 };
 
 struct stack {
@@ -39,6 +40,7 @@ struct catalog {
 	struct interner strings;
 	struct interner frames;
 	struct interner stacks;
+	struct language_set languages;
 	ARRAY(uint32_t) stack_key;
 };
 
@@ -46,10 +48,14 @@ void catalog_deinit(struct catalog *catalog);
 
 /* Invalid UTF-8 is repaired, so every string in a catalog is valid. NULL gives 0. */
 string_id catalog_add_string(struct catalog *catalog, const char *text);
+/* Takes a name such as "native" or "python". NULL and "" give LANGUAGE_UNKNOWN. */
+language_id catalog_add_language(struct catalog *catalog, const char *name);
 frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *catalog, struct stack stack);
 
 /* Id 0 reads as "". */
 const char *catalog_string(const struct catalog *catalog, string_id id);
+/* The pointer holds until a language is added. */
+const struct language_info *catalog_language(const struct catalog *catalog, language_id id);
 const struct frame *catalog_frame(const struct catalog *catalog, frame_id id);
 struct stack catalog_stack(const struct catalog *catalog, stack_id id);

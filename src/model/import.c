@@ -86,6 +86,9 @@ frame_id import_frame(struct import *import, frame_id id)
 		frame.path = import_string(import, frame.path);
 		frame.module = import_string(import, frame.module);
 		frame.build_id = import_string(import, frame.build_id);
+		frame.language = catalog_add_language(
+			&import->profile->catalog,
+			catalog_language(&import->run->catalog, frame.language)->name);
 		import->frames[id] = catalog_add_frame(&import->profile->catalog, &frame);
 	}
 	return import->frames[id];

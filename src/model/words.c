@@ -4,7 +4,6 @@
 
 const char *const mode_words[] = {"wall", "cpu", "gil", "heap", NULL};
 const char *const state_words[] = {"running", "waiting", NULL};
-const char *const language_words[] = {"native", "python", "jit", "marker", NULL};
 
 int word_index(const char *const words[], const char *word)
 {

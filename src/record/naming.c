@@ -23,7 +23,7 @@ static void add_named_site(struct naming *naming, const struct site *site)
 		.end_line = site->end_line,
 		.column = site->column,
 		.end_column = site->end_column,
-		.language = (uint16_t)site->language,
+		.language = (language_id)site->language,
 	};
 	array_push(&naming->site_frames, catalog_add_frame(catalog, &frame));
 }

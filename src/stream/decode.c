@@ -144,11 +144,10 @@ void decode_string(struct decoder *decoder, struct fields *fields)
 	       add_string(decoder, need_text(fields, "value")));
 }
 
-static enum language get_language(const struct decoder *decoder, struct fields *fields)
+static language_id get_language(struct decoder *decoder, struct fields *fields)
 {
-	const char *word = get_text(fields, "lang");
-	int index = word ? word_index(language_words, word) : -1;
-	return index < 0 ? decoder->usual_language : (enum language)index;
+	language_id id = catalog_add_language(&decoder->run.catalog, get_text(fields, "lang"));
+	return id == LANGUAGE_UNKNOWN ? decoder->usual_language : id;
 }
 
 void decode_frame(struct decoder *decoder, struct fields *fields)
@@ -162,7 +161,7 @@ void decode_frame(struct decoder *decoder, struct fields *fields)
 		.end_line = get_int32(fields, "end_line", 0),
 		.column = get_int32(fields, "col", NO_COLUMN),
 		.end_column = get_int32(fields, "end_col", NO_COLUMN),
-		.language = (uint16_t)get_language(decoder, fields),
+		.language = get_language(decoder, fields),
 		.inlined = get_flag(fields, "inlined"),
 	};
 	define(&decoder->frames, fields, "frame_id",

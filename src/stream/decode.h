@@ -8,7 +8,7 @@
 struct decoder {
 	struct run run;
 	struct window window; /* the items read since it was last cleared */
-	enum language usual_language;
+	language_id usual_language;
 
 	/* From the stream's ids, which may be any numbers, to the catalog's. */
 	struct map strings;

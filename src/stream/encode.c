@@ -157,7 +157,7 @@ json_t *encode_frame(const struct run *run, frame_id id)
 	if (frame->build_id)
 		put_string_id(object, "build_id_str_id", frame->build_id);
 	put_flag(object, "inlined", frame->inlined);
-	put_text(object, "lang", language_words[frame->language]);
+	put_text(object, "lang", catalog_language(&run->catalog, frame->language)->name);
 	return object;
 }
 

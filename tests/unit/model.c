@@ -31,4 +31,32 @@ START_TEST(only_a_new_name_is_a_thread_change)
 }
 END_TEST
 
-UNIT_SUITE(model, a_truncated_stack_is_not_its_whole_twin, only_a_new_name_is_a_thread_change)
+START_TEST(a_language_needs_only_a_name)
+{
+	AUTO(catalog_deinit) struct catalog catalog = {0};
+	char name[] = "forth";
+	language_id id = catalog_add_language(&catalog, name);
+	name[0] = 'n';
+	ck_assert_uint_ne(catalog_add_language(&catalog, name), id);
+	ck_assert_uint_eq(catalog_add_language(&catalog, "forth"), id);
+	const struct language_info *language = catalog_language(&catalog, id);
+	ck_assert_str_eq(language->name, "forth");
+	ck_assert_str_eq(language->title, "forth");
+	ck_assert(language->interpreted);
+}
+END_TEST
+
+START_TEST(a_row_overrides_the_defaults_of_a_language)
+{
+	AUTO(catalog_deinit) struct catalog catalog = {0};
+	ck_assert_uint_eq(catalog_add_language(&catalog, "native"), LANGUAGE_NATIVE);
+	ck_assert_uint_eq(catalog_add_language(&catalog, NULL), LANGUAGE_UNKNOWN);
+	ck_assert_uint_eq(catalog_add_language(&catalog, ""), LANGUAGE_UNKNOWN);
+	ck_assert_uint_eq(language_set_count(&catalog.languages), LANGUAGE_FIRST_ADDED);
+	ck_assert(
+		!catalog_language(&catalog, catalog_add_language(&catalog, "kernel"))->interpreted);
+}
+END_TEST
+
+UNIT_SUITE(model, a_language_needs_only_a_name, a_row_overrides_the_defaults_of_a_language,
+	   a_truncated_stack_is_not_its_whole_twin, only_a_new_name_is_a_thread_change)

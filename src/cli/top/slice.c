@@ -42,7 +42,9 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 			.path = copy_string(copier, original->path),
 			.module = copy_string(copier, original->module),
 			.line = original->line,
-			.language = original->language,
+			.language = catalog_add_language(
+				copier->to,
+				catalog_language(copier->from, original->language)->name),
 		};
 		copier->copies[id] = catalog_add_frame(copier->to, &frame);
 	}

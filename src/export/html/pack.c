@@ -23,6 +23,20 @@ static json_t *pack_strings(const struct catalog *catalog)
 	return strings;
 }
 
+static json_t *pack_languages(const struct catalog *catalog)
+{
+	json_t *languages = json_array();
+	for (language_id id = 0; id < language_set_count(&catalog->languages); id++) {
+		const struct language_info *language = catalog_language(catalog, id);
+		AUTO_FREE char *title = utf8_printable(language->title);
+		json_array_append_new(languages,
+				      json_pack("{ss sb si sf}", "title", title, "interpreted",
+						language->interpreted, "hue", language->hue,
+						"chroma", language->chroma));
+	}
+	return languages;
+}
+
 static json_t *pack_frames(const struct catalog *catalog)
 {
 	struct columns table = {.names = {"name", "path", "module", "line", "language", "inlined"}};
@@ -229,6 +243,7 @@ json_t *pack_profile(const struct profile *profile)
 	json_object_set_new(packed, "about", pack_about(profile));
 	json_object_set_new(packed, "view", pack_view(&profile->view));
 	json_object_set_new(packed, "strings", pack_strings(&profile->catalog));
+	json_object_set_new(packed, "languages", pack_languages(&profile->catalog));
 	json_object_set_new(packed, "frames", pack_frames(&profile->catalog));
 	json_object_set_new(packed, "threads", pack_threads(profile));
 

@@ -19,7 +19,7 @@ struct change {
 /* Folders differ from one build or checkout to the next, and a file's own name seldom does. */
 static char *identity_of(const struct place *place)
 {
-	bool by_file = place->line || place->language == LANGUAGE_PYTHON;
+	bool by_file = place->line || place->interpreted;
 	return xasprintf("%d %s/%s", place->line, by_file ? path_tail(place->path, 1) : "",
 			 place->function);
 }

@@ -97,7 +97,7 @@ rank_list ranking_list(struct ranking *ranking)
 frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 {
 	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
-	bool in_library = leaf->language != LANGUAGE_PYTHON &&
+	bool in_library = !catalog_language(catalog, leaf->language)->interpreted &&
 			  strstr(catalog_string(catalog, leaf->module), ".so");
 	for (uint32_t i = 1; in_library && i < stack.depth; i++)
 		if (catalog_frame(catalog, stack.frames[i])->module != leaf->module)

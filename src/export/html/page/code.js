@@ -3,7 +3,10 @@
 import { baseName } from "./format.js";
 import { unpackTable } from "./unpack.js";
 
-/** @typedef {"native" | "python" | "jit" | "inlined" | "marker" | "thread"} Kind */
+/**
+ * What a frame is drawn as: its language, or one of the constants below.
+ * @typedef {import("./unpack.js").Language} Kind
+ */
 
 /**
  * @typedef {object} Func
@@ -12,7 +15,7 @@ import { unpackTable } from "./unpack.js";
  * @property {string} name
  * @property {string} path
  * @property {string} module
- * @property {Kind} kind "inlined" only if it never has a frame of its own
+ * @property {Kind} kind INLINED only if it never has a frame of its own
  */
 
 /** @typedef {{func: Func, line: number, kind: Kind}} Frame */
@@ -22,8 +25,13 @@ import { unpackTable } from "./unpack.js";
  * @typedef {{frames: Uint32Array, funcs: Uint32Array}} Stack
  */
 
-/** @type {Kind[]} in the order of enum language */
-const LANGUAGES = ["native", "python", "jit", "marker"];
+/** @type {Kind} */
+const INLINED = { title: "inlined", interpreted: false, hue: 145, chroma: 0.1 };
+/** @type {Kind} */
+export const THREAD = { title: "thread", interpreted: false, hue: 260, chroma: 0.02 };
+
+/** The same as in model/language.h. */
+const LANGUAGE_MARKER = 3;
 
 /**
  * FNV-1a.
@@ -41,7 +49,11 @@ export class Code {
   /** @type {Frame[]} */
   frames = [];
   /** @type {Set<Kind>} those that some frame has */
-  kinds = new Set();
+  #usedKinds = new Set();
+  /** @type {Map<string, Kind>} by title, so that a profile and its baseline share them */
+  #languages = new Map();
+  /** @type {Kind} of frames that are not code; known once stacks are added */
+  markerKind = THREAD;
   /** @type {Map<string, Func>} */
   byKey = new Map();
   /** @type {Map<string, Func>} */
@@ -50,6 +62,19 @@ export class Code {
   /** @param {boolean} compares a profile with a baseline */
   constructor(compares) {
     this.compares = compares;
+  }
+
+  /** The kinds that some frame has, in the order of a legend. */
+  get kinds() {
+    const [native, ...others] = this.#languages.values();
+    return [native, INLINED, ...others].filter((kind) => this.#usedKinds.has(kind));
+  }
+
+  /** @param {import("./unpack.js").Language} language */
+  #addLanguage(language) {
+    const kind = this.#languages.get(language.title) ?? language;
+    this.#languages.set(language.title, kind);
+    return kind;
   }
 
   /**
@@ -67,24 +92,27 @@ export class Code {
       this.byKey.set(key, func);
       this.#byIdentity.set(identity, func);
     }
-    if (func.kind === "inlined") func.kind = described.kind;
+    if (func.kind === INLINED) func.kind = described.kind;
     return func;
   }
 
-  /** @param {import("./unpack.js").PackedRecording} packed */
-  #addFrames({ frames, strings, view }) {
+  /**
+   * @param {import("./unpack.js").PackedRecording} packed
+   * @param {Kind[]} languages by the recording's ids
+   */
+  #addFrames({ frames, strings, view }, languages) {
     const table = unpackTable(frames);
     table.line.forEach((line, row) => {
-      const kind = table.inlined[row] ? "inlined" : LANGUAGES[table.language[row]] ?? "native";
+      const kind = table.inlined[row] ? INLINED : languages[table.language[row]];
       const suffix = view.lines && line ? `:${line}` : "";
       const name = (strings[table.name[row]] || "[unknown]") + suffix;
       const path = strings[table.path[row]];
       // Between recordings, as in `sprof report --diff`, folders and native files may differ.
-      const looseHome = suffix || kind === "python" ? baseName(path) : "";
+      const looseHome = suffix || kind.interpreted ? baseName(path) : "";
       const func = this.addFunc({ name, path, module: strings[table.module[row]], kind },
         this.compares ? looseHome : path);
       this.frames.push({ func, line, kind });
-      this.kinds.add(kind);
+      this.#usedKinds.add(kind);
     });
   }
 
@@ -95,10 +123,12 @@ export class Code {
    */
   addStacks(packed) {
     const beforeFirst = this.frames.length - 1;
-    this.#addFrames(packed);
+    const languages = packed.languages.map((language) => this.#addLanguage(language));
+    this.#addFrames(packed, languages);
     const truncation = this.frames.length;
-    const marker = this.addFunc({ name: "[truncated]", path: "", module: "", kind: "marker" }, "");
-    this.frames.push({ func: marker, line: 0, kind: "marker" });
+    const kind = this.markerKind = languages[LANGUAGE_MARKER];
+    const marker = this.addFunc({ name: "[truncated]", path: "", module: "", kind }, "");
+    this.frames.push({ func: marker, line: 0, kind });
 
     const { depth, truncated } = unpackTable(packed.stacks);
     const links = unpackTable(packed.links).frame;

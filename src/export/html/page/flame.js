@@ -1,9 +1,10 @@
 // The flame graph: callers above, and the heaviest to the left.
 
+import { THREAD } from "./code.js";
 import { announce, byId, onKeys } from "./dom.js";
 import { baseName, formatShare, shorterNames } from "./format.js";
 import { costOf } from "./measure.js";
-import { KINDS, changeColor, frameColor, legendItem, matchColor, themeColor } from "./palette.js";
+import { changeColor, frameColor, legendItem, matchColor, themeColor } from "./palette.js";
 import { Surface } from "./surface.js";
 import { hideTip, showTip, spokenTip } from "./tooltip.js";
 
@@ -159,7 +160,7 @@ export class Flame {
   #drawCrowd({ node, x, width, count }, ink) {
     const { context } = this.surface;
     const y = (node.depth + 1) * FRAME_HEIGHT;
-    context.fillStyle = frameColor("marker", CROWD_VIVIDNESS);
+    context.fillStyle = frameColor(this.scene.code.markerKind, CROWD_VIVIDNESS);
     context.fillRect(x, y, width - Math.min(1, width / 4), FRAME_HEIGHT - 1);
     if (width < 2 * NARROWEST_LABEL) return;
     context.fillStyle = ink;
@@ -185,9 +186,8 @@ export class Flame {
         .map(([word, change]) => legendItem(changeColor(change), word))
         .concat(legendItem("none", "width: both profiles together"));
     }
-    const kinds = /** @type {import("./code.js").Kind[]} */ (Object.keys(KINDS))
-      .filter((kind) => code.kinds.has(kind));
-    const items = kinds.map((kind) => legendItem(frameColor(kind, 1), KINDS[kind].name));
+    const { kinds } = code;
+    const items = kinds.map((kind) => legendItem(frameColor(kind, 1), kind.title));
     if (!measurement.total.waiting) return items;
     return [...items, legendItem(frameColor(kinds[0], WAITING_VIVIDNESS), "faded: waiting")];
   }
@@ -201,12 +201,12 @@ export class Flame {
     const { cost, func, kind } = node;
     /** @type {[string, string][]} */
     const facts = [["Total", scene.describe(cost)]];
-    if (kind !== "thread" && !scene.state.inverted) {
+    if (kind !== THREAD && !scene.state.inverted) {
       facts.push(["Self", scene.describe(costOf(node.ownEntries))]);
     }
     if (cost.waiting) facts.push(["Waiting", formatShare(cost.waiting, cost.amount)]);
-    if (func && kind !== "thread") {
-      facts.push(["Frame", KINDS[kind].name + (func.module ? ` · ${baseName(func.module)}` : "")]);
+    if (func && kind !== THREAD) {
+      facts.push(["Frame", kind.title + (func.module ? ` · ${baseName(func.module)}` : "")]);
     }
     return { title: func?.name ?? "all", place: placeOf(node), facts };
   }
@@ -229,7 +229,7 @@ export class Flame {
   /** @param {CallNode} [node] */
   #select(node) {
     this.#cursor = node?.path ?? [];
-    this.scene.update({ selected: node?.func && node.kind !== "thread" ? node.func.key : "" });
+    this.scene.update({ selected: node?.func && node.kind !== THREAD ? node.func.key : "" });
   }
 
   /** @param {CallNode} [node] */

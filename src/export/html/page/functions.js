@@ -1,5 +1,6 @@
 // Costs by function and by line. A stack counts once for each, however it recurses.
 
+import { THREAD } from "./code.js";
 import { Cost } from "./measure.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
@@ -85,7 +86,7 @@ export function findFunctions(code, search) {
   const inPaths = /[./]/.test(wanted);
   return Uint8Array.from(code.funcs, ({ name, path, module, kind }) => {
     const text = inPaths ? `${name}\n${path}\n${module}` : name;
-    return Number(kind !== "thread" && text.toLowerCase().includes(wanted));
+    return Number(kind !== THREAD && text.toLowerCase().includes(wanted));
   });
 }
 

@@ -5,16 +5,6 @@ import { element } from "./dom.js";
 
 /** @typedef {import("./code.js").Kind} Kind */
 
-/** @type {Record<Kind, {hue: number, chroma: number, name: string}>} */
-export const KINDS = {
-  native: { hue: 72, chroma: 0.115, name: "native" },
-  inlined: { hue: 145, chroma: 0.1, name: "inlined" },
-  python: { hue: 248, chroma: 0.095, name: "Python" },
-  jit: { hue: 298, chroma: 0.09, name: "JIT" },
-  marker: { hue: 260, chroma: 0.01, name: "no code" },
-  thread: { hue: 260, chroma: 0.02, name: "thread" },
-};
-
 const GREW_HUE = 25;
 const SHRANK_HUE = 255;
 const MATCH_HUE = 330;
@@ -36,9 +26,9 @@ function tint(strength, chroma, hue) {
  * @param {import("./code.js").Func} [func] its module shifts the hue, and its name the shade
  */
 export function frameColor(kind, vividness, func) {
-  const { hue, chroma } = KINDS[kind];
+  const { hue, chroma } = kind;
   const spread = (/** @type {string} */ text) => (func ? (hashOf(text) % 17) / 8 - 1 : 0);
-  const home = (kind === "python" ? func?.path : func?.module) ?? "";
+  const home = (kind.interpreted ? func?.path : func?.module) ?? "";
   const strength = vividness * (1 + 0.16 * spread(func?.name ?? ""));
   return tint(strength, chroma * vividness, hue + 11 * spread(home));
 }

@@ -1,6 +1,6 @@
 // What was recorded, unpacked: threads, and the samples and memory events of their activities.
 
-import { Code } from "./code.js";
+import { Code, THREAD } from "./code.js";
 import { Heap } from "./heap.js";
 import { unpackTable, unpackTime } from "./unpack.js";
 
@@ -78,7 +78,7 @@ function unpackThreads({ threads, strings }, code) {
     const label = `${name || "thread"} (${tid})`;
     // Only its name can match a thread of another recording.
     const rootName = code.compares && name ? name : label;
-    const root = code.addFunc({ name: rootName, path: "", module: "", kind: "thread" }, "thread");
+    const root = code.addFunc({ name: rootName, path: "", module: "", kind: THREAD }, "thread");
     const command = strings[table.command[index]];
     return { index, pid: table.pid[index], tid, name, label, command, root };
   });

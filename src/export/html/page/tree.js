@@ -1,5 +1,6 @@
 // The call tree. A node finds its children when first asked, so only what is drawn is built.
 
+import { THREAD } from "./code.js";
 import { costOf } from "./measure.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
@@ -50,7 +51,7 @@ export class CallNode {
   }
 
   get kind() {
-    return this.frameIn(this.entries[0])?.kind ?? "thread";
+    return this.frameIn(this.entries[0])?.kind ?? THREAD;
   }
 
   /** The stacks whose leaf this is. */

@@ -44,10 +44,19 @@
  */
 
 /**
+ * @typedef {object} Language
+ * @property {string} title
+ * @property {boolean} interpreted its functions belong to source files, not to modules
+ * @property {number} hue
+ * @property {number} chroma
+ */
+
+/**
  * @typedef {object} PackedRecording
  * @property {About} about
  * @property {View} view
  * @property {string[]} strings
+ * @property {Language[]} languages by id, from 0, which is native code
  * @property {PackedTable<"name" | "path" | "module" | "line" | "language" | "inlined">} frames
  * @property {PackedTable<"depth" | "truncated">} stacks
  * @property {PackedTable<"frame">} links
