@@ -5,8 +5,8 @@ BASE_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR_CFLAGS)
 AM_CFLAGS = $(BASE_CFLAGS) -fvisibility=hidden $(SANITIZER_CFLAGS)
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(builddir)/src \
-	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(DW_CFLAGS) $(UNWIND_CFLAGS) \
-	$(CURSES_CFLAGS) $(CHECK_CFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
+	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(ZSTD_CFLAGS) $(LZMA_CFLAGS) \
+	$(DW_CFLAGS) $(UNWIND_CFLAGS) $(CURSES_CFLAGS) $(CHECK_CFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
 
 # What libsprof and the program share: base, model and stream.
 noinst_LTLIBRARIES = libcore.la
@@ -16,7 +16,8 @@ libcore_la_LIBADD = $(JANSSON_LIBS) $(ZLIB_LIBS) -lm
 # Everything else below the command line, so that unit tests can link it.
 noinst_LIBRARIES = libengine.a
 libengine_a_SOURCES =
-ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
+ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(DEFLATE_LIBS) $(ZSTD_LIBS) \
+	$(LZMA_LIBS) $(IBERTY_LIBS)
 
 bin_PROGRAMS = sprof
 sprof_SOURCES =

@@ -27,6 +27,8 @@ AC_DEFUN([SPROF_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"
 missing=
 SPROF_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev])
 SPROF_NEED([ZLIB], [zlib], [zlib1g-dev])
+SPROF_NEED([DEFLATE], [libdeflate], [libdeflate-dev])
+SPROF_NEED([ZSTD], [libzstd], [libzstd-dev])
 SPROF_NEED([LZMA], [liblzma], [liblzma-dev])
 SPROF_NEED([DW], [libdw libelf], [libdw-dev])
 SPROF_NEED([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev])

@@ -4,9 +4,10 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
-#include <dlfcn.h>
 #include <endian.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
+#include <zstd.h>
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -23,38 +24,16 @@ enum {
 
 static const uint64_t MAX_INFLATED_SIZE = UINT32_MAX;
 
-/*
- * Hundreds of megabytes take zlib seconds. libdeflate, where it is installed, needs less than
- * half the time, though it cannot stop part of the way.
- */
+/* libdeflate takes less than half of zlib's time, but cannot stop part of the way. */
 static bool inflate_at_once(struct bytes compressed, void *memory, size_t size)
 {
-	void *library = dlopen("libdeflate.so.0", RTLD_NOW | RTLD_LOCAL);
-	if (!library)
-		return false;
-	void *(*create)(void) = dlsym(library, "libdeflate_alloc_decompressor");
-	void (*destroy)(void *) = dlsym(library, "libdeflate_free_decompressor");
-	int (*run)(void *, const void *, size_t, void *, size_t, size_t *) =
-		dlsym(library, "libdeflate_zlib_decompress");
-	void *inflater = create && destroy && run ? create() : NULL;
-	bool done = inflater &&
-		    run(inflater, compressed.data, compressed.size, memory, size, NULL) == 0;
-	if (inflater)
-		destroy(inflater);
-	dlclose(library);
-	return done;
-}
-
-/* zstd is too rare in debug info to be worth a dependency, and is installed where it is used. */
-static bool unpack_zstd(struct bytes compressed, void *memory, size_t size)
-{
-	void *library = dlopen("libzstd.so.1", RTLD_NOW | RTLD_LOCAL);
-	if (!library)
-		return false;
-	size_t (*run)(void *, size_t, const void *, size_t) = dlsym(library, "ZSTD_decompress");
-	bool done = run && run(memory, size, compressed.data, compressed.size) == size;
-	dlclose(library);
-	return done;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	if (!inflater)
+		out_of_memory();
+	enum libdeflate_result result = libdeflate_zlib_decompress(
+		inflater, compressed.data, compressed.size, memory, size, NULL);
+	libdeflate_free_decompressor(inflater);
+	return result == LIBDEFLATE_SUCCESS;
 }
 
 static bool start_stream(struct dwarf_section *section, struct bytes compressed, void *memory)
@@ -78,7 +57,10 @@ static void init_compressed(struct dwarf_section *section, uint32_t method, stru
 	if (size >= LARGE_SIZE)
 		madvise(memory, size, MADV_HUGEPAGE);
 
-	bool readable = method == ELFCOMPRESS_ZSTD && unpack_zstd(compressed, memory, size);
+	bool readable = method == ELFCOMPRESS_ZSTD &&
+			ZSTD_decompress(memory, size, compressed.data, compressed.size) == size;
+	/* Where libdeflate refuses a damaged section, zlib still gives the part before the damage.
+	 */
 	if (method == ELFCOMPRESS_ZLIB)
 		readable = (size >= LARGE_SIZE && inflate_at_once(compressed, memory, size)) ||
 			   start_stream(section, compressed, memory);
