@@ -37,6 +37,11 @@ SPROF_NEED([CHECK], [check >= 0.13], [check])
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
 AC_CHECK_LIB([iberty], [rust_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 	[missing="$missing libiberty-dev"])
+AC_ARG_VAR([ESBUILD], [the bundler of the HTML page, which a tarball does not need])
+AC_CHECK_PROGS([ESBUILD], [esbuild])
+AS_IF([test -z "$ESBUILD"], [
+	ESBUILD=esbuild
+	test -f "$srcdir/src/export/html/bundle.html" || missing="$missing esbuild"])
 AS_IF([test -n "$missing"],
 	[AC_MSG_ERROR([missing packages, by their Debian names:$missing])])
 
