@@ -1,5 +1,6 @@
 #include "stream/input.h"
 
+#include "base/alloc.h"
 #include "base/utf8.h"
 #include "stream/format.h"
 
@@ -8,13 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-	CHUNK_SIZE = 64 * 1024,
-	HIGH_SURROGATE = 0xd800,
-	LOW_SURROGATE = 0xdc00,
-	SURROGATE_BITS = 10,
-	FIRST_PAIRED = 0x10000,
-};
+enum { CHUNK_SIZE = 64 * 1024, UTF16_UNIT_BYTES = 2 };
 
 static const char gzip_magic[] = {'\x1f', '\x8b', Z_DEFLATED};
 
@@ -46,6 +41,8 @@ static bool queue_starts_with(const struct queue *queue, const char *bytes, size
 void input_init(struct input *input, int fd)
 {
 	*input = (struct input){.fd = fd};
+	if (inflateInit2(&input->gzip, GZIP_WINDOW_BITS) != Z_OK)
+		out_of_memory();
 	queue_room(&input->stored, CHUNK_SIZE);
 	queue_room(&input->encoded, CHUNK_SIZE);
 	queue_room(&input->text, CHUNK_SIZE);
@@ -54,6 +51,8 @@ void input_init(struct input *input, int fd)
 void input_deinit(struct input *input)
 {
 	inflateEnd(&input->gzip);
+	if (input->encoding == ENCODING_UTF16)
+		iconv_close(input->utf16);
 	array_deinit(&input->stored.bytes);
 	array_deinit(&input->encoded.bytes);
 	array_deinit(&input->text.bytes);
@@ -77,18 +76,14 @@ static bool read_stored(struct input *input, size_t wanted, struct error *error)
 }
 
 /* Done again after each gzip member, since files are joined with cat. */
-static bool choose_packing(struct input *input, struct error *error)
+static bool choose_compression(struct input *input, struct error *error)
 {
 	if (!read_stored(input, sizeof gzip_magic, error))
 		return false;
-	if (!queue_starts_with(&input->stored, gzip_magic, sizeof gzip_magic)) {
-		input->packing = PACKING_NONE;
-		return true;
-	}
-	input->packing = PACKING_GZIP;
-	inflateEnd(&input->gzip);
-	return inflateInit2(&input->gzip, GZIP_WINDOW_BITS) == Z_OK ||
-	       error_set(error, "cannot decompress it: out of memory");
+	bool is_gzip = queue_starts_with(&input->stored, gzip_magic, sizeof gzip_magic);
+	input->compression = is_gzip ? COMPRESSION_GZIP : COMPRESSION_NONE;
+	inflateReset(&input->gzip);
+	return true;
 }
 
 /*
@@ -106,11 +101,11 @@ static bool resume_after_cut(struct input *input, struct error *error)
 		return error_set(error, "its gzip data is damaged (%s); copy the file again",
 				 cause);
 	input->cut = true;
-	input->packing = PACKING_UNDECIDED;
+	input->compression = COMPRESSION_UNDECIDED;
 	return true;
 }
 
-static bool unpack_gzip(struct input *input, struct error *error)
+static bool inflate_some(struct input *input, struct error *error)
 {
 	z_stream *gzip = &input->gzip;
 	gzip->next_in = (unsigned char *)queue_front(&input->stored);
@@ -125,7 +120,7 @@ static bool unpack_gzip(struct input *input, struct error *error)
 	case Z_OK:
 		return true;
 	case Z_STREAM_END:
-		input->packing = PACKING_UNDECIDED;
+		input->compression = COMPRESSION_UNDECIDED;
 		return true;
 	case Z_BUF_ERROR:
 		if (input->file_ended)
@@ -136,12 +131,12 @@ static bool unpack_gzip(struct input *input, struct error *error)
 	}
 }
 
-static bool unpack(struct input *input, struct error *error)
+static bool decompress(struct input *input, struct error *error)
 {
-	if (input->packing == PACKING_UNDECIDED)
-		return choose_packing(input, error);
-	if (input->packing == PACKING_GZIP)
-		return unpack_gzip(input, error);
+	if (input->compression == COMPRESSION_UNDECIDED)
+		return choose_compression(input, error);
+	if (input->compression == COMPRESSION_GZIP)
+		return inflate_some(input, error);
 	if (!read_stored(input, 1, error))
 		return false;
 	input->ended = queue_size(&input->stored) == 0;
@@ -149,72 +144,69 @@ static bool unpack(struct input *input, struct error *error)
 	return true;
 }
 
-/* By the byte-order mark, or else by the zero byte that goes with an ASCII character. */
-static enum encoding encoding_of(const struct queue *queue)
+/*
+ * iconv's name for the form of UTF-16, or NULL for UTF-8. The byte-order mark tells, or else the
+ * zero byte that goes with an ASCII character.
+ */
+static const char *utf16_form(const struct queue *queue)
 {
 	const char *bytes = queue_front(queue);
-	if (queue_size(queue) < 2)
-		return ENCODING_UTF8;
+	if (queue_size(queue) < UTF16_UNIT_BYTES)
+		return NULL;
 	if (queue_starts_with(queue, "\xff\xfe", 2) || (bytes[0] && !bytes[1]))
-		return ENCODING_UTF16_LE;
+		return "UTF-16LE";
 	if (queue_starts_with(queue, "\xfe\xff", 2) || (!bytes[0] && bytes[1]))
-		return ENCODING_UTF16_BE;
-	return ENCODING_UTF8;
+		return "UTF-16BE";
+	return NULL;
 }
 
-static uint32_t utf16_unit(const struct input *input, size_t index)
+static bool choose_encoding(struct input *input, struct error *error)
 {
-	const unsigned char *bytes = (unsigned char *)queue_front(&input->encoded) + 2 * index;
-	bool little = input->encoding == ENCODING_UTF16_LE;
-	return (uint32_t)bytes[little] << 8 | bytes[!little];
+	const char *form = utf16_form(&input->encoded);
+	if (form && (input->utf16 = iconv_open("UTF-8", form)) == (iconv_t)-1)
+		return error_set(error,
+				 "this system's iconv cannot decode %s; save the file as UTF-8",
+				 form);
+	input->encoding = form ? ENCODING_UTF16 : ENCODING_UTF8;
+	return true;
 }
 
-static bool is_surrogate(uint32_t unit, uint32_t kind)
-{
-	return unit >> SURROGATE_BITS == kind >> SURROGATE_BITS;
-}
-
-/* Not iconv, whose modules a small container image often lacks. */
+/* A lone surrogate becomes U+FFFD. An unfinished character stays queued until its rest comes. */
 static void decode_utf16(struct input *input)
 {
-	struct queue *encoded = &input->encoded;
-	char *end = queue_room(&input->text, queue_size(encoded) / 2 * UTF8_MAX_BYTES);
-	for (; queue_size(encoded) >= 2; encoded->used += 2) {
-		uint32_t character = utf16_unit(input, 0);
-		bool high = is_surrogate(character, HIGH_SURROGATE);
-		if (high && queue_size(encoded) < 4)
-			break;
-		if (high && is_surrogate(utf16_unit(input, 1), LOW_SURROGATE)) {
-			character = FIRST_PAIRED +
-				    ((character - HIGH_SURROGATE) << SURROGATE_BITS) +
-				    (utf16_unit(input, 1) - LOW_SURROGATE);
-			encoded->used += 2;
-		}
-		end += utf8_encode(character, end);
+	size_t left = queue_size(&input->encoded), room = left / UTF16_UNIT_BYTES * UTF8_MAX_BYTES;
+	char *from = queue_front(&input->encoded), *to = queue_room(&input->text, room);
+	while (iconv(input->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ) {
+		size_t size = utf8_encode(UNICODE_REPLACEMENT, to);
+		to += size;
+		room -= size;
+		from += UTF16_UNIT_BYTES;
+		left -= UTF16_UNIT_BYTES;
 	}
-	input->text.bytes.count = (size_t)(end - input->text.bytes.items);
+	input->encoded.used = input->encoded.bytes.count - left;
+	input->text.bytes.count = (size_t)(to - input->text.bytes.items);
 }
 
-static void decode(struct input *input)
+static bool decode(struct input *input, struct error *error)
 {
 	if (input->encoding == ENCODING_UNDECIDED) {
-		if (queue_size(&input->encoded) < 2 && !input->ended)
-			return;
-		input->encoding = encoding_of(&input->encoded);
+		if (queue_size(&input->encoded) < UTF16_UNIT_BYTES && !input->ended)
+			return true;
+		if (!choose_encoding(input, error))
+			return false;
 	}
 	if (input->encoding == ENCODING_UTF8)
 		queue_move(&input->encoded, &input->text);
 	else
 		decode_utf16(input);
+	return true;
 }
 
 bool input_fill(struct input *input, struct error *error)
 {
 	size_t before = queue_size(&input->text);
-	while (queue_size(&input->text) == before && !input->ended) {
-		if (!unpack(input, error))
+	while (queue_size(&input->text) == before && !input->ended)
+		if (!decompress(input, error) || !decode(input, error))
 			return false;
-		decode(input);
-	}
 	return true;
 }

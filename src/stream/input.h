@@ -1,12 +1,16 @@
 /*
  * Turns the bytes of a file into UTF-8 text, undoing gzip and UTF-16 where it finds them. It
  * waits for no more bytes than it needs, so a pipe is read as it is written.
+ *
+ * zlib parses and checks each gzip member. Its gzread is not used, as that waits for a full
+ * buffer, drops plain text that follows a member, and stops at a member that was cut short.
  */
 #pragma once
 
 #include "base/array.h"
 #include "base/error.h"
 
+#include <iconv.h>
 #include <zlib.h>
 
 /* Bytes that are appended at one end and used up at the other. */
@@ -25,16 +29,15 @@ static inline size_t queue_size(const struct queue *queue)
 	return queue->bytes.count - queue->used;
 }
 
-enum encoding { ENCODING_UNDECIDED, ENCODING_UTF8, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
-
 struct input {
 	int fd;
 	struct queue stored;  /* as it is in the file */
 	struct queue encoded; /* after gzip */
 	struct queue text;    /* for the caller */
-	enum { PACKING_UNDECIDED, PACKING_NONE, PACKING_GZIP } packing;
-	enum encoding encoding;
+	enum { COMPRESSION_UNDECIDED, COMPRESSION_NONE, COMPRESSION_GZIP } compression;
 	z_stream gzip;
+	enum { ENCODING_UNDECIDED, ENCODING_UTF8, ENCODING_UTF16 } encoding;
+	iconv_t utf16;
 	bool file_ended;
 	bool ended; /* no more text will come */
 	bool cut;   /* gzip data stopped before its end */

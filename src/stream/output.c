@@ -31,6 +31,7 @@ static void emit(struct output *output, const void *bytes, size_t size)
 		output->stopped = true;
 }
 
+/* Not gzwrite, which gives up on EAGAIN and keeps a descriptor that publishing may replace. */
 static void emit_compressed(struct output *output, size_t size, int flush)
 {
 	unsigned char chunk[CHUNK_SIZE / 4];

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import re
+import socket
 import subprocess
 import zlib
 
@@ -11,7 +12,7 @@ import jsonschema
 import pytest
 
 from builder import Builder, with_every_record
-from harness import SOURCE, conda_python, sprof
+from harness import SOURCE, SPROF, conda_python, sprof
 from stream import SCHEMA, Stream, parse, runs
 
 STREAMS = SOURCE / "tests" / "streams"
@@ -74,14 +75,20 @@ def test_a_copy_holds_the_same(expected):
     assert convert(expected[0])[0] == expected[0]
 
 
+UNESCAPED = dumped(RECORDS, ensure_ascii=False)
 SAVED_AS = {
     "crlf": TEXT.replace("\n", "\r\n"),
     "cr": TEXT.replace("\n", "\r"),
     "byte-order mark": "\ufeff" + TEXT,
     "blank lines": "\n" + TEXT.replace("\n", "\n \t\n\n"),
     "no last newline": TEXT[:-1],
-    "powershell": dumped(RECORDS, ensure_ascii=False).replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 big-endian, unmarked": dumped(RECORDS, ensure_ascii=False).encode("utf-16-be"),
+    "powershell": UNESCAPED.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian, unmarked": UNESCAPED.encode("utf-16-be"),
+    "utf-16 big-endian, marked": ("\ufeff" + UNESCAPED).encode("utf-16-be"),
+    "utf-16 little-endian, unmarked": UNESCAPED.encode("utf-16-le"),
+    "utf-16 files joined": LINES[0].encode("utf-16") + "".join(LINES[1:]).encode("utf-16"),
+    "utf-16 of odd length": UNESCAPED.encode("utf-16") + b"\n",
+    "utf-16 ending in half a pair": (UNESCAPED + "\U0001f40d").encode("utf-16")[:-2],
     "keys sorted": dumped(RECORDS, sort_keys=True),
     "pretty": dumped(RECORDS, indent=2),
     "pretty, sorted, crlf": dumped(RECORDS, indent="\t", sort_keys=True).replace("\n", "\r\n"),
@@ -90,6 +97,9 @@ SAVED_AS = {
     "unknown keys and nulls": TEXT.replace('"tid":', '"new":[{}],"exit_code":null,"tid":'),
     "gzip": gzip.compress(TEXT.encode()),
     "gzip members": gzip.compress(TEXT[:999].encode()) + gzip.compress(TEXT[999:].encode()),
+    "gzip with an empty member": gzip.compress(b"") + gzip.compress(TEXT.encode()),
+    "gzip, then plain text": gzip.compress(TEXT[:999].encode()) + TEXT[999:].encode(),
+    "gzip padded with zeros": gzip.compress(TEXT.encode()) + bytes(512),
     "gzip of utf-16": gzip.compress(TEXT.encode("utf-16")),
 }
 
@@ -97,6 +107,50 @@ SAVED_AS = {
 @pytest.mark.parametrize("how", SAVED_AS)
 def test_files_as_people_save_them(how, expected):
     assert convert(SAVED_AS[how]) == expected
+
+
+def convert_bytewise(spawn, content):
+    """Like convert, but each read gets one byte: a packet socket keeps the writes apart."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with theirs:
+            process = spawn(SPROF, "convert", "-f", "jsonl", stdin=theirs, stderr=subprocess.PIPE)
+        for byte in content:
+            ours.send(bytes([byte]))
+    return process.communicate()
+
+
+@pytest.mark.parametrize("how", [how for how in SAVED_AS if re.search("gzip|utf-16", how)])
+def test_input_that_comes_a_byte_at_a_time(how, expected, spawn):
+    assert convert_bytewise(spawn, SAVED_AS[how]) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_lone_surrogate_in_utf16_is_replaced(encoding, expected, spawn):
+    name = "\ud83d-\udc0d\ud83d\U0001f40d\u6f22"
+    content = UNESCAPED.replace('"grow"', f'"{name}"').encode(encoding, "surrogatepass")
+    for output, warnings in convert(content), convert_bytewise(spawn, content):
+        assert "\ufffd-\ufffd\ufffd\U0001f40d\u6f22" in Stream(output).strings.values()
+        assert warnings == expected[1]
+
+
+@pytest.mark.parametrize("content, warning", [
+    (SAVED_AS["gzip"] + b"garbage", "skipped 1 stray line"),
+    (SAVED_AS["gzip"][:-3], "the gzip data is truncated"),
+    (SAVED_AS["gzip"] + SAVED_AS["gzip"][:5], "the gzip data is truncated"),
+], ids=["garbage", "cut trailer", "cut header"])
+def test_a_flaw_after_the_gzip_data_is_only_a_warning(content, warning, expected):
+    output, warnings = convert(content)
+    assert output == expected[0] and warning in warnings
+
+
+@pytest.mark.parametrize("save", [unfinished_gzip, lambda text: text.encode("utf-16")],
+                         ids=["gzip", "utf-16"])
+def test_a_window_is_passed_on_while_the_pipe_is_open(save, spawn):
+    process = spawn(SPROF, "convert", "-f", "jsonl", text=False)
+    process.stdin.write(save(TEXT[:TEXT.index("\n", TEXT.index('{"type":"stats"')) + 1]))
+    process.stdin.flush()
+    assert any(b'"type":"stats"' in line for line in process.stdout)
 
 
 def test_unknown_types_and_kinds_are_ignored(expected):
