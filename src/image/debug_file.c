@@ -17,7 +17,7 @@ enum { MAX_BUILD_ID_BYTES = 64, MAX_UNPACKED_SIZE = 128 << 20, UNPACK_STEP = 256
 static const uint64_t MAX_CHECKSUMMED_SIZE = UINT64_C(4) << 30;
 
 /* What the right file has: the build id if there is one, else the checksum. */
-struct identity {
+struct debug_identity {
 	struct bytes build_id;
 	uint32_t checksum;
 };
@@ -37,7 +37,7 @@ static struct bytes build_id_of(const struct elf_view *view)
 	return size > 0 ? (struct bytes){id, (size_t)size} : (struct bytes){0};
 }
 
-static bool has_identity(const struct elf_view *view, const struct identity *wanted)
+static bool has_identity(const struct elf_view *view, const struct debug_identity *wanted)
 {
 	struct bytes id = build_id_of(view);
 	if (wanted->build_id.size > 0)
@@ -63,7 +63,7 @@ static bool load(struct debug_file *file, const struct mapped_file *contents, co
 }
 
 static bool try_descriptor(struct debug_file *file, int fd, const char *path,
-			   const struct identity *wanted)
+			   const struct debug_identity *wanted)
 {
 	AUTO(mapped_file_deinit) struct mapped_file contents = {0};
 	if (fd < 0 || !mapped_file_init(&contents, fd) || !load(file, &contents, path))
@@ -75,7 +75,7 @@ static bool try_descriptor(struct debug_file *file, int fd, const char *path,
 }
 
 static bool try_path(struct debug_file *file, const struct debug_search *search, const char *path,
-		     const struct identity *wanted)
+		     const struct debug_identity *wanted)
 {
 	AUTO_FREE char *under_root = xasprintf("/proc/%d/root/%s", search->pid, path);
 	const char *const candidates[] = {under_root, path};
@@ -99,7 +99,7 @@ static char *in_hex(struct bytes id)
 }
 
 static bool try_build_id(struct debug_file *file, const struct debug_search *search,
-			 const struct identity *wanted)
+			 const struct debug_identity *wanted)
 {
 	AUTO_FREE char *hex = in_hex(wanted->build_id);
 	if (!hex)
@@ -109,7 +109,7 @@ static bool try_build_id(struct debug_file *file, const struct debug_search *sea
 }
 
 static bool try_debuginfod(struct debug_file *file, const struct debug_search *search,
-			   const struct identity *wanted)
+			   const struct debug_identity *wanted)
 {
 	AUTO_FREE char *hex = in_hex(wanted->build_id);
 	AUTO_CLOSE int fd =
@@ -131,7 +131,7 @@ static bool try_debug_link(struct debug_file *file, const struct debug_search *s
 	const char *name = bytes_string(bytes_slice(link, 0, PATH_MAX), 0);
 	if (!name)
 		return false;
-	struct identity wanted = {
+	struct debug_identity wanted = {
 		.build_id = build_id_of(stripped),
 		.checksum = BYTES_GET(uint32_t, link, roundup(strlen(name) + 1, sizeof(uint32_t))),
 	};
@@ -151,7 +151,7 @@ static bool try_debug_link(struct debug_file *file, const struct debug_search *s
 bool debug_file_find(struct debug_file *file, const struct debug_search *search,
 		     const struct elf_view *stripped, const char *path)
 {
-	struct identity wanted = {.build_id = build_id_of(stripped)};
+	struct debug_identity wanted = {.build_id = build_id_of(stripped)};
 	return try_build_id(file, search, &wanted) ||
 	       try_debug_link(file, search, stripped, path) ||
 	       try_debuginfod(file, search, &wanted);
@@ -163,7 +163,7 @@ bool debug_file_find_shared(struct debug_file *file, const struct debug_search *
 {
 	struct bytes link = elf_view_section_bytes(debug_info, ".gnu_debugaltlink");
 	const char *name = bytes_string(link, 0);
-	struct identity wanted = {.build_id = bytes_from(link, name ? strlen(name) + 1 : 0)};
+	struct debug_identity wanted = {.build_id = bytes_from(link, name ? strlen(name) + 1 : 0)};
 	if (!name || wanted.build_id.size == 0)
 		return false;
 	/* A relative path starts from the file itself, not from a link to it under .build-id. */

@@ -13,7 +13,7 @@ static const char *const section_names[DEBUG_SECTION_COUNT] = {
 enum { NAMES_INDEX = 1, FIRST_DEBUG_INDEX, NAME_SIZE = 32 };
 
 /* An ELF file in which each debug section is one byte, until its data is pointed elsewhere. */
-struct stand_in {
+struct proxy_elf {
 	Elf64_Ehdr header;
 	Elf64_Shdr sections[FIRST_DEBUG_INDEX + DEBUG_SECTION_COUNT];
 	char names[FIRST_DEBUG_INDEX + DEBUG_SECTION_COUNT][NAME_SIZE];
@@ -25,38 +25,39 @@ bool has_dwarf(const struct elf_view *view)
 	return elf_view_section(view, ".debug_info") || elf_view_section(view, ".zdebug_info");
 }
 
-static struct stand_in *stand_in_create(void)
+static struct proxy_elf *proxy_elf_create(void)
 {
-	struct stand_in *stand_in = xcalloc(1, sizeof *stand_in);
-	stand_in->header = (Elf64_Ehdr){
+	struct proxy_elf *proxy_elf = xcalloc(1, sizeof *proxy_elf);
+	proxy_elf->header = (Elf64_Ehdr){
 		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			    EV_CURRENT},
 		.e_type = ET_DYN,
 		.e_version = EV_CURRENT,
-		.e_shoff = offsetof(struct stand_in, sections),
+		.e_shoff = offsetof(struct proxy_elf, sections),
 		.e_ehsize = sizeof(Elf64_Ehdr),
 		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = COUNT_OF(stand_in->sections),
+		.e_shnum = COUNT_OF(proxy_elf->sections),
 		.e_shstrndx = NAMES_INDEX,
 	};
-	stand_in->sections[NAMES_INDEX] = (Elf64_Shdr){
+	proxy_elf->sections[NAMES_INDEX] = (Elf64_Shdr){
 		.sh_type = SHT_STRTAB,
-		.sh_offset = offsetof(struct stand_in, names),
-		.sh_size = sizeof stand_in->names,
+		.sh_offset = offsetof(struct proxy_elf, names),
+		.sh_size = sizeof proxy_elf->names,
 	};
 	for (uint32_t id = 0, index = FIRST_DEBUG_INDEX; id < DEBUG_SECTION_COUNT; id++, index++) {
-		memcpy(stand_in->names[index], section_names[id], strlen(section_names[id]));
-		stand_in->sections[index] = (Elf64_Shdr){
+		memcpy(proxy_elf->names[index], section_names[id], strlen(section_names[id]));
+		proxy_elf->sections[index] = (Elf64_Shdr){
 			.sh_name = index * NAME_SIZE, .sh_type = SHT_PROGBITS, .sh_size = 1};
 	}
-	stand_in->elf = elf_memory((char *)stand_in, offsetof(struct stand_in, elf));
-	return stand_in;
+	proxy_elf->elf = elf_memory((char *)proxy_elf, offsetof(struct proxy_elf, elf));
+	return proxy_elf;
 }
 
-static void stand_in_point(struct stand_in *stand_in, enum dwarf_section_id id, struct bytes bytes)
+static void proxy_elf_point(struct proxy_elf *proxy_elf, enum dwarf_section_id id,
+			    struct bytes bytes)
 {
 	/* Which of the two libdw asks for depends on its version. */
-	Elf_Scn *section = elf_getscn(stand_in->elf, FIRST_DEBUG_INDEX + id);
+	Elf_Scn *section = elf_getscn(proxy_elf->elf, FIRST_DEBUG_INDEX + id);
 	Elf_Data *const forms[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
 	for (size_t i = 0; i < COUNT_OF(forms); i++) {
 		if (forms[i]) {
@@ -68,28 +69,28 @@ static void stand_in_point(struct stand_in *stand_in, enum dwarf_section_id id, 
 
 bool dwarf_file_init(struct dwarf_file *file, const struct elf_view *view)
 {
-	*file = (struct dwarf_file){.stand_in = stand_in_create()};
+	*file = (struct dwarf_file){.proxy_elf = proxy_elf_create()};
 	for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
 		struct dwarf_section *section = &file->sections[id];
 		dwarf_section_init(section, view, section_names[id]);
 		if (id != DEBUG_INFO && id != DEBUG_LINE)
-			dwarf_section_reach_end(section);
+			dwarf_section_inflate_all(section);
 		bool holds_strings = id == DEBUG_STR || id == DEBUG_LINE_STR;
-		stand_in_point(file->stand_in, id,
-			       holds_strings ? bytes_whole_strings(section->bytes)
-					     : section->bytes);
+		proxy_elf_point(file->proxy_elf, id,
+				holds_strings ? bytes_whole_strings(section->bytes)
+					      : section->bytes);
 	}
-	if (file->stand_in->elf)
-		file->dwarf = dwarf_begin_elf(file->stand_in->elf, DWARF_C_READ, NULL);
+	if (file->proxy_elf->elf)
+		file->dwarf = dwarf_begin_elf(file->proxy_elf->elf, DWARF_C_READ, NULL);
 	return file->dwarf != NULL;
 }
 
 void dwarf_file_deinit(struct dwarf_file *file)
 {
 	dwarf_end(file->dwarf);
-	if (file->stand_in)
-		elf_end(file->stand_in->elf);
-	free(file->stand_in);
+	if (file->proxy_elf)
+		elf_end(file->proxy_elf->elf);
+	free(file->proxy_elf);
 	for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
 		dwarf_section_deinit(&file->sections[id]);
 	*file = (struct dwarf_file){0};

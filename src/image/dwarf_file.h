@@ -26,7 +26,7 @@ enum dwarf_section_id {
 struct dwarf_file {
 	Dwarf *dwarf;
 	struct dwarf_section sections[DEBUG_SECTION_COUNT];
-	struct stand_in *stand_in;
+	struct proxy_elf *proxy_elf;
 };
 
 bool has_dwarf(const struct elf_view *view);

@@ -11,7 +11,7 @@ enum { MAX_NESTING = 128 };
 
 struct children {
 	struct spans spans; /* values are the offsets of entries */
-	bool thorough;
+	bool includes_nested;
 };
 
 /* The head of a unit's list in .debug_aranges, in the 32-bit format. */
@@ -24,7 +24,7 @@ struct __attribute__((packed)) range_list_header {
 	uint32_t padding;
 };
 
-struct range {
+struct arange {
 	uint64_t start;
 	uint64_t size;
 };
@@ -48,19 +48,19 @@ static void add_ranges_of(const struct dwarf_index *index, struct spans *spans, 
 }
 
 /* libdw's own reader of this table looks at every unit, which would inflate them all. */
-static void list_announced_units(struct dwarf_index *index)
+static void list_units_in_aranges(struct dwarf_index *index)
 {
 	AUTO(dwarf_section_deinit) struct dwarf_section section;
 	dwarf_section_init(&section, index->view, ".debug_aranges");
-	dwarf_section_reach_end(&section);
+	dwarf_section_inflate_all(&section);
 	for (uint64_t at = 0, end; at < section.bytes.size; at = end) {
 		struct range_list_header header =
 			BYTES_GET(struct range_list_header, section.bytes, at);
 		if (header.version != 2 || header.address_size != sizeof(uint64_t))
 			break;
 		end = MIN(dwarf_unit_end(section.bytes, at), section.bytes.size);
-		for (at += sizeof header; at < end; at += sizeof(struct range)) {
-			struct range range = BYTES_GET(struct range, section.bytes, at);
+		for (at += sizeof header; at < end; at += sizeof(struct arange)) {
+			struct arange range = BYTES_GET(struct arange, section.bytes, at);
 			add_range(index, &index->units, range.start, range.start + range.size,
 				  header.unit);
 		}
@@ -72,7 +72,7 @@ static bool read_unit(struct dwarf_index *index, Dwarf_Off offset, Dwarf_Off *ne
 {
 	Dwarf *dwarf = index->file.dwarf;
 	size_t header_size;
-	dwarf_section_reach_unit(&index->file.sections[DEBUG_INFO], offset);
+	dwarf_section_inflate_unit(&index->file.sections[DEBUG_INFO], offset);
 	return dwarf_nextcu(dwarf, offset, next, &header_size, NULL, NULL, NULL) == 0 &&
 	       *next > offset && dwarf_offdie(dwarf, offset + header_size, unit);
 }
@@ -85,7 +85,7 @@ static void list_all_units(struct dwarf_index *index)
 	Dwarf_Die unit;
 	for (Dwarf_Off offset = 0, next; read_unit(index, offset, &next, &unit); offset = next)
 		add_ranges_of(index, &index->units, &unit, offset);
-	list_announced_units(index);
+	list_units_in_aranges(index);
 }
 
 void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view,
@@ -99,7 +99,7 @@ void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view,
 	array_for_each (section, &view->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR)
 			index->code_start = MIN(index->code_start, section->header.sh_addr);
-	list_announced_units(index);
+	list_units_in_aranges(index);
 }
 
 static void free_children(struct map *map)
@@ -156,8 +156,8 @@ bool dwarf_index_unit_at(struct dwarf_index *index, uint64_t address, Dwarf_Die 
 	if (!span || !read_unit(index, span->value, &next, unit))
 		return false;
 
-	dwarf_section_reach_unit(&index->file.sections[DEBUG_LINE],
-				 entry_number(unit, DW_AT_stmt_list));
+	dwarf_section_inflate_unit(&index->file.sections[DEBUG_LINE],
+				   entry_number(unit, DW_AT_stmt_list));
 
 	if (!find_split_root(index, unit, root))
 		*root = *unit;
@@ -191,7 +191,7 @@ static bool is_worth_entering(const struct scope_search *search, int tag)
 	case DW_TAG_enumeration_type:
 	case DW_TAG_subprogram:
 	case DW_TAG_inlined_subroutine:
-		return search->found->thorough;
+		return search->found->includes_nested;
 	default:
 		return false;
 	}
@@ -242,15 +242,15 @@ bool dwarf_index_scope_at(struct dwarf_index *index, Dwarf_Die *outer, uint64_t 
 		index_scopes(index, outer, wanted_tag, children);
 	}
 	/* Few functions lie inside a type or another function, but most of a unit's entries do. */
-	if (!in_function && !children->thorough && !spans_find(&children->spans, address)) {
-		children->thorough = true;
+	if (!in_function && !children->includes_nested && !spans_find(&children->spans, address)) {
+		children->includes_nested = true;
 		index_scopes(index, outer, wanted_tag, children);
 	}
 	return entry_at(outer, spans_find(&children->spans, address), inner);
 }
 
 /* A reference out of its own unit may lead to one that has not been inflated yet. */
-static void reach_target(struct dwarf_index *index, Dwarf_Attribute *reference)
+static void inflate_target(struct dwarf_index *index, Dwarf_Attribute *reference)
 {
 	bool from_shared = dwarf_cu_getdwarf(reference->cu) == index->shared.dwarf;
 	unsigned form = dwarf_whatform(reference);
@@ -263,7 +263,7 @@ static void reach_target(struct dwarf_index *index, Dwarf_Attribute *reference)
 	as_number.form = DW_FORM_data4;
 	Dwarf_Word offset;
 	if (dwarf_formudata(&as_number, &offset) == 0)
-		dwarf_section_reach_unit(&file->sections[DEBUG_INFO], offset);
+		dwarf_section_inflate_unit(&file->sections[DEBUG_INFO], offset);
 }
 
 bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned attribute,
@@ -275,7 +275,7 @@ bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned at
 	if (!dwarf_attr(entry, attribute, &reference) ||
 	    dwarf_whatform(&reference) == DW_FORM_ref_sig8)
 		return false;
-	reach_target(index, &reference);
+	inflate_target(index, &reference);
 	if (!dwarf_formref_die(&reference, &found))
 		return false;
 	*target = found;

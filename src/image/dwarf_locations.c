@@ -11,7 +11,7 @@
 enum { MAX_REFERENCES = 8, MAX_QUALIFIERS = 16 };
 
 /* What an entry, and the entries that it is an instance or a definition of, say of its name. */
-struct naming {
+struct entry_names {
 	const char *mangled;
 	const char *name;
 	Dwarf_Die declaration;
@@ -24,24 +24,24 @@ struct position {
 	int64_t column;
 };
 
-static struct naming naming_of(struct dwarf_index *index, const Dwarf_Die *entry)
+static struct entry_names entry_names_of(struct dwarf_index *index, const Dwarf_Die *entry)
 {
-	struct naming naming = {.declaration = *entry};
-	Dwarf_Die *current = &naming.declaration;
-	naming.is_instance = dwarf_hasattr(current, DW_AT_abstract_origin);
+	struct entry_names names = {.declaration = *entry};
+	Dwarf_Die *current = &names.declaration;
+	names.is_instance = dwarf_hasattr(current, DW_AT_abstract_origin);
 	for (int i = 0; i < MAX_REFERENCES; i++) {
 		const char *symbol = entry_string(current, DW_AT_linkage_name)
 					     ?: entry_string(current, DW_AT_MIPS_linkage_name);
 		if (symbol && symbol_is_mangled(symbol)) {
-			naming.mangled = symbol;
+			names.mangled = symbol;
 			break;
 		}
-		naming.name = naming.name ?: entry_string(current, DW_AT_name);
+		names.name = names.name ?: entry_string(current, DW_AT_name);
 		if (!dwarf_index_follow(index, current, DW_AT_abstract_origin, current) &&
 		    !dwarf_index_follow(index, current, DW_AT_specification, current))
 			break;
 	}
-	return naming;
+	return names;
 }
 
 /* The units that dwz makes state no language. */
@@ -63,12 +63,12 @@ static bool may_be_cxx(Dwarf_Die *entry)
 }
 
 /* A new string, or NULL for a scope that adds nothing to the name of what is in it. */
-static char *qualifier_of(Dwarf_Die *scope, const struct naming *naming, const char *inner)
+static char *qualifier_of(Dwarf_Die *scope, const struct entry_names *names, const char *inner)
 {
-	if (naming->mangled)
-		return function_name_of(naming->mangled);
-	if (naming->name)
-		return xstrndup(naming->name, MAX_NAME_LENGTH);
+	if (names->mangled)
+		return function_name_of(names->mangled);
+	if (names->name)
+		return xstrndup(names->name, MAX_NAME_LENGTH);
 	switch (dwarf_tag(scope)) {
 	case DW_TAG_namespace:
 		return xstrdup("(anonymous namespace)");
@@ -84,17 +84,17 @@ static char *qualifier_of(Dwarf_Die *scope, const struct naming *naming, const c
 }
 
 /* gcc gives no mangled name to a C++ function that other files cannot call. */
-static char *qualified_name(struct dwarf_index *index, struct naming naming)
+static char *qualified_name(struct dwarf_index *index, struct entry_names names)
 {
-	char *name = xstrndup(naming.name, MAX_NAME_LENGTH);
-	if (!may_be_cxx(&naming.declaration))
+	char *name = xstrndup(names.name, MAX_NAME_LENGTH);
+	if (!may_be_cxx(&names.declaration))
 		return name;
 	Dwarf_Die scope;
-	for (int i = 0; i < MAX_QUALIFIERS && !naming.mangled &&
-			dwarf_index_parent(index, &naming.declaration, &scope);
+	for (int i = 0; i < MAX_QUALIFIERS && !names.mangled &&
+			dwarf_index_parent(index, &names.declaration, &scope);
 	     i++) {
-		naming = naming_of(index, &scope);
-		AUTO_FREE char *qualifier = qualifier_of(&scope, &naming, name);
+		names = entry_names_of(index, &scope);
+		AUTO_FREE char *qualifier = qualifier_of(&scope, &names, name);
 		if (qualifier) {
 			AUTO_FREE char *inner = name;
 			name = xasprintf("%s::%s", qualifier, inner);
@@ -105,13 +105,13 @@ static char *qualified_name(struct dwarf_index *index, struct naming naming)
 
 /* Returns NULL for a function without a name. */
 static char *name_of(struct dwarf_index *index, const struct symbols *symbols,
-		     const struct naming *naming)
+		     const struct entry_names *names)
 {
-	if (naming->mangled)
-		return function_name_of(naming->mangled);
-	if (!naming->name || !*naming->name)
+	if (names->mangled)
+		return function_name_of(names->mangled);
+	if (!names->name || !*names->name)
 		return NULL;
-	AUTO_FREE char *name = qualified_name(index, *naming);
+	AUTO_FREE char *name = qualified_name(index, *names);
 	return symbols_function_name(symbols, name);
 }
 
@@ -122,10 +122,10 @@ static char *name_of(struct dwarf_index *index, const struct symbols *symbols,
 static char *outermost_name(struct dwarf_index *index, const struct symbols *symbols,
 			    const Dwarf_Die *function, const char *plain_name)
 {
-	struct naming naming = naming_of(index, function);
-	AUTO_FREE char *name = name_of(index, symbols, &naming);
-	bool symbol_says_more = name && !naming.mangled && strstr(plain_name, "::") &&
-				!(naming.is_instance && strstr(name, "::"));
+	struct entry_names names = entry_names_of(index, function);
+	AUTO_FREE char *name = name_of(index, symbols, &names);
+	bool symbol_says_more = name && !names.mangled && strstr(plain_name, "::") &&
+				!(names.is_instance && strstr(name, "::"));
 	return !name || symbol_says_more ? xstrdup(plain_name) : TAKE(name);
 }
 
@@ -188,8 +188,8 @@ bool dwarf_describe(struct dwarf_index *index, const struct symbols *symbols, ui
 
 	struct position position = position_of_address(&unit, address);
 	for (size_t i = depth; i > 1; i--) {
-		struct naming naming = naming_of(index, &scopes[i]);
-		char *name = name_of(index, symbols, &naming);
+		struct entry_names names = entry_names_of(index, &scopes[i]);
+		char *name = name_of(index, symbols, &names);
 		if (name)
 			add_location(locations, &unit, name, position);
 		position = position_of_call(&unit, &scopes[i]);

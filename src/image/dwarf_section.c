@@ -106,7 +106,7 @@ void dwarf_section_deinit(struct dwarf_section *section)
 }
 
 /* Returns false if the section does not go that far. */
-static bool reach(struct dwarf_section *section, uint64_t end)
+static bool inflate_to(struct dwarf_section *section, uint64_t end)
 {
 	z_stream *stream = section->stream;
 	while (stream->total_out < end && section->compressed.size > 0) {
@@ -122,10 +122,10 @@ static bool reach(struct dwarf_section *section, uint64_t end)
 	return stream->total_out >= end;
 }
 
-void dwarf_section_reach_end(struct dwarf_section *section)
+void dwarf_section_inflate_all(struct dwarf_section *section)
 {
 	if (section->compressed.size > 0)
-		reach(section, section->bytes.size);
+		inflate_to(section, section->bytes.size);
 }
 
 uint64_t dwarf_unit_end(struct bytes section, uint64_t offset)
@@ -137,12 +137,12 @@ uint64_t dwarf_unit_end(struct bytes section, uint64_t offset)
 	return offset + LONG_LENGTH_SIZE + MIN(long_length, section.size);
 }
 
-void dwarf_section_reach_unit(struct dwarf_section *section, uint64_t offset)
+void dwarf_section_inflate_unit(struct dwarf_section *section, uint64_t offset)
 {
 	if (section->compressed.size == 0)
 		return;
 	while (section->units_end <= offset &&
-	       reach(section, section->units_end + LONG_LENGTH_SIZE))
+	       inflate_to(section, section->units_end + LONG_LENGTH_SIZE))
 		section->units_end = dwarf_unit_end(section->bytes, section->units_end);
-	reach(section, section->units_end);
+	inflate_to(section, section->units_end);
 }

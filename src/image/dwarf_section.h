@@ -22,9 +22,9 @@ void dwarf_section_init(struct dwarf_section *section, const struct elf_view *fi
 			const char *name);
 void dwarf_section_deinit(struct dwarf_section *section);
 
-void dwarf_section_reach_end(struct dwarf_section *section);
+void dwarf_section_inflate_all(struct dwarf_section *section);
 /* For a section of units that each start with their length: all through the one at `offset`. */
-void dwarf_section_reach_unit(struct dwarf_section *section, uint64_t offset);
+void dwarf_section_inflate_unit(struct dwarf_section *section, uint64_t offset);
 
 /* Where the unit that starts at `offset` ends. */
 uint64_t dwarf_unit_end(struct bytes section, uint64_t offset);

@@ -134,8 +134,8 @@ static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
 	if (ELF64_R_SYM(relocation.r_info) != STN_UNDEF)
 		return dynamic_symbol_name(&names->own, ELF64_R_SYM(relocation.r_info));
 	/* A function that is chosen at load time goes by the code that chooses. */
-	const struct symbol *chooser = symbol_at(names, (uint64_t)relocation.r_addend);
-	return chooser ? chooser->name : NULL;
+	const struct symbol *resolver = symbol_at(names, (uint64_t)relocation.r_addend);
+	return resolver ? resolver->name : NULL;
 }
 
 /* Returns NULL unless the address is in the PLT. */

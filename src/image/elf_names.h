@@ -5,6 +5,7 @@
 #pragma once
 
 #include "image/debuginfod.h"
+#include "image/image.h"
 #include "image/locations.h"
 
 struct elf_names;

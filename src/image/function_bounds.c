@@ -13,7 +13,7 @@ struct eh_frame_header {
 };
 
 /* The head of an FDE; or, if `cie` is zero, of something else. */
-struct entry {
+struct fde_header {
 	uint32_t length; /* of all that follows it */
 	uint32_t cie;
 	int32_t start;
@@ -43,10 +43,11 @@ void read_function_bounds(const struct elf_view *file, struct spans *bounds)
 	uint64_t address = 0;
 	struct bytes table = find_table(file, &address);
 	for (uint64_t offset = 0;;) {
-		struct entry entry = BYTES_GET(struct entry, table, offset);
+		struct fde_header entry = BYTES_GET(struct fde_header, table, offset);
 		if (entry.length == 0)
 			break;
-		uint64_t start = address + offset + offsetof(struct entry, start) + entry.start;
+		uint64_t start =
+			address + offset + offsetof(struct fde_header, start) + entry.start;
 		/* Under a wider encoding, `size` is the top half of the start: 0 or all ones. */
 		if (entry.cie != 0 && entry.size != UINT32_MAX)
 			spans_add(bounds, start, start + entry.size, 0);

@@ -20,7 +20,7 @@ enum { MAX_TEMPLATE_REFERENCE_PAIRS = 1 << 15 };
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref emit, void *context);
 
-struct output {
+struct name_buffer {
 	char text[MAX_NAME_LENGTH + 1];
 	size_t length;
 	jmp_buf full;
@@ -57,24 +57,24 @@ static void cut_suffixes(char *symbol)
 /* A short symbol can stand for a name of exponential length, so the demangler is abandoned. */
 static void append(const char *text, size_t length, void *context)
 {
-	struct output *output = context;
-	size_t taken = MIN(length, MAX_NAME_LENGTH - output->length);
+	struct name_buffer *buffer = context;
+	size_t taken = MIN(length, MAX_NAME_LENGTH - buffer->length);
 	if (taken > 0)
-		memcpy(output->text + output->length, text, taken);
-	output->length += taken;
+		memcpy(buffer->text + buffer->length, text, taken);
+	buffer->length += taken;
 	if (taken < length)
-		longjmp(output->full, 1);
+		longjmp(buffer->full, 1);
 }
 
 static bool run_demangler(demangler *demangle, int options, const char *symbol,
-			  struct output *output)
+			  struct name_buffer *buffer)
 {
-	output->length = 0;
-	if (setjmp(output->full) != 0) {
-		memset(output->text + MAX_NAME_LENGTH - 3, '.', 3);
+	buffer->length = 0;
+	if (setjmp(buffer->full) != 0) {
+		memset(buffer->text + MAX_NAME_LENGTH - 3, '.', 3);
 		return true;
 	}
-	return demangle(symbol, options, append, output) && output->length > 0;
+	return demangle(symbol, options, append, buffer) && buffer->length > 0;
 }
 
 /*
@@ -82,7 +82,7 @@ static bool run_demangler(demangler *demangle, int options, const char *symbol,
  * through even where it prints nothing. The same letters are harmless in an identifier, and
  * only there does the symbol stay valid when the G is changed.
  */
-static bool binds_countless_lifetimes(const char *symbol, struct output *scratch)
+static bool binds_too_many_lifetimes(const char *symbol, struct name_buffer *scratch)
 {
 	AUTO_FREE char *changed = xstrdup(symbol);
 	for (char *letter = changed + 1; (letter = strchr(letter, 'G')); letter++)
@@ -107,26 +107,26 @@ static size_t count_of(const char *text, const char *letters)
 	return count;
 }
 
-static bool demangle(const char *symbol, struct output *output)
+static bool demangle(const char *symbol, struct name_buffer *buffer)
 {
-	if (symbol[1] == 'R' && binds_countless_lifetimes(symbol, output))
+	if (symbol[1] == 'R' && binds_too_many_lifetimes(symbol, buffer))
 		return false;
 	/* Rust goes first because its legacy symbols are valid C++ too. */
-	if (run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, output))
+	if (run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, buffer))
 		return true;
 	/* Its own limit would refuse every symbol of more than 1,024 characters. */
 	return count_of(symbol, "I") * count_of(symbol, "RO") <= MAX_TEMPLATE_REFERENCE_PAIRS &&
-	       run_demangler(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, symbol, output);
+	       run_demangler(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, symbol, buffer);
 }
 
 char *function_name_of(const char *symbol)
 {
 	AUTO_FREE char *plain = xstrndup(symbol, MAX_NAME_LENGTH);
 	cut_suffixes(plain);
-	struct output output;
-	if (!symbol_is_mangled(plain) || !demangle(plain, &output))
+	struct name_buffer buffer;
+	if (!symbol_is_mangled(plain) || !demangle(plain, &buffer))
 		return TAKE(plain);
-	char *name = xstrndup(output.text, output.length);
+	char *name = xstrndup(buffer.text, buffer.length);
 	cut_abi_tags(name);
 	return name;
 }

@@ -27,7 +27,7 @@ static const struct go_layout layouts[] = {
 	{0xfffffff1, 44, 16, 4, 40},  /* 1.20 */
 };
 
-struct header {
+struct pclntab_header {
 	uint32_t magic;
 	uint16_t zero;
 	uint8_t instruction_size;
@@ -44,12 +44,12 @@ struct index_entry {
 };
 
 /* The start of a function's record. Offsets into `values` and `function_data` follow it. */
-struct record {
+struct func_record {
 	uint32_t entry, name, argument_size, defer_return;
 	uint32_t frame_sizes, files, lines, value_count, unit;
 };
 
-static const struct go_layout *layout_of(const struct header *header)
+static const struct go_layout *layout_of(const struct pclntab_header *header)
 {
 	if (header->zero != 0 || header->pointer_size != WORD || header->instruction_size == 0 ||
 	    header->function_names < sizeof *header || header->functions <= header->function_names)
@@ -73,7 +73,8 @@ static uint64_t find_header(const struct elf_view *file)
 	if (!section || !elf_view_section(file, ".go.buildinfo"))
 		return 0;
 	for (size_t offset = 0; offset < section->bytes.size; offset += WORD) {
-		struct header header = BYTES_GET(struct header, section->bytes, offset);
+		struct pclntab_header header =
+			BYTES_GET(struct pclntab_header, section->bytes, offset);
 		if (layout_of(&header))
 			return section->header.sh_addr + offset;
 	}
@@ -117,7 +118,7 @@ bool go_table_init(struct go_table *table, const struct elf_view *file)
 	*table = (struct go_table){0};
 	uint64_t address = find_header(file);
 	struct bytes bytes = elf_view_bytes_at(file, address);
-	struct header header = BYTES_GET(struct header, bytes, 0);
+	struct pclntab_header header = BYTES_GET(struct pclntab_header, bytes, 0);
 	const struct go_layout *layout = layout_of(&header);
 	uint64_t module = layout ? find_module(file, address, address + header.function_names) : 0;
 	if (module == 0)
@@ -201,9 +202,9 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 	return -1;
 }
 
-static struct record record_of(const struct go_function *function)
+static struct func_record record_of(const struct go_function *function)
 {
-	return BYTES_GET(struct record, function->record, 0);
+	return BYTES_GET(struct func_record, function->record, 0);
 }
 
 int32_t go_table_frame_size(const struct go_table *table, const struct go_function *function,
@@ -247,7 +248,7 @@ static const char *inlined_at(const struct go_table *table, const struct go_func
 static void add_location(const struct go_table *table, const struct go_function *function,
 			 const char *name, uint64_t address, struct locations *locations)
 {
-	struct record record = record_of(function);
+	struct func_record record = record_of(function);
 	int64_t file = value_at(table, function, record.files, address);
 	const char *path = file < 0
 				   ? NULL

@@ -29,7 +29,7 @@ struct image {
 	struct mapped_elf own; /* the sampling thread's */
 
 	pthread_mutex_t lock;
-	ARRAY(struct mapped_elf) lent;
+	ARRAY(struct mapped_elf) open_handles;
 };
 
 static struct image *image_create(const char *path, pid_t pid)
@@ -103,7 +103,7 @@ void image_release(struct image *image)
 	if (!image || atomic_fetch_sub(&image->references, 1) > 1)
 		return;
 
-	array_deinit(&image->lent);
+	array_deinit(&image->open_handles);
 	pthread_mutex_destroy(&image->lock);
 	mapped_elf_deinit(&image->own);
 	array_deinit(&image->segments);
@@ -149,7 +149,7 @@ Elf *image_open_elf(struct image *image)
 	if (image_was_rewritten(image) || !mapped_elf_init(&handle, &image->file))
 		return NULL;
 	pthread_mutex_lock(&image->lock);
-	array_push(&image->lent, handle);
+	array_push(&image->open_handles, handle);
 	pthread_mutex_unlock(&image->lock);
 	return handle.elf;
 }
@@ -157,10 +157,10 @@ Elf *image_open_elf(struct image *image)
 void image_close_elf(struct image *image, Elf *elf)
 {
 	pthread_mutex_lock(&image->lock);
-	for (size_t i = image->lent.count; i-- > 0;) {
-		if (image->lent.items[i].elf == elf) {
-			mapped_elf_deinit(&image->lent.items[i]);
-			array_swap_remove(&image->lent, i);
+	for (size_t i = image->open_handles.count; i-- > 0;) {
+		if (image->open_handles.items[i].elf == elf) {
+			mapped_elf_deinit(&image->open_handles.items[i]);
+			array_swap_remove(&image->open_handles, i);
 			break;
 		}
 	}

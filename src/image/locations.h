@@ -2,7 +2,17 @@
 #pragma once
 
 #include "base/array.h"
-#include "image/symbolizer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct source_location {
+	const char *function; /* demangled; MODULE+0xOFFSET if there is no symbol */
+	const char *path;     /* NULL when unknown */
+	int line;	      /* 0 when unknown */
+	int column;	      /* 0 when unknown */
+	bool inlined;	      /* into the location that follows */
+};
 
 /* Deeper than any compiler inlines. */
 enum { MAX_LOCATIONS = 256 };

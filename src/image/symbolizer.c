@@ -7,7 +7,7 @@
 #include "image/perf_map.h"
 
 /* What is cached of one image: one of the two sources of names. */
-struct module {
+struct image_names {
 	struct image *image;
 	struct elf_names *elf;
 	struct perf_map *jit;
@@ -16,32 +16,32 @@ struct module {
 
 struct symbolizer {
 	struct debuginfod *debuginfod;
-	struct map modules; /* by the image's address */
+	struct map images; /* by the image's address */
 	struct locations locations;
 };
 
-static struct module *module_of(struct symbolizer *symbolizer, struct image *image)
+static struct image_names *names_of(struct symbolizer *symbolizer, struct image *image)
 {
-	struct module *module = map_get(&symbolizer->modules, (uintptr_t)image);
-	if (!module) {
-		module = xcalloc(1, sizeof *module);
-		module->image = image_retain(image);
+	struct image_names *names = map_get(&symbolizer->images, (uintptr_t)image);
+	if (!names) {
+		names = xcalloc(1, sizeof *names);
+		names->image = image_retain(image);
 		if (image_is_jit(image))
-			module->jit = perf_map_create(image_pid(image), image_jit_owner(image));
+			names->jit = perf_map_create(image_pid(image), image_jit_owner(image));
 		else
-			module->elf = elf_names_create(image, symbolizer->debuginfod);
-		map_put(&symbolizer->modules, (uintptr_t)image, module);
+			names->elf = elf_names_create(image, symbolizer->debuginfod);
+		map_put(&symbolizer->images, (uintptr_t)image, names);
 	}
-	module->used = true;
-	return module;
+	names->used = true;
+	return names;
 }
 
-static void module_destroy(struct module *module)
+static void image_names_destroy(struct image_names *names)
 {
-	elf_names_destroy(module->elf);
-	perf_map_destroy(module->jit);
-	image_release(module->image);
-	free(module);
+	elf_names_destroy(names->elf);
+	perf_map_destroy(names->jit);
+	image_release(names->image);
+	free(names);
 }
 
 struct symbolizer *symbolizer_create(bool use_debuginfod)
@@ -55,9 +55,9 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	map_for_each (slot, &symbolizer->modules)
-		module_destroy(slot->value);
-	map_deinit(&symbolizer->modules);
+	map_for_each (slot, &symbolizer->images)
+		image_names_destroy(slot->value);
+	map_deinit(&symbolizer->images);
 	locations_deinit(&symbolizer->locations);
 	debuginfod_destroy(symbolizer->debuginfod);
 	free(symbolizer);
@@ -67,11 +67,11 @@ size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, u
 			   const struct source_location **locations)
 {
 	locations_clear(&symbolizer->locations);
-	struct module *module = module_of(symbolizer, image);
-	if (module->elf) {
-		elf_names_describe(module->elf, address, &symbolizer->locations);
+	struct image_names *names = names_of(symbolizer, image);
+	if (names->elf) {
+		elf_names_describe(names->elf, address, &symbolizer->locations);
 	} else {
-		const char *name = perf_map_find(module->jit, address) ?: image_path(image);
+		const char *name = perf_map_find(names->jit, address) ?: image_path(image);
 		locations_add(&symbolizer->locations, xstrdup(name), NULL, 0, 0);
 	}
 	*locations = symbolizer->locations.list.items;
@@ -81,15 +81,15 @@ size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, u
 void symbolizer_trim(struct symbolizer *symbolizer)
 {
 	struct map kept = {0};
-	map_for_each (slot, &symbolizer->modules) {
-		struct module *module = slot->value;
-		if (module->used) {
-			module->used = false;
-			map_put(&kept, slot->key, module);
+	map_for_each (slot, &symbolizer->images) {
+		struct image_names *names = slot->value;
+		if (names->used) {
+			names->used = false;
+			map_put(&kept, slot->key, names);
 		} else {
-			module_destroy(module);
+			image_names_destroy(names);
 		}
 	}
-	map_deinit(&symbolizer->modules);
-	symbolizer->modules = kept;
+	map_deinit(&symbolizer->images);
+	symbolizer->images = kept;
 }

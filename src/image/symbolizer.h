@@ -2,14 +2,7 @@
 #pragma once
 
 #include "image/image.h"
-
-struct source_location {
-	const char *function; /* demangled; MODULE+0xOFFSET if there is no symbol */
-	const char *path;     /* NULL when unknown */
-	int line;	      /* 0 when unknown */
-	int column;	      /* 0 when unknown */
-	bool inlined;	      /* into the location that follows */
-};
+#include "image/locations.h"
 
 struct symbolizer;
 

@@ -182,20 +182,20 @@ static const struct frame *frame_at(const struct sprof_event *event, size_t inde
 int64_t sprof_frame_number(const struct sprof_event *event, size_t frame,
 			   enum sprof_frame_number_key key)
 {
-	const struct frame *place = frame_at(event, frame);
-	if (!place)
+	const struct frame *found = frame_at(event, frame);
+	if (!found)
 		return UNKNOWN;
 	switch (key) {
 	case SPROF_LINE:
-		return if_positive(place->line);
+		return if_positive(found->line);
 	case SPROF_END_LINE:
-		return if_positive(place->end_line);
+		return if_positive(found->end_line);
 	case SPROF_COLUMN:
-		return place->column;
+		return found->column;
 	case SPROF_END_COLUMN:
-		return place->end_column;
+		return found->end_column;
 	case SPROF_INLINED:
-		return place->inlined;
+		return found->inlined;
 	default:
 		return UNKNOWN;
 	}
@@ -204,20 +204,20 @@ int64_t sprof_frame_number(const struct sprof_event *event, size_t frame,
 const char *sprof_frame_text(const struct sprof_event *event, size_t frame,
 			     enum sprof_frame_text_key key)
 {
-	const struct frame *place = frame_at(event, frame);
-	if (!place)
+	const struct frame *found = frame_at(event, frame);
+	if (!found)
 		return NULL;
 	switch (key) {
 	case SPROF_FUNCTION:
-		return catalog_string(&event->run->catalog, place->function);
+		return catalog_string(&event->run->catalog, found->function);
 	case SPROF_PATH:
-		return if_present(event, place->path);
+		return if_present(event, found->path);
 	case SPROF_MODULE:
-		return if_present(event, place->module);
+		return if_present(event, found->module);
 	case SPROF_BUILD_ID:
-		return if_present(event, place->build_id);
+		return if_present(event, found->build_id);
 	case SPROF_LANGUAGE:
-		return catalog_language(&event->run->catalog, place->language)->name;
+		return catalog_language(&event->run->catalog, found->language)->name;
 	default:
 		return NULL;
 	}

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
-#include "stream/draft.h"
+#include "stream/atomic_file.h"
 #include "stream/format.h"
 
 #include <stdio_ext.h>
@@ -16,7 +16,7 @@ enum {
 };
 
 struct output {
-	struct draft draft;
+	struct atomic_file destination;
 	FILE *file;
 	ARRAY(char) pending; /* has left the FILE but is not yet written */
 	bool compressed;
@@ -27,7 +27,8 @@ struct output {
 
 static void emit(struct output *output, const void *bytes, size_t size)
 {
-	if (!output->stopped && !draft_write(&output->draft, bytes, size, &output->failure))
+	if (!output->stopped &&
+	    !atomic_file_write(&output->destination, bytes, size, &output->failure))
 		output->stopped = true;
 }
 
@@ -46,7 +47,7 @@ static void emit_compressed(struct output *output, size_t size, int flush)
 }
 
 /* Writes the first `size` pending bytes. `flush` is zlib's. */
-static void drain(struct output *output, size_t size, int flush)
+static void write_pending(struct output *output, size_t size, int flush)
 {
 	if (output->compressed)
 		emit_compressed(output, size, flush);
@@ -57,13 +58,13 @@ static void drain(struct output *output, size_t size, int flush)
 }
 
 /* Each write ends with a line, so that a kill or another writer does not split one. */
-static void drain_whole_lines(struct output *output)
+static void write_whole_lines(struct output *output)
 {
 	const char *newline = memrchr(output->pending.items, '\n', output->pending.count);
 	if (newline)
-		drain(output, (size_t)(newline + 1 - output->pending.items), Z_NO_FLUSH);
+		write_pending(output, (size_t)(newline + 1 - output->pending.items), Z_NO_FLUSH);
 	if (output->pending.count > LONGEST_WHOLE_LINE)
-		drain(output, output->pending.count, Z_NO_FLUSH);
+		write_pending(output, output->pending.count, Z_NO_FLUSH);
 }
 
 static ssize_t accept_bytes(void *cookie, const char *bytes, size_t size)
@@ -76,7 +77,7 @@ static ssize_t accept_bytes(void *cookie, const char *bytes, size_t size)
 		memcpy(output->pending.items + before, bytes + done, part);
 		output->pending.count += part;
 		if (output->pending.count / CHUNK_SIZE > before / CHUNK_SIZE)
-			drain_whole_lines(output);
+			write_whole_lines(output);
 	}
 	return output->stopped ? 0 : (ssize_t)size;
 }
@@ -106,7 +107,7 @@ struct output *output_open(const char *path, unsigned flags, struct error *error
 	if (path && strcmp(path, "-") == 0)
 		path = NULL;
 	struct output *output = xcalloc(1, sizeof *output);
-	if (draft_init(&output->draft, path, flags & OUTPUT_NEW_NAME, error) &&
+	if (atomic_file_init(&output->destination, path, flags & OUTPUT_NEW_NAME, error) &&
 	    open_layers(output, (flags & OUTPUT_GZIP) || names_gzip(path), error))
 		return output;
 	output_destroy(output);
@@ -123,7 +124,7 @@ void output_destroy(struct output *output)
 	if (output->compressed)
 		deflateEnd(&output->gzip);
 	array_deinit(&output->pending);
-	draft_deinit(&output->draft);
+	atomic_file_deinit(&output->destination);
 	free(output);
 }
 
@@ -134,13 +135,13 @@ FILE *output_file(struct output *output)
 
 const char *output_name(const struct output *output)
 {
-	return output->draft.name;
+	return output->destination.name;
 }
 
-static bool drain_all(struct output *output, int flush, struct error *error)
+static bool flush_all(struct output *output, int flush, struct error *error)
 {
 	fflush(output->file);
-	drain(output, output->pending.count, flush);
+	write_pending(output, output->pending.count, flush);
 	if (output->stopped)
 		*error = output->failure;
 	return !output->stopped;
@@ -148,15 +149,16 @@ static bool drain_all(struct output *output, int flush, struct error *error)
 
 bool output_flush(struct output *output, struct error *error)
 {
-	return drain_all(output, Z_SYNC_FLUSH, error);
+	return flush_all(output, Z_SYNC_FLUSH, error);
 }
 
 bool output_publish(struct output *output, struct error *error)
 {
-	return output_flush(output, error) && draft_publish(&output->draft, error);
+	return output_flush(output, error) && atomic_file_publish(&output->destination, error);
 }
 
 bool output_commit(struct output *output, struct error *error)
 {
-	return drain_all(output, Z_FINISH, error) && draft_publish(&output->draft, error);
+	return flush_all(output, Z_FINISH, error) &&
+	       atomic_file_publish(&output->destination, error);
 }

@@ -31,9 +31,9 @@ struct reader {
 	bool file_ended;
 
 	/* A run may go on in the next file, as it does after split(1). */
-	struct table runs;	/* known_run by run_id */
-	uint32_t runs_closed;	/* those up to this row, once there are no more files */
-	struct replay *retired; /* has ended, and is kept until the next step */
+	struct table runs;	 /* known_run by run_id */
+	uint32_t runs_closed;	 /* those up to this row, once there are no more files */
+	struct replay *finished; /* has ended, and is kept until the next step */
 	enum mode mode;
 	const char *mode_file;
 	int64_t sampled_usec;
@@ -74,36 +74,36 @@ static void replay_destroy(struct replay *replay)
 	free(replay);
 }
 
-static void warn_of_doubts(const struct reader *reader, const struct known_run *known)
+static void warn_of_integrity(const struct reader *reader, const struct known_run *known)
 {
-	const struct doubts *doubts = &known->replay->doubts;
+	const struct integrity_warnings *integrity = &known->replay->integrity;
 	const struct run_ending *ending = &known->replay->decoder.run.ending;
 	if (!ending->reason)
 		warn(reader, known->file, known->line,
 		     "the run is cut short; using its whole windows, with %" PRIu64 " sample%s",
 		     ending->samples_total, plural(ending->samples_total));
-	if (doubts->records_missing > 0)
+	if (integrity->records_missing > 0)
 		warn(reader, known->file, known->line, "the run lacks %" PRIu64 " record%s",
-		     doubts->records_missing, plural(doubts->records_missing));
-	if (doubts->records_out_of_order > 0)
+		     integrity->records_missing, plural(integrity->records_missing));
+	if (integrity->records_out_of_order > 0)
 		warn(reader, known->file, known->line,
 		     "the run has %" PRIu64 " record%s repeated or out of order",
-		     doubts->records_out_of_order, plural(doubts->records_out_of_order));
-	if (doubts->windows_without_times > 0)
+		     integrity->records_out_of_order, plural(integrity->records_out_of_order));
+	if (integrity->windows_without_times > 0)
 		warn(reader, known->file, known->line,
 		     "ignored the raw samples of %" PRIu64 " window%s, as they exceed the counts",
-		     doubts->windows_without_times, plural(doubts->windows_without_times));
-	if (doubts->total_differs)
+		     integrity->windows_without_times, plural(integrity->windows_without_times));
+	if (integrity->total_differs)
 		warn(reader, known->file, known->line,
 		     "samples_total is %" PRIu64 ", but the run holds %" PRIu64 "; using that",
-		     doubts->stated_total, ending->samples_total);
+		     integrity->stated_total, ending->samples_total);
 }
 
-static bool retire(struct reader *reader, struct known_run *known, struct error *error)
+static bool finish_run(struct reader *reader, struct known_run *known, struct error *error)
 {
-	warn_of_doubts(reader, known);
-	reader->retired = TAKE(known->replay);
-	const struct run *run = &reader->retired->decoder.run;
+	warn_of_integrity(reader, known);
+	reader->finished = TAKE(known->replay);
+	const struct run *run = &reader->finished->decoder.run;
 	if (!__builtin_add_overflow(reader->sampled_usec,
 				    (int64_t)run->ending.samples_total * run->interval_usec,
 				    &reader->sampled_usec))
@@ -114,7 +114,7 @@ static bool retire(struct reader *reader, struct known_run *known, struct error 
 
 static bool cut_short(struct reader *reader, struct known_run *known, struct error *error)
 {
-	return replay_cut_short(known->replay, error) && retire(reader, known, error);
+	return replay_cut_short(known->replay, error) && finish_run(reader, known, error);
 }
 
 /* CPython has two modes of its own, both of which sample by the wall clock. */
@@ -193,7 +193,7 @@ static bool continue_run(struct reader *reader, const char *id, const char *type
 	known->file = reader->file;
 	known->line = reader->scanner.object_line;
 	return replay_record(known->replay, type, fields) &&
-	       (!known->replay->ended || retire(reader, known, fields->error));
+	       (!known->replay->ended || finish_run(reader, known, fields->error));
 }
 
 static bool read_record(struct reader *reader, struct fields *fields)
@@ -267,7 +267,7 @@ static bool end_file(struct reader *reader, struct error *error)
 
 static bool read_next(struct reader *reader, struct error *error)
 {
-	replay_destroy(TAKE(reader->retired));
+	replay_destroy(TAKE(reader->finished));
 	if (!reader->file_has_records && reader->scanner.offset > MAX_RECORD_BYTES)
 		return refuse_file(reader, error);
 	json_auto_t *object = NULL;
@@ -285,7 +285,7 @@ static bool read_next(struct reader *reader, struct error *error)
 
 static enum read_status close_next_run(struct reader *reader, struct error *error)
 {
-	replay_destroy(TAKE(reader->retired));
+	replay_destroy(TAKE(reader->finished));
 	if (reader->runs_closed == table_count(&reader->runs))
 		return READ_DONE;
 	struct known_run *known = table_value(&reader->runs, ++reader->runs_closed);
@@ -317,7 +317,7 @@ static void reader_deinit(struct reader *reader)
 	for (uint32_t row = 1; row <= table_count(&reader->runs); row++)
 		replay_destroy(((struct known_run *)table_value(&reader->runs, row))->replay);
 	table_deinit(&reader->runs);
-	replay_destroy(reader->retired);
+	replay_destroy(reader->finished);
 	scanner_deinit(&reader->scanner);
 }
 

@@ -28,28 +28,28 @@ static bool has_events(const struct window *window)
 	       window->heap.count > 0 || window->locks.count > 0;
 }
 
-static void drop_unfounded_times(struct replay *replay)
+static void drop_excess_raw_samples(struct replay *replay)
 {
 	struct window *window = &replay->decoder.window;
 	uint64_t timed = 0;
 	array_for_each (sample, &window->raw)
 		timed += sample->count;
-	if (timed > replay->decoder.samples - replay->samples_delivered) {
+	if (timed > replay->decoder.samples - replay->samples_emitted) {
 		window->raw.count = 0;
-		replay->doubts.windows_without_times++;
+		replay->integrity.windows_without_times++;
 	}
 }
 
 /* Passes on the window that is being gathered, if there is one. */
-static bool deliver(struct replay *replay, struct error *error)
+static bool emit_window(struct replay *replay, struct error *error)
 {
 	struct run *run = &replay->decoder.run;
 	struct window *window = &replay->decoder.window;
 	if (!replay->has_bounds && !has_events(window))
 		return true;
-	drop_unfounded_times(replay);
+	drop_excess_raw_samples(replay);
 	run->ending.duration_usec = MAX(run->ending.duration_usec, window->end_usec);
-	replay->samples_delivered = replay->decoder.samples;
+	replay->samples_emitted = replay->decoder.samples;
 	replay->has_bounds = replay->has_counts = replay->is_whole = false;
 
 	bool taken = sink_window(replay->sink, run, window, error);
@@ -67,7 +67,7 @@ static bool enter_window(struct replay *replay, struct fields *fields, int64_t s
 	if (fields->failed)
 		return false;
 	bool is_new = start != window->start_usec || end != window->end_usec;
-	if (replay->has_bounds && is_new && !deliver(replay, fields->error))
+	if (replay->has_bounds && is_new && !emit_window(replay, fields->error))
 		return false;
 	window->start_usec = start;
 	window->end_usec = end;
@@ -110,7 +110,7 @@ static bool enter_window_of_events(struct replay *replay, struct fields *fields,
 	const json_t *first = json_array_get(json_object_get(fields->object, key), 0);
 	double ts_usec = json_number_value(json_object_get(first, "ts_usec"));
 	bool beyond = replay->has_counts && ts_usec >= (double)replay->decoder.window.end_usec;
-	return !beyond || deliver(replay, fields->error);
+	return !beyond || emit_window(replay, fields->error);
 }
 
 static bool read_events(struct replay *replay, const struct record_type *type,
@@ -155,7 +155,7 @@ static bool read_stats(struct replay *replay, const struct record_type *type, st
 {
 	(void)type;
 	decode_stats(&replay->decoder, fields);
-	return !fields->failed && deliver(replay, fields->error);
+	return !fields->failed && emit_window(replay, fields->error);
 }
 
 static bool read_error(struct replay *replay, const struct record_type *type, struct fields *fields)
@@ -178,9 +178,9 @@ static bool end_run(struct replay *replay, struct error *error)
 	if (replay->decoder.samples > 0)
 		run->frame_totals.count = 0;
 	run->ending.samples_total = run->frame_totals.count > 0 ? replay->decoder.self_samples
-								: replay->samples_delivered;
-	replay->doubts.total_differs = run->ending.reason && stated != run->ending.samples_total;
-	replay->doubts.stated_total = stated;
+								: replay->samples_emitted;
+	replay->integrity.total_differs = run->ending.reason && stated != run->ending.samples_total;
+	replay->integrity.stated_total = stated;
 	replay->ended = true;
 	return sink_end(replay->sink, run, error);
 }
@@ -188,7 +188,7 @@ static bool end_run(struct replay *replay, struct error *error)
 static bool read_end(struct replay *replay, const struct record_type *type, struct fields *fields)
 {
 	(void)type;
-	if (!deliver(replay, fields->error))
+	if (!emit_window(replay, fields->error))
 		return false;
 	struct run_ending *ending = &replay->decoder.run.ending;
 	decode_ending(&replay->decoder, fields);
@@ -235,10 +235,10 @@ static void follow_seq(struct replay *replay, struct fields *fields)
 {
 	int64_t seq = get_number(fields, "seq", replay->next_seq);
 	if (seq < replay->next_seq) {
-		replay->doubts.records_out_of_order++;
+		replay->integrity.records_out_of_order++;
 		return;
 	}
-	replay->doubts.records_missing += (uint64_t)(seq - replay->next_seq);
+	replay->integrity.records_missing += (uint64_t)(seq - replay->next_seq);
 	replay->next_seq = seq + 1;
 }
 
@@ -256,5 +256,5 @@ bool replay_record(struct replay *replay, const char *type, struct fields *field
 
 bool replay_cut_short(struct replay *replay, struct error *error)
 {
-	return (!replay->is_whole || deliver(replay, error)) && end_run(replay, error);
+	return (!replay->is_whole || emit_window(replay, error)) && end_run(replay, error);
 }

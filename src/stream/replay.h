@@ -5,7 +5,7 @@
 #include "stream/decode.h"
 
 /* Signs that records were lost, repeated or edited. The run is read all the same. */
-struct doubts {
+struct integrity_warnings {
 	uint64_t records_missing;
 	uint64_t records_out_of_order;
 	uint64_t windows_without_times; /* their raw samples exceeded their counts, and were dropped
@@ -21,8 +21,8 @@ struct replay {
 	bool has_bounds; /* these three describe the window being gathered */
 	bool has_counts;
 	bool is_whole; /* no more counts can belong to it */
-	uint64_t samples_delivered;
-	struct doubts doubts;
+	uint64_t samples_emitted;
+	struct integrity_warnings integrity;
 	bool ended;
 };
 

@@ -10,12 +10,12 @@
 #define RUN_START RECORD_START "meta\""
 
 /* Hands jansson one line after another, so that it never waits for text beyond its object. */
-struct feed {
+struct json_feed {
 	struct scanner *scanner;
 	size_t given;	   /* these three are offsets from the front of the text */
 	size_t line_start; /* of the latest line */
 	size_t line_end;
-	bool dry; /* jansson asked for more than there is of this object */
+	bool exhausted; /* jansson asked for more than there is of this object */
 	bool failed;
 	struct error *error;
 };
@@ -106,13 +106,13 @@ static size_t filler_size(const char *text, size_t size)
 	return at;
 }
 
-static bool feed_line(struct feed *feed)
+static bool feed_line(struct json_feed *feed)
 {
 	size_t start = feed->line_end, end = start;
 	feed->failed = !take_line(feed->scanner, &end, feed->error);
-	feed->dry = end == start ||
-		    starts_with(front(feed->scanner) + start, end - start, RECORD_START);
-	if (feed->failed || feed->dry)
+	feed->exhausted = end == start ||
+			  starts_with(front(feed->scanner) + start, end - start, RECORD_START);
+	if (feed->failed || feed->exhausted)
 		return false;
 	feed->line_start = start;
 	feed->line_end = end;
@@ -121,8 +121,8 @@ static bool feed_line(struct feed *feed)
 
 static size_t feed_text(void *buffer, size_t room, void *context)
 {
-	struct feed *feed = context;
-	if (feed->given == feed->line_end && (feed->failed || feed->dry || !feed_line(feed)))
+	struct json_feed *feed = context;
+	if (feed->given == feed->line_end && (feed->failed || feed->exhausted || !feed_line(feed)))
 		return 0;
 	size_t size = MIN(room, feed->line_end - feed->given);
 	memcpy(buffer, front(feed->scanner) + feed->given, size);
@@ -130,10 +130,10 @@ static size_t feed_text(void *buffer, size_t room, void *context)
 	return size;
 }
 
-static json_t *parse(struct feed *feed, json_error_t *problem)
+static json_t *parse(struct json_feed *feed, json_error_t *problem)
 {
-	*feed = (struct feed){feed->scanner, .line_end = feed->scanner->line_size,
-			      .error = feed->error};
+	*feed = (struct json_feed){feed->scanner, .line_end = feed->scanner->line_size,
+				   .error = feed->error};
 	return json_load_callback(feed_text, feed, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL,
 				  problem);
 }
@@ -167,7 +167,7 @@ static bool looks_like_a_record(const char *text, size_t size)
 }
 
 /* Where a run was appended to a line that a kill left unfinished, or 0. */
-static size_t appended_run(const struct feed *feed)
+static size_t appended_run(const struct json_feed *feed)
 {
 	const char *text = front(feed->scanner), *last = text;
 	for (const char *at = text + MAX(feed->line_start, 1);
@@ -193,13 +193,13 @@ static bool explain(const json_error_t *problem, struct error *error)
 }
 
 /* Text that is no JSON object is a record cut short, a stray line, or an error. */
-static bool skip_unparsed(const struct feed *feed, const json_error_t *problem)
+static bool skip_unparsed(const struct json_feed *feed, const json_error_t *problem)
 {
 	struct scanner *scanner = feed->scanner;
 	const char *text = front(scanner);
 	size_t next_run = appended_run(feed);
 	bool is_record = looks_like_a_record(text, feed->line_end);
-	bool runs_out = feed->dry || text[feed->line_end - 1] != '\n' ||
+	bool runs_out = feed->exhausted || text[feed->line_end - 1] != '\n' ||
 			strstr(problem->text, "unexpected newline");
 
 	if (json_error_code(problem) == json_error_stack_overflow ||
@@ -214,7 +214,7 @@ static bool skip_unparsed(const struct feed *feed, const json_error_t *problem)
 
 static enum scan_status scan_object(struct scanner *scanner, json_t **object, struct error *error)
 {
-	struct feed feed = {scanner, .error = error};
+	struct json_feed feed = {scanner, .error = error};
 	json_error_t problem;
 	*object = parse(&feed, &problem);
 	if (!*object && !feed.failed && replace_escaped_bytes(front(scanner), feed.line_end))

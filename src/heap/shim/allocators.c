@@ -48,7 +48,7 @@ SLOW_PATH static void *realloc_maybe_sampled(void *block, size_t size)
 		return moved;
 
 	bool is_left_alone = !moved && size > 0;
-	struct block *entry = is_left_alone ? blocks_add(block) : NULL;
+	struct sampled_block *entry = is_left_alone ? blocks_add(block) : NULL;
 	if (entry)
 		entry->ticket = ticket;
 	else

@@ -7,7 +7,7 @@ _Atomic uint8_t zone_counts[UINT16_MAX + 1];
 static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each slot in use */
 
 /* Place comes first, so that the pages of the later slots stay untouched until they are needed. */
-static struct block blocks[BUCKET_SLOTS][BUCKET_COUNT];
+static struct sampled_block blocks[BUCKET_SLOTS][BUCKET_COUNT];
 
 static size_t bucket_of(const void *address)
 {
@@ -23,7 +23,7 @@ static void change_zone_count(const void *address, int change)
 		continue;
 }
 
-struct block *blocks_add(void *address)
+struct sampled_block *blocks_add(void *address)
 {
 	size_t bucket = bucket_of(address);
 	for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
@@ -41,7 +41,7 @@ bool blocks_remove(const void *address, uint64_t *ticket)
 	size_t bucket = bucket_of(address);
 	for (unsigned mask = bucket_masks[bucket]; address && mask; mask &= mask - 1) {
 		int slot = __builtin_ctz(mask);
-		struct block *block = &blocks[slot][bucket];
+		struct sampled_block *block = &blocks[slot][bucket];
 		if (block->address == address) {
 			*ticket = block->ticket;
 			block->address = NULL;

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct block {
+struct sampled_block {
 	_Atomic(void *) address;
 	uint64_t ticket; /* of the message that announced it */
 };
@@ -30,6 +30,6 @@ static inline bool blocks_may_hold(const void *address)
 }
 
 /* Returns the new entry, or NULL if its bucket is full. */
-struct block *blocks_add(void *address);
+struct sampled_block *blocks_add(void *address);
 /* Returns false if the block is not there. */
 bool blocks_remove(const void *address, uint64_t *ticket);

@@ -14,7 +14,7 @@
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
 typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 
-struct form {
+struct operator_form {
 	void *next; /* NULL until the first call */
 	const char *symbol;
 	bool is_aligned; /* a new whose second parameter is the alignment */
@@ -61,7 +61,7 @@ static new_function *late_runtime_new(const char *symbol, const void *caller)
 }
 
 /* Does what the standard operators do, and leaves new_handler and bad_alloc to them. */
-static __attribute__((noinline)) void *new_without_next(struct form *form, size_t size,
+static __attribute__((noinline)) void *new_without_next(struct operator_form *form, size_t size,
 							uintptr_t second, uintptr_t third,
 							const void *caller)
 {
@@ -76,7 +76,7 @@ static __attribute__((noinline)) void *new_without_next(struct form *form, size_
 }
 
 static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t second, uintptr_t third,
-						    struct form *form)
+						    struct operator_form *form)
 {
 	sampler_forget_block(block);
 	find_operators();
@@ -87,7 +87,7 @@ static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t secon
 }
 
 #define NEW(name, aligned)                                                                         \
-	static struct form form##name = {.symbol = #name, .is_aligned = (aligned)};                \
+	static struct operator_form form##name = {.symbol = #name, .is_aligned = (aligned)};       \
 	EXPORT new_function name;                                                                  \
 	void *name(size_t size, uintptr_t second, uintptr_t third)                                 \
 	{                                                                                          \
@@ -98,7 +98,7 @@ static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t secon
 	}
 
 #define DELETE(name)                                                                               \
-	static struct form form##name = {.symbol = #name};                                         \
+	static struct operator_form form##name = {.symbol = #name};                                \
 	EXPORT delete_function name;                                                               \
 	void name(void *block, uintptr_t second, uintptr_t third)                                  \
 	{                                                                                          \
@@ -139,7 +139,7 @@ EACH_FORM(NEW, DELETE)
 __attribute__((constructor)) static void find_operators(void)
 {
 #define ADDRESS_OF(name, ...) &form##name,
-	static struct form *const forms[] = {EACH_FORM(ADDRESS_OF, ADDRESS_OF)};
+	static struct operator_form *const forms[] = {EACH_FORM(ADDRESS_OF, ADDRESS_OF)};
 	static bool tried;
 	if (tried || !cxx_runtime)
 		return;

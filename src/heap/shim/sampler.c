@@ -52,7 +52,7 @@ void *sampler_consider_block(void *block, size_t size, enum allocator allocator)
 
 	/* An entry at this address means that a function we do not know freed its block. */
 	sampler_forget_block(block);
-	struct block *entry = blocks_add(block);
+	struct sampled_block *entry = blocks_add(block);
 	if (!entry) {
 		sender_count_drop();
 		return block;

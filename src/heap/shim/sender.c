@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 /* How long sprof may make no progress before it counts as stalled or dead. */
-#define PATIENCE_NSEC (1000 * NSEC_PER_MSEC)
+#define STALL_TIMEOUT_NSEC (1000 * NSEC_PER_MSEC)
 /* Most answers come this soon, and being woken from sleep would take as long again. */
 #define SPIN_NSEC (100 * NSEC_PER_USEC)
 
@@ -38,7 +38,7 @@ static uint64_t this_process(void)
 }
 
 /* Takes this process's place in the channel, or leaves if sprof follows another one only. */
-static void introduce_process(void)
+static void register_process(void)
 {
 	uint64_t process = this_process(), first = 0;
 	if (!atomic_compare_exchange_strong(&channel->first_process, &first, process) &&
@@ -58,7 +58,7 @@ void sender_after_fork(void)
 		return;
 	if (getppid() == 0) /* the parent is in another namespace */
 		find_pid_namespace();
-	introduce_process();
+	register_process();
 }
 
 /* Shells replace getenv with one that is not ready this early. */
@@ -101,7 +101,7 @@ static void connect_once(void)
 		return;
 	thread_copy_init();
 	find_pid_namespace();
-	introduce_process();
+	register_process();
 	sender_send(&(struct message){.kind = MESSAGE_START});
 }
 
@@ -126,7 +126,7 @@ static bool wait_for_tail(uint64_t goal)
 		int64_t now = now_nsec();
 		if (tail != seen)
 			moved_at = now;
-		if (now - moved_at >= PATIENCE_NSEC) {
+		if (now - moved_at >= STALL_TIMEOUT_NSEC) {
 			channel->stalled_until = channel->head;
 			return false;
 		}
@@ -135,7 +135,7 @@ static bool wait_for_tail(uint64_t goal)
 			continue;
 		uint32_t state = eventcount_prepare_wait(&channel->progress);
 		if (channel->tail == tail)
-			eventcount_wait(&channel->progress, state, moved_at + PATIENCE_NSEC);
+			eventcount_wait(&channel->progress, state, moved_at + STALL_TIMEOUT_NSEC);
 	}
 	return true;
 }

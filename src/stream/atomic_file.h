@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-struct draft {
+struct atomic_file {
 	int fd;		 /* write here; publishing may change it */
 	char *name;	 /* as the user knows it */
 	char *path;	 /* the same, with symbolic links followed */
@@ -19,9 +19,11 @@ struct draft {
 };
 
 /* A NULL path is standard output. With `new_name`, no file is ever replaced. */
-bool draft_init(struct draft *draft, const char *path, bool new_name, struct error *error);
+bool atomic_file_init(struct atomic_file *file, const char *path, bool new_name,
+		      struct error *error);
 /* Also after a failed init. */
-void draft_deinit(struct draft *draft);
+void atomic_file_deinit(struct atomic_file *file);
 
-bool draft_write(struct draft *draft, const void *bytes, size_t size, struct error *error);
-bool draft_publish(struct draft *draft, struct error *error);
+bool atomic_file_write(struct atomic_file *file, const void *bytes, size_t size,
+		       struct error *error);
+bool atomic_file_publish(struct atomic_file *file, struct error *error);
