@@ -37,6 +37,7 @@ include src/base/local.am
 include src/model/local.am
 include src/stream/local.am
 include src/lib/local.am
+include src/analysis/local.am
 include src/export/local.am
 include src/export/html/local.am
 include src/target/local.am
@@ -45,8 +46,8 @@ include src/unwind/local.am
 include src/runtime/python/local.am
 include src/heap/local.am
 include src/record/local.am
+include src/top/local.am
 include src/cli/local.am
-include src/cli/top/local.am
 include tests/local.am
 include tests/recorder/local.am
 include tests/fuzz/local.am

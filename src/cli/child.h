@@ -2,8 +2,8 @@
 #pragma once
 
 #include "record/settings.h"
+#include "target/group_signal_probe.h"
 #include "target/launch.h"
-#include "target/witness.h"
 
 struct child {
 	pid_t pid; /* 0 when there is none, or no longer */

@@ -1,7 +1,7 @@
 /* The options of the commands that sample a target. */
 #pragma once
 
-#include "cli/plan.h"
+#include "cli/output_options.h"
 #include "record/settings.h"
 
 /* How a command differs from plain recording. */

@@ -2,9 +2,9 @@
 
 #include "base/cleanup.h"
 #include "cli/commands.h"
-#include "cli/delivery.h"
 #include "cli/json_scratch.h"
 #include "cli/message.h"
+#include "cli/output_sink.h"
 #include "cli/quantity.h"
 #include "stream/reader.h"
 

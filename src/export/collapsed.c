@@ -1,8 +1,9 @@
 /* `root;child;leaf COUNT`, as flamegraph.pl reads it. */
+#include "analysis/function_table.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/digest.h"
 #include "export/format.h"
+#include "export/names.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* RFC 4180, with stacks as memray writes them: `function;file;line`, joined by `|`, leaf first. */
+#include "analysis/function_table.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
-#include "export/digest.h"
 #include "export/format.h"
 
 #include <ctype.h>

@@ -2,14 +2,15 @@
  * The Firefox Profiler's "gecko" format. A sample in it has no weight, so each gets a row; without
  * sample times they are spread over their window. Bytes are allocation markers.
  */
+#include "analysis/function_table.h"
+#include "analysis/memory_events.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/random.h"
-#include "export/digest.h"
-#include "export/events.h"
 #include "export/format.h"
 #include "export/json.h"
+#include "export/names.h"
 
 #include <inttypes.h>
 #include <string.h>

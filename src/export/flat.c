@@ -2,11 +2,11 @@
  * One self-contained JSON object a line. Samples are written as their windows arrive; bytes come
  * at the end, since a peak is not known before. A row is joined from pieces that are encoded once.
  */
+#include "analysis/memory_events.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "export/events.h"
 #include "export/format.h"
 #include "export/json.h"
 #include "export/names.h"

@@ -1,7 +1,7 @@
 /* The formats that a profile is written in: one row each, and one file each. */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/profile.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,10 @@
 /* The JSON that `gprof2dot -f json` reads. */
+#include "analysis/function_table.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
-#include "export/digest.h"
 #include "export/format.h"
 #include "export/json.h"
+#include "export/names.h"
 
 #include <inttypes.h>
 

@@ -1,19 +1,8 @@
 /* How places and threads are called where a format has only one string for them. */
 #pragma once
 
-#include "model/profile.h"
-
-/* A function, or one line of it if lines are told apart. */
-struct place {
-	const char *function;
-	const char *path;   /* "" when unknown */
-	const char *module; /* the same */
-	int32_t line;	    /* 0 unless lines are told apart */
-	language_id language;
-	bool interpreted;
-};
-
-struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line);
+#include "analysis/place.h"
+#include "analysis/profile.h"
 
 /* Each returns a new string with no control characters. */
 

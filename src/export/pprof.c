@@ -2,11 +2,12 @@
  * pprof's profile.proto; the output compresses it. The fields of a message may come in any order,
  * so each function, location and sample is written as soon as it is met, and the strings last.
  */
+#include "analysis/function_table.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "export/digest.h"
 #include "export/format.h"
+#include "export/names.h"
 #include "export/protobuf.h"
 
 #include <string.h>

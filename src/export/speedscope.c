@@ -1,8 +1,9 @@
 /* speedscope's "sampled" profiles: one in all, or one a thread. */
+#include "analysis/function_table.h"
 #include "base/cleanup.h"
-#include "export/digest.h"
 #include "export/format.h"
 #include "export/json.h"
+#include "export/names.h"
 
 static int by_thread_and_time(const void *left, const void *right)
 {

@@ -1,12 +1,12 @@
 #include "unit.h"
 
+#include "analysis/heap_usage.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/random.h"
 #include "cli/quantity.h"
-#include "export/text/figure.h"
 #include "export/text/fit.h"
-#include "model/holdings.h"
+#include "export/text/number_format.h"
 
 enum { SITES = 3, BLOCKS = 24, LAST_USEC = 40 };
 

@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "cli/top/compose.h"
-#include "cli/top/keys.h"
 #include "export/text/fit.h"
+#include "top/compose.h"
+#include "top/keys.h"
 
 #include <locale.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/profile.h"
 
 struct numbered_stack {
 	struct stack stack;

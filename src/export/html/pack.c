@@ -1,11 +1,11 @@
 #include "export/html/pack.h"
 
+#include "analysis/jumps.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "export/html/columns.h"
 #include "export/html/numbering.h"
 #include "export/names.h"
-#include "model/jumps.h"
 
 /* END_OF_TIME is beyond the integers that JavaScript holds exactly. */
 static int64_t finite_time(int64_t usec)

@@ -1,7 +1,7 @@
 /* A profile and its timeline as the page reads them: the PackedRecording of page/unpack.js. */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/profile.h"
 
 #include <jansson.h>
 

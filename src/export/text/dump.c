@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/utf8.h"
-#include "export/text/figure.h"
+#include "export/text/number_format.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,10 +1,11 @@
 /* The parts of the text format. Each starts with an empty line. */
 #pragma once
 
+#include "analysis/profile_ranking.h"
 #include "export/format.h"
-#include "export/text/figure.h"
+#include "export/names.h"
 #include "export/text/layout.h"
-#include "export/text/ranking.h"
+#include "export/text/number_format.h"
 
 struct report {
 	struct page page;

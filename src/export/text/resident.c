@@ -1,9 +1,9 @@
 /* Resident memory: a chart over time, and the largest jumps with the stacks that caused them. */
+#include "analysis/jumps.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "export/text/report.h"
-#include "model/jumps.h"
 
 #include <langinfo.h>
 #include <string.h>

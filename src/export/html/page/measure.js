@@ -1,4 +1,4 @@
-// What each stack cost under a filter. The rules are those of model/view.c, so that the page and
+// What each stack cost under a filter. The rules are those of analysis/view.c, so that the page and
 // `sprof report` give the same numbers.
 
 import { STATES, WAITING, threadMatches } from "./recording.js";

@@ -1,0 +1,94 @@
+#include "analysis/view.h"
+
+#include "base/macros.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* The kernel keeps this much of a thread's name. */
+enum { THREAD_NAME_BYTES = 15 };
+
+/* Windows end a little after round times. An overlap under 1/SLIVER is only that. */
+enum { SLIVER = 20 };
+
+const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", NULL};
+
+bool view_has_thread(const struct view *view, const struct run_thread *thread)
+{
+	if (!view->thread || strcmp(view->thread, thread->name) == 0)
+		return true;
+	if (strlen(thread->name) == THREAD_NAME_BYTES &&
+	    strncmp(view->thread, thread->name, THREAD_NAME_BYTES) == 0)
+		return true;
+	char tid[16];
+	snprintf(tid, sizeof tid, "%d", thread->tid);
+	return strcmp(view->thread, tid) == 0;
+}
+
+bool view_filters(const struct view *view)
+{
+	return view->thread || view->state != ANY_STATE || view_has_range(view);
+}
+
+enum metric view_metric(const struct view *view, enum mode mode)
+{
+	if (view->metric != METRIC_DEFAULT)
+		return view->metric;
+	return mode == MODE_HEAP ? METRIC_PEAK : METRIC_SAMPLES;
+}
+
+bool view_suits_mode(const struct view *view, enum mode mode, struct error *error)
+{
+	enum metric metric = view_metric(view, mode);
+	if (metric_is_heap(metric) && mode != MODE_HEAP)
+		return error_set(error,
+				 "--metric %s needs a recording made with --mode heap, not %s",
+				 metric_words[metric], mode_words[mode]);
+	if (metric == METRIC_SAMPLES && mode == MODE_HEAP)
+		return error_set(error, "a heap recording holds allocations, not samples; use "
+					"--metric peak, live, alloc or rss");
+	if (metric != METRIC_SAMPLES && view->state != ANY_STATE)
+		return error_set(error,
+				 "--state selects samples, and the %s metric counts bytes; "
+				 "leave it out",
+				 metric_words[metric]);
+	return true;
+}
+
+struct view view_shifted(const struct view *view, int64_t offset_usec)
+{
+	struct view shifted = *view;
+	shifted.from_usec -= offset_usec;
+	if (shifted.to_usec != END_OF_TIME)
+		shifted.to_usec -= offset_usec;
+	return shifted;
+}
+
+/* How many of the samples come before that time. */
+static uint64_t samples_before(const struct timed_sample *sample, int64_t interval_usec,
+			       int64_t usec)
+{
+	if (usec <= sample->ts_usec)
+		return 0;
+	return MIN(sample->count, (uint64_t)((usec - sample->ts_usec - 1) / interval_usec) + 1);
+}
+
+bool view_clip_sample(const struct view *view, int64_t interval_usec, struct timed_sample *sample)
+{
+	uint64_t skipped = samples_before(sample, interval_usec, view->from_usec);
+	sample->count = samples_before(sample, interval_usec, view->to_usec) - skipped;
+	sample->ts_usec += (int64_t)skipped * interval_usec;
+	return sample->count > 0 && view_has_state(view, sample->activity.state);
+}
+
+bool view_has_window(const struct view *view, const struct window *window, bool *rounded)
+{
+	if (window->start_usec >= view->from_usec && window->end_usec <= view->to_usec)
+		return window->start_usec < view->to_usec;
+	int64_t from = MAX(view->from_usec, 0);
+	int64_t overlap = MIN(window->end_usec, view->to_usec) - MAX(window->start_usec, from);
+	if (overlap <= 0)
+		return false;
+	*rounded = true;
+	return overlap >= MIN(window->end_usec - window->start_usec, view->to_usec - from) / SLIVER;
+}

@@ -1,0 +1,28 @@
+/* Shows a session on the screen: takes keys, draws, and steps aside for job control. */
+#pragma once
+
+#include "cli/child_terminal.h"
+#include "cli/message_queue.h"
+#include "cli/session.h"
+#include "top/panel.h"
+#include "top/screen.h"
+
+struct viewer {
+	struct session *session;
+	struct screen *screen;
+	struct capture *capture; /* NULL unless the target is launched */
+	struct recent *recent;
+	struct inbox inbox;
+	struct panel panel;
+	bool is_up;
+	int64_t picture_due_nsec;
+};
+
+/* Hooks itself into a session that has not started, whose sink must include the recent's. */
+bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error);
+void viewer_deinit(struct viewer *viewer);
+
+/* Returns with the terminal restored: true if the recording ended, false if the user quit. */
+bool viewer_run(struct viewer *viewer);
+/* Once the session has finished: the rest of the command's output, and the last picture. */
+void viewer_print_epilogue(struct viewer *viewer);

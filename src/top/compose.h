@@ -1,0 +1,18 @@
+/* Lays out the whole screen. The less height there is, the more gives way to the list. */
+#pragma once
+
+#include "top/panel.h"
+#include "top/text_grid.h"
+
+/* What the screen says besides the picture. */
+struct news {
+	const char *message;	    /* or NULL */
+	const char *recording_path; /* or NULL */
+	uint64_t output_bytes;	    /* the command's, held back */
+};
+
+/* Also scrolls the panel to fit. */
+void compose_screen(struct sheet *sheet, size_t height, struct panel *panel,
+		    const struct news *news);
+/* The top of the list, to be left on the terminal. */
+void compose_epilogue(struct sheet *sheet, const struct panel *panel);

@@ -1,0 +1,178 @@
+#include "top/keys.h"
+
+#include "base/utf8.h"
+
+#include <string.h>
+
+#define CONTROL(letter) ((letter) - 'A' + 1)
+
+const char keys_help[] = "  Up Down j k      select a row; also PgUp, PgDn, Home and End\n"
+			 "  s Right Left     sort by the next or the previous column\n"
+			 "  t Tab            switch between functions and threads\n"
+			 "  Enter            show only the selected thread's functions\n"
+			 "  c                show or hide the callers of the selected function\n"
+			 "  l                tell the lines of a function apart, or merge them\n"
+			 "  /                filter by a part of the name or file\n"
+			 "  Esc              drop the filter, or the chosen thread, or a message\n"
+			 "  p Space          pause the picture; sampling goes on\n"
+			 "  r                reset: forget what has been counted\n"
+			 "  Ctrl-L           draw the screen again\n"
+			 "  ? h              help\n"
+			 "  q                quit; a command that sprof started gets SIGTERM\n";
+
+const char *keys_hint(const struct panel *panel)
+{
+	if (panel->shows_help)
+		return "Any key returns";
+	if (panel->listing == LISTING_THREADS)
+		return "q quit  ? help  t functions  Enter open  s sort  / filter  p pause  r "
+		       "reset";
+	return "q quit  ? help  t threads  c callers  s sort  / filter  p pause  r reset";
+}
+
+static void erase_character(char *text)
+{
+	char *last = text;
+	for (const char *next = text; *next; utf8_next(&next))
+		last = text + (next - text);
+	*last = '\0';
+}
+
+static void type_into_filter(struct panel *panel, int key)
+{
+	size_t size = strlen(panel->filter);
+	if (key == ESCAPE || key == CONTROL('U'))
+		panel->filter[0] = '\0';
+	else if (key == BACKSPACE || key == '\b')
+		erase_character(panel->filter);
+	else if (key >= ' ' && size + UTF8_MAX_BYTES < sizeof panel->filter)
+		panel->filter[size + utf8_encode((uint32_t)key, panel->filter + size)] = '\0';
+	panel->typing = key != ESCAPE && key != '\n';
+	panel_update(panel);
+}
+
+/* How many rows the key moves the selection. */
+static ptrdiff_t motion(const struct panel *panel, int key)
+{
+	switch (key) {
+	case ARROW_UP:
+	case 'k':
+		return -1;
+	case ARROW_DOWN:
+	case 'j':
+		return 1;
+	case PAGE_UP:
+		return -(ptrdiff_t)panel->page_size;
+	case PAGE_DOWN:
+		return (ptrdiff_t)panel->page_size;
+	case HOME:
+		return -(ptrdiff_t)panel->standings.count;
+	case END:
+		return (ptrdiff_t)panel->standings.count;
+	default:
+		return 0;
+	}
+}
+
+/* A thread has one column for each measure. */
+static void step_sort(struct panel *panel, int direction)
+{
+	int first = self_column(panel->first_measure);
+	int count = total_column(panel->last_measure) + 1 - first;
+	int step = direction * (panel->listing == LISTING_THREADS ? COLUMNS_A_MEASURE : 1);
+	panel->query.sort_column =
+		first + (panel->query.sort_column - first + count + step) % count;
+	panel_update(panel);
+}
+
+static void switch_listing(struct panel *panel)
+{
+	panel->query.pid = 0;
+	panel_list(panel, panel->listing == LISTING_THREADS ? LISTING_FUNCTIONS : LISTING_THREADS);
+}
+
+static void open_selection(struct panel *panel)
+{
+	const struct standing *selection = panel_selection(panel);
+	if (!selection || !selection->thread) {
+		panel->shows_callers = true;
+		return;
+	}
+	const struct run_thread *thread = run_thread(&panel->picture.slice->run, selection->thread);
+	panel->query.pid = thread->pid;
+	panel->query.tid = thread->tid;
+	panel_list(panel, LISTING_FUNCTIONS);
+}
+
+static enum request step_back(struct panel *panel)
+{
+	if (panel->filter[0])
+		type_into_filter(panel, ESCAPE);
+	else if (panel->query.pid)
+		switch_listing(panel);
+	else
+		return REQUEST_DISMISS;
+	return REQUEST_NOTHING;
+}
+
+static enum request obey(struct panel *panel, int key)
+{
+	switch (key) {
+	case 'q':
+	case 'Q':
+		return REQUEST_QUIT;
+	case 'r':
+		panel->paused = false;
+		return REQUEST_RESET;
+	case CONTROL('L'):
+		return REQUEST_REPAINT;
+	case ESCAPE:
+		return step_back(panel);
+	case 's':
+	case ARROW_RIGHT:
+	case ARROW_LEFT:
+		step_sort(panel, key == ARROW_LEFT ? -1 : 1);
+		break;
+	case 't':
+	case '\t':
+		switch_listing(panel);
+		break;
+	case '\n':
+		open_selection(panel);
+		break;
+	case 'c':
+		panel->shows_callers = !panel->shows_callers;
+		break;
+	case 'l':
+		panel->query.lines = !panel->query.lines;
+		panel_update(panel);
+		break;
+	case '/':
+		panel->typing = true;
+		break;
+	case 'p':
+	case ' ':
+		panel->paused = !panel->paused;
+		break;
+	case '?':
+	case 'h':
+		panel->shows_help = true;
+		break;
+	default:
+		break;
+	}
+	return REQUEST_NOTHING;
+}
+
+enum request press_key(struct panel *panel, int key)
+{
+	if (panel->shows_help)
+		panel->shows_help = false;
+	else if (panel->typing && key < ARROW_UP)
+		type_into_filter(panel, key);
+	else if (motion(panel, key))
+		panel_move(panel, motion(panel, key));
+	else
+		return obey(panel, key);
+	return REQUEST_NOTHING;
+}

@@ -1,0 +1,29 @@
+/* What each key does. */
+#pragma once
+
+#include "top/panel.h"
+
+/* A key is a Unicode character, or one of these. */
+enum key {
+	NO_KEY = -1,
+	ESCAPE = 0x1b,
+	BACKSPACE = 0x7f,
+	ARROW_UP = 0x110000,
+	ARROW_DOWN,
+	ARROW_LEFT,
+	ARROW_RIGHT,
+	PAGE_UP,
+	PAGE_DOWN,
+	HOME,
+	END,
+};
+
+/* What a key asks for that is beyond the panel. */
+enum request { REQUEST_NOTHING, REQUEST_QUIT, REQUEST_RESET, REQUEST_REPAINT, REQUEST_DISMISS };
+
+enum request press_key(struct panel *panel, int key);
+
+/* A line for each. */
+extern const char keys_help[];
+/* The few that matter now, in one line. */
+const char *keys_hint(const struct panel *panel);

@@ -1,0 +1,46 @@
+/* What the user is looking at: a picture, the list made of it, and the selection in that list. */
+#pragma once
+
+#include "top/recent.h"
+#include "top/rows.h"
+
+enum listing { LISTING_FUNCTIONS, LISTING_THREADS };
+
+enum { FILTER_SIZE = 128 };
+
+struct panel {
+	struct picture picture;
+	enum measure first_measure; /* those that the mode fills */
+	enum measure last_measure;
+
+	enum listing listing;
+	struct query query;
+	char filter[FILTER_SIZE];
+	bool typing; /* keys go to the filter */
+	bool paused;
+	bool shows_callers;
+	bool shows_help;
+
+	standing_list standings;
+	size_t selected;
+	char *selected_key; /* finds it again; NULL while the selection stays with the first row */
+	size_t first_shown;
+	size_t page_size; /* how many rows had room when they were last drawn */
+};
+
+void panel_init(struct panel *panel, enum mode mode, const struct view *view);
+void panel_deinit(struct panel *panel);
+
+/* Takes the picture. Call this before any of the rest. */
+void panel_show(struct panel *panel, struct picture picture);
+/* Makes the list again after a change to the query. */
+void panel_update(struct panel *panel);
+/* Starts at the top of the other list, or of the same one, with no filter. */
+void panel_list(struct panel *panel, enum listing listing);
+
+/* Stops at either end. */
+void panel_move(struct panel *panel, ptrdiff_t rows);
+/* Scrolls as little as brings the selection into a page of that size. */
+void panel_scroll(struct panel *panel, size_t page_size);
+/* NULL if the list is empty. */
+const struct standing *panel_selection(const struct panel *panel);

@@ -1,0 +1,276 @@
+#include "top/recent.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/map.h"
+
+#include <pthread.h>
+#include <string.h>
+
+/* Shorter windows share a slice, so that there are never many. */
+#define SHORTEST_SLICE_USEC (200 * USEC_PER_MSEC)
+
+struct block {
+	uint32_t row; /* of live_amounts */
+	uint64_t bytes;
+};
+
+struct recent {
+	struct sink sink;
+	struct view view;
+
+	/* The writer thread's own, in the ids of the current run. */
+	struct stats stats_so_far;
+	struct map blocks; /* by id */
+	struct table live_amounts;
+	struct table resident; /* uint64_t by pid */
+
+	pthread_mutex_t lock;
+	struct run heading;	      /* what a picture says of the run */
+	ARRAY(struct slice *) slices; /* oldest first */
+	struct slice *live;
+	int64_t elapsed_usec;
+	uint64_t resident_bytes;
+};
+
+static struct recent *as_recent(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct recent, sink);
+}
+
+static void copy_heading(struct run *to, const struct run *from)
+{
+	to->mode = from->mode;
+	to->interval_usec = from->interval_usec;
+	to->pid = from->pid;
+	if (to->command.count == 0)
+		array_for_each (word, &from->command)
+			word_list_add(&to->command, *word);
+}
+
+/* The next run tells again what is still live or resident. */
+static void forget_run(struct recent *recent)
+{
+	map_for_each (slot, &recent->blocks)
+		free(slot->value);
+	map_deinit(&recent->blocks);
+	table_deinit(&recent->live_amounts);
+	table_deinit(&recent->resident);
+	recent->stats_so_far = (struct stats){0};
+}
+
+static bool recent_begin(struct sink *sink, const struct run *run, struct error *error)
+{
+	(void)error;
+	struct recent *recent = as_recent(sink);
+	forget_run(recent);
+	pthread_mutex_lock(&recent->lock);
+	copy_heading(&recent->heading, run);
+	pthread_mutex_unlock(&recent->lock);
+	return true;
+}
+
+static uint32_t charge(struct table *amounts, struct account account, uint64_t amount)
+{
+	uint32_t row = table_add(amounts, &account, sizeof account);
+	*amount_at(amounts, row) += amount;
+	return row;
+}
+
+static void count_samples(const struct recent *recent, const struct run *run,
+			  const struct window *window, struct table *amounts)
+{
+	array_for_each (entry, &window->entries) {
+		const struct activity *activity = &entry->activity;
+		struct account account = {activity->thread, activity->stack, activity->state};
+		if (view_has_state(&recent->view, activity->state) &&
+		    view_has_thread(&recent->view, run_thread(run, activity->thread)))
+			charge(amounts, account, entry->count * (uint64_t)run->interval_usec);
+	}
+}
+
+static void count_allocation(struct recent *recent, const struct heap_event *event,
+			     struct table *amounts)
+{
+	struct account account = {event->thread, event->stack, MEASURE_LIVE};
+	struct block *block = xcalloc(1, sizeof *block);
+	*block = (struct block){charge(&recent->live_amounts, account, event->bytes), event->bytes};
+	map_put(&recent->blocks, event->id, block);
+	account.measure = MEASURE_ALLOCATED;
+	if (!event->carried)
+		charge(amounts, account, event->bytes);
+}
+
+static void count_heap(struct recent *recent, const struct run *run, const struct window *window,
+		       struct table *amounts)
+{
+	array_for_each (event, &window->heap) {
+		AUTO_FREE struct block *ended = map_remove(&recent->blocks, event->id);
+		if (ended)
+			*amount_at(&recent->live_amounts, ended->row) -= ended->bytes;
+		if (!event->is_free &&
+		    view_has_thread(&recent->view, run_thread(run, event->thread)))
+			count_allocation(recent, event, amounts);
+	}
+}
+
+static uint64_t count_resident(struct recent *recent, const struct window *window)
+{
+	array_for_each (level, &window->levels)
+		*(uint64_t *)table_at(&recent->resident, &level->pid, sizeof level->pid) =
+			level->anonymous_bytes + level->file_bytes + level->shared_bytes;
+	uint64_t total = 0;
+	for (uint32_t row = 1; row <= table_count(&recent->resident); row++)
+		total += *amount_at(&recent->resident, row);
+	return total;
+}
+
+static struct slice *slice_of_window(struct recent *recent, const struct run *run,
+				     const struct window *window)
+{
+	AUTO(table_deinit) struct table amounts = TABLE_OF(uint64_t);
+	count_samples(recent, run, window, &amounts);
+	count_heap(recent, run, window, &amounts);
+
+	struct slice *slice = slice_create();
+	slice_add(slice, run, &amounts);
+	slice->duration_usec = window->end_usec - window->start_usec;
+	for (int kind = 0; kind < STAT_COUNT; kind++)
+		slice->run.stats.totals[kind] =
+			run->stats.totals[kind] - recent->stats_so_far.totals[kind];
+	recent->stats_so_far = run->stats;
+	return slice;
+}
+
+static void drop_oldest(struct recent *recent)
+{
+	struct slice **slices = recent->slices.items;
+	slice_destroy(slices[0]);
+	memmove(slices, slices + 1, --recent->slices.count * sizeof *slices);
+}
+
+/* Keeps the slices whose sum comes nearest to the span. */
+static void trim(struct recent *recent)
+{
+	int64_t excess_usec = -RECENT_SPAN_USEC;
+	array_for_each (slice, &recent->slices)
+		excess_usec += (*slice)->duration_usec;
+	while (recent->slices.count > 1 &&
+	       excess_usec > recent->slices.items[0]->duration_usec / 2) {
+		excess_usec -= recent->slices.items[0]->duration_usec;
+		drop_oldest(recent);
+	}
+}
+
+static void append(struct recent *recent, struct slice *slice)
+{
+	size_t count = recent->slices.count;
+	recent->elapsed_usec += slice->duration_usec;
+	if (count > 0 && recent->slices.items[count - 1]->duration_usec < SHORTEST_SLICE_USEC) {
+		slice_merge(recent->slices.items[count - 1], slice);
+		slice_destroy(slice);
+	} else {
+		array_push(&recent->slices, slice);
+	}
+	trim(recent);
+}
+
+static bool recent_window(struct sink *sink, const struct run *run, const struct window *window,
+			  struct error *error)
+{
+	(void)error;
+	struct recent *recent = as_recent(sink);
+	struct slice *slice = slice_of_window(recent, run, window), *live = slice_create();
+	slice_add(live, run, &recent->live_amounts);
+	uint64_t resident_bytes = count_resident(recent, window);
+
+	pthread_mutex_lock(&recent->lock);
+	append(recent, slice);
+	SWAP(recent->live, live);
+	recent->resident_bytes = resident_bytes;
+	pthread_mutex_unlock(&recent->lock);
+	slice_destroy(live);
+	return true;
+}
+
+static bool recent_end(struct sink *sink, const struct run *run, struct error *error)
+{
+	(void)error;
+	struct recent *recent = as_recent(sink);
+	pthread_mutex_lock(&recent->lock);
+	recent->heading.ending = run->ending;
+	pthread_mutex_unlock(&recent->lock);
+	return true;
+}
+
+static void outlive_sink(struct sink *sink)
+{
+	(void)sink;
+}
+
+struct recent *recent_create(const struct view *view)
+{
+	static const struct sink_ops ops = {
+		.begin = recent_begin,
+		.window = recent_window,
+		.end = recent_end,
+		.destroy = outlive_sink,
+	};
+	struct recent *recent = xcalloc(1, sizeof *recent);
+	recent->sink.ops = &ops;
+	recent->view = *view;
+	recent->live_amounts = recent->resident = TABLE_OF(uint64_t);
+	recent->live = slice_create();
+	pthread_mutex_init(&recent->lock, NULL);
+	run_init(&recent->heading);
+	return recent;
+}
+
+void recent_destroy(struct recent *recent)
+{
+	forget_run(recent);
+	recent_reset(recent);
+	array_deinit(&recent->slices);
+	slice_destroy(recent->live);
+	run_deinit(&recent->heading);
+	free(recent);
+}
+
+struct sink *recent_sink(struct recent *recent)
+{
+	return &recent->sink;
+}
+
+void recent_reset(struct recent *recent)
+{
+	pthread_mutex_lock(&recent->lock);
+	while (recent->slices.count > 0)
+		drop_oldest(recent);
+	pthread_mutex_unlock(&recent->lock);
+}
+
+struct picture recent_picture(struct recent *recent)
+{
+	pthread_mutex_lock(&recent->lock);
+	struct picture picture = {slice_create(), recent->elapsed_usec, recent->resident_bytes};
+	copy_heading(&picture.slice->run, &recent->heading);
+	array_for_each (slice, &recent->slices)
+		slice_merge(picture.slice, *slice);
+	slice_merge(picture.slice, recent->live);
+	pthread_mutex_unlock(&recent->lock);
+	return picture;
+}
+
+struct run_ending recent_ending(struct recent *recent)
+{
+	pthread_mutex_lock(&recent->lock);
+	struct run_ending ending = recent->heading.ending;
+	pthread_mutex_unlock(&recent->lock);
+	return ending;
+}
+
+void picture_deinit(struct picture *picture)
+{
+	slice_destroy(picture->slice);
+	*picture = (struct picture){0};
+}

@@ -1,0 +1,32 @@
+/* The last few seconds of a recording. The writer thread feeds it, and any thread may look. */
+#pragma once
+
+#include "analysis/view.h"
+#include "base/clock.h"
+#include "model/sink.h"
+#include "top/slice.h"
+
+#define RECENT_SPAN_USEC (5 * USEC_PER_SEC)
+
+/* A copy of all that is recent, which later windows leave alone. All zeros is none. */
+struct picture {
+	struct slice *slice; /* its run also has the mode, interval, pid and command */
+	int64_t elapsed_usec;
+	uint64_t resident_bytes; /* 0 unless it is tracked */
+};
+
+void picture_deinit(struct picture *picture);
+
+struct recent;
+
+/* Keeps only the threads and states of the view. */
+struct recent *recent_create(const struct view *view);
+void recent_destroy(struct recent *recent);
+/* Destroying this sink does nothing, so the end of a recording can still be shown. */
+struct sink *recent_sink(struct recent *recent);
+
+struct picture recent_picture(struct recent *recent);
+/* How the latest run ended; the reason is NULL before any has. */
+struct run_ending recent_ending(struct recent *recent);
+/* Forgets what has been counted. Heap blocks that are live stay so. */
+void recent_reset(struct recent *recent);

@@ -1,0 +1,89 @@
+#include "top/slice.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+struct copier {
+	struct catalog *to;
+	const struct catalog *from;
+	frame_id *copies; /* by the original's id; 0 until first needed */
+	ARRAY(frame_id) stack;
+};
+
+struct slice *slice_create(void)
+{
+	struct slice *slice = xcalloc(1, sizeof *slice);
+	run_init(&slice->run);
+	slice->amounts = TABLE_OF(uint64_t);
+	return slice;
+}
+
+void slice_destroy(struct slice *slice)
+{
+	if (!slice)
+		return;
+	run_deinit(&slice->run);
+	table_deinit(&slice->amounts);
+	free(slice);
+}
+
+static string_id copy_string(struct copier *copier, string_id id)
+{
+	return id ? catalog_add_string(copier->to, catalog_string(copier->from, id)) : 0;
+}
+
+/* Columns are never shown, so frames that differ only in those become one. */
+static frame_id copy_frame(struct copier *copier, frame_id id)
+{
+	if (!copier->copies[id]) {
+		const struct frame *original = catalog_frame(copier->from, id);
+		struct frame frame = {
+			.function = copy_string(copier, original->function),
+			.path = copy_string(copier, original->path),
+			.module = copy_string(copier, original->module),
+			.line = original->line,
+			.language = catalog_add_language(
+				copier->to,
+				catalog_language(copier->from, original->language)->name),
+		};
+		copier->copies[id] = catalog_add_frame(copier->to, &frame);
+	}
+	return copier->copies[id];
+}
+
+static stack_id copy_stack(struct copier *copier, stack_id id)
+{
+	struct stack stack = catalog_stack(copier->from, id);
+	copier->stack.count = 0;
+	for (uint32_t i = 0; i < stack.depth; i++)
+		array_push(&copier->stack, copy_frame(copier, stack.frames[i]));
+	stack.frames = copier->stack.items;
+	return catalog_add_stack(copier->to, stack);
+}
+
+void slice_add(struct slice *slice, const struct run *run, const struct table *amounts)
+{
+	AUTO_FREE frame_id *copies =
+		xcalloc((size_t)interner_count(&run->catalog.frames) + 1, sizeof *copies);
+	struct copier copier = {.to = &slice->run.catalog, .from = &run->catalog, .copies = copies};
+	for (uint32_t row = 1; row <= table_count(amounts); row++) {
+		uint64_t amount = *amount_at(amounts, row);
+		if (!amount)
+			continue;
+		struct account account = *account_at(amounts, row);
+		const struct run_thread *thread = run_thread(run, account.thread);
+		account.thread =
+			run_add_thread(&slice->run, thread->pid, thread->tid, thread->name);
+		account.stack = copy_stack(&copier, account.stack);
+		*(uint64_t *)table_at(&slice->amounts, &account, sizeof account) += amount;
+	}
+	array_deinit(&copier.stack);
+}
+
+void slice_merge(struct slice *slice, const struct slice *later)
+{
+	slice_add(slice, &later->run, &later->amounts);
+	slice->duration_usec += later->duration_usec;
+	for (int kind = 0; kind < STAT_COUNT; kind++)
+		slice->run.stats.totals[kind] += later->run.stats.totals[kind];
+}
