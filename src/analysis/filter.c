@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/map.h"
 
-struct narrower {
+struct filter_sink {
 	struct sink sink;
 	struct sink *inner;
 	struct view view;
@@ -14,18 +14,18 @@ struct narrower {
 	struct window kept;
 };
 
-static struct narrower *as_narrower(struct sink *sink)
+static struct filter_sink *as_filter(struct sink *sink)
 {
-	return CONTAINER_OF(sink, struct narrower, sink);
+	return CONTAINER_OF(sink, struct filter_sink, sink);
 }
 
-static bool narrower_begin(struct sink *sink, const struct run *run, struct error *error)
+static bool filter_begin(struct sink *sink, const struct run *run, struct error *error)
 {
-	struct narrower *narrower = as_narrower(sink);
+	struct filter_sink *filter = as_filter(sink);
 	struct placement *placement = xcalloc(1, sizeof *placement);
-	*placement = recordings_begin_run(&narrower->recordings, run);
-	map_put(&narrower->placements, (uintptr_t)run, placement);
-	return sink_begin(narrower->inner, run, error);
+	*placement = recordings_begin_run(&filter->recordings, run);
+	map_put(&filter->placements, (uintptr_t)run, placement);
+	return sink_begin(filter->inner, run, error);
 }
 
 static bool has_activity(const struct view *view, const struct run *run,
@@ -66,13 +66,13 @@ static void keep_entries(struct window *kept, const struct view *view, const str
 			array_push(&kept->raw, *sample);
 }
 
-static bool narrower_window(struct sink *sink, const struct run *run, const struct window *window,
-			    struct error *error)
+static bool filter_window(struct sink *sink, const struct run *run, const struct window *window,
+			  struct error *error)
 {
-	struct narrower *narrower = as_narrower(sink);
-	const struct placement *placement = map_get(&narrower->placements, (uintptr_t)run);
-	struct view view = view_shifted(&narrower->view, placement->offset_usec);
-	struct window *kept = &narrower->kept;
+	struct filter_sink *filter = as_filter(sink);
+	const struct placement *placement = map_get(&filter->placements, (uintptr_t)run);
+	struct view view = view_shifted(&filter->view, placement->offset_usec);
+	struct window *kept = &filter->kept;
 	window_clear(kept);
 	if (window_is_timed(window))
 		keep_timed_samples(kept, &view, run, window);
@@ -83,51 +83,51 @@ static bool narrower_window(struct sink *sink, const struct run *run, const stru
 		    view_has_thread(&view, run_thread(run, growth->thread)))
 			array_push(&kept->growth, *growth);
 
-	struct window narrowed = *window;
-	narrowed.entries = kept->entries;
-	narrowed.raw = kept->raw;
-	narrowed.growth = kept->growth;
-	return sink_window(narrower->inner, run, &narrowed, error);
+	struct window filtered = *window;
+	filtered.entries = kept->entries;
+	filtered.raw = kept->raw;
+	filtered.growth = kept->growth;
+	return sink_window(filter->inner, run, &filtered, error);
 }
 
-static bool narrower_notice(struct sink *sink, const struct run *run, const struct notice *notice,
-			    struct error *error)
+static bool filter_notice(struct sink *sink, const struct run *run, const struct notice *notice,
+			  struct error *error)
 {
-	return sink_notice(as_narrower(sink)->inner, run, notice, error);
+	return sink_notice(as_filter(sink)->inner, run, notice, error);
 }
 
-static bool narrower_end(struct sink *sink, const struct run *run, struct error *error)
+static bool filter_end(struct sink *sink, const struct run *run, struct error *error)
 {
-	struct narrower *narrower = as_narrower(sink);
-	AUTO_FREE struct placement *placement = map_remove(&narrower->placements, (uintptr_t)run);
-	recordings_end_run(&narrower->recordings, run, *placement);
-	return sink_end(narrower->inner, run, error);
+	struct filter_sink *filter = as_filter(sink);
+	AUTO_FREE struct placement *placement = map_remove(&filter->placements, (uintptr_t)run);
+	recordings_end_run(&filter->recordings, run, *placement);
+	return sink_end(filter->inner, run, error);
 }
 
-static bool narrower_finish(struct sink *sink, struct error *error)
+static bool filter_finish(struct sink *sink, struct error *error)
 {
-	return sink_finish(as_narrower(sink)->inner, error);
+	return sink_finish(as_filter(sink)->inner, error);
 }
 
-static void narrower_destroy(struct sink *sink)
+static void filter_destroy(struct sink *sink)
 {
-	struct narrower *narrower = as_narrower(sink);
-	sink_destroy(narrower->inner);
-	recordings_deinit(&narrower->recordings);
-	map_for_each (slot, &narrower->placements)
+	struct filter_sink *filter = as_filter(sink);
+	sink_destroy(filter->inner);
+	recordings_deinit(&filter->recordings);
+	map_for_each (slot, &filter->placements)
 		free(slot->value);
-	map_deinit(&narrower->placements);
-	window_deinit(&narrower->kept);
-	free(narrower);
+	map_deinit(&filter->placements);
+	window_deinit(&filter->kept);
+	free(filter);
 }
 
-struct sink *sink_narrowed(struct sink *inner, const struct view *view)
+struct sink *sink_filtered(struct sink *inner, const struct view *view)
 {
-	static const struct sink_ops ops = {narrower_begin, narrower_window, narrower_notice,
-					    narrower_end,   narrower_finish, narrower_destroy};
+	static const struct sink_ops ops = {filter_begin, filter_window, filter_notice,
+					    filter_end,	  filter_finish, filter_destroy};
 	if (!view_filters(view))
 		return inner;
-	struct narrower *narrower = xcalloc(1, sizeof *narrower);
-	*narrower = (struct narrower){.sink = {&ops}, .inner = inner, .view = *view};
-	return &narrower->sink;
+	struct filter_sink *filter = xcalloc(1, sizeof *filter);
+	*filter = (struct filter_sink){.sink = {&ops}, .inner = inner, .view = *view};
+	return &filter->sink;
 }

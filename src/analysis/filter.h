@@ -8,4 +8,4 @@
  * Owns `inner`, and is `inner` if the view filters nothing. A thread goes by the name that it has
  * at the time. Memory levels and heap events pass untouched.
  */
-struct sink *sink_narrowed(struct sink *inner, const struct view *view);
+struct sink *sink_filtered(struct sink *inner, const struct view *view);

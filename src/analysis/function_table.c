@@ -9,10 +9,11 @@ struct place_key {
 	int32_t line;
 };
 
-void digest_init(struct digest *digest, const struct profile *profile, unsigned grouping)
+void function_table_init(struct function_table *functions, const struct profile *profile,
+			 unsigned grouping)
 {
 	const struct catalog *catalog = &profile->catalog;
-	*digest = (struct digest){
+	*functions = (struct function_table){
 		.profile = profile,
 		.grouping = grouping | (profile->view.lines ? BY_LINE : 0) |
 			    (profile->view.split_threads ? BY_THREAD : 0),
@@ -22,49 +23,51 @@ void digest_init(struct digest *digest, const struct profile *profile, unsigned 
 	};
 }
 
-void digest_deinit(struct digest *digest)
+void function_table_deinit(struct function_table *functions)
 {
-	table_deinit(&digest->places);
-	interner_deinit(&digest->chains);
-	free(digest->frame_places);
-	free(digest->stack_chains);
+	table_deinit(&functions->places);
+	interner_deinit(&functions->chains);
+	free(functions->frame_places);
+	free(functions->stack_chains);
 }
 
-static place_id add_place(struct digest *digest, struct place_key key, struct place place)
+static place_id add_place(struct function_table *functions, struct place_key key,
+			  struct place place)
 {
-	place_id id = table_add(&digest->places, &key, sizeof key);
-	*(struct place *)table_value(&digest->places, id) = place;
+	place_id id = table_add(&functions->places, &key, sizeof key);
+	*(struct place *)table_value(&functions->places, id) = place;
 	return id;
 }
 
-place_id digest_place_of(struct digest *digest, frame_id id)
+place_id function_table_place_of(struct function_table *functions, frame_id id)
 {
-	if (!digest->frame_places[id]) {
-		const struct catalog *catalog = &digest->profile->catalog;
+	if (!functions->frame_places[id]) {
+		const struct catalog *catalog = &functions->profile->catalog;
 		const struct frame *frame = catalog_frame(catalog, id);
-		struct place place = place_of_frame(catalog, id, digest->grouping & BY_LINE);
-		digest->frame_places[id] = add_place(
-			digest, (struct place_key){frame->function, frame->path, place.line},
+		struct place place = place_of_frame(catalog, id, functions->grouping & BY_LINE);
+		functions->frame_places[id] = add_place(
+			functions, (struct place_key){frame->function, frame->path, place.line},
 			place);
 	}
-	return digest->frame_places[id];
+	return functions->frame_places[id];
 }
 
-chain_id digest_chain_of(struct digest *digest, stack_id id)
+chain_id function_table_chain_of(struct function_table *functions, stack_id id)
 {
-	if (digest->stack_chains[id])
-		return digest->stack_chains[id];
-	struct stack stack = catalog_stack(&digest->profile->catalog, id);
+	if (functions->stack_chains[id])
+		return functions->stack_chains[id];
+	struct stack stack = catalog_stack(&functions->profile->catalog, id);
 	size_t depth = (size_t)stack.depth + stack.truncated;
 	AUTO_FREE place_id *places = xcalloc(depth, sizeof *places);
 	for (uint32_t i = 0; i < stack.depth; i++)
-		places[i] = digest_place_of(digest, stack.frames[i]);
+		places[i] = function_table_place_of(functions, stack.frames[i]);
 	if (stack.truncated)
 		places[stack.depth] = add_place(
-			digest, (struct place_key){.line = -1},
+			functions, (struct place_key){.line = -1},
 			(struct place){TRUNCATED_NAME, "", "", .language = LANGUAGE_MARKER});
-	digest->stack_chains[id] = interner_add(&digest->chains, places, depth * sizeof *places);
-	return digest->stack_chains[id];
+	functions->stack_chains[id] =
+		interner_add(&functions->chains, places, depth * sizeof *places);
+	return functions->stack_chains[id];
 }
 
 static int by_thread_and_cost(const void *left, const void *right)
@@ -75,9 +78,9 @@ static int by_thread_and_cost(const void *left, const void *right)
 	return COMPARE(b->cost.amount, a->cost.amount) ?: COMPARE(a->chain, b->chain);
 }
 
-row_list digest_rows(struct digest *digest)
+row_list function_table_rows(struct function_table *functions)
 {
-	const struct profile *profile = digest->profile;
+	const struct profile *profile = functions->profile;
 	AUTO(interner_deinit) struct interner keys = {0};
 	row_list rows = {0};
 	for (uint32_t i = 1; i <= table_count(&profile->entries); i++) {
@@ -87,11 +90,12 @@ row_list digest_rows(struct digest *digest)
 			continue;
 		thread_id thread = entry->activity.thread;
 		struct row row = {
-			.thread = digest->grouping & BY_THREAD ? thread : 0,
-			.pid = digest->grouping & BY_PROCESS ? profile_thread(profile, thread)->pid
-							     : 0,
-			.allocator = digest->grouping & BY_ALLOCATOR ? entry->allocator : 0,
-			.chain = digest_chain_of(digest, entry->activity.stack),
+			.thread = functions->grouping & BY_THREAD ? thread : 0,
+			.pid = functions->grouping & BY_PROCESS
+				       ? profile_thread(profile, thread)->pid
+				       : 0,
+			.allocator = functions->grouping & BY_ALLOCATOR ? entry->allocator : 0,
+			.chain = function_table_chain_of(functions, entry->activity.stack),
 		};
 		size_t index = interner_add(&keys, &row, offsetof(struct row, cost)) - 1;
 		if (index >= rows.count)
@@ -102,9 +106,9 @@ row_list digest_rows(struct digest *digest)
 	return rows;
 }
 
-uint64_t digest_weight(const struct digest *digest, struct cost cost)
+uint64_t function_table_weight(const struct function_table *functions, struct cost cost)
 {
-	const struct profile *profile = digest->profile;
+	const struct profile *profile = functions->profile;
 	return profile_counts_bytes(profile) ? cost.amount
 					     : cost.amount / (uint64_t)profile->interval_usec;
 }

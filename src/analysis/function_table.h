@@ -12,7 +12,7 @@ typedef uint32_t place_id;
 typedef uint32_t chain_id;
 
 /* Leaf first. A stack that was truncated ends in a place named TRUNCATED_NAME. */
-struct chain {
+struct call_chain {
 	const place_id *places;
 	uint32_t depth;
 };
@@ -36,7 +36,7 @@ struct row {
 	struct cost cost;
 };
 
-struct digest {
+struct function_table {
 	const struct profile *profile;
 	unsigned grouping;
 	struct table places;
@@ -47,25 +47,28 @@ struct digest {
 
 typedef ARRAY(struct row) row_list;
 
-void digest_init(struct digest *digest, const struct profile *profile, unsigned grouping);
-void digest_deinit(struct digest *digest);
+void function_table_init(struct function_table *functions, const struct profile *profile,
+			 unsigned grouping);
+void function_table_deinit(struct function_table *functions);
 
 /* Places and chains come into being as these three meet them. */
-place_id digest_place_of(struct digest *digest, frame_id id);
-chain_id digest_chain_of(struct digest *digest, stack_id id);
+place_id function_table_place_of(struct function_table *functions, frame_id id);
+chain_id function_table_chain_of(struct function_table *functions, stack_id id);
 /* In order of thread, then costliest first. */
-row_list digest_rows(struct digest *digest);
+row_list function_table_rows(struct function_table *functions);
 
-static inline const struct place *digest_place(const struct digest *digest, place_id id)
+static inline const struct place *function_table_place(const struct function_table *functions,
+						       place_id id)
 {
-	return table_value(&digest->places, id);
+	return table_value(&functions->places, id);
 }
 
-static inline struct chain digest_chain(const struct digest *digest, chain_id id)
+static inline struct call_chain function_table_chain(const struct function_table *functions,
+						     chain_id id)
 {
-	const struct interned *key = interner_get(&digest->chains, id);
-	return (struct chain){key->bytes, (uint32_t)(key->size / sizeof(place_id))};
+	const struct interned *key = interner_get(&functions->chains, id);
+	return (struct call_chain){key->bytes, (uint32_t)(key->size / sizeof(place_id))};
 }
 
 /* A cost as a plain number: bytes, or samples of the profile's interval. */
-uint64_t digest_weight(const struct digest *digest, struct cost cost);
+uint64_t function_table_weight(const struct function_table *functions, struct cost cost);

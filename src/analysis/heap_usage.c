@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-struct holding {
+struct heap_amount {
 	uint64_t bytes;
 	double objects;
 };
@@ -14,60 +14,61 @@ struct holding {
  * Copying every site at each new peak would take quadratic time while the heap grows. Instead a
  * site saves its holding just before the first change that follows a peak.
  */
-struct account {
-	struct holding allocated;
-	struct holding live;
-	struct holding abandoned;
-	struct holding saved;
+struct site_usage {
+	struct heap_amount allocated;
+	struct heap_amount live;
+	struct heap_amount unfreed_at_exit;
+	struct heap_amount saved;
 	uint64_t saved_for_peak;
 };
 
 struct live_block {
 	uint32_t row;
-	struct holding holding;
+	struct heap_amount amount;
 	size_t timeline_index;
 };
 
-void holdings_init(struct holdings *holdings, const struct view *view, struct timeline *timeline)
+void heap_usage_init(struct heap_usage *usage, const struct view *view, struct timeline *timeline)
 {
-	*holdings = (struct holdings){view, timeline, .sites = TABLE_OF(struct account)};
+	*usage = (struct heap_usage){view, timeline, .sites = TABLE_OF(struct site_usage)};
 }
 
-void holdings_deinit(struct holdings *holdings)
+void heap_usage_deinit(struct heap_usage *usage)
 {
-	map_for_each (slot, &holdings->live)
+	map_for_each (slot, &usage->live)
 		free(slot->value);
-	map_deinit(&holdings->live);
-	table_deinit(&holdings->sites);
+	map_deinit(&usage->live);
+	table_deinit(&usage->sites);
 }
 
-static struct holding held_at_peak(const struct holdings *holdings, const struct account *account)
+static struct heap_amount held_at_peak(const struct heap_usage *usage,
+				       const struct site_usage *site_usage)
 {
-	return account->saved_for_peak == holdings->peaks ? account->saved : account->live;
+	return site_usage->saved_for_peak == usage->peaks ? site_usage->saved : site_usage->live;
 }
 
-static struct account *account_to_change(struct holdings *holdings, uint32_t row)
+static struct site_usage *site_to_change(struct heap_usage *usage, uint32_t row)
 {
-	struct account *account = table_value(&holdings->sites, row);
-	account->saved = held_at_peak(holdings, account);
-	account->saved_for_peak = holdings->peaks;
-	return account;
+	struct site_usage *site_usage = table_value(&usage->sites, row);
+	site_usage->saved = held_at_peak(usage, site_usage);
+	site_usage->saved_for_peak = usage->peaks;
+	return site_usage;
 }
 
 /* The heap's total at an instant is that after all the events of the instant. */
-static void consider_peak(struct holdings *holdings)
+static void consider_peak(struct heap_usage *usage)
 {
-	if (holdings->live_bytes <= holdings->peak_bytes)
+	if (usage->live_bytes <= usage->peak_bytes)
 		return;
-	holdings->peaks++;
-	holdings->peak_bytes = holdings->live_bytes;
-	holdings->peak_usec = MAX(holdings->now_usec, holdings->view->from_usec);
+	usage->peaks++;
+	usage->peak_bytes = usage->live_bytes;
+	usage->peak_usec = MAX(usage->now_usec, usage->view->from_usec);
 }
 
-static void add_holding(struct holding *sum, struct holding holding)
+static void add_amount(struct heap_amount *sum, struct heap_amount amount)
 {
-	sum->bytes += holding.bytes;
-	sum->objects += holding.objects;
+	sum->bytes += amount.bytes;
+	sum->objects += amount.objects;
 }
 
 static size_t add_to_timeline(struct timeline *timeline, const struct heap_event *event)
@@ -85,73 +86,71 @@ static size_t add_to_timeline(struct timeline *timeline, const struct heap_event
 	return timeline->heap.count - 1;
 }
 
-static void allocate(struct holdings *holdings, const struct heap_event *event)
+static void allocate(struct heap_usage *usage, const struct heap_event *event)
 {
 	struct heap_site site = {event->thread, event->stack, event->allocator};
 	struct live_block *block = xcalloc(1, sizeof *block);
 	*block = (struct live_block){
-		.row = table_add(&holdings->sites, &site, sizeof site),
-		.holding = {event->bytes, (double)event->bytes / (double)MAX(event->size, 1)},
-		.timeline_index =
-			holdings->timeline ? add_to_timeline(holdings->timeline, event) : 0,
+		.row = table_add(&usage->sites, &site, sizeof site),
+		.amount = {event->bytes, (double)event->bytes / (double)MAX(event->size, 1)},
+		.timeline_index = usage->timeline ? add_to_timeline(usage->timeline, event) : 0,
 	};
-	map_put(&holdings->live, event->id, block);
+	map_put(&usage->live, event->id, block);
 
-	struct account *account = account_to_change(holdings, block->row);
-	add_holding(&account->live, block->holding);
-	holdings->live_bytes += event->bytes;
-	if (!event->carried && view_has_time(holdings->view, event->ts_usec))
-		add_holding(&account->allocated, block->holding);
+	struct site_usage *site_usage = site_to_change(usage, block->row);
+	add_amount(&site_usage->live, block->amount);
+	usage->live_bytes += event->bytes;
+	if (!event->carried && view_has_time(usage->view, event->ts_usec))
+		add_amount(&site_usage->allocated, block->amount);
 }
 
-static void release(struct holdings *holdings, const struct heap_event *event)
+static void release(struct heap_usage *usage, const struct heap_event *event)
 {
-	AUTO_FREE struct live_block *block = map_remove(&holdings->live, event->id);
+	AUTO_FREE struct live_block *block = map_remove(&usage->live, event->id);
 	if (!block)
 		return;
-	struct account *account = account_to_change(holdings, block->row);
-	account->live.bytes -= block->holding.bytes;
-	account->live.objects -= block->holding.objects;
-	holdings->live_bytes -= block->holding.bytes;
+	struct site_usage *site_usage = site_to_change(usage, block->row);
+	site_usage->live.bytes -= block->amount.bytes;
+	site_usage->live.objects -= block->amount.objects;
+	usage->live_bytes -= block->amount.bytes;
 	if (event->at_exit)
-		add_holding(&account->abandoned, block->holding);
-	if (holdings->timeline) {
-		struct heap_block *kept = &holdings->timeline->heap.items[block->timeline_index];
+		add_amount(&site_usage->unfreed_at_exit, block->amount);
+	if (usage->timeline) {
+		struct heap_block *kept = &usage->timeline->heap.items[block->timeline_index];
 		kept->end_usec = event->ts_usec;
 		kept->at_exit = event->at_exit;
 	}
 }
 
-void holdings_add(struct holdings *holdings, const struct heap_event *event)
+void heap_usage_add(struct heap_usage *usage, const struct heap_event *event)
 {
-	if (event->ts_usec >= holdings->view->to_usec)
+	if (event->ts_usec >= usage->view->to_usec)
 		return;
-	if (event->ts_usec > MAX(holdings->now_usec, holdings->view->from_usec))
-		consider_peak(holdings);
-	holdings->now_usec = MAX(holdings->now_usec, event->ts_usec);
+	if (event->ts_usec > MAX(usage->now_usec, usage->view->from_usec))
+		consider_peak(usage);
+	usage->now_usec = MAX(usage->now_usec, event->ts_usec);
 	/* An id that is used again ends the block that had it. */
-	release(holdings, event);
+	release(usage, event);
 	if (!event->is_free)
-		allocate(holdings, event);
+		allocate(usage, event);
 }
 
-void holdings_close(struct holdings *holdings)
+void heap_usage_close(struct heap_usage *usage)
 {
-	consider_peak(holdings);
+	consider_peak(usage);
 }
 
-struct cost holdings_cost(const struct holdings *holdings, uint32_t row,
-			  enum holdings_column column)
+struct cost heap_usage_cost(const struct heap_usage *usage, uint32_t row, enum heap_usage_kind kind)
 {
-	const struct account *account = table_value(&holdings->sites, row);
-	const struct holding columns[] = {
-		[HOLDINGS_ALLOCATED] = account->allocated,
-		[HOLDINGS_LIVE] = account->live,
-		[HOLDINGS_AT_PEAK] = held_at_peak(holdings, account),
-		[HOLDINGS_ABANDONED] = account->abandoned,
+	const struct site_usage *site_usage = table_value(&usage->sites, row);
+	const struct heap_amount amounts[] = {
+		[HEAP_ALLOCATED] = site_usage->allocated,
+		[HEAP_LIVE] = site_usage->live,
+		[HEAP_AT_PEAK] = held_at_peak(usage, site_usage),
+		[HEAP_UNFREED_AT_EXIT] = site_usage->unfreed_at_exit,
 	};
-	struct holding holding = columns[column];
-	if (!holding.bytes)
+	struct heap_amount amount = amounts[kind];
+	if (!amount.bytes)
 		return (struct cost){0};
-	return (struct cost){holding.bytes, (uint64_t)llround(fmax(holding.objects, 1))};
+	return (struct cost){amount.bytes, (uint64_t)llround(fmax(amount.objects, 1))};
 }

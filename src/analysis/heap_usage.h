@@ -14,14 +14,14 @@ struct heap_site {
 	string_id allocator;
 };
 
-enum holdings_column {
-	HOLDINGS_ALLOCATED,
-	HOLDINGS_LIVE,
-	HOLDINGS_AT_PEAK,
-	HOLDINGS_ABANDONED, /* unfreed when its process ended */
+enum heap_usage_kind {
+	HEAP_ALLOCATED,
+	HEAP_LIVE,
+	HEAP_AT_PEAK,
+	HEAP_UNFREED_AT_EXIT, /* unfreed when its process ended */
 };
 
-struct holdings {
+struct heap_usage {
 	const struct view *view;
 	struct timeline *timeline; /* gets each block, if not NULL */
 	struct table sites;	   /* keyed by struct heap_site */
@@ -34,13 +34,13 @@ struct holdings {
 };
 
 /* The view is on the run's clock. Both pointers must outlive the holdings. */
-void holdings_init(struct holdings *holdings, const struct view *view, struct timeline *timeline);
-void holdings_deinit(struct holdings *holdings);
+void heap_usage_init(struct heap_usage *usage, const struct view *view, struct timeline *timeline);
+void heap_usage_deinit(struct heap_usage *usage);
 
-void holdings_add(struct holdings *holdings, const struct heap_event *event);
+void heap_usage_add(struct heap_usage *usage, const struct heap_event *event);
 /* After the last event of a run that reaches into the range. */
-void holdings_close(struct holdings *holdings);
+void heap_usage_close(struct heap_usage *usage);
 
 /* For a row of `sites`. */
-struct cost holdings_cost(const struct holdings *holdings, uint32_t row,
-			  enum holdings_column column);
+struct cost heap_usage_cost(const struct heap_usage *usage, uint32_t row,
+			    enum heap_usage_kind kind);

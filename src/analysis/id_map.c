@@ -7,8 +7,7 @@
 
 #define LEFT_OUT UINT32_MAX
 
-static uint32_t import_origin(struct profile *profile, struct interner *origins,
-			      const struct run *run)
+static uint32_t add_origin(struct profile *profile, struct interner *origins, const struct run *run)
 {
 	struct catalog *catalog = &profile->catalog;
 	struct profile_origin origin = {.host = catalog_add_string(catalog, run->host)};
@@ -29,36 +28,36 @@ static uint32_t import_origin(struct profile *profile, struct interner *origins,
 	return index;
 }
 
-void import_init(struct import *import, struct profile *profile, struct interner *origins,
+void id_map_init(struct id_map *ids, struct profile *profile, struct interner *origins,
 		 const struct run *run, int64_t offset_usec)
 {
-	*import = (struct import){
+	*ids = (struct id_map){
 		.profile = profile,
 		.run = run,
 		.start_unix_usec = run->start_unix_usec - offset_usec,
-		.origin = import_origin(profile, origins, run),
+		.origin = add_origin(profile, origins, run),
 		.commands = TABLE_OF(const word_list *),
 		.frames = xcalloc(interner_count(&run->catalog.frames) + 1, sizeof(frame_id)),
 		.stacks = xcalloc(interner_count(&run->catalog.stacks) + 1, sizeof(stack_id)),
 		.threads = xcalloc(table_count(&run->threads) + 1, sizeof(thread_id)),
 	};
-	const word_list **command = table_at(&import->commands, &run->pid, sizeof run->pid);
+	const word_list **command = table_at(&ids->commands, &run->pid, sizeof run->pid);
 	*command = &run->command;
 	array_for_each (process, &run->processes) {
-		command = table_at(&import->commands, &process->pid, sizeof process->pid);
+		command = table_at(&ids->commands, &process->pid, sizeof process->pid);
 		*command = &process->command;
 	}
 }
 
-void import_deinit(struct import *import)
+void id_map_deinit(struct id_map *ids)
 {
-	table_deinit(&import->commands);
-	free(import->frames);
-	free(import->stacks);
-	free(import->threads);
+	table_deinit(&ids->commands);
+	free(ids->frames);
+	free(ids->stacks);
+	free(ids->threads);
 }
 
-string_id import_command(struct profile *profile, const word_list *words)
+string_id add_command_line(struct profile *profile, const word_list *words)
 {
 	AUTO_ARRAY ARRAY(char) line = {0};
 	array_for_each (word, words) {
@@ -72,75 +71,75 @@ string_id import_command(struct profile *profile, const word_list *words)
 	return catalog_add_string(&profile->catalog, line.items);
 }
 
-string_id import_string(struct import *import, string_id id)
+string_id id_map_string(struct id_map *ids, string_id id)
 {
-	const char *text = catalog_string(&import->run->catalog, id);
-	return *text ? catalog_add_string(&import->profile->catalog, text) : 0;
+	const char *text = catalog_string(&ids->run->catalog, id);
+	return *text ? catalog_add_string(&ids->profile->catalog, text) : 0;
 }
 
-frame_id import_frame(struct import *import, frame_id id)
+frame_id id_map_frame(struct id_map *ids, frame_id id)
 {
-	if (!import->frames[id]) {
-		struct frame frame = *catalog_frame(&import->run->catalog, id);
-		frame.function = import_string(import, frame.function);
-		frame.path = import_string(import, frame.path);
-		frame.module = import_string(import, frame.module);
-		frame.build_id = import_string(import, frame.build_id);
+	if (!ids->frames[id]) {
+		struct frame frame = *catalog_frame(&ids->run->catalog, id);
+		frame.function = id_map_string(ids, frame.function);
+		frame.path = id_map_string(ids, frame.path);
+		frame.module = id_map_string(ids, frame.module);
+		frame.build_id = id_map_string(ids, frame.build_id);
 		frame.language = catalog_add_language(
-			&import->profile->catalog,
-			catalog_language(&import->run->catalog, frame.language)->name);
-		import->frames[id] = catalog_add_frame(&import->profile->catalog, &frame);
+			&ids->profile->catalog,
+			catalog_language(&ids->run->catalog, frame.language)->name);
+		ids->frames[id] = catalog_add_frame(&ids->profile->catalog, &frame);
 	}
-	return import->frames[id];
+	return ids->frames[id];
 }
 
-static stack_id import_stack(struct import *import, stack_id id)
+static stack_id id_map_stack(struct id_map *ids, stack_id id)
 {
-	if (!import->stacks[id]) {
-		struct stack stack = catalog_stack(&import->run->catalog, id);
+	if (!ids->stacks[id]) {
+		struct stack stack = catalog_stack(&ids->run->catalog, id);
 		AUTO_FREE frame_id *frames = xcalloc(stack.depth, sizeof *frames);
 		for (uint32_t i = 0; i < stack.depth; i++)
-			frames[i] = import_frame(import, stack.frames[i]);
+			frames[i] = id_map_frame(ids, stack.frames[i]);
 		stack.frames = frames;
-		import->stacks[id] = catalog_add_stack(&import->profile->catalog, stack);
+		ids->stacks[id] = catalog_add_stack(&ids->profile->catalog, stack);
 	}
-	return import->stacks[id];
+	return ids->stacks[id];
 }
 
-static thread_id import_thread(struct import *import, const struct run_thread *source)
+static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 {
-	struct profile *profile = import->profile;
+	struct profile *profile = ids->profile;
 	if (!view_has_thread(&profile->view, source))
 		return LEFT_OUT;
-	int32_t key[] = {(int32_t)import->origin, source->pid, source->tid};
+	int32_t key[] = {(int32_t)ids->origin, source->pid, source->tid};
 	thread_id id = table_add(&profile->threads, key, sizeof key);
-	const word_list **command = table_find(&import->commands, &source->pid, sizeof source->pid);
+	const word_list **command = table_find(&ids->commands, &source->pid, sizeof source->pid);
 	*(struct profile_thread *)table_value(&profile->threads, id) = (struct profile_thread){
 		.pid = source->pid,
 		.tid = source->tid,
 		.name = catalog_add_string(&profile->catalog, source->name),
-		.command = command ? import_command(profile, *command) : 0,
-		.start_unix_usec = import->start_unix_usec,
-		.origin = import->origin,
+		.command = command ? add_command_line(profile, *command) : 0,
+		.start_unix_usec = ids->start_unix_usec,
+		.origin = ids->origin,
 	};
 	return id;
 }
 
-bool import_thread_and_stack(struct import *import, thread_id *thread, stack_id *stack)
+bool id_map_thread_and_stack(struct id_map *ids, thread_id *thread, stack_id *stack)
 {
-	thread_id *known = &import->threads[*thread];
+	thread_id *known = &ids->threads[*thread];
 	if (!*known)
-		*known = import_thread(import, run_thread(import->run, *thread));
+		*known = add_thread(ids, run_thread(ids->run, *thread));
 	bool kept = *known != LEFT_OUT;
 	*thread = kept ? *known : 0;
-	*stack = kept ? import_stack(import, *stack) : 0;
+	*stack = kept ? id_map_stack(ids, *stack) : 0;
 	return kept;
 }
 
-bool import_activity(struct import *import, struct activity *activity)
+bool id_map_activity(struct id_map *ids, struct activity *activity)
 {
-	if (!import_thread_and_stack(import, &activity->thread, &activity->stack))
+	if (!id_map_thread_and_stack(ids, &activity->thread, &activity->stack))
 		return false;
-	activity->syscall = import_string(import, activity->syscall);
+	activity->syscall = id_map_string(ids, activity->syscall);
 	return true;
 }

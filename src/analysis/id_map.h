@@ -3,7 +3,7 @@
 
 #include "analysis/profile.h"
 
-struct import {
+struct id_map {
 	struct profile *profile;
 	const struct run *run;
 	int64_t start_unix_usec; /* of the recording */
@@ -16,15 +16,15 @@ struct import {
 };
 
 /* `origins` belongs with the profile, and recognises those that it already has. */
-void import_init(struct import *import, struct profile *profile, struct interner *origins,
+void id_map_init(struct id_map *ids, struct profile *profile, struct interner *origins,
 		 const struct run *run, int64_t offset_usec);
-void import_deinit(struct import *import);
+void id_map_deinit(struct id_map *ids);
 
-string_id import_string(struct import *import, string_id id);
-frame_id import_frame(struct import *import, frame_id id);
+string_id id_map_string(struct id_map *ids, string_id id);
+frame_id id_map_frame(struct id_map *ids, frame_id id);
 /* Changes both ids in place. If the view leaves the thread out, both become 0 and it fails. */
-bool import_thread_and_stack(struct import *import, thread_id *thread, stack_id *stack);
-bool import_activity(struct import *import, struct activity *activity);
+bool id_map_thread_and_stack(struct id_map *ids, thread_id *thread, stack_id *stack);
+bool id_map_activity(struct id_map *ids, struct activity *activity);
 
 /* The words as one line; 0 if there are none. */
-string_id import_command(struct profile *profile, const word_list *words);
+string_id add_command_line(struct profile *profile, const word_list *words);

@@ -22,7 +22,7 @@ typedef ARRAY(struct charge) charge_list;
 /* What the heap holds does not add up over a recording's runs: one run supersedes another. */
 struct recorded_heap {
 	charge_list live;
-	charge_list abandoned; /* by processes that ended: live only at the very end */
+	charge_list unfreed_at_exit; /* by processes that ended: live only at the very end */
 	int64_t end_usec;
 	charge_list peak;
 	uint64_t peak_bytes;
@@ -34,7 +34,7 @@ struct merger {
 	struct profile profile;
 	struct sink sink;
 	unsigned keep;
-	struct map tallies; /* by the address of the run */
+	struct map open_runs; /* by the address of the run */
 	struct recordings recordings;
 	ARRAY(struct recorded_heap) heaps; /* by recording */
 	struct interner origins;
@@ -57,7 +57,7 @@ static void describe_first_run(struct profile *profile, const struct run *run)
 	profile->mode = run->mode;
 	profile->view.metric = view_metric(&profile->view, run->mode);
 	profile->pid = run->pid;
-	profile->command = import_command(profile, &run->command);
+	profile->command = add_command_line(profile, &run->command);
 	profile->start_unix_usec = run->start_unix_usec;
 	profile->heap_interval_bytes = run->heap_interval_bytes;
 	profile->interval_usec = MAX(run->interval_usec, 1);
@@ -77,16 +77,16 @@ static bool merger_begin(struct sink *sink, const struct run *run, struct error 
 
 	struct placement placement = recordings_begin_run(&merger->recordings, run);
 	array_extend(&merger->heaps, merger->recordings.count);
-	struct tally *tally = tally_create(run, placement, &profile->view, merger->keep);
-	map_put(&merger->tallies, (uintptr_t)run, tally);
+	struct run_totals *totals = run_totals_create(run, placement, &profile->view, merger->keep);
+	map_put(&merger->open_runs, (uintptr_t)run, totals);
 
-	profile->intervals_differ |= tally->interval_usec != profile->interval_usec;
-	profile->interval_usec = common_divisor(profile->interval_usec, tally->interval_usec);
+	profile->intervals_differ |= totals->interval_usec != profile->interval_usec;
+	profile->interval_usec = common_divisor(profile->interval_usec, totals->interval_usec);
 	profile->tracks_resident |= run->memory_interval_usec > 0;
 	return true;
 }
 
-static bool admit(struct merger *merger, __uint128_t amount, struct error *error)
+static bool check_magnitude(struct merger *merger, __uint128_t amount, struct error *error)
 {
 	if (amount >= MAGNITUDE_LIMIT - merger->magnitude)
 		return error_set(error, "the counts add up to more than any real recording holds; "
@@ -112,14 +112,14 @@ static bool merger_window(struct sink *sink, const struct run *run, const struct
 {
 	struct merger *merger = as_merger(sink);
 	struct profile *profile = &merger->profile;
-	struct tally *tally = map_get(&merger->tallies, (uintptr_t)run);
-	if (!admit(merger, magnitude_of(window, tally->interval_usec), error))
+	struct run_totals *totals = map_get(&merger->open_runs, (uintptr_t)run);
+	if (!check_magnitude(merger, magnitude_of(window, totals->interval_usec), error))
 		return false;
-	tally_add(tally, window);
+	run_totals_add(totals, window);
 	profile->tracks_resident |= window->levels.count > 0;
 	if (merger->keep & KEEP_RESIDENT)
 		array_for_each (level, &window->levels)
-			timeline_add_level(&profile->timeline, &merger->last_levels, tally, level);
+			timeline_add_level(&profile->timeline, &merger->last_levels, totals, level);
 	return true;
 }
 
@@ -155,7 +155,7 @@ static void add_charges(struct profile *profile, enum metric metric, const charg
 }
 
 /* Each unit in the table is `unit` of the metric's amount. */
-static void merge_sums(struct import *import, const struct table *sums, enum metric metric,
+static void merge_sums(struct id_map *ids, const struct table *sums, enum metric metric,
 		       uint64_t unit)
 {
 	for (uint32_t row = 1; row <= table_count(sums); row++) {
@@ -164,65 +164,65 @@ static void merge_sums(struct import *import, const struct table *sums, enum met
 			.activity = *(const struct activity *)table_key(sums, row),
 			.cost = {sum * unit, metric == METRIC_SAMPLES ? sum : 0},
 		};
-		if (import_activity(import, &charge.activity))
-			add_charge(import->profile, metric, &charge);
+		if (id_map_activity(ids, &charge.activity))
+			add_charge(ids->profile, metric, &charge);
 	}
 }
 
-static void list_heap(struct import *import, const struct holdings *holdings,
-		      enum holdings_column column, charge_list *charges)
+static void list_heap(struct id_map *ids, const struct heap_usage *usage, enum heap_usage_kind kind,
+		      charge_list *charges)
 {
-	for (uint32_t row = 1; row <= table_count(&holdings->sites); row++) {
-		const struct heap_site *site = table_key(&holdings->sites, row);
+	for (uint32_t row = 1; row <= table_count(&usage->sites); row++) {
+		const struct heap_site *site = table_key(&usage->sites, row);
 		struct charge charge = {
 			.activity = {.thread = site->thread, .stack = site->stack},
-			.allocator = import_string(import, site->allocator),
-			.cost = holdings_cost(holdings, row, column),
+			.allocator = id_map_string(ids, site->allocator),
+			.cost = heap_usage_cost(usage, row, kind),
 		};
-		if (charge.cost.amount && import_activity(import, &charge.activity))
+		if (charge.cost.amount && id_map_activity(ids, &charge.activity))
 			array_push(charges, charge);
 	}
 }
 
-static void merge_heap(struct import *import, struct tally *tally, struct recorded_heap *heap)
+static void merge_heap(struct id_map *ids, struct run_totals *totals, struct recorded_heap *heap)
 {
-	struct holdings *holdings = &tally->holdings;
-	heap->end_usec = tally->placement.offset_usec + import->run->ending.duration_usec;
-	list_heap(import, holdings, HOLDINGS_ABANDONED, &heap->abandoned);
-	if (tally->view.to_usec <= 0 || tally->view.from_usec > import->run->ending.duration_usec)
+	struct heap_usage *usage = &totals->heap;
+	heap->end_usec = totals->placement.offset_usec + ids->run->ending.duration_usec;
+	list_heap(ids, usage, HEAP_UNFREED_AT_EXIT, &heap->unfreed_at_exit);
+	if (totals->view.to_usec <= 0 || totals->view.from_usec > ids->run->ending.duration_usec)
 		return;
-	holdings_close(holdings);
+	heap_usage_close(usage);
 
 	AUTO_ARRAY charge_list allocated = {0};
-	list_heap(import, holdings, HOLDINGS_ALLOCATED, &allocated);
-	add_charges(import->profile, METRIC_ALLOC, &allocated);
+	list_heap(ids, usage, HEAP_ALLOCATED, &allocated);
+	add_charges(ids->profile, METRIC_ALLOC, &allocated);
 	heap->live.count = 0;
-	list_heap(import, holdings, HOLDINGS_LIVE, &heap->live);
-	if (holdings->peak_bytes > heap->peak_bytes) {
+	list_heap(ids, usage, HEAP_LIVE, &heap->live);
+	if (usage->peak_bytes > heap->peak_bytes) {
 		heap->peak.count = 0;
-		list_heap(import, holdings, HOLDINGS_AT_PEAK, &heap->peak);
-		heap->peak_bytes = holdings->peak_bytes;
-		heap->peak_usec = holdings->peak_usec + tally->placement.offset_usec;
+		list_heap(ids, usage, HEAP_AT_PEAK, &heap->peak);
+		heap->peak_bytes = usage->peak_bytes;
+		heap->peak_usec = usage->peak_usec + totals->placement.offset_usec;
 	}
 }
 
 /* A run carries over the blocks that were live when the one before it ended. */
-static void merge_timeline(struct import *import, const struct tally *tally,
+static void merge_timeline(struct id_map *ids, const struct run_totals *totals,
 			   struct recorded_heap *heap)
 {
-	struct timeline *timeline = &import->profile->timeline;
-	if (tally->view.to_usec <= 0)
+	struct timeline *timeline = &ids->profile->timeline;
+	if (totals->view.to_usec <= 0)
 		return;
 	for (size_t i = 0; i < heap->block_count; i++) {
 		struct heap_block *block = &timeline->heap.items[heap->first_block + i];
-		block->end_usec = MIN(block->end_usec, tally->placement.offset_usec);
+		block->end_usec = MIN(block->end_usec, totals->placement.offset_usec);
 	}
 	heap->first_block = timeline->heap.count;
-	timeline_add_run(timeline, tally, import);
+	timeline_add_run(timeline, totals, ids);
 	heap->block_count = timeline->heap.count - heap->first_block;
 }
 
-static bool merge_frame_totals(struct merger *merger, struct import *import, uint64_t interval,
+static bool merge_frame_totals(struct merger *merger, struct id_map *ids, uint64_t interval,
 			       struct error *error)
 {
 	struct profile *profile = &merger->profile;
@@ -231,12 +231,13 @@ static bool merge_frame_totals(struct merger *merger, struct import *import, uin
 					"threads, states or times; leave out --thread, --state, "
 					"--from and --to");
 	profile->runs_without_stacks++;
-	array_for_each (total, &import->run->frame_totals) {
-		if (!admit(merger, (__uint128_t)MAX(total->self, total->cumulative) * interval,
-			   error))
+	array_for_each (total, &ids->run->frame_totals) {
+		if (!check_magnitude(merger,
+				     (__uint128_t)MAX(total->self, total->cumulative) * interval,
+				     error))
 			return false;
 		array_push(&profile->frame_totals,
-			   (struct profile_frame_total){import_frame(import, total->frame),
+			   (struct profile_frame_total){id_map_frame(ids, total->frame),
 							total->self * interval,
 							total->cumulative * interval});
 		cost_add(&profile->totals[METRIC_SAMPLES],
@@ -245,15 +246,16 @@ static bool merge_frame_totals(struct merger *merger, struct import *import, uin
 	return true;
 }
 
-static void merge_extent(struct profile *profile, const struct run *run, const struct tally *tally)
+static void merge_extent(struct profile *profile, const struct run *run,
+			 const struct run_totals *totals)
 {
-	int64_t offset = tally->placement.offset_usec, duration = run->ending.duration_usec;
-	int64_t start = tally->view.from_usec, end = tally->view.to_usec;
+	int64_t offset = totals->placement.offset_usec, duration = run->ending.duration_usec;
+	int64_t start = totals->view.from_usec, end = totals->view.to_usec;
 	/* Memory has its own times, so only samples are ever rounded. */
 	if (!profile_counts_bytes(profile)) {
-		start = tally->start_usec;
-		end = tally->end_usec;
-		profile->range_rounded |= tally->rounded;
+		start = totals->start_usec;
+		end = totals->end_usec;
+		profile->range_rounded |= totals->rounded;
 	}
 	profile->start_usec = MIN(profile->start_usec, start + offset);
 	profile->end_usec = MAX(profile->end_usec, MIN(end, duration) + offset);
@@ -268,22 +270,22 @@ static void merge_extent(struct profile *profile, const struct run *run, const s
 static bool merger_end(struct sink *sink, const struct run *run, struct error *error)
 {
 	struct merger *merger = as_merger(sink);
-	struct tally *tally = map_get(&merger->tallies, (uintptr_t)run);
-	struct recorded_heap *heap = &merger->heaps.items[tally->placement.recording];
-	uint64_t interval = (uint64_t)tally->interval_usec;
-	AUTO(import_deinit) struct import import;
-	import_init(&import, &merger->profile, &merger->origins, run, tally->placement.offset_usec);
-	if (run->frame_totals.count && !merge_frame_totals(merger, &import, interval, error))
+	struct run_totals *totals = map_get(&merger->open_runs, (uintptr_t)run);
+	struct recorded_heap *heap = &merger->heaps.items[totals->placement.recording];
+	uint64_t interval = (uint64_t)totals->interval_usec;
+	AUTO(id_map_deinit) struct id_map ids;
+	id_map_init(&ids, &merger->profile, &merger->origins, run, totals->placement.offset_usec);
+	if (run->frame_totals.count && !merge_frame_totals(merger, &ids, interval, error))
 		return false;
 
-	tally_close(tally);
-	merge_sums(&import, &tally->samples, METRIC_SAMPLES, interval);
-	merge_sums(&import, &tally->growth, METRIC_RSS, 1);
-	merge_heap(&import, tally, heap);
-	merge_timeline(&import, tally, heap);
-	merge_extent(&merger->profile, run, tally);
-	recordings_end_run(&merger->recordings, run, tally->placement);
-	tally_destroy(map_remove(&merger->tallies, (uintptr_t)run));
+	run_totals_close(totals);
+	merge_sums(&ids, &totals->samples, METRIC_SAMPLES, interval);
+	merge_sums(&ids, &totals->growth, METRIC_RSS, 1);
+	merge_heap(&ids, totals, heap);
+	merge_timeline(&ids, totals, heap);
+	merge_extent(&merger->profile, run, totals);
+	recordings_end_run(&merger->recordings, run, totals->placement);
+	run_totals_destroy(map_remove(&merger->open_runs, (uintptr_t)run));
 	return true;
 }
 
@@ -300,7 +302,7 @@ static bool merger_finish(struct sink *sink, struct error *error)
 		add_charges(profile, METRIC_LIVE, &heap->live);
 		if (profile->view.from_usec <= heap->end_usec &&
 		    profile->view.to_usec >= heap->end_usec)
-			add_charges(profile, METRIC_LIVE, &heap->abandoned);
+			add_charges(profile, METRIC_LIVE, &heap->unfreed_at_exit);
 		add_charges(profile, METRIC_PEAK, &heap->peak);
 		if (heap->peak_bytes > highest) {
 			highest = heap->peak_bytes;
@@ -354,13 +356,13 @@ void profile_destroy(struct profile *profile)
 	timeline_deinit(&profile->timeline);
 
 	struct merger *merger = CONTAINER_OF(profile, struct merger, profile);
-	map_for_each (slot, &merger->tallies)
-		tally_destroy(slot->value);
-	map_deinit(&merger->tallies);
+	map_for_each (slot, &merger->open_runs)
+		run_totals_destroy(slot->value);
+	map_deinit(&merger->open_runs);
 	recordings_deinit(&merger->recordings);
 	array_for_each (heap, &merger->heaps) {
 		array_deinit(&heap->live);
-		array_deinit(&heap->abandoned);
+		array_deinit(&heap->unfreed_at_exit);
 		array_deinit(&heap->peak);
 	}
 	array_deinit(&merger->heaps);

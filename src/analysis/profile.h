@@ -61,7 +61,7 @@ struct profile_frame_total {
  * `usec` of one activity, spread evenly from start to end. For timed samples that is exactly
  * the time between the two. Where only a window's sums are known, they are the window's bounds.
  */
-struct span {
+struct activity_span {
 	int64_t start_usec;
 	int64_t end_usec;
 	struct activity activity;
@@ -100,7 +100,7 @@ struct heap_block {
 /* Each list is in order of its first member. */
 struct timeline {
 	const struct catalog *catalog; /* that its ids belong to */
-	ARRAY(struct span) spans;
+	ARRAY(struct activity_span) spans;
 	bool exact; /* every span is made of timed samples */
 	/* The first level is the one that held when the range began. */
 	ARRAY(struct resident_level) levels;

@@ -60,8 +60,8 @@ static void add_score(score_list *scores, uint32_t id, uint32_t stack, struct co
 void ranking_add(struct ranking *ranking, frame_id frame, struct cost self, uint64_t total)
 {
 	add_score(&ranking->frames, frame, ranking->stacks, self, total);
-	add_score(&ranking->places, digest_place_of(ranking->digest, frame), ranking->stacks, self,
-		  total);
+	add_score(&ranking->places, function_table_place_of(ranking->functions, frame),
+		  ranking->stacks, self, total);
 }
 
 /* Places are numbered as they are met, leaf first, so among equals the innermost leads. */
@@ -78,7 +78,8 @@ rank_list ranking_list(struct ranking *ranking)
 		if (!line->total)
 			continue;
 		struct rank *place =
-			&ranking->places.items[digest_place_of(ranking->digest, frame)].rank;
+			&ranking->places.items[function_table_place_of(ranking->functions, frame)]
+				 .rank;
 		if (!place->hottest ||
 		    by_cost(line, &ranking->frames.items[place->hottest].rank) < 0)
 			place->hottest = frame;
@@ -105,10 +106,10 @@ frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 	return stack.frames[0];
 }
 
-rank_list rank_functions(struct digest *digest, const struct scope *scope)
+rank_list rank_functions(struct function_table *functions, const struct scope *scope)
 {
-	const struct profile *profile = digest->profile;
-	AUTO(ranking_deinit) struct ranking ranking = {.digest = digest};
+	const struct profile *profile = functions->profile;
+	AUTO(ranking_deinit) struct ranking ranking = {.functions = functions};
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
 		const struct profile_entry *entry = profile_entry(profile, row);
 		uint64_t amount = scope_amount(scope, profile, entry);
@@ -121,7 +122,8 @@ rank_list rank_functions(struct digest *digest, const struct scope *scope)
 			ranking_add(&ranking, stack.frames[i], (struct cost){0}, amount);
 		if (entry->activity.syscall) {
 			frame_id waiter = waiter_in(&profile->catalog, stack);
-			ranking.places.items[digest_place_of(digest, waiter)].rank.waited += amount;
+			ranking.places.items[function_table_place_of(functions, waiter)]
+				.rank.waited += amount;
 		}
 	}
 	if (is_everything(scope)) {

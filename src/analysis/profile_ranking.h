@@ -35,7 +35,7 @@ typedef ARRAY(struct score) score_list;
 
 /* All zeros but for the digest is empty. */
 struct ranking {
-	struct digest *digest;
+	struct function_table *functions;
 	score_list frames; /* by id */
 	score_list places; /* by id */
 	uint32_t stacks;   /* how many were begun */
@@ -53,4 +53,4 @@ rank_list ranking_list(struct ranking *ranking);
 frame_id waiter_in(const struct catalog *catalog, struct stack stack);
 
 /* Every function in the scope. */
-rank_list rank_functions(struct digest *digest, const struct scope *scope);
+rank_list rank_functions(struct function_table *functions, const struct scope *scope);

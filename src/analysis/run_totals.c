@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-struct tally *tally_create(const struct run *run, struct placement placement,
-			   const struct view *view, unsigned keep)
+struct run_totals *run_totals_create(const struct run *run, struct placement placement,
+				     const struct view *view, unsigned keep)
 {
-	struct tally *tally = xcalloc(1, sizeof *tally);
-	*tally = (struct tally){
+	struct run_totals *totals = xcalloc(1, sizeof *totals);
+	*totals = (struct run_totals){
 		.placement = placement,
 		.view = view_shifted(view, placement.offset_usec),
 		.keep = keep,
@@ -17,10 +17,10 @@ struct tally *tally_create(const struct run *run, struct placement placement,
 		.growth = TABLE_OF(uint64_t),
 		.timeline = {&run->catalog, .exact = true},
 	};
-	tally->start_usec = tally->view.from_usec;
-	tally->end_usec = tally->view.to_usec;
-	holdings_init(&tally->holdings, &tally->view, keep & KEEP_HEAP ? &tally->timeline : NULL);
-	return tally;
+	totals->start_usec = totals->view.from_usec;
+	totals->end_usec = totals->view.to_usec;
+	heap_usage_init(&totals->heap, &totals->view, keep & KEEP_HEAP ? &totals->timeline : NULL);
+	return totals;
 }
 
 void timeline_deinit(struct timeline *timeline)
@@ -31,14 +31,14 @@ void timeline_deinit(struct timeline *timeline)
 	array_deinit(&timeline->heap);
 }
 
-void tally_destroy(struct tally *tally)
+void run_totals_destroy(struct run_totals *totals)
 {
-	array_deinit(&tally->recent);
-	table_deinit(&tally->samples);
-	table_deinit(&tally->growth);
-	holdings_deinit(&tally->holdings);
-	timeline_deinit(&tally->timeline);
-	free(tally);
+	array_deinit(&totals->pending);
+	table_deinit(&totals->samples);
+	table_deinit(&totals->growth);
+	heap_usage_deinit(&totals->heap);
+	timeline_deinit(&totals->timeline);
+	free(totals);
 }
 
 static void add_to(struct table *sums, const struct activity *activity, uint64_t amount)
@@ -46,88 +46,90 @@ static void add_to(struct table *sums, const struct activity *activity, uint64_t
 	*(uint64_t *)table_at(sums, activity, sizeof *activity) += amount;
 }
 
-static void settle(struct tally *tally, const struct window_entry *recent)
+static void flush_pending(struct run_totals *totals, const struct window_entry *pending)
 {
-	if (recent->count)
-		add_to(&tally->samples, &recent->activity, recent->count);
+	if (pending->count)
+		add_to(&totals->samples, &pending->activity, pending->count);
 }
 
-static void count_samples(struct tally *tally, const struct activity *activity, uint64_t count)
+static void count_samples(struct run_totals *totals, const struct activity *activity,
+			  uint64_t count)
 {
-	if (activity->stack >= tally->recent.count)
-		array_extend(&tally->recent, (size_t)activity->stack + 1);
-	struct window_entry *recent = &tally->recent.items[activity->stack];
-	if (memcmp(&recent->activity, activity, sizeof *activity) != 0) {
-		settle(tally, recent);
-		*recent = (struct window_entry){*activity, 0};
+	if (activity->stack >= totals->pending.count)
+		array_extend(&totals->pending, (size_t)activity->stack + 1);
+	struct window_entry *pending = &totals->pending.items[activity->stack];
+	if (memcmp(&pending->activity, activity, sizeof *activity) != 0) {
+		flush_pending(totals, pending);
+		*pending = (struct window_entry){*activity, 0};
 	}
-	recent->count += count;
+	pending->count += count;
 }
 
-void tally_close(struct tally *tally)
+void run_totals_close(struct run_totals *totals)
 {
-	array_for_each (recent, &tally->recent)
-		settle(tally, recent);
-	array_deinit(&tally->recent);
+	array_for_each (pending, &totals->pending)
+		flush_pending(totals, pending);
+	array_deinit(&totals->pending);
 }
 
-static bool keeps_spans(const struct tally *tally)
+static bool keeps_spans(const struct run_totals *totals)
 {
-	return tally->keep & (tally->timeline.exact ? KEEP_TIMED_SPANS : KEEP_WINDOW_SPANS);
+	return totals->keep & (totals->timeline.exact ? KEEP_TIMED_SPANS : KEEP_WINDOW_SPANS);
 }
 
-static void add_timed_samples(struct tally *tally, const struct window *window)
+static void add_timed_samples(struct run_totals *totals, const struct window *window)
 {
 	array_for_each (whole, &window->raw) {
 		struct timed_sample sample = *whole;
-		if (!view_clip_sample(&tally->view, tally->interval_usec, &sample))
+		if (!view_clip_sample(&totals->view, totals->interval_usec, &sample))
 			continue;
-		count_samples(tally, &sample.activity, sample.count);
-		int64_t usec = (int64_t)sample.count * tally->interval_usec;
-		if (keeps_spans(tally))
-			array_push(&tally->timeline.spans,
-				   (struct span){sample.ts_usec, sample.ts_usec + usec,
-						 sample.activity, (uint64_t)usec, sample.count,
-						 true});
+		count_samples(totals, &sample.activity, sample.count);
+		int64_t usec = (int64_t)sample.count * totals->interval_usec;
+		if (keeps_spans(totals))
+			array_push(&totals->timeline.spans,
+				   (struct activity_span){sample.ts_usec, sample.ts_usec + usec,
+							  sample.activity, (uint64_t)usec,
+							  sample.count, true});
 	}
 }
 
-static void add_entries(struct tally *tally, const struct window *window)
+static void add_entries(struct run_totals *totals, const struct window *window)
 {
-	if (!view_has_window(&tally->view, window, &tally->rounded))
+	if (!view_has_window(&totals->view, window, &totals->rounded))
 		return;
-	tally->start_usec = MIN(tally->start_usec, window->start_usec);
-	tally->end_usec = MAX(tally->end_usec, window->end_usec);
-	tally->timeline.exact = false;
+	totals->start_usec = MIN(totals->start_usec, window->start_usec);
+	totals->end_usec = MAX(totals->end_usec, window->end_usec);
+	totals->timeline.exact = false;
 	array_for_each (entry, &window->entries) {
-		if (!entry->count || !view_has_state(&tally->view, entry->activity.state))
+		if (!entry->count || !view_has_state(&totals->view, entry->activity.state))
 			continue;
-		count_samples(tally, &entry->activity, entry->count);
-		uint64_t usec = entry->count * (uint64_t)tally->interval_usec;
-		if (keeps_spans(tally))
-			array_push(&tally->timeline.spans,
-				   (struct span){window->start_usec, window->end_usec,
-						 entry->activity, usec, entry->count, false});
+		count_samples(totals, &entry->activity, entry->count);
+		uint64_t usec = entry->count * (uint64_t)totals->interval_usec;
+		if (keeps_spans(totals))
+			array_push(&totals->timeline.spans,
+				   (struct activity_span){window->start_usec, window->end_usec,
+							  entry->activity, usec, entry->count,
+							  false});
 	}
 }
 
-void tally_add(struct tally *tally, const struct window *window)
+void run_totals_add(struct run_totals *totals, const struct window *window)
 {
-	bool times_matter = keeps_spans(tally) || view_has_range(&tally->view);
+	bool times_matter = keeps_spans(totals) || view_has_range(&totals->view);
 	if (times_matter && window_is_timed(window))
-		add_timed_samples(tally, window);
+		add_timed_samples(totals, window);
 	else if (window->entries.count)
-		add_entries(tally, window);
+		add_entries(totals, window);
 
 	array_for_each (growth, &window->growth) {
-		if (!view_has_time(&tally->view, growth->ts_usec))
+		if (!view_has_time(&totals->view, growth->ts_usec))
 			continue;
-		add_to(&tally->growth,
+		add_to(&totals->growth,
 		       &(struct activity){.thread = growth->thread, .stack = growth->stack},
 		       growth->bytes);
-		if (tally->keep & KEEP_RESIDENT)
-			array_push(&tally->timeline.growth, *growth);
+		if (totals->keep & KEEP_RESIDENT)
+			array_push(&totals->timeline.growth, *growth);
 	}
 	array_for_each (event, &window->heap)
-		holdings_add(&tally->holdings, event);
+		heap_usage_add(&totals->heap, event);
 }

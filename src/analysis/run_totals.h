@@ -7,17 +7,17 @@
 #include "analysis/heap_usage.h"
 #include "analysis/recordings.h"
 
-struct tally {
+struct run_totals {
 	struct placement placement;
 	struct view view;
 	unsigned keep;
 	int64_t interval_usec;
 
 	/* By stack id: counts not yet in `samples`. Most entries end here, and are never hashed. */
-	ARRAY(struct window_entry) recent;
+	ARRAY(struct window_entry) pending;
 	struct table samples; /* struct activity to a uint64_t count */
 	struct table growth;  /* struct activity to uint64_t bytes */
-	struct holdings holdings;
+	struct heap_usage heap;
 	struct timeline timeline; /* but for its levels */
 
 	/* The range, widened to the windows that were counted whole. */
@@ -26,13 +26,13 @@ struct tally {
 	bool rounded;
 };
 
-struct tally *tally_create(const struct run *run, struct placement placement,
-			   const struct view *view, unsigned keep);
-void tally_destroy(struct tally *tally);
+struct run_totals *run_totals_create(const struct run *run, struct placement placement,
+				     const struct view *view, unsigned keep);
+void run_totals_destroy(struct run_totals *totals);
 
 /* The caller has checked that no sum can overflow. */
-void tally_add(struct tally *tally, const struct window *window);
+void run_totals_add(struct run_totals *totals, const struct window *window);
 /* Completes the tables after the last window. */
-void tally_close(struct tally *tally);
+void run_totals_close(struct run_totals *totals);
 
 void timeline_deinit(struct timeline *timeline);

@@ -9,8 +9,9 @@
  * struct memory_level.
  */
 void timeline_add_level(struct timeline *timeline, struct table *last_levels,
-			const struct tally *tally, const struct memory_level *level);
+			const struct run_totals *totals, const struct memory_level *level);
 /* Moves a run's part to the profile's clock and ids. */
-void timeline_add_run(struct timeline *timeline, const struct tally *tally, struct import *import);
+void timeline_add_run(struct timeline *timeline, const struct run_totals *totals,
+		      struct id_map *ids);
 /* Puts everything in order. Until then the levels are only changes. */
 void timeline_finish(struct timeline *timeline, unsigned keep);

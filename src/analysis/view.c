@@ -9,7 +9,7 @@
 enum { THREAD_NAME_BYTES = 15 };
 
 /* Windows end a little after round times. An overlap under 1/SLIVER is only that. */
-enum { SLIVER = 20 };
+enum { MIN_OVERLAP_DIVISOR = 20 };
 
 const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", NULL};
 
@@ -90,5 +90,6 @@ bool view_has_window(const struct view *view, const struct window *window, bool 
 	if (overlap <= 0)
 		return false;
 	*rounded = true;
-	return overlap >= MIN(window->end_usec - window->start_usec, view->to_usec - from) / SLIVER;
+	return overlap >= MIN(window->end_usec - window->start_usec, view->to_usec - from) /
+				  MIN_OVERLAP_DIVISOR;
 }

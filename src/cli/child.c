@@ -54,9 +54,9 @@ int child_start(struct child *child, struct record_settings *settings,
 		launch_abandon(&launch);
 		return failed(&error, EXIT_SPROF_FAILED);
 	}
-	witness_start(&child->witness);
+	group_signal_probe_start(&child->probe);
 	if (!launch_release(&launch, name, &error)) {
-		witness_stop(&child->witness);
+		group_signal_probe_stop(&child->probe);
 		return failed_to_run(&error);
 	}
 	child->pid = launch.pid;
@@ -67,11 +67,11 @@ void child_relay(struct child *child, int signal)
 {
 	struct timespec grace = timespec_from_nsec(GROUP_GRACE_NSEC);
 	nanosleep(&grace, NULL);
-	bool group_had_it = witness_saw(&child->witness, signal);
+	bool group_had_it = group_signal_probe_saw(&child->probe, signal);
 	if (group_had_it)
 		signals_discard(signal);
 	/* Without a witness, assume that a foreground job has had its terminal's signals. */
-	if (!child->witness.pid && (signal == SIGINT || signal == SIGQUIT))
+	if (!child->probe.pid && (signal == SIGINT || signal == SIGQUIT))
 		group_had_it = in_foreground();
 	if (!group_had_it || getpgid(child->pid) != getpgrp())
 		kill(child->pid, signal);
@@ -107,7 +107,7 @@ bool child_collect(struct child *child, int *status)
 	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG) == 0 && !info.si_pid)
 		return false;
 	*status = info.si_code == CLD_EXITED ? info.si_status : EXIT_SIGNAL_BASE + info.si_status;
-	witness_stop(&child->witness);
+	group_signal_probe_stop(&child->probe);
 	child->pid = 0;
 	return true;
 }

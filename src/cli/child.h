@@ -7,7 +7,7 @@
 
 struct child {
 	pid_t pid; /* 0 when there is none, or no longer */
-	struct witness witness;
+	struct group_signal_probe probe;
 };
 
 /*

@@ -25,7 +25,7 @@ enum {
 	MOST_LEFT_BYTES = 1 << 20,
 };
 
-struct capture {
+struct child_terminal {
 	int terminal; /* borrowed */
 	int master;
 	int slave;
@@ -40,57 +40,57 @@ struct capture {
 	uint64_t lost_bytes;
 };
 
-static void pass_on(struct capture *capture, const char *bytes, size_t size)
+static void pass_on(struct child_terminal *pty, const char *bytes, size_t size)
 {
-	capture->mid_line = bytes[size - 1] != '\n';
-	for (ssize_t written; size > 0 && (written = write(capture->terminal, bytes, size)) > 0;) {
+	pty->mid_line = bytes[size - 1] != '\n';
+	for (ssize_t written; size > 0 && (written = write(pty->terminal, bytes, size)) > 0;) {
 		bytes += written;
 		size -= (size_t)written;
 	}
 }
 
 /* After one loss the rest is dropped too, so that what is given back has no hole. */
-static void hold(struct capture *capture, const char *bytes, size_t size)
+static void hold(struct child_terminal *pty, const char *bytes, size_t size)
 {
 	ssize_t written = 0;
-	if (!capture->lost_bytes && capture->held_bytes < MOST_HELD_BYTES)
-		written = pwrite(capture->store, bytes, size, (off_t)capture->held_bytes);
+	if (!pty->lost_bytes && pty->held_bytes < MOST_HELD_BYTES)
+		written = pwrite(pty->store, bytes, size, (off_t)pty->held_bytes);
 	size_t kept = written > 0 ? (size_t)written : 0;
-	capture->held_bytes += kept;
-	capture->lost_bytes += size - kept;
+	pty->held_bytes += kept;
+	pty->lost_bytes += size - kept;
 }
 
 /* Returns what read did. */
-static ssize_t take_chunk(struct capture *capture)
+static ssize_t take_chunk(struct child_terminal *pty)
 {
 	char chunk[CHUNK_SIZE];
-	ssize_t size = read(capture->master, chunk, sizeof chunk);
+	ssize_t size = read(pty->master, chunk, sizeof chunk);
 	if (size > 0) {
-		pthread_mutex_lock(&capture->lock);
-		(capture->holding ? hold : pass_on)(capture, chunk, (size_t)size);
-		pthread_mutex_unlock(&capture->lock);
+		pthread_mutex_lock(&pty->lock);
+		(pty->holding ? hold : pass_on)(pty, chunk, (size_t)size);
+		pthread_mutex_unlock(&pty->lock);
 	}
 	return size;
 }
 
 static void *drain(void *argument)
 {
-	struct capture *capture = argument;
-	struct pollfd watched[] = {{capture->stop_fd, POLLIN, 0}, {capture->master, POLLIN, 0}};
+	struct child_terminal *pty = argument;
+	struct pollfd watched[] = {{pty->stop_fd, POLLIN, 0}, {pty->master, POLLIN, 0}};
 	pthread_setname_np(pthread_self(), "capture");
 	while (poll(watched, COUNT_OF(watched), -1) < 0 || !watched[0].revents)
-		if (take_chunk(capture) < 0 && errno != EAGAIN)
+		if (take_chunk(pty) < 0 && errno != EAGAIN)
 			break;
 	return NULL;
 }
 
 /* Signals are the session's to take, and it has not blocked them yet. */
-static bool start_draining(struct capture *capture)
+static bool start_draining(struct child_terminal *pty)
 {
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int failure = pthread_create(&capture->thread, NULL, drain, capture);
+	int failure = pthread_create(&pty->thread, NULL, drain, pty);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	errno = failure;
 	return failure == 0;
@@ -103,28 +103,28 @@ static int open_store(void)
 	return fd >= 0 ? fd : memfd_create("output", MFD_CLOEXEC);
 }
 
-static bool open_pseudoterminal(struct capture *capture)
+static bool open_pseudoterminal(struct child_terminal *pty)
 {
 	struct termios modes;
-	capture->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-	if (capture->master < 0 || unlockpt(capture->master) != 0)
+	pty->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+	if (pty->master < 0 || unlockpt(pty->master) != 0)
 		return false;
-	capture->slave = ioctl(capture->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-	if (capture->slave < 0 || tcgetattr(capture->slave, &modes) != 0)
+	pty->slave = ioctl(pty->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (pty->slave < 0 || tcgetattr(pty->slave, &modes) != 0)
 		return false;
 	/* The real terminal adds the carriage returns. */
 	modes.c_oflag &= ~(tcflag_t)OPOST;
-	capture_resize(capture);
-	return tcsetattr(capture->slave, TCSANOW, &modes) == 0;
+	child_terminal_resize(pty);
+	return tcsetattr(pty->slave, TCSANOW, &modes) == 0;
 }
 
-static void destroy(struct capture *capture)
+static void destroy(struct child_terminal *pty)
 {
-	cleanup_close(&capture->master);
-	cleanup_close(&capture->slave);
-	cleanup_close(&capture->store);
-	cleanup_close(&capture->stop_fd);
-	free(capture);
+	cleanup_close(&pty->master);
+	cleanup_close(&pty->slave);
+	cleanup_close(&pty->store);
+	cleanup_close(&pty->stop_fd);
+	free(pty);
 }
 
 /* Unlike fstat, this sees through /dev/tty. */
@@ -135,10 +135,10 @@ static bool same_terminal(int a, int b)
 	       first == second;
 }
 
-struct capture *capture_open(int terminal, int standard_fds[3], struct error *error)
+struct child_terminal *child_terminal_open(int terminal, int standard_fds[3], struct error *error)
 {
-	struct capture *capture = xcalloc(1, sizeof *capture);
-	*capture = (struct capture){
+	struct child_terminal *pty = xcalloc(1, sizeof *pty);
+	*pty = (struct child_terminal){
 		.terminal = terminal,
 		.master = -1,
 		.slave = -1,
@@ -147,26 +147,26 @@ struct capture *capture_open(int terminal, int standard_fds[3], struct error *er
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.holding = true,
 	};
-	if (capture->store < 0 || capture->stop_fd < 0 || !open_pseudoterminal(capture) ||
-	    !start_draining(capture)) {
+	if (pty->store < 0 || pty->stop_fd < 0 || !open_pseudoterminal(pty) ||
+	    !start_draining(pty)) {
 		error_set(error,
 			  "cannot give the command a terminal of its own: %s; start it yourself, "
 			  "and use --pid",
 			  strerror(errno));
-		destroy(capture);
+		destroy(pty);
 		return NULL;
 	}
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (same_terminal(fd, terminal))
-			standard_fds[fd] = capture->slave;
-	return capture;
+			standard_fds[fd] = pty->slave;
+	return pty;
 }
 
-void capture_hold(struct capture *capture)
+void child_terminal_hold(struct child_terminal *pty)
 {
-	pthread_mutex_lock(&capture->lock);
-	capture->holding = true;
-	pthread_mutex_unlock(&capture->lock);
+	pthread_mutex_lock(&pty->lock);
+	pty->holding = true;
+	pthread_mutex_unlock(&pty->lock);
 }
 
 static bool is_interrupted(void)
@@ -176,36 +176,36 @@ static bool is_interrupted(void)
 }
 
 /* Returns how much was left when Ctrl-C cut it short. */
-static uint64_t give_back(struct capture *capture)
+static uint64_t write_held(struct child_terminal *pty)
 {
 	char chunk[CHUNK_SIZE];
 	uint64_t given = 0;
-	for (ssize_t size; (size = pread(capture->store, chunk, sizeof chunk, (off_t)given)) > 0;) {
-		pass_on(capture, chunk, (size_t)size);
+	for (ssize_t size; (size = pread(pty->store, chunk, sizeof chunk, (off_t)given)) > 0;) {
+		pass_on(pty, chunk, (size_t)size);
 		given += (uint64_t)size;
 		if (is_interrupted())
 			break;
 	}
-	return capture->held_bytes - given;
+	return pty->held_bytes - given;
 }
 
 /* What sprof prints next should start a line. */
-static void end_line(struct capture *capture)
+static void end_line(struct child_terminal *pty)
 {
-	if (capture->mid_line)
-		pass_on(capture, "\n", 1);
+	if (pty->mid_line)
+		pass_on(pty, "\n", 1);
 }
 
-void capture_release(struct capture *capture)
+void child_terminal_release(struct child_terminal *pty)
 {
-	pthread_mutex_lock(&capture->lock);
-	uint64_t skipped = give_back(capture), lost = capture->lost_bytes;
-	end_line(capture);
-	if (ftruncate(capture->store, 0) == 0)
-		capture->held_bytes = 0;
-	capture->lost_bytes = 0;
-	capture->holding = false;
-	pthread_mutex_unlock(&capture->lock);
+	pthread_mutex_lock(&pty->lock);
+	uint64_t skipped = write_held(pty), lost = pty->lost_bytes;
+	end_line(pty);
+	if (ftruncate(pty->store, 0) == 0)
+		pty->held_bytes = 0;
+	pty->lost_bytes = 0;
+	pty->holding = false;
+	pthread_mutex_unlock(&pty->lock);
 
 	if (skipped)
 		say("interrupted: %s of the command's output is not shown", as_bytes(skipped).text);
@@ -216,13 +216,13 @@ void capture_release(struct capture *capture)
 }
 
 /* Once nobody reads the terminal, writes to it fail. cat reads until the last writer is gone. */
-static void hand_over(const struct capture *capture)
+static void start_cat_relay(const struct child_terminal *pty)
 {
-	fcntl(capture->master, F_SETFL, 0);
+	fcntl(pty->master, F_SETFL, 0);
 	AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, capture->master, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, capture->terminal, STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, pty->master, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, pty->terminal, STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 
 	char *const arguments[] = {"cat", NULL}, *const environment[] = {NULL};
@@ -232,30 +232,30 @@ static void hand_over(const struct capture *capture)
 		    strerror(failure));
 }
 
-void capture_close(struct capture *capture)
+void child_terminal_close(struct child_terminal *pty)
 {
-	eventfd_write(capture->stop_fd, 1);
-	pthread_join(capture->thread, NULL);
-	cleanup_close(&capture->slave);
+	eventfd_write(pty->stop_fd, 1);
+	pthread_join(pty->thread, NULL);
+	cleanup_close(&pty->slave);
 
 	ssize_t size, total = 0;
-	while ((size = take_chunk(capture)) > 0 && total < MOST_LEFT_BYTES)
+	while ((size = take_chunk(pty)) > 0 && total < MOST_LEFT_BYTES)
 		total += size;
 	bool has_writers = size > 0 || errno == EAGAIN;
-	capture_release(capture);
+	child_terminal_release(pty);
 	if (has_writers)
-		hand_over(capture);
-	destroy(capture);
+		start_cat_relay(pty);
+	destroy(pty);
 }
 
-uint64_t capture_held_bytes(const struct capture *capture)
+uint64_t child_terminal_held_bytes(const struct child_terminal *pty)
 {
-	return capture->held_bytes;
+	return pty->held_bytes;
 }
 
-void capture_resize(const struct capture *capture)
+void child_terminal_resize(const struct child_terminal *pty)
 {
 	struct winsize size;
-	if (ioctl(capture->terminal, TIOCGWINSZ, &size) == 0)
-		ioctl(capture->master, TIOCSWINSZ, &size);
+	if (ioctl(pty->terminal, TIOCGWINSZ, &size) == 0)
+		ioctl(pty->master, TIOCSWINSZ, &size);
 }

@@ -9,16 +9,16 @@
 
 #include <stdint.h>
 
-struct capture;
+struct child_terminal;
 
 /* Fills in those of `standard_fds` that lead to `terminal`. It starts out holding. */
-struct capture *capture_open(int terminal, int standard_fds[3], struct error *error);
+struct child_terminal *child_terminal_open(int terminal, int standard_fds[3], struct error *error);
 /* Passes on all that is left. Processes that outlive the command can go on writing. */
-void capture_close(struct capture *capture);
+void child_terminal_close(struct child_terminal *pty);
 
-void capture_hold(struct capture *capture);
+void child_terminal_hold(struct child_terminal *pty);
 /* Writes out what was held, and says how much could not be. */
-void capture_release(struct capture *capture);
-uint64_t capture_held_bytes(const struct capture *capture);
+void child_terminal_release(struct child_terminal *pty);
+uint64_t child_terminal_held_bytes(const struct child_terminal *pty);
 /* Takes over the size of the real terminal. */
-void capture_resize(const struct capture *capture);
+void child_terminal_resize(const struct child_terminal *pty);

@@ -62,8 +62,8 @@ int dump_main(int argc, char **argv)
 
 	struct session session;
 	session_init(&session, &options);
-	struct sink *sink = plan_is_text(&options.plan) ? open_text(options.plan.path)
-							: session_open_output(&session);
+	struct sink *sink = output_options_is_text(&options.output) ? open_text(options.output.path)
+								    : session_open_output(&session);
 	status = session_start(&session, sink);
 	return status != 0 ? status : session_finish(&session);
 }

@@ -6,38 +6,38 @@
 
 static void keep(void *context, const char *message)
 {
-	struct inbox *inbox = context;
-	pthread_mutex_lock(&inbox->lock);
-	interner_add(&inbox->messages, message, strlen(message));
-	pthread_mutex_unlock(&inbox->lock);
+	struct message_queue *queue = context;
+	pthread_mutex_lock(&queue->lock);
+	interner_add(&queue->messages, message, strlen(message));
+	pthread_mutex_unlock(&queue->lock);
 }
 
-void inbox_open(struct inbox *inbox)
+void message_queue_open(struct message_queue *queue)
 {
-	divert_messages(keep, inbox);
+	divert_messages(keep, queue);
 }
 
-void inbox_close(struct inbox *inbox)
+void message_queue_close(struct message_queue *queue)
 {
 	divert_messages(NULL, NULL);
-	array_for_each (message, &inbox->messages.keys)
+	array_for_each (message, &queue->messages.keys)
 		say("%s", (const char *)message->bytes);
-	interner_deinit(&inbox->messages);
-	*inbox = EMPTY_INBOX;
+	interner_deinit(&queue->messages);
+	*queue = EMPTY_MESSAGE_QUEUE;
 }
 
-const char *inbox_current(struct inbox *inbox)
+const char *message_queue_current(struct message_queue *queue)
 {
 	const char *message = NULL;
-	pthread_mutex_lock(&inbox->lock);
-	if (inbox->dismissed < interner_count(&inbox->messages))
-		message = interner_get(&inbox->messages, inbox->dismissed + 1)->bytes;
-	pthread_mutex_unlock(&inbox->lock);
+	pthread_mutex_lock(&queue->lock);
+	if (queue->dismissed < interner_count(&queue->messages))
+		message = interner_get(&queue->messages, queue->dismissed + 1)->bytes;
+	pthread_mutex_unlock(&queue->lock);
 	return message;
 }
 
-void inbox_dismiss(struct inbox *inbox)
+void message_queue_dismiss(struct message_queue *queue)
 {
-	if (inbox_current(inbox))
-		inbox->dismissed++;
+	if (message_queue_current(queue))
+		queue->dismissed++;
 }

@@ -5,18 +5,18 @@
 
 #include <pthread.h>
 
-struct inbox {
+struct message_queue {
 	pthread_mutex_t lock;
 	struct interner messages; /* one that is repeated is kept once */
 	uint32_t dismissed;	  /* how many of them */
 };
 
-#define EMPTY_INBOX ((struct inbox){.lock = PTHREAD_MUTEX_INITIALIZER})
+#define EMPTY_MESSAGE_QUEUE ((struct message_queue){.lock = PTHREAD_MUTEX_INITIALIZER})
 
-void inbox_open(struct inbox *inbox);
+void message_queue_open(struct message_queue *queue);
 /* Says all that it has kept, dismissed or not, and lets further messages through. */
-void inbox_close(struct inbox *inbox);
+void message_queue_close(struct message_queue *queue);
 
 /* The oldest message that was not dismissed, or NULL. It holds until the inbox is closed. */
-const char *inbox_current(struct inbox *inbox);
-void inbox_dismiss(struct inbox *inbox);
+const char *message_queue_current(struct message_queue *queue);
+void message_queue_dismiss(struct message_queue *queue);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	OPTION_JSONL = PLAN_FIRST_OPTION,
+	OPTION_JSONL = OUTPUT_FIRST_OPTION,
 	/* From here on, the view options. */
 	OPTION_SPLIT_THREADS,
 	OPTION_THREAD,
@@ -18,7 +18,7 @@ enum {
 	OPTION_LINES,
 };
 
-static const struct option plan_options[] = {
+static const struct option long_options[] = {
 	{"jsonl", no_argument, NULL, OPTION_JSONL},
 	{"format", required_argument, NULL, 'f'},
 	{"output", required_argument, NULL, 'o'},
@@ -32,7 +32,7 @@ static const struct option plan_options[] = {
 	{0},
 };
 
-const char plan_help[] =
+const char output_options_help[] =
 	"Output:\n"
 	"  -f, --format NAME      text, jsonl, flat, collapsed, speedscope, pprof, csv,\n"
 	"                         gprof2dot, firefox or html\n"
@@ -52,19 +52,19 @@ const char plan_help[] =
 	"                         heap recording peak (its default), live or alloc\n"
 	"      --lines            tell the lines of a function apart\n";
 
-void plan_complete_options(option_list *options)
+void output_options_append(option_list *list)
 {
-	for (size_t i = 0; i < COUNT_OF(plan_options); i++)
-		array_push(options, plan_options[i]);
+	for (size_t i = 0; i < COUNT_OF(long_options); i++)
+		array_push(list, long_options[i]);
 }
 
-static bool set_format(struct plan *plan, const char *name, struct error *error)
+static bool set_format(struct output_options *options, const char *name, struct error *error)
 {
 	const struct format *format = format_named(name);
-	if (format && plan->format && format != plan->format)
+	if (format && options->format && format != options->format)
 		return error_set(error, "cannot write both %s and %s; choose one format",
-				 plan->format->name, name);
-	plan->format = format;
+				 options->format->name, name);
+	options->format = format;
 	if (format)
 		return true;
 	char known[256], *end = known;
@@ -117,86 +117,88 @@ static bool set_view(struct view *view, int option, const char *value, struct er
 	}
 }
 
-bool plan_set(struct plan *plan, int option, const char *value, struct error *error)
+bool output_options_set(struct output_options *options, int option, const char *value,
+			struct error *error)
 {
 	if (option == 'f' || option == OPTION_JSONL)
-		return set_format(plan, option == 'f' ? value : "jsonl", error);
+		return set_format(options, option == 'f' ? value : "jsonl", error);
 	if (option == 'o') {
-		plan->path = strcmp(value, "-") == 0 ? NULL : value;
+		options->path = strcmp(value, "-") == 0 ? NULL : value;
 		return *value ||
 		       error_set(error, "--output takes a file name, or - for standard output");
 	}
-	for (const struct option *known = plan_options; known->name; known++)
+	for (const struct option *known = long_options; known->name; known++)
 		if (known->val == option)
-			plan->view_option = known->name;
-	return set_view(&plan->view, option, value, error);
+			options->view_option = known->name;
+	return set_view(&options->view, option, value, error);
 }
 
-bool plan_names_format(const struct plan *plan)
+bool output_options_names_format(const struct output_options *options)
 {
-	return plan->format || (plan->path && format_of_path(plan->path));
+	return options->format || (options->path && format_of_path(options->path));
 }
 
-bool plan_settle(struct plan *plan, struct error *error)
+bool output_options_resolve(struct output_options *options, struct error *error)
 {
-	if (!plan_names_format(plan))
-		plan->format = format_named("text");
-	else if (!plan->format)
-		plan->format = format_of_path(plan->path);
+	if (!output_options_names_format(options))
+		options->format = format_named("text");
+	else if (!options->format)
+		options->format = format_of_path(options->path);
 
-	if (plan->view.from_usec >= plan->view.to_usec)
+	if (options->view.from_usec >= options->view.to_usec)
 		return error_set(error, "the range is empty: --to must be later than --from, which "
 					"is 0 by default");
-	if (plan->format->gzipped && !plan->path && isatty(STDOUT_FILENO))
+	if (options->format->gzipped && !options->path && isatty(STDOUT_FILENO))
 		return error_set(
 			error,
 			"%s is binary and standard output is a terminal; add -o profile%s.gz",
-			plan->format->name, plan->format->extensions[0]);
-	if (!plan->format->write && plan->view.metric != METRIC_DEFAULT)
+			options->format->name, options->format->extensions[0]);
+	if (!options->format->write && options->view.metric != METRIC_DEFAULT)
 		return error_set(
 			error, "a jsonl stream holds every metric; give --metric when you read it");
 	return true;
 }
 
-bool plan_is_text(const struct plan *plan)
+bool output_options_is_text(const struct output_options *options)
 {
-	return plan->format->write == write_text;
+	return options->format->write == write_text;
 }
 
-unsigned plan_keep(const struct plan *plan)
+unsigned output_options_keep(const struct output_options *options)
 {
-	return plan->format->keep | plan->format->keep_for[plan->view.metric];
+	return options->format->keep | options->format->keep_for[options->view.metric];
 }
 
-bool plan_needs_times(const struct plan *plan)
+bool output_options_needs_times(const struct output_options *options)
 {
-	return plan->format->needs_times || view_has_range(&plan->view);
+	return options->format->needs_times || view_has_range(&options->view);
 }
 
-bool plan_suits(const struct plan *plan, enum mode mode, bool tracks_memory, struct error *error)
+bool output_options_suits(const struct output_options *options, enum mode mode, bool tracks_memory,
+			  struct error *error)
 {
-	if (!plan->format->write && plan->view_option)
+	if (!options->format->write && options->view_option)
 		return error_set(error,
 				 "a jsonl recording keeps everything; give --%s to sprof report or "
 				 "sprof convert",
-				 plan->view_option);
-	if (plan->view.metric == METRIC_RSS && !tracks_memory && mode != MODE_HEAP)
+				 options->view_option);
+	if (options->view.metric == METRIC_RSS && !tracks_memory && mode != MODE_HEAP)
 		return error_set(error, "--metric rss needs --memory");
-	if (plan->view.state == STATE_WAITING && mode == MODE_CPU)
+	if (options->view.state == STATE_WAITING && mode == MODE_CPU)
 		return error_set(error, "--mode cpu samples no waiting thread; use --mode wall "
 					"with --state waiting");
-	return view_suits_mode(&plan->view, mode, error);
+	return view_suits_mode(&options->view, mode, error);
 }
 
-bool plan_suits_rotation(const struct plan *plan, struct error *error)
+bool output_options_suits_rotation(const struct output_options *options, struct error *error)
 {
-	if (!plan->path && !plan->format->concatenates)
+	if (!options->path && !options->format->concatenates)
 		return error_set(error,
 				 "with --rotate each %s profile needs a file of its own; add -o "
 				 "'prof-%%Y%%m%%d-%%H%%M%%S%s%s'",
-				 plan->format->name, plan->format->extensions[0],
-				 plan->format->gzipped ? ".gz" : "");
-	if (view_has_range(&plan->view))
+				 options->format->name, options->format->extensions[0],
+				 options->format->gzipped ? ".gz" : "");
+	if (view_has_range(&options->view))
 		return error_set(error, "--from and --to do not go with --rotate; record with "
 					"--jsonl, and give them to sprof convert");
 	return true;

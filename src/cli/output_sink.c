@@ -11,66 +11,66 @@
 
 #include <sys/ioctl.h>
 
-enum { NARROWEST_PAGE = 20, WIDEST_PAGE = 1000 };
+enum { MIN_WIDTH = 20, MAX_WIDTH = 1000 };
 
-struct delivery {
+struct output_sink {
 	struct sink sink;
-	struct plan plan;
+	struct output_options options;
 	unsigned flags;
 	struct sink *inner;	 /* the profile, and whatever is written as windows arrive */
 	struct profile *profile; /* within `inner` */
 	struct output *output;	 /* NULL for jsonl, whose writer has its own */
 };
 
-static struct delivery *as_delivery(struct sink *sink)
+static struct output_sink *as_output_sink(struct sink *sink)
 {
-	return CONTAINER_OF(sink, struct delivery, sink);
+	return CONTAINER_OF(sink, struct output_sink, sink);
 }
 
-static bool delivery_begin(struct sink *sink, const struct run *run, struct error *error)
+static bool output_sink_begin(struct sink *sink, const struct run *run, struct error *error)
 {
-	struct delivery *delivery = as_delivery(sink);
-	const struct plan *plan = &delivery->plan;
-	if (plan->baseline && plan->baseline->mode != run->mode)
+	struct output_sink *self = as_output_sink(sink);
+	const struct output_options *options = &self->options;
+	if (options->baseline && options->baseline->mode != run->mode)
 		return error_set(
 			error,
 			"cannot compare a %s run with a %s baseline; record both in one mode",
-			mode_words[run->mode], mode_words[plan->baseline->mode]);
-	if (!delivery->output && run->mode == MODE_HEAP && view_filters(&plan->view))
+			mode_words[run->mode], mode_words[options->baseline->mode]);
+	if (!self->output && run->mode == MODE_HEAP && view_filters(&options->view))
 		return error_set(error,
 				 "a heap stream cannot be cut and stay true; convert it whole, "
 				 "and filter when you read it");
-	if (!sink_begin(delivery->inner, run, error))
+	if (!sink_begin(self->inner, run, error))
 		return false;
-	bool early = plan->format->stream && (delivery->flags & DELIVER_EARLY);
-	return !early || output_publish(delivery->output, error);
+	bool early = options->format->stream && (self->flags & SINK_PUBLISH_EARLY);
+	return !early || output_publish(self->output, error);
 }
 
-static bool delivery_window(struct sink *sink, const struct run *run, const struct window *window,
-			    struct error *error)
+static bool output_sink_window(struct sink *sink, const struct run *run,
+			       const struct window *window, struct error *error)
 {
-	struct delivery *delivery = as_delivery(sink);
-	return sink_window(delivery->inner, run, window, error) &&
-	       (!delivery->plan.format->stream || output_flush(delivery->output, error));
+	struct output_sink *self = as_output_sink(sink);
+	return sink_window(self->inner, run, window, error) &&
+	       (!self->options.format->stream || output_flush(self->output, error));
 }
 
-static bool delivery_notice(struct sink *sink, const struct run *run, const struct notice *notice,
-			    struct error *error)
+static bool output_sink_notice(struct sink *sink, const struct run *run,
+			       const struct notice *notice, struct error *error)
 {
-	struct delivery *delivery = as_delivery(sink);
-	return sink_notice(delivery->inner, run, notice, error);
+	struct output_sink *self = as_output_sink(sink);
+	return sink_notice(self->inner, run, notice, error);
 }
 
-static bool delivery_end(struct sink *sink, const struct run *run, struct error *error)
+static bool output_sink_end(struct sink *sink, const struct run *run, struct error *error)
 {
-	struct delivery *delivery = as_delivery(sink);
-	const struct format *format = delivery->plan.format;
+	struct output_sink *self = as_output_sink(sink);
+	const struct format *format = self->options.format;
 	if (run->frame_totals.count && !format->without_stacks)
 		return error_set(error,
 				 "cannot write %s: the stream holds no stacks, only totals for "
 				 "each frame; sprof report shows those",
 				 format->name);
-	return sink_end(delivery->inner, run, error);
+	return sink_end(self->inner, run, error);
 }
 
 static void say_why_empty(const struct profile *profile)
@@ -97,13 +97,13 @@ static void say_why_empty(const struct profile *profile)
 		say("the profile is empty: no %s", noun);
 }
 
-static void say_caveats(const struct delivery *delivery)
+static void say_caveats(const struct output_sink *self)
 {
-	const struct profile *profile = delivery->profile;
-	if (!(delivery->flags & DELIVER_RECORDING))
+	const struct profile *profile = self->profile;
+	if (!(self->flags & SINK_LIVE))
 		array_for_each (notice, &profile->notices)
 			say("noted while recording: %s", profile_string(profile, *notice));
-	if (!profile_total(profile) && (delivery->output || view_filters(&profile->view)))
+	if (!profile_total(profile) && (self->output || view_filters(&profile->view)))
 		say_why_empty(profile);
 	if (profile->range_rounded)
 		say("the range was rounded to windows, %s to %s; record with --raw for exact times",
@@ -111,7 +111,7 @@ static void say_caveats(const struct delivery *delivery)
 	if (profile->view.metric == METRIC_LIVE && profile->view.from_usec > 0)
 		say("--metric live counts all that is unfreed at the end of the range, even from "
 		    "before --from");
-	if (profile->intervals_differ && delivery->plan.format->counts_intervals &&
+	if (profile->intervals_differ && self->options.format->counts_intervals &&
 	    !profile_counts_bytes(profile))
 		say("the runs' intervals differ, so they are merged by time: one sample stands for "
 		    "%s",
@@ -119,7 +119,7 @@ static void say_caveats(const struct delivery *delivery)
 }
 
 /* Measured last of all, since the terminal may have been resized during a recording. */
-static int page_width(void)
+static int terminal_width(void)
 {
 	struct winsize size;
 	int64_t columns = 0;
@@ -127,64 +127,64 @@ static int page_width(void)
 	if (!(given && parse_count(given, &columns) && columns) &&
 	    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
 		columns = size.ws_col;
-	return columns ? (int)MAX(MIN(columns, WIDEST_PAGE), NARROWEST_PAGE) : 0;
+	return columns ? (int)MAX(MIN(columns, MAX_WIDTH), MIN_WIDTH) : 0;
 }
 
-static bool write_document(const struct delivery *delivery, struct error *error)
+static bool write_document(const struct output_sink *self, struct error *error)
 {
-	const struct plan *plan = &delivery->plan;
-	struct document document = {delivery->profile, plan->baseline, plan->report, say};
-	if (!plan->path) {
-		document.report.width = page_width();
+	const struct output_options *options = &self->options;
+	struct document document = {self->profile, options->baseline, options->report, say};
+	if (!options->path) {
+		document.report.width = terminal_width();
 		show_status(NULL);
 	}
-	return plan->format->write(output_file(delivery->output), &document, error) &&
-	       output_commit(delivery->output, error);
+	return options->format->write(output_file(self->output), &document, error) &&
+	       output_commit(self->output, error);
 }
 
-static bool delivery_finish(struct sink *sink, struct error *error)
+static bool output_sink_finish(struct sink *sink, struct error *error)
 {
-	struct delivery *delivery = as_delivery(sink);
-	if (!sink_finish(delivery->inner, error) ||
-	    (delivery->output && !write_document(delivery, error)))
+	struct output_sink *self = as_output_sink(sink);
+	if (!sink_finish(self->inner, error) || (self->output && !write_document(self, error)))
 		return false;
-	say_caveats(delivery);
+	say_caveats(self);
 	return true;
 }
 
-static void delivery_destroy(struct sink *sink)
+static void output_sink_destroy(struct sink *sink)
 {
-	struct delivery *delivery = as_delivery(sink);
-	sink_destroy(delivery->inner);
-	output_destroy(delivery->output);
-	free(delivery);
+	struct output_sink *self = as_output_sink(sink);
+	sink_destroy(self->inner);
+	output_destroy(self->output);
+	free(self);
 }
 
-struct sink *delivery_open(const struct plan *plan, unsigned flags, struct error *error)
+struct sink *output_sink_open(const struct output_options *options, unsigned flags,
+			      struct error *error)
 {
-	static const struct sink_ops ops = {delivery_begin, delivery_window, delivery_notice,
-					    delivery_end,   delivery_finish, delivery_destroy};
-	const struct format *format = plan->format;
-	struct output *output =
-		output_open(plan->path,
-			    (format->gzipped ? OUTPUT_GZIP : 0) |
-				    (flags & DELIVER_NEW_NAME ? OUTPUT_NEW_NAME : 0),
-			    error);
+	static const struct sink_ops ops = {output_sink_begin,	output_sink_window,
+					    output_sink_notice, output_sink_end,
+					    output_sink_finish, output_sink_destroy};
+	const struct format *format = options->format;
+	struct output *output = output_open(options->path,
+					    (format->gzipped ? OUTPUT_GZIP : 0) |
+						    (flags & SINK_NEW_NAME ? OUTPUT_NEW_NAME : 0),
+					    error);
 	if (!output)
 		return NULL;
-	if (!format->write && (flags & DELIVER_RECORDING))
-		return writer_create(output, flags & DELIVER_EARLY);
+	if (!format->write && (flags & SINK_LIVE))
+		return writer_create(output, flags & SINK_PUBLISH_EARLY);
 
 	struct sink *stream = NULL;
 	if (!format->write)
-		stream = sink_narrowed(writer_create(TAKE(output), false), &plan->view);
+		stream = sink_filtered(writer_create(TAKE(output), false), &options->view);
 	else if (format->stream)
-		stream = sink_narrowed(format->stream(output_file(output), &plan->view),
-				       &plan->view);
+		stream = sink_filtered(format->stream(output_file(output), &options->view),
+				       &options->view);
 
-	struct profile *profile = profile_create(&plan->view, plan_keep(plan));
-	struct delivery *delivery = xcalloc(1, sizeof *delivery);
-	*delivery = (struct delivery){
-		{&ops}, *plan, flags, sink_tee(profile_sink(profile), stream), profile, output};
-	return &delivery->sink;
+	struct profile *profile = profile_create(&options->view, output_options_keep(options));
+	struct output_sink *self = xcalloc(1, sizeof *self);
+	*self = (struct output_sink){
+		{&ops}, *options, flags, sink_tee(profile_sink(profile), stream), profile, output};
+	return &self->sink;
 }

@@ -42,8 +42,8 @@ static void show_progress(const struct session *session)
 static bool wants_progress(const struct record_options *options)
 {
 	const char *terminal = getenv("TERM");
-	bool quiet_output = options->plan.path ||
-			    (plan_is_text(&options->plan) && !options->settings.rotate_usec);
+	bool quiet_output = options->output.path || (output_options_is_text(&options->output) &&
+						     !options->settings.rotate_usec);
 	return quiet_output && isatty(STDERR_FILENO) &&
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }

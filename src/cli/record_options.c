@@ -110,7 +110,7 @@ static int print_help(const struct record_command *command)
 			       ? "Output:\n"
 				 "      --jsonl            write a stream instead of text\n"
 				 "  -o, --output FILE      write the stream or an export there\n"
-			       : plan_help);
+			       : output_options_help);
 	return EXIT_SUCCESS;
 }
 
@@ -210,7 +210,7 @@ static bool set_option(struct parser *parser, int option, const char *value)
 		return settings->debuginfod = true;
 	default:
 		parser->options->output_given = true;
-		return plan_set(&parser->options->plan, option, value, error);
+		return output_options_set(&parser->options->output, option, value, error);
 	}
 }
 
@@ -241,21 +241,21 @@ static bool check_target(struct parser *parser, char *const *words, bool separat
 	return true;
 }
 
-static bool settle(struct parser *parser)
+static bool resolve_options(struct parser *parser)
 {
 	struct record_settings *settings = &parser->options->settings;
-	struct plan *plan = &parser->options->plan;
+	struct output_options *output = &parser->options->output;
 	if (parser->heap_interval_given && settings->mode != MODE_HEAP)
 		return error_set(&parser->error,
 				 "--heap-interval applies to --mode heap; add that");
 	settings->memory |= settings->mode == MODE_HEAP;
 	parser->options->python_only = settings->frames == FRAMES_PYTHON &&
 				       (parser->frames_given || settings->mode == MODE_GIL);
-	if (!plan_settle(plan, &parser->error))
+	if (!output_options_resolve(output, &parser->error))
 		return false;
-	settings->raw |= plan_needs_times(plan);
-	return plan_suits(plan, settings->mode, settings->memory, &parser->error) &&
-	       (!settings->rotate_usec || plan_suits_rotation(plan, &parser->error));
+	settings->raw |= output_options_needs_times(output);
+	return output_options_suits(output, settings->mode, settings->memory, &parser->error) &&
+	       (!settings->rotate_usec || output_options_suits_rotation(output, &parser->error));
 }
 
 static struct option *list_options(const struct record_command *command)
@@ -264,7 +264,7 @@ static struct option *list_options(const struct record_command *command)
 	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
 		if (applies(row, command))
 			array_push(&all, row->option);
-	plan_complete_options(&all);
+	output_options_append(&all);
 	return all.items;
 }
 
@@ -276,12 +276,12 @@ int record_options_parse(struct record_options *options, const struct record_com
 		.settings.interval_usec = USEC_PER_MSEC,
 		.settings.window_usec = command->window_usec ?: USEC_PER_SEC,
 		.settings.heap_interval_bytes = DEFAULT_HEAP_INTERVAL,
-		.plan = PLAN_INIT,
+		.output = OUTPUT_OPTIONS_INIT,
 	};
 	struct parser parser = {.options = options, .command = command};
 	AUTO_FREE struct option *all = list_options(command);
-	const char *letters =
-		command->snapshot ? "+:p:hV" PLAN_SHORT_OPTIONS : "+:p:m:i:d:hV" PLAN_SHORT_OPTIONS;
+	const char *letters = command->snapshot ? "+:p:hV" OUTPUT_SHORT_OPTIONS
+						: "+:p:m:i:d:hV" OUTPUT_SHORT_OPTIONS;
 
 	int word = optind;
 	for (int option; (option = getopt_long(argc, argv, letters, all, NULL)) != -1;
@@ -299,7 +299,7 @@ int record_options_parse(struct record_options *options, const struct record_com
 		if (!set_option(&parser, option, optarg))
 			return usage_error("%s", parser.error.message);
 	}
-	if (!check_target(&parser, argv + optind, optind > word) || !settle(&parser))
+	if (!check_target(&parser, argv + optind, optind > word) || !resolve_options(&parser))
 		return usage_error("%s", parser.error.message);
 	return OPTIONS_PARSED;
 }

@@ -14,7 +14,7 @@ struct record_command {
 
 struct record_options {
 	struct record_settings settings;
-	struct plan plan;
+	struct output_options output;
 	bool output_given; /* any output or view option */
 	bool python_only;  /* the user has said that Python frames are enough */
 };

@@ -26,7 +26,7 @@ typedef ARRAY(char *) path_list;
 
 struct request {
 	const struct replay_command *command;
-	struct plan plan;
+	struct output_options output;
 	path_list inputs;
 	path_list baselines;
 	struct profile *baseline;
@@ -42,7 +42,7 @@ static void request_deinit(struct request *request)
 
 static bool set_option(struct request *request, int option, char *value, struct error *error)
 {
-	struct report_options *report = &request->plan.report;
+	struct report_options *report = &request->output.report;
 	int64_t limit = 0;
 	switch (option) {
 	case 'h':
@@ -66,7 +66,7 @@ static bool set_option(struct request *request, int option, char *value, struct 
 		array_push(&request->baselines, value);
 		return true;
 	default:
-		return plan_set(&request->plan, option, value, error);
+		return output_options_set(&request->output, option, value, error);
 	}
 }
 
@@ -75,10 +75,10 @@ static bool parse_options(struct request *request, int argc, char **argv, struct
 	AUTO_ARRAY option_list options = {0};
 	for (size_t i = 0; i < COUNT_OF(own_options); i++)
 		array_push(&options, own_options[i]);
-	plan_complete_options(&options);
+	output_options_append(&options);
 
 	const char *name = request->command->name;
-	for (int option; (option = getopt_long(argc, argv, ":h" PLAN_SHORT_OPTIONS, options.items,
+	for (int option; (option = getopt_long(argc, argv, ":h" OUTPUT_SHORT_OPTIONS, options.items,
 					       NULL)) != -1;) {
 		if (option == ':')
 			return error_set(error, "%s needs a value; see sprof %s --help",
@@ -122,7 +122,7 @@ static bool includes_file(const path_list *paths, const char *wanted)
 
 static bool check_files(const struct request *request, struct error *error)
 {
-	const char *output = request->plan.path;
+	const char *output = request->output.path;
 	size_t readers =
 		count_standard_input(&request->inputs) + count_standard_input(&request->baselines);
 	if (readers > 1)
@@ -140,25 +140,25 @@ static bool check_files(const struct request *request, struct error *error)
 
 static bool check_request(struct request *request, struct error *error)
 {
-	struct plan *plan = &request->plan;
-	const struct report_options *report = &plan->report;
-	if (request->command->needs_format && !plan_names_format(plan))
+	struct output_options *output = &request->output;
+	const struct report_options *report = &output->report;
+	if (request->command->needs_format && !output_options_names_format(output))
 		return error_set(error,
 				 "no format to convert to; give -f, or -o with an extension that "
 				 "sprof %s --help lists",
 				 request->command->name);
-	if (!plan_settle(plan, error))
+	if (!output_options_resolve(output, error))
 		return false;
 	if (report->tree + (report->callers != NULL) + (request->baselines.count > 0) > 1)
 		return error_set(error,
 				 "--tree, --callers and --diff are separate reports; choose one");
-	if ((report->tree || report->callers || report->limit) && !plan_is_text(plan))
+	if ((report->tree || report->callers || report->limit) && !output_options_is_text(output))
 		return error_set(error,
 				 "--tree, --callers and --limit are for the text format, not %s",
-				 plan->format->name);
-	if (request->baselines.count && !plan->format->compares)
+				 output->format->name);
+	if (request->baselines.count && !output->format->compares)
 		return error_set(error, "--diff is for the text and html formats, not %s",
-				 plan->format->name);
+				 output->format->name);
 	return check_files(request, error);
 }
 
@@ -177,18 +177,19 @@ static bool read_into(struct sink *sink, const path_list *paths, struct error *e
 
 static bool read_baseline(struct request *request, struct error *error)
 {
-	struct plan *plan = &request->plan;
-	plan->baseline = request->baseline = profile_create(&plan->view, plan_keep(plan));
+	struct output_options *output = &request->output;
+	output->baseline = request->baseline =
+		profile_create(&output->view, output_options_keep(output));
 	if (!read_into(profile_sink(request->baseline), &request->baselines, error))
 		return false;
-	if (plan->baseline->runs_without_stacks && !plan->format->without_stacks)
+	if (output->baseline->runs_without_stacks && !output->format->without_stacks)
 		return error_set(error,
 				 "cannot write %s: the baseline holds no stacks; sprof report "
 				 "--diff compares its totals",
-				 plan->format->name);
-	if (!profile_total(plan->baseline))
+				 output->format->name);
+	if (!profile_total(output->baseline))
 		say("the baseline is empty%s",
-		    view_filters(&plan->view) ? ": nothing in it matches these filters" : "");
+		    view_filters(&output->view) ? ": nothing in it matches these filters" : "");
 	return true;
 }
 
@@ -198,7 +199,7 @@ static void ignore_once(int number)
 }
 
 /* Ctrl-C reaches all of a pipeline. The end of the recorder's stream is worth waiting for. */
-static void outlast_the_recorder(const struct request *request)
+static void ignore_first_interrupt(const struct request *request)
 {
 	struct stat input;
 	struct sigaction old,
@@ -213,7 +214,7 @@ static bool replay(struct request *request, struct error *error)
 {
 	if (request->baselines.count && !read_baseline(request, error))
 		return false;
-	struct sink *sink = delivery_open(&request->plan, 0, error);
+	struct sink *sink = output_sink_open(&request->output, 0, error);
 	bool done = sink && read_into(sink, &request->inputs, error);
 	sink_destroy(sink);
 	return done;
@@ -221,12 +222,12 @@ static bool replay(struct request *request, struct error *error)
 
 int replay_main(const struct replay_command *command, int argc, char **argv)
 {
-	AUTO(request_deinit) struct request request = {command, .plan = PLAN_INIT};
+	AUTO(request_deinit) struct request request = {command, .output = OUTPUT_OPTIONS_INIT};
 	struct error error = {0};
 	if (!parse_options(&request, argc, argv, &error))
 		return usage_error("%s", error.message);
 	if (request.wants_help) {
-		printf("%s\n%s", command->help, plan_help);
+		printf("%s\n%s", command->help, output_options_help);
 		return EXIT_SUCCESS;
 	}
 	if (!check_request(&request, &error))
@@ -234,7 +235,7 @@ int replay_main(const struct replay_command *command, int argc, char **argv)
 
 	/* A reader such as head may stop whenever it has had enough. */
 	signal(SIGPIPE, SIG_IGN);
-	outlast_the_recorder(&request);
+	ignore_first_interrupt(&request);
 	json_scratch_install();
 	if (replay(&request, &error) || error.number == EPIPE)
 		return EXIT_SUCCESS;

@@ -11,7 +11,7 @@
 /* The runs of a recording follow one another, so one delivery at a time is enough. */
 struct rotation {
 	struct sink sink;
-	struct plan plan;
+	struct output_options options;
 	struct sink *current;
 	char path[PATH_MAX];
 };
@@ -33,19 +33,19 @@ static void make_dated_folders(const char *pattern, char *path)
 
 static struct sink *open_at(struct rotation *rotation, time_t when, struct error *error)
 {
-	struct plan plan = rotation->plan;
-	if (plan.path) {
+	struct output_options options = rotation->options;
+	if (options.path) {
 		struct tm parts;
 		if (!localtime_r(&when, &parts) ||
-		    !strftime(rotation->path, sizeof rotation->path, plan.path, &parts)) {
+		    !strftime(rotation->path, sizeof rotation->path, options.path, &parts)) {
 			error_set(error, "cannot make a file name from %s; see strftime(3)",
-				  plan.path);
+				  options.path);
 			return NULL;
 		}
-		make_dated_folders(plan.path, rotation->path);
-		plan.path = rotation->path;
+		make_dated_folders(options.path, rotation->path);
+		options.path = rotation->path;
 	}
-	return delivery_open(&plan, DELIVER_RECORDING | DELIVER_NEW_NAME, error);
+	return output_sink_open(&options, SINK_LIVE | SINK_NEW_NAME, error);
 }
 
 static bool rotation_begin(struct sink *sink, const struct run *run, struct error *error)
@@ -69,10 +69,10 @@ static bool rotation_notice(struct sink *sink, const struct run *run, const stru
 
 static bool rotation_end(struct sink *sink, const struct run *run, struct error *error)
 {
-	struct sink *delivery = TAKE(as_rotation(sink)->current);
-	bool delivered = sink_end(delivery, run, error) && sink_finish(delivery, error);
-	sink_destroy(delivery);
-	return delivered;
+	struct sink *output = TAKE(as_rotation(sink)->current);
+	bool written = sink_end(output, run, error) && sink_finish(output, error);
+	sink_destroy(output);
+	return written;
 }
 
 static void rotation_destroy(struct sink *sink)
@@ -81,14 +81,14 @@ static void rotation_destroy(struct sink *sink)
 	free(as_rotation(sink));
 }
 
-struct sink *rotation_open(const struct plan *plan, struct error *error)
+struct sink *rotation_open(const struct output_options *options, struct error *error)
 {
 	static const struct sink_ops ops = {
 		rotation_begin, rotation_window, rotation_notice, rotation_end,
 		NULL,		rotation_destroy};
 	AUTO_FREE struct rotation *rotation = xcalloc(1, sizeof *rotation);
 	rotation->sink.ops = &ops;
-	rotation->plan = *plan;
+	rotation->options = *options;
 
 	/* A trial finds a path that cannot be written before the target is touched. */
 	struct sink *trial = open_at(rotation, time(NULL), error);

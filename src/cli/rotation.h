@@ -4,4 +4,4 @@
 #include "cli/output_sink.h"
 
 /* The plan's path is a pattern for strftime, which is given the local time of the run's start. */
-struct sink *rotation_open(const struct plan *plan, struct error *error);
+struct sink *rotation_open(const struct output_options *options, struct error *error);

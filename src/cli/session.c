@@ -18,7 +18,7 @@
 enum { CHILD_POLL_MSEC = 10, FINISH_POLL_MSEC = 100 };
 
 /* A signal that comes this long after the first means that the user will not wait. */
-#define IMPATIENCE_NSEC NSEC_PER_SEC
+#define FORCE_QUIT_AFTER_NSEC NSEC_PER_SEC
 
 static bool say_notice(struct sink *sink, const struct run *run, const struct notice *notice,
 		       struct error *error)
@@ -78,22 +78,22 @@ static bool is_standard_output(const char *path)
 
 struct sink *session_open_output(struct session *session)
 {
-	const struct plan *plan = &session->options->plan;
+	const struct output_options *output = &session->options->output;
 	struct error error;
 	struct sink *sink =
 		session->options->settings.rotate_usec
-			? rotation_open(plan, &error)
-			: delivery_open(plan, DELIVER_RECORDING | DELIVER_EARLY, &error);
+			? rotation_open(output, &error)
+			: output_sink_open(output, SINK_LIVE | SINK_PUBLISH_EARLY, &error);
 	if (!sink)
 		say("%s", error.message);
-	if (is_standard_output(plan->path)) {
+	if (is_standard_output(output->path)) {
 		session->standard_fds[STDOUT_FILENO] = STDERR_FILENO;
 		session->watches_reader = true;
 	}
 	return sink;
 }
 
-static bool check_means(const struct record_options *options, struct error *error)
+static bool check_prerequisites(const struct record_options *options, struct error *error)
 {
 	const struct record_settings *settings = &options->settings;
 	struct error refusal;
@@ -118,7 +118,7 @@ static int start_target(struct session *session)
 	session->signal_fd = signals_take_over(settings->launched, &request.inheritance);
 	bool ready =
 		(session->signal_fd >= 0 || error_set_errno(&error, "cannot watch for signals")) &&
-		check_means(session->options, &error) &&
+		check_prerequisites(session->options, &error) &&
 		(settings->launched ||
 		 access_check(settings->pid, !settings->nonblocking, &settings->pid, &error));
 	if (!ready) {
@@ -144,7 +144,7 @@ static void suspend(struct session *session, int signal)
 	call_screen(session, session->screen.leave);
 	/* The job may have been continued already. A stop signal clears any earlier SIGCONT. */
 	if (!signals_discard(SIGCONT))
-		signals_obey(signal);
+		signals_raise_default(signal);
 	signals_discard(SIGCONT);
 	call_screen(session, session->screen.enter);
 	if (session->recorder)
@@ -158,10 +158,10 @@ static void ask_to_end(struct session *session, int signal)
 		/* A command has ended already, and the recorder must see that, for its status. */
 		if (!session->child.pid)
 			recorder_stop(session->recorder, "signal");
-	} else if (now_nsec() - session->asked_to_end_nsec > IMPATIENCE_NSEC) {
+	} else if (now_nsec() - session->asked_to_end_nsec > FORCE_QUIT_AFTER_NSEC) {
 		recorder_pause(session->recorder);
 		call_screen(session, session->screen.leave);
-		signals_obey(signal);
+		signals_raise_default(signal);
 	}
 }
 

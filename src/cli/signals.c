@@ -63,7 +63,7 @@ bool signal_stops(int signal)
 	return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-void signals_obey(int number)
+void signals_raise_default(int number)
 {
 	sigset_t set = set_of(number);
 	signal(number, SIG_DFL);

@@ -15,7 +15,7 @@ bool signals_discard(int signal);
 
 bool signal_stops(int signal);
 /* Does what the signal does by default. After a stop, returns once sprof is continued. */
-void signals_obey(int number);
+void signals_raise_default(int number);
 
 /* Whether sprof has a terminal, and is the job in its foreground. */
 bool in_foreground(void);

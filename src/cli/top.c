@@ -35,12 +35,12 @@ static bool is_terminal(const char *path)
 /* An option that does nothing on the screen, or NULL. */
 static const char *option_for_files(const struct record_options *options)
 {
-	const struct plan *plan = &options->plan;
-	if (!plan_is_text(plan))
+	const struct output_options *output = &options->output;
+	if (!output_options_is_text(output))
 		return "a format";
-	if (view_has_range(&plan->view))
+	if (view_has_range(&output->view))
 		return "a range of time";
-	if (plan->view.metric != METRIC_DEFAULT)
+	if (output->view.metric != METRIC_DEFAULT)
 		return "--metric";
 	if (options->settings.rotate_usec)
 		return "--rotate";
@@ -51,7 +51,7 @@ static const char *option_for_files(const struct record_options *options)
 
 static int check_output(const struct record_options *options)
 {
-	const char *path = options->plan.path;
+	const char *path = options->output.path;
 	if (path && is_terminal(path))
 		return usage_error("%s is a terminal; give -o the name of a file", path);
 	if (!path && option_for_files(options))
@@ -70,7 +70,7 @@ static int find_terminal(bool launches)
 
 static int start(struct session *session, struct sink *screen_sink)
 {
-	if (!session->options->plan.path) {
+	if (!session->options->output.path) {
 		session->options->settings.rotate_usec = UNRECORDED_RUN_USEC;
 		return session_start(session, screen_sink);
 	}
@@ -106,7 +106,7 @@ static int watch(struct session *session, int terminal)
 	bool ended = viewer_run(&viewer);
 	status = session_finish(session);
 	if (ended) {
-		viewer_print_epilogue(&viewer);
+		viewer_print_final_list(&viewer);
 		say_ending(&session->options->settings, recent_ending(viewer.recent));
 	}
 	return status;

@@ -16,16 +16,16 @@ static void leave(void *context)
 	if (viewer->is_up)
 		screen_leave(viewer->screen);
 	viewer->is_up = false;
-	if (viewer->capture)
-		capture_release(viewer->capture);
-	inbox_close(&viewer->inbox);
+	if (viewer->child_terminal)
+		child_terminal_release(viewer->child_terminal);
+	message_queue_close(&viewer->messages);
 }
 
 static bool enter(struct viewer *viewer)
 {
-	inbox_open(&viewer->inbox);
-	if (viewer->capture)
-		capture_hold(viewer->capture);
+	message_queue_open(&viewer->messages);
+	if (viewer->child_terminal)
+		child_terminal_hold(viewer->child_terminal);
 	viewer->is_up = screen_enter(viewer->screen);
 	if (!viewer->is_up)
 		say("cannot take over the terminal; check TERM");
@@ -35,59 +35,62 @@ static bool enter(struct viewer *viewer)
 static void resize(void *context)
 {
 	const struct viewer *viewer = context;
-	if (viewer->capture)
-		capture_resize(viewer->capture);
+	if (viewer->child_terminal)
+		child_terminal_resize(viewer->child_terminal);
 }
 
 bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error)
 {
 	const struct record_options *options = session->options;
-	const struct view *view = &options->plan.view;
+	const struct view *view = &options->output.view;
 	*viewer = (struct viewer){
 		.session = session,
 		.screen = screen_open(terminal, error),
 		.recent = recent_create(view),
-		.inbox = EMPTY_INBOX,
+		.messages = EMPTY_MESSAGE_QUEUE,
 	};
 	panel_init(&viewer->panel, options->settings.mode, view);
 	session->screen =
 		(struct session_screen){.context = viewer, .leave = leave, .resize = resize};
 	if (!viewer->screen || !options->settings.launched)
 		return viewer->screen != NULL;
-	viewer->capture = capture_open(screen_fd(viewer->screen), session->standard_fds, error);
-	return viewer->capture != NULL;
+	viewer->child_terminal =
+		child_terminal_open(screen_fd(viewer->screen), session->standard_fds, error);
+	return viewer->child_terminal != NULL;
 }
 
 void viewer_deinit(struct viewer *viewer)
 {
-	if (viewer->capture)
-		capture_close(viewer->capture);
+	if (viewer->child_terminal)
+		child_terminal_close(viewer->child_terminal);
 	if (viewer->screen)
 		screen_close(viewer->screen);
 	panel_deinit(&viewer->panel);
 	recent_destroy(viewer->recent);
 }
 
-static void take_picture(struct viewer *viewer)
+static void refresh_summary(struct viewer *viewer)
 {
 	struct panel *panel = &viewer->panel;
 	if (viewer->is_up && !panel->paused)
-		panel_show(panel, recent_picture(viewer->recent));
-	bool is_blank = viewer->is_up && !panel->paused && !panel->picture.slice->duration_usec;
-	viewer->picture_due_nsec = now_nsec() + (is_blank ? EAGER_REFRESH_NSEC : REFRESH_NSEC);
+		panel_show(panel, recent_summarize(viewer->recent));
+	bool is_blank = viewer->is_up && !panel->paused && !panel->summary.slice->duration_usec;
+	viewer->refresh_due_nsec = now_nsec() + (is_blank ? EAGER_REFRESH_NSEC : REFRESH_NSEC);
 }
 
 static void draw(struct viewer *viewer, bool afresh)
 {
 	struct winsize size = screen_size(viewer->screen);
-	struct news news = {
-		.message = inbox_current(&viewer->inbox),
-		.recording_path = viewer->session->options->plan.path,
-		.output_bytes = viewer->capture ? capture_held_bytes(viewer->capture) : 0,
+	struct screen_status status = {
+		.message = message_queue_current(&viewer->messages),
+		.recording_path = viewer->session->options->output.path,
+		.output_bytes = viewer->child_terminal
+					? child_terminal_held_bytes(viewer->child_terminal)
+					: 0,
 	};
-	AUTO(sheet_deinit) struct sheet sheet = {.width = size.ws_col};
-	compose_screen(&sheet, size.ws_row, &viewer->panel, &news);
-	screen_paint(viewer->screen, &sheet, afresh);
+	AUTO(text_grid_deinit) struct text_grid grid = {.width = size.ws_col};
+	compose_screen(&grid, size.ws_row, &viewer->panel, &status);
+	screen_paint(viewer->screen, &grid, afresh);
 }
 
 /* Returns false to quit. */
@@ -99,13 +102,13 @@ static bool take_keys(struct viewer *viewer)
 			return false;
 		case REQUEST_RESET:
 			recent_reset(viewer->recent);
-			take_picture(viewer);
+			refresh_summary(viewer);
 			break;
 		case REQUEST_REPAINT:
 			draw(viewer, true);
 			break;
 		case REQUEST_DISMISS:
-			inbox_dismiss(&viewer->inbox);
+			message_queue_dismiss(&viewer->messages);
 			break;
 		case REQUEST_NOTHING:
 			break;
@@ -118,17 +121,17 @@ static bool take_keys(struct viewer *viewer)
  * In the background the recording goes on without a screen. So it does after a hangup, for a
  * command that survives it. Returns false to quit.
  */
-static bool attend(struct viewer *viewer)
+static bool update(struct viewer *viewer)
 {
 	bool is_ours = screen_is_ours(viewer->screen);
 	if (!is_ours && viewer->is_up)
 		leave(viewer);
 	if (is_ours && !viewer->is_up && !enter(viewer))
 		return false;
-	if (now_nsec() >= viewer->picture_due_nsec)
-		take_picture(viewer);
+	if (now_nsec() >= viewer->refresh_due_nsec)
+		refresh_summary(viewer);
 	if (!is_ours)
-		return viewer->capture || !screen_has_hung_up(viewer->screen);
+		return viewer->child_terminal || !screen_has_hung_up(viewer->screen);
 	if (!take_keys(viewer))
 		return false;
 	draw(viewer, false);
@@ -138,11 +141,11 @@ static bool attend(struct viewer *viewer)
 bool viewer_run(struct viewer *viewer)
 {
 	bool ended = false;
-	panel_show(&viewer->panel, recent_picture(viewer->recent));
+	panel_show(&viewer->panel, recent_summarize(viewer->recent));
 	if (!screen_is_ours(viewer->screen))
 		leave(viewer);
-	while (!ended && attend(viewer)) {
-		int64_t left_nsec = MAX(viewer->picture_due_nsec - now_nsec(), 0);
+	while (!ended && update(viewer)) {
+		int64_t left_nsec = MAX(viewer->refresh_due_nsec - now_nsec(), 0);
 		ended = !session_wait(viewer->session, (int)(left_nsec / NSEC_PER_MSEC) + 1,
 				      viewer->is_up ? screen_fd(viewer->screen) : -1);
 	}
@@ -150,15 +153,16 @@ bool viewer_run(struct viewer *viewer)
 	return ended;
 }
 
-void viewer_print_epilogue(struct viewer *viewer)
+void viewer_print_final_list(struct viewer *viewer)
 {
-	if (viewer->capture)
-		capture_close(TAKE(viewer->capture));
+	if (viewer->child_terminal)
+		child_terminal_close(TAKE(viewer->child_terminal));
 	if (!viewer->panel.paused)
-		panel_show(&viewer->panel, recent_picture(viewer->recent));
-	AUTO(sheet_deinit) struct sheet sheet = {.width = screen_size(viewer->screen).ws_col};
-	compose_epilogue(&sheet, &viewer->panel);
-	array_for_each (line, &sheet.lines) {
+		panel_show(&viewer->panel, recent_summarize(viewer->recent));
+	AUTO(text_grid_deinit)
+	struct text_grid grid = {.width = screen_size(viewer->screen).ws_col};
+	compose_final_list(&grid, &viewer->panel);
+	array_for_each (line, &grid.lines) {
 		int size = (int)strlen(line->text);
 		while (size > 0 && line->text[size - 1] == ' ')
 			size--;

@@ -10,12 +10,12 @@
 struct viewer {
 	struct session *session;
 	struct screen *screen;
-	struct capture *capture; /* NULL unless the target is launched */
+	struct child_terminal *child_terminal; /* NULL unless the target is launched */
 	struct recent *recent;
-	struct inbox inbox;
+	struct message_queue messages;
 	struct panel panel;
 	bool is_up;
-	int64_t picture_due_nsec;
+	int64_t refresh_due_nsec;
 };
 
 /* Hooks itself into a session that has not started, whose sink must include the recent's. */
@@ -25,4 +25,4 @@ void viewer_deinit(struct viewer *viewer);
 /* Returns with the terminal restored: true if the recording ended, false if the user quit. */
 bool viewer_run(struct viewer *viewer);
 /* Once the session has finished: the rest of the command's output, and the last picture. */
-void viewer_print_epilogue(struct viewer *viewer);
+void viewer_print_final_list(struct viewer *viewer);

@@ -12,7 +12,7 @@
  * The format has no escapes. A semicolon would split the frame, and a number after a space at
  * the end would be taken for a count.
  */
-static char *defused(char *label)
+static char *sanitized(char *label)
 {
 	for (char *semicolon = label; (semicolon = strchr(semicolon, ';'));)
 		*semicolon = ':';
@@ -23,66 +23,67 @@ static char *defused(char *label)
 }
 
 /* Functions of one name in different files make one frame, so lines are merged by label. */
-struct folder {
-	struct digest digest;
+struct collapser {
+	struct function_table functions;
 	struct interner labels;
 	ARRAY(uint32_t) place_labels;
 	struct table lines; /* label ids, root first, to a uint64_t */
 };
 
-static void folder_deinit(struct folder *folder)
+static void collapser_deinit(struct collapser *collapser)
 {
-	digest_deinit(&folder->digest);
-	interner_deinit(&folder->labels);
-	array_deinit(&folder->place_labels);
-	table_deinit(&folder->lines);
+	function_table_deinit(&collapser->functions);
+	interner_deinit(&collapser->labels);
+	array_deinit(&collapser->place_labels);
+	table_deinit(&collapser->lines);
 }
 
 /* Takes over the label. */
-static uint32_t add_label(struct folder *folder, char *label)
+static uint32_t add_label(struct collapser *collapser, char *label)
 {
-	uint32_t id = interner_add(&folder->labels, defused(label), strlen(label));
+	uint32_t id = interner_add(&collapser->labels, sanitized(label), strlen(label));
 	free(label);
 	return id;
 }
 
-static void add_row(struct folder *folder, const struct row *row)
+static void add_row(struct collapser *collapser, const struct row *row)
 {
 	AUTO_ARRAY ARRAY(uint32_t) line = {0};
 	if (row->thread)
-		array_push(&line,
-			   add_label(folder, thread_label(folder->digest.profile, row->thread)));
-	struct chain chain = digest_chain(&folder->digest, row->chain);
+		array_push(&line, add_label(collapser, thread_label(collapser->functions.profile,
+								    row->thread)));
+	struct call_chain chain = function_table_chain(&collapser->functions, row->chain);
 	for (uint32_t i = chain.depth; i-- > 0;)
-		array_push(&line, folder->place_labels.items[chain.places[i] - 1]);
-	*(uint64_t *)table_at(&folder->lines, line.items, line.count * sizeof *line.items) +=
-		digest_weight(&folder->digest, row->cost);
+		array_push(&line, collapser->place_labels.items[chain.places[i] - 1]);
+	*(uint64_t *)table_at(&collapser->lines, line.items, line.count * sizeof *line.items) +=
+		function_table_weight(&collapser->functions, row->cost);
 }
 
-static void put_line(FILE *file, const struct folder *folder, uint32_t number)
+static void put_line(FILE *file, const struct collapser *collapser, uint32_t number)
 {
-	const struct interned *key = interner_get(&folder->lines.keys, number);
+	const struct interned *key = interner_get(&collapser->lines.keys, number);
 	const uint32_t *labels = key->bytes;
 	for (size_t i = 0; i < key->size / sizeof *labels; i++) {
 		if (i > 0)
 			fputc(';', file);
-		fputs(interner_get(&folder->labels, labels[i])->bytes, file);
+		fputs(interner_get(&collapser->labels, labels[i])->bytes, file);
 	}
-	fprintf(file, " %" PRIu64 "\n", *(uint64_t *)table_value(&folder->lines, number));
+	fprintf(file, " %" PRIu64 "\n", *(uint64_t *)table_value(&collapser->lines, number));
 }
 
 bool write_collapsed(FILE *file, const struct document *document, struct error *error)
 {
 	(void)error;
-	AUTO(folder_deinit) struct folder folder = {.lines = TABLE_OF(uint64_t)};
-	digest_init(&folder.digest, document->profile, 0);
-	AUTO_ARRAY row_list rows = digest_rows(&folder.digest);
-	for (place_id id = 1; id <= table_count(&folder.digest.places); id++)
-		array_push(&folder.place_labels,
-			   add_label(&folder, place_label(digest_place(&folder.digest, id))));
+	AUTO(collapser_deinit) struct collapser collapser = {.lines = TABLE_OF(uint64_t)};
+	function_table_init(&collapser.functions, document->profile, 0);
+	AUTO_ARRAY row_list rows = function_table_rows(&collapser.functions);
+	for (place_id id = 1; id <= table_count(&collapser.functions.places); id++)
+		array_push(&collapser.place_labels,
+			   add_label(&collapser,
+				     place_label(function_table_place(&collapser.functions, id))));
 	array_for_each (row, &rows)
-		add_row(&folder, row);
-	for (uint32_t number = 1; number <= table_count(&folder.lines); number++)
-		put_line(file, &folder, number);
+		add_row(&collapser, row);
+	for (uint32_t number = 1; number <= table_count(&collapser.lines); number++)
+		put_line(file, &collapser, number);
 	return true;
 }

@@ -60,7 +60,7 @@ static struct part frame_part(const struct place *place)
 	return (struct part){text, needs_quotes(text)};
 }
 
-static void put_stack(FILE *file, struct chain chain, const struct part *parts)
+static void put_stack(FILE *file, struct call_chain chain, const struct part *parts)
 {
 	bool quoted = false;
 	for (uint32_t i = 0; i < chain.depth; i++)
@@ -102,13 +102,13 @@ bool write_csv(FILE *file, const struct document *document, struct error *error)
 	(void)error;
 	const struct profile *profile = document->profile;
 	bool heap = metric_is_heap(profile->view.metric);
-	AUTO(digest_deinit) struct digest digest;
-	digest_init(&digest, profile, BY_LINE | (heap ? BY_ALLOCATOR : BY_PROCESS));
-	AUTO_ARRAY row_list rows = digest_rows(&digest);
-	place_id last = table_count(&digest.places);
+	AUTO(function_table_deinit) struct function_table functions;
+	function_table_init(&functions, profile, BY_LINE | (heap ? BY_ALLOCATOR : BY_PROCESS));
+	AUTO_ARRAY row_list rows = function_table_rows(&functions);
+	place_id last = table_count(&functions.places);
 	AUTO_FREE struct part *parts = xcalloc((size_t)last + 1, sizeof *parts);
 	for (place_id id = 1; id <= last; id++)
-		parts[id] = frame_part(digest_place(&digest, id));
+		parts[id] = frame_part(function_table_place(&functions, id));
 
 	const char *costs = profile_counts_bytes(profile) ? "bytes,pid" : "samples,usec,pid";
 	fprintf(file, "%s,tid,thread_name,stack_trace\r\n",
@@ -116,7 +116,7 @@ bool write_csv(FILE *file, const struct document *document, struct error *error)
 	array_for_each (row, &rows) {
 		put_costs(file, profile, row);
 		put_thread(file, profile, row->thread);
-		put_stack(file, digest_chain(&digest, row->chain), parts);
+		put_stack(file, function_table_chain(&functions, row->chain), parts);
 	}
 	for (place_id id = 1; id <= last; id++)
 		free(parts[id].text);

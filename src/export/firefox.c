@@ -26,18 +26,18 @@ enum { GECKO_VERSION = 27 };
 #define MAIN_THREAD "GeckoMain"
 
 /* A sample, or with bytes a marker. */
-struct moment {
+struct timed_row {
 	int64_t usec;
 	thread_id thread; /* 0 when threads are merged */
 	chain_id chain;
 	uint64_t bytes;
 };
 
-typedef ARRAY(struct moment) moment_list;
+typedef ARRAY(struct timed_row) timed_row_list;
 
 /* A thread's own tables. Their indices are the interners' ids less one. */
-struct tables {
-	const struct digest *digest;
+struct thread_tables {
+	const struct function_table *functions;
 	struct interner frames; /* of place_id */
 	struct interner stacks; /* of struct link */
 	struct table chains;	/* chain_id to the uint32_t id in `stacks` */
@@ -48,17 +48,17 @@ struct link {
 	uint32_t frame;
 };
 
-static void tables_deinit(struct tables *tables)
+static void tables_deinit(struct thread_tables *tables)
 {
 	interner_deinit(&tables->frames);
 	interner_deinit(&tables->stacks);
 	table_deinit(&tables->chains);
 }
 
-static uint32_t stack_index(struct tables *tables, chain_id id)
+static uint32_t stack_index(struct thread_tables *tables, chain_id id)
 {
 	uint32_t *stack = table_at(&tables->chains, &id, sizeof id);
-	struct chain chain = digest_chain(tables->digest, id);
+	struct call_chain chain = function_table_chain(tables->functions, id);
 	for (uint32_t i = *stack ? 0 : chain.depth; i-- > 0;) {
 		struct link link = {
 			*stack, interner_add(&tables->frames, &chain.places[i], sizeof(place_id))};
@@ -88,39 +88,39 @@ static void begin_table(FILE *file, const char *name, const char *const columns[
 
 #define BEGIN_TABLE(file, name, ...) begin_table(file, name, (const char *[]){__VA_ARGS__, NULL})
 
-static void put_samples(FILE *file, struct tables *tables, const struct moment *moments,
+static void put_samples(FILE *file, struct thread_tables *tables, const struct timed_row *rows,
 			size_t count)
 {
 	BEGIN_TABLE(file, "samples", "stack", "time", "eventDelay");
 	for (size_t i = 0; i < count; i++) {
 		put_comma(file, i);
 		fputc_unlocked('[', file);
-		put_number(file, 0, stack_index(tables, moments[i].chain));
+		put_number(file, 0, stack_index(tables, rows[i].chain));
 		fputc_unlocked(',', file);
-		put_milliseconds(file, moments[i].usec);
+		put_milliseconds(file, rows[i].usec);
 		fputs_unlocked(",0]", file);
 	}
 	fputs("]},", file);
 }
 
 /* A marker's name is the first string, and its stack is a profile of one sample. */
-static void put_markers(FILE *file, struct tables *tables, const struct moment *moments,
+static void put_markers(FILE *file, struct thread_tables *tables, const struct timed_row *rows,
 			size_t count)
 {
 	BEGIN_TABLE(file, "markers", "name", "startTime", "endTime", "phase", "category", "data");
 	for (size_t i = 0; i < count; i++) {
 		put_comma(file, i);
 		fputs("[0,", file);
-		put_milliseconds(file, moments[i].usec);
+		put_milliseconds(file, rows[i].usec);
 		fprintf(file,
 			",null,0,0,{\"type\":\"Native allocation\",\"size\":%" PRIu64
 			",\"stack\":{\"samples\":{\"schema\":{\"stack\":0},\"data\":[[%u]]}}}]",
-			moments[i].bytes, stack_index(tables, moments[i].chain));
+			rows[i].bytes, stack_index(tables, rows[i].chain));
 	}
 	fputs("]},", file);
 }
 
-static void put_stacks(FILE *file, const struct tables *tables)
+static void put_stacks(FILE *file, const struct thread_tables *tables)
 {
 	BEGIN_TABLE(file, "stackTable", "prefix", "frame");
 	for (uint32_t id = 1; id <= interner_count(&tables->stacks); id++) {
@@ -134,10 +134,10 @@ static void put_stacks(FILE *file, const struct tables *tables)
 	fputs("]},", file);
 }
 
-static const struct place *frame_place(const struct tables *tables, uint32_t id)
+static const struct place *frame_place(const struct thread_tables *tables, uint32_t id)
 {
-	return digest_place(tables->digest,
-			    *(const place_id *)interner_get(&tables->frames, id)->bytes);
+	return function_table_place(tables->functions,
+				    *(const place_id *)interner_get(&tables->frames, id)->bytes);
 }
 
 /* Frames with one location are one function, so it has a line only if lines are told apart. */
@@ -173,7 +173,7 @@ static json_t *categories_of(const struct catalog *catalog)
 }
 
 /* A frame's location is the string with the frame's id. */
-static void put_frames(FILE *file, const struct tables *tables)
+static void put_frames(FILE *file, const struct thread_tables *tables)
 {
 	BEGIN_TABLE(file, "frameTable", "location", "relevantForJS", "innerWindowID",
 		    "implementation", "line", "column", "category", "subcategory");
@@ -187,8 +187,8 @@ static void put_frames(FILE *file, const struct tables *tables)
 	fputs("]},\"stringTable\":[\"Native allocation\"", file);
 	for (uint32_t id = 1; id <= interner_count(&tables->frames); id++) {
 		fputc(',', file);
-		put_json(file,
-			 location_of(frame_place(tables, id), tables->digest->profile->view.lines));
+		put_json(file, location_of(frame_place(tables, id),
+					   tables->functions->profile->view.lines));
 	}
 	fputc(']', file);
 }
@@ -205,88 +205,88 @@ static json_t *thread_members(const struct profile *profile, thread_id id)
 			 "tid", thread ? thread->tid : 0, "registerTime", 0, "unregisterTime");
 }
 
-static void put_thread(FILE *file, const struct digest *digest, const struct moment *moments,
-		       size_t count)
+static void put_thread(FILE *file, const struct function_table *functions,
+		       const struct timed_row *rows, size_t count)
 {
-	AUTO(tables_deinit) struct tables tables = {digest, .chains = TABLE_OF(uint32_t)};
-	bool bytes = profile_counts_bytes(digest->profile);
+	AUTO(tables_deinit) struct thread_tables tables = {functions, .chains = TABLE_OF(uint32_t)};
+	bool bytes = profile_counts_bytes(functions->profile);
 	fputc('{', file);
-	put_json_inside(file, thread_members(digest->profile, count ? moments->thread : 0));
+	put_json_inside(file, thread_members(functions->profile, count ? rows->thread : 0));
 	fputc(',', file);
-	put_samples(file, &tables, moments, bytes ? 0 : count);
-	put_markers(file, &tables, moments, bytes ? count : 0);
+	put_samples(file, &tables, rows, bytes ? 0 : count);
+	put_markers(file, &tables, rows, bytes ? count : 0);
 	put_stacks(file, &tables);
 	put_frames(file, &tables);
 	fputc('}', file);
 }
 
-static void put_threads(FILE *file, const struct digest *digest, const moment_list *moments)
+static void put_threads(FILE *file, const struct function_table *functions,
+			const timed_row_list *rows)
 {
-	const struct timeline *timeline = &digest->profile->timeline;
+	const struct timeline *timeline = &functions->profile->timeline;
 	bool has_counters = timeline->levels.count || timeline->heap.count;
 	size_t written = 0;
 	fputs("\"threads\":[", file);
-	for (size_t first = 0, end = 0; first < moments->count; first = end) {
-		while (end < moments->count &&
-		       moments->items[end].thread == moments->items[first].thread)
+	for (size_t first = 0, end = 0; first < rows->count; first = end) {
+		while (end < rows->count && rows->items[end].thread == rows->items[first].thread)
 			end++;
 		put_comma(file, written++);
-		put_thread(file, digest, moments->items + first, end - first);
+		put_thread(file, functions, rows->items + first, end - first);
 	}
-	if (!written || (has_counters && digest->profile->view.split_threads)) {
+	if (!written || (has_counters && functions->profile->view.split_threads)) {
 		put_comma(file, written);
-		put_thread(file, digest, NULL, 0);
+		put_thread(file, functions, NULL, 0);
 	}
 	fputc(']', file);
 }
 
-static void add_moment(struct digest *digest, moment_list *moments, int64_t usec, thread_id thread,
-		       stack_id stack, uint64_t bytes)
+static void add_timed_row(struct function_table *functions, timed_row_list *rows, int64_t usec,
+			  thread_id thread, stack_id stack, uint64_t bytes)
 {
-	array_push(moments, (struct moment){usec, digest->grouping & BY_THREAD ? thread : 0,
-					    digest_chain_of(digest, stack), bytes});
+	array_push(rows, (struct timed_row){usec, functions->grouping & BY_THREAD ? thread : 0,
+					    function_table_chain_of(functions, stack), bytes});
 }
 
 /*
  * What is left over of a stack's time goes towards its next row. Each stack starts a random way
  * into a row, so that those with less time than a row are neither all lost nor all inflated.
  */
-static moment_list list_samples(struct digest *digest, uint64_t row_usec)
+static timed_row_list list_samples(struct function_table *functions, uint64_t row_usec)
 {
-	const struct profile *profile = digest->profile;
+	const struct profile *profile = functions->profile;
 	struct random random = {0};
 	size_t stack_count = (size_t)interner_count(&profile->catalog.stacks) + 1;
 	AUTO_FREE uint64_t *left_usec = xcalloc(stack_count, sizeof *left_usec);
 	for (size_t id = 0; id < stack_count; id++)
 		left_usec[id] = random_below(&random, row_usec);
 
-	moment_list moments = {0};
+	timed_row_list rows = {0};
 	array_for_each (span, &profile->timeline.spans) {
 		uint64_t usec = left_usec[span->activity.stack] + span->usec,
-			 rows = usec / row_usec;
+			 row_count = usec / row_usec;
 		left_usec[span->activity.stack] = usec % row_usec;
 		__uint128_t length = (uint64_t)(span->end_usec - span->start_usec);
-		for (uint64_t i = 0; i < rows; i++)
-			add_moment(digest, &moments,
-				   span->start_usec + (int64_t)(length * i / rows),
-				   span->activity.thread, span->activity.stack, 0);
+		for (uint64_t i = 0; i < row_count; i++)
+			add_timed_row(functions, &rows,
+				      span->start_usec + (int64_t)(length * i / row_count),
+				      span->activity.thread, span->activity.stack, 0);
 	}
-	return moments;
+	return rows;
 }
 
-static moment_list list_markers(struct digest *digest)
+static timed_row_list list_markers(struct function_table *functions)
 {
-	AUTO_ARRAY memory_event_list events = list_memory_events(digest->profile);
-	moment_list moments = {0};
+	AUTO_ARRAY memory_event_list events = list_memory_events(functions->profile);
+	timed_row_list rows = {0};
 	array_for_each (event, &events)
-		add_moment(digest, &moments, event->ts_usec, event->thread, event->stack,
-			   event->bytes);
-	return moments;
+		add_timed_row(functions, &rows, event->ts_usec, event->thread, event->stack,
+			      event->bytes);
+	return rows;
 }
 
 static int by_thread_and_time(const void *left, const void *right)
 {
-	const struct moment *a = left, *b = right;
+	const struct timed_row *a = left, *b = right;
 	return COMPARE(a->thread, b->thread) ?: COMPARE(a->usec, b->usec);
 }
 
@@ -303,7 +303,7 @@ static void put_change(FILE *file, size_t index, int64_t usec, int64_t bytes)
  * joins its rows with straight lines, so a row of no change ends each quiet stretch.
  */
 static void put_counter(FILE *file, const struct profile *profile, const char *name,
-			moment_list *changes)
+			timed_row_list *changes)
 {
 	array_sort(changes, by_thread_and_time);
 	fputc('{', file);
@@ -325,20 +325,21 @@ static void put_counter(FILE *file, const struct profile *profile, const char *n
 
 static void put_counters(FILE *file, const struct profile *profile)
 {
-	AUTO_ARRAY moment_list resident = {0};
+	AUTO_ARRAY timed_row_list resident = {0};
 	uint64_t before = 0;
 	array_for_each (level, &profile->timeline.levels) {
-		array_push(&resident, (struct moment){level->ts_usec,
-						      .bytes = resident_bytes(level) - before});
+		array_push(&resident, (struct timed_row){level->ts_usec,
+							 .bytes = resident_bytes(level) - before});
 		before = resident_bytes(level);
 	}
-	AUTO_ARRAY moment_list heap = {0};
+	AUTO_ARRAY timed_row_list heap = {0};
 	array_for_each (block, &profile->timeline.heap) {
-		array_push(&heap, (struct moment){MAX(block->start_usec, profile->start_usec),
-						  .bytes = block->bytes});
+		array_push(&heap, (struct timed_row){MAX(block->start_usec, profile->start_usec),
+						     .bytes = block->bytes});
 		if (block->end_usec != END_OF_TIME)
-			array_push(&heap, (struct moment){MAX(block->end_usec, profile->start_usec),
-							  .bytes = -block->bytes});
+			array_push(&heap,
+				   (struct timed_row){MAX(block->end_usec, profile->start_usec),
+						      .bytes = -block->bytes});
 	}
 
 	fputs("\"counters\":[", file);
@@ -375,17 +376,17 @@ bool write_firefox(FILE *file, const struct document *document, struct error *er
 			"for %" PRIu64 "; --from, --to or --thread keep more detail",
 			stride);
 
-	AUTO(digest_deinit) struct digest digest;
-	digest_init(&digest, profile, BY_LINE);
-	AUTO_ARRAY moment_list moments =
-		bytes ? list_markers(&digest) : list_samples(&digest, row_usec);
-	array_sort(&moments, by_thread_and_time);
+	AUTO(function_table_deinit) struct function_table functions;
+	function_table_init(&functions, profile, BY_LINE);
+	AUTO_ARRAY timed_row_list rows =
+		bytes ? list_markers(&functions) : list_samples(&functions, row_usec);
+	array_sort(&rows, by_thread_and_time);
 
 	fputc('{', file);
 	put_json_inside(file, json_pack("{so s[] s[] s[]}", "meta", meta_of(profile, row_usec),
 					"libs", "processes", "pausedRanges"));
 	fputc(',', file);
-	put_threads(file, &digest, &moments);
+	put_threads(file, &functions, &rows);
 	fputc(',', file);
 	put_counters(file, profile);
 	fputs("}\n", file);

@@ -16,41 +16,42 @@ static json_t *function_of(const struct place *place)
 }
 
 /* Threads are functions too, listed after the places. */
-static void put_functions(FILE *file, const struct digest *digest, const row_list *rows)
+static void put_functions(FILE *file, const struct function_table *functions, const row_list *rows)
 {
 	fputs("\"functions\":[", file);
-	for (place_id id = 1; id <= table_count(&digest->places); id++) {
+	for (place_id id = 1; id <= table_count(&functions->places); id++) {
 		put_comma(file, id - 1);
-		put_json(file, function_of(digest_place(digest, id)));
+		put_json(file, function_of(function_table_place(functions, id)));
 	}
 	thread_id listed = 0;
 	array_for_each (row, rows) {
 		if (row->thread == listed)
 			continue;
 		listed = row->thread;
-		AUTO_FREE char *name = thread_label(digest->profile, listed);
+		AUTO_FREE char *name = thread_label(functions->profile, listed);
 		fputc(',', file);
 		put_json(file, json_pack("{ss}", "name", name));
 	}
 	fputc(']', file);
 }
 
-static void put_events(FILE *file, const struct digest *digest, const row_list *rows)
+static void put_events(FILE *file, const struct function_table *functions, const row_list *rows)
 {
 	fputs("\"events\":[", file);
-	uint32_t thread_index = table_count(&digest->places) - 1;
+	uint32_t thread_index = table_count(&functions->places) - 1;
 	thread_id thread = 0;
 	array_for_each (row, rows) {
 		put_comma(file, (size_t)(row - rows->items));
 		fputs("{\"callchain\":[", file);
-		struct chain chain = digest_chain(digest, row->chain);
+		struct call_chain chain = function_table_chain(functions, row->chain);
 		for (uint32_t i = 0; i < chain.depth; i++)
 			put_number(file, i, chain.places[i] - 1);
 		thread_index += row->thread != thread;
 		thread = row->thread;
 		if (thread)
 			put_number(file, chain.depth, thread_index);
-		fprintf(file, "],\"cost\":[%" PRIu64 "]}", digest_weight(digest, row->cost));
+		fprintf(file, "],\"cost\":[%" PRIu64 "]}",
+			function_table_weight(functions, row->cost));
 	}
 	fputc(']', file);
 }
@@ -58,9 +59,9 @@ static void put_events(FILE *file, const struct digest *digest, const row_list *
 bool write_gprof2dot(FILE *file, const struct document *document, struct error *error)
 {
 	(void)error;
-	AUTO(digest_deinit) struct digest digest;
-	digest_init(&digest, document->profile, 0);
-	AUTO_ARRAY row_list rows = digest_rows(&digest);
+	AUTO(function_table_deinit) struct function_table functions;
+	function_table_init(&functions, document->profile, 0);
+	AUTO_ARRAY row_list rows = function_table_rows(&functions);
 	bool bytes = profile_counts_bytes(document->profile);
 
 	fputc('{', file);
@@ -68,9 +69,9 @@ bool write_gprof2dot(FILE *file, const struct document *document, struct error *
 					bytes ? "Memory" : "Samples", "unit",
 					bytes ? "bytes" : "samples"));
 	fputc(',', file);
-	put_functions(file, &digest, &rows);
+	put_functions(file, &functions, &rows);
 	fputc(',', file);
-	put_events(file, &digest, &rows);
+	put_events(file, &functions, &rows);
 	fputs("}\n", file);
 	return true;
 }

@@ -42,7 +42,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 enum { MAX_COLUMNS = 4 };
 
 /* One of the values that each sample has. */
-struct column {
+struct sample_column {
 	const char *type;
 	const char *unit;
 	enum metric metric;
@@ -62,7 +62,7 @@ struct sample_values {
 struct pprof {
 	FILE *file;
 	const struct profile *profile;
-	struct column columns[MAX_COLUMNS];
+	struct sample_column columns[MAX_COLUMNS];
 	size_t column_count;
 	size_t default_column;
 	struct interner strings;
@@ -252,7 +252,7 @@ static void add_entry(const struct pprof *pprof, struct table *samples,
 		key.activity.thread = 0;
 	struct sample_values *sums = NULL;
 	for (size_t i = 0; i < pprof->column_count; i++) {
-		const struct column *column = &pprof->columns[i];
+		const struct sample_column *column = &pprof->columns[i];
 		struct cost cost = entry->costs[column->metric];
 		if (!cost.amount)
 			continue;
@@ -270,7 +270,7 @@ static void put_samples(struct pprof *pprof)
 		put_sample(pprof, table_key(&samples, row), table_value(&samples, row));
 }
 
-static void add_column(struct pprof *pprof, struct column column)
+static void add_column(struct pprof *pprof, struct sample_column column)
 {
 	if (column.metric == pprof->profile->view.metric)
 		pprof->default_column = pprof->column_count;
@@ -283,16 +283,18 @@ static void choose_columns(struct pprof *pprof)
 	enum metric metric = pprof->profile->view.metric;
 	if (metric_is_heap(metric)) {
 		enum metric in_use = metric == METRIC_PEAK ? METRIC_PEAK : METRIC_LIVE;
-		add_column(pprof, (struct column){"alloc_objects", "count", METRIC_ALLOC, 0});
-		add_column(pprof, (struct column){"alloc_space", "bytes", METRIC_ALLOC, 1});
-		add_column(pprof, (struct column){"inuse_objects", "count", in_use, 0});
-		add_column(pprof, (struct column){"inuse_space", "bytes", in_use, 1});
+		add_column(pprof,
+			   (struct sample_column){"alloc_objects", "count", METRIC_ALLOC, 0});
+		add_column(pprof, (struct sample_column){"alloc_space", "bytes", METRIC_ALLOC, 1});
+		add_column(pprof, (struct sample_column){"inuse_objects", "count", in_use, 0});
+		add_column(pprof, (struct sample_column){"inuse_space", "bytes", in_use, 1});
 	} else if (metric == METRIC_RSS) {
-		add_column(pprof, (struct column){"rss_growth", "bytes", metric, 1});
+		add_column(pprof, (struct sample_column){"rss_growth", "bytes", metric, 1});
 	} else {
 		const char *clock = pprof->profile->mode == MODE_WALL ? "wall" : "cpu";
-		add_column(pprof, (struct column){"samples", "count", metric, 0});
-		add_column(pprof, (struct column){clock, "nanoseconds", metric, NSEC_PER_USEC});
+		add_column(pprof, (struct sample_column){"samples", "count", metric, 0});
+		add_column(pprof,
+			   (struct sample_column){clock, "nanoseconds", metric, NSEC_PER_USEC});
 	}
 }
 
@@ -307,7 +309,7 @@ static void add_value_type(struct pprof *pprof, int field, const char *type, con
 static void add_header(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->profile;
-	const struct column *usual = &pprof->columns[pprof->default_column];
+	const struct sample_column *usual = &pprof->columns[pprof->default_column];
 	for (size_t i = 0; i < pprof->column_count; i++)
 		add_value_type(pprof, PROFILE_SAMPLE_TYPE, pprof->columns[i].type,
 			       pprof->columns[i].unit);

@@ -7,16 +7,16 @@
 
 static int by_thread_and_time(const void *left, const void *right)
 {
-	const struct span *a = *(const struct span *const *)left;
-	const struct span *b = *(const struct span *const *)right;
+	const struct activity_span *a = *(const struct activity_span *const *)left;
+	const struct activity_span *b = *(const struct activity_span *const *)right;
 	return COMPARE(a->activity.thread, b->activity.thread) ?: COMPARE(a, b);
 }
 
 /* Each span is a row, so that the Time Order view is true. */
-static row_list rows_in_time_order(struct digest *digest)
+static row_list rows_in_time_order(struct function_table *functions)
 {
-	const struct profile *profile = digest->profile;
-	AUTO_ARRAY ARRAY(const struct span *) spans = {0};
+	const struct profile *profile = functions->profile;
+	AUTO_ARRAY ARRAY(const struct activity_span *) spans = {0};
 	array_for_each (span, &profile->timeline.spans)
 		array_push(&spans, span);
 	if (profile->view.split_threads)
@@ -26,7 +26,7 @@ static row_list rows_in_time_order(struct digest *digest)
 	array_for_each (span, &spans) {
 		struct row row = {
 			.thread = profile->view.split_threads ? (*span)->activity.thread : 0,
-			.chain = digest_chain_of(digest, (*span)->activity.stack),
+			.chain = function_table_chain_of(functions, (*span)->activity.stack),
 			.cost.amount = (*span)->usec,
 		};
 		array_push(&rows, row);
@@ -45,7 +45,7 @@ static json_t *frame_of(const struct place *place)
 	return frame;
 }
 
-static void put_stack(FILE *file, struct chain chain)
+static void put_stack(FILE *file, struct call_chain chain)
 {
 	fputc('[', file);
 	for (uint32_t i = 0; i < chain.depth; i++)
@@ -53,10 +53,10 @@ static void put_stack(FILE *file, struct chain chain)
 	fputc(']', file);
 }
 
-static void put_profile(FILE *file, const struct digest *digest, const struct row *rows,
+static void put_profile(FILE *file, const struct function_table *functions, const struct row *rows,
 			size_t count)
 {
-	const struct profile *profile = digest->profile;
+	const struct profile *profile = functions->profile;
 	AUTO_FREE char *name = count && rows->thread ? thread_label(profile, rows->thread)
 						     : profile_title(profile);
 	uint64_t total = 0;
@@ -70,7 +70,7 @@ static void put_profile(FILE *file, const struct digest *digest, const struct ro
 	fputs(",\"samples\":[", file);
 	for (size_t i = 0; i < count; i++) {
 		put_comma(file, i);
-		put_stack(file, digest_chain(digest, rows[i].chain));
+		put_stack(file, function_table_chain(functions, rows[i].chain));
 	}
 	fputs("],\"weights\":[", file);
 	for (size_t i = 0; i < count; i++)
@@ -79,15 +79,15 @@ static void put_profile(FILE *file, const struct digest *digest, const struct ro
 }
 
 /* speedscope refuses a file with no profile, so there is one even with no rows. */
-static void put_profiles(FILE *file, const struct digest *digest, const row_list *rows)
+static void put_profiles(FILE *file, const struct function_table *functions, const row_list *rows)
 {
 	if (!rows->count)
-		put_profile(file, digest, NULL, 0);
+		put_profile(file, functions, NULL, 0);
 	for (size_t first = 0, end = 0; first < rows->count; first = end) {
 		while (end < rows->count && rows->items[end].thread == rows->items[first].thread)
 			end++;
 		put_comma(file, first);
-		put_profile(file, digest, rows->items + first, end - first);
+		put_profile(file, functions, rows->items + first, end - first);
 	}
 }
 
@@ -95,10 +95,11 @@ bool write_speedscope(FILE *file, const struct document *document, struct error 
 {
 	(void)error;
 	const struct profile *profile = document->profile;
-	AUTO(digest_deinit) struct digest digest;
-	digest_init(&digest, profile, 0);
+	AUTO(function_table_deinit) struct function_table functions;
+	function_table_init(&functions, profile, 0);
 	bool timed = profile->timeline.spans.count && !profile_counts_bytes(profile);
-	AUTO_ARRAY row_list rows = timed ? rows_in_time_order(&digest) : digest_rows(&digest);
+	AUTO_ARRAY row_list rows =
+		timed ? rows_in_time_order(&functions) : function_table_rows(&functions);
 	AUTO_FREE char *title = profile_title(profile);
 
 	fputc('{', file);
@@ -107,12 +108,12 @@ bool write_speedscope(FILE *file, const struct document *document, struct error 
 				  "https://www.speedscope.app/file-format-schema.json", "name",
 				  title, "exporter", PACKAGE_NAME "@" PACKAGE_VERSION));
 	fputs(",\"shared\":{\"frames\":[", file);
-	for (place_id id = 1; id <= table_count(&digest.places); id++) {
+	for (place_id id = 1; id <= table_count(&functions.places); id++) {
 		put_comma(file, id - 1);
-		put_json(file, frame_of(digest_place(&digest, id)));
+		put_json(file, frame_of(function_table_place(&functions, id)));
 	}
 	fputs("]},\"profiles\":[", file);
-	put_profiles(file, &digest, &rows);
+	put_profiles(file, &functions, &rows);
 	fputs("]}\n", file);
 	return true;
 }

@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 
 /* cat ends when sprof does, and is not hit by a kill that picks processes by sprof's name. */
-void witness_start(struct witness *witness)
+void group_signal_probe_start(struct group_signal_probe *probe)
 {
 	int ends[2];
-	*witness = (struct witness){.lifeline = -1};
+	*probe = (struct group_signal_probe){.stdin_fd = -1};
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return;
 	AUTO_CLOSE int reading = ends[0];
-	witness->lifeline = ends[1];
+	probe->stdin_fd = ends[1];
 
 	sigset_t all;
 	sigfillset(&all);
@@ -32,18 +32,18 @@ void witness_start(struct witness *witness)
 	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
 
 	char *const arguments[] = {"cat", NULL}, *const environment[] = {NULL};
-	if (posix_spawn(&witness->pid, "/bin/cat", &actions, &attributes, arguments, environment))
-		witness->pid = 0;
+	if (posix_spawn(&probe->pid, "/bin/cat", &actions, &attributes, arguments, environment))
+		probe->pid = 0;
 }
 
-void witness_stop(struct witness *witness)
+void group_signal_probe_stop(struct group_signal_probe *probe)
 {
-	cleanup_close(&witness->lifeline);
-	if (witness->pid > 0) {
-		kill(witness->pid, SIGKILL);
-		waitpid(witness->pid, NULL, 0);
+	cleanup_close(&probe->stdin_fd);
+	if (probe->pid > 0) {
+		kill(probe->pid, SIGKILL);
+		waitpid(probe->pid, NULL, 0);
 	}
-	witness->pid = 0;
+	probe->pid = 0;
 }
 
 static uint64_t pending_in(pid_t pid)
@@ -53,16 +53,16 @@ static uint64_t pending_in(pid_t pid)
 	return pending ? strtoull(pending, NULL, 16) : 0;
 }
 
-bool witness_saw(struct witness *witness, int signal)
+bool group_signal_probe_saw(struct group_signal_probe *probe, int signal)
 {
 	uint64_t bit = UINT64_C(1) << (signal - 1);
-	if (pending_in(witness->pid) & bit) {
+	if (pending_in(probe->pid) & bit) {
 		/* Its pending signal cannot be cleared. Old and new overlap, to miss none. */
-		AUTO(witness_stop) struct witness used = *witness;
-		witness_start(witness);
-		witness->seen = used.seen | pending_in(used.pid);
+		AUTO(group_signal_probe_stop) struct group_signal_probe used = *probe;
+		group_signal_probe_start(probe);
+		probe->seen = used.seen | pending_in(used.pid);
 	}
-	bool saw = witness->seen & bit;
-	witness->seen &= ~bit;
+	bool saw = probe->seen & bit;
+	probe->seen &= ~bit;
 	return saw;
 }

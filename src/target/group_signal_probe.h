@@ -9,14 +9,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct witness {
+struct group_signal_probe {
 	pid_t pid; /* 0 if none could be started */
-	int lifeline;
+	int stdin_fd;
 	uint64_t seen; /* signals, a bit each, that were not yet asked about */
 };
 
-void witness_start(struct witness *witness);
-void witness_stop(struct witness *witness);
+void group_signal_probe_start(struct group_signal_probe *probe);
+void group_signal_probe_stop(struct group_signal_probe *probe);
 
 /* Whether the group has had the signal since this last returned true. */
-bool witness_saw(struct witness *witness, int signal);
+bool group_signal_probe_saw(struct group_signal_probe *probe, int signal);

@@ -66,9 +66,9 @@ static ptrdiff_t motion(const struct panel *panel, int key)
 	case PAGE_DOWN:
 		return (ptrdiff_t)panel->page_size;
 	case HOME:
-		return -(ptrdiff_t)panel->standings.count;
+		return -(ptrdiff_t)panel->rows.count;
 	case END:
-		return (ptrdiff_t)panel->standings.count;
+		return (ptrdiff_t)panel->rows.count;
 	default:
 		return 0;
 	}
@@ -79,7 +79,7 @@ static void step_sort(struct panel *panel, int direction)
 {
 	int first = self_column(panel->first_measure);
 	int count = total_column(panel->last_measure) + 1 - first;
-	int step = direction * (panel->listing == LISTING_THREADS ? COLUMNS_A_MEASURE : 1);
+	int step = direction * (panel->listing == LISTING_THREADS ? COLUMNS_PER_MEASURE : 1);
 	panel->query.sort_column =
 		first + (panel->query.sort_column - first + count + step) % count;
 	panel_update(panel);
@@ -93,12 +93,12 @@ static void switch_listing(struct panel *panel)
 
 static void open_selection(struct panel *panel)
 {
-	const struct standing *selection = panel_selection(panel);
+	const struct top_row *selection = panel_selection(panel);
 	if (!selection || !selection->thread) {
 		panel->shows_callers = true;
 		return;
 	}
-	const struct run_thread *thread = run_thread(&panel->picture.slice->run, selection->thread);
+	const struct run_thread *thread = run_thread(&panel->summary.slice->run, selection->thread);
 	panel->query.pid = thread->pid;
 	panel->query.tid = thread->tid;
 	panel_list(panel, LISTING_FUNCTIONS);
@@ -115,7 +115,7 @@ static enum request step_back(struct panel *panel)
 	return REQUEST_NOTHING;
 }
 
-static enum request obey(struct panel *panel, int key)
+static enum request run_key_command(struct panel *panel, int key)
 {
 	switch (key) {
 	case 'q':
@@ -173,6 +173,6 @@ enum request press_key(struct panel *panel, int key)
 	else if (motion(panel, key))
 		panel_move(panel, motion(panel, key));
 	else
-		return obey(panel, key);
+		return run_key_command(panel, key);
 	return REQUEST_NOTHING;
 }

@@ -25,27 +25,27 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 
 void panel_deinit(struct panel *panel)
 {
-	picture_deinit(&panel->picture);
-	array_deinit(&panel->standings);
+	recent_summary_deinit(&panel->summary);
+	array_deinit(&panel->rows);
 	free(panel->selected_key);
 }
 
-static char *key_of(const struct panel *panel, const struct standing *standing)
+static char *key_of(const struct panel *panel, const struct top_row *row)
 {
-	const struct run *run = &panel->picture.slice->run;
-	if (standing->thread) {
-		const struct run_thread *thread = run_thread(run, standing->thread);
+	const struct run *run = &panel->summary.slice->run;
+	if (row->thread) {
+		const struct run_thread *thread = run_thread(run, row->thread);
 		return xasprintf("%d %d", thread->pid, thread->tid);
 	}
-	struct place place = place_of_frame(&run->catalog, standing->frame, panel->query.lines);
+	struct place place = place_of_frame(&run->catalog, row->frame, panel->query.lines);
 	return xasprintf("%s %s %d", place.function, place.path, place.line);
 }
 
 /* If its row is gone, the selection stays where it was. */
 static void find_selection(struct panel *panel)
 {
-	for (size_t i = 0; i < panel->standings.count; i++) {
-		AUTO_FREE char *key = key_of(panel, &panel->standings.items[i]);
+	for (size_t i = 0; i < panel->rows.count; i++) {
+		AUTO_FREE char *key = key_of(panel, &panel->rows.items[i]);
 		if (strcmp(key, panel->selected_key) == 0) {
 			panel->selected = i;
 			break;
@@ -56,20 +56,20 @@ static void find_selection(struct panel *panel)
 
 void panel_update(struct panel *panel)
 {
-	array_deinit(&panel->standings);
-	panel->standings = panel->listing == LISTING_THREADS
-				   ? thread_standings(panel->picture.slice, &panel->query)
-				   : function_standings(panel->picture.slice, &panel->query);
+	array_deinit(&panel->rows);
+	panel->rows = panel->listing == LISTING_THREADS
+			      ? thread_rows(panel->summary.slice, &panel->query)
+			      : function_rows(panel->summary.slice, &panel->query);
 	if (panel->selected_key)
 		find_selection(panel);
 	else
 		panel->selected = 0;
 }
 
-void panel_show(struct panel *panel, struct picture picture)
+void panel_show(struct panel *panel, struct recent_summary summary)
 {
-	picture_deinit(&panel->picture);
-	panel->picture = picture;
+	recent_summary_deinit(&panel->summary);
+	panel->summary = summary;
 	panel_update(panel);
 }
 
@@ -83,7 +83,7 @@ void panel_list(struct panel *panel, enum listing listing)
 
 void panel_move(struct panel *panel, ptrdiff_t rows)
 {
-	ptrdiff_t last = (ptrdiff_t)panel->standings.count - 1;
+	ptrdiff_t last = (ptrdiff_t)panel->rows.count - 1;
 	panel->selected = (size_t)MAX(MIN((ptrdiff_t)panel->selected + rows, last), 0);
 	free(TAKE(panel->selected_key));
 	if (panel->selected > 0)
@@ -92,7 +92,7 @@ void panel_move(struct panel *panel, ptrdiff_t rows)
 
 void panel_scroll(struct panel *panel, size_t page_size)
 {
-	size_t count = panel->standings.count;
+	size_t count = panel->rows.count;
 	panel->page_size = page_size;
 	panel->first_shown = MIN(panel->first_shown, count - MIN(count, page_size));
 	panel->first_shown = MIN(panel->first_shown, panel->selected);
@@ -100,7 +100,7 @@ void panel_scroll(struct panel *panel, size_t page_size)
 		panel->first_shown = panel->selected + 1 - page_size;
 }
 
-const struct standing *panel_selection(const struct panel *panel)
+const struct top_row *panel_selection(const struct panel *panel)
 {
-	return panel->standings.count > 0 ? &panel->standings.items[panel->selected] : NULL;
+	return panel->rows.count > 0 ? &panel->rows.items[panel->selected] : NULL;
 }

@@ -9,19 +9,19 @@ enum listing { LISTING_FUNCTIONS, LISTING_THREADS };
 enum { FILTER_SIZE = 128 };
 
 struct panel {
-	struct picture picture;
+	struct recent_summary summary;
 	enum measure first_measure; /* those that the mode fills */
 	enum measure last_measure;
 
 	enum listing listing;
-	struct query query;
+	struct top_query query;
 	char filter[FILTER_SIZE];
 	bool typing; /* keys go to the filter */
 	bool paused;
 	bool shows_callers;
 	bool shows_help;
 
-	standing_list standings;
+	top_row_list rows;
 	size_t selected;
 	char *selected_key; /* finds it again; NULL while the selection stays with the first row */
 	size_t first_shown;
@@ -32,7 +32,7 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view);
 void panel_deinit(struct panel *panel);
 
 /* Takes the picture. Call this before any of the rest. */
-void panel_show(struct panel *panel, struct picture picture);
+void panel_show(struct panel *panel, struct recent_summary summary);
 /* Makes the list again after a change to the query. */
 void panel_update(struct panel *panel);
 /* Starts at the top of the other list, or of the same one, with no filter. */
@@ -43,4 +43,4 @@ void panel_move(struct panel *panel, ptrdiff_t rows);
 /* Scrolls as little as brings the selection into a page of that size. */
 void panel_scroll(struct panel *panel, size_t page_size);
 /* NULL if the list is empty. */
-const struct standing *panel_selection(const struct panel *panel);
+const struct top_row *panel_selection(const struct panel *panel);

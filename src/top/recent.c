@@ -10,7 +10,7 @@
 /* Shorter windows share a slice, so that there are never many. */
 #define SHORTEST_SLICE_USEC (200 * USEC_PER_MSEC)
 
-struct block {
+struct recent_block {
 	uint32_t row; /* of live_amounts */
 	uint64_t bytes;
 };
@@ -70,9 +70,9 @@ static bool recent_begin(struct sink *sink, const struct run *run, struct error 
 	return true;
 }
 
-static uint32_t charge(struct table *amounts, struct account account, uint64_t amount)
+static uint32_t charge(struct table *amounts, struct slice_key slice_key, uint64_t amount)
 {
-	uint32_t row = table_add(amounts, &account, sizeof account);
+	uint32_t row = table_add(amounts, &slice_key, sizeof slice_key);
 	*amount_at(amounts, row) += amount;
 	return row;
 }
@@ -82,30 +82,31 @@ static void count_samples(const struct recent *recent, const struct run *run,
 {
 	array_for_each (entry, &window->entries) {
 		const struct activity *activity = &entry->activity;
-		struct account account = {activity->thread, activity->stack, activity->state};
+		struct slice_key slice_key = {activity->thread, activity->stack, activity->state};
 		if (view_has_state(&recent->view, activity->state) &&
 		    view_has_thread(&recent->view, run_thread(run, activity->thread)))
-			charge(amounts, account, entry->count * (uint64_t)run->interval_usec);
+			charge(amounts, slice_key, entry->count * (uint64_t)run->interval_usec);
 	}
 }
 
 static void count_allocation(struct recent *recent, const struct heap_event *event,
 			     struct table *amounts)
 {
-	struct account account = {event->thread, event->stack, MEASURE_LIVE};
-	struct block *block = xcalloc(1, sizeof *block);
-	*block = (struct block){charge(&recent->live_amounts, account, event->bytes), event->bytes};
+	struct slice_key slice_key = {event->thread, event->stack, MEASURE_LIVE};
+	struct recent_block *block = xcalloc(1, sizeof *block);
+	*block = (struct recent_block){charge(&recent->live_amounts, slice_key, event->bytes),
+				       event->bytes};
 	map_put(&recent->blocks, event->id, block);
-	account.measure = MEASURE_ALLOCATED;
+	slice_key.measure = MEASURE_ALLOCATED;
 	if (!event->carried)
-		charge(amounts, account, event->bytes);
+		charge(amounts, slice_key, event->bytes);
 }
 
 static void count_heap(struct recent *recent, const struct run *run, const struct window *window,
 		       struct table *amounts)
 {
 	array_for_each (event, &window->heap) {
-		AUTO_FREE struct block *ended = map_remove(&recent->blocks, event->id);
+		AUTO_FREE struct recent_block *ended = map_remove(&recent->blocks, event->id);
 		if (ended)
 			*amount_at(&recent->live_amounts, ended->row) -= ended->bytes;
 		if (!event->is_free &&
@@ -203,7 +204,7 @@ static bool recent_end(struct sink *sink, const struct run *run, struct error *e
 	return true;
 }
 
-static void outlive_sink(struct sink *sink)
+static void destroy_nothing(struct sink *sink)
 {
 	(void)sink;
 }
@@ -214,7 +215,7 @@ struct recent *recent_create(const struct view *view)
 		.begin = recent_begin,
 		.window = recent_window,
 		.end = recent_end,
-		.destroy = outlive_sink,
+		.destroy = destroy_nothing,
 	};
 	struct recent *recent = xcalloc(1, sizeof *recent);
 	recent->sink.ops = &ops;
@@ -249,16 +250,17 @@ void recent_reset(struct recent *recent)
 	pthread_mutex_unlock(&recent->lock);
 }
 
-struct picture recent_picture(struct recent *recent)
+struct recent_summary recent_summarize(struct recent *recent)
 {
 	pthread_mutex_lock(&recent->lock);
-	struct picture picture = {slice_create(), recent->elapsed_usec, recent->resident_bytes};
-	copy_heading(&picture.slice->run, &recent->heading);
+	struct recent_summary summary = {slice_create(), recent->elapsed_usec,
+					 recent->resident_bytes};
+	copy_heading(&summary.slice->run, &recent->heading);
 	array_for_each (slice, &recent->slices)
-		slice_merge(picture.slice, *slice);
-	slice_merge(picture.slice, recent->live);
+		slice_merge(summary.slice, *slice);
+	slice_merge(summary.slice, recent->live);
 	pthread_mutex_unlock(&recent->lock);
-	return picture;
+	return summary;
 }
 
 struct run_ending recent_ending(struct recent *recent)
@@ -269,8 +271,8 @@ struct run_ending recent_ending(struct recent *recent)
 	return ending;
 }
 
-void picture_deinit(struct picture *picture)
+void recent_summary_deinit(struct recent_summary *summary)
 {
-	slice_destroy(picture->slice);
-	*picture = (struct picture){0};
+	slice_destroy(summary->slice);
+	*summary = (struct recent_summary){0};
 }

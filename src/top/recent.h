@@ -9,13 +9,13 @@
 #define RECENT_SPAN_USEC (5 * USEC_PER_SEC)
 
 /* A copy of all that is recent, which later windows leave alone. All zeros is none. */
-struct picture {
+struct recent_summary {
 	struct slice *slice; /* its run also has the mode, interval, pid and command */
 	int64_t elapsed_usec;
 	uint64_t resident_bytes; /* 0 unless it is tracked */
 };
 
-void picture_deinit(struct picture *picture);
+void recent_summary_deinit(struct recent_summary *summary);
 
 struct recent;
 
@@ -25,7 +25,7 @@ void recent_destroy(struct recent *recent);
 /* Destroying this sink does nothing, so the end of a recording can still be shown. */
 struct sink *recent_sink(struct recent *recent);
 
-struct picture recent_picture(struct recent *recent);
+struct recent_summary recent_summarize(struct recent *recent);
 /* How the latest run ended; the reason is NULL before any has. */
 struct run_ending recent_ending(struct recent *recent);
 /* Forgets what has been counted. Heap blocks that are live stay so. */

@@ -5,11 +5,11 @@
 #include "top/slice.h"
 
 /* Each measure has two columns: a function's own cost, and that with all it calls. */
-enum { COLUMNS_A_MEASURE = 2, COLUMN_COUNT = MEASURE_COUNT * COLUMNS_A_MEASURE };
+enum { COLUMNS_PER_MEASURE = 2, COLUMN_COUNT = MEASURE_COUNT * COLUMNS_PER_MEASURE };
 
 static inline int self_column(enum measure measure)
 {
-	return (int)measure * COLUMNS_A_MEASURE;
+	return (int)measure * COLUMNS_PER_MEASURE;
 }
 
 static inline int total_column(enum measure measure)
@@ -19,10 +19,10 @@ static inline int total_column(enum measure measure)
 
 static inline enum measure column_measure(int column)
 {
-	return (enum measure)(column / COLUMNS_A_MEASURE);
+	return (enum measure)(column / COLUMNS_PER_MEASURE);
 }
 
-struct query {
+struct top_query {
 	int32_t pid; /* with tid, the only thread to count; 0 for all */
 	int32_t tid;
 	bool lines; /* tell the lines of a function apart */
@@ -30,7 +30,7 @@ struct query {
 	const char *filter; /* a part of the name or path, in either case; may be NULL */
 };
 
-struct standing {
+struct top_row {
 	uint64_t amounts[COLUMN_COUNT];
 	/* A function's costliest line, or where a thread mostly is. 0 for the caller of a root. */
 	frame_id frame;
@@ -40,13 +40,13 @@ struct standing {
 	struct stack chain;
 };
 
-typedef ARRAY(struct standing) standing_list;
+typedef ARRAY(struct top_row) top_row_list;
 
-standing_list function_standings(const struct slice *slice, const struct query *query);
-standing_list thread_standings(const struct slice *slice, const struct query *query);
+top_row_list function_rows(const struct slice *slice, const struct top_query *query);
+top_row_list thread_rows(const struct slice *slice, const struct top_query *query);
 /* Divides the cost of the frame's function among the callers of its outermost call. */
-standing_list caller_standings(const struct slice *slice, const struct query *query,
-			       frame_id frame);
+top_row_list caller_rows(const struct slice *slice, const struct top_query *query, frame_id frame);
 
 /* The sum of a measure over the query's threads. */
-uint64_t query_total(const struct slice *slice, const struct query *query, enum measure measure);
+uint64_t query_total(const struct slice *slice, const struct top_query *query,
+		     enum measure measure);

@@ -165,9 +165,10 @@ bool screen_enter(struct screen *screen)
 		def_shell_mode();
 	else if (!start_curses(screen))
 		return false;
-	AUTO_FREE char *farewell = xasprintf("%s%s%s%s", capability("sgr0"), capability("cnorm"),
-					     capability("rmkx"), capability("rmcup"));
-	rescue_arm(screen_fd(screen), &modes, farewell);
+	AUTO_FREE char *reset_sequence =
+		xasprintf("%s%s%s%s", capability("sgr0"), capability("cnorm"), capability("rmkx"),
+			  capability("rmcup"));
+	terminal_restore_arm(screen_fd(screen), &modes, reset_sequence);
 	refresh();
 	curs_set(0);
 	return true;
@@ -177,7 +178,7 @@ void screen_leave(struct screen *screen)
 {
 	endwin();
 	fflush(screen->file);
-	rescue_disarm();
+	terminal_restore_disarm();
 }
 
 /* A character that the locale lacks becomes question marks, as wide as it was measured. */
@@ -201,16 +202,16 @@ static void paint_line(int row, const char *text, attr_t style)
 	mvaddwstr(row, 0, characters.items);
 }
 
-void screen_paint(const struct screen *screen, const struct sheet *sheet, bool afresh)
+void screen_paint(const struct screen *screen, const struct text_grid *grid, bool afresh)
 {
-	int height = (int)sheet->lines.count;
-	if (is_term_resized(height, sheet->width))
-		afresh |= resize_term(height, sheet->width) == OK;
+	int height = (int)grid->lines.count;
+	if (is_term_resized(height, grid->width))
+		afresh |= resize_term(height, grid->width) == OK;
 	if (afresh)
 		clearok(curscr, true);
 	erase();
 	for (int row = 0; row < height; row++) {
-		const struct sheet_line *line = &sheet->lines.items[row];
+		const struct grid_line *line = &grid->lines.items[row];
 		paint_line(row, line->text, screen->styles[line->style]);
 	}
 	refresh();

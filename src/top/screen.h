@@ -24,6 +24,6 @@ bool screen_enter(struct screen *screen);
 void screen_leave(struct screen *screen);
 
 /* Both need the screen to be up. `afresh` trusts nothing that was drawn before. */
-void screen_paint(const struct screen *screen, const struct sheet *sheet, bool afresh);
+void screen_paint(const struct screen *screen, const struct text_grid *grid, bool afresh);
 /* An enum key or a character; NO_KEY if none is waiting. */
 int screen_read_key(void);

@@ -70,12 +70,12 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 		uint64_t amount = *amount_at(amounts, row);
 		if (!amount)
 			continue;
-		struct account account = *account_at(amounts, row);
-		const struct run_thread *thread = run_thread(run, account.thread);
-		account.thread =
+		struct slice_key slice_key = *slice_key_at(amounts, row);
+		const struct run_thread *thread = run_thread(run, slice_key.thread);
+		slice_key.thread =
 			run_add_thread(&slice->run, thread->pid, thread->tid, thread->name);
-		account.stack = copy_stack(&copier, account.stack);
-		*(uint64_t *)table_at(&slice->amounts, &account, sizeof account) += amount;
+		slice_key.stack = copy_stack(&copier, slice_key.stack);
+		*(uint64_t *)table_at(&slice->amounts, &slice_key, sizeof slice_key) += amount;
 	}
 	array_deinit(&copier.stack);
 }

@@ -16,7 +16,7 @@ enum measure {
 };
 
 /* What an amount is charged to. It is a key, so it has no padding. */
-struct account {
+struct slice_key {
 	thread_id thread;
 	stack_id stack;
 	uint32_t measure;
@@ -24,7 +24,7 @@ struct account {
 
 struct slice {
 	struct run run;	      /* its catalog, its threads, and the stats of this time alone */
-	struct table amounts; /* uint64_t by struct account */
+	struct table amounts; /* uint64_t by struct slice_key */
 	int64_t duration_usec;
 };
 
@@ -37,7 +37,7 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 /* Adds all of a later slice. */
 void slice_merge(struct slice *slice, const struct slice *later);
 
-static inline const struct account *account_at(const struct table *amounts, uint32_t row)
+static inline const struct slice_key *slice_key_at(const struct table *amounts, uint32_t row)
 {
 	return table_key(amounts, row);
 }

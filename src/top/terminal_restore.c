@@ -12,24 +12,25 @@ static struct {
 	volatile sig_atomic_t armed;
 	int fd;
 	struct termios modes;
-	char farewell[256];
-} rescue;
+	char reset_sequence[256];
+} restore;
 
 static void restore_and_die(int signal)
 {
-	if (rescue.armed && write(rescue.fd, rescue.farewell, strlen(rescue.farewell)) >= 0)
-		tcsetattr(rescue.fd, TCSANOW, &rescue.modes);
+	if (restore.armed &&
+	    write(restore.fd, restore.reset_sequence, strlen(restore.reset_sequence)) >= 0)
+		tcsetattr(restore.fd, TCSANOW, &restore.modes);
 	raise(signal);
 }
 
-void rescue_arm(int fd, const struct termios *modes, const char *farewell)
+void terminal_restore_arm(int fd, const struct termios *modes, const char *reset_sequence)
 {
 	static const int fatal[] = {SIGABRT, SIGALRM, SIGFPE,  SIGILL,	SIGPROF,   SIGSEGV,
 				    SIGSYS,  SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU};
-	rescue.fd = fd;
-	rescue.modes = *modes;
-	snprintf(rescue.farewell, sizeof rescue.farewell, "%s", farewell);
-	rescue.armed = 1;
+	restore.fd = fd;
+	restore.modes = *modes;
+	snprintf(restore.reset_sequence, sizeof restore.reset_sequence, "%s", reset_sequence);
+	restore.armed = 1;
 
 	struct sigaction once = {.sa_handler = restore_and_die, .sa_flags = SA_RESETHAND}, present;
 	for (size_t i = 0; i < COUNT_OF(fatal); i++)
@@ -37,7 +38,7 @@ void rescue_arm(int fd, const struct termios *modes, const char *farewell)
 			sigaction(fatal[i], &once, NULL);
 }
 
-void rescue_disarm(void)
+void terminal_restore_disarm(void)
 {
-	rescue.armed = 0;
+	restore.armed = 0;
 }

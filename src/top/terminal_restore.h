@@ -4,5 +4,5 @@
 #include <termios.h>
 
 /* `farewell` is what to write to the terminal. Both are copied. */
-void rescue_arm(int fd, const struct termios *modes, const char *farewell);
-void rescue_disarm(void);
+void terminal_restore_arm(int fd, const struct termios *modes, const char *reset_sequence);
+void terminal_restore_disarm(void);

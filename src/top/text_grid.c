@@ -7,24 +7,24 @@
 
 #include <stdarg.h>
 
-void sheet_deinit(struct sheet *sheet)
+void text_grid_deinit(struct text_grid *grid)
 {
-	array_for_each (line, &sheet->lines)
+	array_for_each (line, &grid->lines)
 		free(line->text);
-	array_deinit(&sheet->lines);
+	array_deinit(&grid->lines);
 }
 
-void sheet_add_line(struct sheet *sheet, enum style style)
+void text_grid_add_line(struct text_grid *grid, enum style style)
 {
-	array_push(&sheet->lines, (struct sheet_line){xstrdup(""), style});
+	array_push(&grid->lines, (struct grid_line){xstrdup(""), style});
 }
 
-int sheet_room(const struct sheet *sheet)
+int text_grid_room(const struct text_grid *grid)
 {
-	return sheet->width - text_width(sheet->lines.items[sheet->lines.count - 1].text);
+	return grid->width - text_width(grid->lines.items[grid->lines.count - 1].text);
 }
 
-void sheet_put(struct sheet *sheet, const char *format, ...)
+void text_grid_put(struct text_grid *grid, const char *format, ...)
 {
 	AUTO_FREE char *text = NULL;
 	va_list arguments;
@@ -34,16 +34,16 @@ void sheet_put(struct sheet *sheet, const char *format, ...)
 	va_end(arguments);
 
 	AUTO_FREE char *printable = utf8_printable(text);
-	struct sheet_line *line = &sheet->lines.items[sheet->lines.count - 1];
+	struct grid_line *line = &grid->lines.items[grid->lines.count - 1];
 	AUTO_FREE char *start = line->text;
-	line->text = xasprintf("%s%.*s", start, (int)fitting_size(printable, sheet_room(sheet)),
+	line->text = xasprintf("%s%.*s", start, (int)fitting_size(printable, text_grid_room(grid)),
 			       printable);
 }
 
-void sheet_put_cell(struct sheet *sheet, const char *text, int width,
-		    char *(*fit)(const char *text, int width))
+void text_grid_put_cell(struct text_grid *grid, const char *text, int width,
+			char *(*fit)(const char *text, int width))
 {
 	AUTO_FREE char *printable = utf8_printable(text);
 	AUTO_FREE char *fitted = fit(printable, MAX(width, 0));
-	sheet_put(sheet, "%s%*s", fitted, MAX(width - text_width(fitted), 0), "");
+	text_grid_put(grid, "%s%*s", fitted, MAX(width - text_width(fitted), 0), "");
 }

@@ -6,23 +6,23 @@
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_HEADING, STYLE_SELECTED, STYLE_WARNING, STYLE_COUNT };
 
-struct sheet_line {
+struct grid_line {
 	char *text;
 	enum style style;
 };
 
-struct sheet {
+struct text_grid {
 	int width;
-	ARRAY(struct sheet_line) lines;
+	ARRAY(struct grid_line) lines;
 };
 
-void sheet_deinit(struct sheet *sheet);
+void text_grid_deinit(struct text_grid *grid);
 
-void sheet_add_line(struct sheet *sheet, enum style style);
+void text_grid_add_line(struct text_grid *grid, enum style style);
 /* Appends to the last line, and cuts what does not fit. */
-void sheet_put(struct sheet *sheet, const char *format, ...) PRINTF_LIKE(2);
+void text_grid_put(struct text_grid *grid, const char *format, ...) PRINTF_LIKE(2);
 /* Appends exactly `width` columns, shortening the text by one of export/text/fit.h. */
-void sheet_put_cell(struct sheet *sheet, const char *text, int width,
-		    char *(*fit)(const char *text, int width));
+void text_grid_put_cell(struct text_grid *grid, const char *text, int width,
+			char *(*fit)(const char *text, int width));
 /* The columns that are left on the last line. */
-int sheet_room(const struct sheet *sheet);
+int text_grid_room(const struct text_grid *grid);

@@ -43,7 +43,7 @@ START_TEST(quantities_are_exact_and_strict)
 }
 END_TEST
 
-START_TEST(figures_change_unit_where_they_round_up)
+START_TEST(numbers_change_unit_where_they_round_up)
 {
 	ck_assert_str_eq(as_time(999).text, "999 us");
 	ck_assert_str_eq(as_time(9999).text, "10.0 ms");
@@ -73,42 +73,42 @@ START_TEST(a_long_name_keeps_what_tells_it_apart)
 }
 END_TEST
 
-struct block {
+struct test_block {
 	int64_t from, to;
 	stack_id site;
 	uint64_t bytes;
 };
 
 /* Site 0 stands for all. */
-static uint64_t held_at(const struct block blocks[], int64_t usec, stack_id site)
+static uint64_t held_at(const struct test_block blocks[], int64_t usec, stack_id site)
 {
 	uint64_t bytes = 0;
-	for (const struct block *block = blocks; block < blocks + BLOCKS; block++)
+	for (const struct test_block *block = blocks; block < blocks + BLOCKS; block++)
 		if (block->from <= usec && usec < block->to && (!site || block->site == site))
 			bytes += block->bytes;
 	return bytes;
 }
 
-static void replay(struct holdings *holdings, const struct block blocks[])
+static void replay(struct heap_usage *usage, const struct test_block blocks[])
 {
 	for (int64_t usec = 0; usec <= LAST_USEC; usec++) {
 		for (uint64_t i = 0; i < BLOCKS; i++) {
 			struct heap_event event = {usec, i + 1, .stack = blocks[i].site,
 						   .bytes = blocks[i].bytes};
 			if (blocks[i].from == usec)
-				holdings_add(holdings, &event);
+				heap_usage_add(usage, &event);
 			event.is_free = true;
 			if (blocks[i].to == usec)
-				holdings_add(holdings, &event);
+				heap_usage_add(usage, &event);
 		}
 	}
-	holdings_close(holdings);
+	heap_usage_close(usage);
 }
 
 static void check_random_heap(struct random *random)
 {
-	struct block blocks[BLOCKS];
-	for (struct block *block = blocks; block < blocks + BLOCKS; block++) {
+	struct test_block blocks[BLOCKS];
+	for (struct test_block *block = blocks; block < blocks + BLOCKS; block++) {
 		block->from = (int64_t)random_below(random, LAST_USEC);
 		block->to = block->from + (int64_t)random_below(random, LAST_USEC / 2);
 		block->site = 1 + (stack_id)random_below(random, SITES);
@@ -123,20 +123,20 @@ static void check_random_heap(struct random *random)
 		if (held_at(blocks, usec, 0) > held_at(blocks, peak, 0))
 			peak = usec;
 
-	AUTO(holdings_deinit) struct holdings holdings;
-	holdings_init(&holdings, &view, NULL);
-	replay(&holdings, blocks);
-	ck_assert_uint_eq(holdings.peak_bytes, held_at(blocks, peak, 0));
-	for (uint32_t row = 1; row <= table_count(&holdings.sites); row++) {
-		const struct heap_site *site = table_key(&holdings.sites, row);
-		ck_assert_uint_eq(holdings_cost(&holdings, row, HOLDINGS_AT_PEAK).amount,
+	AUTO(heap_usage_deinit) struct heap_usage usage;
+	heap_usage_init(&usage, &view, NULL);
+	replay(&usage, blocks);
+	ck_assert_uint_eq(usage.peak_bytes, held_at(blocks, peak, 0));
+	for (uint32_t row = 1; row <= table_count(&usage.sites); row++) {
+		const struct heap_site *site = table_key(&usage.sites, row);
+		ck_assert_uint_eq(heap_usage_cost(&usage, row, HEAP_AT_PEAK).amount,
 				  held_at(blocks, peak, site->stack));
-		ck_assert_uint_eq(holdings_cost(&holdings, row, HOLDINGS_LIVE).amount,
+		ck_assert_uint_eq(heap_usage_cost(&usage, row, HEAP_LIVE).amount,
 				  held_at(blocks, view.to_usec - 1, site->stack));
 	}
 }
 
-START_TEST(holdings_agree_with_a_search_of_every_instant)
+START_TEST(heap_usage_agrees_with_a_search_of_every_instant)
 {
 	struct random random = {1};
 	for (int round = 0; round < 2000; round++)
@@ -144,5 +144,5 @@ START_TEST(holdings_agree_with_a_search_of_every_instant)
 }
 END_TEST
 
-UNIT_SUITE(export, quantities_are_exact_and_strict, figures_change_unit_where_they_round_up,
-	   a_long_name_keeps_what_tells_it_apart, holdings_agree_with_a_search_of_every_instant)
+UNIT_SUITE(export, quantities_are_exact_and_strict, numbers_change_unit_where_they_round_up,
+	   a_long_name_keeps_what_tells_it_apart, heap_usage_agrees_with_a_search_of_every_instant)

@@ -11,20 +11,21 @@
 
 enum { MAX_COLUMNS = 8 };
 
-struct column {
+struct packed_column {
 	ARRAY(char) digits;
 	int64_t previous;
 };
 
-/* struct columns points = {.names = {"x", "y"}}; */
-struct columns {
+/* struct packed_table points = {.names = {"x", "y"}}; */
+struct packed_table {
 	const char *names[MAX_COLUMNS + 1];
-	struct column columns[MAX_COLUMNS];
+	struct packed_column columns[MAX_COLUMNS];
 };
 
 /* Takes a value for each name. */
-#define columns_add(table, ...) columns_add_row(table, (const int64_t[MAX_COLUMNS]){__VA_ARGS__})
-void columns_add_row(struct columns *table, const int64_t values[MAX_COLUMNS]);
+#define packed_table_add(table, ...)                                                               \
+	packed_table_add_row(table, (const int64_t[MAX_COLUMNS]){__VA_ARGS__})
+void packed_table_add_row(struct packed_table *table, const int64_t values[MAX_COLUMNS]);
 
 /* Returns an object with a string for each name, and releases the table. */
-json_t *columns_finish(struct columns *table);
+json_t *packed_table_finish(struct packed_table *table);

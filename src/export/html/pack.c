@@ -39,37 +39,38 @@ static json_t *pack_languages(const struct catalog *catalog)
 
 static json_t *pack_frames(const struct catalog *catalog)
 {
-	struct columns table = {.names = {"name", "path", "module", "line", "language", "inlined"}};
+	struct packed_table table = {
+		.names = {"name", "path", "module", "line", "language", "inlined"}};
 	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
 		const struct frame *frame = catalog_frame(catalog, id);
-		columns_add(&table, frame->function, frame->path, frame->module, frame->line,
-			    frame->language, frame->inlined);
+		packed_table_add(&table, frame->function, frame->path, frame->module, frame->line,
+				 frame->language, frame->inlined);
 	}
-	return columns_finish(&table);
+	return packed_table_finish(&table);
 }
 
 /* The frames of all stacks follow one another in a table of their own. */
 static void pack_stacks(json_t *packed, const struct numbering *numbering)
 {
-	struct columns stacks = {.names = {"depth", "truncated"}};
-	struct columns links = {.names = {"frame"}};
+	struct packed_table stacks = {.names = {"depth", "truncated"}};
+	struct packed_table links = {.names = {"frame"}};
 	array_for_each (item, &numbering->stacks) {
-		columns_add(&stacks, item->stack.depth, item->stack.truncated);
+		packed_table_add(&stacks, item->stack.depth, item->stack.truncated);
 		for (uint32_t i = 0; i < item->stack.depth; i++)
-			columns_add(&links, item->stack.frames[i]);
+			packed_table_add(&links, item->stack.frames[i]);
 	}
-	json_object_set_new(packed, "stacks", columns_finish(&stacks));
-	json_object_set_new(packed, "links", columns_finish(&links));
+	json_object_set_new(packed, "stacks", packed_table_finish(&stacks));
+	json_object_set_new(packed, "links", packed_table_finish(&links));
 }
 
 static json_t *pack_threads(const struct profile *profile)
 {
-	struct columns table = {.names = {"pid", "tid", "name", "command"}};
+	struct packed_table table = {.names = {"pid", "tid", "name", "command"}};
 	for (thread_id id = 1; id <= table_count(&profile->threads); id++) {
 		const struct profile_thread *thread = profile_thread(profile, id);
-		columns_add(&table, thread->pid, thread->tid, thread->name, thread->command);
+		packed_table_add(&table, thread->pid, thread->tid, thread->name, thread->command);
 	}
-	return columns_finish(&table);
+	return packed_table_finish(&table);
 }
 
 /* Memory is charged as running; a thread that the view leaves out has activity 0. */
@@ -81,18 +82,18 @@ static uint32_t memory_activity_id(struct numbering *numbering, thread_id thread
 
 static json_t *pack_activities(const struct interner *activities)
 {
-	struct columns table = {.names = {"thread", "stack", "state", "syscall"}};
+	struct packed_table table = {.names = {"thread", "stack", "state", "syscall"}};
 	for (uint32_t id = 1; id <= interner_count(activities); id++) {
 		const struct activity *activity = interner_get(activities, id)->bytes;
-		columns_add(&table, activity->thread, activity->stack, activity->state,
-			    activity->syscall);
+		packed_table_add(&table, activity->thread, activity->stack, activity->state,
+				 activity->syscall);
 	}
-	return columns_finish(&table);
+	return packed_table_finish(&table);
 }
 
 struct numbered_span {
 	uint32_t activity;
-	const struct span *span;
+	const struct activity_span *span;
 };
 
 static int by_activity(const void *left, const void *right)
@@ -111,53 +112,53 @@ static json_t *pack_spans(const struct timeline *timeline, struct numbering *num
 	}
 	array_sort(&sorted, by_activity);
 
-	struct columns table = {
+	struct packed_table table = {
 		.names = {"start", "length", "activity", "usec", "samples", "timed"}};
 	array_for_each (item, &sorted) {
-		const struct span *span = item->span;
-		columns_add(&table, span->start_usec, span->end_usec - span->start_usec,
-			    item->activity, span->usec, span->samples, span->timed);
+		const struct activity_span *span = item->span;
+		packed_table_add(&table, span->start_usec, span->end_usec - span->start_usec,
+				 item->activity, span->usec, span->samples, span->timed);
 	}
-	return columns_finish(&table);
+	return packed_table_finish(&table);
 }
 
 static json_t *pack_levels(const struct timeline *timeline)
 {
-	struct columns table = {.names = {"time", "anonymous", "file", "shared"}};
+	struct packed_table table = {.names = {"time", "anonymous", "file", "shared"}};
 	array_for_each (level, &timeline->levels)
-		columns_add(&table, level->ts_usec, level->anonymous_bytes, level->file_bytes,
-			    level->shared_bytes);
-	return columns_finish(&table);
+		packed_table_add(&table, level->ts_usec, level->anonymous_bytes, level->file_bytes,
+				 level->shared_bytes);
+	return packed_table_finish(&table);
 }
 
 static json_t *pack_growth(const struct timeline *timeline, struct numbering *numbering)
 {
-	struct columns table = {.names = {"time", "activity", "bytes"}};
+	struct packed_table table = {.names = {"time", "activity", "bytes"}};
 	array_for_each (growth, &timeline->growth)
-		columns_add(&table, growth->ts_usec,
-			    memory_activity_id(numbering, growth->thread, growth->stack),
-			    growth->bytes);
-	return columns_finish(&table);
+		packed_table_add(&table, growth->ts_usec,
+				 memory_activity_id(numbering, growth->thread, growth->stack),
+				 growth->bytes);
+	return packed_table_finish(&table);
 }
 
 static json_t *pack_blocks(const struct timeline *timeline, struct numbering *numbering)
 {
-	struct columns table = {
+	struct packed_table table = {
 		.names = {"start", "end", "activity", "bytes", "carried", "atExit", "recording"}};
 	array_for_each (block, &timeline->heap)
-		columns_add(&table, block->start_usec, finite_time(block->end_usec),
-			    memory_activity_id(numbering, block->thread, block->stack),
-			    block->bytes, block->carried, block->at_exit, block->recording);
-	return columns_finish(&table);
+		packed_table_add(&table, block->start_usec, finite_time(block->end_usec),
+				 memory_activity_id(numbering, block->thread, block->stack),
+				 block->bytes, block->carried, block->at_exit, block->recording);
+	return packed_table_finish(&table);
 }
 
 static json_t *pack_jumps(const struct timeline *timeline)
 {
-	struct columns table = {.names = {"from", "to", "thread", "bytes"}};
+	struct packed_table table = {.names = {"from", "to", "thread", "bytes"}};
 	AUTO_ARRAY jump_list jumps = find_jumps(timeline);
 	array_for_each (jump, &jumps)
-		columns_add(&table, jump->from_usec, jump->to_usec, jump->thread, jump->bytes);
-	return columns_finish(&table);
+		packed_table_add(&table, jump->from_usec, jump->to_usec, jump->thread, jump->bytes);
+	return packed_table_finish(&table);
 }
 
 static void pack_timeline(json_t *packed, const struct timeline *timeline,

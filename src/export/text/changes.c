@@ -27,11 +27,11 @@ static char *identity_of(const struct place *place)
 static void add_side(struct table *changes, const struct profile *profile,
 		     const struct scope *scope, int side)
 {
-	AUTO(digest_deinit) struct digest digest;
-	digest_init(&digest, profile, 0);
-	AUTO_ARRAY rank_list ranks = rank_functions(&digest, scope);
+	AUTO(function_table_deinit) struct function_table functions;
+	function_table_init(&functions, profile, 0);
+	AUTO_ARRAY rank_list ranks = rank_functions(&functions, scope);
 	array_for_each (rank, &ranks) {
-		const struct place *place = digest_place(&digest, rank->place);
+		const struct place *place = function_table_place(&functions, rank->place);
 		AUTO_FREE char *identity = identity_of(place);
 		struct change *change = table_at(changes, identity, strlen(identity));
 		if (!change->total[side]) {
@@ -57,13 +57,14 @@ static int by_size(const void *left, const void *right)
 		?: strcmp(a->function, b->function);
 }
 
-static void grid_difference(struct grid *grid, const struct profile *profile, int64_t amount)
+static void add_difference_cell(struct text_table *table, const struct profile *profile,
+				int64_t amount)
 {
 	if (amount)
-		grid_cellf(grid, "%c%s", amount > 0 ? '+' : '-',
-			   as_amount(profile, (uint64_t)llabs(amount)).text);
+		text_table_cellf(table, "%c%s", amount > 0 ? '+' : '-',
+				 as_amount(profile, (uint64_t)llabs(amount)).text);
 	else
-		grid_cell(grid, "-");
+		text_table_cell(table, "-");
 }
 
 /* `sign` is 1 for what grew and -1 for what shrank. */
@@ -77,30 +78,31 @@ static void put_direction(struct report *report, const struct table *changes, in
 	}
 	array_sort(&rows, by_size);
 	if (!rows.count) {
-		put_paragraph(&report->page, "  Nothing %s", sign > 0 ? "grew" : "shrank");
+		put_paragraph(&report->out, "  Nothing %s", sign > 0 ? "grew" : "shrank");
 		return;
 	}
 
-	AUTO(grid_deinit) struct grid grid = {0};
-	grid_column(&grid, "Self", COLUMN_NUMBER);
-	grid_column(&grid, "Before", COLUMN_NUMBER);
-	grid_column(&grid, "After", COLUMN_NUMBER);
-	grid_column(&grid, "Total", COLUMN_NUMBER);
-	grid_column(&grid, sign > 0 ? "Grew" : "Shrank", COLUMN_FUNCTION);
-	grid_column(&grid, "Location", COLUMN_LOCATION);
+	AUTO(text_table_deinit) struct text_table table = {0};
+	text_table_column(&table, "Self", COLUMN_NUMBER);
+	text_table_column(&table, "Before", COLUMN_NUMBER);
+	text_table_column(&table, "After", COLUMN_NUMBER);
+	text_table_column(&table, "Total", COLUMN_NUMBER);
+	text_table_column(&table, sign > 0 ? "Grew" : "Shrank", COLUMN_FUNCTION);
+	text_table_column(&table, "Location", COLUMN_LOCATION);
 	size_t shown = MIN(rows.count, report_limit(report, CHANGE_ROWS));
 	for (const struct change *change = rows.items; change < rows.items + shown; change++) {
-		grid_difference(&grid, report->profile, difference(change->self));
+		add_difference_cell(&table, report->profile, difference(change->self));
 		for (int side = BEFORE; side < SIDES; side++)
-			grid_cell(&grid,
-				  change->self[side]
-					  ? as_amount(report->profile, change->self[side]).text
-					  : "-");
-		grid_difference(&grid, report->profile, difference(change->total));
-		grid_cell(&grid, change->function);
-		grid_location(&grid, change->profile, change->frame);
+			text_table_cell(
+				&table,
+				change->self[side]
+					? as_amount(report->profile, change->self[side]).text
+					: "-");
+		add_difference_cell(&table, report->profile, difference(change->total));
+		text_table_cell(&table, change->function);
+		add_location_cell(&table, change->profile, change->frame);
 	}
-	put_grid(&report->page, &grid);
+	put_text_table(&report->out, &table);
 	put_remainder(report, rows.count, shown, "function");
 }
 
@@ -116,11 +118,11 @@ void put_changes(struct report *report, const struct section *section)
 	if (before)
 		snprintf(percent, sizeof percent, " (%+.1f%%)",
 			 100 * ((double)section->total / (double)before - 1));
-	fputc('\n', report->page.file);
-	put_paragraph(&report->page, "%s: %s before, %s after%s", section->title,
+	fputc('\n', report->out.file);
+	put_paragraph(&report->out, "%s: %s before, %s after%s", section->title,
 		      as_amount(profile, before).text, as_amount(profile, section->total).text,
 		      percent);
 	put_direction(report, &changes, 1);
-	fputc('\n', report->page.file);
+	fputc('\n', report->out.file);
 	put_direction(report, &changes, -1);
 }

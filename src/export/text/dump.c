@@ -18,7 +18,7 @@ struct dump {
 };
 
 /* What the threads of a group share. It has no padding. */
-struct likeness {
+struct group_key {
 	uint64_t mutex;
 	int32_t pid;
 	stack_id stack;
@@ -69,16 +69,16 @@ static void put_lock(const struct dump *dump, const struct lock_wait *lock)
 
 static void put_deadlocks(const struct dump *dump, int32_t pid)
 {
-	AUTO_ARRAY ARRAY(bool) told = {0};
-	array_extend(&told, dump->locks.count);
+	AUTO_ARRAY ARRAY(bool) printed = {0};
+	array_extend(&printed, dump->locks.count);
 	array_for_each (first, &dump->window->locks) {
-		if (!first->deadlocked || told.items[first->thread] ||
+		if (!first->deadlocked || printed.items[first->thread] ||
 		    run_thread(dump->run, first->thread)->pid != pid)
 			continue;
 		fputs("\nDeadlock:\n", dump->file);
-		for (const struct lock_wait *lock = first; lock && !told.items[lock->thread];
+		for (const struct lock_wait *lock = first; lock && !printed.items[lock->thread];
 		     lock = dump->locks.items[owner_of(dump, lock)]) {
-			told.items[lock->thread] = true;
+			printed.items[lock->thread] = true;
 			fputs("  ", dump->file);
 			put_thread(dump, lock->thread);
 			fputs(" waits for ", dump->file);
@@ -117,7 +117,7 @@ static void put_members(const struct dump *dump, const struct group *group)
 	}
 }
 
-static void put_group(const struct dump *dump, const struct likeness *likeness,
+static void put_group(const struct dump *dump, const struct group_key *key,
 		      const struct group *group)
 {
 	if (group->threads.count == 1) {
@@ -126,9 +126,8 @@ static void put_group(const struct dump *dump, const struct likeness *likeness,
 	} else {
 		fprintf(dump->file, "\n%s threads", as_count(group->threads.count).text);
 	}
-	fprintf(dump->file, ": %s%s", state_words[likeness->state],
-		likeness->syscall ? " in " : "");
-	put_string(dump, likeness->syscall);
+	fprintf(dump->file, ": %s%s", state_words[key->state], key->syscall ? " in " : "");
+	put_string(dump, key->syscall);
 	if (group->threads.count > 1)
 		put_members(dump, group);
 	fputc('\n', dump->file);
@@ -138,7 +137,7 @@ static void put_group(const struct dump *dump, const struct likeness *likeness,
 		fputs("  for ", dump->file);
 		put_lock(dump, lock);
 	}
-	put_stack(dump, likeness->stack);
+	put_stack(dump, key->stack);
 }
 
 static int by_thread(const void *a, const void *b)
@@ -155,10 +154,10 @@ static void group_threads(const struct dump *dump, struct table *groups)
 
 	array_for_each (activity, &activities) {
 		const struct lock_wait *lock = dump->locks.items[activity->thread];
-		struct likeness likeness = {lock ? lock->address : 0,
-					    run_thread(dump->run, activity->thread)->pid,
-					    activity->stack, activity->state, activity->syscall};
-		struct group *group = table_at(groups, &likeness, sizeof likeness);
+		struct group_key key = {lock ? lock->address : 0,
+					run_thread(dump->run, activity->thread)->pid,
+					activity->stack, activity->state, activity->syscall};
+		struct group *group = table_at(groups, &key, sizeof key);
 		array_push(&group->threads, activity->thread);
 	}
 }
@@ -182,10 +181,10 @@ static void put_heading(const struct dump *dump, int32_t pid, size_t threads)
 static void put_groups(const struct dump *dump, const struct table *groups)
 {
 	for (uint32_t first = 1, end; first <= table_count(groups); first = end) {
-		int32_t pid = ((const struct likeness *)table_key(groups, first))->pid;
+		int32_t pid = ((const struct group_key *)table_key(groups, first))->pid;
 		size_t threads = 0;
 		for (end = first; end <= table_count(groups) &&
-				  ((const struct likeness *)table_key(groups, end))->pid == pid;
+				  ((const struct group_key *)table_key(groups, end))->pid == pid;
 		     end++)
 			threads += ((const struct group *)table_value(groups, end))->threads.count;
 

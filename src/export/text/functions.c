@@ -34,17 +34,17 @@ void put_functions(struct report *report, const struct section *section)
 {
 	const struct profile *profile = report->profile;
 	bool heap = metric_is_heap(profile->view.metric);
-	AUTO(grid_deinit) struct grid grid = {0};
-	grid_column(&grid, "Self", COLUMN_NUMBER);
-	grid_column(&grid, "Total", COLUMN_NUMBER);
-	grid_column(&grid, profile_counts_bytes(profile) ? "Self size" : "Self time",
-		    COLUMN_NUMBER);
+	AUTO(text_table_deinit) struct text_table table = {0};
+	text_table_column(&table, "Self", COLUMN_NUMBER);
+	text_table_column(&table, "Total", COLUMN_NUMBER);
+	text_table_column(&table, profile_counts_bytes(profile) ? "Self size" : "Self time",
+			  COLUMN_NUMBER);
 	if (heap)
-		grid_column(&grid, "Blocks", COLUMN_NUMBER);
-	grid_column(&grid, "Function", COLUMN_FUNCTION);
-	grid_column(&grid, "Location", COLUMN_LOCATION);
+		text_table_column(&table, "Blocks", COLUMN_NUMBER);
+	text_table_column(&table, "Function", COLUMN_FUNCTION);
+	text_table_column(&table, "Location", COLUMN_LOCATION);
 
-	AUTO_ARRAY rank_list ranks = rank_functions(&report->digest, &section->scope);
+	AUTO_ARRAY rank_list ranks = rank_functions(&report->functions, &section->scope);
 	bool lesser = section->scope.state == STATE_WAITING || section->scope.thread;
 	size_t shown =
 		MIN(ranks.count, report_limit(report, lesser ? WAITING_ROWS : FUNCTION_ROWS));
@@ -52,17 +52,20 @@ void put_functions(struct report *report, const struct section *section)
 		prefer_callers_to_noise(&ranks, section->total);
 	for (size_t i = 0; i < shown; i++) {
 		const struct rank *rank = &ranks.items[i];
-		grid_cell(&grid, as_share(rank->self, section->total).text);
+		text_table_cell(&table, as_share(rank->self, section->total).text);
 		/* Without stacks, the lines of a recursive function may count a sample twice. */
-		grid_cell(&grid, as_share(MIN(rank->total, section->total), section->total).text);
-		grid_cell(&grid, rank->self ? as_amount(profile, rank->self).text : "-");
+		text_table_cell(&table,
+				as_share(MIN(rank->total, section->total), section->total).text);
+		text_table_cell(&table, rank->self ? as_amount(profile, rank->self).text : "-");
 		if (heap)
-			grid_cell(&grid, rank->self ? as_count(rank->allocations).text : "-");
-		grid_cell(&grid, digest_place(&report->digest, rank->place)->function);
-		grid_location(&grid, profile, rank->hottest);
+			text_table_cell(&table,
+					rank->self ? as_count(rank->allocations).text : "-");
+		text_table_cell(&table,
+				function_table_place(&report->functions, rank->place)->function);
+		add_location_cell(&table, profile, rank->hottest);
 	}
 	put_section_title(report, section);
-	put_grid(&report->page, &grid);
+	put_text_table(&report->out, &table);
 	put_remainder(report, ranks.count, shown, profile->view.lines ? "line" : "function");
 }
 
@@ -97,10 +100,10 @@ bool callers_match(const struct report *report)
 enum side { CALLEES = -1, CALLERS = 1 };
 
 static rank_list rank_neighbours(struct report *report, const struct scope *scope,
-				 struct digest *functions, place_id function, enum side side)
+				 struct function_table *whole, place_id function, enum side side)
 {
 	const struct profile *profile = report->profile;
-	AUTO(ranking_deinit) struct ranking ranking = {.digest = &report->digest};
+	AUTO(ranking_deinit) struct ranking ranking = {.functions = &report->functions};
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
 		const struct profile_entry *entry = profile_entry(profile, row);
 		uint64_t amount = scope_amount(scope, profile, entry);
@@ -108,7 +111,7 @@ static rank_list rank_neighbours(struct report *report, const struct scope *scop
 		ranking_begin_stack(&ranking);
 		for (int64_t i = side == CALLEES; amount && i < stack.depth - (side == CALLERS);
 		     i++)
-			if (digest_place_of(functions, stack.frames[i]) == function)
+			if (function_table_place_of(whole, stack.frames[i]) == function)
 				ranking_add(&ranking, stack.frames[i + side], (struct cost){0},
 					    amount);
 	}
@@ -116,26 +119,28 @@ static rank_list rank_neighbours(struct report *report, const struct scope *scop
 }
 
 static void put_neighbours(struct report *report, const struct scope *scope,
-			   struct digest *functions, const struct rank *function, enum side side)
+			   struct function_table *whole, const struct rank *function,
+			   enum side side)
 {
-	AUTO_ARRAY rank_list ranks =
-		rank_neighbours(report, scope, functions, function->place, side);
-	AUTO(grid_deinit) struct grid grid = {0};
-	grid_column(&grid, "Share", COLUMN_NUMBER);
-	grid_column(&grid, profile_counts_bytes(report->profile) ? "Size" : "Time", COLUMN_NUMBER);
-	grid_column(&grid, side == CALLERS ? "Called by" : "Calls", COLUMN_FUNCTION);
-	grid_column(&grid, "Location", COLUMN_LOCATION);
+	AUTO_ARRAY rank_list ranks = rank_neighbours(report, scope, whole, function->place, side);
+	AUTO(text_table_deinit) struct text_table table = {0};
+	text_table_column(&table, "Share", COLUMN_NUMBER);
+	text_table_column(&table, profile_counts_bytes(report->profile) ? "Size" : "Time",
+			  COLUMN_NUMBER);
+	text_table_column(&table, side == CALLERS ? "Called by" : "Calls", COLUMN_FUNCTION);
+	text_table_column(&table, "Location", COLUMN_LOCATION);
 	size_t shown = MIN(ranks.count, report_limit(report, FUNCTION_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct rank *rank = &ranks.items[i];
-		grid_cell(&grid, as_share(rank->total, function->total).text);
-		grid_cell(&grid, as_amount(report->profile, rank->total).text);
-		grid_cell(&grid, digest_place(&report->digest, rank->place)->function);
-		grid_location(&grid, report->profile, rank->hottest);
+		text_table_cell(&table, as_share(rank->total, function->total).text);
+		text_table_cell(&table, as_amount(report->profile, rank->total).text);
+		text_table_cell(&table,
+				function_table_place(&report->functions, rank->place)->function);
+		add_location_cell(&table, report->profile, rank->hottest);
 	}
 	if (shown) {
-		fputs(side == CALLEES ? "\n" : "", report->page.file);
-		put_grid(&report->page, &grid);
+		fputs(side == CALLEES ? "\n" : "", report->out.file);
+		put_text_table(&report->out, &table);
 	}
 	put_remainder(report, ranks.count, shown, "function");
 }
@@ -143,28 +148,28 @@ static void put_neighbours(struct report *report, const struct scope *scope,
 void put_callers(struct report *report, const struct section *section)
 {
 	/* --lines tells the callers' lines apart, but the function stays whole. */
-	AUTO(digest_deinit) struct digest functions;
-	digest_init(&functions, report->profile, 0);
-	functions.grouping &= ~(unsigned)BY_LINE;
-	AUTO_ARRAY rank_list ranks = rank_functions(&functions, &section->scope);
+	AUTO(function_table_deinit) struct function_table whole;
+	function_table_init(&whole, report->profile, 0);
+	whole.grouping &= ~(unsigned)BY_LINE;
+	AUTO_ARRAY rank_list ranks = rank_functions(&whole, &section->scope);
 	array_sort(&ranks, by_total);
 
 	enum match wanted = best_match(report);
 	size_t count = 0, limit = MAX(report_limit(report, 0), MATCHES);
 	array_for_each (rank, &ranks) {
-		const char *name = digest_place(&functions, rank->place)->function;
+		const char *name = function_table_place(&whole, rank->place)->function;
 		if (match_of(name, report->document->report.callers) != wanted || count++ >= limit)
 			continue;
 		if (count == 1)
 			put_section_title(report, section);
-		fputc('\n', report->page.file);
-		AUTO_FREE char *fitted = fit_function(name, report->page.width ?: INT_MAX);
-		put_paragraph(&report->page, "%s: %s in total (%s), %s in itself", fitted,
+		fputc('\n', report->out.file);
+		AUTO_FREE char *fitted = fit_function(name, report->out.width ?: INT_MAX);
+		put_paragraph(&report->out, "%s: %s in total (%s), %s in itself", fitted,
 			      as_amount(report->profile, rank->total).text,
 			      as_share(rank->total, section->total).text,
 			      rank->self ? as_amount(report->profile, rank->self).text : "none");
-		put_neighbours(report, &section->scope, &functions, rank, CALLERS);
-		put_neighbours(report, &section->scope, &functions, rank, CALLEES);
+		put_neighbours(report, &section->scope, &whole, rank, CALLERS);
+		put_neighbours(report, &section->scope, &whole, rank, CALLEES);
 	}
 	put_remainder(report, count, limit, "matching function");
 }

@@ -41,56 +41,56 @@ static size_t line_size(const char *text, int width)
 	return space ? (size_t)(space - text) : size;
 }
 
-void put_paragraph(const struct page *page, const char *format, ...)
+void put_paragraph(const struct text_output *out, const char *format, ...)
 {
 	AUTO_FREE char *text = FORMATTED(format);
 	int indent = (int)strspn(text, " ");
 	for (const char *rest = text + indent; *rest; rest += strspn(rest, " ")) {
-		size_t size = page->width ? line_size(rest, page->width - indent) : strlen(rest);
-		fprintf(page->file, "%*s%.*s\n", indent, "", (int)size, rest);
+		size_t size = out->width ? line_size(rest, out->width - indent) : strlen(rest);
+		fprintf(out->file, "%*s%.*s\n", indent, "", (int)size, rest);
 		rest += size;
 	}
 }
 
-void put_line(const struct page *page, const char *format, ...)
+void put_line(const struct text_output *out, const char *format, ...)
 {
 	AUTO_FREE char *text = FORMATTED(format);
 	for (size_t end = strlen(text); end > 0 && text[end - 1] == ' ';)
 		text[--end] = '\0';
-	AUTO_FREE char *fitted = page->width ? fit_start(text, page->width) : NULL;
-	fprintf(page->file, "%s\n", fitted ? fitted : text);
+	AUTO_FREE char *fitted = out->width ? fit_start(text, out->width) : NULL;
+	fprintf(out->file, "%s\n", fitted ? fitted : text);
 }
 
-void grid_deinit(struct grid *grid)
+void text_table_deinit(struct text_table *table)
 {
-	array_for_each (cell, &grid->cells)
+	array_for_each (cell, &table->cells)
 		free(*cell);
-	array_deinit(&grid->cells);
+	array_deinit(&table->cells);
 }
 
-void grid_column(struct grid *grid, const char *title, enum column_kind kind)
+void text_table_column(struct text_table *table, const char *title, enum column_kind kind)
 {
-	grid->kinds[grid->column_count++] = kind;
-	grid_cell(grid, title);
+	table->kinds[table->column_count++] = kind;
+	text_table_cell(table, title);
 }
 
-void grid_cell(struct grid *grid, const char *text)
+void text_table_cell(struct text_table *table, const char *text)
 {
-	array_push(&grid->cells, utf8_printable(text));
+	array_push(&table->cells, utf8_printable(text));
 }
 
-void grid_cellf(struct grid *grid, const char *format, ...)
+void text_table_cellf(struct text_table *table, const char *format, ...)
 {
-	array_push(&grid->cells, FORMATTED(format));
+	array_push(&table->cells, FORMATTED(format));
 }
 
 /* The column that can best spare some width, or -1. A function is worth twice any other. */
-static int roomiest(const struct grid *grid, const int widths[])
+static int column_to_shrink(const struct text_table *table, const int widths[])
 {
 	int found = -1, most = 0;
-	for (size_t i = 0; i < grid->column_count; i++) {
-		int room = widths[i] * (grid->kinds[i] == COLUMN_FUNCTION ? 1 : 2);
-		if (grid->kinds[i] != COLUMN_NUMBER && widths[i] > NARROWEST && room > most) {
+	for (size_t i = 0; i < table->column_count; i++) {
+		int room = widths[i] * (table->kinds[i] == COLUMN_FUNCTION ? 1 : 2);
+		if (table->kinds[i] != COLUMN_NUMBER && widths[i] > NARROWEST && room > most) {
 			found = (int)i;
 			most = room;
 		}
@@ -98,17 +98,18 @@ static int roomiest(const struct grid *grid, const int widths[])
 	return found;
 }
 
-static void choose_widths(const struct page *page, const struct grid *grid, int widths[])
+static void choose_widths(const struct text_output *out, const struct text_table *table,
+			  int widths[])
 {
-	int excess = -page->width;
-	for (size_t column = 0; column < grid->column_count; column++) {
-		for (size_t i = column; i < grid->cells.count; i += grid->column_count)
-			widths[column] = MAX(widths[column], text_width(grid->cells.items[i]));
-		widths[column] = MIN(widths[column], page->width ? page->width : WIDEST_PADDING);
+	int excess = -out->width;
+	for (size_t column = 0; column < table->column_count; column++) {
+		for (size_t i = column; i < table->cells.count; i += table->column_count)
+			widths[column] = MAX(widths[column], text_width(table->cells.items[i]));
+		widths[column] = MIN(widths[column], out->width ? out->width : WIDEST_PADDING);
 		excess += GAP + widths[column];
 	}
-	for (int column; page->width && excess > 0 && (column = roomiest(grid, widths)) >= 0;
-	     excess--)
+	for (int column;
+	     out->width && excess > 0 && (column = column_to_shrink(table, widths)) >= 0; excess--)
 		widths[column]--;
 }
 
@@ -124,26 +125,26 @@ static char *fitted_cell(const char *text, enum column_kind kind, int width)
 	return xasprintf("%*s%s", width - room, "", name);
 }
 
-static void put_row(const struct page *page, const struct grid *grid, const int widths[],
-		    char *const cells[])
+static void put_row(const struct text_output *out, const struct text_table *table,
+		    const int widths[], char *const cells[])
 {
 	AUTO_FREE char *line = xstrdup("");
-	for (size_t i = 0; i < grid->column_count; i++) {
-		AUTO_FREE char *cell = page->width
-					       ? fitted_cell(cells[i], grid->kinds[i], widths[i])
+	for (size_t i = 0; i < table->column_count; i++) {
+		AUTO_FREE char *cell = out->width
+					       ? fitted_cell(cells[i], table->kinds[i], widths[i])
 					       : xstrdup(cells[i]);
 		AUTO_FREE char *start = line;
 		int padding = MAX(widths[i] - text_width(cell), 0);
-		int before = grid->kinds[i] == COLUMN_NUMBER ? padding : 0;
+		int before = table->kinds[i] == COLUMN_NUMBER ? padding : 0;
 		line = xasprintf("%s%*s%s%*s", start, GAP + before, "", cell, padding - before, "");
 	}
-	put_line(page, "%s", line);
+	put_line(out, "%s", line);
 }
 
-void put_grid(const struct page *page, const struct grid *grid)
+void put_text_table(const struct text_output *out, const struct text_table *table)
 {
 	int widths[MAX_COLUMNS] = {0};
-	choose_widths(page, grid, widths);
-	for (size_t first = 0; first < grid->cells.count; first += grid->column_count)
-		put_row(page, grid, widths, grid->cells.items + first);
+	choose_widths(out, table, widths);
+	for (size_t first = 0; first < table->cells.count; first += table->column_count)
+		put_row(out, table, widths, table->cells.items + first);
 }

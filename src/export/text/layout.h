@@ -6,15 +6,15 @@
 
 #include <stdio.h>
 
-struct page {
+struct text_output {
 	FILE *file;
 	int width; /* 0 when there is none to fit, and then nothing is cut */
 };
 
 /* Wraps at spaces. Further lines are indented like the first. */
-void put_paragraph(const struct page *page, const char *format, ...) PRINTF_LIKE(2);
+void put_paragraph(const struct text_output *out, const char *format, ...) PRINTF_LIKE(2);
 /* Cuts what does not fit. */
-void put_line(const struct page *page, const char *format, ...) PRINTF_LIKE(2);
+void put_line(const struct text_output *out, const char *format, ...) PRINTF_LIKE(2);
 
 /* A kind says how a column is aligned, and how it gives way when the table is too wide. */
 enum column_kind {
@@ -27,17 +27,17 @@ enum column_kind {
 enum { MAX_COLUMNS = 8 };
 
 /* All zeros is empty. */
-struct grid {
+struct text_table {
 	size_t column_count;
 	enum column_kind kinds[MAX_COLUMNS];
 	ARRAY(char *) cells; /* row by row, the titles first */
 };
 
-void grid_deinit(struct grid *grid);
+void text_table_deinit(struct text_table *table);
 
 /* Add every column, then the cells of each row from left to right. */
-void grid_column(struct grid *grid, const char *title, enum column_kind kind);
-void grid_cell(struct grid *grid, const char *text);
-void grid_cellf(struct grid *grid, const char *format, ...) PRINTF_LIKE(2);
+void text_table_column(struct text_table *table, const char *title, enum column_kind kind);
+void text_table_cell(struct text_table *table, const char *text);
+void text_table_cellf(struct text_table *table, const char *format, ...) PRINTF_LIKE(2);
 
-void put_grid(const struct page *page, const struct grid *grid);
+void put_text_table(const struct text_output *out, const struct text_table *table);

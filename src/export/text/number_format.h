@@ -3,22 +3,22 @@
 
 #include "analysis/profile.h"
 
-struct figure {
+struct number_text {
 	char text[40];
 };
 
 /* 1,234,567 */
-struct figure as_count(uint64_t count);
+struct number_text as_count(uint64_t count);
 /* 850 us, 12.5 ms, 3.20 s */
-struct figure as_time(uint64_t usec);
+struct number_text as_time(uint64_t usec);
 /* 3.204 s: a point in time, in a form that --from and --to accept but for the space. */
-struct figure as_instant(int64_t usec);
+struct number_text as_instant(int64_t usec);
 /* 512 B, 12.5 MiB */
-struct figure as_bytes(uint64_t bytes);
+struct number_text as_bytes(uint64_t bytes);
 /* A time or bytes, by the profile's metric. */
-struct figure as_amount(const struct profile *profile, uint64_t amount);
+struct number_text as_amount(const struct profile *profile, uint64_t amount);
 /* 12.5% */
-struct figure as_share(uint64_t part, uint64_t whole);
+struct number_text as_share(uint64_t part, uint64_t whole);
 
 /* "s" unless the count is 1. */
 const char *plural(uint64_t count);

@@ -19,57 +19,57 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_HEAP_DROPPED] = "Heap events dropped",
 };
 
-static void put_rate(const struct page *page, const struct profile *profile)
+static void put_rate(const struct text_output *out, const struct profile *profile)
 {
 	const uint64_t *totals = profile->stats.totals;
 	uint64_t samples = profile->recorded_samples, missed = totals[STAT_TICKS_MISSED];
 	uint64_t truncated = totals[STAT_STACKS_TRUNCATED];
 	if (!totals[STAT_TICKS] || !profile->recorded_usec) {
-		put_paragraph(page, "%s sample%s", as_count(samples).text, plural(samples));
+		put_paragraph(out, "%s sample%s", as_count(samples).text, plural(samples));
 		return;
 	}
 	double rate = (double)totals[STAT_TICKS] * USEC_PER_SEC / (double)profile->recorded_usec;
-	put_paragraph(page, "%s sample%s at %.*f Hz, %s missed tick%s, %s truncated stack%s",
+	put_paragraph(out, "%s sample%s at %.*f Hz, %s missed tick%s, %s truncated stack%s",
 		      as_count(samples).text, plural(samples), rate < 10 ? 2 : 0, rate,
 		      as_count(missed).text, plural(missed), as_count(truncated).text,
 		      plural(truncated));
 }
 
-static void put_stops(const struct page *page, const struct profile *profile)
+static void put_stops(const struct text_output *out, const struct profile *profile)
 {
 	const uint64_t *totals = profile->stats.totals;
-	struct figure own = as_time(totals[STAT_PROFILER_CPU_USEC]);
+	struct number_text own = as_time(totals[STAT_PROFILER_CPU_USEC]);
 	if (totals[STAT_STOPS])
-		put_paragraph(
-			page, "Threads were stopped for %s in %s stop%s; sprof used %s of CPU",
-			as_time(totals[STAT_STOP_USEC]).text, as_count(totals[STAT_STOPS]).text,
-			plural(totals[STAT_STOPS]), own.text);
+		put_paragraph(out, "Threads were stopped for %s in %s stop%s; sprof used %s of CPU",
+			      as_time(totals[STAT_STOP_USEC]).text,
+			      as_count(totals[STAT_STOPS]).text, plural(totals[STAT_STOPS]),
+			      own.text);
 	else if (totals[STAT_PROFILER_CPU_USEC])
-		put_paragraph(page, "No thread was stopped; sprof used %s of CPU", own.text);
+		put_paragraph(out, "No thread was stopped; sprof used %s of CPU", own.text);
 }
 
 void put_quality(struct report *report)
 {
 	const struct profile *profile = report->profile;
-	const struct page *page = &report->page;
+	const struct text_output *out = &report->out;
 	const uint64_t *totals = profile->stats.totals;
-	fputc('\n', page->file);
+	fputc('\n', out->file);
 	if (view_filters(&profile->view))
-		put_paragraph(page, "In the whole recording:");
+		put_paragraph(out, "In the whole recording:");
 	if (profile->mode != MODE_HEAP)
-		put_rate(page, profile);
+		put_rate(out, profile);
 	else if (totals[STAT_STACKS_TRUNCATED])
-		put_paragraph(page, "Truncated stacks: %s",
+		put_paragraph(out, "Truncated stacks: %s",
 			      as_count(totals[STAT_STACKS_TRUNCATED]).text);
-	put_stops(page, profile);
+	put_stops(out, profile);
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		if (losses[kind] && totals[kind])
-			put_paragraph(page, "%s: %s", losses[kind], as_count(totals[kind]).text);
+			put_paragraph(out, "%s: %s", losses[kind], as_count(totals[kind]).text);
 	if (profile->runs_cut_short)
-		put_paragraph(page, "%zu run%s cut short", profile->runs_cut_short,
+		put_paragraph(out, "%zu run%s cut short", profile->runs_cut_short,
 			      plural(profile->runs_cut_short));
 	if (profile->runs_without_stacks)
 		put_paragraph(
-			page,
+			out,
 			"The stream holds no stacks, so a total is the sum of a function's lines");
 }

@@ -21,26 +21,26 @@ static const char *plural_of(const char *noun, size_t count)
 void put_remainder(const struct report *report, size_t count, size_t shown, const char *noun)
 {
 	if (count > shown)
-		put_paragraph(&report->page, "  and %s more %s%s; --limit shows more",
+		put_paragraph(&report->out, "  and %s more %s%s; --limit shows more",
 			      as_count(count - shown).text, noun, plural_of(noun, count - shown));
 }
 
-void grid_location(struct grid *grid, const struct profile *profile, frame_id frame)
+void add_location_cell(struct text_table *table, const struct profile *profile, frame_id frame)
 {
 	struct place place = place_of_frame(&profile->catalog, frame, true);
 	AUTO_FREE char *location = place_location(&place);
-	grid_cell(grid, location);
+	text_table_cell(table, location);
 }
 
 void put_section_title(struct report *report, const struct section *section)
 {
 	const struct profile *profile = report->profile;
-	fputc('\n', report->page.file);
-	struct figure amount = as_amount(profile, section->total);
+	fputc('\n', report->out.file);
+	struct number_text amount = as_amount(profile, section->total);
 	if (section->total == profile_total(profile))
-		put_paragraph(&report->page, "%s: %s", section->title, amount.text);
+		put_paragraph(&report->out, "%s: %s", section->title, amount.text);
 	else
-		put_paragraph(&report->page, "%s: %s, %s of all%s", section->title, amount.text,
+		put_paragraph(&report->out, "%s: %s, %s of all%s", section->title, amount.text,
 			      as_share(section->total, profile_total(profile)).text,
 			      profile_counts_bytes(profile) ? "" : " thread time");
 }
@@ -136,20 +136,21 @@ static char *how_sampled(const struct profile *profile)
 			 as_time((uint64_t)profile->interval_usec).text);
 }
 
-static void put_filters(const struct page *page, const struct profile *profile)
+static void put_filters(const struct text_output *out, const struct profile *profile)
 {
 	const struct view *view = &profile->view;
 	if (view->thread)
-		put_paragraph(page, "Only thread %s", view->thread);
+		put_paragraph(out, "Only thread %s", view->thread);
 	if (view->state != ANY_STATE)
-		put_paragraph(page, "Only while %s", state_words[view->state]);
+		put_paragraph(out, "Only while %s", state_words[view->state]);
 	if (view_has_range(view))
-		put_paragraph(page, "Only from %s to %s%s", as_instant(profile->start_usec).text,
+		put_paragraph(out, "Only from %s to %s%s", as_instant(profile->start_usec).text,
 			      as_instant(profile->end_usec).text,
 			      profile->range_rounded ? ", rounded to windows" : "");
 }
 
-static void put_heading(const struct page *page, const struct profile *profile, const char *role)
+static void put_heading(const struct text_output *out, const struct profile *profile,
+			const char *role)
 {
 	AUTO_FREE char *title = profile_title(profile);
 	AUTO_FREE char *how = how_sampled(profile);
@@ -157,10 +158,9 @@ static void put_heading(const struct page *page, const struct profile *profile, 
 		profile->run_count != 1		   ? xasprintf("%zu runs, ", profile->run_count)
 		: profile->command && profile->pid ? xasprintf("pid %d, ", profile->pid)
 						   : xstrdup("");
-	put_line(page, "%s%s", role, title);
-	put_paragraph(page, "%s%s, %s", source, as_time((uint64_t)profile->recorded_usec).text,
-		      how);
-	put_filters(page, profile);
+	put_line(out, "%s%s", role, title);
+	put_paragraph(out, "%s%s, %s", source, as_time((uint64_t)profile->recorded_usec).text, how);
+	put_filters(out, profile);
 }
 
 static bool check_options(const struct report *report, struct error *error)
@@ -185,8 +185,8 @@ static bool check_options(const struct report *report, struct error *error)
 static void put_heap_totals(const struct report *report)
 {
 	const struct cost *totals = report->profile->totals;
-	fputc('\n', report->page.file);
-	put_paragraph(&report->page, "Heap, by --metric: peak %s, live %s, alloc %s",
+	fputc('\n', report->out.file);
+	put_paragraph(&report->out, "Heap, by --metric: peak %s, live %s, alloc %s",
 		      as_bytes(totals[METRIC_PEAK].amount).text,
 		      as_bytes(totals[METRIC_LIVE].amount).text,
 		      as_bytes(totals[METRIC_ALLOC].amount).text);
@@ -212,7 +212,7 @@ static void put_summary(struct report *report)
 
 static void report_deinit(struct report *report)
 {
-	digest_deinit(&report->digest);
+	function_table_deinit(&report->functions);
 }
 
 bool write_text(FILE *file, const struct document *document, struct error *error)
@@ -220,16 +220,16 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 	const struct profile *profile = document->profile;
 	AUTO(report_deinit)
 	struct report report = {{file, document->report.width}, profile, .document = document};
-	digest_init(&report.digest, profile, 0);
+	function_table_init(&report.functions, profile, 0);
 	if (!check_options(&report, error))
 		return false;
 
 	if (document->baseline)
-		put_heading(&report.page, document->baseline, "Before: ");
-	put_heading(&report.page, profile, document->baseline ? "After: " : "");
+		put_heading(&report.out, document->baseline, "Before: ");
+	put_heading(&report.out, profile, document->baseline ? "After: " : "");
 	if (!profile_total(profile)) {
 		fputc('\n', file);
-		put_paragraph(&report.page, "No %s%s.", what_is_counted(profile),
+		put_paragraph(&report.out, "No %s%s.", what_is_counted(profile),
 			      view_filters(&profile->view) ? " to match these filters" : "");
 	}
 	if (document->baseline)

@@ -8,10 +8,10 @@
 #include "export/text/number_format.h"
 
 struct report {
-	struct page page;
+	struct text_output out;
 	const struct profile *profile;
 	const struct document *document;
-	struct digest digest;
+	struct function_table functions;
 };
 
 /* One of the parts that a profile is shown in: what ran and what waited, perhaps by thread. */
@@ -42,7 +42,7 @@ void put_section_title(struct report *report, const struct section *section);
 /* Ends a table that shows only the first `shown` of its rows. */
 void put_remainder(const struct report *report, size_t count, size_t shown, const char *noun);
 /* `file:line`, or the module where the line is unknown. */
-void grid_location(struct grid *grid, const struct profile *profile, frame_id frame);
+void add_location_cell(struct text_table *table, const struct profile *profile, frame_id frame);
 
 /* The threads that have any cost, costliest first. */
 struct thread_cost {

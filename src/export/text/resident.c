@@ -49,9 +49,9 @@ static void put_chart(const struct report *report, uint64_t highest)
 					     "\u2585", "\u2586", "\u2587", "\u2588"};
 	static const char *const ascii[] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
 	const char *const *glyphs = strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : ascii;
-	const struct page *page = &report->page;
-	int count = page->width ? MAX(MIN(page->width - AXIS_WIDTH, CHART_COLUMNS), FEWEST_COLUMNS)
-				: CHART_COLUMNS;
+	const struct text_output *out = &report->out;
+	int count = out->width ? MAX(MIN(out->width - AXIS_WIDTH, CHART_COLUMNS), FEWEST_COLUMNS)
+			       : CHART_COLUMNS;
 	uint64_t columns[CHART_COLUMNS];
 	fill_columns(report->profile, columns, count);
 
@@ -62,12 +62,12 @@ static void put_chart(const struct report *report, uint64_t highest)
 						  highest);
 			end = stpcpy(end, glyphs[MAX(MIN(height - row * EIGHTHS, EIGHTHS), 0)]);
 		}
-		struct figure label = as_bytes(row ? highest : 0);
-		put_line(page, "%*s |%s", AXIS_WIDTH - 2, row % (CHART_ROWS - 1) ? "" : label.text,
+		struct number_text label = as_bytes(row ? highest : 0);
+		put_line(out, "%*s |%s", AXIS_WIDTH - 2, row % (CHART_ROWS - 1) ? "" : label.text,
 			 bars);
 	}
-	struct figure start = as_instant(report->profile->start_usec);
-	put_line(page, "%*s%s %*s", AXIS_WIDTH, "", start.text,
+	struct number_text start = as_instant(report->profile->start_usec);
+	put_line(out, "%*s%s %*s", AXIS_WIDTH, "", start.text,
 		 MAX(count - (int)strlen(start.text) - 1, 0),
 		 as_instant(report->profile->end_usec).text);
 }
@@ -95,7 +95,7 @@ static cause_list list_causes(struct report *report, const struct jump *jump)
 		if (growth->thread != jump->thread || growth->ts_usec < jump->from_usec ||
 		    growth->ts_usec >= jump->to_usec)
 			continue;
-		chain_id chain = digest_chain_of(&report->digest, growth->stack);
+		chain_id chain = function_table_chain_of(&report->functions, growth->stack);
 		uint32_t id = interner_add(&chains, &chain, sizeof chain);
 		array_extend(&causes, id);
 		struct cause *cause = &causes.items[id - 1];
@@ -109,20 +109,21 @@ static cause_list list_causes(struct report *report, const struct jump *jump)
 	return causes;
 }
 
-static void add_cause(struct grid *grid, const struct profile *profile, const struct cause *cause,
-		      uint64_t whole)
+static void add_cause(struct text_table *table, const struct profile *profile,
+		      const struct cause *cause, uint64_t whole)
 {
 	struct stack stack = catalog_stack(&profile->catalog, cause->stack);
 	for (uint32_t i = 0; i < MIN(stack.depth, FRAMES_OF_STACK); i++) {
-		grid_cell(grid, i ? "" : as_share(cause->bytes, whole).text);
-		grid_cellf(grid, "%s%s", i ? "  " : "",
-			   place_of_frame(&profile->catalog, stack.frames[i], false).function);
-		grid_location(grid, profile, stack.frames[i]);
+		text_table_cell(table, i ? "" : as_share(cause->bytes, whole).text);
+		text_table_cellf(
+			table, "%s%s", i ? "  " : "",
+			place_of_frame(&profile->catalog, stack.frames[i], false).function);
+		add_location_cell(table, profile, stack.frames[i]);
 	}
 	if (stack.depth > FRAMES_OF_STACK) {
-		grid_cell(grid, "");
-		grid_cellf(grid, "  (%u more)", stack.depth - FRAMES_OF_STACK);
-		grid_cell(grid, "");
+		text_table_cell(table, "");
+		text_table_cellf(table, "  (%u more)", stack.depth - FRAMES_OF_STACK);
+		text_table_cell(table, "");
 	}
 }
 
@@ -130,20 +131,20 @@ static void add_cause(struct grid *grid, const struct profile *profile, const st
 static void put_jump(struct report *report, const struct jump *jump)
 {
 	AUTO_FREE char *thread = thread_label(report->profile, jump->thread);
-	fputc('\n', report->page.file);
-	put_paragraph(&report->page, "Jump of %s from %s to %s in %s", as_bytes(jump->bytes).text,
+	fputc('\n', report->out.file);
+	put_paragraph(&report->out, "Jump of %s from %s to %s in %s", as_bytes(jump->bytes).text,
 		      as_instant(jump->from_usec).text,
 		      as_instant(roundup(jump->to_usec, USEC_PER_MSEC)).text, thread);
 
-	AUTO(grid_deinit) struct grid grid = {0};
-	grid_column(&grid, "Share", COLUMN_NUMBER);
-	grid_column(&grid, "Stack", COLUMN_FUNCTION);
-	grid_column(&grid, "Location", COLUMN_LOCATION);
+	AUTO(text_table_deinit) struct text_table table = {0};
+	text_table_column(&table, "Share", COLUMN_NUMBER);
+	text_table_column(&table, "Stack", COLUMN_FUNCTION);
+	text_table_column(&table, "Location", COLUMN_LOCATION);
 	AUTO_ARRAY cause_list causes = list_causes(report, jump);
 	for (size_t i = 0; i < MIN(causes.count, STACKS_OF_JUMP); i++)
 		if (i == 0 || causes.items[i].bytes >= jump->bytes / 100 * LEAST_SHARE_PERCENT)
-			add_cause(&grid, report->profile, &causes.items[i], jump->bytes);
-	put_grid(&report->page, &grid);
+			add_cause(&table, report->profile, &causes.items[i], jump->bytes);
+	put_text_table(&report->out, &table);
 }
 
 /* Unless asked for more, it leaves out jumps that are nothing beside the largest. */
@@ -166,11 +167,11 @@ void put_resident_memory(struct report *report)
 		if (resident_bytes(level) > resident_bytes(&highest))
 			highest = *level;
 	if (resident_bytes(&highest)) {
-		fputc('\n', report->page.file);
-		put_paragraph(&report->page, "Resident memory: at most %s, at %s",
+		fputc('\n', report->out.file);
+		put_paragraph(&report->out, "Resident memory: at most %s, at %s",
 			      as_bytes(resident_bytes(&highest)).text,
 			      as_instant(highest.ts_usec).text);
-		put_paragraph(&report->page, "  of which %s anonymous, %s file-backed, %s shared",
+		put_paragraph(&report->out, "  of which %s anonymous, %s file-backed, %s shared",
 			      as_bytes(highest.anonymous_bytes).text,
 			      as_bytes(highest.file_bytes).text,
 			      as_bytes(highest.shared_bytes).text);

@@ -45,27 +45,28 @@ static bool shows_waiting(const struct profile *profile)
 	return profile->mode == MODE_WALL && !profile_counts_bytes(profile);
 }
 
-static void add_cost_columns(struct grid *grid, const struct profile *profile)
+static void add_cost_columns(struct text_table *table, const struct profile *profile)
 {
-	grid_column(grid, profile_counts_bytes(profile) ? "Size" : "Running", COLUMN_NUMBER);
-	grid_column(grid, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
+	text_table_column(table, profile_counts_bytes(profile) ? "Size" : "Running", COLUMN_NUMBER);
+	text_table_column(table, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
 }
 
-static void add_cost_cells(struct grid *grid, const struct profile *profile,
+static void add_cost_cells(struct text_table *table, const struct profile *profile,
 			   const struct thread_cost *cost)
 {
 	uint64_t running = cost->amounts[STATE_RUNNING], waiting = cost->amounts[STATE_WAITING];
 	if (shows_waiting(profile)) {
-		grid_cell(grid, running ? as_time(running).text : "-");
-		grid_cell(grid, waiting ? as_time(waiting).text : "-");
+		text_table_cell(table, running ? as_time(running).text : "-");
+		text_table_cell(table, waiting ? as_time(waiting).text : "-");
 	} else {
-		grid_cell(grid, as_amount(profile, running + waiting).text);
-		grid_cell(grid, as_share(running + waiting, profile_total(profile)).text);
+		text_table_cell(table, as_amount(profile, running + waiting).text);
+		text_table_cell(table, as_share(running + waiting, profile_total(profile)).text);
 	}
 }
 
 /* What a thread spent most on: a function, with the system call if it waited in one. */
-static void add_main_activity(struct grid *grid, const struct profile *profile, thread_id thread)
+static void add_main_activity(struct text_table *table, const struct profile *profile,
+			      thread_id thread)
 {
 	const struct catalog *catalog = &profile->catalog;
 	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
@@ -90,43 +91,45 @@ static void add_main_activity(struct grid *grid, const struct profile *profile, 
 	}
 	const char *function = place_of_frame(catalog, best_frame, false).function;
 	if (best_syscall)
-		grid_cellf(grid, "%s from %s", catalog_string(catalog, best_syscall), function);
+		text_table_cellf(table, "%s from %s", catalog_string(catalog, best_syscall),
+				 function);
 	else
-		grid_cell(grid, function);
+		text_table_cell(table, function);
 }
 
-static void put_table(struct report *report, const char *title, const struct grid *grid,
+static void put_table(struct report *report, const char *title, const struct text_table *table,
 		      size_t count)
 {
-	fputc('\n', report->page.file);
-	put_paragraph(&report->page, "%s: %s", title, as_count(count).text);
-	put_grid(&report->page, grid);
+	fputc('\n', report->out.file);
+	put_paragraph(&report->out, "%s: %s", title, as_count(count).text);
+	put_text_table(&report->out, table);
 }
 
 static void put_processes(struct report *report, const thread_cost_list *processes)
 {
 	const struct profile *profile = report->profile;
 	bool several_origins = profile->origins.count > 1;
-	AUTO(grid_deinit) struct grid grid = {0};
-	grid_column(&grid, "PID", COLUMN_NUMBER);
-	add_cost_columns(&grid, profile);
+	AUTO(text_table_deinit) struct text_table table = {0};
+	text_table_column(&table, "PID", COLUMN_NUMBER);
+	add_cost_columns(&table, profile);
 	if (several_origins)
-		grid_column(&grid, "Host", COLUMN_TEXT);
-	grid_column(&grid, "Command", COLUMN_TEXT);
+		text_table_column(&table, "Host", COLUMN_TEXT);
+	text_table_column(&table, "Command", COLUMN_TEXT);
 	size_t shown = MIN(processes->count, report_limit(report, PROCESS_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
 			profile_thread(profile, processes->items[i].thread);
-		grid_cellf(&grid, "%d", thread->pid);
-		add_cost_cells(&grid, profile, &processes->items[i]);
+		text_table_cellf(&table, "%d", thread->pid);
+		add_cost_cells(&table, profile, &processes->items[i]);
 		if (several_origins)
-			grid_cell(&grid,
-				  profile_string(profile,
-						 profile->origins.items[thread->origin].host));
-		grid_cell(&grid, profile_string(profile,
-						thread->command ? thread->command : thread->name));
+			text_table_cell(
+				&table,
+				profile_string(profile,
+					       profile->origins.items[thread->origin].host));
+		text_table_cell(&table, profile_string(profile, thread->command ? thread->command
+										: thread->name));
 	}
-	put_table(report, "Processes", &grid, processes->count);
+	put_table(report, "Processes", &table, processes->count);
 	put_remainder(report, processes->count, shown, "process");
 }
 
@@ -137,25 +140,25 @@ void put_threads(struct report *report)
 	AUTO_ARRAY thread_cost_list processes = rank(profile, true);
 	if (!threads.count)
 		return;
-	AUTO(grid_deinit) struct grid grid = {0};
+	AUTO(text_table_deinit) struct text_table table = {0};
 	if (processes.count > 1)
-		grid_column(&grid, "PID", COLUMN_NUMBER);
-	grid_column(&grid, "TID", COLUMN_NUMBER);
-	add_cost_columns(&grid, profile);
-	grid_column(&grid, "Name", COLUMN_TEXT);
-	grid_column(&grid, "Mostly in", COLUMN_FUNCTION);
+		text_table_column(&table, "PID", COLUMN_NUMBER);
+	text_table_column(&table, "TID", COLUMN_NUMBER);
+	add_cost_columns(&table, profile);
+	text_table_column(&table, "Name", COLUMN_TEXT);
+	text_table_column(&table, "Mostly in", COLUMN_FUNCTION);
 	size_t shown = MIN(threads.count, report_limit(report, THREAD_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
 			profile_thread(profile, threads.items[i].thread);
 		if (processes.count > 1)
-			grid_cellf(&grid, "%d", thread->pid);
-		grid_cellf(&grid, "%d", thread->tid);
-		add_cost_cells(&grid, profile, &threads.items[i]);
-		grid_cell(&grid, profile_string(profile, thread->name));
-		add_main_activity(&grid, profile, threads.items[i].thread);
+			text_table_cellf(&table, "%d", thread->pid);
+		text_table_cellf(&table, "%d", thread->tid);
+		add_cost_cells(&table, profile, &threads.items[i]);
+		text_table_cell(&table, profile_string(profile, thread->name));
+		add_main_activity(&table, profile, threads.items[i].thread);
 	}
-	put_table(report, "Threads", &grid, threads.count);
+	put_table(report, "Threads", &table, threads.count);
 	put_remainder(report, threads.count, shown, "thread");
 	if (processes.count > 1)
 		put_processes(report, &processes);

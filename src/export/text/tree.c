@@ -38,10 +38,12 @@ static void tree_deinit(struct tree *tree)
 	array_deinit(&tree->nodes);
 }
 
-static void add_stack(struct tree *tree, struct digest *digest, stack_id id, uint64_t amount)
+static void add_stack(struct tree *tree, struct function_table *functions, stack_id id,
+		      uint64_t amount)
 {
-	struct stack stack = catalog_stack(&digest->profile->catalog, id);
-	struct chain chain = digest_chain(digest, digest_chain_of(digest, id));
+	struct stack stack = catalog_stack(&functions->profile->catalog, id);
+	struct call_chain chain =
+		function_table_chain(functions, function_table_chain_of(functions, id));
 	uint32_t parent = 0;
 	for (uint32_t i = chain.depth; i-- > 0;) {
 		uint32_t key[] = {parent, chain.places[i]};
@@ -89,7 +91,7 @@ static void fold(struct tree *tree, uint64_t total, size_t limit)
 
 struct printer {
 	struct report *report;
-	struct grid grid;
+	struct text_table table;
 	uint64_t total;
 	uint32_t levels; /* after this many the indentation starts again */
 	bool wraps;	 /* it does, so rows give their depth */
@@ -98,23 +100,23 @@ struct printer {
 static void add_row(struct printer *printer, uint64_t total, uint64_t self, uint32_t level,
 		    const char *name)
 {
-	struct grid *grid = &printer->grid;
+	struct text_table *table = &printer->table;
 	int indent = (int)(level % printer->levels) * INDENT;
-	grid_cell(grid, as_share(total, printer->total).text);
-	grid_cell(grid, as_share(self, printer->total).text);
+	text_table_cell(table, as_share(total, printer->total).text);
+	text_table_cell(table, as_share(self, printer->total).text);
 	if (printer->wraps)
-		grid_cellf(grid, "%u", level);
-	grid_cellf(grid, "%*s%s", indent, "", name);
+		text_table_cellf(table, "%u", level);
+	text_table_cellf(table, "%*s%s", indent, "", name);
 }
 
 static void add_node(struct printer *printer, const struct node *node)
 {
 	add_row(printer, node->total, node->self, node->depth - 1,
-		digest_place(&printer->report->digest, node->place)->function);
+		function_table_place(&printer->report->functions, node->place)->function);
 	if (node->frame)
-		grid_location(&printer->grid, printer->report->profile, node->frame);
+		add_location_cell(&printer->table, printer->report->profile, node->frame);
 	else
-		grid_cell(&printer->grid, "");
+		text_table_cell(&printer->table, "");
 }
 
 static void add_folded(struct printer *printer, const struct node *parent)
@@ -124,7 +126,7 @@ static void add_folded(struct printer *printer, const struct node *parent)
 	char name[64];
 	snprintf(name, sizeof name, "(%u folded)", parent->folded);
 	add_row(printer, parent->folded_amount, 0, parent->depth, name);
-	grid_cell(&printer->grid, "");
+	text_table_cell(&printer->table, "");
 }
 
 /* A loop, not recursion: a stack may be deeper than ours can be. */
@@ -154,26 +156,26 @@ void put_tree(struct report *report, const struct section *section)
 		const struct profile_entry *entry = profile_entry(profile, row);
 		uint64_t amount = scope_amount(&section->scope, profile, entry);
 		if (amount)
-			add_stack(&tree, &report->digest, entry->activity.stack, amount);
+			add_stack(&tree, &report->functions, entry->activity.stack, amount);
 	}
 	fold(&tree, section->total, report_limit(report, 0));
 
-	int width = report->page.width;
+	int width = report->out.width;
 	struct printer printer = {
 		.report = report,
 		.total = section->total,
 		.levels = width ? MAX((width - WIDTH_BESIDE_INDENT) / INDENT, FEWEST_LEVELS)
 				: LEVELS_WITHOUT_WIDTH,
 	};
-	grid_column(&printer.grid, "Total", COLUMN_NUMBER);
-	grid_column(&printer.grid, "Self", COLUMN_NUMBER);
+	text_table_column(&printer.table, "Total", COLUMN_NUMBER);
+	text_table_column(&printer.table, "Self", COLUMN_NUMBER);
 	printer.wraps = tree.depth >= printer.levels;
 	if (printer.wraps)
-		grid_column(&printer.grid, "Depth", COLUMN_NUMBER);
-	grid_column(&printer.grid, "Function", COLUMN_FUNCTION);
-	grid_column(&printer.grid, "Location", COLUMN_LOCATION);
+		text_table_column(&printer.table, "Depth", COLUMN_NUMBER);
+	text_table_column(&printer.table, "Function", COLUMN_FUNCTION);
+	text_table_column(&printer.table, "Location", COLUMN_LOCATION);
 	add_nodes(&printer, tree.nodes.items);
 	put_section_title(report, section);
-	put_grid(&report->page, &printer.grid);
-	grid_deinit(&printer.grid);
+	put_text_table(&report->out, &printer.table);
+	text_table_deinit(&printer.table);
 }

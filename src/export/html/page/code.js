@@ -79,10 +79,10 @@ export class Code {
 
   /**
    * @param {Pick<Func, "name" | "path" | "module" | "kind">} described
-   * @param {string} home what tells it from others of its name
+   * @param {string} qualifier what tells it from others of its name
    */
-  addFunc(described, home) {
-    const identity = `${described.name}\n${home}`;
+  addFunc(described, qualifier) {
+    const identity = `${described.name}\n${qualifier}`;
     let func = this.#byIdentity.get(identity);
     if (!func) {
       let key = hashOf(identity).toString(36);
@@ -108,9 +108,9 @@ export class Code {
       const name = (strings[table.name[row]] || "[unknown]") + suffix;
       const path = strings[table.path[row]];
       // Between recordings, as in `sprof report --diff`, folders and native files may differ.
-      const looseHome = suffix || kind.interpreted ? baseName(path) : "";
+      const portableQualifier = suffix || kind.interpreted ? baseName(path) : "";
       const func = this.addFunc({ name, path, module: strings[table.module[row]], kind },
-        this.compares ? looseHome : path);
+        this.compares ? portableQualifier : path);
       this.frames.push({ func, line, kind });
       this.#usedKinds.add(kind);
     });

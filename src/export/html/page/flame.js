@@ -13,7 +13,7 @@ import { hideTip, showTip, spokenTip } from "./tooltip.js";
 
 /**
  * The children of a box's node that are too narrow to draw, side by side.
- * @typedef {Box & {count: number}} Crowd
+ * @typedef {Box & {count: number}} Remainder
  */
 
 const FRAME_HEIGHT = 19;
@@ -21,40 +21,40 @@ const NARROWEST_FRAME = 1;
 const NARROWEST_LABEL = 24;
 const WAITING_VIVIDNESS = 0.38;
 const UNMATCHED_VIVIDNESS = 0.15;
-const CROWD_VIVIDNESS = 0.3;
+const REMAINDER_VIVIDNESS = 0.3;
 const LINES_IN_TIP = 3;
 
 /**
- * The boxes and crowds by depth. The zoomed node and those above it each fill a row.
+ * The boxes and remainders by depth. The zoomed node and those above it each fill a row.
  * @param {CallNode} zoomed
  * @param {number} width
  */
 function layOutFlame(zoomed, width) {
   /** @type {Box[][]} */
   const rows = [];
-  /** @type {Crowd[][]} */
-  const crowds = [];
+  /** @type {Remainder[][]} */
+  const remainders = [];
   for (let node = /** @type {CallNode | undefined} */ (zoomed); node; node = node.parent) {
     rows[node.depth] = [{ node, x: 0, width }];
   }
   const scale = width / zoomed.cost.weight;
   for (let depth = zoomed.depth; depth < rows.length; depth++) {
     for (const { node, x } of rows[depth]) {
-      const crowd = { node, x, width: 0, count: 0 };
+      const remainder = { node, x, width: 0, count: 0 };
       for (const child of node.children) {
-        const box = { node: child, x: crowd.x, width: child.cost.weight * scale };
+        const box = { node: child, x: remainder.x, width: child.cost.weight * scale };
         if (box.width < NARROWEST_FRAME) {
-          crowd.width += box.width;
-          crowd.count++;
+          remainder.width += box.width;
+          remainder.count++;
         } else {
           (rows[depth + 1] ??= []).push(box);
-          crowd.x += box.width;
+          remainder.x += box.width;
         }
       }
-      if (crowd.width >= NARROWEST_FRAME) (crowds[depth + 1] ??= []).push(crowd);
+      if (remainder.width >= NARROWEST_FRAME) (remainders[depth + 1] ??= []).push(remainder);
     }
   }
-  return { rows, crowds };
+  return { rows, remainders };
 }
 
 /**
@@ -108,17 +108,17 @@ export class Flame {
   draw() {
     const { scene, surface } = this;
     const zoomed = this.#zoomed;
-    const { rows, crowds } = layOutFlame(zoomed, surface.scroller.clientWidth);
-    const context = surface.begin(Math.max(rows.length, crowds.length) * FRAME_HEIGHT);
+    const { rows, remainders } = layOutFlame(zoomed, surface.scroller.clientWidth);
+    const context = surface.begin(Math.max(rows.length, remainders.length) * FRAME_HEIGHT);
     const cursor = scene.tree.descend(this.#cursor);
-    const look = { ink: themeColor("frame-text"), outline: themeColor("text"), cursor };
+    const style = { ink: themeColor("frame-text"), outline: themeColor("text"), cursor };
     this.#rows = rows;
 
     const first = Math.floor(surface.top / FRAME_HEIGHT);
     for (let depth = first; depth * FRAME_HEIGHT < surface.bottom; depth++) {
       context.globalAlpha = depth < zoomed.depth ? 0.55 : 1;
-      for (const box of rows[depth] ?? []) this.#drawBox(box, look);
-      for (const crowd of crowds[depth] ?? []) this.#drawCrowd(crowd, look.ink);
+      for (const box of rows[depth] ?? []) this.#drawBox(box, style);
+      for (const remainder of remainders[depth] ?? []) this.#drawRemainder(remainder, style.ink);
     }
 
     if (this.#shownZoom !== scene.state.zoom) {
@@ -132,7 +132,7 @@ export class Flame {
 
   /**
    * @param {Box} box
-   * @param {{ink: string, outline: string, cursor: CallNode}} look
+   * @param {{ink: string, outline: string, cursor: CallNode}} style
    */
   #drawBox({ node, x, width }, { ink, outline, cursor }) {
     const { context } = this.surface;
@@ -153,14 +153,14 @@ export class Flame {
   }
 
   /**
-   * Left blank, their time would look like their caller's own.
-   * @param {Crowd} crowd
+   * Left blank, their time would style like their caller's own.
+   * @param {Remainder} remainder
    * @param {string} ink
    */
-  #drawCrowd({ node, x, width, count }, ink) {
+  #drawRemainder({ node, x, width, count }, ink) {
     const { context } = this.surface;
     const y = (node.depth + 1) * FRAME_HEIGHT;
-    context.fillStyle = frameColor(this.scene.code.markerKind, CROWD_VIVIDNESS);
+    context.fillStyle = frameColor(this.scene.code.markerKind, REMAINDER_VIVIDNESS);
     context.fillRect(x, y, width - Math.min(1, width / 4), FRAME_HEIGHT - 1);
     if (width < 2 * NARROWEST_LABEL) return;
     context.fillStyle = ink;

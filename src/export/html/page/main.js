@@ -14,7 +14,7 @@ import { hideTip } from "./tooltip.js";
 import { unpackRecordings } from "./unpack.js";
 
 /** A state that lasts this long becomes a step in the browser's history. */
-const SETTLE_MSEC = 250;
+const HISTORY_DELAY_MSEC = 250;
 
 class Viewer {
   #pendingFrame = 0;
@@ -53,7 +53,7 @@ class Viewer {
     this.scene.state = { ...this.scene.state, ...change };
     if (!this.#pendingFrame) this.#pendingFrame = requestAnimationFrame(() => this.draw());
     clearTimeout(this.#pendingAddress);
-    this.#pendingAddress = setTimeout(() => this.#writeAddress(), SETTLE_MSEC);
+    this.#pendingAddress = setTimeout(() => this.#writeAddress(), HISTORY_DELAY_MSEC);
   }
 
   #writeAddress() {
@@ -87,8 +87,8 @@ class Viewer {
     if (state.range || state.thread || (hasStates && state.state)) {
       return `There ${state.metric === "samples" ? "are" : "is"} ${what} in this selection.`;
     }
-    const narrowed = thread || onlyState || recording.isCut;
-    return `This profile holds ${what}${narrowed ? " under the options it was written with" : ""}.`;
+    const filtered = thread || onlyState || recording.isCut;
+    return `This profile holds ${what}${filtered ? " under the options it was written with" : ""}.`;
   }
 
   draw() {

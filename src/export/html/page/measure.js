@@ -16,15 +16,15 @@ import { STATES, WAITING, threadMatches } from "./recording.js";
  */
 
 /**
- * @typedef {object} Tally
+ * @typedef {object} Totals
  * @property {Float64Array} amounts by activity id
  * @property {Float64Array} samples by activity id
  * @property {Range} [rounded] what was counted, if windows did not end where the range does
  * @property {number} [peakTime]
  */
 
-/** Windows end a little after round times, so an overlap under 1/SLIVER does not count. */
-const SLIVER = 20;
+/** Windows end a little after round times, so an overlap under 1/MIN_OVERLAP_DIVISOR does not count. */
+const MIN_OVERLAP_DIVISOR = 20;
 
 export class Cost {
   /** Microseconds or bytes. */
@@ -80,17 +80,17 @@ function samplesAtEdge({ start, length, samples, timed }, row, { from, to }) {
       Math.max(0, Math.ceil((from - start[row]) / interval));
   }
   const overlap = Math.min(start[row] + length[row], to) - Math.max(start[row], from);
-  return overlap < Math.floor(Math.min(length[row], to - from) / SLIVER) ? 0 : samples[row];
+  return overlap < Math.floor(Math.min(length[row], to - from) / MIN_OVERLAP_DIVISOR) ? 0 : samples[row];
 }
 
 /**
  * Counts the spans that lie within the range, and returns the rows of those that lie across an
  * edge of it. This loop decides how fast a drag is.
- * @param {Tally} tally
+ * @param {Totals} totals
  * @param {Recording["spans"]} spans
  * @param {Range} range
  */
-function tallyWithin({ amounts, samples: counts }, spans, { from, to }) {
+function addSpansWithin({ amounts, samples: counts }, spans, { from, to }) {
   const { start, length, activity, usec, samples } = spans;
   const across = [];
   for (let row = 0; row < start.length; row++) {
@@ -106,31 +106,31 @@ function tallyWithin({ amounts, samples: counts }, spans, { from, to }) {
 }
 
 /**
- * @param {Tally} tally
+ * @param {Totals} totals
  * @param {Recording} recording
  * @param {Range} range
  */
-function tallySamples(tally, { spans, extent }, range) {
+function addSamples(totals, { spans, extent }, range) {
   const { start, length, activity, usec, samples, timed } = spans;
-  for (const row of tallyWithin(tally, spans, range)) {
+  for (const row of addSpansWithin(totals, spans, range)) {
     const taken = samplesAtEdge(spans, row, range);
-    tally.amounts[activity[row]] += (taken * usec[row]) / samples[row];
-    tally.samples[activity[row]] += taken;
+    totals.amounts[activity[row]] += (taken * usec[row]) / samples[row];
+    totals.samples[activity[row]] += taken;
     if (timed[row]) continue;
     // An edge of the range moves out to the far side of a window that counts, else to the near.
     const end = start[row] + length[row];
-    tally.rounded ??= { from: range.from, to: Math.min(range.to, extent.to) };
-    if (start[row] < range.from) tally.rounded.from = taken ? start[row] : end;
-    if (end > range.to) tally.rounded.to = taken ? end : start[row];
+    totals.rounded ??= { from: range.from, to: Math.min(range.to, extent.to) };
+    if (start[row] < range.from) totals.rounded.from = taken ? start[row] : end;
+    if (end > range.to) totals.rounded.to = taken ? end : start[row];
   }
 }
 
 /**
- * @param {Tally} tally
+ * @param {Totals} totals
  * @param {{activity: Float64Array, bytes: Float64Array}} table
  * @param {(row: number) => boolean} counts
  */
-function tallyBytes({ amounts }, { activity, bytes }, counts) {
+function addBytes({ amounts }, { activity, bytes }, counts) {
   for (let row = 0; row < bytes.length; row++) {
     if (counts(row)) amounts[activity[row]] += bytes[row];
   }
@@ -140,35 +140,35 @@ function tallyBytes({ amounts }, { activity, bytes }, counts) {
  * @param {Recording} recording
  * @param {Filter} filter
  */
-function tallyActivities(recording, filter) {
+function totalsByActivity(recording, filter) {
   const { growth, heap, bounds, extent } = recording;
   const { start, end, carried, atExit } = heap.blocks;
   const range = filter.range ?? bounds;
   const { from, to } = range;
   const size = recording.activities.stack.length + 1;
-  /** @type {Tally} */
-  const tally = { amounts: new Float64Array(size), samples: new Float64Array(size) };
+  /** @type {Totals} */
+  const totals = { amounts: new Float64Array(size), samples: new Float64Array(size) };
 
   if (filter.metric === "samples") {
-    tallySamples(tally, recording, range);
-    if (!filter.range && recording.about.rounded) tally.rounded = extent;
+    addSamples(totals, recording, range);
+    if (!filter.range && recording.about.rounded) totals.rounded = extent;
   } else if (filter.metric === "rss") {
-    tallyBytes(tally, growth, (row) => growth.time[row] >= from && growth.time[row] < to);
+    addBytes(totals, growth, (row) => growth.time[row] >= from && growth.time[row] < to);
   } else if (filter.metric === "alloc") {
-    tallyBytes(tally, heap.blocks, (row) => !carried[row] && start[row] >= from && start[row] < to);
+    addBytes(totals, heap.blocks, (row) => !carried[row] && start[row] >= from && start[row] < to);
   } else if (filter.metric === "live") {
     const toTheEnd = to >= extent.to && bounds.to > extent.to;
-    tallyBytes(tally, heap.blocks, (row) =>
+    addBytes(totals, heap.blocks, (row) =>
       start[row] < to && (end[row] >= to || (toTheEnd && atExit[row] === 1)));
   } else {
     const times = heap.peakTimes(range);
-    if (times.length === 1) tally.peakTime = times[0];
-    tallyBytes(tally, heap.blocks, (row) => {
+    if (times.length === 1) totals.peakTime = times[0];
+    addBytes(totals, heap.blocks, (row) => {
       const instant = times[heap.blocks.recording[row]];
       return start[row] <= instant && instant < end[row];
     });
   }
-  return tally;
+  return totals;
 }
 
 /**
@@ -177,7 +177,7 @@ function tallyActivities(recording, filter) {
  * @param {boolean} isBaseline
  */
 function measureRecording(recording, filter, isBaseline) {
-  const { amounts, samples, rounded, peakTime } = tallyActivities(recording, filter);
+  const { amounts, samples, rounded, peakTime } = totalsByActivity(recording, filter);
   const { activities: { thread, stack, state }, threads, stacks } = recording;
   const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
   const keptStates = STATES.map((word) => !filter.state || word === filter.state);

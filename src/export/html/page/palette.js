@@ -28,9 +28,9 @@ function tint(strength, chroma, hue) {
 export function frameColor(kind, vividness, func) {
   const { hue, chroma } = kind;
   const spread = (/** @type {string} */ text) => (func ? (hashOf(text) % 17) / 8 - 1 : 0);
-  const home = (kind.interpreted ? func?.path : func?.module) ?? "";
+  const file = (kind.interpreted ? func?.path : func?.module) ?? "";
   const strength = vividness * (1 + 0.16 * spread(func?.name ?? ""));
-  return tint(strength, chroma * vividness, hue + 11 * spread(home));
+  return tint(strength, chroma * vividness, hue + 11 * spread(file));
 }
 
 /** @param {number} change from -1, for what has vanished, to 1, for what is new */

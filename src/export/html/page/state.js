@@ -5,7 +5,7 @@ import { STATES } from "./recording.js";
 /** @typedef {import("./recording.js").Range} Range */
 
 /**
- * @typedef {object} Looks
+ * @typedef {object} Display
  * @property {Range | null} window the part of the timeline that is shown
  * @property {string} search
  * @property {string} selected a function's key
@@ -17,7 +17,7 @@ import { STATES } from "./recording.js";
  * @property {boolean} allThreads
  */
 
-/** @typedef {import("./measure.js").Filter & Looks} State */
+/** @typedef {import("./measure.js").Filter & Display} State */
 /** @typedef {(change: Partial<State>) => void} Update */
 
 const RANGE_KEYS = /** @type {const} */ (["range", "window"]);
