@@ -129,7 +129,9 @@ bool image_is_jit(const struct image *image)
 
 struct jit_owner image_jit_owner(const struct image *image)
 {
-	return image->read_jit_owner(image->pid);
+	struct jit_owner owner = {image->pid, UNKNOWN_UID};
+	image->read_jit_owner(image->pid, &owner.inner_pid, &owner.uid);
+	return owner;
 }
 
 const char *image_build_id(const struct image *image)

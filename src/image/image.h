@@ -19,7 +19,8 @@ struct jit_owner {
 	uid_t uid;	 /* of the files that it creates, or UNKNOWN_UID */
 };
 
-typedef struct jit_owner jit_owner_reader(pid_t pid);
+/* Leaves alone what it cannot find out. */
+typedef void jit_owner_reader(pid_t pid, pid_t *inner_pid, uid_t *uid);
 
 /*
  * `pid` is a process that maps the image: debug files are also looked for under its root. The

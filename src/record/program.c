@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "record/python_layer.h"
 #include "target/access.h"
+#include "target/live_mappings.h"
 #include "target/perf_ring.h"
 #include "target/procfs.h"
 
@@ -148,7 +149,8 @@ static bool identify(struct sampler *sampler, struct thread *thread)
 	    memcmp(canary, process->canary, sizeof canary) == 0)
 		return true;
 
-	struct address_space *space = address_space_create(sampler->images, process->pid);
+	struct address_space *space =
+		address_space_create(sampler->images, live_mappings_create(process->pid));
 	if (!address_space_refresh(space, tid)) {
 		address_space_destroy(space);
 		return false;

@@ -1,8 +1,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/pid_namespace.h"
-#include "target/procfs.h"
+#include "target/kernel.h"
 #include "unwind/libunwind_step.h"
 #include "unwind/regions.h"
 
@@ -15,7 +14,7 @@ enum { WALK_LISTING_SHARE = 50, IDLE_LISTING_SHARE = 2000 };
 
 struct address_space {
 	struct image_pool *pool;
-	pid_t pid;
+	struct mapping_source *source;
 	struct image *jit_image;
 	ARRAY(struct region) regions;
 	ARRAY(struct code_region) published;
@@ -28,26 +27,18 @@ struct address_space {
 
 	int64_t walk_began_at;
 	ARRAY(struct region *) unconfirmed;
+	ARRAY(struct mapping_query) queries;
 
 	struct libunwind_session *libunwind;
 };
 
-static struct jit_owner read_jit_owner(pid_t pid)
-{
-	struct jit_owner owner = {pid_namespace_inner_id(pid), UNKNOWN_UID};
-	AUTO_FREE char *status = procfs_read(NULL, "%d/status", pid);
-	/* The fourth id is the one that owns new files. */
-	char *uids = (char *)procfs_status_text(status, "Uid");
-	for (int i = 0; uids && i < 4; i++)
-		owner.uid = (uid_t)strtoul(uids, &uids, 10);
-	return owner;
-}
-
-struct address_space *address_space_create(struct image_pool *pool, pid_t pid)
+struct address_space *address_space_create(struct image_pool *pool, struct mapping_source *source)
 {
 	struct address_space *space = xcalloc(1, sizeof *space);
-	*space = (struct address_space){
-		.pool = pool, .pid = pid, .jit_image = image_for_jit(pid, read_jit_owner)};
+	*space =
+		(struct address_space){.pool = pool,
+				       .source = source,
+				       .jit_image = image_for_jit(source->pid, source->read_owner)};
 	return space;
 }
 
@@ -66,7 +57,9 @@ void address_space_destroy(struct address_space *space)
 		return;
 	drop_regions(space);
 	array_deinit(&space->unconfirmed);
+	array_deinit(&space->queries);
 	image_release(space->jit_image);
+	space->source->destroy(space->source);
 	free(space);
 }
 
@@ -104,16 +97,10 @@ static struct region *unchanged_region(const struct address_space *space,
 	return same_extent ? region : NULL;
 }
 
-static bool has_ended(pid_t tid)
-{
-	AUTO_FREE char *sizes = procfs_read(NULL, "%d/statm", tid);
-	return !sizes || sizes[0] == '0';
-}
-
-static struct region open_region(struct address_space *space, struct module_source *source,
+static struct region open_region(struct address_space *space, struct module_search *search,
 				 const struct mapping *mapping)
 {
-	struct module *module = module_acquire(space->pool, source, mapping);
+	struct module *module = module_acquire(space->pool, search, mapping);
 	struct region region = {
 		.mapping = *mapping,
 		.bias = module ? module_bias(module, mapping) : 0,
@@ -123,7 +110,8 @@ static struct region open_region(struct address_space *space, struct module_sour
 	};
 	region.mapping.name = NULL;
 	if ((module || mapping->inode) && !image_elf(region.image))
-		region.needs_reopening = has_ended(source->tid);
+		region.needs_reopening =
+			space->source->thread_has_ended(space->source, search->tid);
 	return region;
 }
 
@@ -145,12 +133,13 @@ static void note_unloading(struct address_space *space, const struct mapping_lis
 static void replace_regions(struct address_space *space, pid_t tid, const struct mapping_list *list)
 {
 	note_unloading(space, list);
-	AUTO(module_source_deinit) struct module_source source = {.pid = space->pid, .tid = tid};
+	AUTO(module_search_deinit)
+	struct module_search search = {.source = space->source, .tid = tid};
 	AUTO_ARRAY ARRAY(struct region) regions = {0};
 	for (size_t i = 0; i < list->mappings.count; i++) {
 		const struct mapping *mapping = &list->mappings.items[i];
 		struct region *old = unchanged_region(space, mapping);
-		array_push(&regions, old ? *old : open_region(space, &source, mapping));
+		array_push(&regions, old ? *old : open_region(space, &search, mapping));
 		if (old)
 			old->module = NULL;
 	}
@@ -173,24 +162,20 @@ static bool is_up_to_date(const struct address_space *space, const struct mappin
 	return list->mappings.count == space->regions.count;
 }
 
-/* In KiB, or 0. It leaves out writable code, which walks find for themselves. */
-static int64_t read_code_size(pid_t tid)
+/* It leaves out writable code, which walks find for themselves. */
+static int64_t read_code_size(const struct address_space *space, pid_t tid)
 {
-	AUTO_FREE char *status = procfs_read(NULL, "%d/status", tid);
-	return status ? MAX(procfs_status_number(status, "VmExe") +
-				    procfs_status_number(status, "VmLib"),
-			    0)
-		      : 0;
+	return space->source->code_size(space->source, tid);
 }
 
 static bool list_regions(struct address_space *space, pid_t tid)
 {
-	space->code_size = space->listing_nsec > SLOW_LISTING_NSEC ? read_code_size(tid) : 0;
-	space->listed_at = now_nsec();
-	int64_t cpu_before = clock_nsec(CLOCK_THREAD_CPUTIME_ID);
+	space->code_size = space->listing_nsec > SLOW_LISTING_NSEC ? read_code_size(space, tid) : 0;
+	space->listed_at = kernel_now();
+	int64_t cpu_before = kernel_clock_nsec(CLOCK_THREAD_CPUTIME_ID);
 	AUTO(mapping_list_deinit) struct mapping_list list = {0};
-	bool readable = mapping_list_read(&list, tid, MAPPINGS_OF_CODE);
-	space->listing_nsec = clock_nsec(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+	bool readable = space->source->list(space->source, tid, MAPPINGS_OF_CODE, &list);
+	space->listing_nsec = kernel_clock_nsec(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 	if (!readable)
 		return false;
 
@@ -203,13 +188,13 @@ static bool list_regions(struct address_space *space, pid_t tid)
 
 static bool can_afford_listing(const struct address_space *space, int share)
 {
-	return now_nsec() - space->listed_at >= space->listing_nsec * share;
+	return kernel_now() - space->listed_at >= space->listing_nsec * share;
 }
 
 bool address_space_refresh(struct address_space *space, pid_t tid)
 {
 	if (space->code_size > 0 && !can_afford_listing(space, IDLE_LISTING_SHARE) &&
-	    read_code_size(tid) == space->code_size)
+	    read_code_size(space, tid) == space->code_size)
 		return true;
 	return list_regions(space, tid);
 }
@@ -227,7 +212,7 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 
 void address_space_begin_walk(struct address_space *space)
 {
-	space->walk_began_at = now_nsec();
+	space->walk_began_at = kernel_now();
 }
 
 const struct region *address_space_find(struct address_space *space, uint64_t address)
@@ -241,51 +226,55 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 	return region;
 }
 
-enum verdict { STANDS, OUT_OF_DATE, CANNOT_ASK };
+enum validity { REGIONS_VALID, REGIONS_STALE, REGIONS_UNVERIFIABLE };
 
 /*
- * A region that has merely gone stands, as do those of a process that has: a stack that leads
- * through it was copied while it was there.
+ * A region that was unmapped and not replaced stays valid, as do those of a process that has
+ * ended: a stack that leads through it was copied while it was there.
  */
-static enum verdict ask_kernel(struct address_space *space, pid_t tid, uint64_t stray_address)
+static enum validity query_regions(struct address_space *space, pid_t tid, uint64_t stray_address)
 {
-	AUTO_CLOSE int maps_fd = procfs_open("%d/maps", tid);
-	if (maps_fd < 0)
-		return STANDS;
-	struct mapping mapping;
-	enum mapping_answer answer =
-		stray_address ? mapping_query(maps_fd, stray_address, &mapping) : MAPPING_ABSENT;
-	if (answer == MAPPING_FOUND)
-		return OUT_OF_DATE;
+	space->queries.count = 0;
+	if (stray_address)
+		array_push(&space->queries, (struct mapping_query){.address = stray_address});
+	array_for_each (region, &space->unconfirmed)
+		array_push(&space->queries,
+			   (struct mapping_query){.address = (*region)->address_to_confirm});
+	if (!space->source->query(space->source, tid, space->queries.items, space->queries.count))
+		return REGIONS_VALID;
+
+	const struct mapping_query *query = space->queries.items;
+	if (stray_address && query++->answer == MAPPING_FOUND)
+		return REGIONS_STALE;
 	array_for_each (region, &space->unconfirmed) {
-		answer = mapping_query(maps_fd, (*region)->address_to_confirm, &mapping);
-		if (answer == MAPPING_FOUND && !still_holds(*region, &mapping))
-			return OUT_OF_DATE;
-		if (answer != MAPPING_ABSENT)
+		if (query->answer == MAPPING_FOUND && !still_holds(*region, &query->mapping))
+			return REGIONS_STALE;
+		if (query->answer != MAPPING_ABSENT)
 			(*region)->confirmed_at = space->walk_began_at;
+		query++;
 	}
-	return answer == MAPPING_CANNOT_ASK ? CANNOT_ASK : STANDS;
+	return query[-1].answer == MAPPING_CANNOT_ASK ? REGIONS_UNVERIFIABLE : REGIONS_VALID;
 }
 
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address)
 {
 	if (space->unconfirmed.count == 0 && !stray_address)
 		return true;
-	enum verdict verdict = ask_kernel(space, tid, stray_address);
+	enum validity validity = query_regions(space, tid, stray_address);
 	array_for_each (region, &space->unconfirmed)
 		(*region)->address_to_confirm = 0;
 	space->unconfirmed.count = 0;
 
 	uint64_t generation = space->generation;
-	if (verdict == OUT_OF_DATE ||
-	    (verdict == CANNOT_ASK && can_afford_listing(space, WALK_LISTING_SHARE)))
+	if (validity == REGIONS_STALE ||
+	    (validity == REGIONS_UNVERIFIABLE && can_afford_listing(space, WALK_LISTING_SHARE)))
 		list_regions(space, tid);
 	return generation == space->generation;
 }
 
 struct libunwind_session *address_space_libunwind(struct address_space *space)
 {
-	if (!space->libunwind)
+	if (!space->libunwind && space->source->is_live)
 		space->libunwind = libunwind_session_create();
 	return space->libunwind;
 }

@@ -20,8 +20,10 @@ struct code_region {
 };
 
 struct address_space;
+struct mapping_source;
 
-struct address_space *address_space_create(struct image_pool *pool, pid_t pid);
+/* Takes ownership of the source. */
+struct address_space *address_space_create(struct image_pool *pool, struct mapping_source *source);
 void address_space_destroy(struct address_space *space);
 
 /* Reads the mappings again through a live thread. Returns false if they cannot be read. */

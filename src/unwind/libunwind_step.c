@@ -192,6 +192,8 @@ enum step libunwind_step(struct walker *walker, const struct cursor *frame,
 	if (!is_safe_to_open(frame->region->module))
 		return STEP_LOST;
 	struct libunwind_session *session = address_space_libunwind(walker->space);
+	if (!session)
+		return STEP_LOST;
 	if (!session->tables)
 		session->tables = _UPT_create(walker->input->tid);
 

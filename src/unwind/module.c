@@ -3,13 +3,8 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/procfs.h"
 #include "unwind/loaded_elf.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -85,69 +80,30 @@ static struct module_identity identity_of_file(const struct stat *status)
 	return (struct module_identity){status->st_dev, status->st_ino, status->st_size, changed};
 }
 
-/*
- * Takes hold of a regular file without opening it, since the path may lead to a device or a pipe
- * by now. An `inode` of 0 accepts any. Devices are not compared: see struct mapping.
- */
-PRINTF_LIKE(3)
-static int locate(struct stat *status, uint64_t inode, const char *format, ...)
-{
-	char path[2 * PATH_MAX];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(path, sizeof path, format, arguments);
-	va_end(arguments);
-
-	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
-	bool matches = fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) &&
-		       (inode == 0 || status->st_ino == inode);
-	return matches ? take_fd(&fd) : -1;
-}
-
-/* For root alone. */
-static int locate_by_range(pid_t tid, const struct mapping *mapping, uint64_t inode,
-			   struct stat *status)
-{
-	return locate(status, inode, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-		      mapping->end);
-}
-
-static int locate_mapped_file(pid_t tid, const struct mapping *mapping, struct stat *status)
-{
-	int fd = locate_by_range(tid, mapping, mapping->inode, status);
-	if (fd < 0)
-		fd = locate(status, mapping->inode, "/proc/%d/exe", tid);
-	if (fd < 0)
-		fd = locate(status, mapping->inode, "/proc/%d/root%s", tid, mapping->name);
-	if (fd < 0) /* after a chroot, the name starts from our root instead */
-		fd = locate(status, mapping->inode, "%s", mapping->name);
-	if (fd < 0) /* some overlays number their inodes anew */
-		fd = locate_by_range(tid, mapping, 0, status);
-	return fd;
-}
-
-static struct module *from_file(struct image_pool *pool, const struct module_source *source,
+static struct module *from_file(struct image_pool *pool, const struct module_search *search,
 				const struct mapping *mapping, const char *path)
 {
+	struct mapping_source *source = search->source;
 	struct stat status;
-	AUTO_CLOSE int located = locate_mapped_file(source->tid, mapping, &status);
+	AUTO_CLOSE int located = source->locate_file(source, search->tid, mapping, &status);
 	if (located < 0)
 		return NULL;
 	struct module_identity identity = identity_of_file(&status);
 	struct module *known = find_in_pool(pool, identity, path);
 	if (known)
 		return known;
-	AUTO_CLOSE int fd = procfs_open("self/fd/%d", located);
+	AUTO_CLOSE int fd = source->open_file(source, located);
 	return fd < 0 ? NULL : add_to_pool(pool, identity, image_from_file(fd, path, source->pid));
 }
 
 /* Where the start of the mapping's file lies in memory, or 0. */
-static uint64_t find_file_start(struct module_source *source, const struct mapping *mapping)
+static uint64_t find_file_start(struct module_search *search, const struct mapping *mapping)
 {
-	if (source->files.mappings.count == 0)
-		mapping_list_read(&source->files, source->tid, MAPPINGS_OF_FILES);
+	if (search->files.mappings.count == 0)
+		search->source->list(search->source, search->tid, MAPPINGS_OF_FILES,
+				     &search->files);
 	uint64_t start = 0;
-	array_for_each (other, &source->files.mappings)
+	array_for_each (other, &search->files.mappings)
 		if (other->inode == mapping->inode && other->device == mapping->device &&
 		    other->offset == 0 && other->start <= mapping->start)
 			start = other->start;
@@ -163,24 +119,25 @@ static void *read_vdso(const struct memory *memory, const struct mapping *mappin
 	return bytes;
 }
 
-static struct module *from_memory(struct image_pool *pool, struct module_source *source,
+static struct module *from_memory(struct image_pool *pool, struct module_search *search,
 				  const struct mapping *mapping, const char *path)
 {
-	struct process_memory process = process_memory_of(source->tid);
+	const struct memory *memory = search->source->memory(search->source, search->tid);
 	bool is_vdso = mapping->inode == 0;
-	uint64_t start = is_vdso ? mapping->start : find_file_start(source, mapping);
+	uint64_t start = is_vdso ? mapping->start : find_file_start(search, mapping);
 
 	/* Nothing of ours keeps the inode from being used again, so its number is not enough. */
 	uint8_t head[CHECKSUM_BYTES];
-	size_t size = memory_read_some(&process.memory, start, head, sizeof head);
+	size_t size = memory_read_some(memory, start, head, sizeof head);
 	struct module_identity identity = {mapping->device, mapping->inode, 0,
 					   crc32(0, head, size)};
 	struct module *known = find_in_pool(pool, identity, path);
 	if (known)
 		return known;
-	void *bytes = is_vdso ? read_vdso(&process.memory, mapping, &size)
-			      : loaded_elf_read(&process.memory, start, &size);
-	return add_to_pool(pool, identity, image_from_bytes(bytes, size, path, source->pid));
+	void *bytes =
+		is_vdso ? read_vdso(memory, mapping, &size) : loaded_elf_read(memory, start, &size);
+	return add_to_pool(pool, identity,
+			   image_from_bytes(bytes, size, path, search->source->pid));
 }
 
 /* Returns whether the kernel had marked the name as that of a deleted file. */
@@ -194,16 +151,16 @@ static bool strip_deleted_mark(char *name)
 	return true;
 }
 
-struct module *module_acquire(struct image_pool *pool, struct module_source *source,
+struct module *module_acquire(struct image_pool *pool, struct module_search *search,
 			      const struct mapping *mapping)
 {
 	if (mapping->inode == 0 && strcmp(mapping->name, "[vdso]") != 0)
 		return NULL;
 	AUTO_FREE char *path = xstrdup(mapping->name);
 	bool is_deleted = strip_deleted_mark(path);
-	struct module *module = mapping->inode ? from_file(pool, source, mapping, path) : NULL;
+	struct module *module = mapping->inode ? from_file(pool, search, mapping, path) : NULL;
 	if (!module)
-		module = from_memory(pool, source, mapping, path);
+		module = from_memory(pool, search, mapping, path);
 
 	/* Memfds and shared anonymous memory show as deleted files. */
 	if (is_deleted && !image_elf(module->image))
@@ -219,9 +176,9 @@ void module_release(struct module *module)
 		module->users--;
 }
 
-void module_source_deinit(struct module_source *source)
+void module_search_deinit(struct module_search *search)
 {
-	mapping_list_deinit(&source->files);
+	mapping_list_deinit(&search->files);
 }
 
 /* Segments may share a page of the file, so the offset alone does not tell which one is mapped. */

@@ -1,7 +1,7 @@
 /* Finds the image behind a mapping: the very file that was mapped, never its successor. */
 #pragma once
 
-#include "target/mappings.h"
+#include "target/mapping_source.h"
 #include "unwind/address_space.h"
 #include "unwind/rule_cache.h"
 
@@ -22,16 +22,16 @@ struct module {
 };
 
 /* The process in which modules are looked for, during one refresh. */
-struct module_source {
-	pid_t pid;
+struct module_search {
+	struct mapping_source *source;
 	pid_t tid;
 	struct mapping_list files; /* read when first needed */
 };
 
-void module_source_deinit(struct module_source *source);
+void module_search_deinit(struct module_search *search);
 
 /* Returns NULL for code that was generated at run time. */
-struct module *module_acquire(struct image_pool *pool, struct module_source *source,
+struct module *module_acquire(struct image_pool *pool, struct module_search *search,
 			      const struct mapping *mapping);
 void module_release(struct module *module);
 

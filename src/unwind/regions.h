@@ -27,5 +27,5 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
  */
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address);
 
-/* Lasts until the regions change. */
+/* Valid until the regions change. NULL unless the process is live. */
 struct libunwind_session *address_space_libunwind(struct address_space *space);

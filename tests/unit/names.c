@@ -126,9 +126,10 @@ struct jit {
 	struct symbolizer *symbolizer;
 };
 
-static struct jit_owner own_ids(pid_t pid)
+static void own_ids(pid_t pid, pid_t *inner_pid, uid_t *uid)
 {
-	return (struct jit_owner){pid, geteuid()};
+	*inner_pid = pid;
+	*uid = geteuid();
 }
 
 static struct jit jit_start(void)

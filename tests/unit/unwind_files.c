@@ -118,7 +118,7 @@ START_TEST(processes_share_images_until_none_maps_them)
 		address_space_destroy(fixture.space);
 		for (int i = 0; i < trims; i++)
 			image_pool_trim(fixture.pool);
-		fixture.space = address_space_create(fixture.pool, getpid());
+		fixture.space = address_space_create(fixture.pool, live_mappings_create(getpid()));
 		address_space_refresh(fixture.space, getpid());
 		ck_assert_int_eq(fixture_region(&fixture, walk_from)->image == image, trims == 1);
 	}
@@ -207,7 +207,9 @@ START_TEST(maps_text_and_queries_agree)
 	AUTO(mapping_list_deinit) struct mapping_list asked = {0};
 	AUTO(mapping_list_deinit) struct mapping_list parsed = {0};
 	AUTO_FREE char *text = procfs_read(NULL, "self/maps");
-	ck_assert(mapping_list_read(&asked, getpid(), MAPPINGS_OF_CODE));
+	struct mapping_source *live = live_mappings_create(getpid());
+	ck_assert(live->list(live, getpid(), MAPPINGS_OF_CODE, &asked));
+	live->destroy(live);
 	mapping_list_parse(&parsed, text, MAPPINGS_OF_CODE);
 
 	size_t odd_names = 0;

@@ -9,7 +9,7 @@ void fixture_init(struct fixture *fixture)
 {
 	*fixture = (struct fixture){.pool = image_pool_create(),
 				    .process = process_memory_of(getpid())};
-	fixture->space = address_space_create(fixture->pool, getpid());
+	fixture->space = address_space_create(fixture->pool, live_mappings_create(getpid()));
 	ck_assert(address_space_refresh(fixture->space, getpid()));
 }
 

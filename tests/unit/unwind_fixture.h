@@ -1,6 +1,7 @@
 /* Lets a test walk its own stack, which takes no ptrace. */
 #pragma once
 
+#include "target/live_mappings.h"
 #include "unwind/unwinder.h"
 
 #include <ucontext.h>

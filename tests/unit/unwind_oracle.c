@@ -70,7 +70,7 @@ START_TEST(agrees_with_libunwind_on_a_stopped_process)
 	if (child == 0)
 		run_child();
 	struct fixture fixture = {.pool = image_pool_create(), .process = process_memory_of(child)};
-	fixture.space = address_space_create(fixture.pool, child);
+	fixture.space = address_space_create(fixture.pool, live_mappings_create(child));
 	unw_addr_space_t oracle = unw_create_addr_space(&_UPT_accessors, 0);
 	unw_set_caching_policy(oracle, UNW_CACHE_GLOBAL);
 	void *traced = _UPT_create(child);
