@@ -43,6 +43,7 @@ include src/export/html/local.am
 include src/target/local.am
 include src/image/local.am
 include src/unwind/local.am
+include src/runtime/local.am
 include src/runtime/python/local.am
 include src/heap/local.am
 include src/record/local.am

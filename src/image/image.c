@@ -17,6 +17,12 @@ enum {
 	FINGERPRINT_BYTES = 1024, /* spans the program headers and, as a rule, the build id */
 };
 
+struct image_memo {
+	const void *key;
+	void *result;
+	void (*release)(void *result);
+};
+
 struct image {
 	atomic_size_t references;
 	char *path;
@@ -27,6 +33,7 @@ struct image {
 	uint8_t fingerprint[FINGERPRINT_BYTES];
 	ARRAY(Elf64_Phdr) segments;
 	struct mapped_elf own; /* the sampling thread's */
+	ARRAY(struct image_memo) memos;
 
 	pthread_mutex_t lock;
 	ARRAY(struct mapped_elf) open_handles;
@@ -105,6 +112,10 @@ void image_release(struct image *image)
 
 	array_deinit(&image->open_handles);
 	pthread_mutex_destroy(&image->lock);
+	array_for_each (memo, &image->memos)
+		if (memo->result && memo->release)
+			memo->release(memo->result);
+	array_deinit(&image->memos);
 	mapped_elf_deinit(&image->own);
 	array_deinit(&image->segments);
 	mapped_file_deinit(&image->file);
@@ -258,4 +269,16 @@ size_t image_segments(const struct image *image, const Elf64_Phdr **segments)
 Elf *image_elf(struct image *image)
 {
 	return image->own.elf;
+}
+
+void *image_memo(struct image *image, const void *key,
+		 void *(*compute)(struct image *image, const void *key),
+		 void (*release)(void *result))
+{
+	array_for_each (memo, &image->memos)
+		if (memo->key == key)
+			return memo->result;
+	void *result = compute(image, key);
+	array_push(&image->memos, (struct image_memo){key, result, release});
+	return result;
 }

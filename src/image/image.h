@@ -66,3 +66,12 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_
 size_t image_segments(const struct image *image, const Elf64_Phdr **segments);
 /* The sampling thread's own handle, or NULL. */
 Elf *image_elf(struct image *image);
+
+/*
+ * Returns what `compute` returned when this key was first given, even if that was NULL. The key
+ * is compared by address. `release`, if set, is given the result when the image is freed, on
+ * whichever thread frees it.
+ */
+void *image_memo(struct image *image, const void *key,
+		 void *(*compute)(struct image *image, const void *key),
+		 void (*release)(void *result));

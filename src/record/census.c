@@ -7,9 +7,9 @@
 #include "record/ledger.h"
 #include "record/perf_feed.h"
 #include "record/program.h"
-#include "record/python_layer.h"
 #include "record/rss_suspects.h"
 #include "record/rss_tracker.h"
+#include "runtime/runtime_set.h"
 #include "target/births.h"
 
 #include <string.h>
@@ -27,12 +27,11 @@ void census_check_name(struct sampler *sampler, struct thread *thread)
 	thread->name_due_nsec = now + MIN(now - thread->found_nsec, LONGEST_NAME_GAP_NSEC);
 
 	struct process *process = thread->process;
-	const char *python = process->python
-				     ? python_layer_thread_name(process->python, thread->task.tid)
-				     : NULL;
+	AUTO_FREE char *python =
+		process->python ? runtime_set_thread_name(process->python, thread->task.tid) : NULL;
 	/* A thread gives up its Python name just before it ends. */
 	if (!python && thread->has_python_name && process->python &&
-	    python_layer_found(process->python))
+	    runtime_set_found(process->python))
 		return;
 	thread->has_python_name = python != NULL;
 	AUTO_FREE char *name = python ? xstrdup(python) : task_read_name(&thread->task);

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "record/heap_processes.h"
 #include "record/program.h"
-#include "record/python_layer.h"
 #include "record/stacks.h"
+#include "runtime/runtime_set.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -117,8 +117,8 @@ static bool runs_python(struct thread *thread)
 	struct process *process = thread->process;
 	if (!process->python)
 		return false;
-	python_layer_probe(process->python, process->space, thread->task.tid);
-	return python_layer_found(process->python);
+	runtime_set_update(process->python, process->space, thread->task.tid);
+	return runtime_set_found(process->python);
 }
 
 static struct heap_event describe_sample(struct heap_tracker *tracker, struct heap_process *sender,

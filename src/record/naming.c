@@ -40,7 +40,7 @@ static void add_native_site(struct naming *naming, const struct site *site)
 	for (const struct source_location *location = locations; location < locations + count;
 	     location++) {
 		if (site->language == LANGUAGE_PYTHON && location->inlined &&
-		    is_dispatch_function(location->function))
+		    python_is_dispatch(location->function))
 			continue;
 		bool located = location->path && location->line > 0;
 		struct frame frame = {

@@ -1,7 +1,8 @@
 #include "record/program.h"
 
 #include "base/cleanup.h"
-#include "record/python_layer.h"
+#include "runtime/runtime_set.h"
+#include "runtime/sanitizer.h"
 #include "target/access.h"
 #include "target/live_mappings.h"
 #include "target/perf_ring.h"
@@ -57,7 +58,7 @@ void program_define(struct sampler *sampler, struct process *process, pid_t tid,
 void program_deinit(struct process *process)
 {
 	if (process->python)
-		python_layer_destroy(TAKE(process->python));
+		runtime_set_destroy(TAKE(process->python));
 	if (process->space)
 		address_space_destroy(TAKE(process->space));
 	process->canary_address = 0;
@@ -163,9 +164,9 @@ static bool identify(struct sampler *sampler, struct thread *thread)
 	process->checked_generation = address_space_generation(space) - 1;
 	process->never_stop = sampler->settings->nonblocking;
 	if (sampler->settings->frames != FRAMES_NATIVE || sampler->settings->mode == MODE_GIL)
-		process->python = python_layer_create(sampler->journal, process->pid);
-	if (sampler->settings->frames == FRAMES_MIXED)
-		python_layer_set_mixed(process->python);
+		process->python =
+			runtime_set_create(process->pid, sampler->settings->frames == FRAMES_MIXED,
+					   journal_diagnostics(sampler->journal));
 
 	program_define(sampler, process, tid, false);
 	thread->name_due_nsec = 0;
@@ -174,28 +175,12 @@ static bool identify(struct sampler *sampler, struct thread *thread)
 	return true;
 }
 
-static bool is_sanitizer(struct image *image, bool is_program)
-{
-	static const char *const libraries[] = {"libasan.", "liblsan.", "libtsan.", "libhwasan.",
-						"libclang_rt."};
-	const char *name = basename(image_path(image));
-	for (size_t i = 0; i < COUNT_OF(libraries); i++)
-		if (strncmp(name, libraries[i], strlen(libraries[i])) == 0)
-			return true;
-	uint64_t address;
-	return is_program &&
-	       image_find_symbol(image, "__sanitizer_print_stack_trace", &address, NULL);
-}
-
 /* LeakSanitizer attaches to the program's threads at exit, and aborts if one is taken. */
 static void check_sanitizers(struct sampler *sampler, struct process *process)
 {
-	const struct code_region *regions;
-	size_t count = address_space_regions(process->space, &regions);
-	for (size_t i = 0; i < count && !process->never_stop; i++)
-		if (is_sanitizer(regions[i].image, i == 0))
-			program_spare(sampler, process, "sanitizer",
-				      "a stop can make the exit check of its sanitizer fail");
+	if (!process->never_stop && sanitizer_is_mapped(process->space))
+		program_spare(sampler, process, "sanitizer",
+			      "a stop can make the exit check of its sanitizer fail");
 }
 
 bool program_prepare(struct sampler *sampler, struct thread *thread)
@@ -209,7 +194,7 @@ bool program_prepare(struct sampler *sampler, struct thread *thread)
 		check_sanitizers(sampler, process);
 	}
 	if (process->python)
-		python_layer_probe(process->python, process->space, thread->task.tid);
+		runtime_set_update(process->python, process->space, thread->task.tid);
 	return true;
 }
 

@@ -62,8 +62,8 @@ struct process {
 
 	/* What an exec replaces. */
 	struct address_space *space;
-	struct python_layer *python; /* NULL with --frames native */
-	uint64_t canary_address;     /* 0 while the program is not identified */
+	struct runtime_set *python; /* NULL with --frames native */
+	uint64_t canary_address;    /* 0 while the program is not identified */
 	uint64_t canary[2];
 	uint64_t execs;
 	uint64_t checked_generation;

@@ -57,21 +57,56 @@ static void walk_reading(struct sampler *sampler, struct thread *thread, struct 
 	reading->walked = true;
 }
 
-static enum python_capture capture_python(const struct sampler *sampler, struct thread *thread,
+static struct runtime_copy capture_python(const struct sampler *sampler, struct thread *thread,
 					  bool held)
 {
 	if (sampler->settings->frames == FRAMES_NATIVE)
-		return PYTHON_NO_FRAMES;
-	return python_layer_capture(thread->process->python, thread->task.tid, held);
+		return (struct runtime_copy){0};
+	return runtime_set_copy(thread->process->python, thread->task.tid, held);
 }
 
-static bool needs_walk(const struct sampler *sampler, enum python_capture python)
+static bool needs_walk(const struct sampler *sampler, struct runtime_copy python)
 {
-	return python == PYTHON_NO_FRAMES ||
-	       (python == PYTHON_CAPTURED && sampler->settings->frames == FRAMES_MIXED);
+	return python.result == COPY_NO_FRAMES ||
+	       (python.result == COPY_TAKEN && sampler->settings->frames == FRAMES_MIXED);
 }
 
-static trace_id compose(struct sampler *sampler, struct thread *thread, enum python_capture python)
+static site_id site_of(struct journal *journal, const struct stack_frame *frame)
+{
+	if (frame->native)
+		return journal_mixed_site(journal, frame->native);
+	if (frame->memo && *frame->memo >> 32 == journal_epoch(journal))
+		return (site_id)*frame->memo;
+	struct named_site site = {frame->function,
+				  frame->path,
+				  strcmp(frame->language, "marker") ? LANGUAGE_PYTHON
+								    : LANGUAGE_MARKER,
+				  frame->line,
+				  frame->end_line,
+				  frame->column,
+				  frame->end_column};
+	site_id id = journal_named_site(journal, &site);
+	if (frame->memo)
+		*frame->memo = journal_epoch(journal) << 32 | id;
+	return id;
+}
+
+static trace_id runtime_trace(struct sampler *sampler, const struct runtime_copy *copy,
+			      const struct walk *walk)
+{
+	AUTO_ARRAY ARRAY(site_id) sites = {0};
+	struct frame_list list = {0};
+	trace_id trace = 0;
+	if (runtime_decode(copy, walk, &list)) {
+		array_for_each (frame, &list.frames)
+			array_push(&sites, site_of(sampler->journal, frame));
+		trace = journal_trace(sampler->journal, sites.items, sites.count, list.truncated);
+	}
+	array_deinit(&list.frames);
+	return trace;
+}
+
+static trace_id compose(struct sampler *sampler, struct runtime_copy python)
 {
 	const struct walk *walk = needs_walk(sampler, python) ? &sampler->walk : NULL;
 	if (walk) {
@@ -80,8 +115,8 @@ static trace_id compose(struct sampler *sampler, struct thread *thread, enum pyt
 				 walk->used_frame_pointer);
 		journal_add_stat(sampler->journal, STAT_WALKS_RECOVERED, walk->recovered_register);
 	}
-	if (python == PYTHON_CAPTURED)
-		return python_layer_trace(thread->process->python, walk);
+	if (python.result == COPY_TAKEN)
+		return runtime_trace(sampler, &python, walk);
 	return walk ? journal_native_trace(sampler->journal, walk) : 0;
 }
 
@@ -117,7 +152,7 @@ trace_id stacks_resolve(struct sampler *sampler, struct thread *thread, struct r
 			return 0;
 		}
 	}
-	return compose(sampler, thread, reading->python);
+	return compose(sampler, reading->python);
 }
 
 static void drop_leaf_image(struct walk *walk)
@@ -137,26 +172,26 @@ trace_id stacks_from_input(struct sampler *sampler, struct thread *thread, struc
 		program_confirm(sampler, thread);
 	if (!program_prepare(sampler, thread))
 		return 0;
-	enum python_capture python =
-		input.held ? capture_python(sampler, thread, true) : PYTHON_NO_FRAMES;
+	struct runtime_copy python =
+		input.held ? capture_python(sampler, thread, true) : (struct runtime_copy){0};
 	if (needs_walk(sampler, python)) {
 		walk_natively(sampler, thread, input);
 		if (skip_leaf_image)
 			drop_leaf_image(&sampler->walk);
 	}
-	return compose(sampler, thread, python);
+	return compose(sampler, python);
 }
 
 bool stacks_read_python(struct sampler *sampler, struct thread *thread, trace_id *trace)
 {
-	enum python_capture python = capture_python(sampler, thread, false);
-	if (python == PYTHON_NO_FRAMES)
+	struct runtime_copy python = capture_python(sampler, thread, false);
+	if (python.result == COPY_NO_FRAMES)
 		return false;
 	if (sampler->settings->frames == FRAMES_MIXED)
 		diagnostics_notice(journal_diagnostics(sampler->journal), "frames_not_mixed",
 				   "without a stop, native and Python frames cannot be read at one "
 				   "instant, so running threads show Python frames only");
-	*trace = python == PYTHON_CAPTURED ? python_layer_trace(thread->process->python, NULL) : 0;
+	*trace = python.result == COPY_TAKEN ? runtime_trace(sampler, &python, NULL) : 0;
 	/* What an exec leaves behind never reads as a whole stack. */
 	if (!*trace)
 		program_confirm(sampler, thread);

@@ -1,14 +1,14 @@
 /* Turns a thread's registers and memory into a trace: native, Python or mixed. */
 #pragma once
 
-#include "record/python_layer.h"
 #include "record/sampler.h"
+#include "runtime/runtime_set.h"
 
 /* What is taken from a thread while it holds still. One reading is in use at a time. */
 struct reading {
 	struct registers registers;
 	struct stack_copy copy;
-	enum python_capture python;
+	struct runtime_copy python;
 	bool walked; /* sampler->walk is this reading's */
 };
 

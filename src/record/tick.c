@@ -7,9 +7,9 @@
 #include "record/parking.h"
 #include "record/perf_feed.h"
 #include "record/program.h"
-#include "record/python_layer.h"
 #include "record/stops.h"
 #include "record/visit.h"
+#include "runtime/runtime_set.h"
 
 #define LEAST_BUDGET_NSEC (200 * NSEC_PER_USEC)
 #define REFRESH_NSEC (100 * NSEC_PER_MSEC)
@@ -90,13 +90,13 @@ static struct thread *any_thread(const struct process *process)
 	return process->parked.count > 0 ? process->parked.items[0] : NULL;
 }
 
-static enum python_gil read_gil(struct sampler *sampler, struct process *process, pid_t *holder)
+static enum gil_state read_gil(struct sampler *sampler, struct process *process, pid_t *holder)
 {
 	struct thread *thread = any_thread(process);
 	if (!thread || !program_prepare(sampler, thread))
-		return PYTHON_GIL_UNKNOWN;
-	enum python_gil gil = python_layer_gil(process->python, holder);
-	sampler->saw_gil |= gil == PYTHON_GIL_PRESENT;
+		return GIL_UNKNOWN;
+	enum gil_state gil = runtime_set_gil(process->python, holder);
+	sampler->saw_gil |= gil == GIL_PRESENT;
 	return gil;
 }
 
@@ -111,8 +111,8 @@ bool tick_finds_gil(struct sampler *sampler)
 static void visit_gil_holder(struct sampler *sampler, struct process *process, int64_t weight)
 {
 	pid_t holder = 0;
-	enum python_gil gil = read_gil(sampler, process, &holder);
-	if (gil == PYTHON_GIL_NONE && !sampler->saw_gil)
+	enum gil_state gil = read_gil(sampler, process, &holder);
+	if (gil == GIL_NONE && !sampler->saw_gil)
 		diagnostics_fail(
 			journal_diagnostics(sampler->journal), "no_gil",
 			"process %d is a free-threaded Python and has no GIL; use --mode cpu",

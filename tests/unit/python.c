@@ -1,7 +1,6 @@
 /* The parts of the Python reader that need no target. */
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "record/python_merge.h"
 #include "runtime/python/dispatch.h"
 #include "runtime/python/positions.h"
 #include "runtime/python/snapshot.h"
@@ -142,63 +141,14 @@ END_TEST
 
 START_TEST(dispatch_is_told_from_work)
 {
-	ck_assert(is_dispatch_function("_PyEval_EvalFrameDefault.cold"));
-	ck_assert(is_dispatch_function("cfunction_vectorcall_O.lto_priv.0"));
-	ck_assert(!is_dispatch_function("_PyObject_Calloc"));
-	ck_assert(!is_dispatch_function("list_sort_impl"));
-}
-END_TEST
-
-/*
- * Each letter of `natives` is a frame, 100 bytes of stack after the one before. Lower case is
- * the interpreter's, with d for dispatch. Python frames show as their index, and a seam as |.
- */
-static void assert_merge(const char *natives, enum walk_end end, bool has_symbols,
-			 const uint64_t anchors[3], const char *expected)
-{
-	static char images[2];
-	struct image *interpreter = (struct image *)&images[0], *other = (struct image *)&images[1];
-	struct dispatch_range range = {'d', 'd' + 1};
-	struct dispatch_table dispatch = {{&range, has_symbols, 1}, has_symbols};
-	struct native_frame native[16];
-	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
-	for (size_t i = 0; natives[i]; i++)
-		native[i] = (struct native_frame){natives[i] >= 'a' ? interpreter : other,
-						  (uint64_t)natives[i], 100 * i};
-	struct python_frame python[3] = {
-		{.anchor = anchors[0]}, {.anchor = anchors[1]}, {.anchor = anchors[2]}};
-	struct python_stack stack = {.frames = {python, 3, 3}};
-
-	struct merged_stack merged = {0};
-	char text[32] = "", *next = text;
-	python_merge(&merged, &stack, &walk, interpreter, &dispatch);
-	array_for_each (frame, &merged.frames)
-		*next++ = (char)(frame->python	 ? '0' + (frame->python - python)
-				 : frame->native ? (long)frame->native->address
-						 : '|');
-	array_deinit(&merged.frames);
-	ck_assert_str_eq(text, expected);
-	ck_assert(merged.truncated == (end != WALK_ROOT));
-}
-
-START_TEST(frames_are_merged_by_address)
-{
-	const uint64_t anchors[] = {350, 350, 750};
-	assert_merge("ZzdedsdemM", WALK_ROOT, true, anchors, "Zz01s2mM");
-	assert_merge("ZzdedSdemM", WALK_ROOT, false, anchors, "Zzd01Sd2M");
-	assert_merge("Zzdeds", WALK_LOST, true, anchors, "Zz01s2");
-}
-END_TEST
-
-START_TEST(stacks_that_do_not_fit_are_both_kept)
-{
-	assert_merge("ZdeM", WALK_ROOT, true, (uint64_t[]){250, 9000, 9000}, "ZdeM|012");
-	assert_merge("ZdeMM", WALK_LOST, true, (uint64_t[]){250, 350, 9000}, "ZdeMM|012");
+	ck_assert(python_is_dispatch("_PyEval_EvalFrameDefault.cold"));
+	ck_assert(python_is_dispatch("cfunction_vectorcall_O.lto_priv.0"));
+	ck_assert(!python_is_dispatch("_PyObject_Calloc"));
+	ck_assert(!python_is_dispatch("list_sort_impl"));
 }
 END_TEST
 
 UNIT_SUITE(python, every_kind_of_location_is_decoded,
 	   a_table_that_is_cut_short_keeps_its_whole_entries,
 	   line_deltas_add_up_across_empty_entries, a_snapshot_foresees_what_the_last_one_was_asked,
-	   an_unmapped_page_spoils_no_other, dispatch_is_told_from_work,
-	   frames_are_merged_by_address, stacks_that_do_not_fit_are_both_kept)
+	   an_unmapped_page_spoils_no_other, dispatch_is_told_from_work)

@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/random.h"
-#include "runtime/python/objects.h"
+#include "runtime/python/code.h"
 #include "runtime/python/reader.h"
 #include "unit.h"
 
@@ -30,6 +30,8 @@ struct target {
 	struct memory memory;
 	const struct python_offsets *at;
 	struct python_reader *reader;
+	struct frame_list frames;
+	size_t lines_lost;
 	unsigned calls;
 	unsigned change_at_call; /* from which the middle frame runs other code */
 	uint8_t bytes[BLOCK_SIZE];
@@ -134,17 +136,21 @@ static struct target *target_create(void)
 static void target_destroy(struct target **target)
 {
 	python_reader_destroy((*target)->reader);
+	array_deinit(&(*target)->frames.frames);
 	free(*target);
 }
 
-static const struct python_stack *read_stack(struct target *target, bool held)
+static const struct frame_list *read_stack(struct target *target, bool held)
 {
-	if (python_reader_capture(target->reader, getpid(), held) != READ_CAPTURED)
+	if (python_reader_copy(target->reader, getpid(), held) != COPY_TAKEN)
 		return NULL;
-	return python_reader_decode(target->reader);
+	target->frames.frames.count = target->lines_lost = 0;
+	return python_reader_decode(target->reader, &target->frames, &target->lines_lost)
+		       ? &target->frames
+		       : NULL;
 }
 
-static void assert_stack(const struct python_stack *stack, const char *expected)
+static void assert_stack(const struct frame_list *stack, const char *expected)
 {
 	char text[128] = "", *end = text;
 	ck_assert_ptr_nonnull(stack);
@@ -169,7 +175,7 @@ START_TEST(a_steady_stack_is_captured_in_one_read)
 	for (int held = 0; held <= 1; held++) {
 		assert_stack(read_stack(target, held), "leaf middle root");
 		target->calls = 0;
-		ck_assert(python_reader_capture(target->reader, getpid(), held) == READ_CAPTURED);
+		ck_assert(python_reader_copy(target->reader, getpid(), held) == COPY_TAKEN);
 		ck_assert_uint_eq(target->calls, 1);
 	}
 }
@@ -226,7 +232,7 @@ START_TEST(a_chain_without_a_root_is_rejected)
 	for (size_t i = 0; i < COUNT_OF(bad_callers); i++) {
 		AUTO(target_destroy) struct target *target = target_create();
 		put(target, frame_at(1) + target->at->frame.previous, bad_callers[i]);
-		ck_assert(python_reader_capture(target->reader, getpid(), false) == READ_TORN);
+		ck_assert(python_reader_copy(target->reader, getpid(), false) == COPY_TORN);
 	}
 }
 END_TEST
@@ -236,10 +242,64 @@ START_TEST(odd_code_keeps_its_frame)
 	AUTO(target_destroy) struct target *target = target_create();
 	put_frame(target, 2, code_at(2), 12);
 	put(target, code_at(1) + target->at->code.name, BLOCK_SIZE);
-	const struct python_stack *stack = read_stack(target, true);
+	const struct frame_list *stack = read_stack(target, true);
 	assert_stack(stack, "leaf <unknown> root");
-	ck_assert(stack->frames.items[0].line_lost && !stack->frames.items[1].line_lost);
-	ck_assert_int_eq(stack->frames.items[1].place->position.line, 11);
+	ck_assert_uint_eq(target->lines_lost, 1);
+	ck_assert_int_eq(stack->frames.items[0].line, 0);
+	ck_assert_int_eq(stack->frames.items[1].line, 11);
+}
+END_TEST
+
+START_TEST(a_memo_lasts_as_long_as_its_code)
+{
+	AUTO(target_destroy) struct target *target = target_create();
+	assert_stack(read_stack(target, true), "leaf middle root");
+	array_for_each (frame, &target->frames.frames) {
+		ck_assert_uint_eq(*frame->memo, 0);
+		*frame->memo = UINT64_MAX;
+	}
+	put_code(target, 2, "loaf");
+	const struct frame_list *stack = read_stack(target, true);
+	assert_stack(stack, "loaf middle root");
+	ck_assert_uint_eq(*stack->frames.items[0].memo, 0);
+	ck_assert_uint_eq(*stack->frames.items[1].memo, UINT64_MAX);
+}
+END_TEST
+
+/* Repeats one code object at every multiple of BLOCK_SIZE. */
+struct endless_code {
+	struct memory memory;
+	struct target *target;
+};
+
+static size_t read_endless_code(const struct memory *memory, const struct memory_range *ranges,
+				size_t count)
+{
+	if (count != 1)
+		ck_abort_msg("%zu ranges", count);
+	struct target *target = CONTAINER_OF(memory, struct endless_code, memory)->target;
+	return memory_read_some(&target->memory, ranges->address % BLOCK_SIZE, ranges->buffer,
+				ranges->size);
+}
+
+START_TEST(the_code_cache_stays_bounded_while_code_comes_and_goes)
+{
+	enum { READS = 50000, MOST_CACHED = 3 * 4096 };
+	AUTO(target_destroy) struct target *target = target_create();
+	struct endless_code endless = {{read_endless_code}, target};
+	struct python_memory memory = {&endless.memory, python_layout_of(11, false)};
+	AUTO(code_cache_deinit) struct code_cache cache = {0};
+	size_t most = 0;
+	for (uint64_t read = 1; read <= READS; read++) {
+		code_cache_sweep(&cache, read - 1);
+		struct python_code *code =
+			code_cache_load(&cache, memory, read * BLOCK_SIZE + code_at(0));
+		if (!code || !code_check(code, memory, (int64_t)read))
+			ck_abort_msg("read %lu failed", (unsigned long)read);
+		code->last_read = read;
+		most = MAX(most, cache.by_address.count);
+	}
+	ck_assert_uint_le(most, MOST_CACHED);
 }
 END_TEST
 
@@ -268,4 +328,5 @@ UNIT_SUITE(python_reader, a_steady_stack_is_captured_in_one_read,
 	   settled_code_that_is_replaced_costs_one_sample_once,
 	   a_caller_that_is_replaced_during_the_read_loses_its_callees,
 	   frames_above_a_running_one_have_returned, a_chain_without_a_root_is_rejected,
-	   odd_code_keeps_its_frame, corrupt_memory_costs_only_frames)
+	   odd_code_keeps_its_frame, a_memo_lasts_as_long_as_its_code,
+	   the_code_cache_stays_bounded_while_code_comes_and_goes, corrupt_memory_costs_only_frames)

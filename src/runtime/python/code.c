@@ -123,7 +123,7 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 
 	struct python_code *predecessor = code_cache_find(cache, address);
 	struct python_code *code = xcalloc(1, sizeof *code);
-	struct python_position unknown = {0, 0, PYTHON_NO_COLUMN, PYTHON_NO_COLUMN};
+	struct python_position unknown = {0, 0, NO_COLUMN, NO_COLUMN};
 	*code = (struct python_code){
 		.address = address,
 		.identity = identity,

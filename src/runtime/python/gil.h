@@ -1,11 +1,11 @@
 /* Who holds the GIL. From 3.12, each interpreter may have one of its own. */
 #pragma once
 
-#include "runtime/python/runtime.h"
+#include "runtime/python/detect.h"
 #include "runtime/python/snapshot.h"
 
 /* All zeros at first. */
-struct gil_watch {
+struct gil_reader {
 	ARRAY(pid_t) holders; /* tids in the target's own pid namespace */
 	bool disabled;	      /* the interpreter runs without one */
 	bool undecided;	      /* a free-threaded build that has not turned it on for good */
@@ -14,8 +14,8 @@ struct gil_watch {
 	read_plan plan;
 };
 
-void gil_watch_deinit(struct gil_watch *watch);
+void gil_reader_deinit(struct gil_reader *reader);
 
 /* Usually one system call. */
-void gil_watch_update(struct gil_watch *watch, const struct python_runtime *runtime,
-		      const struct memory *memory);
+void gil_reader_update(struct gil_reader *reader, const struct python_runtime *runtime,
+		       const struct memory *memory);

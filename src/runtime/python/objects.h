@@ -12,7 +12,7 @@ struct python_memory {
 	const struct python_layout *layout; /* with no PUBLISHED offset left */
 };
 
-/* The largest offset within a thread state, a frame or a code object; see runtime.c. */
+/* The largest offset within a thread state, a frame or a code object; see detect.c. */
 enum { PYTHON_HEADER_LIMIT = 512 };
 
 /* Fields of a structure that has been copied. */

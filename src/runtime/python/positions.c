@@ -10,7 +10,7 @@ enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14, NO_LOCATION = 15 };
 
 enum { ENTRY_START_BIT = 0x80, VARINT_MORE_BIT = 0x40, VARINT_BITS = 6 };
 
-static const struct python_position nowhere = {0, 0, PYTHON_NO_COLUMN, PYTHON_NO_COLUMN};
+static const struct python_position nowhere = {0, 0, NO_COLUMN, NO_COLUMN};
 
 struct cursor {
 	const uint8_t *next, *end;
@@ -51,7 +51,7 @@ static int32_t checked_line(int64_t line)
 static int32_t next_long_column(struct cursor *cursor)
 {
 	uint32_t column_from_1 = next_varint(cursor);
-	return column_from_1 <= INT32_MAX ? (int32_t)column_from_1 - 1 : PYTHON_NO_COLUMN;
+	return column_from_1 <= INT32_MAX ? (int32_t)column_from_1 - 1 : NO_COLUMN;
 }
 
 /* A run at the same position as the last takes its place. */

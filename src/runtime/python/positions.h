@@ -2,23 +2,22 @@
 #pragma once
 
 #include "base/array.h"
+#include "model/catalog.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PYTHON_NO_COLUMN = -1 };
-
 struct python_position {
 	int32_t line;	  /* 0 when there is none */
 	int32_t end_line; /* 0 when unknown */
-	int32_t column;	  /* or PYTHON_NO_COLUMN */
+	int32_t column;	  /* or NO_COLUMN */
 	int32_t end_column;
 };
 
 struct position_run {
 	uint32_t end; /* the index of the first instruction after it */
-	uint32_t tag; /* 0 at first; free for the user */
 	struct python_position position;
+	uint64_t memo; /* see struct stack_frame */
 };
 
 typedef ARRAY(struct position_run) position_table;

@@ -6,8 +6,8 @@
 #include "runtime/python/code.h"
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
+#include "target/kernel.h"
 #include "target/pid_namespace.h"
-#include "target/procfs.h"
 
 /* Chains that alternate quickly can fool one look, by being back in place just then. */
 enum { CONFIRMING_LOOKS = 4 };
@@ -54,7 +54,6 @@ struct python_reader {
 	struct chain chain;
 	ARRAY(struct captured_frame) frames;
 	ARRAY(struct python_code *) unchecked;
-	struct python_stack stack;
 };
 
 struct python_reader *python_reader_create(const struct python_runtime *runtime,
@@ -90,13 +89,7 @@ void python_reader_destroy(struct python_reader *reader)
 	array_deinit(&reader->chain.links);
 	array_deinit(&reader->frames);
 	array_deinit(&reader->unchecked);
-	array_deinit(&reader->stack.frames);
 	free(reader);
-}
-
-void python_reader_forget_code(struct python_reader *reader)
-{
-	code_cache_deinit(&reader->codes);
 }
 
 /* Nobody says when a thread ends; one that was only idle is set up again when it is next read. */
@@ -256,7 +249,7 @@ static int64_t instruction_index(const struct python_reader *reader, const struc
 	return (int64_t)(link->instruction - bytecode) / INSTRUCTION_BYTES;
 }
 
-static enum python_read capture_frames(struct python_reader *reader, bool held)
+static enum copy_result capture_frames(struct python_reader *reader, bool held)
 {
 	bool is_inline = !reader->runtime.layout.frames_are_objects;
 	reader->read++;
@@ -264,11 +257,11 @@ static enum python_read capture_frames(struct python_reader *reader, bool held)
 	array_for_each (link, &reader->chain.links) {
 		struct python_code *code = capture_code(reader, link->code);
 		if (!code)
-			return READ_TORN;
+			return COPY_TORN;
 		int64_t instruction = instruction_index(reader, link);
 		if (is_inline && !held &&
 		    (instruction < -1 || instruction > (int64_t)code->identity.instructions))
-			return READ_TORN;
+			return COPY_TORN;
 		/* As in a traceback, a frame does not show while it is being set up. */
 		if (is_inline && !link->in_generator && instruction >= -1 &&
 		    instruction < code->first_traceable)
@@ -276,16 +269,16 @@ static enum python_read capture_frames(struct python_reader *reader, bool held)
 		array_push(&reader->frames, (struct captured_frame){code, instruction, link->anchor,
 								    link->runs_collector});
 	}
-	return reader->frames.count > 0 ? READ_CAPTURED : READ_NO_FRAMES;
+	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
 }
 
-static enum python_read capture_once(struct python_reader *reader, bool held)
+static enum copy_result capture_once(struct python_reader *reader, bool held)
 {
-	reader->era = now_nsec() / ERA_NSEC;
+	reader->era = kernel_now() / ERA_NSEC;
 	reader->loaded_code = false;
 	take_capture(reader);
 	if (!follow_thread(reader, held) || (!held && !confirm_chain(reader)))
-		return READ_TORN;
+		return COPY_TORN;
 	return capture_frames(reader, held);
 }
 
@@ -293,22 +286,22 @@ static enum python_read capture_once(struct python_reader *reader, bool held)
  * A second attempt has a better plan, so it often succeeds. One that had to load code does not
  * count: by then, that code may have taken the place of what the frames ran.
  */
-static enum python_read capture_moving(struct python_reader *reader)
+static enum copy_result capture_moving(struct python_reader *reader)
 {
 	for (int attempt = 0; attempt < UNHELD_ATTEMPTS; attempt++) {
-		enum python_read result = capture_once(reader, false);
-		if (result != READ_TORN && !reader->loaded_code)
+		enum copy_result result = capture_once(reader, false);
+		if (result != COPY_TORN && !reader->loaded_code)
 			return result;
 	}
-	return READ_TORN;
+	return COPY_TORN;
 }
 
-enum python_read python_reader_capture(struct python_reader *reader, pid_t tid, bool held)
+enum copy_result python_reader_copy(struct python_reader *reader, pid_t tid, bool held)
 {
 	code_cache_sweep(&reader->codes, reader->read);
 	reader->thread = find_thread(reader, tid);
-	enum python_read result = held ? capture_once(reader, true) : capture_moving(reader);
-	if (result == READ_TORN) { /* perhaps the state is not the thread's any more */
+	enum copy_result result = held ? capture_once(reader, true) : capture_moving(reader);
+	if (result == COPY_TORN) { /* perhaps the state is not the thread's any more */
 		state_table_distrust(&reader->states);
 		reader->thread->states.count = 0;
 	}
@@ -331,33 +324,39 @@ static bool check_assumptions(struct python_reader *reader)
 	return unchanged;
 }
 
-static void add_marker(struct python_stack *stack, const char *name,
-		       const struct captured_frame *caller)
+static struct stack_frame frame_at(const struct captured_frame *frame, struct position_run *run)
 {
-	array_push(&stack->frames,
-		   (struct python_frame){.function = name, .anchor = caller->anchor});
+	return (struct stack_frame){
+		.language = "python",
+		.function = frame->code->name,
+		.path = frame->code->path,
+		.line = run->position.line,
+		.end_line = run->position.end_line,
+		.column = run->position.column,
+		.end_column = run->position.end_column,
+		.memo = &run->memo,
+		.anchor = frame->anchor,
+	};
 }
 
-const struct python_stack *python_reader_decode(struct python_reader *reader)
+bool python_reader_decode(struct python_reader *reader, struct frame_list *frames,
+			  size_t *lines_lost)
 {
 	if (!check_assumptions(reader))
-		return NULL;
-	struct python_stack *stack = &reader->stack;
-	stack->frames.count = 0;
-	stack->truncated = reader->chain.truncated;
+		return false;
+	frames->truncated = reader->chain.truncated;
 	if (reader->chain.cut)
-		add_marker(stack, "[short calls]", reader->frames.items);
+		array_push(&frames->frames,
+			   stack_frame_marker("[short calls]", reader->frames.items[0].anchor));
 	array_for_each (frame, &reader->frames) {
-		struct python_code *code = frame->code;
-		struct position_run *place =
-			code_position(code, &reader->runtime.layout, frame->instruction);
+		struct position_run *run =
+			code_position(frame->code, &reader->runtime.layout, frame->instruction);
+		*lines_lost += run == &frame->code->unknown;
 		if (frame->runs_collector)
-			add_marker(stack, "<GC>", frame);
-		array_push(&stack->frames,
-			   (struct python_frame){code->name, code->path, place, frame->anchor,
-						 .line_lost = place == &code->unknown});
+			array_push(&frames->frames, stack_frame_marker("<GC>", frame->anchor));
+		array_push(&frames->frames, frame_at(frame, run));
 	}
-	return stack;
+	return true;
 }
 
 char *python_reader_thread_name(struct python_reader *reader, pid_t tid)

@@ -1,4 +1,4 @@
-#include "runtime/python/runtime.h"
+#include "runtime/python/detect.h"
 
 #include "base/macros.h"
 #include "runtime/python/objects.h"
@@ -20,15 +20,28 @@ static bool find_address(struct image *image, uint64_t *address)
 	       image_find_symbol(image, "_PyRuntime", address, NULL);
 }
 
+bool python_file_probe(struct python_file *file, struct image *image)
+{
+	*file = (struct python_file){0};
+	if (!find_address(image, &file->runtime_address))
+		return false;
+	/* Py_Version came with 3.11, and Py_NewRef with 3.10. */
+	uint64_t unused;
+	if (!image_find_symbol(image, "Py_Version", &file->version_address, NULL) &&
+	    image_find_symbol(image, "Py_NewRef", &unused, NULL))
+		file->implied_version = 0x030a0000;
+	return true;
+}
+
 /* As PY_VERSION_HEX, or 0. */
-static uint64_t version_from_symbols(struct image *image, uint64_t bias,
+static uint64_t version_from_symbols(const struct python_file *file, uint64_t bias,
 				     const struct memory *memory)
 {
-	uint64_t address, version;
-	if (image_find_symbol(image, "Py_Version", &address, NULL))
-		return memory_read(memory, address + bias, &version, sizeof version) ? version : 0;
-	/* Py_Version came with 3.11, and this function with 3.10. */
-	return image_find_symbol(image, "Py_NewRef", &address, NULL) ? 0x030a0000 : 0;
+	if (!file->version_address)
+		return file->implied_version;
+	uint64_t version;
+	return memory_read(memory, file->version_address + bias, &version, sizeof version) ? version
+											   : 0;
 }
 
 static bool fields_fit(const void *fields, size_t size)
@@ -57,19 +70,16 @@ static bool resolve_offsets(struct python_offsets *at, const uint8_t *published)
 	       fields_fit(&at->frame, sizeof at->frame) && fields_fit(&at->code, sizeof at->code);
 }
 
-bool python_runtime_find(struct python_runtime *runtime, struct image *image, uint64_t bias,
-			 const struct memory *memory)
+void python_runtime_detect(struct python_runtime *runtime, const struct python_file *file,
+			   uint64_t bias, const struct memory *memory)
 {
-	uint64_t address;
-	if (!find_address(image, &address))
-		return false;
-	*runtime = (struct python_runtime){.address = address + bias};
+	*runtime = (struct python_runtime){.address = file->runtime_address + bias};
 
 	uint8_t published[DEBUG_OFFSETS_LIMIT] = {0};
 	memory_read_some(memory, runtime->address, published, sizeof published);
 	bool publishes = !memcmp(published, debug_cookie, sizeof debug_cookie);
 	uint64_t version = publishes ? word_at(published, DEBUG_VERSION_AT)
-				     : version_from_symbols(image, bias, memory);
+				     : version_from_symbols(file, bias, memory);
 	runtime->major = (int)(version >> 24 & 0xff);
 	runtime->minor = (int)(version >> 16 & 0xff);
 	runtime->free_threaded = publishes && word_at(published, DEBUG_FREE_THREADED_AT);
@@ -80,10 +90,9 @@ bool python_runtime_find(struct python_runtime *runtime, struct image *image, ui
 		runtime->layout = *layout;
 		runtime->supported = resolve_offsets(&runtime->layout.at, published);
 	}
-	return true;
 }
 
-bool python_runtime_is_live(const struct python_runtime *runtime, const struct memory *memory)
+bool python_runtime_has_started(const struct python_runtime *runtime, const struct memory *memory)
 {
 	struct python_memory target = {memory, &runtime->layout};
 	const struct python_offsets *at = &runtime->layout.at;

@@ -1,0 +1,74 @@
+#include "runtime/merge.h"
+
+static void add_interpreted(struct frame_list *merged, const struct frame_list *interpreted,
+			    size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++)
+		array_push(&merged->frames, interpreted->frames.items[i]);
+}
+
+static void add_native(struct frame_list *merged, const struct native_frame *frame,
+		       const struct dispatch_table *dispatch)
+{
+	array_push(&merged->frames, (struct stack_frame){.native = frame,
+							 .language = "native",
+							 .hides = dispatch->is_dispatch});
+}
+
+/* The end of the interpreted frames, from `first` on, whose anchors lie in the native frame. */
+static size_t end_of_anchored(const struct frame_list *interpreted, size_t first,
+			      const struct native_frame *frame)
+{
+	const struct stack_frame *frames = interpreted->frames.items;
+	size_t end = first;
+	while (end < interpreted->frames.count && frames[end].anchor >= frame[0].sp &&
+	       frames[end].anchor < frame[1].sp)
+		end++;
+	return end;
+}
+
+/*
+ * Replaces each call of the evaluation loop with the frames that it runs, and returns how many
+ * of those it placed. In a stripped interpreter, every frame of the interpreter that leads
+ * straight to such a call counts as dispatch.
+ */
+static size_t interleave(struct frame_list *merged, const struct frame_list *interpreted,
+			 const struct walk *native, const struct dispatch_table *dispatch)
+{
+	const struct native_frame *last = &native->frames.items[native->frames.count - 1];
+	size_t placed = 0;
+	bool leads_to_loop = false;
+	array_for_each (frame, &native->frames) {
+		bool inside = frame->image == dispatch->image;
+		size_t end = inside && frame < last ? end_of_anchored(interpreted, placed, frame)
+						    : placed;
+		leads_to_loop = inside && (leads_to_loop || end > placed);
+		bool hidden = end > placed || (leads_to_loop && !dispatch->complete) ||
+			      (inside && dispatch_table_has(dispatch, frame->address));
+		if (!hidden)
+			add_native(merged, frame, dispatch);
+		add_interpreted(merged, interpreted, placed, end);
+		placed = end;
+	}
+	return placed;
+}
+
+void merge_frames(struct frame_list *merged, const struct frame_list *interpreted,
+		  const struct walk *native, const struct dispatch_table *dispatch)
+{
+	merged->frames.count = 0;
+	merged->truncated = interpreted->truncated || native->end != WALK_ROOT;
+	size_t placed = interleave(merged, interpreted, native, dispatch);
+	if (placed == interpreted->frames.count)
+		return;
+
+	/* Frames beyond the end of a truncated walk are still its callers. Others do not fit. */
+	uint64_t last_sp = native->frames.items[native->frames.count - 1].sp;
+	if (!merged->truncated || interpreted->frames.items[placed].anchor < last_sp) {
+		merged->frames.count = placed = 0;
+		array_for_each (frame, &native->frames)
+			add_native(merged, frame, dispatch);
+		array_push(&merged->frames, stack_frame_marker("[unmerged]", 0));
+	}
+	add_interpreted(merged, interpreted, placed, interpreted->frames.count);
+}

@@ -1,0 +1,12 @@
+/* Interleaves a runtime's frames with the native frames of the same thread, in call order. */
+#pragma once
+
+#include "runtime/dispatch_table.h"
+#include "unwind/unwinder.h"
+
+/*
+ * Replaces `merged`. The frames of `interpreted` take the place of the native frame that holds
+ * their anchor. If they do not fit, it gives both stacks whole, with "[unmerged]" between them.
+ */
+void merge_frames(struct frame_list *merged, const struct frame_list *interpreted,
+		  const struct walk *native, const struct dispatch_table *dispatch);

@@ -1,0 +1,31 @@
+/* Finds CPython's runtime in a mapped image, and tells which version it is. */
+#pragma once
+
+#include "image/image.h"
+#include "runtime/python/layout.h"
+#include "target/memory.h"
+
+/* What the file tells by itself. The addresses are the image's own. */
+struct python_file {
+	uint64_t runtime_address; /* of _PyRuntime */
+	uint64_t version_address; /* of Py_Version, or 0 */
+	uint64_t implied_version; /* as PY_VERSION_HEX, where there is no Py_Version; or 0 */
+};
+
+/* Returns false if the image holds no runtime. */
+bool python_file_probe(struct python_file *file, struct image *image);
+
+/* What the process adds to that. */
+struct python_runtime {
+	uint64_t address; /* of _PyRuntime */
+	int major, minor; /* 0 if the version does not show */
+	bool free_threaded;
+	bool supported;
+	struct python_layout layout; /* if supported; with no PUBLISHED offset left */
+};
+
+void python_runtime_detect(struct python_runtime *runtime, const struct python_file *file,
+			   uint64_t bias, const struct memory *memory);
+
+/* False before Py_Initialize, and for a copy of the library that the program never starts. */
+bool python_runtime_has_started(const struct python_runtime *runtime, const struct memory *memory);

@@ -1,0 +1,122 @@
+#include "runtime/python/python.h"
+
+#include "base/alloc.h"
+#include "runtime/python/dispatch.h"
+#include "runtime/python/gil.h"
+#include "runtime/python/reader.h"
+
+#include <stdio.h>
+
+struct python_process {
+	struct python_runtime detected;
+	struct python_reader *reader;
+	struct gil_reader gil;
+	size_t gil_reads; /* with several GILs, it chooses the holder to report */
+};
+
+static void *probe(struct image *image)
+{
+	struct python_file found;
+	if (!python_file_probe(&found, image))
+		return NULL;
+	struct python_file *file = xcalloc(1, sizeof *file);
+	*file = found;
+	return file;
+}
+
+static void report_unsupported(const struct runtime *runtime, const struct python_runtime *detected)
+{
+	char version[64] = "a version of Python that sprof does not recognise";
+	if (detected->major)
+		snprintf(version, sizeof version, "%sPython %d.%d",
+			 detected->free_threaded ? "free-threaded " : "", detected->major,
+			 detected->minor);
+	diagnostics_notice(
+		runtime->diagnostics, "python_unsupported",
+		"%s is %s; this sprof reads 3.%d to 3.%d, so it shows native frames instead",
+		image_path(runtime->image), version, PYTHON_OLDEST_MINOR, python_newest_minor());
+}
+
+static enum attach_result attach(struct runtime *runtime, const void *probed)
+{
+	struct python_runtime detected;
+	python_runtime_detect(&detected, probed, runtime->bias, runtime->memory);
+	if (!detected.supported) {
+		/* This fails if the thread has ended or called exec, or the library is half loaded.
+		 */
+		if (!memory_read(runtime->memory, detected.address, &(char){0}, 1))
+			return ATTACH_RETRY;
+		report_unsupported(runtime, &detected);
+		return ATTACH_UNSUPPORTED;
+	}
+	struct python_process *process = xcalloc(1, sizeof *process);
+	process->detected = detected;
+	process->reader = python_reader_create(&detected, runtime->memory, runtime->mixed);
+	runtime->state = process;
+	return ATTACH_DONE;
+}
+
+static bool has_started(struct runtime *runtime)
+{
+	const struct python_process *process = runtime->state;
+	return python_runtime_has_started(&process->detected, runtime->memory);
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct python_process *process = runtime->state;
+	python_reader_destroy(process->reader);
+	gil_reader_deinit(&process->gil);
+	free(process);
+}
+
+static enum copy_result copy(struct runtime *runtime, pid_t tid, bool held)
+{
+	struct python_process *process = runtime->state;
+	enum copy_result result = python_reader_copy(process->reader, tid, held);
+	diagnostics_count(runtime->diagnostics, STAT_PYTHON_READS, result != COPY_NO_FRAMES);
+	diagnostics_count(runtime->diagnostics, STAT_PYTHON_REJECTED, result == COPY_TORN);
+	return result;
+}
+
+static bool decode(struct runtime *runtime, struct frame_list *frames)
+{
+	struct python_process *process = runtime->state;
+	size_t lines_lost = 0;
+	bool whole = python_reader_decode(process->reader, frames, &lines_lost);
+	diagnostics_count(runtime->diagnostics, STAT_PYTHON_REJECTED, !whole);
+	diagnostics_count(runtime->diagnostics, STAT_PYTHON_LINES_LOST, lines_lost);
+	return whole;
+}
+
+static enum gil_state read_gil(struct runtime *runtime, pid_t *inner_holder)
+{
+	struct python_process *process = runtime->state;
+	struct gil_reader *gil = &process->gil;
+	gil_reader_update(gil, &process->detected, runtime->memory);
+	if (gil->disabled)
+		return GIL_NONE;
+	if (gil->undecided)
+		return GIL_UNKNOWN;
+	if (gil->holders.count > 0)
+		*inner_holder = gil->holders.items[process->gil_reads++ % gil->holders.count];
+	return GIL_PRESENT;
+}
+
+static char *thread_name(struct runtime *runtime, pid_t tid)
+{
+	struct python_process *process = runtime->state;
+	return python_reader_thread_name(process->reader, tid);
+}
+
+const struct runtime_ops python_ops = {
+	.probe = probe,
+	.attach = attach,
+	.has_started = has_started,
+	.detach = detach,
+	.copy = copy,
+	.decode = decode,
+	.is_dispatch = python_is_dispatch,
+	.gil = read_gil,
+	.thread_name = thread_name,
+};

@@ -1,0 +1,69 @@
+/*
+ * The interface that each language implements, in a folder of its own with one row in table.c.
+ * There are three stages: probe a file, attach to a process that maps it, and read its threads.
+ * Only the sampling thread calls the hooks.
+ */
+#pragma once
+
+#include "image/image.h"
+#include "model/diagnostics.h"
+#include "runtime/frame.h"
+#include "target/memory.h"
+
+enum attach_result {
+	ATTACH_DONE,
+	ATTACH_UNSUPPORTED, /* the hook has told the user why */
+	ATTACH_RETRY,	    /* the process could not be read just now */
+};
+
+enum copy_result {
+	COPY_NO_FRAMES, /* the thread runs none of the runtime's code */
+	COPY_TAKEN,
+	COPY_TORN, /* the stack changed while it was read */
+};
+
+enum gil_state {
+	GIL_UNKNOWN, /* there is no runtime with a global lock, or none yet */
+	GIL_NONE,    /* the runtime is running without its lock */
+	GIL_PRESENT,
+};
+
+/* One runtime in one process. The language writes `state` and only reads the rest. */
+struct runtime {
+	const struct runtime_ops *ops;
+	struct image *image;
+	uint64_t bias;
+	const struct memory *memory;
+	struct diagnostics *diagnostics;
+	bool mixed; /* its frames will be merged with native ones, so they need anchors */
+	void *state;
+};
+
+/* Thread ids are those of sprof's pid namespace, except where a hook says otherwise. */
+struct runtime_ops {
+	/*
+	 * Returns what `attach` needs to know of a file, as one block from malloc, or NULL if the
+	 * runtime is not in it. It is called once for each file, however many processes map it.
+	 */
+	void *(*probe)(struct image *image);
+	/* Sets `state`, if it returns ATTACH_DONE. `probed` is valid until `detach`. */
+	enum attach_result (*attach)(struct runtime *runtime, const void *probed);
+	/* A library may be mapped and never started. The hooks below wait until this is true. */
+	bool (*has_started)(struct runtime *runtime);
+	/* It follows every attach that was done, whether the runtime started or not. */
+	void (*detach)(struct runtime *runtime);
+
+	/* Each hook from here on may be NULL; `copy` and `decode` go together. */
+
+	/* Does what needs the thread to hold still. Unless `held`, the thread is running. */
+	enum copy_result (*copy)(struct runtime *runtime, pid_t tid, bool held);
+	/* Fills an empty list from the latest copy. Returns false if that turns out to be torn. */
+	bool (*decode)(struct runtime *runtime, struct frame_list *frames);
+	/* Whether a native function only runs bytecode or passes a call on. For any thread. */
+	bool (*is_dispatch)(const char *function);
+
+	/* `inner_holder` comes in as 0. It takes an id from the process's own pid namespace. */
+	enum gil_state (*gil)(struct runtime *runtime, pid_t *inner_holder);
+	/* Returns a new string, or NULL. */
+	char *(*thread_name)(struct runtime *runtime, pid_t tid);
+};

@@ -1,0 +1,221 @@
+#include "runtime/runtime_set.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "runtime/merge.h"
+#include "runtime/table.h"
+#include "target/pid_namespace.h"
+
+struct attachment {
+	struct runtime runtime;		       /* it holds its image */
+	const struct dispatch_table *dispatch; /* in a mixed set, once the runtime has started */
+	struct frame_list unmerged;
+};
+
+/* One row of the table in one process. Of several copies of a runtime, the first to start is read.
+ */
+struct language_slot {
+	const struct runtime_ops *ops;
+	bool scanned;
+	uint64_t generation;		       /* of the address space, when it was scanned */
+	ARRAY(struct attachment *) candidates; /* mapped, but not started */
+	struct attachment *started;	       /* or NULL */
+};
+
+struct runtime_set {
+	bool mixed;
+	struct diagnostics *diagnostics;
+	struct process_memory memory;
+	struct tid_map tids;
+	ARRAY(struct language_slot) slots;
+};
+
+struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[], pid_t pid,
+					    bool mixed, struct diagnostics *diagnostics)
+{
+	struct runtime_set *set = xcalloc(1, sizeof *set);
+	*set = (struct runtime_set){
+		.mixed = mixed,
+		.diagnostics = diagnostics,
+		.memory = process_memory_of(pid),
+		.tids = {.pid = pid},
+	};
+	for (; *table; table++)
+		array_push(&set->slots, (struct language_slot){.ops = *table});
+	return set;
+}
+
+struct runtime_set *runtime_set_create(pid_t pid, bool mixed, struct diagnostics *diagnostics)
+{
+	return runtime_set_create_from(runtime_table, pid, mixed, diagnostics);
+}
+
+static void detach(struct attachment *attachment)
+{
+	if (!attachment)
+		return;
+	attachment->runtime.ops->detach(&attachment->runtime);
+	image_release(attachment->runtime.image);
+	array_deinit(&attachment->unmerged.frames);
+	free(attachment);
+}
+
+static void drop_candidates(struct language_slot *slot)
+{
+	array_for_each (candidate, &slot->candidates)
+		detach(*candidate);
+	array_deinit(&slot->candidates);
+}
+
+void runtime_set_destroy(struct runtime_set *set)
+{
+	if (!set)
+		return;
+	array_for_each (slot, &set->slots) {
+		drop_candidates(slot);
+		detach(slot->started);
+	}
+	array_deinit(&set->slots);
+	tid_map_deinit(&set->tids);
+	free(set);
+}
+
+static void *probe_file(struct image *image, const void *key)
+{
+	const struct runtime_ops *ops = key;
+	return ops->probe(image);
+}
+
+static void add_candidate(struct runtime_set *set, struct language_slot *slot,
+			  const struct code_region *region)
+{
+	const void *probed = image_memo(region->image, slot->ops, probe_file, free);
+	if (!probed)
+		return;
+	AUTO_FREE struct attachment *attachment = xcalloc(1, sizeof *attachment);
+	attachment->runtime = (struct runtime){
+		.ops = slot->ops,
+		.image = region->image,
+		.bias = region->bias,
+		.memory = &set->memory.memory,
+		.diagnostics = set->diagnostics,
+		.mixed = set->mixed,
+	};
+	enum attach_result result = slot->ops->attach(&attachment->runtime, probed);
+	if (result == ATTACH_RETRY)
+		slot->scanned = false;
+	if (result != ATTACH_DONE)
+		return;
+	image_retain(region->image);
+	array_push(&slot->candidates, TAKE(attachment));
+}
+
+static void scan_regions(struct runtime_set *set, struct language_slot *slot,
+			 const struct address_space *space)
+{
+	slot->scanned = true;
+	slot->generation = address_space_generation(space);
+	const struct code_region *regions;
+	size_t count = address_space_regions(space, &regions);
+	for (size_t i = 0; slot->started && i < count; i++)
+		if (regions[i].image == slot->started->runtime.image &&
+		    regions[i].bias == slot->started->runtime.bias)
+			return;
+
+	detach(TAKE(slot->started));
+	drop_candidates(slot);
+	for (size_t i = 0; i < count; i++)
+		add_candidate(set, slot, &regions[i]);
+}
+
+static void find_started(struct language_slot *slot)
+{
+	array_for_each (candidate, &slot->candidates) {
+		struct runtime *runtime = &(*candidate)->runtime;
+		if (!slot->ops->has_started(runtime))
+			continue;
+		slot->started = TAKE(*candidate);
+		drop_candidates(slot);
+		if (runtime->mixed)
+			slot->started->dispatch = dispatch_table_of(runtime->image, slot->ops);
+		return;
+	}
+}
+
+void runtime_set_update(struct runtime_set *set, const struct address_space *space, pid_t tid)
+{
+	set->memory.tid = tid;
+	array_for_each (slot, &set->slots) {
+		if (!slot->scanned || slot->generation != address_space_generation(space))
+			scan_regions(set, slot, space);
+		find_started(slot);
+	}
+}
+
+bool runtime_set_found(const struct runtime_set *set)
+{
+	array_for_each (slot, &set->slots)
+		if (slot->started || slot->candidates.count > 0)
+			return true;
+	return false;
+}
+
+struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool held)
+{
+	set->memory.tid = tid;
+	array_for_each (slot, &set->slots) {
+		if (!slot->started || !slot->ops->copy)
+			continue;
+		struct runtime *runtime = &slot->started->runtime;
+		enum copy_result result = slot->ops->copy(runtime, tid, held);
+		if (result != COPY_NO_FRAMES)
+			return (struct runtime_copy){result, runtime};
+	}
+	return (struct runtime_copy){COPY_NO_FRAMES, NULL};
+}
+
+bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
+		    struct frame_list *frames)
+{
+	if (copy->result != COPY_TAKEN)
+		return false;
+	struct runtime *runtime = copy->runtime;
+	struct attachment *attachment = CONTAINER_OF(runtime, struct attachment, runtime);
+	struct frame_list *decoded = native ? &attachment->unmerged : frames;
+	decoded->frames.count = 0;
+	decoded->truncated = false;
+	if (!runtime->ops->decode(runtime, decoded))
+		return false;
+	if (native)
+		merge_frames(frames, decoded, native, attachment->dispatch);
+	return true;
+}
+
+enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder)
+{
+	*holder = 0;
+	array_for_each (slot, &set->slots) {
+		if (!slot->started || !slot->ops->gil)
+			continue;
+		pid_t inner_holder = 0;
+		enum gil_state state = slot->ops->gil(&slot->started->runtime, &inner_holder);
+		if (inner_holder)
+			*holder = tid_map_outer_id(&set->tids, inner_holder);
+		if (state != GIL_UNKNOWN)
+			return state;
+	}
+	return GIL_UNKNOWN;
+}
+
+char *runtime_set_thread_name(struct runtime_set *set, pid_t tid)
+{
+	array_for_each (slot, &set->slots) {
+		if (!slot->started || !slot->ops->thread_name)
+			continue;
+		set->memory.tid = tid;
+		char *name = slot->ops->thread_name(&slot->started->runtime, tid);
+		if (name)
+			return name;
+	}
+	return NULL;
+}

@@ -1,0 +1,44 @@
+/*
+ * Finds and reads the language runtimes of one process, from one exec to the next. For the
+ * sampling thread alone. Thread ids are those of sprof's pid namespace.
+ */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "unwind/unwinder.h"
+
+struct runtime_set;
+
+/* With `mixed`, frames can be merged with native walks. `diagnostics` must outlive the set. */
+struct runtime_set *runtime_set_create(pid_t pid, bool mixed, struct diagnostics *diagnostics);
+/* The same with another table than runtime_table. */
+struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[], pid_t pid,
+					    bool mixed, struct diagnostics *diagnostics);
+/* Accepts NULL. */
+void runtime_set_destroy(struct runtime_set *set);
+
+/* Looks for runtimes through a live thread. Call it before each read; it is cheap as a rule. */
+void runtime_set_update(struct runtime_set *set, const struct address_space *space, pid_t tid);
+/* True once a supported runtime is mapped, even if it has yet to start. */
+bool runtime_set_found(const struct runtime_set *set);
+
+/* All zeros is COPY_NO_FRAMES. It borrows its bytes until the set's next copy or update. */
+struct runtime_copy {
+	enum copy_result result;
+	struct runtime *runtime; /* NULL with COPY_NO_FRAMES */
+};
+
+/* Copies what the thread's frames need. `held`: it is stopped, or is checked to stay waiting. */
+struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool held);
+/*
+ * Replaces `frames` with those of the copy, and may run after the thread has gone on. With a
+ * native walk, which needs a mixed set, it merges the two. Returns false if the copy turns out
+ * to be torn, or was not COPY_TAKEN.
+ */
+bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
+		    struct frame_list *frames);
+
+/* `holder` is the thread that has the global lock, or 0. Several holders are given in turn. */
+enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder);
+/* The name that a runtime has for the thread, as a new string, or NULL. */
+char *runtime_set_thread_name(struct runtime_set *set, pid_t tid);

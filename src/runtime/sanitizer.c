@@ -1,0 +1,37 @@
+#include "runtime/sanitizer.h"
+
+#include "base/macros.h"
+
+#include <string.h>
+
+static const char *const library_prefixes[] = {"libasan.", "liblsan.", "libtsan.", "libhwasan.",
+					       "libclang_rt."};
+static const char marker_symbol[] = "__sanitizer_print_stack_trace";
+
+/* Both probes return the image for yes, and NULL for no. */
+static void *probe_library(struct image *image, const void *key)
+{
+	(void)key;
+	const char *name = basename(image_path(image));
+	for (size_t i = 0; i < COUNT_OF(library_prefixes); i++)
+		if (strncmp(name, library_prefixes[i], strlen(library_prefixes[i])) == 0)
+			return image;
+	return NULL;
+}
+
+static void *probe_program(struct image *image, const void *symbol)
+{
+	uint64_t address;
+	return image_find_symbol(image, symbol, &address, NULL) ? image : NULL;
+}
+
+bool sanitizer_is_mapped(const struct address_space *space)
+{
+	const struct code_region *regions;
+	size_t count = address_space_regions(space, &regions);
+	for (size_t i = 0; i < count; i++)
+		if (image_memo(regions[i].image, library_prefixes, probe_library, NULL))
+			return true;
+	/* A search of symbols is slow, so only the lowest region, the program's, gets one. */
+	return count > 0 && image_memo(regions[0].image, marker_symbol, probe_program, NULL);
+}

@@ -1,0 +1,60 @@
+/* The merge of a runtime's frames with native ones. */
+#include "base/macros.h"
+#include "runtime/merge.h"
+#include "unit.h"
+
+#include <string.h>
+
+/*
+ * Each letter of `natives` is a frame, 100 bytes of stack after the one before. Lower case is
+ * the interpreter's, with d for dispatch. Interpreted frames are digits, and [unmerged] is |.
+ */
+static void assert_merge(const char *natives, enum walk_end end, bool has_symbols,
+			 const uint64_t anchors[3], const char *expected)
+{
+	static char images[2];
+	struct image *interpreter = (struct image *)&images[0], *other = (struct image *)&images[1];
+	struct dispatch_range range = {'d', 'd' + 1};
+	struct dispatch_table dispatch = {interpreter, NULL, {&range, has_symbols, 1}, has_symbols};
+	struct native_frame native[16];
+	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
+	for (size_t i = 0; natives[i]; i++)
+		native[i] = (struct native_frame){natives[i] >= 'a' ? interpreter : other,
+						  (uint64_t)natives[i], 100 * i};
+	struct stack_frame interpreted[3] = {{.function = "0", .anchor = anchors[0]},
+					     {.function = "1", .anchor = anchors[1]},
+					     {.function = "2", .anchor = anchors[2]}};
+	struct frame_list stack = {.frames = {interpreted, 3, 3}};
+
+	struct frame_list merged = {0};
+	char text[32] = "", *next = text;
+	merge_frames(&merged, &stack, &walk, &dispatch);
+	array_for_each (frame, &merged.frames) {
+		if (frame->native)
+			*next++ = (char)frame->native->address;
+		else
+			next = stpcpy(next, strcmp(frame->function, "[unmerged]") ? frame->function
+										  : "|");
+	}
+	array_deinit(&merged.frames);
+	ck_assert_str_eq(text, expected);
+	ck_assert(merged.truncated == (end != WALK_ROOT));
+}
+
+START_TEST(frames_are_merged_by_address)
+{
+	const uint64_t anchors[] = {350, 350, 750};
+	assert_merge("ZzdedsdemM", WALK_ROOT, true, anchors, "Zz01s2mM");
+	assert_merge("ZzdedSdemM", WALK_ROOT, false, anchors, "Zzd01Sd2M");
+	assert_merge("Zzdeds", WALK_LOST, true, anchors, "Zz01s2");
+}
+END_TEST
+
+START_TEST(stacks_that_do_not_fit_are_both_kept)
+{
+	assert_merge("ZdeM", WALK_ROOT, true, (uint64_t[]){250, 9000, 9000}, "ZdeM|012");
+	assert_merge("ZdeMM", WALK_LOST, true, (uint64_t[]){250, 350, 9000}, "ZdeMM|012");
+}
+END_TEST
+
+UNIT_SUITE(runtime_merge, frames_are_merged_by_address, stacks_that_do_not_fit_are_both_kept)
