@@ -10,7 +10,7 @@
 #define USEC_PER_MSEC INT64_C(1000)
 #define USEC_PER_SEC INT64_C(1000000)
 
-/* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
+/* Returns -1 if the clock cannot be read, as with the CPU clock of a process that has ended. */
 static inline int64_t clock_nsec(clockid_t clock)
 {
 	struct timespec time;

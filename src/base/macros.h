@@ -1,4 +1,4 @@
-/* The few macros that every C program ends up with. */
+/* General-purpose macros. */
 #pragma once
 
 #include <stddef.h>

@@ -56,7 +56,7 @@ void *map_remove(struct map *map, uint64_t key)
 	if (!value)
 		return NULL;
 
-	/* Pull back each later entry of the cluster that a search would no longer reach. */
+	/* Backward-shift deletion: move up each later entry that the hole would cut off. */
 	size_t mask = map->slot_count - 1;
 	size_t hole = (size_t)(find_slot(map, key) - map->slots);
 	for (size_t next = (hole + 1) & mask; map->slots[next].value; next = (next + 1) & mask) {

@@ -1,6 +1,6 @@
 /*
- * A hash map from an integer to a pointer, for things that come and go. All zeros is an empty
- * map. For keys of other shapes and values held in place, see table.h.
+ * A hash map from an integer to a pointer, with removal. All zeros is an empty map. For other kinds
+ * of key, and for values stored inline, see table.h.
  */
 #pragma once
 

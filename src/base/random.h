@@ -7,7 +7,7 @@ struct random {
 	uint64_t state; /* any value is a valid seed */
 };
 
-/* A generator that differs from call to call. */
+/* A generator with a new random seed. */
 struct random random_fresh(void);
 uint64_t random_next(struct random *random);
 /* From 0 to limit - 1. */

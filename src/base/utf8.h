@@ -1,4 +1,4 @@
-/* Names arrive as arbitrary bytes; these make text of them. */
+/* Names arrive as arbitrary bytes. These functions turn them into valid UTF-8. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,5 +15,5 @@ size_t utf8_encode(uint32_t character, char bytes[UTF8_MAX_BYTES]);
 bool utf8_is_valid(const char *text);
 /* A new string with each invalid byte replaced by U+FFFD. */
 char *utf8_repaired(const char *text);
-/* The same, with '?' for each character that would steer a terminal or break a line. */
+/* The same, with '?' for each control character, line separator or bidirectional mark. */
 char *utf8_printable(const char *text);

@@ -1,12 +1,13 @@
 /*
- * The memory through which every shim of a process tree reports to sprof.
+ * The shared memory through which every shim of a process tree reports to sprof.
  *
- * It is a System V segment that is already marked for removal: it needs no descriptor and no
- * file, a process finds it again after an exec, and it goes with its last user. Any process of
- * the tree can write all of it, so sprof trusts none of it.
+ * It is a System V segment that is already marked for removal, so it needs no descriptor and no
+ * file, a process can attach it again after an exec, and the kernel frees it when its last user
+ * detaches. Any process of the tree can write all of it, so sprof trusts none of it.
  *
- * Messages form a queue. A sender takes the ticket `head`, fills that slot and stamps it; the
- * collector reads the slot at `tail`, deals with it, and moves `tail` on.
+ * Messages form a ring buffer with many senders and one reader. A ticket is a message's sequence
+ * number. A sender takes the ticket `head`, fills that slot and sets its stamp; the collector
+ * handles the slot at `tail`, and then advances `tail`.
  */
 #pragma once
 
@@ -42,7 +43,7 @@ enum allocator {
 
 enum message_kind {
 	MESSAGE_START,	  /* a program has loaded the shim */
-	MESSAGE_BYPASSED, /* it has a malloc of its own, which the shim never sees */
+	MESSAGE_BYPASSED, /* it defines its own malloc, so the shim's is never called */
 	MESSAGE_UNLOADED, /* it has closed a library */
 	MESSAGE_BLOCK,	  /* a sampled block */
 	MESSAGE_FREE,	  /* the end of the block that was sent with `ticket` */
@@ -64,7 +65,7 @@ struct message {
 	uint8_t kind;	   /* enum message_kind */
 	uint8_t allocator; /* enum allocator */
 	uint8_t sampled;
-	uint8_t copy; /* of a sample: an index, or NO_THREAD_COPY */
+	uint8_t copy; /* a sample's index into `copies`, or NO_THREAD_COPY */
 	struct extent new;
 	struct extent old;
 	uint64_t ticket;
@@ -75,7 +76,7 @@ struct channel_slot {
 	struct message message;
 };
 
-/* A thread as it was inside the shim. */
+/* A thread's registers and stack at a sampled allocation. */
 struct thread_copy {
 	struct registers registers;
 	uint32_t held; /* the thread waits until the collector is done with the message */
@@ -85,13 +86,13 @@ struct thread_copy {
 };
 
 struct channel {
-	/* The segment's id, under 32 random bits that tell it from a later one with that id. */
+	/* The low half is the segment's id. The high half is random, since ids are reused. */
 	uint64_t key;
 	_Atomic uint64_t interval_bytes; /* 0 once the recording has ended */
 	bool follows_children;
 	_Atomic uint64_t first_process;
 	_Atomic uint64_t dropped;
-	/* Senders lost patience at this ticket: none waits until the tail has reached it. */
+	/* The head when a sender last timed out. No sender waits until the tail reaches it. */
 	_Atomic uint64_t stalled_until;
 
 	_Alignas(CACHE_LINE) _Atomic uint64_t head;
@@ -99,7 +100,7 @@ struct channel {
 	_Alignas(CACHE_LINE) _Atomic uint64_t tail;
 	struct eventcount progress;
 
-	/* The process that has claimed each copy, or 0. The collector gives them back. */
+	/* The process that has claimed each thread copy, or 0. The collector releases them. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t copy_owners[CHANNEL_THREAD_COPIES];
 	/* Processes for which a copy of the stack is enough. Others wait for each sample. */
 	_Atomic uint64_t native_processes[CHANNEL_NATIVE_PROCESSES];
@@ -108,7 +109,7 @@ struct channel {
 	struct thread_copy copies[CHANNEL_THREAD_COPIES];
 };
 
-/* A process as it knows itself: the inode of its pid namespace (0 if unknown) and its pid there. */
+/* Identifies a process by the inode of its pid namespace (0 if unknown) and its pid there. */
 static inline uint64_t process_key(uint32_t pid_namespace, pid_t pid)
 {
 	return (uint64_t)pid_namespace << 32 | (uint32_t)pid;

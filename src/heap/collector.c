@@ -8,7 +8,7 @@
 
 /* Filling a slot takes nanoseconds: a sender that needs this long was stopped or killed. */
 #define UNFINISHED_NSEC (500 * NSEC_PER_MSEC)
-/* More than any address space holds, and within what a stream's numbers can say. */
+/* Larger than any address space, and small enough for a stream's numbers. */
 #define SIZE_LIMIT (UINT64_C(1) << 52)
 
 bool collector_init(struct collector *collector, uint64_t interval_bytes, bool follows_children,
@@ -105,7 +105,7 @@ static bool copy_message(const struct collector *collector, struct received_mess
 {
 	*received = (struct received_message){
 		.message = slot_of(collector, collector->tail)->message, .ticket = collector->tail};
-	atomic_signal_fence(memory_order_seq_cst); /* check the copy, not what may yet change */
+	atomic_signal_fence(memory_order_seq_cst); /* senders can still write the original */
 	if (!is_sane(&received->message))
 		return false;
 	if (!received->message.sampled || received->message.copy == NO_THREAD_COPY)

@@ -18,7 +18,7 @@ struct collector {
 struct received_message {
 	struct message message;
 	uint64_t ticket;
-	/* The rest is set if the message has a copy. */
+	/* The rest is set if the message has a thread copy. */
 	struct registers registers;
 	const void *stack;
 	size_t stack_size;
@@ -31,7 +31,7 @@ bool collector_init(struct collector *collector, uint64_t interval_bytes, bool f
 /* Tells the shims to stop. */
 void collector_deinit(struct collector *collector);
 
-/* Sleeps until a sender asks for attention, or until the deadline. */
+/* Sleeps until a sender wakes the collector, or until the deadline. */
 void collector_wait(struct collector *collector, int64_t deadline_nsec);
 
 /* Just past the last message that has been begun. */
@@ -40,23 +40,23 @@ uint64_t collector_end(const struct collector *collector);
 uint64_t collector_end_of_process(const struct collector *collector, uint64_t process);
 
 /*
- * Gets the oldest message, if its ticket is below `end`; collector_release must follow. One that
- * its sender has not finished is waited for over later calls, unless `skip_unfinished` is set.
+ * Gets the oldest message, if its ticket is below `end`; collector_release must follow. A message
+ * that is still being written blocks the queue until it times out, unless `skip_unfinished` is set.
  */
 bool collector_next(struct collector *collector, uint64_t end, bool skip_unfinished,
 		    struct received_message *received);
-/* Whether the sender is still waiting inside the shim, so that its memory stands still. */
+/* Whether the sender is still waiting inside the shim, so that its stack cannot change. */
 bool collector_holds(const struct collector *collector, const struct received_message *received);
 void collector_release(struct collector *collector, const struct received_message *received);
 
 /* Says whether a copy of the stack is enough for this process, so that it need not wait. */
 void collector_set_native(struct collector *collector, uint64_t process, bool native);
-/* Takes back what a process that has ended had claimed. */
+/* Releases the thread copies and the native entry of a process that has ended. */
 void collector_forget_process(struct collector *collector, uint64_t process);
 
 /* Whether the text of a /proc/PID/maps shows the channel. */
 bool collector_is_mapped(const struct collector *collector, const char *maps);
-/* Whether a sender has ever had to stop waiting. */
+/* Whether a sender has ever timed out waiting for the collector. */
 bool collector_has_stalled(const struct collector *collector);
 /* The messages lost since the previous call. */
 uint64_t collector_take_drops(struct collector *collector);

@@ -1,6 +1,7 @@
 /*
- * Keeps the calling thread on the CPU of a sender that often waits for it. That CPU is free just
- * then, and has the sender's data in its cache; waking another one takes longer than the work.
+ * Pins the calling thread to the CPU of a sender that often waits for it. That CPU is idle during
+ * the wait and has the sender's data in its cache, and waking another CPU takes longer than
+ * handling the sample.
  */
 #pragma once
 
@@ -18,5 +19,5 @@ struct cpu_follower {
 };
 
 void cpu_follower_note_wait(struct cpu_follower *follower, unsigned cpu, int64_t nsec);
-/* Lets the thread roam again if the waits have stopped. */
+/* Restores the thread's CPU affinity if the waits have stopped. */
 void cpu_follower_expire(struct cpu_follower *follower, int64_t nsec);

@@ -1,7 +1,7 @@
 /*
- * Wakes threads of other processes, through shared memory. A listener calls
- * eventcount_prepare_wait, checks its condition, and only then waits; ringing costs nothing while
- * nobody listens.
+ * An eventcount: a condition variable without a lock, for threads of several processes. A waiter
+ * calls eventcount_prepare_wait, checks its condition, and only then waits. Notifying makes no
+ * system call while there is no waiter.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 struct eventcount {
-	_Atomic uint32_t state; /* odd while someone listens; a ring moves it on */
+	_Atomic uint32_t state; /* odd while there is a waiter; a notification increments it */
 };
 
 static inline uint32_t eventcount_prepare_wait(struct eventcount *event)

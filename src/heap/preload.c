@@ -21,7 +21,7 @@ static char *shim_in(const char *folder, const char *subfolder)
 
 char *preload_find_shim(struct error *error)
 {
-	/* The second place serves an installation that was staged or moved. */
+	/* The second folder is for an installation that was staged or moved. */
 	static const char *const near_program[] = {".libs", "../lib/" PACKAGE};
 	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
 	const char *folder = program ? dirname(program) : NULL;

@@ -33,7 +33,7 @@ static bool has_soname(Elf *elf, const GElf_Phdr *dynamic)
 	return false;
 }
 
-/* The loader can be run as a command too. It names no loader, but has a library's name. */
+/* ld.so can be run as a command too. It has no PT_INTERP, but it has a soname. */
 static bool uses_loader(Elf *elf)
 {
 	GElf_Phdr segment;

@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* A script is judged by its interpreter. What cannot be read passes: starting it will tell. */
+/* For a script, checks its interpreter. An unreadable file passes; its exec reports any error. */
 bool program_accepts_shim(const char *path, struct error *error);

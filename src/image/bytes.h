@@ -1,4 +1,4 @@
-/* A run of untrusted little-endian bytes. What lies outside it reads as empty or as zero. */
+/* A slice of untrusted little-endian bytes. A read outside it gives zeros or an empty slice. */
 #pragma once
 
 #include "base/macros.h"

@@ -16,7 +16,7 @@ enum { MAX_BUILD_ID_BYTES = 64, MAX_UNPACKED_SIZE = 128 << 20, UNPACK_STEP = 256
 
 static const uint64_t MAX_CHECKSUMMED_SIZE = UINT64_C(4) << 30;
 
-/* What the right file has: the build id if there is one, else the checksum. */
+/* Identifies the wanted debug file: by build id if there is one, else by checksum. */
 struct debug_identity {
 	struct bytes build_id;
 	uint32_t checksum;

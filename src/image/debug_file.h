@@ -1,6 +1,6 @@
 /*
- * Finds the files that hold what was stripped from an image, under the root of its process and
- * under ours. A file is accepted only if its build id or checksum is the one asked for.
+ * Finds the separate debug files of an image, under its process's root and under sprof's. A file is
+ * accepted only if its build id or checksum matches.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ void debug_file_deinit(struct debug_file *file);
 /* The separate debug file of the ELF file at `path`, by build id or .gnu_debuglink. */
 bool debug_file_find(struct debug_file *file, const struct debug_search *search,
 		     const struct elf_view *stripped, const char *path);
-/* The file into which dwz moved what the debug info at `path` shares with others. */
+/* The dwz file that holds what the debug info at `path` shares with other files. */
 bool debug_file_find_shared(struct debug_file *file, const struct debug_search *search,
 			    const struct elf_view *debug_info, const char *path);
 /* MiniDebugInfo: a symbol table, compressed into the stripped file itself. */

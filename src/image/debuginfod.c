@@ -13,7 +13,7 @@ struct debuginfod {
 	void (*end)(void *client);
 };
 
-/* It is never unloaded: the libraries under it leave handlers and threads behind. */
+/* The library is never unloaded: its dependencies leave handlers and threads behind. */
 static void *load_library(void)
 {
 	return dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);

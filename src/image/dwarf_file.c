@@ -56,7 +56,7 @@ static struct proxy_elf *proxy_elf_create(void)
 static void proxy_elf_point(struct proxy_elf *proxy_elf, enum dwarf_section_id id,
 			    struct bytes bytes)
 {
-	/* Which of the two libdw asks for depends on its version. */
+	/* libdw calls elf_getdata or elf_rawdata, depending on its version. */
 	Elf_Scn *section = elf_getscn(proxy_elf->elf, FIRST_DEBUG_INDEX + id);
 	Elf_Data *const forms[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
 	for (size_t i = 0; i < COUNT_OF(forms); i++) {

@@ -1,7 +1,7 @@
 /*
- * Hands a file's debug info to libdw. Given the file itself, libdw would inflate every section
- * at once and open any path that the file names. So it gets a stand-in with only the sections
- * that naming needs, of which units and line tables are inflated when they are reached.
+ * Gives a file's debug info to libdw. With the real file, libdw would inflate every section at once
+ * and open any path that the file names. So it gets a proxy ELF file with only the sections that
+ * symbolizing needs. Units and line tables are inflated on first use.
  */
 #pragma once
 

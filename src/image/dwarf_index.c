@@ -77,7 +77,7 @@ static bool read_unit(struct dwarf_index *index, Dwarf_Off offset, Dwarf_Off *ne
 	       *next > offset && dwarf_offdie(dwarf, offset + header_size, unit);
 }
 
-/* clang writes no .debug_aranges, so a file may announce some of its units or none. */
+/* clang writes no .debug_aranges, so that section may list only some units, or none. */
 static void list_all_units(struct dwarf_index *index)
 {
 	index->all_units_listed = true;
@@ -139,7 +139,7 @@ static bool find_split_root(struct dwarf_index *index, Dwarf_Die *unit, Dwarf_Di
 	if (!split_file_is_regular(unit) ||
 	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->addr)
 		return false;
-	/* No real .dwo file has a dwz file. With one set, libdw opens none that it may name. */
+	/* No real .dwo file has a dwz file. Setting one keeps libdw from opening a named one. */
 	dwarf_setalt(dwarf_cu_getdwarf(root->cu), index->file.dwarf);
 	return true;
 }
@@ -173,7 +173,7 @@ struct scope_search {
 	const struct dwarf_index *index;
 	struct children *found;
 	int wanted_tag;
-	const void *position; /* only moves forward, whatever siblings the entries claim */
+	const void *position; /* must increase, as DW_AT_sibling may point backwards */
 };
 
 static bool is_worth_entering(const struct scope_search *search, int tag)
@@ -241,7 +241,7 @@ bool dwarf_index_scope_at(struct dwarf_index *index, Dwarf_Die *outer, uint64_t 
 		children = add_children(&index->by_address, outer);
 		index_scopes(index, outer, wanted_tag, children);
 	}
-	/* Few functions lie inside a type or another function, but most of a unit's entries do. */
+	/* Types and functions hold most entries but few functions, so they are searched last. */
 	if (!in_function && !children->includes_nested && !spans_find(&children->spans, address)) {
 		children->includes_nested = true;
 		index_scopes(index, outer, wanted_tag, children);
@@ -258,7 +258,7 @@ static void inflate_target(struct dwarf_index *index, Dwarf_Attribute *reference
 		return;
 	struct dwarf_file *file =
 		from_shared || form == DW_FORM_GNU_ref_alt ? &index->shared : &index->file;
-	/* No section inflates to more than 32 bits of offset, so a wider one's top half is zero. */
+	/* Inflated sections are under 4 GiB, so the low 32 bits of the offset suffice. */
 	Dwarf_Attribute as_number = *reference;
 	as_number.form = DW_FORM_data4;
 	Dwarf_Word offset;
@@ -282,7 +282,7 @@ bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned at
 	return true;
 }
 
-/* Each child that has children of its own, over the offsets that those take up. */
+/* For each child that has children, the range of offsets that its descendants occupy. */
 static const struct spans *subtrees_of(struct dwarf_index *index, Dwarf_Die *parent)
 {
 	struct children *children = map_get(&index->by_offset, (uintptr_t)parent->addr);

@@ -1,7 +1,7 @@
 /*
- * Finds the way through an image's debug info: from an address to its unit, its function and
- * the calls inlined there, and from an entry to those it refers to or lies in. Each unit, scope
- * and namespace is indexed when first entered, and the rest is never read.
+ * An index of an image's debug info: from an address to its unit, its function and the calls
+ * inlined there, and from an entry to its parent and the entries that it refers to. Each unit,
+ * scope and namespace is indexed on first use, and the rest is never read.
  */
 #pragma once
 
@@ -12,11 +12,11 @@
 struct dwarf_index {
 	const struct elf_view *view;
 	struct dwarf_file file;
-	struct dwarf_file shared; /* dwz's */
+	struct dwarf_file shared; /* the dwz file, if any */
 	uint64_t code_start;
 	struct spans units; /* values are the offsets of their headers */
 	bool all_units_listed;
-	/* From where an entry is in memory to a struct children. */
+	/* Both map an entry's Dwarf_Die.addr to a struct children. */
 	struct map by_address;
 	struct map by_offset;
 };

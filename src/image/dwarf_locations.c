@@ -10,7 +10,7 @@
 
 enum { MAX_REFERENCES = 8, MAX_QUALIFIERS = 16 };
 
-/* What an entry, and the entries that it is an instance or a definition of, say of its name. */
+/* The names of an entry, following DW_AT_abstract_origin and DW_AT_specification. */
 struct entry_names {
 	const char *mangled;
 	const char *name;
@@ -116,8 +116,9 @@ static char *name_of(struct dwarf_index *index, const struct symbols *symbols,
 }
 
 /*
- * A mangled symbol says more than an unmangled entry, but inlined copies have no symbol. They
- * all go by the entry, unless that has lost its scopes, as with -gline-tables-only.
+ * A mangled symbol gives a fuller name than an unmangled entry. But inlined copies have no symbol,
+ * so a function with copies is named from its entry, to give them all one name. The exception is an
+ * entry that has lost its scopes, as with -gline-tables-only.
  */
 static char *outermost_name(struct dwarf_index *index, const struct symbols *symbols,
 			    const Dwarf_Die *function, const char *plain_name)
@@ -151,8 +152,8 @@ static struct position position_of_call(Dwarf_Die *unit, Dwarf_Die *call)
 }
 
 /*
- * Distributions rewrite the top of their build tree to ".", so a path may be complete without
- * being absolute. So is one that libdw has joined to the unit's folder already.
+ * Whether a relative path already includes the unit's folder. libdw may have joined the two, and
+ * distributions rewrite the top of their build tree to ".".
  */
 static bool is_complete(const char *file, const char *folder)
 {

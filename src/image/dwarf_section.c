@@ -15,7 +15,7 @@
 
 enum {
 	INFLATE_STEP = 64 << 10,
-	/* Real debug info shrinks to a tenth or so; a bomb, to a thousandth. */
+	/* Real debug info compresses about tenfold, and a decompression bomb a thousandfold. */
 	MAX_RATIO = 100,
 	ALWAYS_ALLOWED_SIZE = 16 << 20,
 	LARGE_SIZE = 16 << 20,

@@ -14,7 +14,7 @@ struct dwarf_section {
 	bool owns_bytes;
 	struct bytes compressed; /* what is still to inflate */
 	z_stream *stream;
-	uint64_t units_end; /* of those reached so far */
+	uint64_t units_end; /* the end of the last unit inflated so far */
 };
 
 /* `name` starts with ".debug_". A section that is missing or cannot be read is empty. */
@@ -23,7 +23,7 @@ void dwarf_section_init(struct dwarf_section *section, const struct elf_view *fi
 void dwarf_section_deinit(struct dwarf_section *section);
 
 void dwarf_section_inflate_all(struct dwarf_section *section);
-/* For a section of units that each start with their length: all through the one at `offset`. */
+/* Inflates to the end of the unit at `offset`. Each unit must start with its length. */
 void dwarf_section_inflate_unit(struct dwarf_section *section, uint64_t offset);
 
 /* Where the unit that starts at `offset` ends. */

@@ -133,7 +133,7 @@ static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
 		return NULL;
 	if (ELF64_R_SYM(relocation.r_info) != STN_UNDEF)
 		return dynamic_symbol_name(&names->own, ELF64_R_SYM(relocation.r_info));
-	/* A function that is chosen at load time goes by the code that chooses. */
+	/* An IFUNC's slot has no symbol, so it is named after its resolver. */
 	const struct symbol *resolver = symbol_at(names, (uint64_t)relocation.r_addend);
 	return resolver ? resolver->name : NULL;
 }
@@ -152,7 +152,7 @@ static char *stub_name(struct elf_names *names, uint64_t address)
 	return xasprintf("%s@plt", function);
 }
 
-/* A program's _start is in every stack but in no unit, and to be sure of that reads them all. */
+/* _start is in every stack but in no unit, and a failed search would read all units. */
 static bool is_startup_code(const struct elf_names *names, const struct symbol *symbol)
 {
 	return symbol && symbol->start == names->own.entry && symbol->sized &&

@@ -88,7 +88,7 @@ struct bytes elf_view_bytes_at(const struct elf_view *view, uint64_t address)
 
 bool elf_view_relocation_at(const struct elf_view *view, uint64_t address, Elf64_Rela *relocation)
 {
-	/* The PLT's are few, and asked for most. */
+	/* .rela.plt comes first: it is short, and most lookups are for the PLT. */
 	static const char *const tables[] = {".rela.plt", ".rela.dyn", ".rela"};
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
 		struct bytes table = elf_view_section_bytes(view, tables[i]);

@@ -1,4 +1,4 @@
-/* The sections and segments of an ELF file as checked runs of bytes, read in place. */
+/* The sections and segments of an ELF file as bounds-checked slices, read in place. */
 #pragma once
 
 #include "base/array.h"

@@ -12,7 +12,7 @@ struct eh_frame_header {
 	int32_t table;
 };
 
-/* The head of an FDE; or, if `cie` is zero, of something else. */
+/* The start of an FDE, or of a CIE if `cie` is zero. */
 struct fde_header {
 	uint32_t length; /* of all that follows it */
 	uint32_t cie;

@@ -54,7 +54,7 @@ static void cut_suffixes(char *symbol)
 			*dot = '\0';
 }
 
-/* A short symbol can stand for a name of exponential length, so the demangler is abandoned. */
+/* A short symbol can expand exponentially, so a full buffer jumps out of the demangler. */
 static void append(const char *text, size_t length, void *context)
 {
 	struct name_buffer *buffer = context;
@@ -78,9 +78,9 @@ static bool run_demangler(demangler *demangle, int options, const char *symbol,
 }
 
 /*
- * In a Rust v0 symbol, FG or DG and a number bind that many lifetimes, which libiberty counts
- * through even where it prints nothing. The same letters are harmless in an identifier, and
- * only there does the symbol stay valid when the G is changed.
+ * In a Rust v0 symbol, FG or DG and a number bind that many lifetimes, and libiberty loops over
+ * them even where it prints nothing. The same letters are harmless inside an identifier. To tell
+ * the two apart, the G is changed: only in an identifier does the symbol stay valid.
  */
 static bool binds_too_many_lifetimes(const char *symbol, struct name_buffer *scratch)
 {
@@ -92,7 +92,7 @@ static bool binds_too_many_lifetimes(const char *symbol, struct name_buffer *scr
 	       !run_demangler(rust_demangle_callback, DMGL_NO_OPTS, changed, scratch);
 }
 
-/* Debug info leaves these out of the names that it spells out. */
+/* Names in debug info have no ABI tags, and both sources must give the same name. */
 static void cut_abi_tags(char *name)
 {
 	for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
@@ -114,7 +114,7 @@ static bool demangle(const char *symbol, struct name_buffer *buffer)
 	/* Rust goes first because its legacy symbols are valid C++ too. */
 	if (run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, buffer))
 		return true;
-	/* Its own limit would refuse every symbol of more than 1,024 characters. */
+	/* libiberty's recursion limit would refuse every symbol over 1,024 characters. */
 	return count_of(symbol, "I") * count_of(symbol, "RO") <= MAX_TEMPLATE_REFERENCE_PAIRS &&
 	       run_demangler(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, symbol, buffer);
 }

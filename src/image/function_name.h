@@ -1,4 +1,4 @@
-/* Turns a linker's symbol into the name that a person knows the function by. */
+/* Turns a linker symbol into the function's name in the source. */
 #pragma once
 
 #include <stdbool.h>

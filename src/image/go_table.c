@@ -68,7 +68,7 @@ static uint64_t find_header(const struct elf_view *file)
 	if (section)
 		return section->header.sh_addr;
 
-	/* An outside linker merges the table of a position-independent program with other data. */
+	/* An external linker merges a position-independent program's table with other data. */
 	section = elf_view_section(file, ".data.rel.ro");
 	if (!section || !elf_view_section(file, ".go.buildinfo"))
 		return 0;
@@ -184,7 +184,7 @@ static uint32_t take_varint(struct bytes *bytes)
 	return value;
 }
 
-/* A list of values is pairs: a zigzag change, and for how many instructions it holds. */
+/* A pc-value table is a list of pairs: a zigzag-encoded delta and an instruction count. */
 static int32_t value_at(const struct go_table *table, const struct go_function *function,
 			uint32_t list, uint64_t address)
 {

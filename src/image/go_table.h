@@ -1,6 +1,6 @@
 /*
- * The table of functions that Go's runtime needs and stripping therefore leaves: .gopclntab,
- * as Go 1.18 and later write it.
+ * Reads .gopclntab, the function table of Go 1.18 and later. Go's runtime needs it, so stripping
+ * leaves it.
  */
 #pragma once
 

@@ -13,7 +13,7 @@ struct image;
 
 #define UNKNOWN_UID ((uid_t)-1)
 
-/* What it takes to find a process's perf map, and to trust it. */
+/* The ids that locate a process's perf map and check its owner. */
 struct jit_owner {
 	pid_t inner_pid; /* in the process's own pid namespace */
 	uid_t uid;	 /* of the files that it creates, or UNKNOWN_UID */
@@ -30,9 +30,9 @@ struct image *image_from_file(int fd, const char *path, pid_t pid);
 /* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
 struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
 /*
- * Stands for the code that a process generated at run time; its addresses are absolute.
- * `read_owner` is called only when that code is first named, on the thread that names it: most
- * processes have none, and a server may change its user after it has started.
+ * The image of the code that a process generated at run time; its addresses are absolute.
+ * `read_owner` is called only when that code is first symbolized, and on that thread: most
+ * processes have no such code, and a server may change its user after it has started.
  */
 struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner);
 
@@ -47,7 +47,7 @@ bool image_is_jit(const struct image *image);
 struct jit_owner image_jit_owner(const struct image *image);
 /* In hex, or NULL. */
 const char *image_build_id(const struct image *image);
-/* True once the file has been overwritten in place: it no longer tells of the mapped code. */
+/* True once the file has been overwritten in place, and so differs from the mapped code. */
 bool image_was_rewritten(const struct image *image);
 /* A new handle for the caller's thread alone, or NULL. Close it before releasing the image. */
 Elf *image_open_elf(struct image *image);

@@ -1,4 +1,4 @@
-/* The description of one address, while it is being put together. */
+/* The source locations of one address: its function, and the calls inlined there. */
 #pragma once
 
 #include "base/array.h"

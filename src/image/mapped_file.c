@@ -16,7 +16,7 @@ static bool map_zeros_over(uintptr_t start, size_t size)
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-/* It asks no questions of the address, so it also covers the files that libdw maps by itself. */
+/* The SIGBUS handler. It accepts any address, so it also covers files that libdw maps. */
 static void replace_lost_page(int number, siginfo_t *info, void *context)
 {
 	(void)context;
@@ -47,7 +47,7 @@ static bool adopt(struct mapped_file *file, void *mapping, size_t size)
 	return file->bytes != NULL;
 }
 
-/* Mappings are shared ones, because mremap duplicates no others. */
+/* The mapping is MAP_SHARED, because mremap cannot duplicate a private one. */
 bool mapped_file_init(struct mapped_file *file, int fd)
 {
 	struct stat status;
@@ -72,7 +72,7 @@ void mapped_file_deinit(struct mapped_file *file)
 	*file = (struct mapped_file){0};
 }
 
-/* Replaces the pages of a range with a copy. Truncation would discard mere copy-on-write pages. */
+/* Replaces a range with an anonymous copy. Truncation discards even MAP_PRIVATE pages. */
 static bool make_private(const struct mapped_file *view, const struct mapped_file *file,
 			 uint64_t offset, uint64_t size)
 {
@@ -96,7 +96,7 @@ static bool make_headers_private(const struct mapped_file *view, const struct ma
 	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
 	    header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
-	/* A count of 0 is the escape for one that does not fit the field. */
+	/* e_shnum is 0 if the real count does not fit the field. */
 	uint64_t size = header->e_shnum ? header->e_shnum * sizeof(Elf64_Shdr) : file->size;
 	return header->e_shoff == 0 || make_private(view, file, header->e_shoff, size);
 }

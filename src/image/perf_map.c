@@ -18,7 +18,7 @@ struct jit_function {
 };
 
 struct perf_map {
-	int folder; /* the process's own /tmp, which goes when it does; AT_FDCWD if it is ours */
+	int folder; /* the process's private /tmp, or AT_FDCWD if it shares sprof's */
 	char *path;
 	uid_t owner;
 	ino_t inode;
@@ -108,7 +108,7 @@ static void read_line(struct perf_map *map, char *line)
 		override(map, start, end, name);
 }
 
-/* Returns how much of the chunk is dealt with. A line that is still being written is left. */
+/* Returns the number of bytes consumed. A last line without its newline is left. */
 static size_t read_chunk(struct perf_map *map, char *chunk, size_t size)
 {
 	char *line = chunk;
@@ -116,7 +116,7 @@ static size_t read_chunk(struct perf_map *map, char *chunk, size_t size)
 		*end = '\0';
 		read_line(map, line);
 	}
-	/* An endless line is skipped, but not a hole in a sparse file, which costs no disk. */
+	/* An overlong line is skipped. A hole stops the reading, as a sparse file can be huge. */
 	if (line == chunk && size == CHUNK_SIZE && !memchr(chunk, '\0', size))
 		return size;
 	return (size_t)(line - chunk);

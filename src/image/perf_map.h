@@ -12,5 +12,5 @@ struct perf_map;
 struct perf_map *perf_map_create(pid_t pid, struct jit_owner owner);
 void perf_map_destroy(struct perf_map *map);
 
-/* Reads any new lines first. Returns NULL, or a name that holds until the next call. */
+/* Reads any new lines first. Returns NULL, or a name that is valid until the next call. */
 const char *perf_map_find(struct perf_map *map, uint64_t address);

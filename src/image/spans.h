@@ -24,5 +24,5 @@ void spans_deinit(struct spans *spans);
 bool spans_add(struct spans *spans, uint64_t start, uint64_t end, uint64_t value);
 void spans_sort(struct spans *spans);
 
-/* Of the spans that hold the address, the last to start, then the highest value; or NULL. */
+/* The span that contains the address, or NULL. The latest start wins, then the highest value. */
 const struct span *spans_find(const struct spans *spans, uint64_t address);

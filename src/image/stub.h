@@ -6,5 +6,5 @@
 /* The slot of the global offset table that the PLT stub around an address jumps through, or 0. */
 uint64_t stub_slot(const struct elf_section *plt, uint64_t address);
 
-/* Where a function goes if its first act is a direct jump, or 0. */
+/* The target of the direct jump with which a function starts, or 0. */
 uint64_t stub_destination(struct bytes code, uint64_t address);

@@ -6,7 +6,7 @@
 #include "image/elf_names.h"
 #include "image/perf_map.h"
 
-/* What is cached of one image: one of the two sources of names. */
+/* The cached names of one image. Either `elf` or `jit` is set. */
 struct image_names {
 	struct image *image;
 	struct elf_names *elf;

@@ -1,4 +1,7 @@
-/* Names addresses. Slow and cached; it runs on one thread, never the sampling one. */
+/*
+ * Turns addresses into source locations. It is slow, so it runs on one thread, never the sampling
+ * one, and caches what it loads.
+ */
 #pragma once
 
 #include "image/image.h"
@@ -10,11 +13,11 @@ struct symbolizer *symbolizer_create(bool use_debuginfod);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /*
- * Describes an address as one location or more, innermost first, and returns how many. They hold
- * until the next call. The symbolizer keeps the image for as long as it caches anything of it.
+ * Describes an address as one location or more, innermost first, and returns how many. They are
+ * valid until the next call. The symbolizer retains the image while it caches its names.
  */
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,
 			   const struct source_location **locations);
 
-/* Lets go of the images that nothing was asked of since the previous trim. */
+/* Releases the images that were not used since the previous trim. */
 void symbolizer_trim(struct symbolizer *symbolizer);

@@ -120,7 +120,7 @@ static void add_table(struct symbols *symbols, const struct elf_view *file,
 	}
 }
 
-/* Aliases are told apart by their first characters, so that a huge name costs no more. */
+/* Aliases are compared by at most MAX_NAME_LENGTH characters, to bound the time. */
 struct alias {
 	const struct symbol *symbol;
 	size_t length; /* without the version */
@@ -142,7 +142,7 @@ static struct alias alias_of(const struct symbol *symbol)
 	return alias;
 }
 
-/* The vDSO's plain aliases would pass for the C library's functions that call it. */
+/* The vDSO's unprefixed aliases have the same names as their callers in the C library. */
 static bool is_vdso_name(const struct alias *alias)
 {
 	return starts_with(alias->symbol->name, "__vdso_");
@@ -171,7 +171,7 @@ static struct alias alias_at(const struct symbols *symbols, const struct span *s
 	return alias_of(&symbols->list.items[span->value]);
 }
 
-/* Chooses among spans that start together, and records the choice for the private names. */
+/* Chooses among symbols with one address, and maps their underscored names to the choice. */
 static struct span choose_alias(struct symbols *symbols, const struct span *spans, size_t count)
 {
 	const struct span *chosen = spans;

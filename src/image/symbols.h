@@ -1,4 +1,4 @@
-/* The functions in an image's symbol tables, each under the alias that a person would expect. */
+/* The functions in an image's symbol tables, each under its best-known alias. */
 #pragma once
 
 #include "base/table.h"
@@ -26,7 +26,7 @@ void symbols_deinit(struct symbols *symbols);
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 
-/* function_name_of(), and then malloc for __libc_malloc. A new string. */
+/* Like function_name_of, but gives the public alias: malloc for __libc_malloc. */
 char *symbols_function_name(const struct symbols *symbols, const char *symbol);
 
 /* The name of an entry in a file's dynamic symbol table, or NULL. */

@@ -1,4 +1,4 @@
-/* What lies behind the library's event handle. */
+/* The definition of the library's opaque event type. */
 #pragma once
 
 #include "model/window.h"
@@ -12,7 +12,7 @@ struct sprof_event {
 	enum sprof_kind kind;
 	const struct run *run;
 	int64_t ts_usec;
-	thread_id thread; /* 0 if the kind has none, as is the stack */
+	thread_id thread; /* this and `stack` are 0 if the kind has none */
 	stack_id stack;
 	union {
 		struct {

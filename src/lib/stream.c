@@ -52,7 +52,7 @@ static bool pass_notice(struct sink *sink, const struct run *run, const struct n
 	return true;
 }
 
-static bool refuse_foreign_run(struct sink *sink, const struct run *run, struct error *error)
+static bool refuse_run_without_stacks(struct sink *sink, const struct run *run, struct error *error)
 {
 	return run->frame_totals.count == 0 ||
 	       error_set(error,
@@ -65,7 +65,7 @@ static bool refuse_foreign_run(struct sink *sink, const struct run *run, struct 
 static struct sprof_stream *stream_create(int fd, const char *name)
 {
 	static const struct sink_ops ops = {
-		.window = queue_window, .notice = pass_notice, .end = refuse_foreign_run};
+		.window = queue_window, .notice = pass_notice, .end = refuse_run_without_stacks};
 	if (fd < 0)
 		return NULL;
 	struct sprof_stream *stream = xcalloc(1, sizeof *stream);

@@ -148,7 +148,7 @@ static bool create_elsewhere(struct atomic_file *file)
 	return file->fd >= 0;
 }
 
-/* A new file takes the old one's place only if it can have its owner, mode and every name. */
+/* A rename must keep the old file's owner, mode and hard links; else it is written over. */
 static bool create_replacement(struct atomic_file *file, const struct stat *old)
 {
 	file->old_fd = open(file->path, O_WRONLY | O_CLOEXEC);

@@ -1,7 +1,7 @@
 /*
- * A file that is being written and has no name yet. Where the file system allows, it has none at
- * all, so that not even SIGKILL leaves it behind. What cannot be replaced (a device, a pipe, an
- * open descriptor) is written directly, and counts as published from the start.
+ * A file that appears under its name only when it is published. Where the file system allows, it is
+ * an O_TMPFILE until then, so not even SIGKILL leaves it behind. What cannot be replaced (a device,
+ * a pipe, an open descriptor) is written directly, and counts as published from the start.
  */
 #pragma once
 

@@ -23,7 +23,7 @@ void decoder_deinit(struct decoder *decoder)
 	map_deinit(&decoder->live_allocations);
 }
 
-/* A map holds no NULL, so it holds each of the catalog's ids plus one. */
+/* A map cannot hold NULL, so each catalog id is stored plus one. */
 static void define(struct map *ids, struct fields *fields, const char *key, uint32_t meaning)
 {
 	int64_t id = need_number(fields, key);
@@ -63,7 +63,7 @@ static uint64_t need_summed(struct fields *fields, const char *key, uint64_t *su
 	return amount;
 }
 
-/* The time that a run's samples stand for must be a number too. */
+/* The limit keeps the samples' total time, in microseconds, within MAX_NUMBER. */
 static int64_t most_samples(const struct decoder *decoder)
 {
 	return MAX_NUMBER / decoder->run.interval_usec;
@@ -188,7 +188,7 @@ void decode_stack(struct decoder *decoder, struct fields *fields)
 	       catalog_add_stack(&decoder->run.catalog, stack));
 }
 
-/* A thread that was never defined only lacks a name. */
+/* A thread without a definition is accepted, and has no name. */
 static thread_id need_thread(struct decoder *decoder, struct fields *fields, const char *name)
 {
 	int32_t pid = need_int32(fields, "pid");

@@ -39,5 +39,5 @@ decode_function decode_string, decode_frame, decode_stack, decode_thread, decode
 /* Into the window. */
 decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_heap_event,
 	decode_lock_wait;
-/* Kept only for a run with no samples in windows, since stacks say more. */
+/* Kept only for a run with no samples in windows; otherwise the stacks give the totals. */
 decode_function decode_frame_total;

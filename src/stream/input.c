@@ -75,7 +75,7 @@ static bool read_stored(struct input *input, size_t wanted, struct error *error)
 	return true;
 }
 
-/* Done again after each gzip member, since files are joined with cat. */
+/* Runs again after each gzip member, since files may be joined with cat. */
 static bool choose_compression(struct input *input, struct error *error)
 {
 	if (!read_stored(input, sizeof gzip_magic, error))
@@ -87,8 +87,9 @@ static bool choose_compression(struct input *input, struct error *error)
 }
 
 /*
- * A killed writer stops between two blocks. If another file was appended to that one, inflate
- * has just refused the first byte of its header as the start of a block.
+ * Handles an error from inflate. A killed writer's member stops between two deflate blocks. If a
+ * gzip file was appended to it, inflate has just refused the first byte of that file's header, and
+ * reading resumes there.
  */
 static bool resume_after_cut(struct input *input, struct error *error)
 {

@@ -27,7 +27,7 @@ FILE *output_file(struct output *output);
 /* The path, which publishing may change under OUTPUT_NEW_NAME, or "standard output". */
 const char *output_name(const struct output *output);
 
-/* Hands over all that was written, in a form that can be read even if nothing follows. */
+/* Writes out all buffered data, in a form that can be read even if nothing follows. */
 bool output_flush(struct output *output, struct error *error);
 /* Flushes, and gives the file its name while writing goes on. */
 bool output_publish(struct output *output, struct error *error);

@@ -146,7 +146,7 @@ static bool check_mode(struct reader *reader, enum mode mode, struct fields *fie
 			 mode_words[mode], mode_words[reader->mode], reader->mode_file);
 }
 
-/* An id of another shape is replaced, so that every sink can rely on it. */
+/* An id that is not RUN_ID_DIGITS hex digits is replaced, as sinks rely on that form. */
 static void set_run_id(struct run *run, const char *id)
 {
 	if (strlen(id) == RUN_ID_DIGITS && strspn(id, "0123456789abcdef") == RUN_ID_DIGITS)

@@ -1,15 +1,15 @@
 /*
- * Reads JSONL streams into a sink, as if their runs were live. Input is untrusted, and an error
- * in it names the file and the line. The caller finishes the sink.
+ * Reads JSONL streams into a sink, as if their runs were live. Input is untrusted, and an error in
+ * it names the file and the line. The caller finishes the sink.
  *
- * Every run that begins also ends: one that was cut short has no ending.reason, and the totals of
- * its whole windows. A foreign run has no windows, only frame_totals.
+ * Every run that begins also ends. One that was cut short has no ending.reason, and the totals of
+ * its whole windows. A run from CPython's sampler has no windows, only frame_totals.
  */
 #pragma once
 
 #include "model/sink.h"
 
-/* Told, in one line each, of what was skipped or missing. `warn` may be NULL. */
+/* Receives one line for each thing that was skipped or missing. `warn` may be NULL. */
 struct warnings {
 	void (*warn)(void *context, const char *message);
 	void *context;
@@ -19,7 +19,7 @@ struct warnings {
 bool read_streams(char *const paths[], size_t count, struct sink *sink, struct warnings warnings,
 		  struct error *error);
 
-/* For a caller that sets the pace: one file, a record at a time. */
+/* The pull interface: one file, a record at a time. */
 struct reader;
 
 enum read_status { READ_FAILED, READ_MORE, READ_DONE };

@@ -40,7 +40,7 @@ static void drop_excess_raw_samples(struct replay *replay)
 	}
 }
 
-/* Passes on the window that is being gathered, if there is one. */
+/* Sends the window that is being gathered, if there is one, to the sink. */
 static bool emit_window(struct replay *replay, struct error *error)
 {
 	struct run *run = &replay->decoder.run;
@@ -170,7 +170,7 @@ static bool read_error(struct replay *replay, const struct record_type *type, st
 	       sink_notice(replay->sink, &replay->decoder.run, &notice, fields->error);
 }
 
-/* The total is that of what was read, whatever the stream says. */
+/* The run's total is the sum of what was read, even if `end` states another. */
 static bool end_run(struct replay *replay, struct error *error)
 {
 	struct run *run = &replay->decoder.run;

@@ -8,8 +8,7 @@
 struct integrity_warnings {
 	uint64_t records_missing;
 	uint64_t records_out_of_order;
-	uint64_t windows_without_times; /* their raw samples exceeded their counts, and were dropped
-					 */
+	uint64_t windows_without_times; /* raw samples dropped, as they exceeded the counts */
 	bool total_differs;
 	uint64_t stated_total;
 };
@@ -26,7 +25,7 @@ struct replay {
 	bool ended;
 };
 
-/* Whether the type is one that is not ignored. */
+/* Whether the reader knows this type of record. */
 bool is_record_type(const char *type);
 
 void replay_init(struct replay *replay, struct sink *sink);

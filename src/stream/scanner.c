@@ -89,7 +89,10 @@ static void advance(struct scanner *scanner, size_t size)
 	scanner->input.text.used += size;
 }
 
-/* NULs are what a crash leaves in a file, and the punctuation is that of `jq --slurp`. */
+/*
+ * Counts the bytes to skip between records: space, the NULs that a crash leaves in a file, and the
+ * array punctuation of `jq --slurp`.
+ */
 static size_t filler_size(const char *text, size_t size)
 {
 	size_t at = 0;
@@ -166,7 +169,7 @@ static bool looks_like_a_record(const char *text, size_t size)
 	       find(text, size, "\"entries\"");
 }
 
-/* Where a run was appended to a line that a kill left unfinished, or 0. */
+/* The offset of a run that was appended to a killed writer's unfinished line, or 0. */
 static size_t appended_run(const struct json_feed *feed)
 {
 	const char *text = front(feed->scanner), *last = text;

@@ -10,7 +10,7 @@
 
 enum { LONG_RECORD_BYTES = 1 << 20 };
 
-/* How far one run has been written. */
+/* The state of writing one run. */
 struct run_writer {
 	const struct run *run;
 	FILE *file;
@@ -29,10 +29,10 @@ struct writer {
 	struct sink sink;
 	struct output *output;
 	bool live;
-	struct map runs; /* state by the run's address */
+	struct map runs; /* run_writer by the run's address */
 };
 
-/* A list on its way out, in as many records as it needs. */
+/* A list that is being written, in as many records as it needs. */
 struct record_list {
 	struct run_writer *state;
 	const char *type;
@@ -129,7 +129,7 @@ static void list_end(struct record_list *list)
 		list_write(list);
 }
 
-/* Ends the list, and goes on with another whose records have the same further fields. */
+/* Ends the list, and starts another with the same `fields`. */
 static void list_switch(struct record_list *list, const char *type, const char *key)
 {
 	list_end(list);

@@ -6,7 +6,7 @@ _Atomic uint8_t zone_counts[UINT16_MAX + 1];
 
 static _Atomic uint16_t bucket_masks[BUCKET_COUNT]; /* a bit for each slot in use */
 
-/* Place comes first, so that the pages of the later slots stay untouched until they are needed. */
+/* The slot is the first index, so the pages of later slots stay untouched until needed. */
 static struct sampled_block blocks[BUCKET_SLOTS][BUCKET_COUNT];
 
 static size_t bucket_of(const void *address)
@@ -14,7 +14,7 @@ static size_t bucket_of(const void *address)
 	return (uintptr_t)address * 0x9e3779b97f4a7c15u >> (64 - BUCKET_BITS);
 }
 
-/* A count that has reached its limit is no longer known, and stays there. */
+/* The count saturates: at UINT8_MAX its true value is unknown, so it never falls again. */
 static void change_zone_count(const void *address, int change)
 {
 	_Atomic uint8_t *count = zone_count_of(address);

@@ -1,7 +1,7 @@
 /*
- * The sampled blocks that are not yet freed: a hash table without locks. In front of it stands a
- * count for each zone of 256 bytes, which answers for almost any other block with one load.
- * Neighbours have their counts side by side, so that load finds it in the cache.
+ * The sampled blocks that are not yet freed, in a lock-free hash table. A counting filter, with one
+ * count for each 256-byte zone of addresses, rules out almost any other block with one load.
+ * Adjacent zones have adjacent counts, so that load usually hits the cache.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* An exec takes the mappings away, so the samples that need them are finished first. */
+/* Wraps exec, which removes the mappings that unwinding needs, to flush the samples first. */
 #include "heap/shim/next.h"
 #include "heap/shim/sender.h"
 

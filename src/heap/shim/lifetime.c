@@ -1,4 +1,4 @@
-/* The start and end of the program and its libraries. A sample needs its code to be mapped. */
+/* Start-up, exit and dlclose. Samples are flushed first, as unwinding needs the code mapped. */
 #include "heap/shim/next.h"
 #include "heap/shim/sampler.h"
 #include "heap/shim/sender.h"
@@ -30,7 +30,7 @@ __attribute__((constructor)) static void start(void)
 	watch_forks();
 	if (sender_interval() && next_is_bypassed())
 		sender_send(&(struct message){.kind = MESSAGE_BYPASSED});
-	dlerror(); /* the program must not find one of ours */
+	dlerror(); /* clears any error that the shim's lookups left */
 }
 
 __attribute__((destructor)) static void finish(void)
@@ -43,12 +43,12 @@ EXPORT int dlclose(void *library)
 	next_find();
 	sender_flush();
 	int result = next.dlclose(library);
-	/* sprof must see the gap before another library fills it. */
+	/* sprof must see the unmapping before another library takes those addresses. */
 	sender_await(sender_send(&(struct message){.kind = MESSAGE_UNLOADED}));
 	return result;
 }
 
-/* AddressSanitizer refuses to start behind another library, though forwarding to it works. */
+/* AddressSanitizer refuses to start unless it is loaded first, though it works after the shim. */
 EXPORT const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {

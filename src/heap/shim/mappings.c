@@ -1,6 +1,7 @@
 /*
- * Anonymous mappings. They can be cut and moved, so sprof is told of all of them, sampled or not,
- * and keeps the books. Beside a system call that costs little.
+ * Wraps mmap, munmap and mremap. An anonymous mapping can be split or moved, so all of them are
+ * reported, sampled or not, and sprof tracks their ranges. A report costs little beside the system
+ * call.
  */
 #include "heap/shim/next.h"
 #include "heap/shim/sampler.h"
@@ -9,7 +10,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
-/* What an allocator maps is counted when it is handed out, so not here. */
+/* An allocator's own mappings are left out: their memory is counted as it is allocated. */
 #define CALLED_BY_PROGRAM()                                                                        \
 	(sampler.depth == 0 && !next_is_allocator_code(__builtin_return_address(0)))
 
@@ -32,7 +33,7 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
 	if (mapping == MAP_FAILED || !CALLED_BY_PROGRAM())
 		return mapping;
 
-	/* Without access it is only address space, which runtimes reserve by the terabyte. */
+	/* PROT_NONE only reserves address space, which runtimes do by the terabyte. */
 	if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
 		report_mapping(&(struct message){.kind = MESSAGE_MAP,
 						 .allocator = ALLOCATOR_MMAP,
@@ -46,7 +47,7 @@ EXPORT extern __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 
 EXPORT int munmap(void *address, size_t size)
 {
-	/* Another thread may map the range again, and say so, before this one has reported. */
+	/* Another thread may map the range again, and report that before this one reports. */
 	uint64_t ticket = sender_next_ticket();
 	int result = UNCOUNTED(next.munmap(address, size));
 	if (result == 0 && CALLED_BY_PROGRAM())

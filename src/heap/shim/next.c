@@ -6,11 +6,11 @@
 
 #pragma weak dladdr1 /* not in musl */
 
-/* The first allocation comes before a second thread, since making one allocates. */
+/* Needs no lock: creating a second thread allocates, so the lookup is over by then. */
 static enum { NOT_FOUND, FINDING, FOUND } progress;
 static uintptr_t allocator_code_start, allocator_code_size;
 
-/* The loader may allocate while it looks a symbol up, and copes with a refusal. */
+/* dlsym may allocate during the lookup. Such a call fails, which dlsym tolerates. */
 #define FIRST_CALL(type, name, refusal, parameters, ...)                                           \
 	static type first_##name parameters                                                        \
 	{                                                                                          \

@@ -34,7 +34,7 @@ struct next_functions {
 
 extern INTERNAL struct next_functions next;
 
-/* Looks them up, unless that has begun. Returns whether it is done. */
+/* Looks the functions up, unless that has begun. Returns whether the lookup has finished. */
 bool next_find(void);
 
 /* Whether this code is part of the library that provides malloc. */

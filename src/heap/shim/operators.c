@@ -20,7 +20,7 @@ struct operator_form {
 	bool is_aligned; /* a new whose second parameter is the alignment */
 };
 
-/* Non-null if the program started with a C++ runtime. A later one is out of RTLD_NEXT's sight. */
+/* Non-null if the program started with a C++ runtime. RTLD_NEXT cannot find a later one. */
 extern void cxx_runtime(void) __asm__("_ZSt15get_new_handlerv") __attribute__((weak));
 
 static void find_operators(void);
@@ -35,8 +35,8 @@ static __attribute__((used)) _Unwind_Reason_Code leave_on_exception(int version,
 }
 
 /*
- * A cleanup attribute would run for an exception only with libgcc's help. Naming our own
- * personality routine (by a 32-bit offset: 0x1b) for this one frame needs no library.
+ * An exception must restore sampler.depth. A cleanup attribute would need libgcc for that; a
+ * personality routine for this one frame (0x1b: a 32-bit relative offset) needs no library.
  */
 static __attribute__((noinline)) void *call_new(new_function *function, size_t size,
 						uintptr_t second, uintptr_t third)

@@ -40,7 +40,7 @@ bool sampler_confirm(size_t size)
 			return false;
 	}
 	sampler.countdown = draw_gap(mean);
-	/* Gaps have no memory, so passing over a nested call biases no other. */
+	/* Exponential gaps are memoryless, so skipping a nested call adds no bias. */
 	return sampler.depth == 0;
 }
 
@@ -50,7 +50,7 @@ void *sampler_consider_block(void *block, size_t size, enum allocator allocator)
 	if (!sampler_confirm(size) || !block)
 		return block;
 
-	/* An entry at this address means that a function we do not know freed its block. */
+	/* An old entry at this address was freed by a function that the shim does not wrap. */
 	sampler_forget_block(block);
 	struct sampled_block *entry = blocks_add(block);
 	if (!entry) {
@@ -74,7 +74,7 @@ void sampler_forget_block(const void *block)
 		sender_send(&(struct message){.kind = MESSAGE_FREE, .ticket = ticket});
 }
 
-/* Otherwise every child would pick the same bytes. */
+/* Forces a new seed, or every child would sample the same allocations. */
 void sampler_after_fork(void)
 {
 	sampler.countdown = 0;

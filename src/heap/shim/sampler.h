@@ -1,6 +1,6 @@
 /*
- * Picks allocations by their bytes. The gaps between picked bytes are exponential, so the chance
- * that an allocation is sampled depends on its size alone.
+ * Poisson sampling of allocated bytes. The gaps between sampled bytes are exponential, so the
+ * chance that an allocation is sampled depends on its size alone.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "heap/shim/blocks.h"
 
 struct thread_sampler {
-	uint64_t countdown;   /* bytes before the next picked one */
+	uint64_t countdown;   /* bytes before the next sampled one */
 	uint32_t depth;	      /* calls under way in the allocator or the shim */
 	struct random random; /* 0 until the thread's first allocation */
 };
@@ -25,7 +25,7 @@ extern INTERNAL THREAD_LOCAL struct thread_sampler sampler;
 		result_;                                                                           \
 	})
 
-/* If this says that the bytes may hold a picked one, sampler_confirm must follow. */
+/* Subtracts from the countdown. Returns true if it ran out; sampler_confirm must follow. */
 static inline bool sampler_count(size_t size)
 {
 	return UNLIKELY(__builtin_sub_overflow(sampler.countdown, size, &sampler.countdown));
@@ -36,7 +36,7 @@ bool sampler_confirm(size_t size);
 
 void sampler_after_fork(void);
 
-/* For the function below. */
+/* The slow path of sampler_allocated. */
 void *sampler_consider_block(void *block, size_t size, enum allocator allocator) SLOW_PATH;
 
 /* Takes the result of any allocation, and returns it. */

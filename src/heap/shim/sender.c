@@ -10,13 +10,13 @@
 
 /* How long sprof may make no progress before it counts as stalled or dead. */
 #define STALL_TIMEOUT_NSEC (1000 * NSEC_PER_MSEC)
-/* Most answers come this soon, and being woken from sleep would take as long again. */
+/* The collector usually answers within this time, and a sleep would double the wait. */
 #define SPIN_NSEC (100 * NSEC_PER_USEC)
 
 enum {
 	/* The other slots are kept for frees: a lost one would show as a leak. */
 	SLOTS_FOR_ALLOCATIONS = CHANNEL_SLOTS / 2,
-	/* The collector looks by itself every few milliseconds. It is rung for a backlog. */
+	/* The collector polls every few milliseconds. A backlog of this size wakes it early. */
 	BACKLOG_SLOTS = CHANNEL_SLOTS / 8,
 	BACKLOG_COPIES = CHANNEL_THREAD_COPIES / 4,
 };
@@ -37,7 +37,7 @@ static uint64_t this_process(void)
 	return process_key(pid_namespace, getpid());
 }
 
-/* Takes this process's place in the channel, or leaves if sprof follows another one only. */
+/* Registers this process, or disconnects if it is a child and sprof follows none. */
 static void register_process(void)
 {
 	uint64_t process = this_process(), first = 0;
@@ -153,7 +153,7 @@ static uint64_t take_ticket(uint64_t slot_limit)
 	}
 }
 
-/* The lowest free one, so that few are ever touched. */
+/* Claims the lowest free thread copy, so that the pages of most stay untouched. */
 static uint8_t claim_copy(uint64_t process)
 {
 	for (;;) {
@@ -185,7 +185,7 @@ static uint64_t post(const struct message *message)
 	return ticket;
 }
 
-/* The copy describes this function's frame, which must outlast the wait. */
+/* The copied registers point into this function's frame, so the wait must happen here. */
 static uint64_t post_sample(struct message *message)
 {
 	uint8_t index = message->copy = claim_copy(message->process);

@@ -1,6 +1,6 @@
 /*
- * The shim's end of the channel. A sender waits for sprof only while sprof makes progress; after
- * that it goes on, and counts what it has to drop. All of these keep errno.
+ * The shim's end of the channel. A sender waits for sprof only while sprof makes progress. After a
+ * timeout it continues, and counts the messages that it drops. All of these preserve errno.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ uint64_t sender_interval(void);
 bool sender_may_connect(void);
 void sender_after_fork(void);
 
-/* Adds the time, the thread and, to a sample, a copy. Returns the ticket, or NOT_SENT. */
+/* Adds the time, the process and, to a sample, a thread copy. Returns a ticket or NOT_SENT. */
 uint64_t sender_send(struct message *message);
 /* All later messages will have this ticket or a higher one. */
 uint64_t sender_next_ticket(void);

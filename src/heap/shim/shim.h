@@ -1,11 +1,11 @@
 /*
  * The library that is preloaded into a program for --mode heap.
  *
- *   allocators, operators, mappings   stand in for the program's functions
- *   lifetime, execs                   finish samples before their code is unmapped
+ *   allocators, operators, mappings   wrap the program's functions
+ *   lifetime, execs                   flush samples before their code is unmapped
  *   next                              finds the functions that they forward to
  *   sampler                           picks allocations, and `blocks` remembers them
- *   copy, sender                  hand them to sprof
+ *   thread_copy, sender               hand them to sprof
  *
  * It runs inside any thread or signal handler of any program, so once it has started it takes no
  * lock, allocates nothing and keeps errno. It may use only what both glibc and musl export.
@@ -19,7 +19,7 @@
 #define SLOW_PATH __attribute__((cold, noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Other models may call into the loader, which allocates. */
+/* The other TLS models may call into the loader, which allocates. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /* Puts errno back at the end of the scope. */

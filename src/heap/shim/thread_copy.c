@@ -18,14 +18,14 @@ void thread_copy_init(void)
 	first_stack_top = getauxval(AT_RANDOM);
 }
 
-/* The kernel puts its random bytes above the first stack, and a thread's record tops its own. */
+/* The main stack ends at the AT_RANDOM bytes, and any other at its thread's descriptor. */
 static uintptr_t stack_top(void)
 {
 	pthread_t self = pthread_self();
 	return self == first_thread ? first_stack_top : (uintptr_t)self;
 }
 
-/* Asks with futex, which even a strict sandbox allows: this wakes and moves no waiter. */
+/* Probes with futex, which even strict sandboxes allow. The call wakes and requeues nobody. */
 static bool is_readable(uintptr_t address)
 {
 	return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) >= 0 ||

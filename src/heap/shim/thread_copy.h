@@ -9,11 +9,11 @@
 #include "heap/shim/registers_aarch64.h"
 #endif
 
-/* Comes first, on the program's first thread. */
+/* Must be called first, on the program's main thread. */
 void thread_copy_init(void);
 
 /*
- * Copies from the copy's stack pointer to the root. Copies nothing, and returns false, if the
- * stack is too deep or is not the thread's own, as in a coroutine.
+ * Copies the stack from the stack pointer in `copy` to its top. Copies nothing, and returns false,
+ * if the stack is too deep or is not the thread's own, as in a coroutine.
  */
 bool thread_copy_stack(struct thread_copy *copy);
