@@ -12,12 +12,13 @@ async function main(executablePath) {
   const browser = await chromium.launch({ executablePath, args: FLAGS, chromiumSandbox });
   const page = await browser.newPage();
 
-  // Nothing of this kind may ever happen, so each is reported with the next answer.
+  // Errors, console messages and requests are reported with the next answer.
   const faults = [];
+  const traffic = [];
   page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("console", (message) => faults.push(`console: ${message.text()}`));
+  page.on("console", (message) => traffic.push(`console: ${message.text()}`));
   page.on("request", (request) =>
-    request.isNavigationRequest() || faults.push(`request: ${request.url()}`));
+    request.isNavigationRequest() || traffic.push(`request: ${request.url()}`));
 
   for await (const line of readline.createInterface({ input: process.stdin })) {
     const [method, ...args] = JSON.parse(line);
@@ -25,7 +26,8 @@ async function main(executablePath) {
     const result = await Promise.resolve().then(() => (part ? page[part] : page)[name](...args))
       .catch((error) => void faults.push(error.message));
     const value = method === "evaluate" ? result : null;
-    console.log(JSON.stringify({ value: value ?? null, faults: faults.splice(0) }));
+    console.log(JSON.stringify(
+      { value: value ?? null, faults: faults.splice(0), traffic: traffic.splice(0) }));
   }
   await browser.close();
 }

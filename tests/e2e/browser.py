@@ -12,9 +12,13 @@ NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)
 
 
 class Browser:
-    """A script error, a console message or a request from the page fails the call that meets it."""
+    """A script error, a console message or a request from the page fails the call that meets it.
 
-    def __init__(self):
+    With `self_contained=False`, for another program's page, only a script error does.
+    """
+
+    def __init__(self, self_contained=True):
+        self._self_contained = self_contained
         if not (MODULES / "playwright-core").exists():
             missing("playwright-core from tests/install-tools")
         self._driver = subprocess.Popen(
@@ -29,6 +33,7 @@ class Browser:
         print(json.dumps([method, *arguments]), file=self._driver.stdin, flush=True)
         answer = json.loads(self._driver.stdout.readline())
         assert not answer["faults"], answer["faults"]
+        assert not (self._self_contained and answer["traffic"]), answer["traffic"]
         return answer["value"]
 
     def act(self, method, *arguments):
@@ -50,6 +55,7 @@ class Browser:
 
     def text(self, selector):
         """Empty if it is hidden."""
+        assert self.call("evaluate", f"!!document.querySelector({json.dumps(selector)})"), selector
         return " ".join(" ".join(self.each(selector, "it.innerText")).split())
 
     def rows(self, body="#rows"):

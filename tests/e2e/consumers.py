@@ -3,13 +3,13 @@
 import base64
 import contextlib
 import json
-import os
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+from browser import Browser
 from harness import TOOL_ENV, TOOL_PATH, TOOLS, missing, tool, wait_for
 
 DEBIAN_FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -65,12 +65,11 @@ def speedscope(path):
     script.write_text(f"speedscope.loadFileFromBase64({json.dumps(path.name)}, "
                       f"'{base64.b64encode(path.read_bytes()).decode()}')")
     page = f"file://{speedscope_release()}/index.html#localProfilePath={script}&view=sandwich"
-    result = run(tool("chromium"), "--headless", "--disable-gpu", "--disable-quic",
-                 "--no-first-run", "--disable-background-networking", "--disable-sync",
-                 "--disable-component-update", f"--user-data-dir={path.parent / 'chromium'}",
-                 *["--no-sandbox"] * (os.geteuid() == 0), "--virtual-time-budget=5000",
-                 "--dump-dom", page)
-    return re.sub(r"(<[^>]*>)+", "|", result.stdout.partition("<body")[2])
+    with contextlib.closing(Browser(self_contained=False)) as browser:
+        browser.call("goto", page)
+        # The rows come after the table, once it knows its height.
+        browser.call("waitForSelector", "tr:has-text('%)')")
+        return re.sub(r"(<[^>]*>)+", "|", browser.call("evaluate", "document.body.innerHTML"))
 
 
 @contextlib.contextmanager
