@@ -39,8 +39,9 @@ def state_of(pid):
 
 
 def is_traced(pid):
-    return any("TracerPid:\t0\n" not in status.read_text()
-               for status in Path(f"/proc/{pid}/task").glob("*/status"))
+    """Raises if there is no such process."""
+    return any("TracerPid:\t0\n" not in (thread / "status").read_text()
+               for thread in Path(f"/proc/{pid}/task").iterdir())
 
 
 def need_perf():

@@ -1,9 +1,13 @@
 """Streams with known answers, and what each export says of them in a common form."""
 
+import base64
 import csv
 import gzip
 import io
+import itertools
 import json
+import re
+import zlib
 from collections import Counter
 
 from builder import Builder
@@ -110,6 +114,30 @@ def message(encoded):
     return fields
 
 
+def page_data(page):
+    """The recordings that an HTML page carries: the profile, and then any baseline."""
+    encoded = re.search(rb'<script id="profile" type="text/plain">([^<]*)</script>', page)[1]
+    return json.loads(zlib.decompress(base64.b64decode(encoded)))
+
+
+def page_column(digits):
+    """Differences in zigzag code, five bits to a letter, as export/html/columns.c writes them."""
+    value = code = shift = 0
+    for digit in (ord(letter) - ord("?") for letter in digits):
+        code |= digit % 32 << shift
+        shift += 5
+        if digit < 32:
+            value += ~(code >> 1) if code & 1 else code >> 1
+            code = shift = 0
+            yield value
+
+
+def page_table(columns):
+    """The rows, as dicts."""
+    return [dict(zip(columns, row))
+            for row in zip(*map(page_column, columns.values()), strict=True)]
+
+
 # Each of these yields (thread or None, names leaf first, samples of 1 ms or bytes).
 
 def read_jsonl(data):
@@ -182,6 +210,21 @@ def read_firefox(data):
             yield thread["name"], names(stack), count * document["meta"]["interval"]
         for *_, marker in thread["markers"]["data"]:
             yield thread["name"], names(marker["stack"]["samples"]["data"][0][0]), marker["size"]
+
+
+def read_html(data):
+    """Samples only. The page's ids count from 1."""
+    profile = page_data(data)[0]
+    strings = profile["strings"]
+    frames, threads, activities = (
+        [None, *page_table(profile[table])] for table in ("frames", "threads", "activities"))
+    links = (strings[frames[link["frame"]]["name"]] for link in page_table(profile["links"]))
+    stacks = [None, *(list(itertools.islice(links, stack["depth"]))
+                      for stack in page_table(profile["stacks"]))]
+    for span in page_table(profile["spans"]):
+        activity = activities[span["activity"]]
+        thread = strings[threads[activity["thread"]]["name"]]
+        yield thread, stacks[activity["stack"]], span["usec"] / 1000
 
 
 def rows(name, data):

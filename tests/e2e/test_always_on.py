@@ -15,14 +15,15 @@ def test_nothing_is_stopped_or_cut_short(scenario):
     need_perf()
     run, printed = record_with_figures("--nonblocking", "--", build_target("hazards.c"), scenario,
                                        0.2)
-    assert (run.stats["stops"], printed["eintr"], printed.get("cut", 0)) == (0, 0, 0)
+    assert run.stats["stops"] == 0
+    assert printed == ({"eintr": 0} if scenario == "races" else {"eintr": 0, "cut": 0})
     assert run.count(lambda sample: sample.state == "running") > 100
 
 
 def test_children_and_exec_are_followed_without_stops():
     need_perf()
     run = record("--nonblocking", "--", build_target("family.c"), "vforks")
-    assert run.count(within("child_work")) > 50 and run.count(within("after_exec")) > 50
+    assert run.count(within("child_work")) > 100 and run.count(within("after_exec")) > 100
     assert run.count(lambda sample: sample.state == "waiting") > 150
     assert run.stats["stops"] == 0
 
@@ -68,7 +69,9 @@ def test_rotated_runs_stand_alone_and_lose_no_sample(spawn):
     assert sum(run.end["duration_usec"] for run in rotated) == 1000000
     assert [run.end["reason"] for run in rotated] == ["rotated"] * (len(rotated) - 1) + ["duration"]
     assert all(run.meta["labels"] == {"service": "api"} for run in rotated)
-    assert all(run.count(within("watch_input")) > 0 for run in rotated[:-1])
+    for run in rotated[:-1]:
+        assert run.share(within("watch_input")) > 0.4 and run.share(within("compute")) > 0.4
+        assert run.raw
 
 
 def test_rotated_files_appear_whole_and_overwrite_nothing(spawn, tmp_path):

@@ -100,7 +100,7 @@ def test_a_seccomp_filter(tmp_path):
     result = subprocess.run(
         [build_target("without.c"), "ptrace", SPROF, "--", "touch", tmp_path / "ran"],
         capture_output=True, text=True, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
-    assert result.returncode == 125 and "seccomp" in result.stderr
+    assert result.returncode == 125 and "a seccomp filter forbids ptrace" in result.stderr
     assert not (tmp_path / "ran").exists()
 
 
@@ -144,7 +144,8 @@ def test_the_command_inherits_what_it_would_have(tmp_path):
 
     for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"],
                     ["cat", "/proc/self/limits", "/proc/self/timerslack_ns"], ["env"]):
-        bare = subprocess.run(command, capture_output=True, text=True, preexec_fn=unusual)
+        bare = subprocess.run(command, capture_output=True, text=True, check=True,
+                              preexec_fn=unusual)
         assert sprof("-o", tmp_path / "p.jsonl", "--", *command,
                      preexec_fn=unusual).stdout == bare.stdout
 

@@ -35,7 +35,7 @@ def documented_options(command):
 @pytest.mark.parametrize("command", COMMANDS, ids=str)
 def test_options_are_those_of_the_help(command):
     options = documented_options(command)
-    assert offers(*command, "-") - {"--"} == set(options)
+    assert "--help" in options and offers(*command, "-") - {"--"} == set(options)
     for option, value in options.items():
         assert ("--help" in offers(*command, option, "--h")) == (not value), option
 

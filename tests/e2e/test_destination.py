@@ -7,7 +7,7 @@ import os
 import pytest
 
 from harness import SPROF, sprof, wait_for
-from profiles import STACK_FORMATS, rows
+from profiles import STACK_FORMATS, message, rows
 
 NAP = "--", "sleep", "0.1"
 
@@ -20,7 +20,7 @@ def test_a_recording_feeds_every_format(name):
 
 def test_a_range_of_a_recording_is_exact():
     result = sprof("-f", "csv", "--from", "20ms", "--to", "50ms", *NAP, text=False)
-    assert sum(amount for *_, amount in rows("csv", result.stdout)) <= 31
+    assert sum(amount for *_, amount in rows("csv", result.stdout)) == pytest.approx(30, abs=1)
     assert b"rounded" not in result.stderr
 
 
@@ -28,7 +28,11 @@ def test_labels_reach_flat_rows_and_pprof():
     options = "--label", "service=checkout", *NAP
     row = json.loads(sprof("-f", "flat", *options).stdout.splitlines()[0])
     assert row["labels"] == {"service": "checkout"}
-    assert b"checkout" in gzip.decompress(sprof("-f", "pprof", *options, text=False).stdout)
+    profile = message(gzip.decompress(sprof("-f", "pprof", *options, text=False).stdout))
+    strings = profile[6]
+    for sample in map(message, profile[2]):
+        labels = {strings[label[1][0]]: strings[label[2][0]] for label in map(message, sample[3])}
+        assert labels[b"service"] == b"checkout"
 
 
 def test_rotation_makes_dated_folders_and_whole_files(spawn, tmp_path):
@@ -36,7 +40,7 @@ def test_rotation_makes_dated_folders_and_whole_files(spawn, tmp_path):
     wait_for(lambda: len(list(tmp_path.glob("2*/p*.pb.gz"))) >= 3)
     process.stdin.close()
     assert process.wait() == 0
-    assert sum(len(rows("pprof", path.read_bytes())) for path in tmp_path.glob("*/*")) >= 3
+    assert sum(bool(rows("pprof", path.read_bytes())) for path in tmp_path.glob("*/*")) >= 3
 
 
 def test_rotated_summaries_follow_one_another(spawn):

@@ -7,10 +7,10 @@ import pytest
 
 from harness import SOURCE, SPROF, sprof, wait_for
 from live import need_perf, start_ready, within, workloads
-from stream import record
+from profiles import STACK_FORMATS, rows
+from stream import Stream, record
 
 SCRIPT = "def churn():\n    for _ in range(300): bytes(range(256)) * 20000\nchurn()"
-FORMATS = "text jsonl flat collapsed speedscope csv gprof2dot firefox html".split()
 
 
 @pytest.mark.parametrize("options", ["-m wall", "-m cpu", "-m gil", "--frames mixed",
@@ -19,7 +19,7 @@ def test_sampling(options):
     if options == "--nonblocking":
         need_perf()
     run = record(*options.split(), "-i", 200, "--", sys.executable, "-c", SCRIPT)
-    assert run.count(within("churn")) > 0
+    assert run.count(within("churn")) > 20
     assert bool(run.levels) == (options == "--memory")
 
 
@@ -31,22 +31,31 @@ def test_heap():
 def test_report_and_convert(tmp_path):
     path = tmp_path / "p.jsonl.gz"
     sprof("-o", path, "--", workloads(), "busy", 1, 0.1)
-    assert "compute" in sprof("report", "--tree", path).stdout
-    for name in FORMATS:
-        assert "compute" in sprof("convert", "-f", name, path).stdout
-    assert sprof("convert", "-f", "pprof", path, text=False).stdout.startswith(b"\x1f\x8b")
+    recorded = Stream.load(path).count(within("compute"))
+    assert recorded > 70
+    for command in ["report", "--tree"], ["convert", "-f", "text"]:
+        assert re.search(r"% .* compute +\S*workloads.c:\d+$", sprof(*command, path).stdout, re.M)
+    for name in *STACK_FORMATS, "html":
+        found = rows(name, sprof("convert", "-f", name, path, text=False).stdout)
+        assert sum(count for _, names, count in found if "compute" in names) == recorded, name
 
 
 def test_dump_and_top(spawn, terminal):
     target = start_ready(spawn, workloads(), "serve")
-    assert "watch_input" in wait_for(lambda: sprof("dump", "--pid", target.pid).stdout)
+    wait_for(lambda: re.search(r"#\d+ +watch_input ", sprof("dump", "--pid", target.pid).stdout))
     terminal.enter(f"{SPROF} top --pid {target.pid}")
-    terminal.expect("compute")
+    terminal.expect(r"% .* compute +\S*workloads.c:\d+")
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])(?:--[a-z][a-z-]+|-[a-zA-Z]\b)", text))
 
 
 @pytest.mark.parametrize("command", ["", "report", "convert", "dump", "top"])
 def test_the_manual_has_every_option(command):
+    """An option needs a paragraph of its own; a mention in another's does not count."""
     manual = (SOURCE / "man/sprof.1").read_text().replace("\\-", "-")
-    options = set(re.findall(r"--[a-z][a-z-]+", sprof(*command.split(), "--help").stdout))
-    assert len(options) > 3
-    assert [option for option in options if option not in manual] == []
+    headings = re.sub(r"\\f[A-Z]", "", " ".join(re.findall(r"^\.T[PQ]\n(.*)", manual, re.M)))
+    options = options_in(sprof(*command.split(), "--help").stdout)
+    assert {"-h", "--help", "--output"} < options
+    assert options - options_in(headings) == set()

@@ -106,7 +106,9 @@ def test_new_and_its_exceptions(library):
 
 def with_plugins(*plugins):
     environment = {**os.environ, "PLUGINS": ":".join(map(str, plugins))}
-    return big_ones(heap(build_target("heap_sites.c"), "plugins", env=environment))[1:]
+    own, *blocks = big_ones(heap(build_target("heap_sites.c"), "plugins", env=environment))
+    assert own.names[0] == "leaf"
+    return blocks
 
 
 def test_new_in_a_library_that_a_c_program_loads():

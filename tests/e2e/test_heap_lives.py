@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -108,13 +109,15 @@ def test_a_stalled_sprof_counts_what_it_lost(spawn, lives, tmp_path):
     big = {event["alloc_id"] for event in events if event.get("size") == BIG}
     dropped = [r for r in records if r["type"] == "stats"][-1]["heap_dropped"]
     assert len(big) + dropped == pytest.approx(20001, abs=2)
-    assert big <= {event["alloc_id"] for event in events if event["event"] == "free"}
+    assert big and big <= {event["alloc_id"] for event in events if event["event"] == "free"}
 
 
 def test_a_killed_run_still_answers(spawn, lives, tmp_path):
     path = tmp_path / "heap.jsonl"
     process = start(spawn, "--window", "50ms", "-o", path, "--", lives, "holds")
-    wait_for(lambda: path.exists() and f'"size":{BIG}' in path.read_text().replace(" ", ""))
+    # A window counts only once its last record is whole.
+    written = re.compile(rf'"size":{BIG},.*"type":"stats".*\n', re.S)
+    wait_for(lambda: path.exists() and written.search(path.read_text()))
     process.kill()
     for metric in "live", "peak", "alloc":
         assert by_leaf(path, metric)["in_parent"] == BIG
@@ -153,9 +156,9 @@ def test_an_installation_with_spaces_and_a_suffix(lives, tmp_path):
     assert len(big_ones(Stream(output))) == 3
 
 
-def refusal(*arguments):
-    result = sprof("--mode", "heap", *arguments, status=None)
-    assert result.returncode != 0 and not result.stdout and "--memory" in result.stderr
+def refusal(*arguments, status=125):
+    result = sprof("--mode", "heap", *arguments, status=status)
+    assert not result.stdout and "--memory" in result.stderr
     return result.stderr
 
 
@@ -168,7 +171,7 @@ def test_what_cannot_load_the_shim_is_refused(spawn, lives, static, tmp_path):
     assert "statically linked" in refusal("--", static, "after_exec")
     assert "statically linked" in refusal("--", script)
     assert "is setuid" in refusal("--", setuid, "after_exec")
-    assert "cannot attach" in refusal("--pid", spawn(lives, "holds").pid)
+    assert "cannot attach" in refusal("--pid", spawn(lives, "holds").pid, status=1)
 
 
 def test_a_child_without_the_shim_is_reported(spawn, static, tmp_path):

@@ -146,5 +146,6 @@ def test_only_the_header_is_exported_and_little_is_linked(installed):
     assert {name.partition("@@SPROF_")[::2] for name in exported} == {
         (name, "0.1") for name in declared}
     needed = re.findall(r"NEEDED.*\[(\w+)", output_of("readelf", "--dynamic", installed.library))
+    assert "libjansson" in needed
     assert set(needed) <= {"libjansson", "libz", "libm", "libc", "libpthread", "libasan",
                            "libubsan", "ld"}

@@ -141,13 +141,16 @@ def test_libc_functions_have_their_public_names(debug_info, tmp_path):
         contents = Path(libc).read_bytes().replace(bytes.fromhex(build_id(libc)), bytes(20))
         libc = tmp_path / "libc.so.6"
         libc.write_bytes(contents)
+    elif not Path("/usr/lib/debug/.build-id", build_id(libc)[:2],
+                  f"{build_id(libc)[2:]}.debug").exists():
+        missing("libc6-dbg")
     names = ["malloc", "free", "read", "open", "clock_nanosleep", "pthread_mutex_lock", "strtol",
              "__libc_start_main", "_exit", "fopen"]
     starts = {name: int(start, 16) for start, name in
               re.findall(r"(\w+) [TW] (\w+)@@", output("nm", "-D", libc))}
     answers = describe(libc, [starts[name] for name in names])
     assert [places[-1].function for places in answers] == names
-    assert debug_info or not any(places[-1].line for places in answers)
+    assert {places[-1].line > 0 for places in answers} == {debug_info}
 
 
 @pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,now", "-Wl,-z,ibtplt", "-fuse-ld=gold"])

@@ -8,6 +8,9 @@ from harness import SPROF, build_target, sprof, tool
 from live import Live, start_ready, unprivileged, within
 from stream import Stream, record
 
+# Each piece of work in family.c takes 150 ms of CPU time.
+MOST_OF_THE_WORK = 100
+
 
 @pytest.fixture
 def family():
@@ -23,7 +26,9 @@ def test_a_forked_child_is_followed_and_its_status_reaches_its_parent(family):
     (child,) = pids_in(run, "child_work")
     assert pids_in(run, "parent_work") == {run.meta["pid"]}
     assert run.processes[child]["parent_pid"] == run.meta["pid"]
-    assert not pids_in(record("--no-children", "--", family, "forks"), "child_work")
+    alone = record("--no-children", "--", family, "forks")
+    assert {sample.pid for sample in alone.samples} == pids_in(alone, "parent_work") == {
+        alone.meta["pid"]}
 
 
 def test_vfork_and_exec(family):
@@ -37,7 +42,8 @@ def test_vfork_and_exec(family):
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["own", "nested"])
 def test_exec_from_a_thread_while_others_are_sampled(family, wrapper):
     run = record("-i", 100, "--", *wrapper, family, "exec_from_thread", 30)
-    assert run.count(lambda sample: sample.tid == sample.pid and "after_exec" in sample.names) > 500
+    assert run.count(lambda sample: sample.tid == sample.pid
+                     and "after_exec" in sample.names) > 10 * MOST_OF_THE_WORK
 
 
 def test_a_leader_that_has_exited(spawn, family):
@@ -46,11 +52,11 @@ def test_a_leader_that_has_exited(spawn, family):
     live.await_windows()
     target.stdin.close()
     run = live.finish()
-    assert run.count(within("after_leader")) > 50
+    assert run.count(within("after_leader")) > MOST_OF_THE_WORK
     assert run.meta["command"] == [str(family), "leader_exits"]
     assert target.wait() == 5
     assert Stream(sprof("--jsonl", "--", family, "leader_exits", status=5).stdout).count(
-        within("after_leader")) > 50
+        within("after_leader")) > MOST_OF_THE_WORK
 
 
 def test_cpu_time_is_counted_once_when_a_thread_takes_the_leaders_place(family):
@@ -59,7 +65,7 @@ def test_cpu_time_is_counted_once_when_a_thread_takes_the_leaders_place(family):
 
 
 def test_an_orphan_is_followed(family):
-    assert record("--", family, "orphans").count(within("child_work")) > 50
+    assert record("--", family, "orphans").count(within("child_work")) > MOST_OF_THE_WORK
 
 
 def test_attaching_follows_old_and_new_children_only_on_request(spawn, family):
@@ -70,7 +76,7 @@ def test_attaching_follows_old_and_new_children_only_on_request(spawn, family):
     shell.stdin.close()
     run = live.finish()
     assert ["sleep", "1000"] in [process["command"] for process in run.processes.values()]
-    assert run.count(within("child_work")) > 50
+    assert run.count(within("child_work")) > MOST_OF_THE_WORK
 
 
 def test_a_pipeline():

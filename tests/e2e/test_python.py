@@ -36,9 +36,10 @@ def test_descriptor_matches_the_headers(version, tmp_path):
     [headers] = (conda_python(version).parents[1] / "include").glob("python3*")
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), f"-I{SOURCE / 'src'}", f"-I{headers}",
                     f"-I{headers / 'internal/mimalloc'}", TARGETS / "python_layout.c",
-                    SOURCE / "src/runtime/python/versions.c", "-o", tmp_path / "layout"], check=True)
+                    SOURCE / "src/runtime/python/versions.c", "-o", tmp_path / "layout"],
+                   check=True)
     *faults, total = subprocess.check_output([tmp_path / "layout"], text=True).splitlines()
-    assert not faults and total.startswith("compared")
+    assert not faults and int(total.removeprefix("compared ")) > 30
 
 
 def expected_places(name, frames, version):
@@ -123,6 +124,7 @@ def test_nonblocking_reads_reach_the_root(version, spawn):
     run = record_chains(spawn, version, "--nonblocking", "--raw")
     assert run.stats["stops"] == 0
     assert run.stats.get("python_rejected", 0) < 0.5 * run.stats["python_reads"]
+    assert len(run.raw) > 100
     rootless = [sample for sample in run.raw if sample.names[-1] != "<module>"]
     assert len(rootless) < 0.02 * run.stats["python_reads"]
     assert sum(map(is_joined, run.raw)) < 0.02 * run.stats["python_reads"]

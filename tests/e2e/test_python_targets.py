@@ -1,17 +1,15 @@
 """Finding the interpreter in all the places where it runs, and showing its frames everywhere."""
 
-import base64
 import os
 import re
 import subprocess
-import zlib
 
 import pytest
 
 from harness import TARGETS, build_target, conda_python, missing, sprof, tool
+from profiles import rows
 from stream import Stream, record
 
-ANY_HEADER = 32 + zlib.MAX_WBITS
 SYSTEM_PYTHON = "/usr/bin/python3"
 WORK = TARGETS / "python_work.py"
 
@@ -143,18 +141,20 @@ def test_dump_shows_python_frames(spawn, tmp_path):
     target = spawn(SYSTEM_PYTHON, script)
     target.stdout.readline()
     text = sprof("dump", "--pid", target.pid).stdout
-    assert "MainThread" in text and "wächter" in text and "stuck.py:3" in text
+    assert f"Thread {target.pid} (MainThread): " in text
+    assert re.search(r"#0 +wächter .*stuck.py:3\b.*\n +#1 +<module> .*stuck.py:4\b", text)
 
 
 def test_every_format_shows_python_frames(tmp_path):
     profile = tmp_path / "profile.jsonl"
     sprof("-o", profile, "--raw", "--", SYSTEM_PYTHON, WORK, "sort")
-    assert "python_work.py" in sprof("report", profile).stdout
+    assert re.search(r"% .* count +\S*python_work.py:\d+$", sprof("report", profile).stdout, re.M)
+    chain = ["count", "sort.<locals>.<lambda>", "repeat", "sort", "<module>"]
+    recorded = Stream.load(profile).count(lambda sample: sample.names == chain)
+    assert recorded > 20
     assert f"repeat ({WORK});" in sprof("convert", "-f", "collapsed", profile).stdout
     for name in "flat", "speedscope", "pprof", "csv", "gprof2dot", "firefox", "html":
-        data = sprof("convert", "-f", name, profile, text=False).stdout
-        if name == "html":
-            data = base64.b64decode(max(re.findall(rb"[A-Za-z0-9+/=\n]{200,}", data), key=len))
-        if name in ("pprof", "html"):
-            data = zlib.decompress(data, wbits=ANY_HEADER)
-        assert b"sort.<locals>.<lambda>" in data, name
+        found = rows(name, sprof("convert", "-f", name, profile, text=False).stdout)
+        # Some formats put a Python function's file after its name.
+        assert sum(count for _, names, count in found
+                   if [each.split(" (")[0] for each in names] == chain) == recorded, name

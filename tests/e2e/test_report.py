@@ -201,6 +201,7 @@ def test_a_stream_without_stacks_shows_its_table():
 
 def test_an_empty_report_says_so():
     assert "No samples." in report(Builder())
+    assert "Resident" in report(growing(), "--metric", "rss")
     assert "Resident" not in report(growing(), "--metric", "rss", "--from", "9")
     assert "No samples to match" in report(server(), "--thread", "nobody")
 

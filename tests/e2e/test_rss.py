@@ -64,7 +64,7 @@ def test_the_toucher_is_blamed_not_the_allocator(spawn, tmp_path, mode):
 def test_levels_are_changes_and_growth_adds_up_to_them(spawn, tmp_path):
     run = play(spawn, tmp_path, "toucher", attach=True)
     check_toucher(run)
-    assert total(run.levels[-1]) == 0
+    assert len(run.levels) > 2 and total(run.levels[-1]) == 0
     for before, after in zip(run.levels, run.levels[1:]):
         assert before.ts_usec < after.ts_usec
         assert any(getattr(before, kind) != getattr(after, kind)
@@ -77,7 +77,8 @@ def test_a_child_with_rare_ticks(spawn, tmp_path):
     run = play(spawn, tmp_path, "toucher", "--interval", "40ms",
                wrapper=["sh", "-c", '"$0" "$1"; true'])
     check_toucher(run)
-    assert {charge.pid for charge in run.growth if "touch" in charge.names} != {run.meta["pid"]}
+    [toucher] = {charge.pid for charge in run.growth if "touch" in charge.names}
+    assert run.processes[toucher]["parent_pid"] == run.meta["pid"]
 
 
 def test_a_process_whose_first_thread_has_exited(spawn, tmp_path):

@@ -35,9 +35,11 @@ def test_shares_match_the_work(method):
 
 
 def test_work_in_step_with_the_clock_is_not_hidden():
-    run = record("--", workloads(), "periodic", 0, 0.7)
-    assert 0.25 < run.share(within("first_half")) < 0.75
-    assert 0.25 < run.share(within("second_half")) < 0.75
+    # The period is out of step with the kernel's tick. Otherwise a busy machine always preempts
+    # the target in the same half, and that half then does take more of the elapsed time.
+    run = record("-i", 1090, "--", workloads(), "periodic", 1090, 1)
+    assert 0.3 < run.share(within("first_half")) < 0.7
+    assert 0.3 < run.share(within("second_half")) < 0.7
 
 
 def test_threads_that_come_and_go_have_their_names_and_elapsed_time():
@@ -49,14 +51,18 @@ def test_threads_that_come_and_go_have_their_names_and_elapsed_time():
     for tid, elapsed in lives:
         asleep = seconds_in(run, lambda sample: sample.tid == int(tid) and "rest" in sample.names
                             and sample.state == "waiting" and sample.syscall == "clock_nanosleep")
-        assert asleep == pytest.approx(float(elapsed), rel=0.3)
+        # Only a missed tick can move the moment at which a sleep is seen to begin or end.
+        assert asleep == pytest.approx(0.4, abs=0.01 + run.stats["ticks_missed"] / 1000)
+        assert seconds_in(run, lambda sample: sample.tid == int(tid)) > float(elapsed) - (
+            0.01 + run.stats["ticks_missed"] / 1000)
 
 
 def test_a_sleep_is_never_counted_as_work(method):
     run, printed = record_with_figures(*method, "-m", "cpu", "--", workloads(), "bursts", 0, 0.3)
     assert seconds_in(run) == pytest.approx(printed["cpu"], rel=0.05)
     assert run.count(lambda sample: sample.state == "waiting") == 0
-    assert run.share(within("rest")) < 0.3
+    assert run.share(within("rest")) < printed["cpu_in_rest"] / printed["cpu"] + 0.06
+    assert run.share(within("compute")) > 0.8
 
 
 @pytest.mark.parametrize("work", [("busy", 8, 0.08), ("churn", 8, 0.5)], ids=lambda work: work[0])
@@ -82,7 +88,7 @@ def test_a_crowd_of_idle_threads_adds_up_with_few_descriptors(spawn):
         counts[sample.pid, sample.tid] += sample.count
     assert len(counts) == 301
     assert set(counts.values()) == {run.stats["ticks"] + run.stats["ticks_missed"]}
-    assert seconds_in(run, within("compute")) > 0.15
+    assert seconds_in(run, within("compute")) > 0.24
     assert run.share(within("idle_for_good")) > 0.98
 
 
@@ -95,7 +101,8 @@ def test_a_late_tick_carries_the_weight_of_those_it_missed(spawn):
 
 def test_short_lives_are_not_overcounted_at_long_intervals():
     run = record("-i", "200ms", "--", "sh", "-c", "for i in $(seq 30); do sleep 0.03; done")
-    assert run.end["samples_total"] <= 2 * (run.stats["ticks"] + run.stats["ticks_missed"])
+    ticks = run.stats["ticks"] + run.stats["ticks_missed"]
+    assert 4 <= ticks < run.end["samples_total"] <= 2 * ticks
 
 
 def test_a_suspended_job_is_not_counted_as_running(spawn):
@@ -124,7 +131,8 @@ def test_a_thread_id_stands_for_its_process(spawn):
 def test_a_window_without_samples_is_a_heartbeat(spawn):
     target = start_ready(spawn, workloads(), "crowd", 1)
     run = record("--pid", target.pid, "-m", "cpu", "-d", 0.2, "--window", "50ms")
-    assert any(item["type"] == "heartbeat" for item in run.records)
+    assert sum(item["type"] == "heartbeat" for item in run.records) == len(
+        set(run.windows) - {(sample.start_usec, sample.end_usec) for sample in run.samples}) > 0
 
 
 def test_a_stalled_reader_stalls_nothing_and_loses_no_count(spawn, tmp_path):
@@ -147,7 +155,7 @@ def test_a_gzip_stream_is_readable_while_it_is_written(spawn, tmp_path):
     wait_for(lambda: "compute" in sprof("report", path, status=None).stdout)
     profiler.send_signal(signal.SIGINT)
     assert profiler.wait() == 0
-    assert Stream.load(path).share(within("compute")) > 0.3
+    assert Stream.load(path).share(within("compute")) > 0.4
 
 
 REAL_PROGRAMS = {

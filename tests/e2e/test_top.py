@@ -88,7 +88,7 @@ def test_output_is_held_back_whole_and_in_order(terminal, tmp_path):
     os.mkfifo(tmp_path / "gate")
     script = "seq 50000; echo err >/dev/stderr; echo out; read line <gate; exit 7"
     terminal.top("--", "sh", "-c", script)
-    terminal.expect("282 KiB of output held", absent="\n50000")
+    terminal.expect(r"\b282 KiB of output held", absent="\n50000")
     terminal.tmux("pipe-pane", f"cat >{tmp_path}/shown")
     (tmp_path / "gate").write_text("\n")
     assert "sprof: sh exited with status 7" in terminal.expect_prompt(7)
@@ -101,7 +101,7 @@ def test_output_is_held_back_whole_and_in_order(terminal, tmp_path):
 def test_redirected_streams_are_left_alone(terminal, tmp_path, redirection, filed, shown):
     terminal.top("--", "sh", "-c", "cat; echo err >&2; exec sleep 99",
                  then=f"<<<out {redirection}file")
-    terminal.expect("4 B of output held")
+    terminal.expect(r"\b4 B of output held")
     wait_for(lambda: (tmp_path / "file").read_text() == f"{filed}\n")
     terminal.press("q")
     assert terminal.expect_prompt(0).split() == [shown, "[0]"]
@@ -109,7 +109,7 @@ def test_redirected_streams_are_left_alone(terminal, tmp_path, redirection, file
 
 def test_the_command_gets_no_keys_and_still_buffers_by_line(terminal):
     terminal.top("--", sys.executable, "-c", "import os; print('asked'); print(os.read(0, 9))")
-    terminal.expect("6 B of output held")
+    terminal.expect(r"\b6 B of output held")
     terminal.type("/typed\n")
     terminal.expect("Filter: typed ")
     terminal.press("q")
@@ -128,7 +128,7 @@ def test_what_outlives_the_command_can_still_print(terminal, tmp_path):
 def test_ctrl_c_is_the_commands_to_act_on(terminal):
     script = "trap 'echo caught; exit 9' INT; echo ready; while :; do sleep 0.05; done"
     terminal.top("--", "sh", "-c", script)
-    terminal.expect("6 B of output held")
+    terminal.expect(r"\b6 B of output held")
     terminal.press("C-c")
     assert terminal.expect_prompt(9).startswith("ready\ncaught\n")
 

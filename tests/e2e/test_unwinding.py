@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SPROF, build_target, missing, sprof, tool, wait_for
+from harness import SPROF, build_target, missing, tool, wait_for
 from naming import build_go
-from stream import Stream
+from stream import Stream, record
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0  # who alone can open map_files
@@ -62,22 +62,7 @@ def wait_for_state(process, state):
     wait_for(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == state)
 
 
-def walks_in(text):
-    """The run without its time that no walk stands for, such as "[between samples]"."""
-    run = Stream(text)
-    run.samples = [sample for sample in run.samples
-                   if sample.truncated or not sample.names[-1].startswith("[")]
-    return run
-
-
-def record(*arguments):
-    result = sprof("--jsonl", *arguments)
-    run = walks_in(result.stdout)
-    run.stderr = result.stderr
-    return run
-
-
-def sample(process, enough=lambda run: run.count() >= 30, recorder=record):
+def sample(process, enough=lambda run: run.count() - run.count(is_unseen) >= 30, recorder=record):
     """Records for longer and longer, until there is enough to judge."""
     for seconds in (0.15, 0.6, 2.4, 10):
         run = recorder("-d", seconds, "--pid", process.pid)
@@ -86,8 +71,13 @@ def sample(process, enough=lambda run: run.count() >= 30, recorder=record):
     pytest.fail("the samples that the test needs never came")
 
 
+def is_unseen(sample):
+    return sample.names == ["[between samples]"]
+
+
 def is_whole(sample):
-    return not sample.truncated
+    """A marker, or a root such as "[jit]" or "[unknown]", is no whole stack."""
+    return not sample.truncated and not sample.names[-1].startswith("[")
 
 
 def under(*callers):
@@ -99,9 +89,11 @@ def under(*callers):
     return matches
 
 
-def assert_nearly_all(run, predicate, share=0.97):
+def assert_nearly_all(run, predicate, share=0.97, unseen=0):
+    """A marker counts as a miss, except for the share of `unseen` time that a test allows."""
+    excused = min(run.count(is_unseen), unseen * run.count())
     others = [(sample.count, sample.names) for sample in run.samples if not predicate(sample)]
-    assert run.share(predicate) >= share, sorted(others, reverse=True)[:5]
+    assert run.count(predicate) >= share * (run.count() - excused) > 0, sorted(others)[-5:]
 
 
 def test_the_vdso(spawn):
@@ -161,7 +153,10 @@ def test_waiting_under_alloca_without_a_stop(spawn, build):
 @x86_only
 @pytest.mark.parametrize("build", [None, "musl"])
 def test_threads_as_they_start_and_end(spawn, build):
-    assert_nearly_all(sample(start(spawn, program(build), "churning")), is_whole)
+    # Some of these threads have gone before they can be stopped.
+    run = sample(start(spawn, program(build), "churning"),
+                 lambda run: len({each.tid for each in run.samples if not is_unseen(each)}) >= 20)
+    assert_nearly_all(run, is_whole, share=0.99, unseen=0.25)
 
 
 @x86_only
@@ -194,6 +189,7 @@ def test_an_exec_to_the_same_addresses():
     for name in ("first", "second"):
         assert run.count(under(name, "main")) > 0
     assert run.count(lambda sample: sample.truncated) <= 6 + run.count() // 50
+    assert run.share(under("first", "main")) + run.share(under("second", "main")) > 0.8
 
 
 @pytest.fixture(params=["root", "ordinary"] if IS_ROOT else ["ordinary"])
@@ -208,7 +204,7 @@ def user(request):
 
         def recorder(*arguments):
             command = [reachable, "--jsonl", *map(str, arguments)]
-            return walks_in(subprocess.check_output(command, timeout=120, **options))
+            return Stream(subprocess.check_output(command, timeout=120, **options))
 
         yield Path(folder), options, recorder
 
@@ -274,4 +270,5 @@ def test_generated_code(spawn):
     [sys.executable, "-c", "import decimal, json, re; json.dumps(list(range(10 ** 6)))"],
 ], ids=["bash", "perl", "python"])
 def test_real_programs_from_start_to_end(command):
-    assert_nearly_all(record("--frames", "native", "--", *command), is_whole)
+    # A process that is exiting runs, but cannot be stopped.
+    assert_nearly_all(record("--frames", "native", "--", *command), is_whole, unseen=0.1)

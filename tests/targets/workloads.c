@@ -45,8 +45,8 @@ static void shares(void)
 FRAME static void until_phase(double low, double high)
 {
 	for (;;) {
-		double milliseconds = seconds_on(CLOCK_MONOTONIC) * 1000;
-		double phase = milliseconds - (double)(long)milliseconds;
+		double periods = seconds_on(CLOCK_MONOTONIC) * 1e6 / number;
+		double phase = periods - (double)(long)periods;
 		if (phase < low || phase >= high)
 			return;
 	}
@@ -64,7 +64,7 @@ FRAME static void second_half(void)
 	KEEP_FRAME();
 }
 
-/* Keeps exact step with a 1 ms clock. */
+/* Keeps exact step with a clock whose period is NUMBER microseconds. */
 static void periodic(void)
 {
 	while (seconds_on(CPU_CLOCK) < seconds) {
@@ -73,12 +73,17 @@ static void periodic(void)
 	}
 }
 
+/* Going to sleep and waking take CPU time too, so it prints how much. */
 static void bursts(void)
 {
+	double resting = 0;
 	while (seconds_on(CPU_CLOCK) < seconds) {
 		compute(0.0003);
+		double before = seconds_on(CPU_CLOCK);
 		rest(0.001);
+		resting += seconds_on(CPU_CLOCK) - before;
 	}
+	printf("cpu_in_rest=%f\n", resting);
 }
 
 static void *stay_busy(void *unused)
