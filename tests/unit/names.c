@@ -208,6 +208,32 @@ START_TEST(a_jit_map_must_be_a_regular_file)
 	ck_assert_str_eq(jit_name(&jit, 0x1000), "[jit]");
 }
 
+/* No real process has so high a pid, so nothing else writes that map. */
+enum { INNER_PID_OFFSET = 1 << 30, JIT_USER = 12345 };
+
+static void contained_ids(pid_t pid, pid_t *inner_pid, uid_t *uid)
+{
+	*inner_pid = pid + INNER_PID_OFFSET;
+	*uid = JIT_USER;
+}
+
+START_TEST(a_jit_map_is_found_by_inner_pid_and_checked_by_owner)
+{
+	AUTO(jit_end)
+	struct jit jit = {xasprintf("/tmp/perf-%d.map", getpid() + INNER_PID_OFFSET),
+			  image_for_jit(getpid(), contained_ids), symbolizer_create(false)};
+	jit_write(&jit, "1000 10 ours\n");
+	ck_assert_str_eq(jit_name(&jit, 0x1000), "ours");
+
+	jit_write(&jit, "2000 10 theirs\n");
+	if (chown(jit.path, JIT_USER + 1, -1) != 0) /* only root can give a file away */
+		return;
+	ck_assert_str_eq(jit_name(&jit, 0x2000), "[jit]");
+	ck_assert_int_eq(chown(jit.path, JIT_USER, -1), 0);
+	ck_assert_str_eq(jit_name(&jit, 0x2000), "theirs");
+}
+END_TEST
+
 START_TEST(trimming_forgets_only_unused_images)
 {
 	AUTO(jit_end) struct jit jit = jit_start();
@@ -240,5 +266,5 @@ START_TEST(no_descriptor_stays_open)
 UNIT_SUITE(names, symbols_become_names, long_symbols_are_demangled, hostile_symbols_cost_little,
 	   mutated_symbols_have_names, paths_are_joined_and_tidied, the_innermost_span_is_found,
 	   a_jit_map_grows_and_overrides, a_corrupt_jit_map_costs_only_its_bad_lines,
-	   a_jit_map_must_be_a_regular_file, trimming_forgets_only_unused_images,
-	   no_descriptor_stays_open)
+	   a_jit_map_must_be_a_regular_file, a_jit_map_is_found_by_inner_pid_and_checked_by_owner,
+	   trimming_forgets_only_unused_images, no_descriptor_stays_open)
