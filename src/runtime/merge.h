@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/dispatch_table.h"
-#include "unwind/unwinder.h"
+#include "unwind/walk.h"
 
 /*
  * Replaces `merged`. The frames of `interpreted` take the place of the native frame that holds

@@ -1,9 +1,11 @@
+#include "unwind/address_space.h"
+
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "target/kernel.h"
 #include "unwind/libunwind_step.h"
-#include "unwind/regions.h"
+#include "unwind/region.h"
 
 /* How long a region is trusted without asking the kernel. */
 #define TRUST_NSEC (5 * NSEC_PER_MSEC)
@@ -100,7 +102,7 @@ static struct region *unchanged_region(const struct address_space *space,
 static struct region open_region(struct address_space *space, struct module_search *search,
 				 const struct mapping *mapping)
 {
-	struct module *module = module_acquire(space->pool, search, mapping);
+	struct module *module = image_pool_acquire(space->pool, search, mapping);
 	struct region region = {
 		.mapping = *mapping,
 		.bias = module ? module_bias(module, mapping) : 0,

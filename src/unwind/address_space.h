@@ -2,14 +2,7 @@
 #pragma once
 
 #include "image/image.h"
-
-/* Shares images, and the unwind rules cached for them, between processes. */
-struct image_pool;
-
-struct image_pool *image_pool_create(void);
-void image_pool_destroy(struct image_pool *pool);
-/* Lets go of the images that no address space has mapped since the previous trim. */
-void image_pool_trim(struct image_pool *pool);
+#include "unwind/image_pool.h"
 
 /* An executable mapping. */
 struct code_region {
@@ -20,7 +13,9 @@ struct code_region {
 };
 
 struct address_space;
+struct libunwind_session;
 struct mapping_source;
+struct region;
 
 /* Takes ownership of the source. */
 struct address_space *address_space_create(struct image_pool *pool, struct mapping_source *source);
@@ -33,3 +28,21 @@ bool address_space_refresh(struct address_space *space, pid_t tid);
 uint64_t address_space_generation(const struct address_space *space);
 /* In address order. They hold until the generation changes. */
 size_t address_space_regions(const struct address_space *space, const struct code_region **regions);
+
+/* The rest is for the unwinder. */
+
+/*
+ * A walk trusts the regions as they were last read, and has those that it used confirmed
+ * afterwards: a library may have been unloaded, and another loaded in its place.
+ */
+void address_space_begin_walk(struct address_space *space);
+/* Returns NULL outside every region. */
+const struct region *address_space_find(struct address_space *space, uint64_t address);
+/*
+ * Returns false if the regions were out of date; they are new then, and the walk must be repeated.
+ * `stray_address` is one that the walk expected in a region and found in none, or 0.
+ */
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address);
+
+/* Valid until the regions change. NULL unless the process is live. */
+struct libunwind_session *address_space_libunwind(struct address_space *space);

@@ -186,13 +186,10 @@ static bool try_step(struct registers *caller)
 	       read_register(&cursor, UNW_REG_IP, REGISTER_PC, caller);
 }
 
-enum step libunwind_step(struct walker *walker, const struct cursor *frame,
-			 struct registers *caller)
+enum step libunwind_step(struct libunwind_session *session, struct walker *walker,
+			 const struct cursor *frame, struct registers *caller)
 {
-	if (!is_safe_to_open(frame->region->module))
-		return STEP_LOST;
-	struct libunwind_session *session = address_space_libunwind(walker->space);
-	if (!session)
+	if (!session || !is_safe_to_open(frame->region->module))
 		return STEP_LOST;
 	if (!session->tables)
 		session->tables = _UPT_create(walker->input->tid);

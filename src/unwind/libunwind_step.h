@@ -1,7 +1,7 @@
 /* A step by libunwind, for the DWARF expressions that a compact rule cannot hold. */
 #pragma once
 
-#include "unwind/step.h"
+#include "unwind/cursor.h"
 
 /* What libunwind keeps of one process. It never traces it. */
 struct libunwind_session;
@@ -9,5 +9,6 @@ struct libunwind_session;
 struct libunwind_session *libunwind_session_create(void);
 void libunwind_session_destroy(struct libunwind_session *session);
 
-enum step libunwind_step(struct walker *walker, const struct cursor *frame,
-			 struct registers *caller);
+/* Without a session, the result is STEP_LOST. */
+enum step libunwind_step(struct libunwind_session *session, struct walker *walker,
+			 const struct cursor *frame, struct registers *caller);

@@ -1,8 +1,7 @@
-/* Finds the image behind a mapping: the very file that was mapped, never its successor. */
+/* An image with its unwind rules, as the image pool keeps it for all the processes that map it. */
 #pragma once
 
 #include "target/mapping_source.h"
-#include "unwind/address_space.h"
 #include "unwind/rule_cache.h"
 
 struct module_identity {
@@ -12,7 +11,6 @@ struct module_identity {
 	uint64_t version; /* a file's time of change; a checksum of what was read from memory */
 };
 
-/* An image in the pool, with its rules. */
 struct module {
 	struct module_identity identity;
 	struct image *image;
@@ -30,9 +28,8 @@ struct module_search {
 
 void module_search_deinit(struct module_search *search);
 
-/* Returns NULL for code that was generated at run time. */
-struct module *module_acquire(struct image_pool *pool, struct module_search *search,
-			      const struct mapping *mapping);
+struct module_identity module_identity_of(const struct stat *status);
+
 void module_release(struct module *module);
 
 /* What the loader added to the module's addresses, given one mapping of its code. */

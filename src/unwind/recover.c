@@ -1,6 +1,7 @@
 #include "unwind/recover.h"
 
 #include "base/macros.h"
+#include "unwind/address_space.h"
 
 enum {
 	MAX_SEARCH_BYTES = 1 << 20,

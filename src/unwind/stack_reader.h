@@ -1,7 +1,7 @@
 /* Reads a thread's stack from its copies and, while the thread is held, from the process. */
 #pragma once
 
-#include "unwind/unwinder.h"
+#include "unwind/walk.h"
 
 #include <string.h>
 

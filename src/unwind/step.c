@@ -1,5 +1,6 @@
 #include "unwind/step.h"
 
+#include "unwind/address_space.h"
 #include "unwind/libunwind_step.h"
 
 enum {
@@ -139,7 +140,8 @@ static enum step follow(struct walker *walker, const struct cursor *frame, const
 			struct cursor *caller)
 {
 	enum step step = rule->kind == RULE_COMPLEX
-				 ? libunwind_step(walker, frame, &caller->registers)
+				 ? libunwind_step(address_space_libunwind(walker->space), walker,
+						  frame, &caller->registers)
 				 : apply(walker, frame, rule, &caller->registers);
 	if (step != STEP_DONE)
 		return step;

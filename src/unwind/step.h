@@ -1,45 +1,9 @@
 /* One step of a walk, from a frame to its caller. */
 #pragma once
 
-#include "unwind/regions.h"
-#include "unwind/stack_reader.h"
+#include "unwind/cursor.h"
 
 enum { MAX_WALK_DEPTH = 1 << 16 };
 
-/* A frame, and how the walk came to it. */
-struct cursor {
-	struct registers registers;
-	const struct region *region; /* NULL for a leaf outside every region */
-	const struct rule *rule;
-	bool pc_is_return_address;
-	bool sp_is_estimate;
-	bool found_by_libunwind;
-	bool found_by_guess;
-	uint32_t stack_switches;
-	uint64_t stack_start; /* the first SP that the walk saw on this stack */
-};
-
-/* What the steps of one walk share. */
-struct walker {
-	struct address_space *space;
-	const struct walk_input *input;
-	uint64_t missing_address; /* the latest word of stack that could not be read */
-	uint64_t stray_address;	  /* the first PC outside every region that still matters */
-	struct stack_reader stack;
-};
-
-enum step { STEP_DONE, STEP_AT_ROOT, STEP_NEEDS_STACK, STEP_NEEDS_REGISTERS, STEP_LOST };
-
 void cursor_at_leaf(struct walker *walker, struct cursor *leaf);
 enum step step_to_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller);
-
-static inline uint64_t cursor_sp(const struct cursor *cursor)
-{
-	return cursor->registers.values[REGISTER_SP];
-}
-
-/* The PC in the terms of its image. */
-static inline uint64_t cursor_pc(const struct cursor *cursor)
-{
-	return cursor->registers.values[REGISTER_PC] - (cursor->region ? cursor->region->bias : 0);
-}

@@ -1,0 +1,163 @@
+#include "unwind/image_pool.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "unwind/loaded_elf.h"
+#include "unwind/module.h"
+
+#include <string.h>
+#include <zlib.h>
+
+enum { MAX_VDSO_BYTES = 1 << 20, CHECKSUM_BYTES = 4096 };
+
+struct image_pool {
+	ARRAY(struct module *) modules;
+};
+
+struct image_pool *image_pool_create(void)
+{
+	return xcalloc(1, sizeof(struct image_pool));
+}
+
+static void module_destroy(struct module *module)
+{
+	rule_cache_deinit(&module->rules);
+	image_release(module->image);
+	free(module);
+}
+
+void image_pool_destroy(struct image_pool *pool)
+{
+	if (!pool)
+		return;
+	array_for_each (module, &pool->modules)
+		module_destroy(*module);
+	array_deinit(&pool->modules);
+	free(pool);
+}
+
+void image_pool_trim(struct image_pool *pool)
+{
+	for (size_t i = pool->modules.count; i-- > 0;) {
+		struct module *module = pool->modules.items[i];
+		if (module->used_since_trim) {
+			module->used_since_trim = module->users > 0;
+		} else {
+			module_destroy(module);
+			array_swap_remove(&pool->modules, i);
+		}
+	}
+}
+
+static struct module *find_in_pool(const struct image_pool *pool, struct module_identity identity,
+				   const char *path)
+{
+	for (size_t i = 0; i < pool->modules.count; i++) {
+		struct module *module = pool->modules.items[i];
+		if (memcmp(&module->identity, &identity, sizeof identity) == 0 &&
+		    strcmp(image_path(module->image), path) == 0 &&
+		    !image_was_rewritten(module->image))
+			return module;
+	}
+	return NULL;
+}
+
+static struct module *add_to_pool(struct image_pool *pool, struct module_identity identity,
+				  struct image *image)
+{
+	struct module *module = xcalloc(1, sizeof *module);
+	*module = (struct module){.identity = identity, .image = image};
+	rule_cache_init(&module->rules, image);
+	array_push(&pool->modules, module);
+	return module;
+}
+
+static struct module *from_file(struct image_pool *pool, const struct module_search *search,
+				const struct mapping *mapping, const char *path)
+{
+	struct mapping_source *source = search->source;
+	struct stat status;
+	AUTO_CLOSE int located = source->locate_file(source, search->tid, mapping, &status);
+	if (located < 0)
+		return NULL;
+	struct module_identity identity = module_identity_of(&status);
+	struct module *known = find_in_pool(pool, identity, path);
+	if (known)
+		return known;
+	AUTO_CLOSE int fd = source->open_file(source, located);
+	return fd < 0 ? NULL : add_to_pool(pool, identity, image_from_file(fd, path, source->pid));
+}
+
+/* Where the start of the mapping's file lies in memory, or 0. */
+static uint64_t find_file_start(struct module_search *search, const struct mapping *mapping)
+{
+	if (search->files.mappings.count == 0)
+		search->source->list(search->source, search->tid, MAPPINGS_OF_FILES,
+				     &search->files);
+	uint64_t start = 0;
+	array_for_each (other, &search->files.mappings)
+		if (other->inode == mapping->inode && other->device == mapping->device &&
+		    other->offset == 0 && other->start <= mapping->start)
+			start = other->start;
+	return start;
+}
+
+/* The vDSO is mapped whole, section headers included. */
+static void *read_vdso(const struct memory *memory, const struct mapping *mapping, size_t *size)
+{
+	size_t wanted = MIN(mapping->end - mapping->start, MAX_VDSO_BYTES);
+	void *bytes = xcalloc(wanted, 1);
+	*size = memory_read_some(memory, mapping->start, bytes, wanted);
+	return bytes;
+}
+
+static struct module *from_memory(struct image_pool *pool, struct module_search *search,
+				  const struct mapping *mapping, const char *path)
+{
+	const struct memory *memory = search->source->memory(search->source, search->tid);
+	bool is_vdso = mapping->inode == 0;
+	uint64_t start = is_vdso ? mapping->start : find_file_start(search, mapping);
+
+	/* Nothing of ours keeps the inode from being used again, so its number is not enough. */
+	uint8_t head[CHECKSUM_BYTES];
+	size_t size = memory_read_some(memory, start, head, sizeof head);
+	struct module_identity identity = {mapping->device, mapping->inode, 0,
+					   crc32(0, head, size)};
+	struct module *known = find_in_pool(pool, identity, path);
+	if (known)
+		return known;
+	void *bytes =
+		is_vdso ? read_vdso(memory, mapping, &size) : loaded_elf_read(memory, start, &size);
+	return add_to_pool(pool, identity,
+			   image_from_bytes(bytes, size, path, search->source->pid));
+}
+
+/* Returns whether the kernel had marked the name as that of a deleted file. */
+static bool strip_deleted_mark(char *name)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(name);
+	if (length < strlen(mark) || strcmp(name + length - strlen(mark), mark) != 0)
+		return false;
+	name[length - strlen(mark)] = '\0';
+	return true;
+}
+
+struct module *image_pool_acquire(struct image_pool *pool, struct module_search *search,
+				  const struct mapping *mapping)
+{
+	if (mapping->inode == 0 && strcmp(mapping->name, "[vdso]") != 0)
+		return NULL;
+	AUTO_FREE char *path = xstrdup(mapping->name);
+	bool is_deleted = strip_deleted_mark(path);
+	struct module *module = mapping->inode ? from_file(pool, search, mapping, path) : NULL;
+	if (!module)
+		module = from_memory(pool, search, mapping, path);
+
+	/* Memfds and shared anonymous memory show as deleted files. */
+	if (is_deleted && !image_elf(module->image))
+		return NULL;
+	module->users++;
+	module->used_since_trim = true;
+	return module;
+}

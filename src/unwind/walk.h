@@ -1,0 +1,47 @@
+/* What a walk of a native stack is given, and what it finds. */
+#pragma once
+
+#include "base/array.h"
+#include "image/image.h"
+#include "target/memory.h"
+#include "target/registers.h"
+
+/* Stack memory as it was when the registers were read. */
+struct stack_copy {
+	uint64_t address;
+	const void *bytes;
+	size_t size;
+};
+
+struct walk_input {
+	pid_t tid;
+	struct registers registers;
+	const struct stack_copy *copies;
+	size_t copy_count;
+	const struct memory *memory; /* the live process, for code and unwind tables */
+	bool held; /* the thread is not moving, so stack beyond the copies may be read too */
+};
+
+struct native_frame {
+	struct image *image; /* NULL outside every code region, for the leaf only */
+	uint64_t address;    /* in the image; for a caller, within its call instruction */
+	uint64_t sp;	     /* the frame's locals lie from here up to the next frame's sp */
+};
+
+enum walk_end {
+	WALK_ROOT,
+	WALK_NEEDS_STACK,     /* it left the copies at `missing_address` */
+	WALK_NEEDS_REGISTERS, /* with all registers known it would go further */
+	WALK_LOST,
+};
+
+/* Reused from walk to walk; all zeros at first. */
+struct walk {
+	ARRAY(struct native_frame) frames; /* leaf first; at least one */
+	enum walk_end end;
+	uint64_t missing_address;
+	uint64_t stack_end; /* just past the last byte of stack that the walk read */
+	bool used_libunwind;
+	bool used_frame_pointer;
+	bool recovered_register;
+};
