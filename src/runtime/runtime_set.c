@@ -6,7 +6,7 @@
 #include "runtime/table.h"
 #include "target/pid_namespace.h"
 
-struct attachment {
+struct attached_runtime {
 	struct runtime runtime;		       /* it holds its image */
 	const struct dispatch_table *dispatch; /* in a mixed set, once the runtime has started */
 	struct frame_list unmerged;
@@ -17,9 +17,9 @@ struct attachment {
 struct language_slot {
 	const struct runtime_ops *ops;
 	bool scanned;
-	uint64_t generation;		       /* of the address space, when it was scanned */
-	ARRAY(struct attachment *) candidates; /* mapped, but not started */
-	struct attachment *started;	       /* or NULL */
+	uint64_t generation;			     /* of the address space, when it was scanned */
+	ARRAY(struct attached_runtime *) candidates; /* mapped, but not started */
+	struct attached_runtime *started;	     /* or NULL */
 };
 
 struct runtime_set {
@@ -50,14 +50,14 @@ struct runtime_set *runtime_set_create(pid_t pid, bool mixed, struct diagnostics
 	return runtime_set_create_from(runtime_table, pid, mixed, diagnostics);
 }
 
-static void detach(struct attachment *attachment)
+static void detach(struct attached_runtime *attached)
 {
-	if (!attachment)
+	if (!attached)
 		return;
-	attachment->runtime.ops->detach(&attachment->runtime);
-	image_release(attachment->runtime.image);
-	array_deinit(&attachment->unmerged.frames);
-	free(attachment);
+	attached->runtime.ops->detach(&attached->runtime);
+	image_release(attached->runtime.image);
+	array_deinit(&attached->unmerged.frames);
+	free(attached);
 }
 
 static void drop_candidates(struct language_slot *slot)
@@ -92,8 +92,8 @@ static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 	const void *probed = image_memo(region->image, slot->ops, probe_file, free);
 	if (!probed)
 		return;
-	AUTO_FREE struct attachment *attachment = xcalloc(1, sizeof *attachment);
-	attachment->runtime = (struct runtime){
+	AUTO_FREE struct attached_runtime *attached = xcalloc(1, sizeof *attached);
+	attached->runtime = (struct runtime){
 		.ops = slot->ops,
 		.image = region->image,
 		.bias = region->bias,
@@ -101,13 +101,13 @@ static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 		.diagnostics = set->diagnostics,
 		.mixed = set->mixed,
 	};
-	enum attach_result result = slot->ops->attach(&attachment->runtime, probed);
+	enum attach_result result = slot->ops->attach(&attached->runtime, probed);
 	if (result == ATTACH_RETRY)
 		slot->scanned = false;
 	if (result != ATTACH_DONE)
 		return;
 	image_retain(region->image);
-	array_push(&slot->candidates, TAKE(attachment));
+	array_push(&slot->candidates, TAKE(attached));
 }
 
 static void scan_regions(struct runtime_set *set, struct language_slot *slot,
@@ -180,14 +180,14 @@ bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 	if (copy->result != COPY_TAKEN)
 		return false;
 	struct runtime *runtime = copy->runtime;
-	struct attachment *attachment = CONTAINER_OF(runtime, struct attachment, runtime);
-	struct frame_list *decoded = native ? &attachment->unmerged : frames;
+	struct attached_runtime *attached = CONTAINER_OF(runtime, struct attached_runtime, runtime);
+	struct frame_list *decoded = native ? &attached->unmerged : frames;
 	decoded->frames.count = 0;
 	decoded->truncated = false;
 	if (!runtime->ops->decode(runtime, decoded))
 		return false;
 	if (native)
-		merge_frames(frames, decoded, native, attachment->dispatch);
+		merge_frames(frames, decoded, native, attached->dispatch);
 	return true;
 }
 

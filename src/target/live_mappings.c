@@ -28,7 +28,8 @@ struct kernel_query {
 #define QUERY_REQUEST _IOWR('f', 17, struct kernel_query)
 enum { QUERY_EXECUTABLE = 0x04, QUERY_OR_NEXT = 0x10, QUERY_FILE_BACKED = 0x20 };
 
-static enum mapping_answer ask(int maps_fd, struct kernel_query query, struct mapping *mapping)
+static enum mapping_answer query_kernel(int maps_fd, struct kernel_query query,
+					struct mapping *mapping)
 {
 	query.size = sizeof query;
 	if (ioctl(maps_fd, QUERY_REQUEST, &query) != 0) {
@@ -47,7 +48,7 @@ static enum mapping_answer ask(int maps_fd, struct kernel_query query, struct ma
 	return MAPPING_FOUND;
 }
 
-/* The kernel skips the other mappings itself, many times faster than it would print them. */
+/* PROCMAP_QUERY skips the unwanted mappings, many times faster than `maps` prints them. */
 static enum mapping_answer list_by_queries(struct mapping_list *list, int maps_fd,
 					   enum mapping_filter filter)
 {
@@ -60,7 +61,7 @@ static enum mapping_answer list_by_queries(struct mapping_list *list, int maps_f
 	};
 	struct mapping mapping;
 	enum mapping_answer answer;
-	while ((answer = ask(maps_fd, query, &mapping)) == MAPPING_FOUND) {
+	while ((answer = query_kernel(maps_fd, query, &mapping)) == MAPPING_FOUND) {
 		mapping_list_add(list, mapping);
 		query.address = mapping.end;
 	}
@@ -93,7 +94,7 @@ static bool query_mappings(struct mapping_source *source, pid_t tid, struct mapp
 	for (struct mapping_query *query = queries; query < queries + count; query++) {
 		struct kernel_query request = {.flags = QUERY_EXECUTABLE,
 					       .address = query->address};
-		query->answer = ask(maps_fd, request, &query->mapping);
+		query->answer = query_kernel(maps_fd, request, &query->mapping);
 	}
 	return true;
 }

@@ -7,19 +7,19 @@
 #include "unwind/libunwind_step.h"
 #include "unwind/region.h"
 
-/* How long a region is trusted without asking the kernel. */
-#define TRUST_NSEC (5 * NSEC_PER_MSEC)
-/* Listing takes this long with a thousand mappings, and ticks are lost to it beyond that. */
+/* A region is confirmed with the mapping source at most this often, unless it may be unloaded. */
+#define CONFIRM_INTERVAL_NSEC (5 * NSEC_PER_MSEC)
+/* Listing a thousand mappings takes about this long. A slower listing delays ticks. */
 #define SLOW_LISTING_NSEC (200 * NSEC_PER_USEC)
-/* Listings may take one part in this many of the time: for a walk, and with no sign of a change. */
-enum { WALK_LISTING_SHARE = 50, IDLE_LISTING_SHARE = 2000 };
+/* Listing may take 1/50 of the time when a walk needs it, and 1/2000 with no sign of a change. */
+enum { WALK_LISTING_RATIO = 50, IDLE_LISTING_RATIO = 2000 };
 
 struct address_space {
 	struct image_pool *pool;
 	struct mapping_source *source;
 	struct image *jit_image;
 	ARRAY(struct region) regions;
-	ARRAY(struct code_region) published;
+	ARRAY(struct code_region) code_regions;
 	uint64_t generation;
 	bool unloads_libraries;
 
@@ -50,7 +50,7 @@ static void drop_regions(struct address_space *space)
 	array_for_each (region, &space->regions)
 		module_release(region->module);
 	array_deinit(&space->regions);
-	array_deinit(&space->published);
+	array_deinit(&space->code_regions);
 }
 
 void address_space_destroy(struct address_space *space)
@@ -81,7 +81,7 @@ static struct region *region_at(const struct address_space *space, uint64_t addr
 	return NULL;
 }
 
-static bool still_holds(const struct region *region, const struct mapping *mapping)
+static bool maps_same_code(const struct region *region, const struct mapping *mapping)
 {
 	return mappings_agree(&region->mapping, mapping) &&
 	       /* A library that was overwritten and loaded again keeps its inode. */
@@ -92,7 +92,7 @@ static struct region *unchanged_region(const struct address_space *space,
 				       const struct mapping *mapping)
 {
 	struct region *region = region_at(space, mapping->start);
-	if (!region || region->needs_reopening || !still_holds(region, mapping))
+	if (!region || region->needs_reopening || !maps_same_code(region, mapping))
 		return NULL;
 	bool same_extent =
 		region->mapping.start == mapping->start && region->mapping.end == mapping->end;
@@ -108,7 +108,7 @@ static struct region open_region(struct address_space *space, struct module_sear
 		.bias = module ? module_bias(module, mapping) : 0,
 		.image = module ? module->image : space->jit_image,
 		.module = module,
-		.is_fleeting = module && space->unloads_libraries,
+		.may_be_unloaded = module && space->unloads_libraries,
 	};
 	region.mapping.name = NULL;
 	if ((module || mapping->inode) && !image_elf(region.image))
@@ -117,7 +117,7 @@ static struct region open_region(struct address_space *space, struct module_sear
 	return region;
 }
 
-static void note_unloading(struct address_space *space, const struct mapping_list *list)
+static void detect_unloading(struct address_space *space, const struct mapping_list *list)
 {
 	size_t before = 0, kept = 0;
 	array_for_each (region, &space->regions)
@@ -125,16 +125,16 @@ static void note_unloading(struct address_space *space, const struct mapping_lis
 	for (size_t i = 0; i < list->mappings.count; i++) {
 		const struct mapping *mapping = &list->mappings.items[i];
 		const struct region *region = region_at(space, mapping->start);
-		kept += region && region->module && still_holds(region, mapping);
+		kept += region && region->module && maps_same_code(region, mapping);
 	}
-	/* When nothing is kept, it was an exec. */
+	/* If no module is kept, the cause was an exec and not an unload. */
 	if (kept < before)
 		space->unloads_libraries = kept > 0;
 }
 
 static void replace_regions(struct address_space *space, pid_t tid, const struct mapping_list *list)
 {
-	note_unloading(space, list);
+	detect_unloading(space, list);
 	AUTO(module_search_deinit)
 	struct module_search search = {.source = space->source, .tid = tid};
 	AUTO_ARRAY ARRAY(struct region) regions = {0};
@@ -149,7 +149,7 @@ static void replace_regions(struct address_space *space, pid_t tid, const struct
 	drop_regions(space);
 	array_for_each (region, &regions) {
 		array_push(&space->regions, *region);
-		array_push(&space->published,
+		array_push(&space->code_regions,
 			   (struct code_region){region->mapping.start, region->mapping.end,
 						region->bias, region->image});
 	}
@@ -164,7 +164,7 @@ static bool is_up_to_date(const struct address_space *space, const struct mappin
 	return list->mappings.count == space->regions.count;
 }
 
-/* It leaves out writable code, which walks find for themselves. */
+/* The size leaves out writable code. A walk that meets new code of that kind lists the regions. */
 static int64_t read_code_size(const struct address_space *space, pid_t tid)
 {
 	return space->source->code_size(space->source, tid);
@@ -188,14 +188,14 @@ static bool list_regions(struct address_space *space, pid_t tid)
 	return true;
 }
 
-static bool can_afford_listing(const struct address_space *space, int share)
+static bool listing_is_due(const struct address_space *space, int ratio)
 {
-	return kernel_now() - space->listed_at >= space->listing_nsec * share;
+	return kernel_now() - space->listed_at >= space->listing_nsec * ratio;
 }
 
 bool address_space_refresh(struct address_space *space, pid_t tid)
 {
-	if (space->code_size > 0 && !can_afford_listing(space, IDLE_LISTING_SHARE) &&
+	if (space->code_size > 0 && !listing_is_due(space, IDLE_LISTING_RATIO) &&
 	    read_code_size(space, tid) == space->code_size)
 		return true;
 	return list_regions(space, tid);
@@ -208,8 +208,8 @@ uint64_t address_space_generation(const struct address_space *space)
 
 size_t address_space_regions(const struct address_space *space, const struct code_region **regions)
 {
-	*regions = space->published.items;
-	return space->published.count;
+	*regions = space->code_regions.items;
+	return space->code_regions.count;
 }
 
 void address_space_begin_walk(struct address_space *space)
@@ -221,7 +221,8 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 {
 	struct region *region = region_at(space, address);
 	if (region && !region->address_to_confirm &&
-	    (region->is_fleeting || space->walk_began_at - region->confirmed_at > TRUST_NSEC)) {
+	    (region->may_be_unloaded ||
+	     space->walk_began_at - region->confirmed_at > CONFIRM_INTERVAL_NSEC)) {
 		region->address_to_confirm = address;
 		array_push(&space->unconfirmed, region);
 	}
@@ -234,11 +235,11 @@ enum validity { REGIONS_VALID, REGIONS_STALE, REGIONS_UNVERIFIABLE };
  * A region that was unmapped and not replaced stays valid, as do those of a process that has
  * ended: a stack that leads through it was copied while it was there.
  */
-static enum validity query_regions(struct address_space *space, pid_t tid, uint64_t stray_address)
+static enum validity query_regions(struct address_space *space, pid_t tid, uint64_t unmapped_pc)
 {
 	space->queries.count = 0;
-	if (stray_address)
-		array_push(&space->queries, (struct mapping_query){.address = stray_address});
+	if (unmapped_pc)
+		array_push(&space->queries, (struct mapping_query){.address = unmapped_pc});
 	array_for_each (region, &space->unconfirmed)
 		array_push(&space->queries,
 			   (struct mapping_query){.address = (*region)->address_to_confirm});
@@ -246,10 +247,10 @@ static enum validity query_regions(struct address_space *space, pid_t tid, uint6
 		return REGIONS_VALID;
 
 	const struct mapping_query *query = space->queries.items;
-	if (stray_address && query++->answer == MAPPING_FOUND)
+	if (unmapped_pc && query++->answer == MAPPING_FOUND)
 		return REGIONS_STALE;
 	array_for_each (region, &space->unconfirmed) {
-		if (query->answer == MAPPING_FOUND && !still_holds(*region, &query->mapping))
+		if (query->answer == MAPPING_FOUND && !maps_same_code(*region, &query->mapping))
 			return REGIONS_STALE;
 		if (query->answer != MAPPING_ABSENT)
 			(*region)->confirmed_at = space->walk_began_at;
@@ -258,18 +259,18 @@ static enum validity query_regions(struct address_space *space, pid_t tid, uint6
 	return query[-1].answer == MAPPING_CANNOT_ASK ? REGIONS_UNVERIFIABLE : REGIONS_VALID;
 }
 
-bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address)
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t unmapped_pc)
 {
-	if (space->unconfirmed.count == 0 && !stray_address)
+	if (space->unconfirmed.count == 0 && !unmapped_pc)
 		return true;
-	enum validity validity = query_regions(space, tid, stray_address);
+	enum validity validity = query_regions(space, tid, unmapped_pc);
 	array_for_each (region, &space->unconfirmed)
 		(*region)->address_to_confirm = 0;
 	space->unconfirmed.count = 0;
 
 	uint64_t generation = space->generation;
 	if (validity == REGIONS_STALE ||
-	    (validity == REGIONS_UNVERIFIABLE && can_afford_listing(space, WALK_LISTING_SHARE)))
+	    (validity == REGIONS_UNVERIFIABLE && listing_is_due(space, WALK_LISTING_RATIO)))
 		list_regions(space, tid);
 	return generation == space->generation;
 }

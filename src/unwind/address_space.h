@@ -8,7 +8,7 @@
 struct code_region {
 	uint64_t start;
 	uint64_t end;
-	uint64_t bias; /* an address here, less this, is the image's own */
+	uint64_t bias; /* the run-time address minus the image's own */
 	struct image *image;
 };
 
@@ -26,23 +26,23 @@ bool address_space_refresh(struct address_space *space, pid_t tid);
 
 /* Rises whenever the regions change, also when a walk had to refresh them. */
 uint64_t address_space_generation(const struct address_space *space);
-/* In address order. They hold until the generation changes. */
+/* The regions are in address order, and valid until the generation changes. */
 size_t address_space_regions(const struct address_space *space, const struct code_region **regions);
 
 /* The rest is for the unwinder. */
 
 /*
- * A walk trusts the regions as they were last read, and has those that it used confirmed
- * afterwards: a library may have been unloaded, and another loaded in its place.
+ * A walk uses the regions as they were last read. Those that it used are confirmed afterwards,
+ * because a library may have been unloaded and another loaded at its address.
  */
 void address_space_begin_walk(struct address_space *space);
 /* Returns NULL outside every region. */
 const struct region *address_space_find(struct address_space *space, uint64_t address);
 /*
- * Returns false if the regions were out of date; they are new then, and the walk must be repeated.
- * `stray_address` is one that the walk expected in a region and found in none, or 0.
+ * Returns false if the regions were out of date. They have then been read again, and the walk must
+ * be repeated. `unmapped_pc` is a PC that the walk found in no region, or 0.
  */
-bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t stray_address);
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t unmapped_pc);
 
 /* Valid until the regions change. NULL unless the process is live. */
 struct libunwind_session *address_space_libunwind(struct address_space *space);

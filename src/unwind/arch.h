@@ -6,9 +6,10 @@
 #include "unwind/rule.h"
 
 /*
- * ARCH_KEPT_REGISTERS survive a call unless a table says otherwise. They are more than the ABI
- * promises: hand-written code keeps its CFA in any register that it knows its callees to spare.
- * ARCH_FRAME_RECORD_ENDS_FRAME if the caller's SP lies right above the saved FP and PC.
+ * ARCH_KEPT_REGISTERS survive a call unless a table says otherwise. They are more than the ABI's
+ * callee-saved ones, because hand-written code keeps its CFA in any register that it knows its
+ * callees preserve. ARCH_FRAME_RECORD_ENDS_FRAME is true if the caller's SP lies right above the
+ * saved FP and PC.
  */
 #if defined(__x86_64__)
 #define ARCH_KEPT_REGISTERS (REGISTER_BIT(REGISTER_PC) - 1)
@@ -19,21 +20,26 @@
 #endif
 
 /* A return address without its pointer authentication code. */
-uint64_t arch_plain_address(uint64_t address);
+uint64_t arch_strip_pac(uint64_t address);
 
 bool arch_follows_call(const struct image *image, uint64_t pc);
 /* True after the traps that fill the gaps between functions. */
 bool arch_follows_padding(const struct image *image, uint64_t pc);
 bool arch_follows_system_call(const struct image *image, uint64_t pc);
 
-/* Knows the code that signal handlers and coroutines return to, whose tables cannot be trusted. */
+/*
+ * Recognises the code that signal handlers and coroutines return to. Its unwind tables are not
+ * reliable.
+ */
 bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule);
-/* Works a rule out from code that has no table. */
+/* Infers a rule from machine code that has no unwind table. */
 bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule);
-/* The same for generated code, where it was interrupted before or after having a frame. */
+/*
+ * The same for generated code, if it stopped before its frame was set up or after it was removed.
+ */
 bool arch_infer_jit_rule(const struct memory *memory, uint64_t pc, struct rule *rule);
 /* True for a thread that has been created but has not left the system call's wrapper yet. */
-bool arch_is_newborn(const struct image *image, uint64_t pc, const struct registers *registers);
+bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct registers *registers);
 /* The rule of a Go function that has moved the stack pointer down by `depth`. */
 struct rule arch_go_rule(int32_t depth);
 
@@ -41,13 +47,13 @@ struct rule arch_go_rule(int32_t depth);
 struct frame_shape {
 	uint64_t setup; /* the instruction that sets the frame pointer */
 	uint32_t least_distance;
-	uint32_t slack; /* how much further it may be: 0 in a frame of fixed size */
+	uint32_t slack; /* how much greater the distance may be: 0 in a frame of fixed size */
 };
 
 bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape *shape);
 
 /* Where control goes from a call, or from a function by a tail call. */
-struct destination {
+struct jump_destination {
 	enum {
 		GOES_NOWHERE_ELSE,
 		GOES_TO_ADDRESS,
@@ -57,6 +63,11 @@ struct destination {
 	uint64_t address;
 };
 
-struct destination arch_callee(const struct image *image, uint64_t return_address);
-/* Follows the function at `entry` and its tail calls. It goes to an address only if to `setup`. */
-struct destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup);
+/* The target of the call that precedes a return address; GOES_NOWHERE_ELSE if there is no call. */
+struct jump_destination arch_callee(const struct image *image, uint64_t return_address);
+/*
+ * Follows the function at `entry` and its tail calls. The result is GOES_TO_ADDRESS only if it
+ * reaches `setup`.
+ */
+struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry,
+					  uint64_t setup);

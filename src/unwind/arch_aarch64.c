@@ -26,8 +26,11 @@ static uint32_t instruction_at(const struct image *image, uint64_t address)
 	return instruction;
 }
 
-/* The mask is the same in every process. XPACLRI does nothing where pointers are not signed. */
-uint64_t arch_plain_address(uint64_t address)
+/*
+ * sprof's own XPACLRI strips the code, since the mask is the same in every process. It does nothing
+ * on a processor without pointer authentication.
+ */
+uint64_t arch_strip_pac(uint64_t address)
 {
 	register uint64_t link __asm__("x30") = address;
 	__asm__("hint #7" : "+r"(link));
@@ -120,7 +123,7 @@ bool arch_infer_jit_rule(const struct memory *memory, uint64_t pc, struct rule *
 	return memory_read(memory, pc, &instruction, sizeof instruction) && instruction == RET;
 }
 
-bool arch_is_newborn(const struct image *image, uint64_t pc, const struct registers *registers)
+bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct registers *registers)
 {
 	(void)image, (void)pc, (void)registers;
 	return false;
@@ -137,21 +140,21 @@ struct rule arch_go_rule(int32_t depth)
 	return rule;
 }
 
-/* Without the shape of a frame, no frame pointer is searched for and no call is examined. */
+/* Frame shapes are not inferred here, so recover.c never searches or examines a call. */
 bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape *shape)
 {
 	(void)image, (void)pc, (void)shape;
 	return false;
 }
 
-struct destination arch_callee(const struct image *image, uint64_t return_address)
+struct jump_destination arch_callee(const struct image *image, uint64_t return_address)
 {
-	return (struct destination){
+	return (struct jump_destination){
 		arch_follows_call(image, return_address) ? GOES_ANYWHERE : GOES_NOWHERE_ELSE, 0};
 }
 
-struct destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
+struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
 {
 	(void)image, (void)entry, (void)setup;
-	return (struct destination){GOES_ANYWHERE, 0};
+	return (struct jump_destination){GOES_ANYWHERE, 0};
 }

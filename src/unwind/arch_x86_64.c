@@ -42,13 +42,15 @@ static bool decode_at(const struct image *image, uint64_t address,
 	return code && x86_decode(code, size, instruction);
 }
 
-uint64_t arch_plain_address(uint64_t address)
+uint64_t arch_strip_pac(uint64_t address)
 {
 	return address;
 }
 
-/* Code cannot be decoded backwards, so each length is tried, the most telling ones first. */
-struct destination arch_callee(const struct image *image, uint64_t return_address)
+/*
+ * Code cannot be decoded backwards, so each length of a call is tried, the least ambiguous first.
+ */
+struct jump_destination arch_callee(const struct image *image, uint64_t return_address)
 {
 	static const unsigned lengths[] = {5, 6, 2, 3, 4, MAX_CALL_LENGTH};
 	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -59,13 +61,13 @@ struct destination arch_callee(const struct image *image, uint64_t return_addres
 		uint64_t address = return_address + call.operand;
 		size_t size;
 		if (call.target == X86_COMPUTED)
-			return (struct destination){GOES_ANYWHERE, 0};
+			return (struct jump_destination){GOES_ANYWHERE, 0};
 		if (call.target == X86_THROUGH_POINTER)
-			return (struct destination){GOES_THROUGH_POINTER, address};
+			return (struct jump_destination){GOES_THROUGH_POINTER, address};
 		if (image_bytes_at(image, address, &size))
-			return (struct destination){GOES_TO_ADDRESS, address};
+			return (struct jump_destination){GOES_TO_ADDRESS, address};
 	}
-	return (struct destination){GOES_NOWHERE_ELSE, 0};
+	return (struct jump_destination){GOES_NOWHERE_ELSE, 0};
 }
 
 bool arch_follows_call(const struct image *image, uint64_t pc)
@@ -108,7 +110,7 @@ bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *r
 		*rule = signal_frame_rule();
 		return true;
 	}
-	/* What makecontext has its function return to. */
+	/* glibc's __start_context, to which a function started by makecontext returns. */
 	*rule = (struct rule){.kind = RULE_ROOT, .flags = RULE_TRAMPOLINE};
 	return HAS_CODE(image, skip_endbr(image, pc), RBX_TO_SP LOAD_RDI);
 }
@@ -126,7 +128,7 @@ static bool runs_straight(const struct image *image, uint64_t start, uint64_t pc
 	return start == pc;
 }
 
-/* Libraries have entry points too, which mean nothing; a real one looks at the initial stack. */
+/* A library's entry point may be arbitrary. A program's clears rbp or reads the initial stack. */
 static bool is_program_start(struct image *image, uint64_t pc)
 {
 	GElf_Ehdr header;
@@ -155,7 +157,7 @@ static uint64_t find_thread_start(const struct image *image, uint64_t pc)
 	return 0;
 }
 
-bool arch_is_newborn(const struct image *image, uint64_t pc, const struct registers *registers)
+bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct registers *registers)
 {
 	if (!registers_has(registers, RAX) || registers->values[RAX] != 0)
 		return false;

@@ -7,12 +7,12 @@
 #include <gelf.h>
 
 /* A DWARF expression, consumed from the front as it is matched. */
-struct expression {
+struct dwarf_expression {
 	const Dwarf_Op *next;
 	size_t left;
 };
 
-static const Dwarf_Op *take(struct expression *expression, uint8_t first, uint8_t last)
+static const Dwarf_Op *take(struct dwarf_expression *expression, uint8_t first, uint8_t last)
 {
 	if (expression->left == 0 || expression->next->atom < first ||
 	    expression->next->atom > last)
@@ -21,39 +21,39 @@ static const Dwarf_Op *take(struct expression *expression, uint8_t first, uint8_
 	return expression->next++;
 }
 
-static const Dwarf_Op *take_op(struct expression *expression, uint8_t atom)
+static const Dwarf_Op *take_op(struct dwarf_expression *expression, uint8_t atom)
 {
 	return take(expression, atom, atom);
 }
 
-static bool narrow(uint64_t wide, int32_t *offset)
+static bool to_int32(uint64_t wide, int32_t *offset)
 {
 	*offset = (int32_t)wide;
 	return *offset == (int64_t)wide;
 }
 
-static bool take_register_sum(struct expression *expression, uint8_t *base, int32_t *offset)
+static bool take_register_sum(struct dwarf_expression *expression, uint8_t *base, int32_t *offset)
 {
 	const Dwarf_Op *op = take_op(expression, DW_OP_bregx);
 	if (op) {
 		*base = op->number;
-		return op->number < REGISTER_COUNT && narrow(op->number2, offset);
+		return op->number < REGISTER_COUNT && to_int32(op->number2, offset);
 	}
 	op = take(expression, DW_OP_breg0, DW_OP_breg31);
 	if (!op)
 		return false;
 	*base = op->atom - DW_OP_breg0;
-	return *base < REGISTER_COUNT && narrow(op->number, offset);
+	return *base < REGISTER_COUNT && to_int32(op->number, offset);
 }
 
-static bool take_addend(struct expression *expression, int32_t *addend)
+static bool take_addend(struct dwarf_expression *expression, int32_t *addend)
 {
 	const Dwarf_Op *op = take_op(expression, DW_OP_plus_uconst);
-	return !op || narrow(op->number, addend);
+	return !op || to_int32(op->number, addend);
 }
 
-/* The rest of a PLT's rule on x86-64: from some byte of each stub on, a word has been pushed. */
-static bool take_plt_term(struct expression *expression, uint64_t address, struct rule *rule)
+/* The rest of an x86-64 PLT's CFA expression, which adds 8 once a stub has run its push. */
+static bool take_plt_term(struct dwarf_expression *expression, uint64_t address, struct rule *rule)
 {
 	if (!take_op(expression, DW_OP_lit15) || !take_op(expression, DW_OP_and))
 		return false;
@@ -62,11 +62,12 @@ static bool take_plt_term(struct expression *expression, uint64_t address, struc
 	    !take_op(expression, DW_OP_shl))
 		return false;
 	bool pushed = (int)(address % 16) >= pushed_from->atom - DW_OP_lit0;
-	return narrow(rule->cfa_offset + (pushed ? 8ULL : 0), &rule->cfa_offset);
+	return to_int32(rule->cfa_offset + (pushed ? 8ULL : 0), &rule->cfa_offset);
 }
 
 /* A second register is the PC in a PLT, and a count of words in OpenSSL's big-number code. */
-static bool take_second_term(struct expression *expression, uint64_t address, struct rule *rule)
+static bool take_second_term(struct dwarf_expression *expression, uint64_t address,
+			     struct rule *rule)
 {
 	int32_t offset;
 	if (!take_register_sum(expression, &rule->cfa_index, &offset) || offset != 0)
@@ -78,7 +79,7 @@ static bool take_second_term(struct expression *expression, uint64_t address, st
 	       take_op(expression, DW_OP_plus);
 }
 
-static bool translate_cfa(struct expression expression, uint64_t address, struct rule *rule)
+static bool translate_cfa(struct dwarf_expression expression, uint64_t address, struct rule *rule)
 {
 	if (!take_register_sum(&expression, &rule->cfa_base, &rule->cfa_offset))
 		return false;
@@ -93,7 +94,7 @@ static bool translate_cfa(struct expression expression, uint64_t address, struct
 	return expression.left == 0;
 }
 
-static bool translate_location(struct expression expression, struct saved_register *saved)
+static bool translate_location(struct dwarf_expression expression, struct saved_register *saved)
 {
 	const Dwarf_Op *other = take_op(&expression, DW_OP_regx);
 	if (other) {
@@ -113,9 +114,10 @@ static bool translate_location(struct expression expression, struct saved_regist
 	return expression.left == 0;
 }
 
-enum whereabouts { IN_PLACE, UNDEFINED, SAVED, TOO_COMPLEX };
+enum register_location { IN_PLACE, UNDEFINED, SAVED, TOO_COMPLEX };
 
-static enum whereabouts find_register(Dwarf_Frame *frame, int column, struct saved_register *saved)
+static enum register_location find_register(Dwarf_Frame *frame, int column,
+					    struct saved_register *saved)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
@@ -123,7 +125,8 @@ static enum whereabouts find_register(Dwarf_Frame *frame, int column, struct sav
 		return TOO_COMPLEX;
 	if (count == 0)
 		return ops ? UNDEFINED : IN_PLACE;
-	return translate_location((struct expression){ops, count}, saved) ? SAVED : TOO_COMPLEX;
+	return translate_location((struct dwarf_expression){ops, count}, saved) ? SAVED
+										: TOO_COMPLEX;
 }
 
 static bool is_default_sp(const struct saved_register *saved)
@@ -132,16 +135,16 @@ static bool is_default_sp(const struct saved_register *saved)
 	       saved->offset == 0;
 }
 
-/* UNDEFINED counts as IN_PLACE here: libdw says it of rbx wherever a table is silent. */
+/* UNDEFINED counts as IN_PLACE here, because libdw reports it for rbx when a table has no rule. */
 static bool translate_registers(Dwarf_Frame *frame, struct rule *rule)
 {
 	rule->unchanged = ARCH_KEPT_REGISTERS;
 	for (int number = 0; number < REGISTER_PC; number++) {
 		struct saved_register saved = {.number = number};
-		enum whereabouts whereabouts = find_register(frame, number, &saved);
-		if (whereabouts == TOO_COMPLEX)
+		enum register_location location = find_register(frame, number, &saved);
+		if (location == TOO_COMPLEX)
 			return false;
-		if (whereabouts == SAVED && !is_default_sp(&saved))
+		if (location == SAVED && !is_default_sp(&saved))
 			rule_save(rule, saved);
 	}
 	return true;
@@ -159,14 +162,14 @@ static enum rule_kind translate(Dwarf_Frame *frame, uint64_t address, struct rul
 		rule->flags = RULE_TRAMPOLINE | RULE_CALLER_INTERRUPTED | RULE_MAY_SWITCH_STACKS;
 
 	struct saved_register pc = {.number = REGISTER_PC};
-	enum whereabouts whereabouts = find_register(frame, column, &pc);
-	if (whereabouts == UNDEFINED)
+	enum register_location location = find_register(frame, column, &pc);
+	if (location == UNDEFINED)
 		return RULE_ROOT;
-	if (whereabouts == IN_PLACE)
+	if (location == IN_PLACE)
 		pc = (struct saved_register){.number = REGISTER_PC, .base = column, .is_sum = true};
 	rule_save(rule, pc);
-	bool is_simple = whereabouts != TOO_COMPLEX &&
-			 translate_cfa((struct expression){ops, count}, address, rule) &&
+	bool is_simple = location != TOO_COMPLEX &&
+			 translate_cfa((struct dwarf_expression){ops, count}, address, rule) &&
 			 translate_registers(frame, rule);
 	return is_simple ? RULE_SIMPLE : RULE_COMPLEX;
 }

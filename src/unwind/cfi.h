@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-/* Tables are opened when first needed, so {image} is ready for use. */
+/* Only `image` need be set at first. Tables are opened when first needed. */
 struct cfi {
 	struct image *image;
 	bool tried_eh_frame;

@@ -6,8 +6,8 @@
 
 struct address_space;
 
-/* A frame, and how the walk came to it. */
-struct cursor {
+/* One frame of the walk, and how it was found. */
+struct walk_cursor {
 	struct registers registers;
 	const struct region *region; /* NULL for a leaf outside every region */
 	const struct rule *rule;
@@ -24,19 +24,19 @@ struct walker {
 	struct address_space *space;
 	const struct walk_input *input;
 	uint64_t missing_address; /* the latest word of stack that could not be read */
-	uint64_t stray_address;	  /* the first PC outside every region that still matters */
+	uint64_t unmapped_pc;	  /* the first PC outside every region, or 0 */
 	struct stack_reader stack;
 };
 
 enum step { STEP_DONE, STEP_AT_ROOT, STEP_NEEDS_STACK, STEP_NEEDS_REGISTERS, STEP_LOST };
 
-static inline uint64_t cursor_sp(const struct cursor *cursor)
+static inline uint64_t cursor_sp(const struct walk_cursor *cursor)
 {
 	return cursor->registers.values[REGISTER_SP];
 }
 
-/* The PC in the terms of its image. */
-static inline uint64_t cursor_pc(const struct cursor *cursor)
+/* The PC as an address in its image. */
+static inline uint64_t cursor_pc(const struct walk_cursor *cursor)
 {
 	return cursor->registers.values[REGISTER_PC] - (cursor->region ? cursor->region->bias : 0);
 }

@@ -4,7 +4,7 @@
 
 enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2, RECORD_NAME_OFFSET = 4, MAX_DEPTH = 1 << 30 };
 
-/* Assembly functions have the suffix in the tables of some versions. */
+/* Some Go versions add ".abi0" to the names of assembly functions. */
 static bool is_named(const char *name, const char *wanted)
 {
 	size_t length = strlen(wanted);
@@ -24,7 +24,7 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 	/* These two start the scheduler's stack afresh, and never return to the goroutine. */
 	bool left_goroutine = is_return_address && (is_named(name, "runtime.mcall") ||
 						    is_named(name, "runtime.morestack"));
-	/* The runtime stops at a signal handler only because it knows no signal frames. */
+	/* Go marks sigtramp as a top frame only because it cannot unwind signal frames. */
 	bool is_top = function.flags & FLAG_TOP_FRAME && !is_named(name, "runtime.sigtramp");
 	if (is_top || left_goroutine) {
 		*rule = (struct rule){.kind = RULE_ROOT};

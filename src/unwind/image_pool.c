@@ -88,7 +88,7 @@ static struct module *from_file(struct image_pool *pool, const struct module_sea
 	return fd < 0 ? NULL : add_to_pool(pool, identity, image_from_file(fd, path, source->pid));
 }
 
-/* Where the start of the mapping's file lies in memory, or 0. */
+/* The address at which offset 0 of the mapping's file is mapped, or 0. */
 static uint64_t find_file_start(struct module_search *search, const struct mapping *mapping)
 {
 	if (search->files.mappings.count == 0)
@@ -118,7 +118,10 @@ static struct module *from_memory(struct image_pool *pool, struct module_search 
 	bool is_vdso = mapping->inode == 0;
 	uint64_t start = is_vdso ? mapping->start : find_file_start(search, mapping);
 
-	/* Nothing of ours keeps the inode from being used again, so its number is not enough. */
+	/*
+	 * sprof does not have the file open, so its inode number may be reused. A checksum tells
+	 * the two files apart.
+	 */
 	uint8_t head[CHECKSUM_BYTES];
 	size_t size = memory_read_some(memory, start, head, sizeof head);
 	struct module_identity identity = {mapping->device, mapping->inode, 0,

@@ -7,7 +7,7 @@
 #include <gelf.h>
 #include <libunwind-ptrace.h>
 
-/* An expression can loop, but not without reading itself. */
+/* A DWARF expression can loop forever. libunwind reads its opcodes as memory, so this bounds it. */
 enum { MAX_READS_PER_STEP = 50000 };
 
 _Static_assert((int)UNW_REG_SP == REGISTER_SP, "libunwind numbers registers as DWARF does");
@@ -17,25 +17,25 @@ struct libunwind_session {
 	void *tables; /* libunwind-ptrace's, tied to one thread; NULL until needed */
 };
 
-struct attempt {
+struct libunwind_call {
 	struct libunwind_session *session;
 	struct walker *walker;
-	const struct cursor *frame;
+	const struct walk_cursor *frame;
 	unsigned reads;
 	bool found_table;
 	enum step failure;
 };
 
-/* The table lookup hands accessors its own argument instead of ours. */
-static _Thread_local struct attempt *attempt;
+/* _UPT_find_proc_info passes its own argument to the accessors, so they find their context here. */
+static _Thread_local struct libunwind_call *current_call;
 
 static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *info,
 			  int need_unwind_info, void *unused)
 {
 	(void)unused;
-	int status =
-		_UPT_find_proc_info(space, pc, info, need_unwind_info, attempt->session->tables);
-	attempt->found_table |= status >= 0;
+	int status = _UPT_find_proc_info(space, pc, info, need_unwind_info,
+					 current_call->session->tables);
+	current_call->found_table |= status >= 0;
 	return status;
 }
 
@@ -49,9 +49,9 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 			 void *unused)
 {
 	(void)space, (void)unused;
-	if (write || ++attempt->reads > MAX_READS_PER_STEP)
+	if (write || ++current_call->reads > MAX_READS_PER_STEP)
 		return -UNW_EINVAL;
-	const struct region *region = attempt->frame->region;
+	const struct region *region = current_call->frame->region;
 	size_t size;
 	const uint8_t *bytes = image_bytes_at(region->image, address - region->bias, &size);
 	if (bytes) {
@@ -59,12 +59,12 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 		memcpy(word, bytes, MIN(size, sizeof *word));
 		return 0;
 	}
-	struct walker *walker = attempt->walker;
+	struct walker *walker = current_call->walker;
 	if (stack_read(&walker->stack, address, word))
 		return 0;
 	walker->missing_address = address;
 	if (!walker->input->held)
-		attempt->failure = STEP_NEEDS_STACK;
+		current_call->failure = STEP_NEEDS_STACK;
 	return -UNW_EINVAL;
 }
 
@@ -72,12 +72,12 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 			   int write, void *unused)
 {
 	(void)space, (void)unused;
-	const struct cursor *frame = attempt->frame;
+	const struct walk_cursor *frame = current_call->frame;
 	if (write || !registers_has(&frame->registers, number)) {
-		attempt->failure = STEP_NEEDS_REGISTERS;
+		current_call->failure = STEP_NEEDS_REGISTERS;
 		return -UNW_EBADREG;
 	}
-	/* libunwind takes the frame for a leaf, and would look up the rule after a call. */
+	/* libunwind treats the frame as a leaf, so give it a PC within the call. */
 	*value = frame->registers.values[number] -
 		 (number == REGISTER_PC && frame->pc_is_return_address);
 	return 0;
@@ -104,7 +104,10 @@ struct libunwind_session *libunwind_session_create(void)
 	session->space = unw_create_addr_space(&accessors, 0);
 	if (!session->space)
 		abort();
-	/* With a cache of its own it would skip the lookup, and we could not tell a guess. */
+	/*
+	 * A cache hit would skip find_proc_info, which is how a step by a table is told from a
+	 * guess.
+	 */
 	unw_set_caching_policy(session->space, UNW_CACHE_NONE);
 	return session;
 }
@@ -124,7 +127,7 @@ void libunwind_session_destroy(struct libunwind_session *session)
 	free(session);
 }
 
-static bool is_sound_segment(Elf *elf, const Elf64_Phdr *segment)
+static bool is_valid_segment(Elf *elf, const Elf64_Phdr *segment)
 {
 	static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					       DW_EH_PE_datarel | DW_EH_PE_sdata4};
@@ -145,8 +148,8 @@ static bool is_sound_segment(Elf *elf, const Elf64_Phdr *segment)
 }
 
 /*
- * libunwind-ptrace opens the path in `maps`, up to its first blank, and believes the headers that
- * it finds there. It aborts on a search table in an unusual encoding.
+ * libunwind-ptrace opens the path in `maps`, up to its first blank, and does not validate the
+ * headers of that file. It aborts on a search table in an unusual encoding.
  */
 static bool is_safe_to_open(const struct module *module)
 {
@@ -158,7 +161,7 @@ static bool is_safe_to_open(const struct module *module)
 	    !gelf_getehdr(elf, &header) || header.e_phnum != count)
 		return false;
 	for (size_t i = 0; i < count; i++)
-		if (!is_sound_segment(elf, &segments[i]))
+		if (!is_valid_segment(elf, &segments[i]))
 			return false;
 	return true;
 }
@@ -175,8 +178,9 @@ static bool read_register(unw_cursor_t *cursor, int number, unsigned ours, struc
 static bool try_step(struct registers *caller)
 {
 	unw_cursor_t cursor;
-	if (unw_init_remote(&cursor, attempt->session->space, attempt) != 0 ||
-	    unw_step(&cursor) <= 0 || !attempt->found_table || attempt->failure != STEP_LOST)
+	if (unw_init_remote(&cursor, current_call->session->space, current_call) != 0 ||
+	    unw_step(&cursor) <= 0 || !current_call->found_table ||
+	    current_call->failure != STEP_LOST)
 		return false;
 	*caller = (struct registers){0};
 	for (int number = 0; number < REGISTER_COUNT; number++)
@@ -187,20 +191,20 @@ static bool try_step(struct registers *caller)
 }
 
 enum step libunwind_step(struct libunwind_session *session, struct walker *walker,
-			 const struct cursor *frame, struct registers *caller)
+			 const struct walk_cursor *frame, struct registers *caller)
 {
 	if (!session || !is_safe_to_open(frame->region->module))
 		return STEP_LOST;
 	if (!session->tables)
 		session->tables = _UPT_create(walker->input->tid);
 
-	struct attempt this = {
+	struct libunwind_call this = {
 		.session = session, .walker = walker, .frame = frame, .failure = STEP_LOST};
-	attempt = &this;
+	current_call = &this;
 	bool stepped = session->tables && try_step(caller);
-	attempt = NULL;
+	current_call = NULL;
 	if (this.found_table)
 		return stepped ? STEP_DONE : this.failure;
-	drop_tables(session); /* their thread may have ended */
+	drop_tables(session); /* the thread that they are tied to may have ended */
 	return STEP_LOST;
 }

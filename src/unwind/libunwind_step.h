@@ -3,7 +3,7 @@
 
 #include "unwind/cursor.h"
 
-/* What libunwind keeps of one process. It never traces it. */
+/* libunwind's state for one process. It makes no ptrace call. */
 struct libunwind_session;
 
 struct libunwind_session *libunwind_session_create(void);
@@ -11,4 +11,4 @@ void libunwind_session_destroy(struct libunwind_session *session);
 
 /* Without a session, the result is STEP_LOST. */
 enum step libunwind_step(struct libunwind_session *session, struct walker *walker,
-			 const struct cursor *frame, struct registers *caller);
+			 const struct walk_cursor *frame, struct registers *caller);

@@ -7,7 +7,7 @@
 
 enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 512, MAX_FILE_BYTES = 256 << 20 };
 
-struct loaded {
+struct loaded_elf {
 	Elf64_Ehdr header;
 	Elf64_Phdr segments[MAX_SEGMENTS];
 	Elf64_Dyn dynamic[MAX_DYNAMIC_ENTRIES];
@@ -25,7 +25,7 @@ enum {
 };
 
 /* Section headers are not loaded, so those that readers of symbols need are made anew. */
-struct trailer {
+struct section_trailer {
 	Elf64_Shdr sections[SECTION_COUNT];
 	char names[sizeof SECTION_NAMES];
 };
@@ -36,7 +36,7 @@ static bool is_constant(const Elf64_Phdr *segment)
 	       segment->p_offset < MAX_FILE_BYTES && segment->p_filesz < MAX_FILE_BYTES;
 }
 
-static bool read_headers(struct loaded *elf, const struct memory *memory, uint64_t address)
+static bool read_headers(struct loaded_elf *elf, const struct memory *memory, uint64_t address)
 {
 	const Elf64_Ehdr *header = &elf->header;
 	if (!memory_read(memory, address, &elf->header, sizeof elf->header) ||
@@ -55,7 +55,7 @@ static bool read_headers(struct loaded *elf, const struct memory *memory, uint64
 	return elf->size >= sizeof *header;
 }
 
-static void read_segments(struct loaded *elf, const struct memory *memory, uint8_t *bytes)
+static void read_segments(struct loaded_elf *elf, const struct memory *memory, uint8_t *bytes)
 {
 	for (size_t i = 0; i < elf->header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &elf->segments[i];
@@ -69,7 +69,7 @@ static void read_segments(struct loaded *elf, const struct memory *memory, uint8
 	}
 }
 
-static uint64_t dynamic_value(const struct loaded *elf, int64_t tag)
+static uint64_t dynamic_value(const struct loaded_elf *elf, int64_t tag)
 {
 	for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES && elf->dynamic[i].d_tag != DT_NULL; i++)
 		if (elf->dynamic[i].d_tag == tag)
@@ -78,7 +78,7 @@ static uint64_t dynamic_value(const struct loaded *elf, int64_t tag)
 }
 
 /* Where in the file a dynamic entry points, or 0. */
-static uint64_t dynamic_offset(const struct loaded *elf, int64_t tag)
+static uint64_t dynamic_offset(const struct loaded_elf *elf, int64_t tag)
 {
 	uint64_t address = dynamic_value(elf, tag);
 	if (address >= elf->bias) /* glibc relocates some entries in place, musl none */
@@ -91,8 +91,8 @@ static uint64_t dynamic_offset(const struct loaded *elf, int64_t tag)
 	return 0;
 }
 
-/* No entry gives the size of the symbol table, but every linker puts one of these behind it. */
-static uint64_t symbol_table_size(const struct loaded *elf, uint64_t start)
+/* No dynamic entry gives the size of the symbol table, but one of these tables follows it. */
+static uint64_t symbol_table_size(const struct loaded_elf *elf, uint64_t start)
 {
 	static const int64_t tables[] = {DT_STRTAB, DT_VERSYM, DT_HASH, DT_GNU_HASH, DT_RELA};
 	uint64_t end = elf->size;
@@ -104,10 +104,10 @@ static uint64_t symbol_table_size(const struct loaded *elf, uint64_t start)
 	return (end - start) / sizeof(Elf64_Sym) * sizeof(Elf64_Sym);
 }
 
-static struct trailer make_trailer(const struct loaded *elf, size_t offset)
+static struct section_trailer make_trailer(const struct loaded_elf *elf, size_t offset)
 {
 	uint64_t symbols = dynamic_offset(elf, DT_SYMTAB);
-	return (struct trailer){
+	return (struct section_trailer){
 		.names = SECTION_NAMES,
 		.sections[SECTION_SYMBOLS] = {.sh_name = sizeof "",
 					      .sh_type = SHT_DYNSYM,
@@ -122,13 +122,14 @@ static struct trailer make_trailer(const struct loaded *elf, size_t offset)
 					      .sh_size = dynamic_value(elf, DT_STRSZ)},
 		.sections[SECTION_SECTION_NAMES] = {.sh_name = sizeof "\0.dynsym\0.dynstr",
 						    .sh_type = SHT_STRTAB,
-						    .sh_offset = offset +
-								 offsetof(struct trailer, names),
+						    .sh_offset =
+							    offset +
+							    offsetof(struct section_trailer, names),
 						    .sh_size = sizeof SECTION_NAMES},
 	};
 }
 
-static void add_notes(struct trailer *trailer, const struct loaded *elf)
+static void add_notes(struct section_trailer *trailer, const struct loaded_elf *elf)
 {
 	size_t next = FIRST_NOTE;
 	for (size_t i = 0; i < elf->header.e_phnum && next < SECTION_COUNT; i++) {
@@ -143,15 +144,15 @@ static void add_notes(struct trailer *trailer, const struct loaded *elf)
 
 void *loaded_elf_read(const struct memory *memory, uint64_t header_address, size_t *size)
 {
-	struct loaded elf = {0};
+	struct loaded_elf elf = {0};
 	if (!read_headers(&elf, memory, header_address))
 		return NULL;
-	size_t trailer_offset = roundup(elf.size, _Alignof(struct trailer));
-	*size = trailer_offset + sizeof(struct trailer);
+	size_t trailer_offset = roundup(elf.size, _Alignof(struct section_trailer));
+	*size = trailer_offset + sizeof(struct section_trailer);
 	uint8_t *bytes = xcalloc(*size, 1);
 	read_segments(&elf, memory, bytes);
 
-	struct trailer *trailer = (struct trailer *)(bytes + trailer_offset);
+	struct section_trailer *trailer = (struct section_trailer *)(bytes + trailer_offset);
 	*trailer = make_trailer(&elf, trailer_offset);
 	add_notes(trailer, &elf);
 	elf.header.e_shoff = trailer_offset;

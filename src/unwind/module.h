@@ -8,7 +8,7 @@ struct module_identity {
 	uint64_t device;
 	uint64_t inode;
 	uint64_t size;
-	uint64_t version; /* a file's time of change; a checksum of what was read from memory */
+	uint64_t version; /* a file's mtime, or a checksum of an image read from memory */
 };
 
 struct module {
@@ -32,8 +32,8 @@ struct module_identity module_identity_of(const struct stat *status);
 
 void module_release(struct module *module);
 
-/* What the loader added to the module's addresses, given one mapping of its code. */
+/* The load bias of the module, given one mapping of its code. */
 uint64_t module_bias(const struct module *module, const struct mapping *mapping);
 
-/* True if its path, opened by us now, would give this same file. */
+/* True if the module's path, as sprof sees it now, still leads to the same file. */
 bool module_is_at_its_path(const struct module *module);

@@ -11,26 +11,26 @@ enum {
 
 enum evidence { REFUTED, POSSIBLE, PROVED };
 
-struct search {
+struct fp_search {
 	struct walker *walker;
-	const struct cursor *frame;
+	const struct walk_cursor *frame;
 	const struct frame_shape *shape;
 	unsigned trial_steps;
 
-	struct cursor best;	/* the caller, by the best candidate so far */
-	enum evidence evidence; /* REFUTED while there is none */
-	bool is_in_doubt;
-	struct cursor ancestor; /* of the best, about as far up as the search has come */
-	struct cursor callee_of_ancestor;
+	struct walk_cursor best; /* the caller, by the best candidate so far */
+	enum evidence evidence;	 /* REFUTED while there is none */
+	bool is_ambiguous;
+	struct walk_cursor ancestor; /* a caller of `best`, near the address being searched */
+	struct walk_cursor callee_of_ancestor;
 };
 
-/* Whether the call that returns to `caller` entered the function of the frame in question. */
-static enum evidence examine_call(struct search *search, const struct cursor *caller)
+/* Checks whether the call that returns to `caller` entered the function of `search->frame`. */
+static enum evidence examine_call(struct fp_search *search, const struct walk_cursor *caller)
 {
 	const struct region *region = caller->region, *wanted = search->frame->region;
 	if (!region->module || caller->rule->flags & RULE_TRAMPOLINE)
 		return POSSIBLE;
-	struct destination next = arch_callee(region->image, cursor_pc(caller));
+	struct jump_destination next = arch_callee(region->image, cursor_pc(caller));
 	for (int i = 0; i < MAX_POINTERS_FOLLOWED && next.kind != GOES_ANYWHERE; i++) {
 		uint64_t entry = next.address + region->bias;
 		if (next.kind == GOES_THROUGH_POINTER &&
@@ -50,7 +50,7 @@ static enum evidence examine_call(struct search *search, const struct cursor *ca
 	return POSSIBLE;
 }
 
-static bool is_same_function(const struct search *search, const struct cursor *other)
+static bool is_same_function(const struct fp_search *search, const struct walk_cursor *other)
 {
 	struct module *module = search->frame->region->module;
 	if (other->region->module != module)
@@ -59,10 +59,10 @@ static bool is_same_function(const struct search *search, const struct cursor *o
 	return shape && shape->setup == search->shape->setup;
 }
 
-static bool reaches_root(struct search *search, struct cursor frame)
+static bool reaches_root(struct fp_search *search, struct walk_cursor frame)
 {
 	while (++search->trial_steps < MAX_TRIAL_STEPS) {
-		struct cursor caller;
+		struct walk_cursor caller;
 		enum step step = step_to_caller(search->walker, &frame, &caller);
 		if (step != STEP_DONE)
 			return step == STEP_AT_ROOT;
@@ -72,9 +72,9 @@ static bool reaches_root(struct search *search, struct cursor frame)
 }
 
 /* Follows the best candidate's callers up to a stack pointer. True if one has exactly that. */
-static bool is_on_chain(struct search *search, uint64_t sp)
+static bool has_ancestor_at(struct fp_search *search, uint64_t sp)
 {
-	struct cursor next;
+	struct walk_cursor next;
 	while (cursor_sp(&search->ancestor) < sp &&
 	       step_to_caller(search->walker, &search->ancestor, &next) == STEP_DONE) {
 		search->callee_of_ancestor = search->ancestor;
@@ -83,64 +83,66 @@ static bool is_on_chain(struct search *search, uint64_t sp)
 	return cursor_sp(&search->ancestor) == sp;
 }
 
-static void choose(struct search *search, const struct cursor *caller, enum evidence evidence)
+static void choose(struct fp_search *search, const struct walk_cursor *caller,
+		   enum evidence evidence)
 {
 	search->best = search->ancestor = *caller;
 	search->evidence = evidence;
-	search->is_in_doubt = false;
+	search->is_ambiguous = false;
 }
 
 /*
- * A stale record can lead to the root just as the true one does, by way of the true one or past
- * it. So the lowest candidate is only the best until one further up speaks against it.
+ * A stale frame record can lead to the root too, through the true record or past it. So the lowest
+ * candidate is kept only until one further up contradicts it.
  */
-static void weigh(struct search *search, const struct cursor *caller)
+static void consider_candidate(struct fp_search *search, const struct walk_cursor *caller)
 {
 	enum evidence evidence = examine_call(search, caller);
 	bool has_best = search->evidence != REFUTED;
 	if (evidence == REFUTED || evidence < search->evidence)
 		return;
-	bool is_ancestor = has_best && is_on_chain(search, cursor_sp(caller));
+	bool is_ancestor = has_best && has_ancestor_at(search, cursor_sp(caller));
 	if (!is_ancestor && !reaches_root(search, *caller))
 		return;
 
 	if (has_best && evidence == POSSIBLE) {
-		/* Of a thread's first function, the only rival would be the start routine. */
-		search->is_in_doubt |= caller->rule->kind != RULE_ROOT;
+		/* A thread's start routine calls through a pointer, so it always looks possible. */
+		search->is_ambiguous |= caller->rule->kind != RULE_ROOT;
 	} else if (is_ancestor && is_same_function(search, &search->callee_of_ancestor)) {
-		search->is_in_doubt |= search->evidence != PROVED; /* recursion */
+		search->is_ambiguous |= search->evidence != PROVED; /* recursion */
 	} else if (is_ancestor || search->evidence != PROVED) {
 		choose(search, caller, evidence);
 	} else {
-		search->is_in_doubt = true;
+		search->is_ambiguous = true;
 	}
 }
 
-static bool step_with(struct walker *walker, struct cursor frame, uint64_t frame_pointer,
-		      struct cursor *caller)
+static bool step_with(struct walker *walker, struct walk_cursor frame, uint64_t frame_pointer,
+		      struct walk_cursor *caller)
 {
 	registers_set(&frame.registers, REGISTER_FP, frame_pointer);
 	return step_to_caller(walker, &frame, caller) == STEP_DONE;
 }
 
-static bool search_stack(struct search *search, uint64_t first, uint64_t last)
+static bool search_stack(struct fp_search *search, uint64_t first, uint64_t last)
 {
 	uint64_t word;
 	for (uint64_t candidate = first;
 	     candidate <= last && stack_read(&search->walker->stack, candidate, &word);
 	     candidate += sizeof word) {
-		struct cursor caller;
+		struct walk_cursor caller;
 		if (step_with(search->walker, *search->frame, candidate, &caller))
-			weigh(search, &caller);
-		if (search->evidence != REFUTED && is_on_chain(search, candidate) &&
+			consider_candidate(search, &caller);
+		if (search->evidence != REFUTED && has_ancestor_at(search, candidate) &&
 		    search->ancestor.rule->kind == RULE_ROOT)
 			break;
 	}
-	return search->evidence != REFUTED && !search->is_in_doubt &&
+	return search->evidence != REFUTED && !search->is_ambiguous &&
 	       search->trial_steps < MAX_TRIAL_STEPS;
 }
 
-bool recover_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller)
+bool recover_caller(struct walker *walker, const struct walk_cursor *frame,
+		    struct walk_cursor *caller)
 {
 	if (registers_has(&frame->registers, REGISTER_FP) ||
 	    frame->rule->flags & RULE_MAY_SWITCH_STACKS || !frame->region || !frame->region->module)
@@ -153,7 +155,7 @@ bool recover_caller(struct walker *walker, const struct cursor *frame, struct cu
 	if (shape->slack == 0)
 		return step_with(walker, *frame, first, caller);
 
-	struct search search = {.walker = walker, .frame = frame, .shape = shape};
+	struct fp_search search = {.walker = walker, .frame = frame, .shape = shape};
 	bool found = search_stack(&search, first, first + MIN(shape->slack, MAX_SEARCH_BYTES));
 	*caller = search.best;
 	return found;

@@ -1,8 +1,8 @@
 /*
- * Finds the frame pointer of a waiting thread, of which the kernel shows only the SP and PC.
+ * Finds the frame pointer of a waiting thread, for which the kernel shows only the SP and PC.
  *
  * In a frame of fixed size the prologue tells where it points. Otherwise the stack is searched
- * for the frame's record, and what alloca skipped over is full of those of finished calls:
+ * for the frame record. The space that alloca reserved may hold stale records of finished calls:
  *
  *     SP -> | alloca: ... stale FP, stale return address ... | locals | FP, return address |
  *                                                                       ^ wanted
@@ -12,4 +12,5 @@
 #include "unwind/step.h"
 
 /* Steps from a frame that needs its frame pointer. Fails rather than pick one of two callers. */
-bool recover_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller);
+bool recover_caller(struct walker *walker, const struct walk_cursor *frame,
+		    struct walk_cursor *caller);

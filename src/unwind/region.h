@@ -10,7 +10,7 @@ struct region {
 	struct image *image;
 	struct module *module; /* NULL for generated code */
 	int64_t confirmed_at;
-	bool is_fleeting;	     /* loaded by a process that is known to unload libraries */
-	bool needs_reopening;	     /* the thread through which it was opened ended just then */
-	uint64_t address_to_confirm; /* one that the current walk used, or 0 */
+	bool may_be_unloaded;	     /* its process has unloaded a library before */
+	bool needs_reopening;	     /* the thread used to open its file had just ended */
+	uint64_t address_to_confirm; /* an address that the current walk used, or 0 */
 };

@@ -10,8 +10,8 @@
 
 enum rule_kind {
 	RULE_NONE,    /* nothing is known of this code */
-	RULE_SIMPLE,  /* the fields below say it all */
-	RULE_COMPLEX, /* the unwind table has an expression that they cannot hold */
+	RULE_SIMPLE,  /* the fields of struct rule describe it */
+	RULE_COMPLEX, /* it needs a DWARF expression that those cannot hold */
 	RULE_ROOT,    /* there is no caller */
 };
 
@@ -20,7 +20,8 @@ enum rule_flag {
 	RULE_MAY_SWITCH_STACKS = 1 << 1,  /* the caller's frame may be anywhere */
 	RULE_CALLER_INTERRUPTED = 1 << 2, /* the caller's PC is not a return address */
 	RULE_TRAMPOLINE = 1 << 3,	  /* a return address that no call instruction left */
-	RULE_NEVER_RETURNED_TO = 1 << 4,  /* no return address at all: the walk has gone astray */
+	RULE_NOT_A_RETURN_ADDRESS = 1
+				    << 4, /* the PC cannot be a return address: the walk is wrong */
 	RULE_CFA_INDEXED = 1 << 5,
 	RULE_CFA_LOADED = 1 << 6,
 };

@@ -1,12 +1,13 @@
 #include "unwind/rule_cache.h"
 
-/* A huge program meets ever new addresses; starting afresh at this many bounds the memory. */
+/* A cache is emptied at this many addresses, which bounds its memory in a huge program. */
 enum { MAX_CACHED_ADDRESSES = 1 << 17 };
 
 void rule_cache_init(struct rule_cache *cache, struct image *image)
 {
-	*cache = (struct rule_cache){
-		.image = image, .entries = TABLE_OF(struct destination), .cfi = {.image = image}};
+	*cache = (struct rule_cache){.image = image,
+				     .entries = TABLE_OF(struct jump_destination),
+				     .cfi = {.image = image}};
 	struct elf_view view;
 	elf_view_init(&view, image_elf(image));
 	go_table_init(&cache->go, &view);
@@ -25,14 +26,14 @@ void rule_cache_deinit(struct rule_cache *cache)
 static bool table_rule(struct rule_cache *cache, uint64_t pc, bool is_return_address,
 		       struct rule *rule)
 {
-	/* A call may be the last instruction of its function, so the rule is the one before. */
+	/* A call may end its function, so a return address is looked up one byte earlier. */
 	uint64_t address = pc - is_return_address;
 	return go_rule(&cache->go, address, is_return_address, rule) ||
 	       cfi_rule(&cache->cfi, address, rule);
 }
 
-/* An address that follows no call is a return address only where one is planted on purpose. */
-static struct rule planted_rule(struct rule_cache *cache, uint64_t pc)
+/* An address that follows no call is a valid return address only if it is a trampoline. */
+static struct rule rule_without_call(struct rule_cache *cache, uint64_t pc)
 {
 	struct rule rule;
 	if (table_rule(cache, pc, false, &rule)) {
@@ -41,10 +42,10 @@ static struct rule planted_rule(struct rule_cache *cache, uint64_t pc)
 		if (rule.flags & RULE_TRAMPOLINE)
 			return rule;
 	} else if (arch_follows_padding(cache->image, pc)) {
-		/* V8 has deoptimized frames return to the start of a builtin. */
+		/* V8 makes deoptimized frames return to the start of a builtin. */
 		return rule_of_frame_pointer(RULE_GUESSED | RULE_TRAMPOLINE);
 	}
-	return (struct rule){.flags = RULE_NEVER_RETURNED_TO};
+	return (struct rule){.flags = RULE_NOT_A_RETURN_ADDRESS};
 }
 
 static struct rule find_rule(struct rule_cache *cache, uint64_t pc, bool is_return_address)
@@ -55,15 +56,15 @@ static struct rule find_rule(struct rule_cache *cache, uint64_t pc, bool is_retu
 	if (arch_trampoline_rule(cache->image, pc, &rule))
 		return rule;
 	if (is_return_address && !arch_follows_call(cache->image, pc))
-		return planted_rule(cache, pc);
+		return rule_without_call(cache, pc);
 	if (table_rule(cache, pc, is_return_address, &rule) ||
 	    arch_infer_rule(cache->image, pc, is_return_address, &rule))
 		return rule;
 	return (struct rule){.kind = RULE_NONE};
 }
 
-static const void *remember(struct rule_cache *cache, struct map *map, uint64_t key,
-			    const void *value, size_t size)
+static const void *cache_value(struct rule_cache *cache, struct map *map, uint64_t key,
+			       const void *value, size_t size)
 {
 	if (map->count >= MAX_CACHED_ADDRESSES)
 		map_deinit(map);
@@ -80,7 +81,7 @@ const struct rule *rule_cache_get(struct rule_cache *cache, uint64_t pc, bool is
 	if (known)
 		return known;
 	struct rule rule = find_rule(cache, pc, is_return_address);
-	return remember(cache, &cache->rules, key, &rule, sizeof rule);
+	return cache_value(cache, &cache->rules, key, &rule, sizeof rule);
 }
 
 const struct frame_shape *rule_cache_shape(struct rule_cache *cache, uint64_t pc)
@@ -90,15 +91,16 @@ const struct frame_shape *rule_cache_shape(struct rule_cache *cache, uint64_t pc
 		struct frame_shape shape;
 		if (!arch_frame_shape(cache->image, pc, &shape))
 			shape = (struct frame_shape){0};
-		known = remember(cache, &cache->shapes, pc, &shape, sizeof shape);
+		known = cache_value(cache, &cache->shapes, pc, &shape, sizeof shape);
 	}
 	return known->setup ? known : NULL;
 }
 
-struct destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry, uint64_t setup)
+struct jump_destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry,
+						uint64_t setup)
 {
 	const uint64_t key[] = {entry, setup};
-	struct destination *known = table_find(&cache->entries, key, sizeof key);
+	struct jump_destination *known = table_find(&cache->entries, key, sizeof key);
 	if (!known) {
 		if (table_count(&cache->entries) >= MAX_CACHED_ADDRESSES)
 			table_deinit(&cache->entries);

@@ -1,4 +1,4 @@
-/* The rule for each address of an image that a walk has met, from the best source there is. */
+/* Caches the unwind rule for each address of an image that a walk has met. */
 #pragma once
 
 #include "base/map.h"
@@ -11,8 +11,8 @@ struct rule_cache {
 	struct image *image;
 	struct map rules;	  /* by PC, and whether that is a return address */
 	struct map shapes;	  /* by PC */
-	struct interner distinct; /* what those two point to */
-	struct table entries;
+	struct interner distinct; /* the values that both maps point to */
+	struct table entries;	  /* results of arch_follow_entry */
 	struct cfi cfi;
 	struct go_table go;
 };
@@ -22,8 +22,8 @@ void rule_cache_deinit(struct rule_cache *cache);
 
 /* Never NULL. The rule lasts as long as the cache. */
 const struct rule *rule_cache_get(struct rule_cache *cache, uint64_t pc, bool is_return_address);
-/* Returns NULL if the code does not tell. */
+/* Returns NULL if the shape cannot be inferred from the code. */
 const struct frame_shape *rule_cache_shape(struct rule_cache *cache, uint64_t pc);
-/* arch_follow_entry, remembered. */
-struct destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry,
-					   uint64_t setup);
+/* The cached result of arch_follow_entry. */
+struct jump_destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry,
+						uint64_t setup);

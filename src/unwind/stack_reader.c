@@ -2,24 +2,24 @@
 
 #include "base/macros.h"
 
-/* No page is smaller, so a window that starts at a multiple starts in readable memory. */
-enum { WINDOW_ALIGNMENT = 4096, FIRST_WINDOW_BYTES = 2 * WINDOW_ALIGNMENT };
+/* No page is smaller than this, so an aligned chunk starts in the page of the wanted address. */
+enum { CHUNK_ALIGNMENT = 4096, FIRST_CHUNK_BYTES = 2 * CHUNK_ALIGNMENT };
 
 void stack_reader_init(struct stack_reader *reader, const struct walk_input *input)
 {
 	reader->input = input;
-	reader->current = reader->window = (struct stack_copy){0};
-	reader->next_window_size = FIRST_WINDOW_BYTES;
+	reader->current = reader->chunk = (struct stack_copy){0};
+	reader->next_chunk_size = FIRST_CHUNK_BYTES;
 }
 
-/* Most stacks are shallow, so windows start small and grow. */
-static void move_window(struct stack_reader *reader, uint64_t address)
+/* Most stacks are shallow, so chunks start small and grow. */
+static void read_chunk(struct stack_reader *reader, uint64_t address)
 {
-	uint64_t start = address - address % WINDOW_ALIGNMENT;
-	size_t size = memory_read_some(reader->input->memory, start, reader->window_bytes,
-				       reader->next_window_size);
-	reader->window = (struct stack_copy){start, reader->window_bytes, size};
-	reader->next_window_size = MIN(2 * reader->next_window_size, STACK_WINDOW_BYTES);
+	uint64_t start = address - address % CHUNK_ALIGNMENT;
+	size_t size = memory_read_some(reader->input->memory, start, reader->chunk_bytes,
+				       reader->next_chunk_size);
+	reader->chunk = (struct stack_copy){start, reader->chunk_bytes, size};
+	reader->next_chunk_size = MIN(2 * reader->next_chunk_size, STACK_CHUNK_BYTES);
 }
 
 bool stack_reader_seek(struct stack_reader *reader, uint64_t address)
@@ -31,8 +31,8 @@ bool stack_reader_seek(struct stack_reader *reader, uint64_t address)
 			return true;
 		}
 	}
-	if (input->held && !stack_copy_has_word(&reader->window, address))
-		move_window(reader, address);
-	reader->current = reader->window;
+	if (input->held && !stack_copy_has_word(&reader->chunk, address))
+		read_chunk(reader, address);
+	reader->current = reader->chunk;
 	return stack_copy_has_word(&reader->current, address);
 }

@@ -5,14 +5,14 @@
 
 #include <string.h>
 
-enum { STACK_WINDOW_BYTES = 64 << 10 };
+enum { STACK_CHUNK_BYTES = 64 << 10 };
 
 struct stack_reader {
 	const struct walk_input *input;
-	struct stack_copy current; /* the copy or window that served the last read */
-	struct stack_copy window;
-	size_t next_window_size;
-	uint8_t window_bytes[STACK_WINDOW_BYTES];
+	struct stack_copy current; /* the copy or chunk that served the last read */
+	struct stack_copy chunk;   /* the latest read from the process */
+	size_t next_chunk_size;
+	uint8_t chunk_bytes[STACK_CHUNK_BYTES];
 };
 
 void stack_reader_init(struct stack_reader *reader, const struct walk_input *input);

@@ -13,14 +13,15 @@ enum {
 static const struct rule no_rule = {.kind = RULE_NONE};
 
 /* Finds the region and the rule for the cursor's PC. `region` comes in as the likeliest one. */
-static void place(struct walker *walker, struct cursor *cursor, const struct region *region)
+static void look_up_rule(struct walker *walker, struct walk_cursor *cursor,
+			 const struct region *region)
 {
 	uint64_t pc = cursor->registers.values[REGISTER_PC];
 	uint64_t within = pc - cursor->pc_is_return_address;
 	if (!region || within < region->mapping.start || within >= region->mapping.end)
 		region = address_space_find(walker->space, within);
-	if (!region && !walker->stray_address)
-		walker->stray_address = pc;
+	if (!region && !walker->unmapped_pc)
+		walker->unmapped_pc = pc;
 	cursor->region = region;
 	cursor->rule = region && region->module
 			       ? rule_cache_get(&region->module->rules, pc - region->bias,
@@ -28,11 +29,11 @@ static void place(struct walker *walker, struct cursor *cursor, const struct reg
 			       : &no_rule;
 }
 
-void cursor_at_leaf(struct walker *walker, struct cursor *leaf)
+void cursor_at_leaf(struct walker *walker, struct walk_cursor *leaf)
 {
-	*leaf = (struct cursor){.registers = walker->input->registers};
+	*leaf = (struct walk_cursor){.registers = walker->input->registers};
 	leaf->stack_start = cursor_sp(leaf);
-	place(walker, leaf, NULL);
+	look_up_rule(walker, leaf, NULL);
 }
 
 static enum step load(struct walker *walker, uint64_t address, uint64_t *word)
@@ -43,8 +44,11 @@ static enum step load(struct walker *walker, uint64_t address, uint64_t *word)
 	return walker->input->held ? STEP_LOST : STEP_NEEDS_STACK;
 }
 
-/* With no true SP to start from, the place where the rule saves the frame pointer gives the CFA. */
-static enum step cfa_from_frame_record(const struct cursor *frame, const struct rule *rule,
+/*
+ * When the SP is only an estimate, the CFA follows from the frame pointer and the offset at which
+ * the rule saves it.
+ */
+static enum step cfa_from_frame_record(const struct walk_cursor *frame, const struct rule *rule,
 				       uint64_t *cfa)
 {
 	for (size_t i = 0; i < rule->saved_count; i++) {
@@ -56,7 +60,7 @@ static enum step cfa_from_frame_record(const struct cursor *frame, const struct 
 	return STEP_LOST;
 }
 
-static enum step find_cfa(struct walker *walker, const struct cursor *frame,
+static enum step find_cfa(struct walker *walker, const struct walk_cursor *frame,
 			  const struct rule *rule, uint64_t *cfa)
 {
 	const struct registers *registers = &frame->registers;
@@ -89,21 +93,21 @@ static enum step restore(struct walker *walker, const struct registers *register
 	if (step == STEP_DONE) {
 		registers_set(restored, saved->number, value);
 	} else if (address < registers->values[REGISTER_SP] && saved->number != REGISTER_PC) {
-		/* Tables do not follow an epilogue: what lies below the SP has been popped. */
+		/* Unwind tables often omit epilogues: a slot below the SP has been popped. */
 		restored->known |= registers->known & REGISTER_BIT(saved->number);
 		return STEP_DONE;
 	}
 	return step;
 }
 
-static enum step apply(struct walker *walker, const struct cursor *frame, const struct rule *rule,
-		       struct registers *restored)
+static enum step apply(struct walker *walker, const struct walk_cursor *frame,
+		       const struct rule *rule, struct registers *restored)
 {
 	uint64_t cfa;
 	enum step step = find_cfa(walker, frame, rule, &cfa);
 	if (step != STEP_DONE)
 		return step;
-	/* A register that is taken for a frame pointer may hold anything. */
+	/* In a guess, the frame pointer register may hold any value, so check the CFA. */
 	if ((rule->flags & (RULE_GUESSED | RULE_MAY_SWITCH_STACKS)) == RULE_GUESSED &&
 	    (cfa - cursor_sp(frame) > MAX_GUESSED_FRAME_BYTES || cfa % sizeof(uint64_t) != 0))
 		return STEP_LOST;
@@ -116,9 +120,9 @@ static enum step apply(struct walker *walker, const struct cursor *frame, const 
 	return step;
 }
 
-/* A caller lies further up the same stack, or on one that the walk is not already on. */
-static bool note_progress(const struct cursor *frame, const struct rule *rule,
-			  struct cursor *caller)
+/* A caller must lie further up the same stack, or on a stack other than the current one. */
+static bool check_progress(const struct walk_cursor *frame, const struct rule *rule,
+			   struct walk_cursor *caller)
 {
 	uint64_t from = cursor_sp(frame), to = cursor_sp(caller);
 	bool may_switch = rule->flags & RULE_MAY_SWITCH_STACKS;
@@ -136,8 +140,8 @@ static bool note_progress(const struct cursor *frame, const struct rule *rule,
 	return ++caller->stack_switches <= MAX_STACK_SWITCHES;
 }
 
-static enum step follow(struct walker *walker, const struct cursor *frame, const struct rule *rule,
-			struct cursor *caller)
+static enum step follow(struct walker *walker, const struct walk_cursor *frame,
+			const struct rule *rule, struct walk_cursor *caller)
 {
 	enum step step = rule->kind == RULE_COMPLEX
 				 ? libunwind_step(address_space_libunwind(walker->space), walker,
@@ -146,21 +150,21 @@ static enum step follow(struct walker *walker, const struct cursor *frame, const
 	if (step != STEP_DONE)
 		return step;
 	uint64_t *pc = &caller->registers.values[REGISTER_PC];
-	*pc = arch_plain_address(*pc);
+	*pc = arch_strip_pac(*pc);
 	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
 	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
 	caller->sp_is_estimate = !ARCH_FRAME_RECORD_ENDS_FRAME && caller->found_by_guess &&
 				 rule->cfa_base == REGISTER_FP;
-	if (!note_progress(frame, rule, caller))
+	if (!check_progress(frame, rule, caller))
 		return STEP_LOST;
-	place(walker, caller, frame->region);
-	bool is_astray = !caller->region || caller->rule->flags & RULE_NEVER_RETURNED_TO;
-	return is_astray ? STEP_LOST : STEP_DONE;
+	look_up_rule(walker, caller, frame->region);
+	bool is_invalid = !caller->region || caller->rule->flags & RULE_NOT_A_RETURN_ADDRESS;
+	return is_invalid ? STEP_LOST : STEP_DONE;
 }
 
-static enum step follow_frame_pointer(struct walker *walker, const struct cursor *frame,
-				      struct cursor *caller)
+static enum step follow_frame_pointer(struct walker *walker, const struct walk_cursor *frame,
+				      struct walk_cursor *caller)
 {
 	struct rule rule;
 	bool is_generated = frame->region && !frame->region->module;
@@ -170,17 +174,18 @@ static enum step follow_frame_pointer(struct walker *walker, const struct cursor
 	return follow(walker, frame, &rule, caller);
 }
 
-enum step step_to_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller)
+enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
+			 struct walk_cursor *caller)
 {
 	const struct rule *rule = frame->rule;
 	if (rule->kind == RULE_ROOT)
 		return STEP_AT_ROOT;
-	/* Where a table has been followed and led nowhere, a guess would only hide that. */
+	/* If a rule from a table fails, there is no fallback: a guess would hide the failure. */
 	if (rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED))
 		return follow(walker, frame, rule, caller);
 
 	if (!frame->pc_is_return_address && frame->region &&
-	    arch_is_newborn(frame->region->image, cursor_pc(frame), &frame->registers))
+	    arch_is_new_thread(frame->region->image, cursor_pc(frame), &frame->registers))
 		return STEP_AT_ROOT;
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
 	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;

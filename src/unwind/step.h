@@ -5,5 +5,6 @@
 
 enum { MAX_WALK_DEPTH = 1 << 16 };
 
-void cursor_at_leaf(struct walker *walker, struct cursor *leaf);
-enum step step_to_caller(struct walker *walker, const struct cursor *frame, struct cursor *caller);
+void cursor_at_leaf(struct walker *walker, struct walk_cursor *leaf);
+enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
+			 struct walk_cursor *caller);

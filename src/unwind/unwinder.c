@@ -1,12 +1,13 @@
 #include "unwind/unwinder.h"
 
+#include "base/macros.h"
 #include "unwind/recover.h"
 
-/* Covers the registers that a signal frame holds. */
+/* The size of the registers saved in a signal frame, rounded up. */
 enum { SWITCHING_FRAME_BYTES = 1024 };
 
 /* An address within the instruction that the frame is executing. */
-static uint64_t frame_address(const struct cursor *frame)
+static uint64_t frame_address(const struct walk_cursor *frame)
 {
 	uint64_t pc = cursor_pc(frame);
 	if (frame->pc_is_return_address)
@@ -16,7 +17,7 @@ static uint64_t frame_address(const struct cursor *frame)
 	       (is_waiting && frame->region && arch_follows_system_call(frame->region->image, pc));
 }
 
-static void add_frame(struct walk *walk, const struct cursor *frame)
+static void add_frame(struct walk *walk, const struct walk_cursor *frame)
 {
 	array_push(&walk->frames, (struct native_frame){
 					  .image = frame->region ? frame->region->image : NULL,
@@ -45,14 +46,14 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 	*walk = (struct walk){.frames = walk->frames};
 	walk->frames.count = 0;
 
-	struct cursor cursors[2];
-	struct cursor *frame = &cursors[0], *caller = &cursors[1];
+	struct walk_cursor cursors[2];
+	struct walk_cursor *frame = &cursors[0], *caller = &cursors[1];
 	cursor_at_leaf(walker, frame);
 	enum step step;
 	do {
 		add_frame(walk, frame);
 		if (walk->frames.items[0].image)
-			walker->stray_address = 0; /* it came of a guess that was passed over */
+			walker->unmapped_pc = 0; /* it came from a guess that was rejected */
 		step = step_to_caller(walker, frame, caller);
 		if (step == STEP_NEEDS_REGISTERS && recover_caller(walker, frame, caller)) {
 			walk->recovered_register = true;
@@ -60,9 +61,7 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 		}
 		if (frame->stack_switches == 0 && frame->rule->flags & RULE_MAY_SWITCH_STACKS)
 			walk->stack_end += SWITCHING_FRAME_BYTES;
-		struct cursor *spare = frame;
-		frame = caller;
-		caller = spare;
+		SWAP(frame, caller);
 	} while (step == STEP_DONE && walk->frames.count < MAX_WALK_DEPTH);
 
 	walk->end = end_of(step, walker->input);
@@ -76,12 +75,12 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 	struct walker walker; /* too large to clear for each walk */
 	walker.space = space;
 	walker.input = input;
-	walker.stray_address = 0;
+	walker.unmapped_pc = 0;
 	stack_reader_init(&walker.stack, input);
 
 	address_space_begin_walk(space);
 	walk_frames(&walker, walk);
-	return address_space_confirm_walk(space, input->tid, walker.stray_address);
+	return address_space_confirm_walk(space, input->tid, walker.unmapped_pc);
 }
 
 void unwind(struct address_space *space, const struct walk_input *input, struct walk *walk)

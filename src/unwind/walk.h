@@ -19,7 +19,7 @@ struct walk_input {
 	const struct stack_copy *copies;
 	size_t copy_count;
 	const struct memory *memory; /* the live process, for code and unwind tables */
-	bool held; /* the thread is not moving, so stack beyond the copies may be read too */
+	bool held; /* the thread is not running, so stack beyond the copies may be read too */
 };
 
 struct native_frame {
@@ -30,7 +30,7 @@ struct native_frame {
 
 enum walk_end {
 	WALK_ROOT,
-	WALK_NEEDS_STACK,     /* it left the copies at `missing_address` */
+	WALK_NEEDS_STACK,     /* `missing_address` lies outside the copies */
 	WALK_NEEDS_REGISTERS, /* with all registers known it would go further */
 	WALK_LOST,
 };

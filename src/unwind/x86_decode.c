@@ -50,7 +50,7 @@ enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 enum { RSP = 4, RBP = 5, RIP = 16, OTHER_BASE = 17 }; /* as instructions number them */
 
-struct fields {
+struct x86_fields {
 	const uint8_t *next;
 	uint8_t rex;
 	bool has_16_bit_operand;
@@ -63,7 +63,7 @@ struct fields {
 	int64_t immediate;
 };
 
-static int64_t take_signed(struct fields *fields, size_t size)
+static int64_t take_signed(struct x86_fields *fields, size_t size)
 {
 	uint64_t value = 0;
 	memcpy(&value, fields->next, size);
@@ -72,7 +72,7 @@ static int64_t take_signed(struct fields *fields, size_t size)
 	return (int64_t)((value ^ sign) - sign);
 }
 
-static void take_prefixes(struct fields *fields)
+static void take_prefixes(struct x86_fields *fields)
 {
 	for (int i = 0; i < X86_MAX_LENGTH && one_byte_forms[*fields->next] == 'p'; i++) {
 		uint8_t prefix = *fields->next++;
@@ -81,7 +81,7 @@ static void take_prefixes(struct fields *fields)
 	}
 }
 
-static unsigned take_map(struct fields *fields)
+static unsigned take_map(struct x86_fields *fields)
 {
 	const uint8_t *bytes = fields->next;
 	switch (bytes[0]) {
@@ -106,7 +106,7 @@ static unsigned take_map(struct fields *fields)
 	}
 }
 
-static char form_of(const struct fields *fields)
+static char form_of(const struct x86_fields *fields)
 {
 	if (fields->map == MAP_ONE_BYTE)
 		return one_byte_forms[fields->opcode];
@@ -115,7 +115,7 @@ static char form_of(const struct fields *fields)
 	return fields->map == MAP_0F3A ? 'B' : 'm';
 }
 
-static void take_modrm(struct fields *fields)
+static void take_modrm(struct x86_fields *fields)
 {
 	uint8_t modrm = *fields->next++;
 	unsigned mode = modrm >> 6, base = modrm & 7;
@@ -136,7 +136,7 @@ static void take_modrm(struct fields *fields)
 	fields->displacement = take_signed(fields, mode == 2 || has_no_base ? 4 : mode == 1);
 }
 
-static size_t immediate_size(const struct fields *fields, char form)
+static size_t immediate_size(const struct x86_fields *fields, char form)
 {
 	size_t full = fields->has_16_bit_operand && !(fields->rex & REX_W) ? 2 : 4;
 	switch (form) {
@@ -178,7 +178,7 @@ static struct x86_instruction effect_of_sum(unsigned to, unsigned from, int64_t 
 	return effect(from == RBP ? X86_SP_FROM_FP : X86_CLOBBER_SP, offset);
 }
 
-static struct x86_instruction effect_of_arithmetic_on_sp(const struct fields *fields)
+static struct x86_instruction effect_of_arithmetic_on_sp(const struct x86_fields *fields)
 {
 	enum { ADD = 0, AND = 4, SUB = 5, CMP = 7 };
 	switch (fields->reg % 8) {
@@ -195,7 +195,7 @@ static struct x86_instruction effect_of_arithmetic_on_sp(const struct fields *fi
 	}
 }
 
-static struct x86_instruction effect_of_64_bit_operation(const struct fields *fields)
+static struct x86_instruction effect_of_64_bit_operation(const struct x86_fields *fields)
 {
 	unsigned written = fields->rm_is_register ? fields->rm : OTHER_BASE;
 	switch (fields->opcode) {
@@ -225,7 +225,7 @@ static struct x86_instruction effect_of_64_bit_operation(const struct fields *fi
 	}
 }
 
-static struct x86_instruction effect_of_opcode_ff(const struct fields *fields)
+static struct x86_instruction effect_of_opcode_ff(const struct x86_fields *fields)
 {
 	enum { CALL = 2, JUMP = 4, PUSH = 6 };
 	unsigned operation = fields->reg % 8;
@@ -238,7 +238,7 @@ static struct x86_instruction effect_of_opcode_ff(const struct fields *fields)
 	};
 }
 
-static struct x86_instruction effect_of_one_byte_opcode(const struct fields *fields)
+static struct x86_instruction effect_of_one_byte_opcode(const struct x86_fields *fields)
 {
 	bool names_fp = fields->opcode % 8 == RBP && !(fields->rex & REX_B);
 	switch (fields->opcode) {
@@ -277,7 +277,7 @@ static struct x86_instruction effect_of_one_byte_opcode(const struct fields *fie
 	}
 }
 
-static struct x86_instruction effect_of(const struct fields *fields)
+static struct x86_instruction effect_of(const struct x86_fields *fields)
 {
 	enum { UD2 = 0x0b, JCC = 0x80 };
 	if (fields->map == MAP_ONE_BYTE)
@@ -294,7 +294,7 @@ bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instru
 	size = MIN(size, X86_MAX_LENGTH);
 	memcpy(padded, code, size);
 
-	struct fields fields = {.next = padded};
+	struct x86_fields fields = {.next = padded};
 	take_prefixes(&fields);
 	fields.map = take_map(&fields);
 	fields.opcode = *fields.next++;

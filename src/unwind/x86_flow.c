@@ -124,7 +124,7 @@ static void execute(struct x86_flow *flow)
 	const struct x86_instruction *instruction = &flow->instruction;
 	enum x86_effect effect = instruction->effect;
 	uint64_t next = flow->path.address + instruction->length;
-	/* The targets of a switch are in a table that is not read, but one tends to follow it. */
+	/* A switch's jump table is not read, but one of its targets tends to follow the jump. */
 	bool may_be_switch = effect == X86_JUMP && instruction->target == X86_COMPUTED &&
 			     flow->path.sp.offset <= 0;
 	if (effect == X86_BRANCH || may_be_switch)
@@ -138,7 +138,7 @@ static void execute(struct x86_flow *flow)
 	flow->path.address = next;
 }
 
-/* Paths are taken breadth first, so the nearest way out of a large function is found early. */
+/* Paths are taken breadth first, so the nearest exit of a large function is found early. */
 bool x86_flow_next(struct x86_flow *flow)
 {
 	if (flow->path_is_live)

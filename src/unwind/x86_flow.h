@@ -18,7 +18,7 @@ struct x86_path {
 	struct x86_value sp;
 	struct x86_value fp;
 	struct x86_value fp_pushed_at;	 /* where this path saved the first rbp */
-	struct x86_value fp_loaded_from; /* where it found an rbp that was saved before it began */
+	struct x86_value fp_loaded_from; /* where it loaded an rbp saved before the start */
 	uint32_t slack;			 /* how far below `sp` the true one may be */
 	uint8_t call_alignments;	 /* the x86_alignment_bit of the SP at each call so far */
 };
@@ -28,7 +28,7 @@ struct x86_path {
 struct x86_flow {
 	struct x86_path path;
 	struct x86_instruction instruction;
-	bool paths_disagree; /* two came to one address with different stack pointers */
+	bool paths_disagree; /* two paths reached one address with different stack pointers */
 
 	const struct image *image;
 	bool path_is_live;
@@ -44,7 +44,9 @@ void x86_flow_init(struct x86_flow *flow, const struct image *image, uint64_t ad
 void x86_flow_start_after_call(struct x86_flow *flow);
 void x86_flow_deinit(struct x86_flow *flow);
 
-/* Moves `path` and `instruction` on. Returns false when there is nothing more to see. */
+/*
+ * Advances `path` and `instruction`. Returns false when no path or no instruction budget is left.
+ */
 bool x86_flow_next(struct x86_flow *flow);
 void x86_flow_drop_path(struct x86_flow *flow);
 

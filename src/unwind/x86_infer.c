@@ -40,7 +40,7 @@ static bool has_exact_sp(const struct x86_path *path)
 }
 
 /*
- * The ABI has every call made 16-byte aligned, and so 8 bytes off the return address. A path
+ * The ABI aligns the SP to 16 bytes at each call, which is 8 bytes off the return address. A path
  * that breaks this has most likely run past a call that never returns, into the next function.
  */
 static bool calls_are_aligned(unsigned call_alignments, int64_t return_address_offset)
@@ -53,7 +53,7 @@ static bool is_jump(const struct x86_flow *flow, enum x86_target target)
 	return flow->instruction.effect == X86_JUMP && flow->instruction.target == target;
 }
 
-static struct rule rule_of_way_out(const struct x86_path *path)
+static struct rule rule_at_exit(const struct x86_path *path)
 {
 	struct rule rule = x86_rule_at_depth((int32_t)path->sp.offset, RULE_GUESSED);
 	if (path->fp_loaded_from.base == X86_FIRST_SP)
@@ -61,15 +61,15 @@ static struct rule rule_of_way_out(const struct x86_path *path)
 	return rule;
 }
 
-struct ways_out {
-	struct rule doubtful; /* of kind RULE_NONE if there is none */
-	unsigned first_call;  /* its alignment bit, or 0 if there is none */
+struct exit_search {
+	struct rule fallback; /* of kind RULE_NONE if there is none */
+	unsigned first_call;  /* the alignment bit of the first call, or 0 if there is none */
 	bool has_computed_jump;
 };
 
 /* Runs ahead to where the function returns, or leaves by a tail call. */
-static bool find_way_out(const struct image *image, uint64_t pc, bool is_return_address,
-			 struct rule *rule, struct ways_out *seen)
+static bool infer_from_exit(const struct image *image, uint64_t pc, bool is_return_address,
+			    struct rule *rule, struct exit_search *seen)
 {
 	AUTO_FLOW struct x86_flow flow;
 	x86_flow_init(&flow, image, pc, MAX_INSTRUCTIONS);
@@ -91,11 +91,11 @@ static bool find_way_out(const struct image *image, uint64_t pc, bool is_return_
 		if (!leaves || !has_exact_sp(path) || path->sp.offset < 0)
 			continue;
 		if (!is_computed && calls_are_aligned(path->call_alignments, path->sp.offset)) {
-			*rule = rule_of_way_out(path);
+			*rule = rule_at_exit(path);
 			return true;
 		}
-		if (seen->doubtful.kind == RULE_NONE)
-			seen->doubtful = rule_of_way_out(path);
+		if (seen->fallback.kind == RULE_NONE)
+			seen->fallback = rule_at_exit(path);
 	}
 	return false;
 }
@@ -132,9 +132,12 @@ static bool reach_from_entry(const struct image *image, uint64_t entry, uint64_t
 	return false;
 }
 
-/* For a function that never returns: of all the prologues that lead here, the longest is whole. */
-static bool find_way_in(const struct image *image, uint64_t pc, unsigned next_call,
-			struct rule *rule)
+/*
+ * For a function that never returns. Of the prologues that lead to `pc`, the one with the deepest
+ * stack is taken to be complete.
+ */
+static bool infer_from_prologue(const struct image *image, uint64_t pc, unsigned next_call,
+				struct rule *rule)
 {
 	struct x86_path deepest = {0}, path;
 	unsigned tried = 0;
@@ -164,12 +167,12 @@ static bool find_way_in(const struct image *image, uint64_t pc, unsigned next_ca
 bool x86_infer_rule(const struct image *image, uint64_t pc, bool is_return_address,
 		    struct rule *rule)
 {
-	struct ways_out seen = {0};
-	if (find_way_out(image, pc, is_return_address, rule, &seen) ||
-	    find_way_in(image, pc, seen.first_call, rule))
+	struct exit_search seen = {0};
+	if (infer_from_exit(image, pc, is_return_address, rule, &seen) ||
+	    infer_from_prologue(image, pc, seen.first_call, rule))
 		return true;
 	bool is_endless_leaf = !seen.first_call && !seen.has_computed_jump;
-	*rule = is_endless_leaf ? x86_rule_at_depth(0, RULE_GUESSED) : seen.doubtful;
+	*rule = is_endless_leaf ? x86_rule_at_depth(0, RULE_GUESSED) : seen.fallback;
 	return rule->kind != RULE_NONE;
 }
 
@@ -178,7 +181,7 @@ static bool ends_frame(enum x86_effect effect)
 	return effect == X86_LEAVE || effect == X86_POP_FP || effect == X86_FP_FROM_SP;
 }
 
-/* Looks at the whole function: an alloca on any path may have been passed on the way. */
+/* It scans the whole function, because an alloca on any path may have run before `pc`. */
 static bool measure_frame(const struct image *image, uint64_t setup, uint64_t pc,
 			  struct frame_shape *shape)
 {
@@ -224,23 +227,24 @@ bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape
 	return false;
 }
 
-struct destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
+struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
 {
 	AUTO_FLOW struct x86_flow flow;
 	x86_flow_init(&flow, image, entry, MAX_INSTRUCTIONS_FROM_ENTRY);
-	struct destination found = {GOES_NOWHERE_ELSE, 0};
+	struct jump_destination found = {GOES_NOWHERE_ELSE, 0};
 	while (x86_flow_next(&flow)) {
 		const struct x86_path *path = &flow.path;
 		if (path->address == setup && (path->sp.offset == -WORD || path->slack))
-			return (struct destination){GOES_TO_ADDRESS, setup};
+			return (struct jump_destination){GOES_TO_ADDRESS, setup};
 		if (flow.instruction.effect != X86_JUMP || is_jump(&flow, X86_DIRECT) ||
 		    !x86_value_is(path->sp, X86_FIRST_SP, 0))
 			continue;
 		bool is_only_exit =
 			found.kind == GOES_NOWHERE_ELSE && !is_jump(&flow, X86_COMPUTED);
-		found = (struct destination){is_only_exit ? GOES_THROUGH_POINTER : GOES_ANYWHERE,
-					     x86_flow_target(&flow)};
+		found = (struct jump_destination){is_only_exit ? GOES_THROUGH_POINTER
+							       : GOES_ANYWHERE,
+						  x86_flow_target(&flow)};
 		x86_flow_drop_path(&flow);
 	}
-	return flow.instructions_left > 0 ? found : (struct destination){GOES_ANYWHERE, 0};
+	return flow.instructions_left > 0 ? found : (struct jump_destination){GOES_ANYWHERE, 0};
 }

@@ -12,9 +12,9 @@
 static void assert_position(const position_table *table, uint64_t instruction,
 			    struct python_position expected)
 {
-	const struct position_run *run = positions_find(table, instruction);
-	ck_assert_ptr_nonnull(run);
-	ck_assert_mem_eq(&run->position, &expected, sizeof expected);
+	const struct position_range *range = positions_find(table, instruction);
+	ck_assert_ptr_nonnull(range);
+	ck_assert_mem_eq(&range->position, &expected, sizeof expected);
 }
 
 #define ENTRY(kind, instructions) (0x80 | (kind) << 3 | ((instructions)-1))
@@ -99,17 +99,17 @@ static bool reads_as(const struct snapshot *snapshot, uint64_t address, uint8_t 
 	       bytes[15] == (uint8_t)(address + 15 + shift);
 }
 
-START_TEST(a_snapshot_foresees_what_the_last_one_was_asked)
+START_TEST(a_snapshot_prefetches_what_the_last_one_read)
 {
 	struct pattern live = {.memory.read = read_pattern};
 	AUTO(snapshot_deinit) struct snapshot snapshot = {0};
-	AUTO_ARRAY read_plan plan = {0};
-	snapshot_take(&snapshot, &plan, &live.memory);
+	AUTO_ARRAY prefetch_list prefetch = {0};
+	snapshot_take(&snapshot, &prefetch, &live.memory);
 	ck_assert(reads_as(&snapshot, 9 * PAGE + 5, 0) && reads_as(&snapshot, 3 * PAGE - 8, 0));
 
 	live.calls = 0;
 	live.shift = 1;
-	snapshot_take(&snapshot, &plan, &live.memory);
+	snapshot_take(&snapshot, &prefetch, &live.memory);
 	live.shift = 2;
 	ck_assert(reads_as(&snapshot, 9 * PAGE + 5, 1) && reads_as(&snapshot, 3 * PAGE - 8, 1));
 	ck_assert_uint_eq(live.calls, 1);
@@ -117,8 +117,8 @@ START_TEST(a_snapshot_foresees_what_the_last_one_was_asked)
 	ck_assert(reads_as(&snapshot, 9 * PAGE + 2000, 2));
 
 	for (int i = 0; i < 20; i++)
-		snapshot_take(&snapshot, &plan, &live.memory);
-	ck_assert_uint_eq(plan.count, 0);
+		snapshot_take(&snapshot, &prefetch, &live.memory);
+	ck_assert_uint_eq(prefetch.count, 0);
 }
 END_TEST
 
@@ -126,16 +126,16 @@ START_TEST(an_unmapped_page_spoils_no_other)
 {
 	struct pattern live = {.memory.read = read_pattern};
 	AUTO(snapshot_deinit) struct snapshot snapshot = {0};
-	AUTO_ARRAY read_plan plan = {0};
+	AUTO_ARRAY prefetch_list prefetch = {0};
 	for (int turn = 0; turn < 3; turn++) {
 		live.shift = (uint8_t)turn;
 		live.unmapped_page = turn ? 4 : 0;
-		snapshot_take(&snapshot, &plan, &live.memory);
+		snapshot_take(&snapshot, &prefetch, &live.memory);
 		for (uint64_t page = 2; page <= 6; page += 2)
 			ck_assert(reads_as(&snapshot, page * PAGE, live.shift) ==
 				  (page != live.unmapped_page));
 	}
-	ck_assert_uint_eq(plan.count, 2);
+	ck_assert_uint_eq(prefetch.count, 2);
 }
 END_TEST
 
@@ -150,5 +150,5 @@ END_TEST
 
 UNIT_SUITE(python, every_kind_of_location_is_decoded,
 	   a_table_that_is_cut_short_keeps_its_whole_entries,
-	   line_deltas_add_up_across_empty_entries, a_snapshot_foresees_what_the_last_one_was_asked,
+	   line_deltas_add_up_across_empty_entries, a_snapshot_prefetches_what_the_last_one_read,
 	   an_unmapped_page_spoils_no_other, dispatch_is_told_from_work)

@@ -159,8 +159,8 @@ static void assert_stack(const struct frame_list *stack, const char *expected)
 	ck_assert_str_eq(text, expected);
 }
 
-/* Code settles by checks that lie some time apart. */
-static void settle(struct target *target)
+/* Code becomes stable through checks that lie some time apart. */
+static void make_code_stable(struct target *target)
 {
 	for (int i = 0; i < 40; i++) {
 		usleep(2000);
@@ -168,10 +168,10 @@ static void settle(struct target *target)
 	}
 }
 
-START_TEST(a_steady_stack_is_captured_in_one_read)
+START_TEST(a_steady_stack_is_copied_in_one_read)
 {
 	AUTO(target_destroy) struct target *target = target_create();
-	settle(target);
+	make_code_stable(target);
 	for (int held = 0; held <= 1; held++) {
 		assert_stack(read_stack(target, held), "leaf middle root");
 		target->calls = 0;
@@ -190,17 +190,17 @@ START_TEST(new_code_with_all_the_old_addresses_is_noticed)
 }
 END_TEST
 
-START_TEST(settled_code_that_is_replaced_costs_one_sample_once)
+START_TEST(stable_code_that_is_replaced_costs_one_sample_once)
 {
 	AUTO(target_destroy) struct target *target = target_create();
-	settle(target);
+	make_code_stable(target);
 	put_code(target, 1, "muddle");
 	usleep(200);
 	ck_assert_ptr_null(read_stack(target, true));
 	assert_stack(read_stack(target, true), "leaf muddle root");
 
 	put_code(target, 1, "middle");
-	settle(target);
+	make_code_stable(target);
 	put_code(target, 1, "muddle");
 	assert_stack(read_stack(target, true), "leaf muddle root");
 }
@@ -323,9 +323,9 @@ START_TEST(corrupt_memory_costs_only_frames)
 }
 END_TEST
 
-UNIT_SUITE(python_reader, a_steady_stack_is_captured_in_one_read,
+UNIT_SUITE(python_reader, a_steady_stack_is_copied_in_one_read,
 	   new_code_with_all_the_old_addresses_is_noticed,
-	   settled_code_that_is_replaced_costs_one_sample_once,
+	   stable_code_that_is_replaced_costs_one_sample_once,
 	   a_caller_that_is_replaced_during_the_read_loses_its_callees,
 	   frames_above_a_running_one_have_returned, a_chain_without_a_root_is_rejected,
 	   odd_code_keeps_its_frame, a_memo_lasts_as_long_as_its_code,

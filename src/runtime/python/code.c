@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 
 enum {
-	SETTLED_ERAS = 50 * NSEC_PER_MSEC / ERA_NSEC,
-	WITNESS_LIMIT = 512,
+	STABLE_PERIODS = 50 * NSEC_PER_MSEC / CHECK_PERIOD_NSEC,
+	FINGERPRINT_LIMIT = 512,
 	LINE_TABLE_LIMIT = 4 << 20,
 	SWEEP_MINIMUM = 4096,
 	BYTE_LIMIT = 64 << 20,
@@ -12,9 +12,9 @@ enum {
 
 static void code_destroy(struct python_code *code)
 {
-	array_for_each (witness, &code->witnesses)
-		free(witness->bytes);
-	array_deinit(&code->witnesses);
+	array_for_each (fingerprint, &code->fingerprints)
+		free(fingerprint->bytes);
+	array_deinit(&code->fingerprints);
 	array_deinit(&code->line_table);
 	array_deinit(&code->positions);
 	free(code->name);
@@ -39,7 +39,7 @@ void code_cache_sweep(struct code_cache *cache, uint64_t read)
 	struct map kept = {0};
 	map_for_each (slot, &cache->by_address) {
 		struct python_code *code = slot->value;
-		if (code->first_era && code->last_read > cache->last_sweep)
+		if (code->first_period && code->last_read > cache->last_sweep)
 			map_put(&kept, slot->key, code);
 		else
 			code_destroy(code);
@@ -75,16 +75,16 @@ static bool read_identity(struct python_memory target, uint64_t address,
 	return true;
 }
 
-/* The terminator is included, so that a longer successor does not match. */
-static void add_witness(struct python_code *code, struct python_memory target,
-			struct python_contents contents)
+/* The terminator is included, so that a longer string at the same address does not match. */
+static void add_fingerprint(struct python_code *code, struct python_memory target,
+			    struct python_contents contents)
 {
 	if (code->identity.version)
 		return;
-	size_t size = MIN((contents.length + 1) * contents.unit, WITNESS_LIMIT);
+	size_t size = MIN((contents.length + 1) * contents.unit, FINGERPRINT_LIMIT);
 	uint8_t *bytes = xcalloc(size, 1);
 	size = memory_read_some(target.memory, contents.address, bytes, size);
-	array_push(&code->witnesses, (struct code_witness){contents.address, size, bytes});
+	array_push(&code->fingerprints, (struct code_fingerprint){contents.address, size, bytes});
 }
 
 static char *load_text(struct python_code *code, struct python_memory target, uint64_t string)
@@ -93,7 +93,7 @@ static char *load_text(struct python_code *code, struct python_memory target, ui
 	char *text = NULL;
 	if (python_locate_string(target, string, &contents)) {
 		text = python_read_text(target, contents);
-		add_witness(code, target, contents);
+		add_fingerprint(code, target, contents);
 	}
 	return text ? text : xstrdup("<unknown>");
 }
@@ -107,7 +107,7 @@ static void load_line_table(struct python_code *code, struct python_memory targe
 	array_reserve(&code->line_table, size);
 	code->line_table.count =
 		memory_read_some(target.memory, contents.address, code->line_table.items, size);
-	add_witness(code, target, contents);
+	add_fingerprint(code, target, contents);
 }
 
 struct python_code *code_cache_load(struct code_cache *cache, struct python_memory target,
@@ -121,13 +121,13 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 		return NULL;
 	cache->code_type = identity.type;
 
-	struct python_code *predecessor = code_cache_find(cache, address);
+	struct python_code *previous = code_cache_find(cache, address);
 	struct python_code *code = xcalloc(1, sizeof *code);
 	struct python_position unknown = {0, 0, NO_COLUMN, NO_COLUMN};
 	*code = (struct python_code){
 		.address = address,
 		.identity = identity,
-		.address_reused = predecessor != NULL,
+		.address_reused = previous != NULL,
 		.start.position = unknown,
 		.unknown.position = unknown,
 	};
@@ -141,35 +141,36 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 
 	cache->bytes += strlen(code->name) + strlen(code->path) + code->line_table.count;
 	map_put(&cache->by_address, address, code);
-	if (predecessor)
-		code_destroy(predecessor);
+	if (previous)
+		code_destroy(previous);
 	return code;
 }
 
-bool code_check(struct python_code *code, struct python_memory target, int64_t era)
+bool code_check(struct python_code *code, struct python_memory target, int64_t period)
 {
 	struct code_identity identity;
 	bool same = read_identity(target, code->address, &identity) &&
 		    !memcmp(&identity, &code->identity, sizeof identity);
-	array_for_each (witness, &code->witnesses) {
-		uint8_t bytes[WITNESS_LIMIT];
-		same = same && memory_read(target.memory, witness->address, bytes, witness->size) &&
-		       !memcmp(bytes, witness->bytes, witness->size);
+	array_for_each (fingerprint, &code->fingerprints) {
+		uint8_t bytes[FINGERPRINT_LIMIT];
+		same = same &&
+		       memory_read(target.memory, fingerprint->address, bytes, fingerprint->size) &&
+		       !memcmp(bytes, fingerprint->bytes, fingerprint->size);
 	}
 	code->address_reused |= !same;
-	if (!code->first_era)
-		code->first_era = era;
-	code->last_era = era;
+	if (!code->first_period)
+		code->first_period = period;
+	code->last_period = period;
 	return same;
 }
 
-bool code_is_settled(const struct python_code *code)
+bool code_is_stable(const struct python_code *code)
 {
-	return code->last_era - code->first_era >= SETTLED_ERAS && !code->address_reused;
+	return code->last_period - code->first_period >= STABLE_PERIODS && !code->address_reused;
 }
 
-struct position_run *code_position(struct python_code *code, const struct python_layout *layout,
-				   int64_t instruction)
+struct position_range *code_position(struct python_code *code, const struct python_layout *layout,
+				     int64_t instruction)
 {
 	if (code->line_table.items) {
 		(layout->frames_are_objects ? positions_decode_lines : positions_decode_locations)(
@@ -179,9 +180,9 @@ struct position_run *code_position(struct python_code *code, const struct python
 	}
 	if (instruction == -1)
 		return &code->start;
-	if (!code->latest_run || instruction != code->latest_instruction) {
+	if (!code->latest_range || instruction != code->latest_instruction) {
 		code->latest_instruction = instruction;
-		code->latest_run = positions_find(&code->positions, (uint64_t)instruction);
+		code->latest_range = positions_find(&code->positions, (uint64_t)instruction);
 	}
-	return code->latest_run ? code->latest_run : &code->unknown;
+	return code->latest_range ? code->latest_range : &code->unknown;
 }

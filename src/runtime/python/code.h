@@ -1,6 +1,6 @@
 /*
- * Code objects, each decoded once. An address is no identity: the target frees them and puts
- * others in their place, so each use is preceded by a check that it is still the same one.
+ * A cache of decoded code objects, by address. The target frees them and reuses the addresses, so
+ * each use is preceded by a check that the object is still the same.
  */
 #pragma once
 
@@ -9,8 +9,10 @@
 #include "runtime/python/objects.h"
 #include "runtime/python/positions.h"
 
-/* What hardly ever changes is checked once in each era, so rates above 10 kHz skip some checks. */
-#define ERA_NSEC (100 * NSEC_PER_USEC)
+/*
+ * Data that rarely changes is checked once in each period, so rates above 10 kHz skip some checks.
+ */
+#define CHECK_PERIOD_NSEC (100 * NSEC_PER_USEC)
 
 /* The fields of a code object that do not change while it lives. It has no padding. */
 struct code_identity {
@@ -20,8 +22,8 @@ struct code_identity {
 	uint32_t version; /* unique to the object, unless it is 0 */
 };
 
-/* Without a version, the objects that it points to must have kept their contents too. */
-struct code_witness {
+/* For a code object without a version: the start of its name, path or line table, as loaded. */
+struct code_fingerprint {
 	uint64_t address;
 	size_t size;
 	uint8_t *bytes;
@@ -30,20 +32,20 @@ struct code_witness {
 struct python_code {
 	uint64_t address;
 	struct code_identity identity;
-	ARRAY(struct code_witness) witnesses;
-	uint64_t last_read;	     /* the number of the latest read that checked it */
-	int64_t first_era, last_era; /* of its checks; 0 before the first */
-	bool address_reused;	     /* by this code object or by its successor */
+	ARRAY(struct code_fingerprint) fingerprints;
+	uint64_t last_read;		   /* the number of the latest read that checked it */
+	int64_t first_period, last_period; /* of its checks; 0 before the first */
+	bool address_reused;		   /* it replaced other code, or has been replaced */
 
 	char *name;
 	char *path;
 	int32_t first_traceable;   /* a frame that is not yet at this instruction is being set up */
 	ARRAY(uint8_t) line_table; /* until it is decoded */
 	position_table positions;
-	int64_t latest_instruction; /* a caller is found at the same place again and again */
-	struct position_run *latest_run;
-	struct position_run start;   /* for a frame that has run no instruction yet */
-	struct position_run unknown; /* for an instruction that the table does not cover */
+	int64_t latest_instruction; /* a caller stays at one instruction for many samples */
+	struct position_range *latest_range;
+	struct position_range start;   /* for a frame that has run no instruction yet */
+	struct position_range unknown; /* for an instruction that the table does not cover */
 };
 
 /* All zeros is empty. */
@@ -56,10 +58,13 @@ struct code_cache {
 };
 
 void code_cache_deinit(struct code_cache *cache);
-/* Once the cache has grown enough, drops what no read has used since the last time. */
+/*
+ * Bounds the cache. When it has doubled, this drops the code that no read has used since the last
+ * sweep. When too many bytes have been loaded, it drops everything.
+ */
 void code_cache_sweep(struct code_cache *cache, uint64_t read);
 
-/* Unchecked. NULL if it is not cached. */
+/* Returns NULL if it is not cached. The result has not been checked against the target. */
 struct python_code *code_cache_find(const struct code_cache *cache, uint64_t address);
 /*
  * Reads the object and replaces what was cached for its address. NULL if it is not code,
@@ -69,10 +74,10 @@ struct python_code *code_cache_load(struct code_cache *cache, struct python_memo
 				    uint64_t address);
 
 /* True if the object at its address is still this one. */
-bool code_check(struct python_code *code, struct python_memory target, int64_t era);
-/* True once it has lasted so long that it will hardly be replaced in the next microseconds. */
-bool code_is_settled(const struct python_code *code);
+bool code_check(struct python_code *code, struct python_memory target, int64_t period);
+/* True once the code has lasted so long that its check can wait until the thread has gone on. */
+bool code_is_stable(const struct python_code *code);
 
 /* Never NULL: at worst it is `&code->unknown`. */
-struct position_run *code_position(struct python_code *code, const struct python_layout *layout,
-				   int64_t instruction);
+struct position_range *code_position(struct python_code *code, const struct python_layout *layout,
+				     int64_t instruction);

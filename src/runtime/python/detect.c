@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "runtime/python/objects.h"
 
-/* _PyRuntime starts with _Py_DebugOffsets from 3.13 on, and that starts the same way in all. */
+/* From 3.13, _PyRuntime starts with _Py_DebugOffsets, whose first fields never move. */
 static const char debug_cookie[8] = "xdebugpy";
 enum { DEBUG_VERSION_AT = 8, DEBUG_FREE_THREADED_AT = 16, DEBUG_OFFSETS_LIMIT = 1024 };
 

@@ -5,7 +5,7 @@
 #include "runtime/python/layout.h"
 #include "target/memory.h"
 
-/* What the file tells by itself. The addresses are the image's own. */
+/* What is known from the file alone. The addresses are the image's own. */
 struct python_file {
 	uint64_t runtime_address; /* of _PyRuntime */
 	uint64_t version_address; /* of Py_Version, or 0 */
@@ -15,7 +15,7 @@ struct python_file {
 /* Returns false if the image holds no runtime. */
 bool python_file_probe(struct python_file *file, struct image *image);
 
-/* What the process adds to that. */
+/* What is known once the process's memory has been read. */
 struct python_runtime {
 	uint64_t address; /* of _PyRuntime */
 	int major, minor; /* 0 if the version does not show */

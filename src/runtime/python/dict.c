@@ -16,21 +16,21 @@ enum { VALUES_POINTER_AT = -32, DICT_POINTER_AT = -24, FREE_THREADED_DICT_POINTE
 enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, KEY_LIMIT = 32, WORD = sizeof(uint64_t) };
 
 /* Each entry is a hash, unless all keys are strings, then a key and a value. */
-struct entries {
+struct dict_entries {
 	uint64_t address;
 	uint64_t *words;
 	size_t count;
 	size_t width;
 };
 
-static void entries_deinit(struct entries *entries)
+static void entries_deinit(struct dict_entries *entries)
 {
 	free(entries->words);
 }
 
-static struct entries read_entries(struct python_memory target, uint64_t keys)
+static struct dict_entries read_entries(struct python_memory target, uint64_t keys)
 {
-	struct entries entries = {.width = 3};
+	struct dict_entries entries = {.width = 3};
 	uint8_t header[OLD_INDICES_AT];
 	if (!keys || !memory_read(target.memory, keys, header, sizeof header))
 		return entries;
@@ -70,7 +70,7 @@ static bool string_equals(struct python_memory target, uint64_t string, const ch
 static uint64_t find_slot(struct python_memory target, uint64_t keys, uint64_t values,
 			  const char *key)
 {
-	AUTO(entries_deinit) struct entries entries = read_entries(target, keys);
+	AUTO(entries_deinit) struct dict_entries entries = read_entries(target, keys);
 	uint64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
 	for (size_t i = 0; i < entries.count; i++) {
 		size_t value = (i + 1) * entries.width - 1;
@@ -99,7 +99,7 @@ uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char 
 uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key)
 {
 	AUTO(entries_deinit)
-	struct entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
+	struct dict_entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
 	for (size_t i = 0; i < entries.count && entries.width == 3; i++) {
 		const uint64_t *entry = entries.words + i * entries.width;
 		if (entry[0] == key && entry[2])

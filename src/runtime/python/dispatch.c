@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* Prefixes, so that they also cover the parts and copies that a compiler makes. */
+/* These are prefixes, so that they also match copies such as ".cold" and ".lto_priv.0". */
 static const char *const dispatch_prefixes[] = {
 	"PyEval_Eval",
 	"_PyEval_Eval",

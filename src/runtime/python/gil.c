@@ -7,11 +7,11 @@ enum { GIL_ENABLED_AT = 0 }; /* in free-threaded builds, which can turn it on as
 void gil_reader_deinit(struct gil_reader *reader)
 {
 	array_deinit(&reader->holders);
-	array_deinit(&reader->plan);
+	array_deinit(&reader->prefetch);
 	snapshot_deinit(&reader->snapshot);
 }
 
-static void note_holder(struct gil_reader *reader, struct python_memory target, uint64_t gil)
+static void add_holder(struct gil_reader *reader, struct python_memory target, uint64_t gil)
 {
 	const struct python_offsets *at = &target.layout->at;
 	struct thread_state state;
@@ -25,8 +25,8 @@ static void note_holder(struct gil_reader *reader, struct python_memory target, 
 		array_push(&reader->holders, state.tid);
 }
 
-/* `enabled` is 0, INT32_MAX for good, or else a count of the imports that have it on meanwhile. */
-static void note_switch(struct gil_reader *reader, struct python_memory target, uint64_t gil)
+/* `enabled` is 0 when off, INT32_MAX when permanently on, or else counts imports that need it. */
+static void read_enabled(struct gil_reader *reader, struct python_memory target, uint64_t gil)
 {
 	int32_t enabled = -1;
 	if (gil)
@@ -40,20 +40,20 @@ void gil_reader_update(struct gil_reader *reader, const struct python_runtime *r
 {
 	struct python_memory target = {&reader->snapshot.memory, &runtime->layout};
 	const struct python_offsets *at = &runtime->layout.at;
-	snapshot_take(&reader->snapshot, &reader->plan, memory);
+	snapshot_take(&reader->snapshot, &reader->prefetch, memory);
 	reader->holders.count = 0;
 	reader->disabled = false;
 	reader->undecided = runtime->layout.free_threaded;
 	if (at->runtime.gil) {
-		note_holder(reader, target, runtime->address + (uint64_t)at->runtime.gil);
+		add_holder(reader, target, runtime->address + (uint64_t)at->runtime.gil);
 		return;
 	}
 	uint64_t interpreter = python_read_word(target, runtime->address, at->runtime.interpreters);
 	for (size_t count = 0; interpreter && count < INTERPRETER_LIMIT; count++) {
 		uint64_t gil = python_read_word(target, interpreter, at->interpreter.gil_pointer);
-		note_holder(reader, target, gil);
+		add_holder(reader, target, gil);
 		if (runtime->layout.free_threaded) /* the main interpreter comes last */
-			note_switch(reader, target, gil);
+			read_enabled(reader, target, gil);
 		interpreter = python_read_word(target, interpreter, at->interpreter.next);
 	}
 }

@@ -8,10 +8,10 @@
 struct gil_reader {
 	ARRAY(pid_t) holders; /* tids in the target's own pid namespace */
 	bool disabled;	      /* the interpreter runs without one */
-	bool undecided;	      /* a free-threaded build that has not turned it on for good */
+	bool undecided;	      /* a free-threaded build that has not enabled it permanently */
 
 	struct snapshot snapshot;
-	read_plan plan;
+	prefetch_list prefetch;
 };
 
 void gil_reader_deinit(struct gil_reader *reader);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A target's memory, and how to make sense of it. */
+/* A target's memory, with the layout of its version. */
 struct python_memory {
 	const struct memory *memory;
 	const struct python_layout *layout; /* with no PUBLISHED offset left */
@@ -50,5 +50,7 @@ bool python_locate_string(struct python_memory target, uint64_t object,
 bool python_locate_bytes(struct python_memory target, uint64_t object,
 			 struct python_contents *contents);
 
-/* A located str as new UTF-8, or NULL. One of absurd length is cut, and ends in an ellipsis. */
+/*
+ * A located str as new UTF-8, or NULL. One over 65,536 characters is cut and ends in an ellipsis.
+ */
 char *python_read_text(struct python_memory target, struct python_contents contents);

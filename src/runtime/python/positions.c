@@ -10,26 +10,26 @@ enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14, NO_LOCATION = 15 };
 
 enum { ENTRY_START_BIT = 0x80, VARINT_MORE_BIT = 0x40, VARINT_BITS = 6 };
 
-static const struct python_position nowhere = {0, 0, NO_COLUMN, NO_COLUMN};
+static const struct python_position no_position = {0, 0, NO_COLUMN, NO_COLUMN};
 
-struct cursor {
+struct line_table_reader {
 	const uint8_t *next, *end;
 	bool overran;
 };
 
-static uint8_t next_byte(struct cursor *cursor)
+static uint8_t next_byte(struct line_table_reader *reader)
 {
-	if (cursor->next < cursor->end)
-		return *cursor->next++;
-	cursor->overran = true;
+	if (reader->next < reader->end)
+		return *reader->next++;
+	reader->overran = true;
 	return 0;
 }
 
-static uint32_t next_varint(struct cursor *cursor)
+static uint32_t next_varint(struct line_table_reader *reader)
 {
 	uint32_t value = 0;
 	for (unsigned shift = 0; shift < 32; shift += VARINT_BITS) {
-		uint8_t byte = next_byte(cursor);
+		uint8_t byte = next_byte(reader);
 		value |= (uint32_t)(byte & (VARINT_MORE_BIT - 1)) << shift;
 		if (!(byte & VARINT_MORE_BIT))
 			break;
@@ -37,9 +37,9 @@ static uint32_t next_varint(struct cursor *cursor)
 	return value;
 }
 
-static int64_t next_signed_varint(struct cursor *cursor)
+static int64_t next_signed_varint(struct line_table_reader *reader)
 {
-	uint32_t value = next_varint(cursor);
+	uint32_t value = next_varint(reader);
 	return value & 1 ? -(int64_t)(value >> 1) : value >> 1;
 }
 
@@ -48,22 +48,22 @@ static int32_t checked_line(int64_t line)
 	return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
 }
 
-static int32_t next_long_column(struct cursor *cursor)
+static int32_t next_long_column(struct line_table_reader *reader)
 {
-	uint32_t column_from_1 = next_varint(cursor);
+	uint32_t column_from_1 = next_varint(reader);
 	return column_from_1 <= INT32_MAX ? (int32_t)column_from_1 - 1 : NO_COLUMN;
 }
 
-/* A run at the same position as the last takes its place. */
+/* A range with the same position as the last one extends it. */
 static void append(position_table *table, uint32_t instructions, struct python_position position)
 {
 	uint32_t end = instructions;
 	if (table->count > 0) {
-		const struct position_run *last = &table->items[table->count - 1];
+		const struct position_range *last = &table->items[table->count - 1];
 		end += last->end;
 		table->count -= !memcmp(&last->position, &position, sizeof position);
 	}
-	array_push(table, (struct position_run){.end = end, .position = position});
+	array_push(table, (struct position_range){.end = end, .position = position});
 }
 
 void positions_decode_lines(position_table *table, const uint8_t *bytes, size_t size,
@@ -71,7 +71,7 @@ void positions_decode_lines(position_table *table, const uint8_t *bytes, size_t 
 {
 	int64_t line = first_line;
 	for (size_t i = 0; i + 1 < size; i += 2) {
-		struct python_position position = nowhere;
+		struct python_position position = no_position;
 		int delta = bytes[i + 1] < 128 ? bytes[i + 1] : bytes[i + 1] - 256;
 		if (delta != NO_LINE_DELTA) {
 			line += delta;
@@ -81,48 +81,49 @@ void positions_decode_lines(position_table *table, const uint8_t *bytes, size_t 
 	}
 }
 
-static struct python_position next_location(struct cursor *cursor, int kind, int64_t *line)
+static struct python_position next_location(struct line_table_reader *reader, int kind,
+					    int64_t *line)
 {
-	struct python_position position = nowhere;
+	struct python_position position = no_position;
 	int64_t further_lines = 0;
 	if (kind == NO_LOCATION)
 		return position;
 	if (kind == LONG_FORM) {
-		*line += next_signed_varint(cursor);
-		further_lines = next_varint(cursor);
-		position.column = next_long_column(cursor);
-		position.end_column = next_long_column(cursor);
+		*line += next_signed_varint(reader);
+		further_lines = next_varint(reader);
+		position.column = next_long_column(reader);
+		position.end_column = next_long_column(reader);
 	} else if (kind == NO_COLUMNS) {
-		*line += next_signed_varint(cursor);
+		*line += next_signed_varint(reader);
 	} else if (kind >= ONE_LINE) {
 		*line += kind - ONE_LINE;
-		position.column = next_byte(cursor);
-		position.end_column = next_byte(cursor);
+		position.column = next_byte(reader);
+		position.end_column = next_byte(reader);
 	} else {
-		uint8_t byte = next_byte(cursor);
+		uint8_t byte = next_byte(reader);
 		position.column = kind << 3 | (byte >> 4 & 7);
 		position.end_column = position.column + (byte & 15);
 	}
 	position.line = checked_line(*line);
 	position.end_line = checked_line(*line + further_lines);
-	return position.line ? position : nowhere;
+	return position.line ? position : no_position;
 }
 
 void positions_decode_locations(position_table *table, const uint8_t *bytes, size_t size,
 				int32_t first_line)
 {
-	struct cursor cursor = {bytes, bytes + size, false};
+	struct line_table_reader reader = {bytes, bytes + size, false};
 	int64_t line = first_line;
 	for (;;) {
-		uint8_t first = next_byte(&cursor);
-		struct python_position position = next_location(&cursor, first >> 3 & 15, &line);
-		if (cursor.overran || !(first & ENTRY_START_BIT))
+		uint8_t first = next_byte(&reader);
+		struct python_position position = next_location(&reader, first >> 3 & 15, &line);
+		if (reader.overran || !(first & ENTRY_START_BIT))
 			return;
 		append(table, (first & 7) + 1, position);
 	}
 }
 
-struct position_run *positions_find(const position_table *table, uint64_t instruction)
+struct position_range *positions_find(const position_table *table, uint64_t instruction)
 {
 	size_t low = 0, high = table->count;
 	while (low < high) {

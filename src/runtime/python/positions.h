@@ -14,13 +14,13 @@ struct python_position {
 	int32_t end_column;
 };
 
-struct position_run {
+struct position_range {
 	uint32_t end; /* the index of the first instruction after it */
 	struct python_position position;
 	uint64_t memo; /* see struct stack_frame */
 };
 
-typedef ARRAY(struct position_run) position_table;
+typedef ARRAY(struct position_range) position_table;
 
 /* Both append as much as is well formed. The first reads 3.10's format, which has only lines. */
 void positions_decode_lines(position_table *table, const uint8_t *bytes, size_t size,
@@ -29,4 +29,4 @@ void positions_decode_locations(position_table *table, const uint8_t *bytes, siz
 				int32_t first_line);
 
 /* NULL if the table does not reach the instruction. */
-struct position_run *positions_find(const position_table *table, uint64_t instruction);
+struct position_range *positions_find(const position_table *table, uint64_t instruction);

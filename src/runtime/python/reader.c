@@ -2,30 +2,30 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "runtime/python/chain.h"
 #include "runtime/python/code.h"
+#include "runtime/python/frame_chain.h"
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
 #include "target/kernel.h"
 #include "target/pid_namespace.h"
 
-/* Chains that alternate quickly can fool one look, by being back in place just then. */
-enum { CONFIRMING_LOOKS = 4 };
+/* Two call chains that alternate quickly can pass one read by chance, so there are several. */
+enum { CONFIRMING_READS = 4 };
 
-enum { UNHELD_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+enum { RUNNING_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
 
 struct python_thread {
 	pid_t inner_tid;
 	bool used; /* since the last sweep */
 	state_list states;
-	read_plan capture_plan;
-	read_plan decode_plan;
-	struct name_trail name;
-	struct chain confirmed; /* the latest that was read while the thread moved */
+	prefetch_list copy_prefetch;
+	prefetch_list decode_prefetch;
+	struct name_location name;
+	struct frame_chain confirmed; /* the latest chain read while the thread was running */
 };
 
 /* A link of the chain, with its code. */
-struct captured_frame {
+struct copied_frame {
 	struct python_code *code;
 	int64_t instruction;
 	uint64_t anchor;
@@ -39,7 +39,7 @@ struct python_reader {
 	bool anchors;
 
 	struct state_table states;
-	int64_t states_era; /* when the list of interpreters was last checked */
+	int64_t states_period; /* when the list of interpreters was last checked */
 	struct code_cache codes;
 	struct thread_names names;
 	struct map threads;
@@ -47,12 +47,12 @@ struct python_reader {
 
 	/* The latest read. */
 	uint64_t read;
-	int64_t era;
+	int64_t period;
 	bool loaded_code;
 	struct python_thread *thread;
 	struct snapshot snapshot;
-	struct chain chain;
-	ARRAY(struct captured_frame) frames;
+	struct frame_chain chain;
+	ARRAY(struct copied_frame) frames;
 	ARRAY(struct python_code *) unchecked;
 };
 
@@ -70,8 +70,8 @@ struct python_reader *python_reader_create(const struct python_runtime *runtime,
 static void thread_destroy(struct python_thread *thread)
 {
 	array_deinit(&thread->states);
-	array_deinit(&thread->capture_plan);
-	array_deinit(&thread->decode_plan);
+	array_deinit(&thread->copy_prefetch);
+	array_deinit(&thread->decode_prefetch);
 	array_deinit(&thread->confirmed.links);
 	free(thread);
 }
@@ -92,7 +92,10 @@ void python_reader_destroy(struct python_reader *reader)
 	free(reader);
 }
 
-/* Nobody says when a thread ends; one that was only idle is set up again when it is next read. */
+/*
+ * The reader is not told when a thread ends, so it drops those not read since the last sweep. One
+ * that was only idle is set up again at its next read.
+ */
 static void sweep_threads(struct python_reader *reader)
 {
 	struct map kept = {0};
@@ -129,11 +132,11 @@ static void find_states(struct python_reader *reader, struct python_thread *thre
 {
 	state_table_update(&reader->states, reader->runtime.address, target, reader->live.memory);
 	state_table_find(&reader->states, thread->inner_tid, &thread->states);
-	reader->states_era = reader->era;
+	reader->states_period = reader->period;
 }
 
 /* Calls from one interpreter into another show only in the order of the C stack. */
-static void sort_by_anchor(struct chain *chain)
+static void sort_by_anchor(struct frame_chain *chain)
 {
 	struct chain_link *links = chain->links.items;
 	for (size_t i = 1; i < chain->links.count; i++) {
@@ -145,21 +148,21 @@ static void sort_by_anchor(struct chain *chain)
 	}
 }
 
-static bool follow_states(struct python_reader *reader, bool held)
+static bool walk_states(struct python_reader *reader, bool held)
 {
 	const state_list *states = &reader->thread->states;
 	struct chain_options options = {.held = held,
 					.anchors = reader->anchors || states->count > 1};
 	if (!held && !options.anchors && !reader->thread->confirmed.truncated)
-		options.rooted = &reader->thread->confirmed;
-	struct chain *chain = &reader->chain;
+		options.known = &reader->thread->confirmed;
+	struct frame_chain *chain = &reader->chain;
 	size_t chains = 0;
 	chain->links.count = 0;
-	chain->truncated = chain->cut = false;
+	chain->truncated = chain->leaves_dropped = false;
 	array_for_each (state, states) {
 		size_t before = chain->links.count;
 		if (thread_state_check(state, reader->copied) &&
-		    !chain_follow(chain, reader->copied, state, options))
+		    !frame_chain_walk(chain, reader->copied, state, options))
 			return false;
 		chains += chain->links.count > before;
 	}
@@ -168,46 +171,46 @@ static bool follow_states(struct python_reader *reader, bool held)
 	return true;
 }
 
-/* While the state that the thread had last time has frames, there is no other to look for. */
-static bool follow_thread(struct python_reader *reader, bool held)
+/* With one interpreter, the list of states is searched only if the known state has no frames. */
+static bool walk_thread(struct python_reader *reader, bool held)
 {
 	if (reader->states.interpreters.count == 1) {
-		if (!follow_states(reader, held))
+		if (!walk_states(reader, held))
 			return false;
 		if (reader->chain.links.count > 0)
 			return true;
 	}
 	find_states(reader, reader->thread, reader->copied);
-	return follow_states(reader, held);
+	return walk_states(reader, held);
 }
 
-static void take_capture(struct python_reader *reader)
+static void take_snapshot(struct python_reader *reader)
 {
-	snapshot_take(&reader->snapshot, &reader->thread->capture_plan, reader->live.memory);
+	snapshot_take(&reader->snapshot, &reader->thread->copy_prefetch, reader->live.memory);
 }
 
-static uint64_t root_of(const struct chain *chain)
+static uint64_t root_of(const struct frame_chain *chain)
 {
 	return chain->links.count ? chain->links.items[chain->links.count - 1].frame : 0;
 }
 
-/* For a moving thread. A chain that is the same as last time cannot be a mixture of two. */
+/* For a running thread. A chain that equals the last confirmed one is not a mixture of two. */
 static bool confirm_chain(struct python_reader *reader)
 {
-	struct chain *confirmed = &reader->thread->confirmed;
-	if (chain_equals(&reader->chain, confirmed))
+	struct frame_chain *confirmed = &reader->thread->confirmed;
+	if (frame_chain_equals(&reader->chain, confirmed))
 		return true;
 
-	/* Leftovers on the C stack can pass for a root, but hardly for the same one twice. */
+	/* Stale data on the C stack can look like a root, so a new root must be read twice. */
 	uint64_t root = root_of(&reader->chain);
 	if (root != root_of(confirmed)) {
-		take_capture(reader);
-		if (!follow_thread(reader, false) || root_of(&reader->chain) != root)
+		take_snapshot(reader);
+		if (!walk_thread(reader, false) || root_of(&reader->chain) != root)
 			return false;
 	}
-	for (int look = 0; look < CONFIRMING_LOOKS; look++) {
-		take_capture(reader);
-		chain_confirm(&reader->chain, reader->copied);
+	for (int i = 0; i < CONFIRMING_READS; i++) {
+		take_snapshot(reader);
+		frame_chain_confirm(&reader->chain, reader->copied);
 	}
 	confirmed->truncated = reader->chain.truncated;
 	confirmed->links.count = 0;
@@ -216,16 +219,16 @@ static bool confirm_chain(struct python_reader *reader)
 	return true;
 }
 
-/* The thread does not wait for the checks of settled code: decoding makes them. */
-static struct python_code *capture_code(struct python_reader *reader, uint64_t address)
+/* Stable code is checked later, in decoding, so that the thread is not held for it. */
+static struct python_code *find_code(struct python_reader *reader, uint64_t address)
 {
 	struct python_code *code = code_cache_find(&reader->codes, address);
 	if (code && code->last_read == reader->read)
 		return code;
-	if (code && code_is_settled(code)) {
-		if (code->last_era != reader->era)
+	if (code && code_is_stable(code)) {
+		if (code->last_period != reader->period)
 			array_push(&reader->unchecked, code);
-	} else if (!code || !code_check(code, reader->copied, reader->era)) {
+	} else if (!code || !code_check(code, reader->copied, reader->period)) {
 		code = code_cache_load(&reader->codes, reader->live, address);
 		reader->loaded_code = true;
 	}
@@ -249,13 +252,13 @@ static int64_t instruction_index(const struct python_reader *reader, const struc
 	return (int64_t)(link->instruction - bytecode) / INSTRUCTION_BYTES;
 }
 
-static enum copy_result capture_frames(struct python_reader *reader, bool held)
+static enum copy_result copy_frames(struct python_reader *reader, bool held)
 {
 	bool is_inline = !reader->runtime.layout.frames_are_objects;
 	reader->read++;
 	reader->frames.count = reader->unchecked.count = 0;
 	array_for_each (link, &reader->chain.links) {
-		struct python_code *code = capture_code(reader, link->code);
+		struct python_code *code = find_code(reader, link->code);
 		if (!code)
 			return COPY_TORN;
 		int64_t instruction = instruction_index(reader, link);
@@ -266,30 +269,30 @@ static enum copy_result capture_frames(struct python_reader *reader, bool held)
 		if (is_inline && !link->in_generator && instruction >= -1 &&
 		    instruction < code->first_traceable)
 			continue;
-		array_push(&reader->frames, (struct captured_frame){code, instruction, link->anchor,
-								    link->runs_collector});
+		array_push(&reader->frames, (struct copied_frame){code, instruction, link->anchor,
+								  link->runs_collector});
 	}
 	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
 }
 
-static enum copy_result capture_once(struct python_reader *reader, bool held)
+static enum copy_result copy_once(struct python_reader *reader, bool held)
 {
-	reader->era = kernel_now() / ERA_NSEC;
+	reader->period = kernel_now() / CHECK_PERIOD_NSEC;
 	reader->loaded_code = false;
-	take_capture(reader);
-	if (!follow_thread(reader, held) || (!held && !confirm_chain(reader)))
+	take_snapshot(reader);
+	if (!walk_thread(reader, held) || (!held && !confirm_chain(reader)))
 		return COPY_TORN;
-	return capture_frames(reader, held);
+	return copy_frames(reader, held);
 }
 
 /*
- * A second attempt has a better plan, so it often succeeds. One that had to load code does not
- * count: by then, that code may have taken the place of what the frames ran.
+ * A second attempt prefetches more, so it often succeeds. An attempt that had to load code is
+ * repeated too, because that code may have replaced what the frames ran.
  */
-static enum copy_result capture_moving(struct python_reader *reader)
+static enum copy_result copy_running(struct python_reader *reader)
 {
-	for (int attempt = 0; attempt < UNHELD_ATTEMPTS; attempt++) {
-		enum copy_result result = capture_once(reader, false);
+	for (int attempt = 0; attempt < RUNNING_ATTEMPTS; attempt++) {
+		enum copy_result result = copy_once(reader, false);
 		if (result != COPY_TORN && !reader->loaded_code)
 			return result;
 	}
@@ -300,41 +303,41 @@ enum copy_result python_reader_copy(struct python_reader *reader, pid_t tid, boo
 {
 	code_cache_sweep(&reader->codes, reader->read);
 	reader->thread = find_thread(reader, tid);
-	enum copy_result result = held ? capture_once(reader, true) : capture_moving(reader);
+	enum copy_result result = held ? copy_once(reader, true) : copy_running(reader);
 	if (result == COPY_TORN) { /* perhaps the state is not the thread's any more */
-		state_table_distrust(&reader->states);
+		state_table_invalidate(&reader->states);
 		reader->thread->states.count = 0;
 	}
 	return result;
 }
 
-/* The capture took it that settled code was still there, and that no interpreter was new. */
+/* The copy assumed that stable code was unchanged and that no interpreter was new. */
 static bool check_assumptions(struct python_reader *reader)
 {
-	if (reader->unchecked.count == 0 && reader->states_era == reader->era)
+	if (reader->unchecked.count == 0 && reader->states_period == reader->period)
 		return true;
-	snapshot_take(&reader->snapshot, &reader->thread->decode_plan, reader->live.memory);
-	reader->states_era = reader->era;
+	snapshot_take(&reader->snapshot, &reader->thread->decode_prefetch, reader->live.memory);
+	reader->states_period = reader->period;
 	bool unchanged =
 		state_table_is_current(&reader->states, reader->runtime.address, reader->copied);
 	if (!unchanged)
 		find_states(reader, reader->thread, reader->live);
 	array_for_each (code, &reader->unchecked)
-		unchanged &= code_check(*code, reader->copied, reader->era);
+		unchanged &= code_check(*code, reader->copied, reader->period);
 	return unchanged;
 }
 
-static struct stack_frame frame_at(const struct captured_frame *frame, struct position_run *run)
+static struct stack_frame frame_at(const struct copied_frame *frame, struct position_range *range)
 {
 	return (struct stack_frame){
 		.language = "python",
 		.function = frame->code->name,
 		.path = frame->code->path,
-		.line = run->position.line,
-		.end_line = run->position.end_line,
-		.column = run->position.column,
-		.end_column = run->position.end_column,
-		.memo = &run->memo,
+		.line = range->position.line,
+		.end_line = range->position.end_line,
+		.column = range->position.column,
+		.end_column = range->position.end_column,
+		.memo = &range->memo,
 		.anchor = frame->anchor,
 	};
 }
@@ -345,16 +348,16 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 	if (!check_assumptions(reader))
 		return false;
 	frames->truncated = reader->chain.truncated;
-	if (reader->chain.cut)
+	if (reader->chain.leaves_dropped)
 		array_push(&frames->frames,
 			   stack_frame_marker("[short calls]", reader->frames.items[0].anchor));
 	array_for_each (frame, &reader->frames) {
-		struct position_run *run =
+		struct position_range *range =
 			code_position(frame->code, &reader->runtime.layout, frame->instruction);
-		*lines_lost += run == &frame->code->unknown;
+		*lines_lost += range == &frame->code->unknown;
 		if (frame->runs_collector)
 			array_push(&frames->frames, stack_frame_marker("<GC>", frame->anchor));
-		array_push(&frames->frames, frame_at(frame, run));
+		array_push(&frames->frames, frame_at(frame, range));
 	}
 	return true;
 }

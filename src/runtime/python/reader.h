@@ -10,7 +10,7 @@
 
 struct python_reader;
 
-/* `memory` must outlive it. Without `anchors`, those of the frames mean nothing. */
+/* `memory` must outlive the reader. The frames' anchors are valid only with `anchors`. */
 struct python_reader *python_reader_create(const struct python_runtime *runtime,
 					   const struct memory *memory, bool anchors);
 void python_reader_destroy(struct python_reader *reader);

@@ -1,6 +1,6 @@
 /*
- * Memory that is fetched ahead in one batch. A plan remembers which parts of which pages the
- * last few snapshots were asked for; whatever it fails to foresee is fetched on demand.
+ * Target memory that is prefetched in one batch. A prefetch list holds the parts of pages that the
+ * last few snapshots read. Anything else is fetched on demand.
  */
 #pragma once
 
@@ -9,21 +9,21 @@
 
 struct page_span {
 	uint64_t page;
-	uint32_t offset;	       /* in the snapshot's bytes, of `held_start` */
-	uint16_t start, end;	       /* what has been asked for */
-	uint16_t held_start, held_end; /* what the snapshot holds */
-	uint16_t idle;		       /* snapshots since it was last asked for */
+	uint32_t offset;		 /* in the snapshot's bytes, of `valid_start` */
+	uint16_t start, end;		 /* the part that has been read */
+	uint16_t valid_start, valid_end; /* the part that the snapshot holds */
+	uint16_t idle;			 /* snapshots since it was last read */
 };
 
-/* In address order. All zeros is an empty plan. */
-typedef ARRAY(struct page_span) read_plan;
+/* In address order. All zeros is empty. */
+typedef ARRAY(struct page_span) prefetch_list;
 
-/* All zeros at first. It serves one plan at a time. */
+/* All zeros at first. It serves one prefetch list at a time. */
 struct snapshot {
 	struct memory memory;
 
 	const struct memory *live;
-	read_plan *plan;
+	prefetch_list *prefetch;
 	size_t latest; /* the span that served the last read */
 	ARRAY(uint8_t) bytes;
 	ARRAY(struct memory_range) ranges;
@@ -31,5 +31,5 @@ struct snapshot {
 
 void snapshot_deinit(struct snapshot *snapshot);
 
-/* Fetches what the plan foresees. Reads of `snapshot->memory` then keep the plan up to date. */
-void snapshot_take(struct snapshot *snapshot, read_plan *plan, const struct memory *live);
+/* Fetches the listed spans. Reads of `snapshot->memory` then keep the list up to date. */
+void snapshot_take(struct snapshot *snapshot, prefetch_list *prefetch, const struct memory *live);

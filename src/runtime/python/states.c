@@ -9,7 +9,7 @@ enum { GLIBC_TID_AT = 720, MUSL_TID_AT = 48 };
 enum { GLIBC_TID_AT = 208, MUSL_TID_AT = 32 };
 #endif
 
-enum { TID_LIMIT = 1 << 22, STATE_LIMIT = 1 << 17, SHORTCUT_LIMIT = 256 };
+enum { TID_LIMIT = 1 << 22, STATE_LIMIT = 1 << 17, PARTIAL_UPDATE_LIMIT = 256 };
 
 void state_table_deinit(struct state_table *table)
 {
@@ -38,7 +38,7 @@ bool thread_state_read(struct thread_state *state, struct python_memory target, 
 		.next = word_at(header, at->thread.next),
 		.pthread = word_at(header, at->thread.pthread),
 	};
-	/* Up to 3.11, a state bears the ids of its creator until its own thread takes it. */
+	/* Up to 3.11, a state has the ids of its creator until its own thread starts. */
 	if (at->thread.gilstate_counter && int_at(header, at->thread.gilstate_counter) == 0)
 		return true;
 	state->tid = at->thread.native_id ? (pid_t)word_at(header, at->thread.native_id)
@@ -55,11 +55,11 @@ bool thread_state_check(const struct thread_state *state, struct python_memory t
 		       state->interpreter;
 }
 
-/* Looks only behind the last state that had no thread yet: that one has to be read again. */
+/* It skips the states up to the last one without a tid, since that one must be read again. */
 static const struct thread_state *find_unchanged(const struct interpreter_states *entry,
 						 const struct thread_state *state)
 {
-	for (size_t i = entry->first_settled; i < entry->states.count; i++) {
+	for (size_t i = entry->first_with_tid; i < entry->states.count; i++) {
 		const struct thread_state *known = &entry->states.items[i];
 		if (known->address == state->address && known->next == state->next &&
 		    known->tid == state->tid)
@@ -75,24 +75,27 @@ static void update_states(struct interpreter_states *entry, state_list *fresh,
 	uint64_t address =
 		python_read_word(target, entry->interpreter, target.layout->at.interpreter.threads);
 	const struct thread_state *rest = NULL;
-	size_t first_settled = 0;
+	size_t first_with_tid = 0;
 	fresh->count = 0;
 	for (struct thread_state state; address; address = state.next) {
 		if (fresh->count == STATE_LIMIT || !thread_state_read(&state, target, address) ||
 		    state.interpreter != entry->interpreter)
-			break; /* a state was freed under the walk */
-		if (entry->shortcuts && (rest = find_unchanged(entry, &state)))
+			break; /* a state was freed during the walk */
+		if (entry->partial_updates_left && (rest = find_unchanged(entry, &state)))
 			break;
 		array_push(fresh, state);
 		if (!state.tid)
-			first_settled = fresh->count;
+			first_with_tid = fresh->count;
 		target.memory = live;
 	}
 	if (rest && rest == entry->states.items && fresh->count == 0)
 		return;
 
-	entry->first_settled = first_settled;
-	entry->shortcuts = rest ? entry->shortcuts - 1 : address ? 0 : SHORTCUT_LIMIT;
+	entry->first_with_tid = first_with_tid;
+	if (rest)
+		entry->partial_updates_left--;
+	else
+		entry->partial_updates_left = address ? 0 : PARTIAL_UPDATE_LIMIT;
 	for (; rest && rest < entry->states.items + entry->states.count; rest++)
 		array_push(fresh, *rest);
 	state_list replaced = entry->states;
@@ -100,20 +103,20 @@ static void update_states(struct interpreter_states *entry, state_list *fresh,
 	*fresh = replaced;
 }
 
-void state_table_update(struct state_table *table, uint64_t runtime, struct python_memory usual,
-			const struct memory *live)
+void state_table_update(struct state_table *table, uint64_t runtime,
+			struct python_memory prefetched, const struct memory *live)
 {
-	const struct python_offsets *at = &usual.layout->at;
-	uint64_t interpreter = python_read_word(usual, runtime, at->runtime.interpreters);
+	const struct python_offsets *at = &prefetched.layout->at;
+	uint64_t interpreter = python_read_word(prefetched, runtime, at->runtime.interpreters);
 	size_t count = 0;
 	for (; interpreter && count < INTERPRETER_LIMIT; count++) {
 		array_extend(&table->interpreters, count + 1);
 		struct interpreter_states *entry = &table->interpreters.items[count];
 		if (entry->interpreter != interpreter)
-			entry->shortcuts = 0;
+			entry->partial_updates_left = 0;
 		entry->interpreter = interpreter;
-		update_states(entry, &table->fresh, usual, live);
-		interpreter = python_read_word(usual, interpreter, at->interpreter.next);
+		update_states(entry, &table->fresh, prefetched, live);
+		interpreter = python_read_word(prefetched, interpreter, at->interpreter.next);
 	}
 	while (table->interpreters.count > count)
 		array_deinit(&table->interpreters.items[--table->interpreters.count].states);
@@ -126,13 +129,13 @@ bool state_table_is_current(const struct state_table *table, uint64_t runtime,
 	return newest == (table->interpreters.count ? table->interpreters.items[0].interpreter : 0);
 }
 
-void state_table_distrust(struct state_table *table)
+void state_table_invalidate(struct state_table *table)
 {
 	array_for_each (entry, &table->interpreters)
-		entry->shortcuts = 0;
+		entry->partial_updates_left = 0;
 }
 
-static bool lists(const state_list *states, uint64_t address)
+static bool contains_state(const state_list *states, uint64_t address)
 {
 	array_for_each (state, states)
 		if (state->address == address)
@@ -145,6 +148,6 @@ void state_table_find(const struct state_table *table, pid_t tid, state_list *fo
 	found->count = 0;
 	array_for_each (entry, &table->interpreters)
 		array_for_each (state, &entry->states)
-			if (state->tid == tid && !lists(found, state->address))
+			if (state->tid == tid && !contains_state(found, state->address))
 				array_push(found, *state);
 }

@@ -19,9 +19,9 @@ typedef ARRAY(struct thread_state) state_list;
 
 struct interpreter_states {
 	uint64_t interpreter;
-	state_list states;    /* newest first; some may be gone */
-	size_t first_settled; /* from here on, each state had its thread */
-	unsigned shortcuts; /* updates that may still trust the list beyond its first known state */
+	state_list states;	       /* newest first; some may be gone */
+	size_t first_with_tid;	       /* each state from this index on had a tid */
+	unsigned partial_updates_left; /* updates that may stop at the first unchanged state */
 };
 
 /* All zeros is empty. */
@@ -35,19 +35,19 @@ enum { INTERPRETER_LIMIT = 1024 };
 void state_table_deinit(struct state_table *table);
 
 /*
- * Catches up with the target. What each update needs is read from `usual`, which may be a
- * snapshot, and the rest from `live`.
+ * Updates the table from the target. The heads of the lists are read from `prefetched`, which may
+ * be a snapshot, and the rest from `live`.
  */
-void state_table_update(struct state_table *table, uint64_t runtime, struct python_memory usual,
-			const struct memory *live);
+void state_table_update(struct state_table *table, uint64_t runtime,
+			struct python_memory prefetched, const struct memory *live);
 /* False if an interpreter has been added since the last update. */
 bool state_table_is_current(const struct state_table *table, uint64_t runtime,
 			    struct python_memory target);
 /* Makes the next update read every state. */
-void state_table_distrust(struct state_table *table);
+void state_table_invalidate(struct state_table *table);
 /* Replaces `found` with the thread's states. */
 void state_table_find(const struct state_table *table, pid_t tid, state_list *found);
 
 bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address);
-/* False if its memory has gone to another thread or purpose. */
+/* False if the state has been freed and its memory reused. */
 bool thread_state_check(const struct thread_state *state, struct python_memory target);

@@ -2,7 +2,7 @@
 
 #include "runtime/python/dict.h"
 
-/* An attribute moves, though rarely, when its object gains others. */
+/* An attribute can move when its object gains others, so its slot is found again this often. */
 enum { SLOT_USES = 16 };
 
 static uint64_t find_active(struct thread_names *names, struct python_memory target,
@@ -25,11 +25,11 @@ static uint64_t find_active(struct thread_names *names, struct python_memory tar
 }
 
 char *thread_names_read(struct thread_names *names, struct python_memory target,
-			struct name_trail *trail)
+			struct name_location *location)
 {
-	if (trail->uses++ % SLOT_USES == 0)
-		trail->slot = python_attribute_slot(target, trail->object, "_name");
-	uint64_t name = python_read_word(target, trail->slot, 0);
+	if (location->uses++ % SLOT_USES == 0)
+		location->slot = python_attribute_slot(target, location->object, "_name");
+	uint64_t name = python_read_word(target, location->slot, 0);
 	uint64_t type = python_type_of(target, name);
 	if (!type || (type != names->string_type && !python_type_is(target, type, "str")))
 		return NULL;
@@ -40,10 +40,10 @@ char *thread_names_read(struct thread_names *names, struct python_memory target,
 }
 
 char *thread_names_find(struct thread_names *names, struct python_memory target,
-			struct name_trail *trail, const struct thread_state *state)
+			struct name_location *location, const struct thread_state *state)
 {
 	uint64_t active = find_active(names, target, state->interpreter);
-	*trail = (struct name_trail){
+	*location = (struct name_location){
 		.object = python_dict_get_number(target, active, state->pthread)};
-	return thread_names_read(names, target, trail);
+	return thread_names_read(names, target, location);
 }

@@ -1,4 +1,4 @@
-#include "runtime/python/chain.h"
+#include "runtime/python/frame_chain.h"
 
 #include "base/macros.h"
 
@@ -9,8 +9,8 @@ enum {
 	STACK_IN_REGISTERS = -1, /* the stack top of a frame that runs, or is calling C */
 };
 
-struct follower {
-	struct chain *chain;
+struct chain_walker {
+	struct frame_chain *chain;
 	struct python_memory target;
 	struct chain_options options;
 	size_t first;	   /* the state's first link */
@@ -19,33 +19,33 @@ struct follower {
 	uint64_t collector_frame;
 };
 
-static void anchor_links(struct follower *follower, uint64_t anchor)
+static void anchor_links(struct chain_walker *walker, uint64_t anchor)
 {
-	for (; follower->unanchored < follower->chain->links.count; follower->unanchored++)
-		follower->chain->links.items[follower->unanchored].anchor = anchor;
+	for (; walker->unanchored < walker->chain->links.count; walker->unanchored++)
+		walker->chain->links.items[walker->unanchored].anchor = anchor;
 }
 
-/* Before 3.12, the anchors form a chain of their own. */
-static void anchor_to_cframe(struct follower *follower)
+/* Before 3.12 the anchors are the cframes, which form a linked list of their own. */
+static void anchor_to_cframe(struct chain_walker *walker)
 {
-	anchor_links(follower, follower->cframe);
-	if (follower->options.anchors)
-		follower->cframe = python_read_word(follower->target, follower->cframe,
-						    follower->target.layout->at.cframe.previous);
+	anchor_links(walker, walker->cframe);
+	if (walker->options.anchors)
+		walker->cframe = python_read_word(walker->target, walker->cframe,
+						  walker->target.layout->at.cframe.previous);
 }
 
 /*
- * The top frame's address and the frames are copied a moment apart. What had returned by the
- * second moment is dropped, or it would be joined to whatever has been called since.
+ * The top frame's address and the frames are copied at different moments. Frames that had returned
+ * by the second are dropped, or they would be joined to newer calls.
  */
-static void drop_returned_links(struct follower *follower)
+static void drop_returned_links(struct chain_walker *walker)
 {
-	follower->chain->links.count = follower->unanchored = follower->first;
+	walker->chain->links.count = walker->unanchored = walker->first;
 }
 
-static void add_link(struct follower *follower, uint64_t address, const uint8_t *frame)
+static void add_link(struct chain_walker *walker, uint64_t address, const uint8_t *frame)
 {
-	const struct python_layout *layout = follower->target.layout;
+	const struct python_layout *layout = walker->target.layout;
 	const struct python_offsets *at = &layout->at;
 	struct chain_link link = {
 		.frame = address,
@@ -55,47 +55,47 @@ static void add_link(struct follower *follower, uint64_t address, const uint8_t 
 				       : word_at(frame, at->frame.instruction),
 		.copy_index = at->frame.copy_index ? int_at(frame, at->frame.copy_index) : 0,
 		.in_generator = at->frame.owner && frame[at->frame.owner] == FRAME_OWNER_GENERATOR,
-		.runs_collector = address == follower->collector_frame,
+		.runs_collector = address == walker->collector_frame,
 	};
-	if (!follower->options.held && at->frame.stack_top &&
-	    follower->unanchored < follower->chain->links.count &&
+	if (!walker->options.held && at->frame.stack_top &&
+	    walker->unanchored < walker->chain->links.count &&
 	    int_at(frame, at->frame.stack_top) == STACK_IN_REGISTERS)
-		drop_returned_links(follower);
+		drop_returned_links(walker);
 	if (link.code)
-		array_push(&follower->chain->links, link);
+		array_push(&walker->chain->links, link);
 	else
-		drop_returned_links(follower);
+		drop_returned_links(walker);
 }
 
 /* Returns whether the chain may end with this frame. */
-static bool visit_frame(struct follower *follower, uint64_t address, const uint8_t *frame)
+static bool add_frame(struct chain_walker *walker, uint64_t address, const uint8_t *frame)
 {
-	const struct python_layout *layout = follower->target.layout;
+	const struct python_layout *layout = walker->target.layout;
 	const struct python_offsets *at = &layout->at;
 	if (layout->entry_owner && frame[at->frame.owner] >= layout->entry_owner) {
-		anchor_links(follower, address);
+		anchor_links(walker, address);
 		return frame[at->frame.owner] == layout->entry_owner;
 	}
-	add_link(follower, address, frame);
+	add_link(walker, address, frame);
 	if (layout->frames_are_objects) {
-		anchor_to_cframe(follower);
-		return follower->options.held || frame[at->frame.state] == FRAME_EXECUTING;
+		anchor_to_cframe(walker);
+		return walker->options.held || frame[at->frame.state] == FRAME_EXECUTING;
 	}
 	if (!at->frame.is_entry || !frame[at->frame.is_entry])
 		return false;
-	anchor_to_cframe(follower);
+	anchor_to_cframe(walker);
 	/* A generator forgets its caller when it yields. */
-	return follower->options.held || frame[at->frame.owner] != FRAME_OWNER_GENERATOR;
+	return walker->options.held || frame[at->frame.owner] != FRAME_OWNER_GENERATOR;
 }
 
-static uint64_t top_frame(struct follower *follower, uint64_t state)
+static uint64_t top_frame(struct chain_walker *walker, uint64_t state)
 {
-	const struct python_offsets *at = &follower->target.layout->at;
+	const struct python_offsets *at = &walker->target.layout->at;
 	if (at->thread.cframe)
-		follower->cframe = python_read_word(follower->target, state, at->thread.cframe);
+		walker->cframe = python_read_word(walker->target, state, at->thread.cframe);
 	if (at->thread.frame)
-		return python_read_word(follower->target, state, at->thread.frame);
-	return python_read_word(follower->target, follower->cframe, at->cframe.frame);
+		return python_read_word(walker->target, state, at->thread.frame);
+	return python_read_word(walker->target, walker->cframe, at->cframe.frame);
 }
 
 static uint64_t collector_frame(struct python_memory target, uint64_t interpreter)
@@ -111,24 +111,24 @@ static uint64_t collector_frame(struct python_memory target, uint64_t interprete
  * 3.10 pushes and pops a frame and its cframe a few instructions apart, so a stop in between
  * finds one cframe too many or too few. The last one, in the thread state, has no frame.
  */
-static void realign_cframes(struct follower *follower, uint64_t state)
+static void realign_cframes(struct chain_walker *walker, uint64_t state)
 {
-	struct chain_link *links = follower->chain->links.items + follower->first;
-	size_t count = follower->chain->links.count - follower->first;
-	if (!follower->cframe) {
+	struct chain_link *links = walker->chain->links.items + walker->first;
+	size_t count = walker->chain->links.count - walker->first;
+	if (!walker->cframe) {
 		for (size_t i = count; i-- > 1;)
 			links[i].anchor = links[i - 1].anchor;
-	} else if (follower->cframe - state >= PYTHON_HEADER_LIMIT) {
+	} else if (walker->cframe - state >= PYTHON_HEADER_LIMIT) {
 		for (size_t i = 0; i < count; i++)
-			links[i].anchor = i + 1 < count ? links[i + 1].anchor : follower->cframe;
+			links[i].anchor = i + 1 < count ? links[i + 1].anchor : walker->cframe;
 	}
 }
 
-bool chain_follow(struct chain *chain, struct python_memory target,
-		  const struct thread_state *state, struct chain_options options)
+bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
+		      const struct thread_state *state, struct chain_options options)
 {
 	const struct python_offsets *at = &target.layout->at;
-	struct follower follower = {
+	struct chain_walker walker = {
 		.chain = chain,
 		.target = target,
 		.options = options,
@@ -136,12 +136,12 @@ bool chain_follow(struct chain *chain, struct python_memory target,
 		.unanchored = chain->links.count,
 		.collector_frame = collector_frame(target, state->interpreter),
 	};
-	uint64_t address = top_frame(&follower, state->address);
-	uint64_t milestone = 0; /* moved at each power of two, so that a cycle comes back to it */
+	uint64_t address = top_frame(&walker, state->address);
+	uint64_t cycle_mark = 0; /* Brent's cycle detection: moved at each power of two */
 	bool at_root = true;
 	for (size_t steps = 1; address; steps++) {
 		uint8_t frame[PYTHON_HEADER_LIMIT];
-		if (address == milestone ||
+		if (address == cycle_mark ||
 		    !memory_read(target.memory, address, frame, (size_t)at->frame.size))
 			return false;
 		if (steps > DEPTH_LIMIT) {
@@ -149,20 +149,21 @@ bool chain_follow(struct chain *chain, struct python_memory target,
 			return true;
 		}
 		if (powerof2(steps))
-			milestone = address;
-		at_root = visit_frame(&follower, address, frame);
-		if (options.rooted && chain_equals(chain, options.rooted) && chain->links.count > 0)
+			cycle_mark = address;
+		at_root = add_frame(&walker, address, frame);
+		if (options.known && frame_chain_equals(chain, options.known) &&
+		    chain->links.count > 0)
 			return true;
 		address = word_at(frame, at->frame.previous);
 	}
 	if (target.layout->frames_are_objects && options.anchors &&
-	    chain->links.count > follower.first)
-		realign_cframes(&follower, state->address);
+	    chain->links.count > walker.first)
+		realign_cframes(&walker, state->address);
 	return at_root;
 }
 
-/* How many links, from the leaf, can no longer be vouched for. */
-static size_t count_doubtful(const struct chain *chain, struct python_memory later)
+/* How many links, from the leaf, may have been replaced since the first copy. */
+static size_t count_replaced(const struct frame_chain *chain, struct python_memory later)
 {
 	for (size_t i = chain->links.count; i-- > 0;) {
 		const struct chain_link *link = &chain->links.items[i];
@@ -177,18 +178,18 @@ static size_t count_doubtful(const struct chain *chain, struct python_memory lat
 	return 0;
 }
 
-void chain_confirm(struct chain *chain, struct python_memory later)
+void frame_chain_confirm(struct frame_chain *chain, struct python_memory later)
 {
-	size_t doubtful = count_doubtful(chain, later);
-	if (doubtful == 0)
+	size_t replaced = count_replaced(chain, later);
+	if (replaced == 0)
 		return;
 	struct chain_link *links = chain->links.items;
-	chain->links.count -= doubtful;
-	memmove(links, links + doubtful, chain->links.count * sizeof *links);
-	chain->cut = true;
+	chain->links.count -= replaced;
+	memmove(links, links + replaced, chain->links.count * sizeof *links);
+	chain->leaves_dropped = true;
 }
 
-bool chain_equals(const struct chain *a, const struct chain *b)
+bool frame_chain_equals(const struct frame_chain *a, const struct frame_chain *b)
 {
 	if (a->links.count != b->links.count)
 		return false;

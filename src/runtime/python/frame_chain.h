@@ -1,5 +1,5 @@
 /*
- * Follows a thread state's chain of frames, without looking at their code.
+ * Walks a thread state's linked list of frames, without reading their code objects.
  *
  * From 3.11 one call of the C evaluation loop runs many Python frames. Each frame's anchor is an
  * address within the C frame of that call, which is what places it in a native stack:
@@ -26,28 +26,31 @@ struct chain_link {
 };
 
 /* All zeros at first. */
-struct chain {
+struct frame_chain {
 	ARRAY(struct chain_link) links; /* leaf first */
-	bool truncated;			/* at the root end, for its length */
-	bool cut;			/* at the leaf end, by chain_confirm */
+	bool truncated;			/* frames at the root end were dropped, for its length */
+	bool leaves_dropped;		/* by frame_chain_confirm */
 };
 
 struct chain_options {
-	bool held;    /* the thread is not moving */
+	bool held;    /* the thread is not running */
 	bool anchors; /* wanted even where they cost further reads */
-	/* If set and the frames turn out to equal it, what lies below them is not read again. */
-	const struct chain *rooted;
+	/*
+	 * If set, the walk ends as soon as its frames equal this chain, which is known to be whole.
+	 */
+	const struct frame_chain *known;
 };
 
 /* Appends the state's frames. Returns false if they do not lead to a root. */
-bool chain_follow(struct chain *chain, struct python_memory target,
-		  const struct thread_state *state, struct chain_options options);
+bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
+		      const struct thread_state *state, struct chain_options options);
 
 /*
- * A copy of a moving thread takes time, in which one call chain can replace another. This looks
- * at the frames again in a `later` copy, and cuts the chain above the first that was replaced.
+ * A running thread can replace one call chain with another while it is copied. This reads the
+ * frames again from a `later` copy, and drops the outermost frame that was replaced, with its
+ * callees.
  */
-void chain_confirm(struct chain *chain, struct python_memory later);
+void frame_chain_confirm(struct frame_chain *chain, struct python_memory later);
 
 /* True if both have the same code in the same frames. */
-bool chain_equals(const struct chain *a, const struct chain *b);
+bool frame_chain_equals(const struct frame_chain *a, const struct frame_chain *b);
