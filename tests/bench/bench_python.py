@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 
 from common import Row, figure, interleaved, output_of
+from compare import Comparison, Figure
 from harness import SPROF, TARGETS, build_target, conda_python, tool
 from stream import Stream
 from test_python import is_joined
+from yardstick import recorded, stall_comparison
 
 SECONDS = 1.5
 EXACT_SAMPLES = 100_000
@@ -114,3 +116,17 @@ def run():
         for rows in overhead_rows, rate_rows, torn_rows:
             yield from rows(python, Path(folder))
         yield from peer_rows(Path(folder))
+
+
+def comparisons():
+    stall = [conda_python("3.15"), TARGETS / "stall.py", 1]
+
+    def rate(program):
+        usage = recorded("--nonblocking", "-i", 1, "--", *stall, program=program)
+        reads = usage.stats["python_reads"] - usage.stats.get("python_rejected", 0)
+        return {Figure("stacks read a second", more_is_better=True):
+                reads / usage.end["duration_usec"] * 1e6}
+
+    yield stall_comparison("Python frames", [], stall, rounds=20)
+    yield stall_comparison("Mixed frames", ["--frames", "mixed"], stall, rounds=20)
+    yield Comparison("Python `--nonblocking`", rate, rounds=15)

@@ -4,10 +4,11 @@ import statistics
 import subprocess
 
 from common import ROUNDS, Row, figure, output_of
+from compare import Comparison, Figure
 from harness import SPROF, build_target
 from live import record_with_figures, within, workloads
 from stream import record
-from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, stall
+from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, stall, stall_comparison
 
 
 def overhead():
@@ -47,8 +48,8 @@ def accuracy():
               whole > 880 and printed["eintr"] == 0 and printed["waited"] < 0.91)
 
 
-def peak_after(seconds):
-    command = [SPROF, "--jsonl", "--", *stall(seconds + 5)]
+def peak_after(seconds, program=SPROF):
+    command = [program, "--jsonl", "--", *stall(seconds + 5)]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as profiler:
         for _ in range(seconds):
             next(line for line in profiler.stdout if '"type":"stats"' in line)
@@ -67,3 +68,9 @@ def memory():
 def run():
     for part in (overhead, own_cost, accuracy, memory):
         yield from part()
+
+
+def comparisons():
+    yield stall_comparison("Native frames", [], stall(1), rounds=30)
+    yield Comparison("Native frames", lambda program: {
+        Figure("peak memory after 1 s, MB"): peak_after(1, program)}, rounds=6)

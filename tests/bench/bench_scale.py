@@ -5,9 +5,11 @@ import subprocess
 import time
 
 from common import Row, interleaved, output_of
+from compare import Comparison, Figure
 from harness import SPROF, tool
 from live import record_with_figures, workloads
-from yardstick import overheads, recorded, share_of_a_core, share_of_ticks, stall
+from yardstick import (cost, overheads, recorded, share_of_a_core, share_of_ticks, stall,
+                       stall_comparison)
 
 FEW_DESCRIPTORS = ["sh", "-c", 'ulimit -n 1024; exec "$@"', "sh"]
 
@@ -55,12 +57,13 @@ def oversubscribed():
               abs(error) <= 5)
 
 
-def dump():
-    def seconds(*command):
-        start = time.monotonic()
-        output_of(*command)
-        return time.monotonic() - start
+def seconds(*command):
+    start = time.monotonic()
+    output_of(*command)
+    return time.monotonic() - start
 
+
+def dump():
     with crowd(1000) as pid:
         took = interleaved({"sprof": lambda: seconds(SPROF, "dump", "--pid", pid),
                             "peer": lambda: seconds(tool("eu-stack"), "-p", pid)})
@@ -73,3 +76,16 @@ def dump():
 def run():
     for part in (thousand_idle, ten_thousand_idle, oversubscribed, dump):
         yield from part()
+
+
+def comparisons():
+    yield stall_comparison("1 busy and 1,000 idle threads", [], stall(2, 1000), rounds=12,
+                           prefix=FEW_DESCRIPTORS)
+    with crowd(10000) as pid:
+        yield Comparison("10,000 idle threads", lambda program: cost(
+            recorded("--pid", pid, "-d", 3, program=program)), rounds=9)
+    yield Comparison("8 busy threads, `cpu`", lambda program: cost(
+        recorded("-m", "cpu", "--", workloads(), "busy", 8, 0.25, program=program)), rounds=12)
+    with crowd(1000) as pid:
+        yield Comparison("`dump` of 1,000 threads", lambda program: {
+            Figure("time, ms"): 1000 * seconds(program, "dump", "--pid", pid)}, rounds=60)

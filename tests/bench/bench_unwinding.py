@@ -9,7 +9,8 @@ from pathlib import Path
 from common import Row
 
 from harness import TARGETS, TOOL_PATH, sprof
-from test_unwinding import is_whole, walks_in
+from stream import Stream
+from test_unwinding import is_unseen, is_whole
 
 SECONDS = 2
 TARGET = 0.99
@@ -52,6 +53,9 @@ def run():
             output = Path(folder) / "profile.jsonl"
             sprof("-d", SECONDS, "--frames", "native", "-o", output, "--", program, *arguments,
                   capture_output=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            share = walks_in(output.read_text()).share(is_whole)
-            yield Row(f"Stacks that reach the root: {Path(name).name}", f"{share:.2%}",
+            recorded = Stream.load(output)
+            unseen = recorded.share(is_unseen)
+            share = recorded.share(is_whole) / (1 - unseen)
+            yield Row(f"Stacks that reach the root: {Path(name).name}",
+                      f"{share:.2%}; {unseen:.2%} of the time has no stack",
                       f"at least {TARGET:.0%}", share >= TARGET)

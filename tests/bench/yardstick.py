@@ -8,12 +8,14 @@ from collections import namedtuple
 from pathlib import Path
 
 from common import figure, interleaved, output_of
+from compare import Comparison, Figure
 from harness import SPROF, build_target
 
 SECONDS = 3
 DEPTH = 32
 
-Usage = namedtuple("Usage", "stats end size")
+Usage = namedtuple("Usage", "stats end size messages")
+OVERHEAD = Figure("overhead, points")
 
 
 def stall(seconds=SECONDS, idle=0):
@@ -31,16 +33,17 @@ def overheads(commands, rounds=7):
     return {key: medians[key] - medians["bare"] for key in commands}
 
 
-def last_records(path):
+def last_records(path, messages=""):
     records = {record["type"]: record for record in map(json.loads, Path(path).open())}
-    return Usage(records["stats"], records["end"], os.path.getsize(path))
+    return Usage(records["stats"], records["end"], os.path.getsize(path), messages)
 
 
-def recorded(*arguments, prefix=()):
+def recorded(*arguments, prefix=(), program=SPROF):
     """Records to a file, and returns the totals."""
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
-        output_of(*prefix, SPROF, "-o", file.name, *arguments, stdin=subprocess.DEVNULL)
-        return last_records(file.name)
+        messages = output_of(*prefix, program, "-o", file.name, *arguments,
+                             stdin=subprocess.DEVNULL)
+        return last_records(file.name, messages)
 
 
 def share_of_ticks(stats):
@@ -55,6 +58,20 @@ def share_rooted(usage):
 
 def share_of_a_core(usage):
     return 100 * usage.stats["profiler_cpu_usec"] / usage.end["duration_usec"]
+
+
+def cost(usage):
+    return {Figure("sprof's CPU, % of a core"): share_of_a_core(usage),
+            Figure("ticks taken, %", more_is_better=True): share_of_ticks(usage.stats)}
+
+
+def stall_comparison(work, options, target, rounds, prefix=()):
+    """For a target that prints lost_percent."""
+    def measure(program):
+        usage = recorded(*options, "--", *target, prefix=prefix, program=program)
+        return {OVERHEAD: figure("lost_percent", usage.messages), **cost(usage)}
+
+    return Comparison(work, measure, rounds, bare=lambda: {OVERHEAD: lost(*target)})
 
 
 def peak_megabytes(pid):
