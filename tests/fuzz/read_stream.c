@@ -14,7 +14,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-struct tally {
+struct counter {
 	struct sink sink;
 	uint64_t runs;
 	uint64_t windows;
@@ -33,16 +33,16 @@ static bool count_window(struct sink *sink, const struct run *run, const struct 
 			 struct error *error)
 {
 	(void)run, (void)window, (void)error;
-	CONTAINER_OF(sink, struct tally, sink)->windows++;
+	CONTAINER_OF(sink, struct counter, sink)->windows++;
 	return true;
 }
 
 static bool count_run(struct sink *sink, const struct run *run, struct error *error)
 {
 	(void)error;
-	struct tally *tally = CONTAINER_OF(sink, struct tally, sink);
-	tally->runs++;
-	tally->samples += run->ending.samples_total;
+	struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
+	counter->runs++;
+	counter->samples += run->ending.samples_total;
 	return true;
 }
 
@@ -106,9 +106,9 @@ static void export_somehow(int fd, struct random *choices)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	static const struct sink_ops tally_ops = {
+	static const struct sink_ops counter_ops = {
 		.window = count_window, .end = count_run, .destroy = leave_alone};
-	struct tally first = {.sink = {&tally_ops}}, second = first;
+	struct counter first = {.sink = {&counter_ops}}, second = first;
 	AUTO_CLOSE int original = memfd_create("original", 0);
 	AUTO_CLOSE int copy = memfd_create("copy", 0);
 	require(write(original, bytes, size) == (ssize_t)size, "the input is stored");

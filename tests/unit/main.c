@@ -11,6 +11,7 @@ static TCase *add_case(const char *name)
 {
 	TCase *tcase = tcase_create(name);
 	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
+	tcase_set_tags(tcase, name); /* for CK_EXCLUDE_TAGS */
 	Suite *suite = suite_create(name);
 	suite_add_tcase(suite, tcase);
 	if (!runner)
