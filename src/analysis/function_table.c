@@ -3,12 +3,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
-struct place_key {
-	string_id function;
-	string_id path;
-	int32_t line;
-};
-
 void function_table_init(struct function_table *functions, const struct profile *profile,
 			 unsigned grouping)
 {
@@ -17,39 +11,16 @@ void function_table_init(struct function_table *functions, const struct profile 
 		.profile = profile,
 		.grouping = grouping | (profile->view.lines ? BY_LINE : 0) |
 			    (profile->view.split_threads ? BY_THREAD : 0),
-		.places = TABLE_OF(struct place),
-		.frame_places = xcalloc(interner_count(&catalog->frames) + 1, sizeof(place_id)),
 		.stack_chains = xcalloc(interner_count(&catalog->stacks) + 1, sizeof(chain_id)),
 	};
+	place_table_init(&functions->places, catalog, functions->grouping & BY_LINE);
 }
 
 void function_table_deinit(struct function_table *functions)
 {
-	table_deinit(&functions->places);
+	place_table_deinit(&functions->places);
 	interner_deinit(&functions->chains);
-	free(functions->frame_places);
 	free(functions->stack_chains);
-}
-
-static place_id add_place(struct function_table *functions, struct place_key key,
-			  struct place place)
-{
-	place_id id = table_add(&functions->places, &key, sizeof key);
-	*(struct place *)table_value(&functions->places, id) = place;
-	return id;
-}
-
-place_id function_table_place_of(struct function_table *functions, frame_id id)
-{
-	if (!functions->frame_places[id]) {
-		const struct catalog *catalog = &functions->profile->catalog;
-		const struct frame *frame = catalog_frame(catalog, id);
-		struct place place = place_of_frame(catalog, id, functions->grouping & BY_LINE);
-		functions->frame_places[id] = add_place(
-			functions, (struct place_key){frame->function, frame->path, place.line},
-			place);
-	}
-	return functions->frame_places[id];
 }
 
 chain_id function_table_chain_of(struct function_table *functions, stack_id id)
@@ -60,11 +31,9 @@ chain_id function_table_chain_of(struct function_table *functions, stack_id id)
 	size_t depth = (size_t)stack.depth + stack.truncated;
 	AUTO_FREE place_id *places = xcalloc(depth, sizeof *places);
 	for (uint32_t i = 0; i < stack.depth; i++)
-		places[i] = function_table_place_of(functions, stack.frames[i]);
+		places[i] = place_table_add_frame(&functions->places, stack.frames[i]);
 	if (stack.truncated)
-		places[stack.depth] = add_place(
-			functions, (struct place_key){.line = -1},
-			(struct place){TRUNCATED_NAME, "", "", .language = LANGUAGE_MARKER});
+		places[stack.depth] = place_table_add_truncation(&functions->places);
 	functions->stack_chains[id] =
 		interner_add(&functions->chains, places, depth * sizeof *places);
 	return functions->stack_chains[id];

@@ -8,7 +8,6 @@
 #include "analysis/profile.h"
 
 /* Dense from 1. */
-typedef uint32_t place_id;
 typedef uint32_t chain_id;
 
 /* Leaf first. A stack that was truncated ends in a place named TRUNCATED_NAME. */
@@ -16,8 +15,6 @@ struct call_chain {
 	const place_id *places;
 	uint32_t depth;
 };
-
-#define TRUNCATED_NAME "[truncated]"
 
 /* What to tell apart, besides the threads and lines that the view asks for. */
 enum grouping {
@@ -39,9 +36,8 @@ struct row {
 struct function_table {
 	const struct profile *profile;
 	unsigned grouping;
-	struct table places;
+	struct place_table places;
 	struct interner chains;
-	place_id *frame_places;
 	chain_id *stack_chains;
 };
 
@@ -51,8 +47,7 @@ void function_table_init(struct function_table *functions, const struct profile 
 			 unsigned grouping);
 void function_table_deinit(struct function_table *functions);
 
-/* Places and chains come into being as these three meet them. */
-place_id function_table_place_of(struct function_table *functions, frame_id id);
+/* These two add the places and chains that they meet. */
 chain_id function_table_chain_of(struct function_table *functions, stack_id id);
 /* In order of thread, then costliest first. */
 row_list function_table_rows(struct function_table *functions);
@@ -60,7 +55,7 @@ row_list function_table_rows(struct function_table *functions);
 static inline const struct place *function_table_place(const struct function_table *functions,
 						       place_id id)
 {
-	return table_value(&functions->places, id);
+	return place_table_get(&functions->places, id);
 }
 
 static inline struct call_chain function_table_chain(const struct function_table *functions,

@@ -1,6 +1,13 @@
 #include "analysis/place.h"
 
+#include "base/alloc.h"
 #include "base/macros.h"
+
+struct place_key {
+	string_id function;
+	string_id path;
+	int32_t line;
+};
 
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
 {
@@ -14,4 +21,45 @@ struct place place_of_frame(const struct catalog *catalog, frame_id id, bool wit
 		.language = frame->language,
 		.interpreted = catalog_language(catalog, frame->language)->interpreted,
 	};
+}
+
+void place_table_init(struct place_table *table, const struct catalog *catalog, bool lines)
+{
+	*table = (struct place_table){
+		.catalog = catalog,
+		.lines = lines,
+		.places = TABLE_OF(struct place),
+		.frame_places =
+			xcalloc((size_t)interner_count(&catalog->frames) + 1, sizeof(place_id)),
+	};
+}
+
+void place_table_deinit(struct place_table *table)
+{
+	table_deinit(&table->places);
+	free(table->frame_places);
+}
+
+static place_id add_place(struct place_table *table, struct place_key key, struct place place)
+{
+	place_id id = table_add(&table->places, &key, sizeof key);
+	*(struct place *)table_value(&table->places, id) = place;
+	return id;
+}
+
+place_id place_table_add_frame(struct place_table *table, frame_id id)
+{
+	if (!table->frame_places[id]) {
+		const struct frame *frame = catalog_frame(table->catalog, id);
+		struct place place = place_of_frame(table->catalog, id, table->lines);
+		struct place_key key = {frame->function, frame->path, place.line};
+		table->frame_places[id] = add_place(table, key, place);
+	}
+	return table->frame_places[id];
+}
+
+place_id place_table_add_truncation(struct place_table *table)
+{
+	return add_place(table, (struct place_key){.line = -1},
+			 (struct place){TRUNCATED_NAME, "", "", .language = LANGUAGE_MARKER});
 }

@@ -1,6 +1,7 @@
 /* What frames are grouped by when they are counted. */
 #pragma once
 
+#include "base/table.h"
 #include "model/catalog.h"
 
 /* A function, or one line of it if lines are told apart. */
@@ -14,3 +15,37 @@ struct place {
 };
 
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line);
+
+/* Dense from 1, in the order in which places are first asked for. */
+typedef uint32_t place_id;
+
+#define TRUNCATED_NAME "[truncated]"
+
+/*
+ * Numbers the places of a catalog, which must not grow meanwhile. Frames with one function and
+ * path are one place, whether inlined or not.
+ */
+struct place_table {
+	const struct catalog *catalog;
+	bool lines;
+	struct table places;
+	place_id *frame_places; /* by frame id; 0 until first needed */
+};
+
+void place_table_init(struct place_table *table, const struct catalog *catalog, bool lines);
+void place_table_deinit(struct place_table *table);
+
+/* Both find the place or add it. */
+place_id place_table_add_frame(struct place_table *table, frame_id id);
+/* The place named TRUNCATED_NAME, which stands for the lost part of a stack. */
+place_id place_table_add_truncation(struct place_table *table);
+
+static inline place_id place_table_count(const struct place_table *table)
+{
+	return table_count(&table->places);
+}
+
+static inline const struct place *place_table_get(const struct place_table *table, place_id id)
+{
+	return table_value(&table->places, id);
+}

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "analysis/timeline.h"
 #include "analysis/view.h"
-#include "model/sink.h"
 
 /* For samples, microseconds and samples. For memory, bytes and (on the heap) allocations. */
 struct cost {
@@ -57,67 +57,6 @@ struct profile_frame_total {
 	uint64_t cumulative;
 };
 
-/*
- * `usec` of one activity, spread evenly from start to end. For timed samples that is exactly
- * the time between the two. Where only a window's sums are known, they are the window's bounds.
- */
-struct activity_span {
-	int64_t start_usec;
-	int64_t end_usec;
-	struct activity activity;
-	uint64_t usec;
-	uint64_t samples;
-	bool timed;
-};
-
-/* The resident memory of all processes together, from now until the next level. */
-struct resident_level {
-	int64_t ts_usec;
-	uint64_t anonymous_bytes;
-	uint64_t file_bytes;
-	uint64_t shared_bytes;
-};
-
-static inline uint64_t resident_bytes(const struct resident_level *level)
-{
-	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
-}
-
-/* A sampled allocation from its birth to its end. */
-struct heap_block {
-	int64_t start_usec;
-	int64_t end_usec; /* END_OF_TIME if it was never freed */
-	thread_id thread; /* 0, as is the stack, if the view leaves out its thread */
-	stack_id stack;
-	string_id allocator;
-	uint32_t recording; /* from 0; each has a peak of its own */
-	bool at_exit;	    /* it ended with its process, so it is live at the recording's end */
-	bool carried;	    /* live from start_usec on, but not allocated then */
-	uint64_t size;	    /* as requested */
-	uint64_t bytes;	    /* the unbiased weight */
-};
-
-/* Each list is in order of its first member. */
-struct timeline {
-	const struct catalog *catalog; /* that its ids belong to */
-	ARRAY(struct activity_span) spans;
-	bool exact; /* every span is made of timed samples */
-	/* The first level is the one that held when the range began. */
-	ARRAY(struct resident_level) levels;
-	ARRAY(struct memory_growth) growth;
-	/* Those that were live in the range. Every thread's are here, as they decide the peak. */
-	ARRAY(struct heap_block) heap;
-};
-
-/* Which parts of the timeline to keep. */
-enum keep {
-	KEEP_TIMED_SPANS = 1,  /* spans, so long as they are exact */
-	KEEP_WINDOW_SPANS = 2, /* with the former: spans even if they are not */
-	KEEP_RESIDENT = 4,
-	KEEP_HEAP = 8,
-	KEEP_EVERYTHING = 15,
-};
-
 struct profile {
 	struct view view; /* its metric is never METRIC_DEFAULT once a run has begun */
 	enum mode mode;
@@ -158,13 +97,6 @@ struct profile {
 
 	struct timeline timeline;
 };
-
-/* `keep` is a set of enum keep. The view's thread name must outlive the profile. */
-struct profile *profile_create(const struct view *view, unsigned keep);
-/* Accepts NULL. */
-void profile_destroy(struct profile *profile);
-/* The profile is complete once this has finished. Destroying it destroys the profile. */
-struct sink *profile_sink(struct profile *profile);
 
 /* Ids run from 1 to table_count(&profile->threads). */
 static inline const struct profile_thread *profile_thread(const struct profile *profile,

@@ -34,67 +34,6 @@ uint64_t scope_total(const struct scope *scope, const struct profile *profile)
 	return total;
 }
 
-void ranking_deinit(struct ranking *ranking)
-{
-	array_deinit(&ranking->frames);
-	array_deinit(&ranking->places);
-}
-
-void ranking_begin_stack(struct ranking *ranking)
-{
-	ranking->stacks++;
-}
-
-static void add_score(score_list *scores, uint32_t id, uint32_t stack, struct cost self,
-		      uint64_t total)
-{
-	if (id >= scores->count)
-		array_extend(scores, (size_t)id + 1);
-	struct score *score = &scores->items[id];
-	score->rank.self += self.amount;
-	score->rank.allocations += self.count;
-	score->rank.total += score->counted_in == stack ? 0 : total;
-	score->counted_in = stack;
-}
-
-void ranking_add(struct ranking *ranking, frame_id frame, struct cost self, uint64_t total)
-{
-	add_score(&ranking->frames, frame, ranking->stacks, self, total);
-	add_score(&ranking->places, function_table_place_of(ranking->functions, frame),
-		  ranking->stacks, self, total);
-}
-
-/* Places are numbered as they are met, leaf first, so among equals the innermost leads. */
-static int by_cost(const void *left, const void *right)
-{
-	const struct rank *a = left, *b = right;
-	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: COMPARE(a->place, b->place);
-}
-
-rank_list ranking_list(struct ranking *ranking)
-{
-	for (frame_id frame = 1; frame < ranking->frames.count; frame++) {
-		const struct rank *line = &ranking->frames.items[frame].rank;
-		if (!line->total)
-			continue;
-		struct rank *place =
-			&ranking->places.items[function_table_place_of(ranking->functions, frame)]
-				 .rank;
-		if (!place->hottest ||
-		    by_cost(line, &ranking->frames.items[place->hottest].rank) < 0)
-			place->hottest = frame;
-	}
-	rank_list ranks = {0};
-	for (place_id place = 1; place < ranking->places.count; place++) {
-		struct rank rank = ranking->places.items[place].rank;
-		rank.place = place;
-		if (rank.total)
-			array_push(&ranks, rank);
-	}
-	array_sort(&ranks, by_cost);
-	return ranks;
-}
-
 frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 {
 	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
@@ -106,32 +45,87 @@ frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 	return stack.frames[0];
 }
 
-rank_list rank_functions(struct function_table *functions, const struct scope *scope)
+rank_list rank_functions(const struct profile *profile, const struct scope *scope,
+			 struct place_table *places)
 {
-	const struct profile *profile = functions->profile;
-	AUTO(ranking_deinit) struct ranking ranking = {.functions = functions};
+	AUTO(ranking_deinit) struct ranking ranking = {.places = places};
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
 		const struct profile_entry *entry = profile_entry(profile, row);
 		uint64_t amount = scope_amount(scope, profile, entry);
 		if (!amount)
 			continue;
 		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
-		ranking_begin_stack(&ranking);
-		ranking_add(&ranking, stack.frames[0], entry->costs[profile->view.metric], amount);
-		for (uint32_t i = 1; i < stack.depth; i++)
-			ranking_add(&ranking, stack.frames[i], (struct cost){0}, amount);
-		if (entry->activity.syscall) {
-			frame_id waiter = waiter_in(&profile->catalog, stack);
-			ranking.places.items[function_table_place_of(functions, waiter)]
-				.rank.waited += amount;
-		}
+		ranking_add_stack(&ranking, stack, RANK_AMOUNT, amount);
+		rank_add(ranking_rank_of(&ranking, stack.frames[0]), RANK_ALLOCATIONS,
+			 entry->costs[profile->view.metric].count, 0);
+		if (entry->activity.syscall)
+			rank_add(ranking_rank_of(&ranking, waiter_in(&profile->catalog, stack)),
+				 RANK_WAITED, amount, 0);
 	}
 	if (is_everything(scope)) {
 		array_for_each (frame, &profile->frame_totals) {
 			ranking_begin_stack(&ranking);
-			ranking_add(&ranking, frame->frame, (struct cost){.amount = frame->self},
-				    MAX(frame->cumulative, frame->self));
+			ranking_add_frame(&ranking, frame->frame, RANK_AMOUNT, frame->self,
+					  MAX(frame->cumulative, frame->self));
 		}
 	}
-	return ranking_list(&ranking);
+	return ranking_list(&ranking, self_column(RANK_AMOUNT));
+}
+
+rank_list rank_neighbours(const struct profile *profile, const struct scope *scope,
+			  struct place_table *places, struct place_table *functions,
+			  place_id function, enum neighbour side)
+{
+	AUTO(ranking_deinit) struct ranking ranking = {.places = places};
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		uint64_t amount = scope_amount(scope, profile, entry);
+		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
+		ranking_begin_stack(&ranking);
+		for (int64_t i = side == CALLEES; amount && i < stack.depth - (side == CALLERS);
+		     i++)
+			if (place_table_add_frame(functions, stack.frames[i]) == function)
+				ranking_add_frame(&ranking, stack.frames[i + side], RANK_AMOUNT, 0,
+						  amount);
+	}
+	return ranking_list(&ranking, total_column(RANK_AMOUNT));
+}
+
+static int by_thread_cost(const void *left, const void *right)
+{
+	const struct thread_cost *a = left, *b = right;
+	return COMPARE(b->amounts[STATE_RUNNING], a->amounts[STATE_RUNNING])
+		?: COMPARE(b->amounts[STATE_WAITING], a->amounts[STATE_WAITING])
+		?: COMPARE(a->thread, b->thread);
+}
+
+static thread_cost_list rank_by_thread(const struct profile *profile, bool by_process)
+{
+	AUTO(interner_deinit) struct interner keys = {0};
+	thread_cost_list costs = {0};
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		const struct profile_thread *thread =
+			profile_thread(profile, entry->activity.thread);
+		uint64_t amount = entry->costs[profile->view.metric].amount;
+		if (!amount)
+			continue;
+		int64_t key[] = {thread->origin, thread->pid, by_process ? 0 : thread->tid};
+		size_t index = interner_add(&keys, key, sizeof key) - 1;
+		if (index >= costs.count)
+			array_push(&costs, (struct thread_cost){.thread = entry->activity.thread});
+		costs.items[index].amounts[entry->activity.state] += amount;
+	}
+	array_sort(&costs, by_thread_cost);
+	return costs;
+}
+
+thread_cost_list rank_threads(const struct profile *profile)
+{
+	return rank_by_thread(profile, false);
+}
+
+thread_cost_list rank_processes(const struct profile *profile)
+{
+	return rank_by_thread(profile, true);
 }

@@ -1,7 +1,8 @@
-/* Ranks the functions of a profile, or of a part of it, by what they cost. */
+/* Ranks the functions and threads of a profile, or of a part of it, by what they cost. */
 #pragma once
 
-#include "analysis/function_table.h"
+#include "analysis/profile.h"
+#include "analysis/ranking.h"
 
 /* A part of a profile that gets a table of its own. */
 struct scope {
@@ -15,42 +16,45 @@ uint64_t scope_amount(const struct scope *scope, const struct profile *profile,
 		      const struct profile_entry *entry);
 uint64_t scope_total(const struct scope *scope, const struct profile *profile);
 
-struct rank {
-	place_id place;
-	frame_id hottest; /* the place's costliest line */
-	uint64_t self;
-	uint64_t total;
-	uint64_t waited;      /* the part of the total for which it is the waiter */
-	uint64_t allocations; /* its own */
+/* The measures of a profile's ranks. The first has an empty pair, so only it decides the order. */
+enum {
+	RANK_AMOUNT = 0,
+	RANK_ALLOCATIONS = 2, /* self only */
+	RANK_WAITED = 3,      /* self only: the amount for which waiter_in gives the function */
 };
 
-typedef ARRAY(struct rank) rank_list;
+static inline uint64_t rank_self(const struct rank *rank)
+{
+	return rank->amounts[self_column(RANK_AMOUNT)];
+}
 
-struct score {
-	struct rank rank;
-	uint32_t counted_in; /* the stack that last added to the total */
-};
+static inline uint64_t rank_total(const struct rank *rank)
+{
+	return rank->amounts[total_column(RANK_AMOUNT)];
+}
 
-typedef ARRAY(struct score) score_list;
-
-/* All zeros but for the digest is empty. */
-struct ranking {
-	struct function_table *functions;
-	score_list frames; /* by id */
-	score_list places; /* by id */
-	uint32_t stacks;   /* how many were begun */
-};
-
-void ranking_deinit(struct ranking *ranking);
-
-/* Until the next of these, a place adds to its total only once: recursion counts once. */
-void ranking_begin_stack(struct ranking *ranking);
-void ranking_add(struct ranking *ranking, frame_id frame, struct cost self, uint64_t total);
-/* By self, then by total. */
-rank_list ranking_list(struct ranking *ranking);
-
-/* Who is waiting: the innermost frame outside the library that made the system call. */
+/* The frame that a wait is shown under: the innermost outside the library that made the call. */
 frame_id waiter_in(const struct catalog *catalog, struct stack stack);
 
-/* Every function in the scope. */
-rank_list rank_functions(struct function_table *functions, const struct scope *scope);
+/* By self, then by total. Places are numbered leaf first, so among equals the innermost leads. */
+rank_list rank_functions(const struct profile *profile, const struct scope *scope,
+			 struct place_table *places);
+
+/* Where a neighbour is in a stack, which is leaf first. */
+enum neighbour { CALLEES = -1, CALLERS = 1 };
+
+/* The totals of the neighbours of a place in `functions`, as places of `places`. */
+rank_list rank_neighbours(const struct profile *profile, const struct scope *scope,
+			  struct place_table *places, struct place_table *functions,
+			  place_id function, enum neighbour side);
+
+struct thread_cost {
+	thread_id thread; /* for a process, the first of its threads */
+	uint64_t amounts[STATE_COUNT];
+};
+
+typedef ARRAY(struct thread_cost) thread_cost_list;
+
+/* Those that have any cost, costliest first. */
+thread_cost_list rank_threads(const struct profile *profile);
+thread_cost_list rank_processes(const struct profile *profile);

@@ -23,14 +23,6 @@ struct run_totals *run_totals_create(const struct run *run, struct placement pla
 	return totals;
 }
 
-void timeline_deinit(struct timeline *timeline)
-{
-	array_deinit(&timeline->spans);
-	array_deinit(&timeline->levels);
-	array_deinit(&timeline->growth);
-	array_deinit(&timeline->heap);
-}
-
 void run_totals_destroy(struct run_totals *totals)
 {
 	array_deinit(&totals->pending);

@@ -34,5 +34,3 @@ void run_totals_destroy(struct run_totals *totals);
 void run_totals_add(struct run_totals *totals, const struct window *window);
 /* Completes the tables after the last window. */
 void run_totals_close(struct run_totals *totals);
-
-void timeline_deinit(struct timeline *timeline);

@@ -1,17 +1,71 @@
-/* Builds a profile's timeline from those of its runs. */
+/* The part of a profile that has times. It grows with the length of a recording. */
 #pragma once
 
-#include "analysis/id_map.h"
-#include "analysis/run_totals.h"
+#include "model/window.h"
 
 /*
- * Notes a process's new level. `last_levels` belongs with the timeline, and is a table of
- * struct memory_level.
+ * `usec` of one activity, spread evenly from start to end. For timed samples that is exactly
+ * the time between the two. Where only a window's sums are known, they are the window's bounds.
  */
-void timeline_add_level(struct timeline *timeline, struct table *last_levels,
-			const struct run_totals *totals, const struct memory_level *level);
-/* Moves a run's part to the profile's clock and ids. */
-void timeline_add_run(struct timeline *timeline, const struct run_totals *totals,
-		      struct id_map *ids);
-/* Puts everything in order. Until then the levels are only changes. */
+struct activity_span {
+	int64_t start_usec;
+	int64_t end_usec;
+	struct activity activity;
+	uint64_t usec;
+	uint64_t samples;
+	bool timed;
+};
+
+/* The resident memory of all processes together, from now until the next level. */
+struct resident_level {
+	int64_t ts_usec;
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
+};
+
+static inline uint64_t resident_bytes(const struct resident_level *level)
+{
+	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
+}
+
+/* A sampled allocation from its birth to its end. */
+struct heap_block {
+	int64_t start_usec;
+	int64_t end_usec; /* END_OF_TIME if it was never freed */
+	thread_id thread; /* 0, as is the stack, if the view leaves out its thread */
+	stack_id stack;
+	string_id allocator;
+	uint32_t recording; /* from 0; each has a peak of its own */
+	bool at_exit;	    /* it ended with its process, so it is live at the recording's end */
+	bool carried;	    /* live from start_usec on, but not allocated then */
+	uint64_t size;	    /* as requested */
+	uint64_t bytes;	    /* the unbiased weight */
+};
+
+/* Each list is in order of its first member. */
+struct timeline {
+	const struct catalog *catalog; /* that its ids belong to */
+	ARRAY(struct activity_span) spans;
+	bool exact; /* every span is made of timed samples */
+	/* The first level is the one that held when the range began. */
+	ARRAY(struct resident_level) levels;
+	ARRAY(struct memory_growth) growth;
+	/* Those that were live in the range. Every thread's are here, as they decide the peak. */
+	ARRAY(struct heap_block) heap;
+};
+
+/* Which parts of the timeline to keep. */
+enum keep {
+	KEEP_TIMED_SPANS = 1,  /* spans, so long as they are exact */
+	KEEP_WINDOW_SPANS = 2, /* with the former: spans even if they are not */
+	KEEP_RESIDENT = 4,
+	KEEP_HEAP = 8,
+	KEEP_EVERYTHING = 15,
+};
+
+void timeline_deinit(struct timeline *timeline);
+
+/* Sorts the lists, and sums the levels, which until then are changes. `keep` is a set of enum keep.
+ */
 void timeline_finish(struct timeline *timeline, unsigned keep);

@@ -1,6 +1,7 @@
 #include "cli/output_sink.h"
 
 #include "analysis/filter.h"
+#include "analysis/merge.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/message.h"

@@ -1,5 +1,6 @@
 #include "cli/replay.h"
 
+#include "analysis/merge.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/json_scratch.h"

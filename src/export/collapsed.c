@@ -2,8 +2,8 @@
 #include "analysis/function_table.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/format.h"
 #include "export/names.h"
+#include "export/writers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -77,7 +77,7 @@ bool write_collapsed(FILE *file, const struct document *document, struct error *
 	AUTO(collapser_deinit) struct collapser collapser = {.lines = TABLE_OF(uint64_t)};
 	function_table_init(&collapser.functions, document->profile, 0);
 	AUTO_ARRAY row_list rows = function_table_rows(&collapser.functions);
-	for (place_id id = 1; id <= table_count(&collapser.functions.places); id++)
+	for (place_id id = 1; id <= place_table_count(&collapser.functions.places); id++)
 		array_push(&collapser.place_labels,
 			   add_label(&collapser,
 				     place_label(function_table_place(&collapser.functions, id))));

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
-#include "export/format.h"
+#include "export/writers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -105,7 +105,7 @@ bool write_csv(FILE *file, const struct document *document, struct error *error)
 	AUTO(function_table_deinit) struct function_table functions;
 	function_table_init(&functions, profile, BY_LINE | (heap ? BY_ALLOCATOR : BY_PROCESS));
 	AUTO_ARRAY row_list rows = function_table_rows(&functions);
-	place_id last = table_count(&functions.places);
+	place_id last = place_table_count(&functions.places);
 	AUTO_FREE struct part *parts = xcalloc((size_t)last + 1, sizeof *parts);
 	for (place_id id = 1; id <= last; id++)
 		parts[id] = frame_part(function_table_place(&functions, id));

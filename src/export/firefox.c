@@ -8,9 +8,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/random.h"
-#include "export/format.h"
 #include "export/json.h"
 #include "export/names.h"
+#include "export/writers.h"
 
 #include <inttypes.h>
 #include <string.h>

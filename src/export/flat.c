@@ -7,9 +7,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "export/format.h"
 #include "export/json.h"
 #include "export/names.h"
+#include "export/writers.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #include "analysis/function_table.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
-#include "export/format.h"
 #include "export/json.h"
 #include "export/names.h"
+#include "export/writers.h"
 
 #include <inttypes.h>
 
@@ -19,7 +19,7 @@ static json_t *function_of(const struct place *place)
 static void put_functions(FILE *file, const struct function_table *functions, const row_list *rows)
 {
 	fputs("\"functions\":[", file);
-	for (place_id id = 1; id <= table_count(&functions->places); id++) {
+	for (place_id id = 1; id <= place_table_count(&functions->places); id++) {
 		put_comma(file, id - 1);
 		put_json(file, function_of(function_table_place(functions, id)));
 	}
@@ -38,7 +38,7 @@ static void put_functions(FILE *file, const struct function_table *functions, co
 static void put_events(FILE *file, const struct function_table *functions, const row_list *rows)
 {
 	fputs("\"events\":[", file);
-	uint32_t thread_index = table_count(&functions->places) - 1;
+	uint32_t thread_index = place_table_count(&functions->places) - 1;
 	thread_id thread = 0;
 	array_for_each (row, rows) {
 		put_comma(file, (size_t)(row - rows->items));

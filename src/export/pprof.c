@@ -6,9 +6,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "export/format.h"
 #include "export/names.h"
 #include "export/protobuf.h"
+#include "export/writers.h"
 
 #include <string.h>
 

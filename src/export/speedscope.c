@@ -1,9 +1,9 @@
 /* speedscope's "sampled" profiles: one in all, or one a thread. */
 #include "analysis/function_table.h"
 #include "base/cleanup.h"
-#include "export/format.h"
 #include "export/json.h"
 #include "export/names.h"
+#include "export/writers.h"
 
 static int by_thread_and_time(const void *left, const void *right)
 {
@@ -108,7 +108,7 @@ bool write_speedscope(FILE *file, const struct document *document, struct error 
 				  "https://www.speedscope.app/file-format-schema.json", "name",
 				  title, "exporter", PACKAGE_NAME "@" PACKAGE_VERSION));
 	fputs(",\"shared\":{\"frames\":[", file);
-	for (place_id id = 1; id <= table_count(&functions.places); id++) {
+	for (place_id id = 1; id <= place_table_count(&functions.places); id++) {
 		put_comma(file, id - 1);
 		put_json(file, frame_of(function_table_place(&functions, id)));
 	}

@@ -37,7 +37,7 @@ static char *key_of(const struct panel *panel, const struct top_row *row)
 		const struct run_thread *thread = run_thread(run, row->thread);
 		return xasprintf("%d %d", thread->pid, thread->tid);
 	}
-	struct place place = place_of_frame(&run->catalog, row->frame, panel->query.lines);
+	struct place place = place_of_frame(&run->catalog, row->rank.frame, panel->query.lines);
 	return xasprintf("%s %s %d", place.function, place.path, place.line);
 }
 

@@ -1,26 +1,10 @@
 /* A slice's functions, threads or callers, costliest first. They borrow the slice's names. */
 #pragma once
 
-#include "export/names.h"
+#include "analysis/ranking.h"
 #include "top/slice.h"
 
-/* Each measure has two columns: a function's own cost, and that with all it calls. */
-enum { COLUMNS_PER_MEASURE = 2, COLUMN_COUNT = MEASURE_COUNT * COLUMNS_PER_MEASURE };
-
-static inline int self_column(enum measure measure)
-{
-	return (int)measure * COLUMNS_PER_MEASURE;
-}
-
-static inline int total_column(enum measure measure)
-{
-	return self_column(measure) + 1;
-}
-
-static inline enum measure column_measure(int column)
-{
-	return (enum measure)(column / COLUMNS_PER_MEASURE);
-}
+_Static_assert((int)MEASURE_COUNT <= (int)RANK_MEASURES, "a rank holds every measure");
 
 struct top_query {
 	int32_t pid; /* with tid, the only thread to count; 0 for all */
@@ -31,11 +15,9 @@ struct top_query {
 };
 
 struct top_row {
-	uint64_t amounts[COLUMN_COUNT];
-	/* A function's costliest line, or where a thread mostly is. 0 for the caller of a root. */
-	frame_id frame;
-	uint32_t height;  /* how far it ever is from the leaf */
-	thread_id thread; /* of a thread's standing */
+	/* For a thread, its frame is where the thread mostly is. That of a root's caller is 0. */
+	struct rank rank;
+	thread_id thread; /* 0 unless the row is a thread's */
 	/* Of a caller: it and its own callers, as far out as all of its stacks agree. */
 	struct stack chain;
 };

@@ -1,9 +1,9 @@
 #include "top/tables.h"
 
-#include "analysis/function_table.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "export/names.h"
 #include "export/text/fit.h"
 
 enum {
@@ -66,7 +66,8 @@ static void put_amounts(struct text_grid *grid, const struct panel *panel,
 	for (int i = columns.first; i <= columns.last; i += columns.step)
 		text_grid_put(
 			grid, " %*s", columns.width - 1,
-			as_measure(panel->summary.slice, column_measure(i), row->amounts[i]).text);
+			as_measure(panel->summary.slice, column_measure(i), row->rank.amounts[i])
+				.text);
 	text_grid_put(grid, "%*s", GAP, "");
 }
 
@@ -145,7 +146,7 @@ void put_row(struct text_grid *grid, const struct panel *panel, const struct top
 	     enum style style)
 {
 	const struct run *run = &panel->summary.slice->run;
-	struct place place = place_of_frame(&run->catalog, row->frame, true);
+	struct place place = place_of_frame(&run->catalog, row->rank.frame, true);
 	text_grid_add_line(grid, style);
 	put_amounts(grid, panel, row);
 	if (row->thread) {
@@ -178,7 +179,7 @@ static void put_chain(struct text_grid *grid, const struct catalog *catalog, str
 void put_caller_pane(struct text_grid *grid, const struct panel *panel, size_t lines)
 {
 	const struct slice *slice = panel->summary.slice;
-	frame_id frame = panel_selection(panel)->frame;
+	frame_id frame = panel_selection(panel)->rank.frame;
 	AUTO_ARRAY top_row_list callers = caller_rows(slice, &panel->query, frame);
 	size_t shown = MIN(callers.count, lines - 1);
 	text_grid_add_line(grid, STYLE_HEADING);

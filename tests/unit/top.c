@@ -89,14 +89,14 @@ static void pass(struct fixture *fixture, int64_t usec)
 static const char *name_of(const struct fixture *fixture, const struct top_row *row)
 {
 	const struct catalog *catalog = &fixture->panel.summary.slice->run.catalog;
-	return place_of_frame(catalog, row->frame, false).function;
+	return place_of_frame(catalog, row->rank.frame, false).function;
 }
 
 static uint64_t amount_of(const struct fixture *fixture, const char *function, int column)
 {
 	array_for_each (row, &fixture->panel.rows)
 		if (strcmp(name_of(fixture, row), function) == 0)
-			return row->amounts[column];
+			return row->rank.amounts[column];
 	return 0;
 }
 
@@ -157,12 +157,12 @@ START_TEST(callers_add_up_despite_recursion)
 	ck_assert_uint_eq(amount_of(&fixture, "walk", total_column(MEASURE_RUNNING)), 9000);
 
 	struct panel *panel = &fixture.panel;
-	AUTO_ARRAY top_row_list callers =
-		caller_rows(panel->summary.slice, &panel->query, panel_selection(panel)->frame);
+	AUTO_ARRAY top_row_list callers = caller_rows(panel->summary.slice, &panel->query,
+						      panel_selection(panel)->rank.frame);
 	ck_assert_uint_eq(callers.count, 2);
 	ck_assert_str_eq(name_of(&fixture, &callers.items[0]), "parse");
-	ck_assert_uint_eq(callers.items[0].amounts[self_column(MEASURE_RUNNING)], 6000);
-	ck_assert_uint_eq(callers.items[0].amounts[total_column(MEASURE_RUNNING)], 8000);
+	ck_assert_uint_eq(callers.items[0].rank.amounts[self_column(MEASURE_RUNNING)], 6000);
+	ck_assert_uint_eq(callers.items[0].rank.amounts[total_column(MEASURE_RUNNING)], 8000);
 	ck_assert_uint_eq(callers.items[0].chain.depth, 2);
 }
 END_TEST

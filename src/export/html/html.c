@@ -4,8 +4,8 @@
  */
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/format.h"
 #include "export/html/pack.h"
+#include "export/writers.h"
 
 #include <string.h>
 #include <zlib.h>

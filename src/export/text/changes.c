@@ -1,7 +1,7 @@
 /* What grew and what shrank since a baseline. */
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 #include <string.h>
 
@@ -27,20 +27,20 @@ static char *identity_of(const struct place *place)
 static void add_side(struct table *changes, const struct profile *profile,
 		     const struct scope *scope, int side)
 {
-	AUTO(function_table_deinit) struct function_table functions;
-	function_table_init(&functions, profile, 0);
-	AUTO_ARRAY rank_list ranks = rank_functions(&functions, scope);
+	AUTO(place_table_deinit) struct place_table places;
+	place_table_init(&places, &profile->catalog, profile->view.lines);
+	AUTO_ARRAY rank_list ranks = rank_functions(profile, scope, &places);
 	array_for_each (rank, &ranks) {
-		const struct place *place = function_table_place(&functions, rank->place);
+		const struct place *place = place_table_get(&places, rank->place);
 		AUTO_FREE char *identity = identity_of(place);
 		struct change *change = table_at(changes, identity, strlen(identity));
 		if (!change->total[side]) {
 			change->function = place->function;
 			change->profile = profile;
-			change->frame = rank->hottest;
+			change->frame = rank->frame;
 		}
-		change->self[side] += rank->self;
-		change->total[side] += rank->total;
+		change->self[side] += rank_self(rank);
+		change->total[side] += rank_total(rank);
 	}
 }
 

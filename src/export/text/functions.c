@@ -1,7 +1,7 @@
 /* The hottest functions, and the callers and callees of one. */
 #include "base/cleanup.h"
 #include "export/text/fit.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 #include <limits.h>
 #include <string.h>
@@ -11,23 +11,25 @@ enum { FUNCTION_ROWS = 20, WAITING_ROWS = 10, MATCHES = 5, NOISE_DIVISOR = 200 }
 static int by_total(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
-	return COMPARE(b->total, a->total) ?: COMPARE(a->place, b->place);
+	return COMPARE(rank_total(b), rank_total(a)) ?: COMPARE(a->place, b->place);
 }
 
-static int by_interest(const void *left, const void *right)
+static int by_waited_and_total(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
-	return COMPARE(b->waited, a->waited) ?: by_total(a, b);
+	int waited = self_column(RANK_WAITED);
+	return COMPARE(b->amounts[waited], a->amounts[waited]) ?: by_total(a, b);
 }
 
 /* Where rows are scarce, a caller that matters is worth more than a leaf that hardly does. */
 static void prefer_callers_to_noise(rank_list *ranks, uint64_t total)
 {
 	size_t hot = 0;
-	while (hot < ranks->count && ranks->items[hot].self > total / NOISE_DIVISOR)
+	while (hot < ranks->count && rank_self(&ranks->items[hot]) > total / NOISE_DIVISOR)
 		hot++;
 	if (hot < ranks->count)
-		qsort(ranks->items + hot, ranks->count - hot, sizeof *ranks->items, by_interest);
+		qsort(ranks->items + hot, ranks->count - hot, sizeof *ranks->items,
+		      by_waited_and_total);
 }
 
 void put_functions(struct report *report, const struct section *section)
@@ -44,7 +46,8 @@ void put_functions(struct report *report, const struct section *section)
 	text_table_column(&table, "Function", COLUMN_FUNCTION);
 	text_table_column(&table, "Location", COLUMN_LOCATION);
 
-	AUTO_ARRAY rank_list ranks = rank_functions(&report->functions, &section->scope);
+	AUTO_ARRAY rank_list ranks =
+		rank_functions(profile, &section->scope, &report->functions.places);
 	bool lesser = section->scope.state == STATE_WAITING || section->scope.thread;
 	size_t shown =
 		MIN(ranks.count, report_limit(report, lesser ? WAITING_ROWS : FUNCTION_ROWS));
@@ -52,17 +55,23 @@ void put_functions(struct report *report, const struct section *section)
 		prefer_callers_to_noise(&ranks, section->total);
 	for (size_t i = 0; i < shown; i++) {
 		const struct rank *rank = &ranks.items[i];
-		text_table_cell(&table, as_share(rank->self, section->total).text);
+		text_table_cell(&table, as_share(rank_self(rank), section->total).text);
 		/* Without stacks, the lines of a recursive function may count a sample twice. */
+		text_table_cell(
+			&table,
+			as_share(MIN(rank_total(rank), section->total), section->total).text);
 		text_table_cell(&table,
-				as_share(MIN(rank->total, section->total), section->total).text);
-		text_table_cell(&table, rank->self ? as_amount(profile, rank->self).text : "-");
+				rank_self(rank) ? as_amount(profile, rank_self(rank)).text : "-");
 		if (heap)
-			text_table_cell(&table,
-					rank->self ? as_count(rank->allocations).text : "-");
+			text_table_cell(
+				&table,
+				rank_self(rank)
+					? as_count(rank->amounts[self_column(RANK_ALLOCATIONS)])
+						  .text
+					: "-");
 		text_table_cell(&table,
 				function_table_place(&report->functions, rank->place)->function);
-		add_location_cell(&table, profile, rank->hottest);
+		add_location_cell(&table, profile, rank->frame);
 	}
 	put_section_title(report, section);
 	put_text_table(&report->out, &table);
@@ -96,33 +105,12 @@ bool callers_match(const struct report *report)
 	return best_match(report) != MATCH_NONE;
 }
 
-/* Where a neighbour is in a stack, which is leaf first. */
-enum side { CALLEES = -1, CALLERS = 1 };
-
-static rank_list rank_neighbours(struct report *report, const struct scope *scope,
-				 struct function_table *whole, place_id function, enum side side)
-{
-	const struct profile *profile = report->profile;
-	AUTO(ranking_deinit) struct ranking ranking = {.functions = &report->functions};
-	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
-		const struct profile_entry *entry = profile_entry(profile, row);
-		uint64_t amount = scope_amount(scope, profile, entry);
-		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
-		ranking_begin_stack(&ranking);
-		for (int64_t i = side == CALLEES; amount && i < stack.depth - (side == CALLERS);
-		     i++)
-			if (function_table_place_of(whole, stack.frames[i]) == function)
-				ranking_add(&ranking, stack.frames[i + side], (struct cost){0},
-					    amount);
-	}
-	return ranking_list(&ranking);
-}
-
 static void put_neighbours(struct report *report, const struct scope *scope,
-			   struct function_table *whole, const struct rank *function,
-			   enum side side)
+			   struct place_table *whole, const struct rank *function,
+			   enum neighbour side)
 {
-	AUTO_ARRAY rank_list ranks = rank_neighbours(report, scope, whole, function->place, side);
+	AUTO_ARRAY rank_list ranks = rank_neighbours(
+		report->profile, scope, &report->functions.places, whole, function->place, side);
 	AUTO(text_table_deinit) struct text_table table = {0};
 	text_table_column(&table, "Share", COLUMN_NUMBER);
 	text_table_column(&table, profile_counts_bytes(report->profile) ? "Size" : "Time",
@@ -132,11 +120,11 @@ static void put_neighbours(struct report *report, const struct scope *scope,
 	size_t shown = MIN(ranks.count, report_limit(report, FUNCTION_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct rank *rank = &ranks.items[i];
-		text_table_cell(&table, as_share(rank->total, function->total).text);
-		text_table_cell(&table, as_amount(report->profile, rank->total).text);
+		text_table_cell(&table, as_share(rank_total(rank), rank_total(function)).text);
+		text_table_cell(&table, as_amount(report->profile, rank_total(rank)).text);
 		text_table_cell(&table,
 				function_table_place(&report->functions, rank->place)->function);
-		add_location_cell(&table, report->profile, rank->hottest);
+		add_location_cell(&table, report->profile, rank->frame);
 	}
 	if (shown) {
 		fputs(side == CALLEES ? "\n" : "", report->out.file);
@@ -148,16 +136,15 @@ static void put_neighbours(struct report *report, const struct scope *scope,
 void put_callers(struct report *report, const struct section *section)
 {
 	/* --lines tells the callers' lines apart, but the function stays whole. */
-	AUTO(function_table_deinit) struct function_table whole;
-	function_table_init(&whole, report->profile, 0);
-	whole.grouping &= ~(unsigned)BY_LINE;
-	AUTO_ARRAY rank_list ranks = rank_functions(&whole, &section->scope);
+	AUTO(place_table_deinit) struct place_table whole;
+	place_table_init(&whole, &report->profile->catalog, false);
+	AUTO_ARRAY rank_list ranks = rank_functions(report->profile, &section->scope, &whole);
 	array_sort(&ranks, by_total);
 
 	enum match wanted = best_match(report);
 	size_t count = 0, limit = MAX(report_limit(report, 0), MATCHES);
 	array_for_each (rank, &ranks) {
-		const char *name = function_table_place(&whole, rank->place)->function;
+		const char *name = place_table_get(&whole, rank->place)->function;
 		if (match_of(name, report->document->report.callers) != wanted || count++ >= limit)
 			continue;
 		if (count == 1)
@@ -165,9 +152,10 @@ void put_callers(struct report *report, const struct section *section)
 		fputc('\n', report->out.file);
 		AUTO_FREE char *fitted = fit_function(name, report->out.width ?: INT_MAX);
 		put_paragraph(&report->out, "%s: %s in total (%s), %s in itself", fitted,
-			      as_amount(report->profile, rank->total).text,
-			      as_share(rank->total, section->total).text,
-			      rank->self ? as_amount(report->profile, rank->self).text : "none");
+			      as_amount(report->profile, rank_total(rank)).text,
+			      as_share(rank_total(rank), section->total).text,
+			      rank_self(rank) ? as_amount(report->profile, rank_self(rank)).text
+					      : "none");
 		put_neighbours(report, &section->scope, &whole, rank, CALLERS);
 		put_neighbours(report, &section->scope, &whole, rank, CALLEES);
 	}

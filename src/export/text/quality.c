@@ -1,6 +1,6 @@
 /* The closing lines: how much was sampled, what it cost the target, and what was lost. */
 #include "base/clock.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 /* Shown when not zero, each before its count. */
 static const char *const losses[STAT_COUNT] = {

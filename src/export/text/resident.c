@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 #include <langinfo.h>
 #include <string.h>

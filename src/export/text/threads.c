@@ -1,44 +1,9 @@
 /* A line for each thread and, where there are several, for each process. */
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 enum { THREAD_ROWS = 20, PROCESS_ROWS = 10 };
-
-static int by_cost(const void *left, const void *right)
-{
-	const struct thread_cost *a = left, *b = right;
-	return COMPARE(b->amounts[STATE_RUNNING], a->amounts[STATE_RUNNING])
-		?: COMPARE(b->amounts[STATE_WAITING], a->amounts[STATE_WAITING])
-		?: COMPARE(a->thread, b->thread);
-}
-
-/* Entries of one process go to the first of its threads. */
-static thread_cost_list rank(const struct profile *profile, bool by_process)
-{
-	AUTO(interner_deinit) struct interner keys = {0};
-	thread_cost_list costs = {0};
-	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
-		const struct profile_entry *entry = profile_entry(profile, row);
-		const struct profile_thread *thread =
-			profile_thread(profile, entry->activity.thread);
-		uint64_t amount = entry->costs[profile->view.metric].amount;
-		if (!amount)
-			continue;
-		int64_t key[] = {thread->origin, thread->pid, by_process ? 0 : thread->tid};
-		size_t index = interner_add(&keys, key, sizeof key) - 1;
-		if (index >= costs.count)
-			array_push(&costs, (struct thread_cost){.thread = entry->activity.thread});
-		costs.items[index].amounts[entry->activity.state] += amount;
-	}
-	array_sort(&costs, by_cost);
-	return costs;
-}
-
-thread_cost_list rank_threads(const struct profile *profile)
-{
-	return rank(profile, false);
-}
 
 static bool shows_waiting(const struct profile *profile)
 {
@@ -136,8 +101,8 @@ static void put_processes(struct report *report, const thread_cost_list *process
 void put_threads(struct report *report)
 {
 	const struct profile *profile = report->profile;
-	AUTO_ARRAY thread_cost_list threads = rank(profile, false);
-	AUTO_ARRAY thread_cost_list processes = rank(profile, true);
+	AUTO_ARRAY thread_cost_list threads = rank_threads(profile);
+	AUTO_ARRAY thread_cost_list processes = rank_processes(profile);
 	if (!threads.count)
 		return;
 	AUTO(text_table_deinit) struct text_table table = {0};

@@ -1,6 +1,6 @@
 /* The call tree, from the roots down, with small branches folded. */
 #include "base/cleanup.h"
-#include "export/text/report.h"
+#include "export/text/parts.h"
 
 enum {
 	INDENT = 2,

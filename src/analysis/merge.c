@@ -1,6 +1,6 @@
-#include "analysis/profile.h"
+#include "analysis/merge.h"
 
-#include "analysis/timeline.h"
+#include "analysis/merge_timeline.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
