@@ -5,7 +5,8 @@
 #include "model/sink.h"
 
 /*
- * Owns `inner`, and is `inner` if the view filters nothing. A thread goes by the name that it has
- * at the time. Memory levels and heap events pass untouched.
+ * Takes over `inner`, and returns it as it is if the view filters nothing. --thread is matched
+ * against a thread's name at the time of each window. Memory levels and heap events pass
+ * unfiltered.
  */
 struct sink *sink_filtered(struct sink *inner, const struct view *view);

@@ -16,7 +16,7 @@ struct call_chain {
 	uint32_t depth;
 };
 
-/* What to tell apart, besides the threads and lines that the view asks for. */
+/* What rows are grouped by, besides the threads and lines that the view asks for. */
 enum grouping {
 	BY_LINE = 1,
 	BY_THREAD = 2,
@@ -24,7 +24,7 @@ enum grouping {
 	BY_ALLOCATOR = 8,
 };
 
-/* What is not told apart is 0. The cost is never 0. */
+/* A member that the rows are not grouped by is 0. The cost is never 0. */
 struct row {
 	thread_id thread;
 	int32_t pid;

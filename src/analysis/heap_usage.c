@@ -12,7 +12,7 @@ struct heap_amount {
 
 /*
  * Copying every site at each new peak would take quadratic time while the heap grows. Instead a
- * site saves its holding just before the first change that follows a peak.
+ * site saves its live amount just before its first change after a peak.
  */
 struct site_usage {
 	struct heap_amount allocated;
@@ -42,17 +42,17 @@ void heap_usage_deinit(struct heap_usage *usage)
 }
 
 static struct heap_amount held_at_peak(const struct heap_usage *usage,
-				       const struct site_usage *site_usage)
+				       const struct site_usage *sums)
 {
-	return site_usage->saved_for_peak == usage->peaks ? site_usage->saved : site_usage->live;
+	return sums->saved_for_peak == usage->peaks ? sums->saved : sums->live;
 }
 
 static struct site_usage *site_to_change(struct heap_usage *usage, uint32_t row)
 {
-	struct site_usage *site_usage = table_value(&usage->sites, row);
-	site_usage->saved = held_at_peak(usage, site_usage);
-	site_usage->saved_for_peak = usage->peaks;
-	return site_usage;
+	struct site_usage *sums = table_value(&usage->sites, row);
+	sums->saved = held_at_peak(usage, sums);
+	sums->saved_for_peak = usage->peaks;
+	return sums;
 }
 
 /* The heap's total at an instant is that after all the events of the instant. */
@@ -97,11 +97,11 @@ static void allocate(struct heap_usage *usage, const struct heap_event *event)
 	};
 	map_put(&usage->live, event->id, block);
 
-	struct site_usage *site_usage = site_to_change(usage, block->row);
-	add_amount(&site_usage->live, block->amount);
+	struct site_usage *sums = site_to_change(usage, block->row);
+	add_amount(&sums->live, block->amount);
 	usage->live_bytes += event->bytes;
 	if (!event->carried && view_has_time(usage->view, event->ts_usec))
-		add_amount(&site_usage->allocated, block->amount);
+		add_amount(&sums->allocated, block->amount);
 }
 
 static void release(struct heap_usage *usage, const struct heap_event *event)
@@ -109,12 +109,12 @@ static void release(struct heap_usage *usage, const struct heap_event *event)
 	AUTO_FREE struct live_block *block = map_remove(&usage->live, event->id);
 	if (!block)
 		return;
-	struct site_usage *site_usage = site_to_change(usage, block->row);
-	site_usage->live.bytes -= block->amount.bytes;
-	site_usage->live.objects -= block->amount.objects;
+	struct site_usage *sums = site_to_change(usage, block->row);
+	sums->live.bytes -= block->amount.bytes;
+	sums->live.objects -= block->amount.objects;
 	usage->live_bytes -= block->amount.bytes;
 	if (event->at_exit)
-		add_amount(&site_usage->unfreed_at_exit, block->amount);
+		add_amount(&sums->unfreed_at_exit, block->amount);
 	if (usage->timeline) {
 		struct heap_block *kept = &usage->timeline->heap.items[block->timeline_index];
 		kept->end_usec = event->ts_usec;
@@ -129,7 +129,7 @@ void heap_usage_add(struct heap_usage *usage, const struct heap_event *event)
 	if (event->ts_usec > MAX(usage->now_usec, usage->view->from_usec))
 		consider_peak(usage);
 	usage->now_usec = MAX(usage->now_usec, event->ts_usec);
-	/* An id that is used again ends the block that had it. */
+	/* An allocation that reuses an id frees the block that had it. */
 	release(usage, event);
 	if (!event->is_free)
 		allocate(usage, event);
@@ -142,12 +142,12 @@ void heap_usage_close(struct heap_usage *usage)
 
 struct cost heap_usage_cost(const struct heap_usage *usage, uint32_t row, enum heap_usage_kind kind)
 {
-	const struct site_usage *site_usage = table_value(&usage->sites, row);
+	const struct site_usage *sums = table_value(&usage->sites, row);
 	const struct heap_amount amounts[] = {
-		[HEAP_ALLOCATED] = site_usage->allocated,
-		[HEAP_LIVE] = site_usage->live,
-		[HEAP_AT_PEAK] = held_at_peak(usage, site_usage),
-		[HEAP_UNFREED_AT_EXIT] = site_usage->unfreed_at_exit,
+		[HEAP_ALLOCATED] = sums->allocated,
+		[HEAP_LIVE] = sums->live,
+		[HEAP_AT_PEAK] = held_at_peak(usage, sums),
+		[HEAP_UNFREED_AT_EXIT] = sums->unfreed_at_exit,
 	};
 	struct heap_amount amount = amounts[kind];
 	if (!amount.bytes)

@@ -33,7 +33,7 @@ struct heap_usage {
 	int64_t peak_usec;
 };
 
-/* The view is on the run's clock. Both pointers must outlive the holdings. */
+/* The view is on the run's clock. Both pointers must outlive `usage`. */
 void heap_usage_init(struct heap_usage *usage, const struct view *view, struct timeline *timeline);
 void heap_usage_deinit(struct heap_usage *usage);
 

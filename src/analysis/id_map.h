@@ -15,7 +15,7 @@ struct id_map {
 	thread_id *threads;
 };
 
-/* `origins` belongs with the profile, and recognises those that it already has. */
+/* `origins` is kept with the profile, and finds origins that the profile already has. */
 void id_map_init(struct id_map *ids, struct profile *profile, struct interner *origins,
 		 const struct run *run, int64_t offset_usec);
 void id_map_deinit(struct id_map *ids);

@@ -1,7 +1,7 @@
 /*
- * A jump starts from the largest step that is still free, and spreads to steps of its own order
- * of size that follow closely. So a steady trickle neither hides a jump nor joins two. It also
- * stops where another cause takes over for a while: that is the program's next phase.
+ * A jump starts from the largest step that is in no jump yet, and extends to nearby steps of a
+ * similar size. Slow steady growth therefore neither hides a jump nor joins two. A jump also ends
+ * where several steps in a row have another cause, which marks the program's next phase.
  */
 #include "analysis/jumps.h"
 

@@ -19,7 +19,10 @@ struct charge {
 
 typedef ARRAY(struct charge) charge_list;
 
-/* What the heap holds does not add up over a recording's runs: one run supersedes another. */
+/*
+ * The heap of one recording. Live and peak amounts are not summed over its runs: the last run gives
+ * the former, and the highest run the latter.
+ */
 struct recorded_heap {
 	charge_list live;
 	charge_list unfreed_at_exit; /* by processes that ended: live only at the very end */
@@ -251,7 +254,7 @@ static void merge_extent(struct profile *profile, const struct run *run,
 {
 	int64_t offset = totals->placement.offset_usec, duration = run->ending.duration_usec;
 	int64_t start = totals->view.from_usec, end = totals->view.to_usec;
-	/* Memory has its own times, so only samples are ever rounded. */
+	/* Memory events always have exact times, so only a range of samples is rounded. */
 	if (!profile_counts_bytes(profile)) {
 		start = totals->start_usec;
 		end = totals->end_usec;

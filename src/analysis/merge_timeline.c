@@ -7,7 +7,10 @@ void timeline_add_level(struct timeline *timeline, struct table *last_levels,
 		return;
 	int64_t key[] = {(int64_t)totals->placement.recording, level->pid};
 	struct memory_level *last = table_at(last_levels, key, sizeof key);
-	/* A fall wraps around, and unwraps when the changes are summed. */
+	/*
+	 * A decrease wraps around as an unsigned number, which cancels out when the changes are
+	 * summed.
+	 */
 	array_push(&timeline->levels, (struct resident_level){
 					      MAX(level->ts_usec, totals->view.from_usec) +
 						      totals->placement.offset_usec,

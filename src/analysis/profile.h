@@ -1,10 +1,10 @@
 /*
- * Any number of runs merged into one catalog, under a view. It is what the formats are written
- * from. Its size follows the distinct stacks, unless a timeline is asked for.
+ * Any number of runs merged into one catalog, under a view. The formats are written from it. Its
+ * size follows the distinct stacks, unless a timeline is asked for.
  *
- * A recording is a run and those that continue it after a rotation. Every time here is in
- * microseconds since the start of its recording, so separate recordings lie over one another.
- * Every id belongs to the profile, and nothing that the view leaves out is here.
+ * A recording is a run and those that continue it after a rotation. Times are microseconds since
+ * the start of their own recording, so separate recordings overlap. Every id belongs to the
+ * profile, and nothing that the view leaves out is here.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ static inline void cost_add(struct cost *sum, struct cost cost)
 	sum->count += cost.count;
 }
 
-/* Threads are always apart here; formats merge them unless the view splits them. */
+/* Entries are always split by thread; formats merge threads unless the view splits them. */
 struct profile_entry {
 	struct activity activity; /* memory is charged as running */
 	string_id allocator;	  /* 0 but for the heap */

@@ -1,6 +1,7 @@
 /*
- * Tells which runs continue one another. Rotation cuts a recording into runs whose clocks each
- * start at zero; a run of the same process that starts where another ended carries on its clock.
+ * Finds which runs continue one another. Rotation cuts a recording into runs whose clocks each
+ * start at zero. A run continues an earlier run of the same process if it starts where that one
+ * ended.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct last_run {
 	int64_t end_unix_usec;
 };
 
-/* All zeros has seen no run. */
+/* All zeros is the state before any run. */
 struct recordings {
 	struct interner processes;
 	ARRAY(struct last_run) last_runs; /* by the id in `processes` */

@@ -13,7 +13,7 @@ struct run_totals {
 	unsigned keep;
 	int64_t interval_usec;
 
-	/* By stack id: counts not yet in `samples`. Most entries end here, and are never hashed. */
+	/* By stack id: counts not yet in `samples`. This saves hashing most entries. */
 	ARRAY(struct window_entry) pending;
 	struct table samples; /* struct activity to a uint64_t count */
 	struct table growth;  /* struct activity to uint64_t bytes */

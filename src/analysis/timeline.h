@@ -29,7 +29,7 @@ static inline uint64_t resident_bytes(const struct resident_level *level)
 	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
 }
 
-/* A sampled allocation from its birth to its end. */
+/* A sampled allocation and its lifetime. */
 struct heap_block {
 	int64_t start_usec;
 	int64_t end_usec; /* END_OF_TIME if it was never freed */
@@ -58,7 +58,7 @@ struct timeline {
 /* Which parts of the timeline to keep. */
 enum keep {
 	KEEP_TIMED_SPANS = 1,  /* spans, so long as they are exact */
-	KEEP_WINDOW_SPANS = 2, /* with the former: spans even if they are not */
+	KEEP_WINDOW_SPANS = 2, /* with KEEP_TIMED_SPANS: inexact spans too */
 	KEEP_RESIDENT = 4,
 	KEEP_HEAP = 8,
 	KEEP_EVERYTHING = 15,

@@ -8,7 +8,7 @@
 /* The kernel keeps this much of a thread's name. */
 enum { THREAD_NAME_BYTES = 15 };
 
-/* Windows end a little after round times. An overlap under 1/SLIVER is only that. */
+/* Windows end slightly after round times, so an overlap under 1/MIN_OVERLAP_DIVISOR is ignored. */
 enum { MIN_OVERLAP_DIVISOR = 20 };
 
 const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", NULL};

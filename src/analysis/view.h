@@ -1,6 +1,6 @@
 /*
- * The question that is asked of a recording: which threads, which time, and what to count.
- * Its times run from the start of the recording, through any rotations.
+ * A view selects the threads, states and time of a recording, and the metric to count. Its times
+ * run from the start of the recording, through any rotations.
  */
 #pragma once
 
@@ -61,19 +61,19 @@ bool view_has_thread(const struct view *view, const struct run_thread *thread);
 bool view_filters(const struct view *view);
 /* Never METRIC_DEFAULT. */
 enum metric view_metric(const struct view *view, enum mode mode);
-/* Fails if a run in this mode cannot answer it. */
+/* Fails if a run in this mode has no data for the view. */
 bool view_suits_mode(const struct view *view, enum mode mode, struct error *error);
 
 /* The same view on the clock of a run that began this long after its recording. */
 struct view view_shifted(const struct view *view, int64_t offset_usec);
 
 /*
- * In a timed window a range goes by samples. This cuts a run of them down to those taken in the
- * range, and is false if the view has none.
+ * For a window with sample times: clips a timed sample to the range. Returns false if the view
+ * keeps none of it.
  */
 bool view_clip_sample(const struct view *view, int64_t interval_usec, struct timed_sample *sample);
 /*
- * Otherwise a window counts whole if it overlaps the range, unless by less than a twentieth of
- * both. Sets `rounded` if an end of the range falls inside it.
+ * For a window without sample times: it counts whole if it overlaps the range by at least a
+ * twentieth of the shorter of the two. Sets `rounded` if an end of the range falls inside it.
  */
 bool view_has_window(const struct view *view, const struct window *window, bool *rounded);

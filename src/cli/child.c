@@ -70,7 +70,7 @@ void child_relay(struct child *child, int signal)
 	bool group_had_it = group_signal_probe_saw(&child->probe, signal);
 	if (group_had_it)
 		signals_discard(signal);
-	/* Without a witness, assume that a foreground job has had its terminal's signals. */
+	/* Without a probe, assume that a foreground job has had its terminal's signals. */
 	if (!child->probe.pid && (signal == SIGINT || signal == SIGQUIT))
 		group_had_it = in_foreground();
 	if (!group_had_it || getpgid(child->pid) != getpgrp())

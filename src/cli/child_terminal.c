@@ -21,7 +21,7 @@ enum {
 	CHUNK_SIZE = 16 * 1024,
 	/* A command that prints without end must not fill the disk. */
 	MOST_HELD_BYTES = 1 << 30,
-	/* More than a terminal buffers, so whatever is beyond it was written since. */
+	/* More than a terminal buffers: output beyond this was written after the command ended. */
 	MOST_LEFT_BYTES = 1 << 20,
 };
 
@@ -34,7 +34,7 @@ struct child_terminal {
 	pthread_t thread;
 
 	pthread_mutex_t lock;
-	bool holding;
+	bool holds_output;
 	bool mid_line;
 	_Atomic uint64_t held_bytes;
 	uint64_t lost_bytes;
@@ -49,7 +49,7 @@ static void pass_on(struct child_terminal *pty, const char *bytes, size_t size)
 	}
 }
 
-/* After one loss the rest is dropped too, so that what is given back has no hole. */
+/* After one loss the rest is dropped too, so that the held output has no gap. */
 static void hold(struct child_terminal *pty, const char *bytes, size_t size)
 {
 	ssize_t written = 0;
@@ -67,7 +67,7 @@ static ssize_t take_chunk(struct child_terminal *pty)
 	ssize_t size = read(pty->master, chunk, sizeof chunk);
 	if (size > 0) {
 		pthread_mutex_lock(&pty->lock);
-		(pty->holding ? hold : pass_on)(pty, chunk, (size_t)size);
+		(pty->holds_output ? hold : pass_on)(pty, chunk, (size_t)size);
 		pthread_mutex_unlock(&pty->lock);
 	}
 	return size;
@@ -77,14 +77,14 @@ static void *drain(void *argument)
 {
 	struct child_terminal *pty = argument;
 	struct pollfd watched[] = {{pty->stop_fd, POLLIN, 0}, {pty->master, POLLIN, 0}};
-	pthread_setname_np(pthread_self(), "capture");
+	pthread_setname_np(pthread_self(), "child-output");
 	while (poll(watched, COUNT_OF(watched), -1) < 0 || !watched[0].revents)
 		if (take_chunk(pty) < 0 && errno != EAGAIN)
 			break;
 	return NULL;
 }
 
-/* Signals are the session's to take, and it has not blocked them yet. */
+/* The thread must block all signals: the session reads them, and has not blocked them yet. */
 static bool start_draining(struct child_terminal *pty)
 {
 	sigset_t all, before;
@@ -127,7 +127,7 @@ static void destroy(struct child_terminal *pty)
 	free(pty);
 }
 
-/* Unlike fstat, this sees through /dev/tty. */
+/* Unlike fstat, TIOCGDEV gives the real device behind /dev/tty. */
 static bool same_terminal(int a, int b)
 {
 	unsigned first, second;
@@ -145,7 +145,7 @@ struct child_terminal *child_terminal_open(int terminal, int standard_fds[3], st
 		.store = open_store(),
 		.stop_fd = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.holding = true,
+		.holds_output = true,
 	};
 	if (pty->store < 0 || pty->stop_fd < 0 || !open_pseudoterminal(pty) ||
 	    !start_draining(pty)) {
@@ -165,7 +165,7 @@ struct child_terminal *child_terminal_open(int terminal, int standard_fds[3], st
 void child_terminal_hold(struct child_terminal *pty)
 {
 	pthread_mutex_lock(&pty->lock);
-	pty->holding = true;
+	pty->holds_output = true;
 	pthread_mutex_unlock(&pty->lock);
 }
 
@@ -204,7 +204,7 @@ void child_terminal_release(struct child_terminal *pty)
 	if (ftruncate(pty->store, 0) == 0)
 		pty->held_bytes = 0;
 	pty->lost_bytes = 0;
-	pty->holding = false;
+	pty->holds_output = false;
 	pthread_mutex_unlock(&pty->lock);
 
 	if (skipped)
@@ -215,7 +215,10 @@ void child_terminal_release(struct child_terminal *pty)
 		    as_bytes(lost).text);
 }
 
-/* Once nobody reads the terminal, writes to it fail. cat reads until the last writer is gone. */
+/*
+ * Writes to a pseudoterminal fail once its master is closed, so cat keeps reading it for processes
+ * that outlive the command.
+ */
 static void start_cat_relay(const struct child_terminal *pty)
 {
 	fcntl(pty->master, F_SETFL, 0);

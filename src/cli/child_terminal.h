@@ -11,7 +11,7 @@
 
 struct child_terminal;
 
-/* Fills in those of `standard_fds` that lead to `terminal`. It starts out holding. */
+/* Fills in those of `standard_fds` that lead to `terminal`. Output is held from the start. */
 struct child_terminal *child_terminal_open(int terminal, int standard_fds[3], struct error *error);
 /* Passes on all that is left. Processes that outlive the command can go on writing. */
 void child_terminal_close(struct child_terminal *pty);

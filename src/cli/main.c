@@ -17,8 +17,8 @@ static const struct {
 };
 
 /*
- * Or the next file to be opened would take the number, and messages with it. The stand-in fails as
- * a closed descriptor does, and a launched command does not inherit it.
+ * Otherwise the next file to be opened would take the number, and get sprof's messages. The
+ * replacement fails as a closed descriptor does, and a launched command does not inherit it.
  */
 static void fill_if_closed(int fd, int wrong_direction)
 {
@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 	fill_if_closed(STDIN_FILENO, O_WRONLY);
 	fill_if_closed(STDOUT_FILENO, O_RDONLY);
 	fill_if_closed(STDERR_FILENO, O_RDONLY);
-	/* Only the character set: numbers in every format keep their point. */
+	/* Only LC_CTYPE, so that numbers keep their decimal point in every locale. */
 	setlocale(LC_CTYPE, "");
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)

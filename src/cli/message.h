@@ -1,9 +1,9 @@
-/* What sprof has to say goes to standard error, a line at a time, from any thread. */
+/* Messages for the user. They go to standard error, a line at a time, from any thread. */
 #pragma once
 
 #include "base/macros.h"
 
-/* Prints "sprof: " and the text, with any control characters in it defused. */
+/* Prints "sprof: " and the text, with any control characters in it replaced. */
 void say(const char *format, ...) PRINTF_LIKE(1);
 
 /* The same, and returns EXIT_USAGE. */

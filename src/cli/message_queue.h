@@ -1,4 +1,4 @@
-/* Keeps sprof's own messages while the screen is up. */
+/* Queues sprof's own messages while top has the screen. */
 #pragma once
 
 #include "base/interner.h"
@@ -17,6 +17,6 @@ void message_queue_open(struct message_queue *queue);
 /* Says all that it has kept, dismissed or not, and lets further messages through. */
 void message_queue_close(struct message_queue *queue);
 
-/* The oldest message that was not dismissed, or NULL. It holds until the inbox is closed. */
+/* The oldest message that was not dismissed, or NULL. It is valid until the queue is closed. */
 const char *message_queue_current(struct message_queue *queue);
 void message_queue_dismiss(struct message_queue *queue);

@@ -1,4 +1,4 @@
-/* The sink that takes runs all the way to an output, and says what the user should know of it. */
+/* The sink that writes runs to an output in the chosen format, and prints any caveats. */
 #pragma once
 
 #include "cli/output_options.h"

@@ -26,7 +26,7 @@ enum {
 
 enum { DEFAULT_HEAP_INTERVAL = 512 * 1024 };
 
-/* Far beyond any use, and small enough for nanoseconds not to overflow. */
+/* Ten years: small enough for nanoseconds not to overflow. */
 #define LONGEST_USEC (USEC_PER_SEC * 3600 * 24 * 3650)
 
 static const struct recording_option {

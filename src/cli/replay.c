@@ -199,7 +199,7 @@ static void ignore_once(int number)
 	(void)number;
 }
 
-/* Ctrl-C reaches all of a pipeline. The end of the recorder's stream is worth waiting for. */
+/* Ctrl-C reaches the whole pipeline. Ignoring it once lets the recorder's stream end properly. */
 static void ignore_first_interrupt(const struct request *request)
 {
 	struct stat input;
@@ -234,7 +234,7 @@ int replay_main(const struct replay_command *command, int argc, char **argv)
 	if (!check_request(&request, &error))
 		return usage_error("%s", error.message);
 
-	/* A reader such as head may stop whenever it has had enough. */
+	/* A reader such as head may close the pipe early, which is no error. */
 	signal(SIGPIPE, SIG_IGN);
 	ignore_first_interrupt(&request);
 	json_scratch_install();

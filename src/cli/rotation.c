@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The runs of a recording follow one another, so one delivery at a time is enough. */
+/* The runs of a recording follow one another, so only one output is open at a time. */
 struct rotation {
 	struct sink sink;
 	struct output_options options;
@@ -21,7 +21,10 @@ static struct rotation *as_rotation(struct sink *sink)
 	return CONTAINER_OF(sink, struct rotation, sink);
 }
 
-/* Nobody can make tomorrow's folder today. If this fails, opening the file says why. */
+/*
+ * Folders named by date cannot be made in advance, so sprof makes them. If this fails, opening the
+ * file says why.
+ */
 static void make_dated_folders(const char *pattern, char *path)
 {
 	for (char *slash = path + strcspn(pattern, "%"); (slash = strchr(slash, '/')); slash++) {
@@ -90,7 +93,7 @@ struct sink *rotation_open(const struct output_options *options, struct error *e
 	rotation->sink.ops = &ops;
 	rotation->options = *options;
 
-	/* A trial finds a path that cannot be written before the target is touched. */
+	/* Opening once now reports an unwritable path before the target is touched. */
 	struct sink *trial = open_at(rotation, time(NULL), error);
 	if (!trial)
 		return NULL;

@@ -17,7 +17,7 @@
 
 enum { CHILD_POLL_MSEC = 10, FINISH_POLL_MSEC = 100 };
 
-/* A signal that comes this long after the first means that the user will not wait. */
+/* A signal that comes this long after the first ends sprof at once. */
 #define FORCE_QUIT_AFTER_NSEC NSEC_PER_SEC
 
 static bool say_notice(struct sink *sink, const struct run *run, const struct notice *notice,

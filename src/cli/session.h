@@ -1,4 +1,4 @@
-/* One recording as the user meets it: the target's start, signals, and the exit status. */
+/* One recording from the command line's side: the target's start, signals, and the exit status. */
 #pragma once
 
 #include "cli/child.h"

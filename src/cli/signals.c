@@ -34,8 +34,10 @@ int signals_take_over(bool launches, struct inheritance *inheritance)
 		sigaddset(&taken, SIGUSR2);
 	}
 
-	/* SIGCHLD is the sampler's, and SIGCONT can then be seen waiting. The other two turn into
-	 * errors of write. */
+	/*
+	 * The sampler takes SIGCHLD. SIGCONT is blocked so that it can be seen pending. Blocked,
+	 * SIGPIPE and SIGXFSZ become errors of write.
+	 */
 	sigset_t blocked = taken;
 	sigaddset(&blocked, SIGCHLD);
 	sigaddset(&blocked, SIGCONT);

@@ -60,7 +60,7 @@ static int check_output(const struct record_options *options)
 	return 0;
 }
 
-/* A redirected standard output is meant for the command, so standard error will do then. */
+/* A redirected standard output is meant for the command, so top then draws on standard error. */
 static int find_terminal(bool launches)
 {
 	if (isatty(STDOUT_FILENO))

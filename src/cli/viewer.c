@@ -118,8 +118,8 @@ static bool take_keys(struct viewer *viewer)
 }
 
 /*
- * In the background the recording goes on without a screen. So it does after a hangup, for a
- * command that survives it. Returns false to quit.
+ * In the background the recording goes on without a screen, as it does after a hangup that a
+ * launched command survives. Returns false to quit.
  */
 static bool update(struct viewer *viewer)
 {

@@ -1,4 +1,4 @@
-/* Shows a session on the screen: takes keys, draws, and steps aside for job control. */
+/* Runs top's screen for a session: reads keys, draws, and leaves the screen for job control. */
 #pragma once
 
 #include "cli/child_terminal.h"
@@ -18,11 +18,11 @@ struct viewer {
 	int64_t refresh_due_nsec;
 };
 
-/* Hooks itself into a session that has not started, whose sink must include the recent's. */
+/* Attaches to a session that has not started. The session's sink must include recent_sink. */
 bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error);
 void viewer_deinit(struct viewer *viewer);
 
 /* Returns with the terminal restored: true if the recording ended, false if the user quit. */
 bool viewer_run(struct viewer *viewer);
-/* Once the session has finished: the rest of the command's output, and the last picture. */
+/* Once the session has finished: prints the rest of the command's output, and the last list. */
 void viewer_print_final_list(struct viewer *viewer);

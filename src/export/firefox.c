@@ -140,7 +140,10 @@ static const struct place *frame_place(const struct thread_tables *tables, uint3
 				    *(const place_id *)interner_get(&tables->frames, id)->bytes);
 }
 
-/* Frames with one location are one function, so it has a line only if lines are told apart. */
+/*
+ * Firefox merges frames with one location into a function, so the location has a line only with
+ * --lines.
+ */
 static json_t *location_of(const struct place *place, bool lines)
 {
 	if ((lines && place->line) || (place->interpreted && *place->path))
@@ -248,8 +251,8 @@ static void add_timed_row(struct function_table *functions, timed_row_list *rows
 }
 
 /*
- * What is left over of a stack's time goes towards its next row. Each stack starts a random way
- * into a row, so that those with less time than a row are neither all lost nor all inflated.
+ * The remainder of a stack's time counts towards its next row. Each stack starts with a random
+ * remainder, so that stacks with less time than a row are neither all lost nor all inflated.
  */
 static timed_row_list list_samples(struct function_table *functions, uint64_t row_usec)
 {

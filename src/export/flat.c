@@ -14,7 +14,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Spelled out, stacks take far more memory than the catalog does. Beyond this, start again. */
+/* Encoded stacks take far more memory than the catalog, so their cache is cleared at this size. */
 enum { STACK_PIECES_LIMIT = 32 << 20 };
 
 /* Encoded members by id, each made when first needed. */
@@ -79,7 +79,7 @@ static void put_stack(FILE *file, struct stack_pieces *pieces, stack_id id)
 	fputs_unlocked("}\n", file);
 }
 
-/* A stream from elsewhere may not say when it began; then a row has only the offset. */
+/* A foreign stream may have no start time; then a row has only the offset. */
 static json_t *time_members(int64_t start_unix_usec, int64_t offset_usec)
 {
 	json_int_t usec = start_unix_usec + offset_usec;

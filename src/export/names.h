@@ -1,4 +1,4 @@
-/* How places and threads are called where a format has only one string for them. */
+/* Labels for places and threads, where a format has only one string for them. */
 #pragma once
 
 #include "analysis/place.h"

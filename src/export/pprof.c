@@ -118,7 +118,7 @@ static uint32_t mapping_id(struct pprof *pprof, const struct frame *frame)
 	add_string(pprof, &mapping, MAPPING_FILE, profile_string(pprof->profile, frame->module));
 	add_string(pprof, &mapping, MAPPING_BUILD_ID,
 		   profile_string(pprof->profile, frame->build_id));
-	/* It has functions, files, lines and inlined frames, so pprof seeks no binary. */
+	/* These flags say that the mapping is symbolized, so pprof does not look for the binary. */
 	for (int flag = MAPPING_FIRST_FLAG; flag <= MAPPING_LAST_FLAG; flag++)
 		message_add_number(&mapping, flag, true);
 	message_add_message(&pprof->out, PROFILE_MAPPING, &mapping);
@@ -184,7 +184,7 @@ static void add_locations(struct pprof *pprof, message *sample, struct stack sta
 	message_add_message(sample, SAMPLE_LOCATION, &ids);
 }
 
-/* A sample has each key once, and the first to give it wins. */
+/* The label keys of one sample. For a repeated key, the first value is kept. */
 typedef ARRAY(uint32_t) key_list;
 
 static void add_label(struct pprof *pprof, message *sample, key_list *used, const char *key,
@@ -332,7 +332,7 @@ static void add_header(struct pprof *pprof)
 			   (uint64_t)(profile->end_usec - profile->start_usec) * NSEC_PER_USEC);
 }
 
-/* pprof takes the first mapping for the program, so that is a module that is no library. */
+/* pprof takes the first mapping for the program, so a module that is not a library goes first. */
 static void add_main_mapping(struct pprof *pprof)
 {
 	const struct catalog *catalog = &pprof->profile->catalog;

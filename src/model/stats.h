@@ -15,13 +15,13 @@ enum stat_kind {
 	/* From here on, a total is written only when it is not zero. */
 	STAT_FIRST_OPTIONAL,
 	STAT_SAMPLES_UNSEEN = STAT_FIRST_OPTIONAL, /* time that is known, under a marker frame */
-	STAT_VISITS_DEFERRED, /* looks at a thread that were left to a later tick */
+	STAT_VISITS_DEFERRED, /* polls of a thread that were left to a later tick */
 	STAT_CALLS_RESTARTED, /* EINTR from a stop, turned into a restart */
 	STAT_SHORT_TRANSFERS, /* reads and writes that a stop cut short */
 	STAT_WALKS_LIBUNWIND, /* walks with a step by each fallback */
 	STAT_WALKS_FRAME_POINTER,
 	STAT_WALKS_RECOVERED, /* walks that had to find a register on the stack */
-	STAT_PYTHON_READS,    /* Python stacks really read, not reused */
+	STAT_PYTHON_READS,    /* Python stacks that were read, not reused */
 	STAT_PYTHON_REJECTED, /* those that changed while they were read */
 	STAT_PYTHON_LINES_LOST,
 	STAT_PERF_LOST,	      /* records that the kernel dropped */

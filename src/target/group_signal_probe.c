@@ -8,7 +8,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-/* cat ends when sprof does, and is not hit by a kill that picks processes by sprof's name. */
+/* The probe is cat on a pipe: it ends when sprof does, and a kill by sprof's name misses it. */
 void group_signal_probe_start(struct group_signal_probe *probe)
 {
 	int ends[2];
@@ -57,7 +57,10 @@ bool group_signal_probe_saw(struct group_signal_probe *probe, int signal)
 {
 	uint64_t bit = UINT64_C(1) << (signal - 1);
 	if (pending_in(probe->pid) & bit) {
-		/* Its pending signal cannot be cleared. Old and new overlap, to miss none. */
+		/*
+		 * A pending signal cannot be cleared from outside, so the probe is replaced. The
+		 * new one starts before the old one ends, so that no signal is missed.
+		 */
 		AUTO(group_signal_probe_stop) struct group_signal_probe used = *probe;
 		group_signal_probe_start(probe);
 		probe->seen = used.seen | pending_in(used.pid);

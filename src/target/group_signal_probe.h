@@ -1,7 +1,7 @@
 /*
  * Tells a signal sent to sprof alone from one sent to its whole process group, which a launched
- * command has had too. Nothing in siginfo says which it was, so an idle process in the group,
- * with all signals blocked, bears witness.
+ * command has had too. Nothing in siginfo says which it was. The probe is an idle process in the
+ * group with all signals blocked, so a group signal shows as pending in it.
  */
 #pragma once
 

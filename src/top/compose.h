@@ -1,10 +1,10 @@
-/* Lays out the whole screen. The less height there is, the more gives way to the list. */
+/* Lays out the whole screen. On a short screen, other parts are dropped to keep the list. */
 #pragma once
 
 #include "top/panel.h"
 #include "top/text_grid.h"
 
-/* What the screen says besides the picture. */
+/* What the screen shows besides the profile. */
 struct screen_status {
 	const char *message;	    /* or NULL */
 	const char *recording_path; /* or NULL */

@@ -18,12 +18,12 @@ enum key {
 	END,
 };
 
-/* What a key asks for that is beyond the panel. */
+/* What a key asks of the panel's owner. */
 enum request { REQUEST_NOTHING, REQUEST_QUIT, REQUEST_RESET, REQUEST_REPAINT, REQUEST_DISMISS };
 
 enum request press_key(struct panel *panel, int key);
 
-/* A line for each. */
+/* The help for every key, one a line. */
 extern const char keys_help[];
-/* The few that matter now, in one line. */
+/* The keys that apply now, in one line. */
 const char *keys_hint(const struct panel *panel);

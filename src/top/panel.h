@@ -1,4 +1,4 @@
-/* What the user is looking at: a picture, the list made of it, and the selection in that list. */
+/* The state of top's view: a summary, the list made from it, and the selection in that list. */
 #pragma once
 
 #include "top/recent.h"
@@ -31,7 +31,7 @@ struct panel {
 void panel_init(struct panel *panel, enum mode mode, const struct view *view);
 void panel_deinit(struct panel *panel);
 
-/* Takes the picture. Call this before any of the rest. */
+/* Takes over the summary. Call this before any function below. */
 void panel_show(struct panel *panel, struct recent_summary summary);
 /* Makes the list again after a change to the query. */
 void panel_update(struct panel *panel);

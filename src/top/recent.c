@@ -26,7 +26,7 @@ struct recent {
 	struct table resident; /* uint64_t by pid */
 
 	pthread_mutex_t lock;
-	struct run heading;	      /* what a picture says of the run */
+	struct run heading;	      /* the mode, interval, pid, command and ending */
 	ARRAY(struct slice *) slices; /* oldest first */
 	struct slice *live;
 	int64_t elapsed_usec;
@@ -48,7 +48,7 @@ static void copy_heading(struct run *to, const struct run *from)
 			word_list_add(&to->command, *word);
 }
 
-/* The next run tells again what is still live or resident. */
+/* The next run repeats the live blocks and resident levels. */
 static void forget_run(struct recent *recent)
 {
 	map_for_each (slot, &recent->blocks)

@@ -1,4 +1,4 @@
-/* The last few seconds of a recording. The writer thread feeds it, and any thread may look. */
+/* The last few seconds of a recording. The writer thread feeds it, and any thread may read it. */
 #pragma once
 
 #include "analysis/view.h"
@@ -8,7 +8,7 @@
 
 #define RECENT_SPAN_USEC (5 * USEC_PER_SEC)
 
-/* A copy of all that is recent, which later windows leave alone. All zeros is none. */
+/* A merged copy of the recent slices, unaffected by later windows. All zeros is empty. */
 struct recent_summary {
 	struct slice *slice; /* its run also has the mode, interval, pid and command */
 	int64_t elapsed_usec;

@@ -23,7 +23,7 @@ bool screen_has_hung_up(const struct screen *screen);
 bool screen_enter(struct screen *screen);
 void screen_leave(struct screen *screen);
 
-/* Both need the screen to be up. `afresh` trusts nothing that was drawn before. */
+/* Both need the screen to be up. `afresh` redraws every cell. */
 void screen_paint(const struct screen *screen, const struct text_grid *grid, bool afresh);
 /* An enum key or a character; NO_KEY if none is waiting. */
 int screen_read_key(void);

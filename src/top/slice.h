@@ -6,7 +6,7 @@
 
 #include "model/run.h"
 
-/* They come in pairs, of which a mode fills one: microseconds, or bytes in heap mode. */
+/* Measures come in pairs, and a mode fills one pair: microseconds, or bytes in heap mode. */
 enum measure {
 	MEASURE_RUNNING = STATE_RUNNING,
 	MEASURE_WAITING = STATE_WAITING,
@@ -32,7 +32,7 @@ struct slice *slice_create(void);
 /* Accepts NULL. */
 void slice_destroy(struct slice *slice);
 
-/* Adds amounts by account, whose ids belong to `run`. */
+/* Adds a table of amounts by struct slice_key, whose ids belong to `run`. */
 void slice_add(struct slice *slice, const struct run *run, const struct table *amounts);
 /* Adds all of a later slice. */
 void slice_merge(struct slice *slice, const struct slice *later);

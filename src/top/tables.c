@@ -12,7 +12,7 @@ enum {
 	ID_WIDTH = 8,
 	GAP = 2,
 	THREAD_NAME_WIDTH = 22,
-	/* Names get this much before figures get any more than the one that sorts. */
+	/* Names get this width before any number column but the sorted one is shown. */
 	LEAST_NAME_WIDTH = 20,
 	LEAST_WIDTH_WITH_LOCATION = 40,
 	WIDEST_FUNCTION = 72,
@@ -30,7 +30,7 @@ struct number_text as_measure(const struct slice *slice, enum measure measure, u
 		(uint64_t)((double)amount * USEC_PER_SEC / (double)MAX(slice->duration_usec, 1)));
 }
 
-/* The columns of figures that have room: from first to last, by step. */
+/* The number columns that fit: from first to last, by step. */
 struct visible_columns {
 	int first, last, step;
 	int width; /* of each */
@@ -71,7 +71,7 @@ static void put_amounts(struct text_grid *grid, const struct panel *panel,
 	text_grid_put(grid, "%*s", GAP, "");
 }
 
-/* A part of a folder's name says nothing, so the folder goes first, and whole. */
+/* A partial folder name is useless, so the folder is dropped whole before the rest is cut. */
 static char *fit_location(const char *location, int width)
 {
 	return fit_end(text_width(location) > width ? path_tail(location, 1) : location, width);

@@ -1,4 +1,4 @@
-/* The panel's lists as rows under headings. Columns give way as the sheet gets narrower. */
+/* The panel's lists as rows under headings. Columns are dropped on a narrow screen. */
 #pragma once
 
 #include "export/text/number_format.h"

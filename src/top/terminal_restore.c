@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A signal handler has no other way to find this. */
+/* Global, because a signal handler takes no context. */
 static struct {
 	volatile sig_atomic_t armed;
 	int fd;

@@ -3,6 +3,6 @@
 
 #include <termios.h>
 
-/* `farewell` is what to write to the terminal. Both are copied. */
+/* `reset_sequence` is what to write to the terminal. It and the modes are copied. */
 void terminal_restore_arm(int fd, const struct termios *modes, const char *reset_sequence);
 void terminal_restore_disarm(void);

@@ -11,7 +11,7 @@
 
 enum { PID = 10, INTERVAL_USEC = 1000 };
 
-/* A recording that is fed by hand, and a panel that looks at it. */
+/* A recording that the test feeds, and a panel that shows it. */
 struct fixture {
 	struct recent *recent;
 	struct run run;

@@ -16,7 +16,7 @@ struct change {
 	uint64_t total[SIDES];
 };
 
-/* Folders differ from one build or checkout to the next, and a file's own name seldom does. */
+/* Functions are paired by file name alone, since folders differ between builds and checkouts. */
 static char *identity_of(const struct place *place)
 {
 	bool by_file = place->line || place->interpreted;

@@ -11,7 +11,7 @@
 #define ELLIPSIS "..."
 enum { ELLIPSIS_WIDTH = sizeof ELLIPSIS - 1, FIRST_WIDE_CHARACTER = 0x1100 };
 
-/* Where the locale does not know a character, too wide a guess at least cannot overflow. */
+/* For a character that the locale does not know, guess wide, so that a line cannot overflow. */
 static int next_width(const char **text)
 {
 	uint32_t character = utf8_next(text);

@@ -10,5 +10,5 @@ size_t fitting_size(const char *text, int width);
 /* Each returns a new string, which is the same text if that fits. */
 char *fit_start(const char *text, int width);
 char *fit_end(const char *text, int width);
-/* Gives up template arguments and parameters before any of the name itself. */
+/* Drops template arguments and parameters before any of the name itself. */
 char *fit_function(const char *name, int width);

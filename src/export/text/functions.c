@@ -21,7 +21,10 @@ static int by_waited_and_total(const void *left, const void *right)
 	return COMPARE(b->amounts[waited], a->amounts[waited]) ?: by_total(a, b);
 }
 
-/* Where rows are scarce, a caller that matters is worth more than a leaf that hardly does. */
+/*
+ * When the table is cut short, functions with little self cost are ordered by wait and total, so
+ * that costly callers are shown before trivial leaves.
+ */
 static void prefer_callers_to_noise(rank_list *ranks, uint64_t total)
 {
 	size_t hot = 0;

@@ -12,7 +12,7 @@
 enum {
 	GAP = 2,
 	NARROWEST = 8,
-	/* With no width to fit, a longer cell pushes its neighbours and widens no other row. */
+	/* With no width to fit, a longer cell overflows its column instead of widening it. */
 	WIDEST_PADDING = 60,
 };
 
@@ -33,7 +33,7 @@ static char *printable(const char *format, va_list arguments)
 	return utf8_printable(text);
 }
 
-/* How much of the text goes on this line: up to a space if there is one, and never nothing. */
+/* How many bytes go on this line: up to a space if there is one, and at least one character. */
 static size_t line_size(const char *text, int width)
 {
 	size_t size = fitting_size(text, MAX(width, 2));
@@ -84,7 +84,7 @@ void text_table_cellf(struct text_table *table, const char *format, ...)
 	array_push(&table->cells, FORMATTED(format));
 }
 
-/* The column that can best spare some width, or -1. A function is worth twice any other. */
+/* The column to shrink next, or -1. A function column keeps twice the width of others. */
 static int column_to_shrink(const struct text_table *table, const int widths[])
 {
 	int found = -1, most = 0;

@@ -16,7 +16,7 @@ void put_paragraph(const struct text_output *out, const char *format, ...) PRINT
 /* Cuts what does not fit. */
 void put_line(const struct text_output *out, const char *format, ...) PRINTF_LIKE(2);
 
-/* A kind says how a column is aligned, and how it gives way when the table is too wide. */
+/* A kind says how a column is aligned, and how it is cut when the table is too wide. */
 enum column_kind {
 	COLUMN_NUMBER,
 	COLUMN_TEXT,

@@ -1,4 +1,4 @@
-/* Numbers as people read them. The text lives in the returned value: `as_time(usec).text`. */
+/* Formats numbers for display. The text lives in the returned value: `as_time(usec).text`. */
 #pragma once
 
 #include "analysis/profile.h"

@@ -147,7 +147,7 @@ static void put_jump(struct report *report, const struct jump *jump)
 	put_text_table(&report->out, &table);
 }
 
-/* Unless asked for more, it leaves out jumps that are nothing beside the largest. */
+/* Without --limit, jumps under 1% of the largest are left out. */
 void put_jumps(struct report *report)
 {
 	AUTO_ARRAY jump_list jumps = find_jumps(&report->profile->timeline);

@@ -23,7 +23,7 @@ static char *metric_title(const struct profile *profile)
 	}
 }
 
-/* Running and waiting are apart wherever the samples say which they are. */
+/* Running and waiting get separate sections wherever the samples have a state. */
 static void put_states(struct report *report, section_writer *write, struct scope scope,
 		       const char *thread)
 {
@@ -154,7 +154,7 @@ static void put_heap_totals(const struct report *report)
 		      as_bytes(totals[METRIC_ALLOC].amount).text);
 }
 
-/* Resident memory comes first if it is the question, and otherwise last if it was recorded. */
+/* Resident memory comes first with --metric rss, and otherwise last if it was recorded. */
 static void put_summary(struct report *report)
 {
 	const struct view *view = &report->profile->view;

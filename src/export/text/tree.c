@@ -129,7 +129,7 @@ static void add_folded(struct printer *printer, const struct node *parent)
 	text_table_cell(&printer->table, "");
 }
 
-/* A loop, not recursion: a stack may be deeper than ours can be. */
+/* A loop, not recursion: a profiled stack may be deep enough to overflow sprof's own. */
 static void add_nodes(struct printer *printer, const struct node *nodes)
 {
 	const struct node *node = &nodes[0];

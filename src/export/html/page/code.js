@@ -79,7 +79,7 @@ export class Code {
 
   /**
    * @param {Pick<Func, "name" | "path" | "module" | "kind">} described
-   * @param {string} qualifier what tells it from others of its name
+   * @param {string} qualifier tells it from other functions of the same name
    */
   addFunc(described, qualifier) {
     const identity = `${described.name}\n${qualifier}`;

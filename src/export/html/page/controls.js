@@ -1,4 +1,4 @@
-// The switches, filters and search, and the line that says what they leave.
+// The switches, filters and search, and the line that sums up the selection.
 
 import { button, byId, element } from "./dom.js";
 import { formatCount, formatInstant, formatRange } from "./format.js";

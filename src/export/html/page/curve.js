@@ -49,8 +49,8 @@ export function peakOf(curve, { from, to }) {
 }
 
 /**
- * A jump lasts while new highs keep coming, in steps of one order of size. So a steady trickle
- * is no part of a sudden rise.
+ * A jump lasts while the curve reaches new highs in steps of a similar size, so slow steady
+ * growth is not counted into it.
  * @param {Curve} curve
  * @param {number} smallest in bytes
  */

@@ -153,7 +153,7 @@ export class Flame {
   }
 
   /**
-   * Left blank, their time would style like their caller's own.
+   * Without this box, the narrow children would look like self time of their caller.
    * @param {Remainder} remainder
    * @param {string} ink
    */

@@ -56,7 +56,7 @@ export class Lanes {
     this.shown = [];
   }
 
-  /** The busiest; a thread that was chosen always has a place among them. */
+  /** The lanes to show: the busiest, always including a selected thread. */
   #choose() {
     const { allThreads, thread } = this.scene.state;
     if (allThreads || !this.collapses) return this.ranked;
@@ -101,7 +101,7 @@ export class Lanes {
   }
 
   /**
-   * From a pixel's sum, the sum that would fill the lane there.
+   * Returns a function from a pixel's sum to the sum that would fill the lane's height.
    * @param {Float64Array[]} series
    * @param {Axis} axis
    * @returns {(sum: number) => number}

@@ -23,7 +23,7 @@ import { STATES, WAITING, threadMatches } from "./recording.js";
  * @property {number} [peakTime]
  */
 
-/** Windows end a little after round times, so an overlap under 1/MIN_OVERLAP_DIVISOR does not count. */
+/** Windows end slightly after round times, so an overlap under 1/20 is ignored. */
 const MIN_OVERLAP_DIVISOR = 20;
 
 export class Cost {
@@ -43,7 +43,7 @@ export class Cost {
     this.before += other.before;
   }
 
-  /** Both profiles give width, so that what has vanished still shows. */
+  /** The width in a flame graph. The baseline adds to it, so that removed code still shows. */
   get weight() {
     return this.amount + this.before;
   }
@@ -54,7 +54,7 @@ export class Cost {
 }
 
 /**
- * A stack's cost; with threads apart, in the thread that `root` stands for.
+ * A stack's cost; with threads split, in the thread that `root` stands for.
  * @typedef {import("./code.js").Stack & {root: number, cost: Cost}} Entry
  */
 
@@ -68,7 +68,7 @@ export class Cost {
 
 /**
  * How many samples count, of a span that reaches beyond the range: the timed ones whose instants
- * are in it, or all of a window unless no more than a sliver of that is.
+ * are in it, or all of a window unless the overlap is negligible.
  * @param {Recording["spans"]} spans
  * @param {number} row
  * @param {Range} range
@@ -80,7 +80,8 @@ function samplesAtEdge({ start, length, samples, timed }, row, { from, to }) {
       Math.max(0, Math.ceil((from - start[row]) / interval));
   }
   const overlap = Math.min(start[row] + length[row], to) - Math.max(start[row], from);
-  return overlap < Math.floor(Math.min(length[row], to - from) / MIN_OVERLAP_DIVISOR) ? 0 : samples[row];
+  const least = Math.floor(Math.min(length[row], to - from) / MIN_OVERLAP_DIVISOR);
+  return overlap < least ? 0 : samples[row];
 }
 
 /**
@@ -117,7 +118,7 @@ function addSamples(totals, { spans, extent }, range) {
     totals.amounts[activity[row]] += (taken * usec[row]) / samples[row];
     totals.samples[activity[row]] += taken;
     if (timed[row]) continue;
-    // An edge of the range moves out to the far side of a window that counts, else to the near.
+    // The range grows to cover a window that counts, and shrinks to exclude one that does not.
     const end = start[row] + length[row];
     totals.rounded ??= { from: range.from, to: Math.min(range.to, extent.to) };
     if (start[row] < range.from) totals.rounded.from = taken ? start[row] : end;

@@ -1,4 +1,4 @@
-// The colours of frames, and legends. Hue tells the kind of frame; shade only tells them apart.
+// The colours of frames, and legends. Hue shows the kind; shade separates neighbours.
 
 import { hashOf } from "./code.js";
 import { element } from "./dom.js";

@@ -1,4 +1,4 @@
-// What the views draw: the state, and all that follows from it.
+// What the views draw: the state, and cached values derived from it.
 
 import { formatBytes, formatCount, formatDuration, formatShare, formatSigned } from "./format.js";
 import { findFunctions, stackHasAny, sumFunctions } from "./functions.js";
@@ -51,7 +51,7 @@ export class Scene {
     this.update = update;
   }
 
-  /** Only samples taken by the clock on the wall can be waiting. */
+  /** Only wall mode has waiting samples. */
   get hasStates() {
     return this.state.metric === "samples" && this.recording.about.mode === "wall";
   }

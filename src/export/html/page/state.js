@@ -48,7 +48,7 @@ function parseRange(text, bounds) {
 }
 
 /**
- * Anything that makes no sense keeps its default.
+ * An invalid value leaves the default.
  * @param {string} fragment
  * @param {import("./recording.js").Recording} recording
  */

@@ -207,7 +207,7 @@ export class Timeline {
   }
 
   /**
-   * A tid means nothing in a baseline, so there a thread goes by its name.
+   * A tid means nothing in a baseline, so a comparison filters by thread name.
    * @param {import("./recording.js").Thread} thread
    */
   #filterFor({ name, tid }) {
