@@ -1,28 +1,11 @@
 #include "base/interner.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
 #include <string.h>
 
 enum { FIRST_SLOTS = 16, FIRST_BLOCK_SIZE = 512, BLOCK_DOUBLINGS = 7 };
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	__uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15u;
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint32_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = mix(0x243f6a8885a308d3u, size), word;
-	for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
-		memcpy(&word, bytes, sizeof word);
-		hash = mix(hash, word);
-	}
-	for (word = 0; size > 0; size--)
-		word = word << 8 | (unsigned char)*bytes++;
-	return (uint32_t)mix(hash, word);
-}
 
 /* The slot that holds this key, or else the free one where it belongs. */
 static uint32_t *find_slot(const struct interner *interner, const void *bytes, size_t size,
@@ -80,7 +63,7 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
 {
 	if (interner->keys.count * 2 >= interner->slot_count)
 		grow_slots(interner);
-	uint32_t hash = hash_bytes(bytes, size);
+	uint32_t hash = (uint32_t)hash_bytes(bytes, size);
 	uint32_t *slot = find_slot(interner, bytes, size, hash);
 	if (!*slot) {
 		struct interned key = {keep(interner, bytes, size), (uint32_t)size, hash};
@@ -92,5 +75,7 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
 
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size)
 {
-	return interner->slots ? *find_slot(interner, bytes, size, hash_bytes(bytes, size)) : 0;
+	return interner->slots
+		       ? *find_slot(interner, bytes, size, (uint32_t)hash_bytes(bytes, size))
+		       : 0;
 }

@@ -249,7 +249,7 @@ static bool resolve_options(struct parser *parser)
 		return error_set(&parser->error,
 				 "--heap-interval applies to --mode heap; add that");
 	settings->memory |= settings->mode == MODE_HEAP;
-	parser->options->python_only = settings->frames == FRAMES_PYTHON &&
+	parser->options->python_only = settings->frames == FRAMES_RUNTIME &&
 				       (parser->frames_given || settings->mode == MODE_GIL);
 	if (!output_options_resolve(output, &parser->error))
 		return false;

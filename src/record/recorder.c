@@ -2,7 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/recording.h"
+#include "record/loop.h"
+#include "target/kernel.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,16 +16,17 @@
 enum { SHORT_SLICE_NSEC = 100000, SAMPLER_NICE = -10 };
 
 struct recorder {
-	struct recording recording;
+	struct record_loop loop;
 	pthread_t thread;
 	bool has_thread;
 };
 
 /*
  * Asks to be woken on time, since a stopped thread waits for that too. Linux 6.12 and later let a
- * task with a short slice go first; with privileges, and no wish of the user's, so does its weight.
+ * thread with a short slice go first; with privileges, and no wish of the user's, so does its
+ * weight.
  */
-static void ask_for_punctuality(void)
+static void raise_own_priority(void)
 {
 	struct {
 		uint32_t size, policy;
@@ -46,23 +48,23 @@ static void ask_for_punctuality(void)
 static void *run_sampler(void *argument)
 {
 	pthread_setname_np(pthread_self(), "sampler");
-	ask_for_punctuality();
-	recording_run(argument);
+	raise_own_priority();
+	record_loop_run(argument);
 	return NULL;
 }
 
 void recorder_resume(struct recorder *recorder)
 {
-	struct recording *recording = &recorder->recording;
-	recording->pausing = false;
-	if (recording->reason)
+	struct record_loop *loop = &recorder->loop;
+	loop->pausing = false;
+	if (loop->reason)
 		return;
-	int failure = pthread_create(&recorder->thread, NULL, run_sampler, recording);
+	int failure = pthread_create(&recorder->thread, NULL, run_sampler, loop);
 	recorder->has_thread = failure == 0;
 	if (failure) {
-		diagnostics_fail(journal_diagnostics(recording->sampler.journal), "no_thread",
+		diagnostics_fail(&loop->sampler.buffer.diagnostics, "no_thread",
 				 "cannot start a thread: %s; check ulimit -u", strerror(failure));
-		recording_run(recording);
+		record_loop_run(loop);
 	}
 }
 
@@ -76,7 +78,7 @@ static void join_sampler(struct recorder *recorder)
 /* Ending the thread is the one sure way to detach, even from a thread that never stops. */
 void recorder_pause(struct recorder *recorder)
 {
-	recorder->recording.pausing = true;
+	recorder->loop.pausing = true;
 	join_sampler(recorder);
 }
 
@@ -84,7 +86,7 @@ struct recorder *recorder_start(const struct record_settings *settings, struct s
 				struct error *error)
 {
 	struct recorder *recorder = xcalloc(1, sizeof *recorder);
-	if (!recording_init(&recorder->recording, settings, sink, error)) {
+	if (!record_loop_init(&recorder->loop, settings, sink, error)) {
 		free(recorder);
 		return NULL;
 	}
@@ -94,35 +96,35 @@ struct recorder *recorder_start(const struct record_settings *settings, struct s
 
 void recorder_stop(struct recorder *recorder, const char *reason)
 {
-	recorder->recording.requested_reason = reason;
+	recorder->loop.requested_reason = reason;
 }
 
 int recorder_done_fd(const struct recorder *recorder)
 {
-	return scribe_done_fd(recorder->recording.scribe);
+	return writer_thread_done_fd(recorder->loop.writer);
 }
 
 struct recorder_progress recorder_progress(const struct recorder *recorder)
 {
-	const struct recording *recording = &recorder->recording;
+	const struct record_loop *loop = &recorder->loop;
 	return (struct recorder_progress){
-		.elapsed_usec = (kernel_now() - recording->sampler.start_nsec) / NSEC_PER_USEC,
-		.samples = recording->samples_so_far,
-		.threads = recording->threads_now,
+		.elapsed_usec = (kernel_now() - loop->sampler.time.start_nsec) / NSEC_PER_USEC,
+		.samples = loop->samples_so_far,
+		.threads = loop->threads_now,
 	};
 }
 
 struct recorder_outcome recorder_finish(struct recorder *recorder, struct error *error)
 {
-	struct recording *recording = &recorder->recording;
+	struct record_loop *loop = &recorder->loop;
 	join_sampler(recorder);
 	struct recorder_outcome outcome = {
-		.target_ended = recording->target_ended,
-		.stopped = recording->stopped,
-		.gave_up = journal_diagnostics(recording->sampler.journal)->failed,
-		.output_failed = !scribe_finish(recording->scribe, error),
+		.target_ended = loop->target_ended,
+		.stopped = loop->stopped,
+		.gave_up = loop->sampler.buffer.diagnostics.failed,
+		.output_failed = !writer_thread_finish(loop->writer, error),
 	};
-	recording_deinit(recording);
+	record_loop_deinit(loop);
 	free(recorder);
 	return outcome;
 }

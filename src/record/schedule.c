@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "target/kernel.h"
 
-static void plan(struct schedule *schedule, int64_t slot)
+static void choose_moment(struct schedule *schedule, int64_t slot)
 {
 	int64_t jitter =
 		(int64_t)random_below(&schedule->random, (uint64_t)schedule->interval_nsec);
@@ -16,7 +16,12 @@ void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interv
 		   int64_t end_nsec)
 {
 	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, kernel_random(), 0, 0};
-	plan(schedule, 0);
+	choose_moment(schedule, 0);
+}
+
+void schedule_cancel_ticks(struct schedule *schedule)
+{
+	schedule->due_nsec = INT64_MAX;
 }
 
 int64_t schedule_take(struct schedule *schedule, int64_t now_nsec)
@@ -25,6 +30,6 @@ int64_t schedule_take(struct schedule *schedule, int64_t now_nsec)
 	int64_t reached_nsec = MIN(now_nsec - schedule->interval_nsec, schedule->end_nsec - 1);
 	int64_t slot = MAX(schedule->next_slot,
 			   (reached_nsec - schedule->start_nsec) / schedule->interval_nsec);
-	plan(schedule, slot + 1);
+	choose_moment(schedule, slot + 1);
 	return slot;
 }

@@ -19,5 +19,8 @@ struct schedule {
 void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interval_nsec,
 		   int64_t end_nsec);
 
+/* Leaves only the end. */
+void schedule_cancel_ticks(struct schedule *schedule);
+
 /* For a tick that is due: returns its slot, which is a later one if ticks were missed. */
 int64_t schedule_take(struct schedule *schedule, int64_t now_nsec);

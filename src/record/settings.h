@@ -2,10 +2,9 @@
 #pragma once
 
 #include "model/run.h"
+#include "record/stack/frame_kind.h"
 
 #include <sys/types.h>
-
-enum frame_kind { FRAMES_PYTHON, FRAMES_MIXED, FRAMES_NATIVE };
 
 struct heap_channel;
 

@@ -13,7 +13,7 @@
 
 enum { PF_KTHREAD = 0x00200000, STAT_FLAGS_FIELD = 9, NAME_SIZE = 64 };
 
-struct subject {
+struct inspected_process {
 	pid_t pid;
 	pid_t live_tid; /* 0 if no thread lives */
 	pid_t tracer;
@@ -24,7 +24,7 @@ struct subject {
 const char *access_foreign_kind(int fd)
 {
 	Elf64_Ehdr header;
-	if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+	if (kernel_pread(fd, &header, sizeof header, 0) != sizeof header ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return NULL;
 	if (header.e_ident[EI_CLASS] == ELFCLASS32)
@@ -39,18 +39,18 @@ static void read_name(pid_t pid, char name[NAME_SIZE])
 }
 
 /* The leader may have exited, and a debugger may hold any thread; the first few tell. */
-static void inspect_threads(struct subject *subject)
+static void inspect_threads(struct inspected_process *process)
 {
 	AUTO_ARRAY pid_list tids = {0};
-	procfs_list(&tids, "%d/task", subject->pid);
+	procfs_list(&tids, "%d/task", process->pid);
 	array_for_each (tid, &tids) {
-		AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", subject->pid, *tid);
+		AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", process->pid, *tid);
 		const char *state = procfs_status_text(status, "State");
 		if (!state || *state == 'Z' || *state == 'X')
 			continue;
-		subject->live_tid = *tid;
-		subject->tracer = (pid_t)procfs_status_number(status, "TracerPid");
-		subject->uid = (uid_t)procfs_status_number(status, "Uid");
+		process->live_tid = *tid;
+		process->tracer = (pid_t)procfs_status_number(status, "TracerPid");
+		process->uid = (uid_t)procfs_status_number(status, "Uid");
 		return;
 	}
 }
@@ -62,38 +62,38 @@ static bool is_kernel_thread(pid_t pid)
 	return flags && strtoul(flags, NULL, 10) & PF_KTHREAD;
 }
 
-static bool refuse(const struct subject *subject, struct error *error, const char *reason)
+static bool refuse(const struct inspected_process *process, struct error *error, const char *reason)
 {
-	return error_set(error, "cannot attach to %d (%s): %s", subject->pid, subject->name,
+	return error_set(error, "cannot attach to %d (%s): %s", process->pid, process->name,
 			 reason);
 }
 
 /* The kernel gives the files of a process that is not dumpable to root. */
-static bool is_dumpable(const struct subject *subject)
+static bool is_dumpable(const struct inspected_process *process)
 {
 	char path[NAME_SIZE];
 	struct stat file;
-	snprintf(path, sizeof path, "/proc/%d/mem", subject->live_tid);
-	return stat(path, &file) != 0 || file.st_uid == subject->uid;
+	snprintf(path, sizeof path, "/proc/%d/mem", process->live_tid);
+	return stat(path, &file) != 0 || file.st_uid == process->uid;
 }
 
-static bool explain_denial(const struct subject *subject, struct error *error)
+static bool explain_denial(const struct inspected_process *process, struct error *error)
 {
 	AUTO_FREE char *yama = procfs_read(NULL, "sys/kernel/yama/ptrace_scope");
 	long scope = yama ? strtol(yama, NULL, 10) : 0;
-	const struct passwd *owner = getpwuid(subject->uid);
+	const struct passwd *owner = getpwuid(process->uid);
 	char reason[256];
 
 	if (scope >= 3)
 		snprintf(reason, sizeof reason,
 			 "kernel.yama.ptrace_scope is 3, which forbids all tracing until a reboot");
-	else if (subject->uid != geteuid() && geteuid() != 0 && owner)
+	else if (process->uid != geteuid() && geteuid() != 0 && owner)
 		snprintf(reason, sizeof reason,
 			 "it belongs to user %s; run as that user or with sudo", owner->pw_name);
-	else if (subject->uid != geteuid() && geteuid() != 0)
+	else if (process->uid != geteuid() && geteuid() != 0)
 		snprintf(reason, sizeof reason,
-			 "it belongs to user %u; run as that user or with sudo", subject->uid);
-	else if (geteuid() != 0 && !is_dumpable(subject))
+			 "it belongs to user %u; run as that user or with sudo", process->uid);
+	else if (geteuid() != 0 && !is_dumpable(process))
 		snprintf(reason, sizeof reason,
 			 "it is not dumpable (it changed its ids, or asked not to be); use sudo");
 	else if (geteuid() != 0 && scope > 0)
@@ -104,7 +104,7 @@ static bool explain_denial(const struct subject *subject, struct error *error)
 			reason, sizeof reason,
 			"sprof lacks CAP_SYS_PTRACE, or a security module forbids it; use sudo, or "
 			"in a container add that capability");
-	return refuse(subject, error, reason);
+	return refuse(process, error, reason);
 }
 
 /* Asking about a thread that is not attached gives ESRCH, unless a filter gets there first. */
@@ -113,23 +113,23 @@ static bool ptrace_is_filtered(void)
 	return ptrace(PTRACE_INTERRUPT, getpid(), 0, 0) != 0 && errno != ESRCH;
 }
 
-static bool check_stoppable(const struct subject *subject, struct error *error)
+static bool check_stoppable(const struct inspected_process *process, struct error *error)
 {
 	if (ptrace_is_filtered())
-		return refuse(subject, error,
+		return refuse(process, error,
 			      "a seccomp filter forbids ptrace here; allow it (in a container, add "
 			      "CAP_SYS_PTRACE), or use --nonblocking");
-	if (subject->tracer <= 0)
+	if (process->tracer <= 0)
 		return true;
 
 	char tracer_name[NAME_SIZE], reason[256];
-	AUTO_FREE char *status = procfs_read(NULL, "%d/status", subject->tracer);
-	pid_t tracer = status ? (pid_t)procfs_status_number(status, "Tgid") : subject->tracer;
+	AUTO_FREE char *status = procfs_read(NULL, "%d/status", process->tracer);
+	pid_t tracer = status ? (pid_t)procfs_status_number(status, "Tgid") : process->tracer;
 	read_name(tracer, tracer_name);
 	snprintf(reason, sizeof reason,
 		 "it is already traced by %d (%s); detach that first, or use --nonblocking", tracer,
 		 tracer_name);
-	return refuse(subject, error, reason);
+	return refuse(process, error, reason);
 }
 
 bool access_check(pid_t id, bool will_stop, pid_t *pid, struct error *error)
@@ -145,30 +145,30 @@ bool access_check(pid_t id, bool will_stop, pid_t *pid, struct error *error)
 		return error_set(error,
 				 "cannot attach to %d: no such process; check the pid with ps", id);
 
-	struct subject subject = {.pid = (pid_t)procfs_status_number(status, "Tgid")};
-	*pid = subject.pid;
-	read_name(subject.pid, subject.name);
-	inspect_threads(&subject);
-	if (subject.pid == getpid())
-		return refuse(&subject, error, "that is sprof itself; name another process");
-	if (is_kernel_thread(subject.pid))
+	struct inspected_process process = {.pid = (pid_t)procfs_status_number(status, "Tgid")};
+	*pid = process.pid;
+	read_name(process.pid, process.name);
+	inspect_threads(&process);
+	if (process.pid == getpid())
+		return refuse(&process, error, "that is sprof itself; name another process");
+	if (is_kernel_thread(process.pid))
 		return refuse(
-			&subject, error,
+			&process, error,
 			"it is a kernel thread and has no user stack; use perf for the kernel");
-	if (!subject.live_tid)
-		return refuse(&subject, error, "it has already exited; name a process that runs");
+	if (!process.live_tid)
+		return refuse(&process, error, "it has already exited; name a process that runs");
 
 	/* Opening this takes the same permission as attaching. */
-	AUTO_CLOSE int memory = procfs_open("%d/mem", subject.live_tid);
+	AUTO_CLOSE int memory = procfs_open("%d/mem", process.live_tid);
 	if (memory < 0)
-		return explain_denial(&subject, error);
+		return explain_denial(&process, error);
 
-	AUTO_CLOSE int program = procfs_open("%d/exe", subject.live_tid);
+	AUTO_CLOSE int program = procfs_open("%d/exe", process.live_tid);
 	const char *foreign = access_foreign_kind(program);
 	if (foreign)
 		return error_set(error,
 				 "cannot attach to %d (%s): it is %s, and sprof reads only native "
 				 "64-bit ones; use perf for it",
-				 subject.pid, subject.name, foreign);
-	return !will_stop || check_stoppable(&subject, error);
+				 process.pid, process.name, foreign);
+	return !will_stop || check_stoppable(&process, error);
 }

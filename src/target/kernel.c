@@ -7,20 +7,25 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int kernel_open(const char *path)
+int kernel_open(const char *path, int flags)
 {
-	/* A path under a target's root could be a FIFO or a terminal. */
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return open(path, flags);
 }
 
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
 {
 	return pread(fd, buffer, size, offset);
+}
+
+int kernel_ioctl(int fd, unsigned long request, void *argument)
+{
+	return ioctl(fd, request, argument);
 }
 
 int kernel_stat(const char *path, struct stat *file)

@@ -20,9 +20,10 @@ struct perf_event_attr;
 
 typedef ARRAY(pid_t) pid_list;
 
-/* For reading, close-on-exec. The descriptor is closed with close(). */
-int kernel_open(const char *path);
+/* The descriptor is closed with close(). */
+int kernel_open(const char *path, int flags);
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset);
+int kernel_ioctl(int fd, unsigned long request, void *argument);
 int kernel_stat(const char *path, struct stat *file);
 /* Appends the numbered entries of a folder. */
 void kernel_list(const char *path, pid_list *ids);

@@ -32,7 +32,7 @@ static enum mapping_answer query_kernel(int maps_fd, struct kernel_query query,
 					struct mapping *mapping)
 {
 	query.size = sizeof query;
-	if (ioctl(maps_fd, QUERY_REQUEST, &query) != 0) {
+	if (kernel_ioctl(maps_fd, QUERY_REQUEST, &query) != 0) {
 		if (errno == ENOENT)
 			return MAPPING_ABSENT;
 		return errno == ESRCH ? MAPPING_PROCESS_GONE : MAPPING_CANNOT_ASK;
@@ -130,7 +130,7 @@ static int locate(struct stat *status, uint64_t inode, const char *format, ...)
 	vsnprintf(path, sizeof path, format, arguments);
 	va_end(arguments);
 
-	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = kernel_open(path, O_PATH | O_CLOEXEC);
 	bool matches = fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) &&
 		       (inode == 0 || status->st_ino == inode);
 	return matches ? take_fd(&fd) : -1;

@@ -22,7 +22,7 @@ enum {
 	COMMAND_LOCK_PI2 = 13, /* newer than some kernel headers */
 };
 
-static bool is_futex_wait(const struct task_call *call)
+static bool is_futex_wait(const struct blocked_call *call)
 {
 	/* A timed wait that was once stopped goes on under another number. */
 	if (call->number != SYS_futex && call->number != SYS_restart_syscall)
@@ -32,7 +32,7 @@ static bool is_futex_wait(const struct task_call *call)
 	       command == COMMAND_LOCK_PI2;
 }
 
-pid_t mutex_owner(pid_t tid, const struct task_call *call)
+pid_t mutex_owner(pid_t tid, const struct blocked_call *call)
 {
 	struct process_memory process = process_memory_of(tid);
 	struct glibc_mutex mutex;

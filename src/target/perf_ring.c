@@ -19,10 +19,13 @@ static int open_event(pid_t tid, int64_t period_nsec, uint32_t stack_bytes, bool
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.sample_period = (uint64_t)period_nsec,
-		.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
+			       PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = arch_perf_register_mask,
 		.sample_stack_user = stack_bytes,
 		.exclude_hv = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
 		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
 		.watermark = true,
 		.wakeup_watermark = UINT32_MAX,
@@ -110,10 +113,15 @@ static const struct perf_event_header *next_record(struct perf_ring *ring)
 	return (const void *)ring->unwrapped.items;
 }
 
-/* The body is: ABI, registers, room for the stack, the stack, and how much of it is filled. */
+/*
+ * The body is: pid and tid, time, ABI, registers, room for the stack, the stack, and how much of
+ * that is filled (perf_output_sample).
+ */
 static void decode_sample(const uint64_t *body, struct perf_sample *sample)
 {
-	*sample = (struct perf_sample){0};
+	uint32_t ids[2];
+	memcpy(ids, body++, sizeof ids);
+	*sample = (struct perf_sample){.tid = (pid_t)ids[1], .time_nsec = (int64_t)*body++};
 	if (*body++ != PERF_SAMPLE_REGS_ABI_64)
 		return;
 	arch_decode_perf_registers(body, &sample->registers);
@@ -135,4 +143,11 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 		}
 	}
 	return false;
+}
+
+uint64_t perf_ring_take_lost(struct perf_ring *ring)
+{
+	uint64_t lost = ring->lost;
+	ring->lost = 0;
+	return lost;
 }

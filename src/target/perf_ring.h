@@ -11,6 +11,8 @@
 enum { PERF_MOST_STACK_BYTES = 63 * 1024 };
 
 struct perf_sample {
+	pid_t tid;
+	int64_t time_nsec;	    /* by the monotonic clock */
 	struct registers registers; /* none are known for a thread without user state */
 	const void *stack;	    /* from the stack pointer up; it holds until the next call */
 	size_t stack_size;
@@ -34,3 +36,5 @@ void perf_ring_deinit(struct perf_ring *ring);
 
 /* Returns false when there are no more for now. */
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
+/* How many records the kernel has dropped since the previous call. */
+uint64_t perf_ring_take_lost(struct perf_ring *ring);

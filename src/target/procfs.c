@@ -2,11 +2,16 @@
 
 #include "base/cleanup.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
-enum { READ_STEP = 4096 };
+enum {
+	READ_STEP = 4096,
+	/* A path under a target's root could be a FIFO or a terminal. */
+	OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
+};
 
 /* A path that is too long becomes empty, which names no file. */
 static const char *format_path(char path[PATH_MAX], const char *format, va_list arguments)
@@ -21,7 +26,7 @@ int procfs_open(const char *format, ...)
 	char path[PATH_MAX];
 	va_list arguments;
 	va_start(arguments, format);
-	int fd = kernel_open(format_path(path, format, arguments));
+	int fd = kernel_open(format_path(path, format, arguments), OPEN_FLAGS);
 	va_end(arguments);
 	return fd;
 }
@@ -38,7 +43,7 @@ char *procfs_read(size_t *size, const char *format, ...)
 	char path[PATH_MAX];
 	va_list arguments;
 	va_start(arguments, format);
-	AUTO_CLOSE int fd = kernel_open(format_path(path, format, arguments));
+	AUTO_CLOSE int fd = kernel_open(format_path(path, format, arguments), OPEN_FLAGS);
 	va_end(arguments);
 	if (fd < 0)
 		return NULL;

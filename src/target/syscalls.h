@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+enum { NO_SYSCALL = -1 };
+
 /* NULL for a number that the build's kernel headers lack. */
 const char *syscall_name(long number);
 

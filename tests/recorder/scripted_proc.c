@@ -66,7 +66,7 @@ static pid_t parse_path(const char *path, const char **name)
 	return id;
 }
 
-int kernel_open(const char *path)
+int kernel_open(const char *path, int flags)
 {
 	const char *name;
 	pid_t tid = parse_path(path, &name);
@@ -79,7 +79,7 @@ int kernel_open(const char *path)
 		return -1;
 	}
 	bool is_program = tid && strcmp(name, "exe") == 0;
-	int fd = open(is_program ? "/proc/self/exe" : tid ? "/dev/null" : path, O_RDONLY);
+	int fd = open(is_program ? "/proc/self/exe" : tid ? "/dev/null" : path, flags);
 	if (fd >= 0) {
 		ck_assert_int_lt(fd, MOST_FDS);
 		open_files[fd].tid = is_program ? 0 : tid;
@@ -152,6 +152,14 @@ ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
 	size = MIN(size, length - start);
 	memcpy(buffer, text + start, size);
 	return (ssize_t)size;
+}
+
+/* As before Linux 6.11, mappings cannot be asked for one at a time. */
+int kernel_ioctl(int fd, unsigned long request, void *argument)
+{
+	(void)fd, (void)request, (void)argument;
+	errno = ENOTTY;
+	return -1;
 }
 
 int kernel_stat(const char *path, struct stat *file)

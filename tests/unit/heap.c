@@ -2,11 +2,11 @@
 
 #include "heap/collector.h"
 #include "heap/preload.h"
-#include "record/heap_ledger.h"
+#include "record/account/live_allocations.h"
 
 #include <math.h>
 
-enum { INTERVAL = 512 * 1024, SENDER = 4321 };
+enum { INTERVAL = 512 * 1024, SENDER = 4321, PAGE = 4096 };
 
 static struct collector open_collector(void)
 {
@@ -97,38 +97,41 @@ END_TEST
 
 START_TEST(cut_mappings_keep_their_share)
 {
-	struct heap_log log = {.journal = journal_create(1000, false)};
-	struct heap_ledger ledger = {.log = &log};
-	uint64_t page = (uint64_t)getpagesize();
-	struct heap_event sample = {.size = 10 * page, .bytes = 30 * page};
-	heap_ledger_map(&ledger, 1, (struct extent){100 * page, 10 * page}, &sample);
-	heap_ledger_unmap(&ledger, 2, (struct extent){102 * page, 5 * page - 1});
+	struct sample_buffer buffer;
+	sample_buffer_init(&buffer, 1000, false);
+	struct heap_log log = {.buffer = &buffer, .page_bytes = PAGE};
+	struct live_allocations live = {.log = &log};
+	uint64_t page = PAGE;
+	struct raw_heap_event sample = {.size = 10 * page, .bytes = 30 * page};
+	live_allocations_map(&live, 1, 100 * page, 10 * page, &sample);
+	live_allocations_unmap(&live, 2, 102 * page, 5 * page - 1);
 
-	const struct window *window = journal_window(log.journal);
-	const struct heap_event *events = window->heap.items;
-	ck_assert_uint_eq(window->heap.count, 4);
-	ck_assert(events[1].is_free && events[1].id == events[0].id);
+	const struct raw_heap_event *events = buffer.batch->heap.items;
+	ck_assert_uint_eq(buffer.batch->heap.count, 4);
+	ck_assert(events[1].is_free && events[1].serial == events[0].serial);
 	ck_assert(events[2].carried && events[2].bytes == 6 * page);
 	ck_assert(events[3].carried && events[3].bytes == 9 * page);
-	ck_assert(!heap_ledger_is_mapped(&ledger, 106 * page));
-	ck_assert(heap_ledger_is_mapped(&ledger, 107 * page));
-	heap_ledger_deinit(&ledger);
-	journal_destroy(log.journal);
+	ck_assert(!live_allocations_is_mapped(&live, 106 * page));
+	ck_assert(live_allocations_is_mapped(&live, 107 * page));
+	live_allocations_deinit(&live);
+	sample_buffer_deinit(&buffer);
 }
 END_TEST
 
-START_TEST(a_late_unmap_spares_the_newer_mapping)
+START_TEST(a_late_unmap_keeps_the_newer_mapping)
 {
-	struct heap_log log = {.journal = journal_create(1000, false)};
-	struct heap_ledger ledger = {.log = &log};
+	struct sample_buffer buffer;
+	sample_buffer_init(&buffer, 1000, false);
+	struct heap_log log = {.buffer = &buffer, .page_bytes = PAGE};
+	struct live_allocations live = {.log = &log};
 	struct extent old = {1 << 20, 2 << 20}, new = {1 << 20, 1 << 20};
-	heap_ledger_map(&ledger, 1, old, NULL);
-	heap_ledger_map(&ledger, 2, new, NULL);
-	heap_ledger_unmap(&ledger, 2, old);
-	ck_assert(heap_ledger_is_mapped(&ledger, 1 << 20));
-	ck_assert(!heap_ledger_is_mapped(&ledger, 2 << 20));
-	heap_ledger_deinit(&ledger);
-	journal_destroy(log.journal);
+	live_allocations_map(&live, 1, old.address, old.size, NULL);
+	live_allocations_map(&live, 2, new.address, new.size, NULL);
+	live_allocations_unmap(&live, 2, old.address, old.size);
+	ck_assert(live_allocations_is_mapped(&live, 1 << 20));
+	ck_assert(!live_allocations_is_mapped(&live, 2 << 20));
+	live_allocations_deinit(&live);
+	sample_buffer_deinit(&buffer);
 }
 END_TEST
 
@@ -149,4 +152,4 @@ END_TEST
 
 UNIT_SUITE(heap, bad_messages_are_counted_and_skipped, a_killed_sender_does_not_block_the_queue,
 	   weights_are_unbiased, cut_mappings_keep_their_share,
-	   a_late_unmap_spares_the_newer_mapping, the_environment_keeps_what_the_user_set)
+	   a_late_unmap_keeps_the_newer_mapping, the_environment_keeps_what_the_user_set)

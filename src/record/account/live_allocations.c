@@ -1,0 +1,181 @@
+#include "record/account/live_allocations.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+struct live_mapping {
+	struct interval range;
+	uint64_t ticket;
+	struct raw_heap_event sample; /* its size is 0 if the mapping was not sampled */
+};
+
+typedef ARRAY(struct raw_heap_event *) sample_list;
+
+uint64_t heap_sample_weight(uint64_t size, uint64_t interval_bytes)
+{
+	return (uint64_t)llround((double)size / -expm1(-(double)size / (double)interval_bytes));
+}
+
+void heap_log_advance(struct heap_log *log, int64_t nsec)
+{
+	log->now_nsec = MAX(log->now_nsec, nsec);
+}
+
+static void write_event(const struct heap_log *log, struct raw_heap_event event)
+{
+	sample_buffer_add_heap_event(log->buffer, log->now_nsec, event);
+}
+
+static void write_allocation(struct heap_log *log, struct raw_heap_event *sample)
+{
+	sample->serial = ++log->last_serial;
+	raw_stack_hold(sample->stack);
+	write_event(log, *sample);
+}
+
+static void write_free(const struct heap_log *log, const struct raw_heap_event *sample,
+		       bool at_exit)
+{
+	write_event(log, (struct raw_heap_event){
+				 .serial = sample->serial, .is_free = true, .at_exit = at_exit});
+}
+
+static void list_mapping(void *samples, void *item)
+{
+	struct live_mapping *mapping = item;
+	if (mapping->sample.size)
+		array_push((sample_list *)samples, &mapping->sample);
+}
+
+static sample_list list_samples(const struct live_allocations *live)
+{
+	sample_list samples = {0};
+	map_for_each (slot, &live->blocks)
+		array_push(&samples, slot->value);
+	interval_tree_for_each(&live->mappings, list_mapping, &samples);
+	return samples;
+}
+
+void live_allocations_deinit(struct live_allocations *live)
+{
+	AUTO_ARRAY sample_list samples = list_samples(live);
+	array_for_each (sample, &samples)
+		raw_stack_release((*sample)->stack);
+	map_for_each (slot, &live->blocks)
+		free(slot->value);
+	map_deinit(&live->blocks);
+	interval_tree_deinit(&live->mappings);
+}
+
+bool live_allocations_any(const struct live_allocations *live)
+{
+	return live->blocks.count > 0 || !interval_tree_is_empty(&live->mappings);
+}
+
+void live_allocations_add(struct live_allocations *live, uint64_t ticket,
+			  const struct raw_heap_event *sample)
+{
+	struct raw_heap_event *block = xcalloc(1, sizeof *block);
+	*block = *sample;
+	write_allocation(live->log, block);
+	map_put(&live->blocks, ticket, block);
+}
+
+void live_allocations_free(struct live_allocations *live, uint64_t ticket)
+{
+	struct raw_heap_event *block = map_remove(&live->blocks, ticket);
+	if (!block)
+		return;
+	write_free(live->log, block, false);
+	raw_stack_release(block->stack);
+	free(block);
+}
+
+static void add_mapping(struct live_allocations *live, struct live_mapping mapping)
+{
+	if (mapping.sample.size)
+		write_allocation(live->log, &mapping.sample);
+	struct live_mapping *kept = xcalloc(1, sizeof *kept);
+	*kept = mapping;
+	interval_tree_insert(&live->mappings, kept);
+}
+
+/* A part keeps its share of the weight. It is live, but is no new allocation. */
+static void keep_part(struct live_allocations *live, const struct live_mapping *whole,
+		      uint64_t start, uint64_t end)
+{
+	if (start >= end)
+		return;
+	struct live_mapping part = {{start, end}, whole->ticket, whole->sample};
+	if (whole->sample.size) {
+		part.sample.size = MIN(end, whole->range.start + whole->sample.size) - start;
+		part.sample.bytes = (uint64_t)((__uint128_t)whole->sample.bytes * part.sample.size /
+					       whole->sample.size);
+		part.sample.carried = true;
+	}
+	add_mapping(live, part);
+}
+
+/* The kernel maps and unmaps whole pages. */
+static struct interval pages_of(const struct live_allocations *live, uint64_t address,
+				uint64_t size)
+{
+	uint64_t page = live->log->page_bytes;
+	return (struct interval){address / page * page, roundup(address + size, page)};
+}
+
+void live_allocations_unmap(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			    uint64_t size)
+{
+	struct interval hole = pages_of(live, address, size);
+	AUTO_ARRAY ARRAY(struct live_mapping *) newer = {0};
+	struct live_mapping *mapping;
+	while ((mapping = interval_tree_take_overlap(&live->mappings, hole))) {
+		if (mapping->ticket >= ticket) {
+			array_push(&newer, mapping);
+			continue;
+		}
+		if (mapping->sample.size) {
+			write_free(live->log, &mapping->sample, false);
+			raw_stack_release(mapping->sample.stack);
+		}
+		keep_part(live, mapping, mapping->range.start, hole.start);
+		keep_part(live, mapping, hole.end, mapping->range.end);
+		free(mapping);
+	}
+	array_for_each (kept, &newer)
+		interval_tree_insert(&live->mappings, *kept);
+}
+
+void live_allocations_map(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			  uint64_t size, const struct raw_heap_event *sample)
+{
+	live_allocations_unmap(live, UINT64_MAX, address, size);
+	struct live_mapping mapping = {.range = pages_of(live, address, size), .ticket = ticket};
+	if (sample)
+		mapping.sample = *sample;
+	add_mapping(live, mapping);
+}
+
+bool live_allocations_is_mapped(const struct live_allocations *live, uint64_t address)
+{
+	return interval_tree_find(&live->mappings, address);
+}
+
+void live_allocations_free_all(struct live_allocations *live, bool at_exit)
+{
+	AUTO_ARRAY sample_list samples = list_samples(live);
+	array_for_each (sample, &samples)
+		write_free(live->log, *sample, at_exit);
+	live_allocations_deinit(live);
+}
+
+void live_allocations_restate(struct live_allocations *live)
+{
+	AUTO_ARRAY sample_list samples = list_samples(live);
+	array_for_each (sample, &samples) {
+		(*sample)->carried = true;
+		write_event(live->log, **sample);
+	}
+}

@@ -1,0 +1,13 @@
+/* What each process needs every few milliseconds, however rare the ticks are. */
+#pragma once
+
+#include "record/source/sampler.h"
+
+struct periodic_work {
+	struct sampler *sampler;
+	struct process_part part;
+};
+
+/* While the process table is empty. */
+void periodic_work_init(struct periodic_work *work, struct sampler *sampler);
+void periodic_work_run(struct periodic_work *work);

@@ -1,0 +1,70 @@
+#include "record/process/process.h"
+
+#include "base/cleanup.h"
+#include "target/procfs.h"
+
+#include <string.h>
+
+enum { STAT_STATE_FIELD = 3, STAT_THREADS_FIELD = 20 };
+
+bool thread_read_schedstat(struct thread *thread, struct schedstat *schedstat)
+{
+	thread->is_gone |= !thread_files_read_schedstat(&thread->files, schedstat);
+	return !thread->is_gone;
+}
+
+static enum thread_state note_state(struct thread *thread, enum thread_state state)
+{
+	thread->is_gone |= state == THREAD_GONE;
+	return state;
+}
+
+enum thread_state thread_read_call(struct thread *thread, struct blocked_call *call)
+{
+	return note_state(thread, thread_files_read_call(&thread->files, call));
+}
+
+enum thread_state thread_read_state(struct thread *thread)
+{
+	return note_state(thread, thread_files_read_state(&thread->files));
+}
+
+struct thread *process_any_thread(const struct process *process)
+{
+	array_for_each (thread, &process->active)
+		if (!(*thread)->is_gone)
+			return *thread;
+	return process->idle.count > 0 ? process->idle.items[0] : NULL;
+}
+
+void process_make_idle(struct process *process, size_t active_index)
+{
+	struct thread *thread = process->active.items[active_index];
+	array_swap_remove(&process->active, active_index);
+	array_push(&process->idle, thread);
+	thread->is_idle = true;
+	thread_files_close_syscall(&thread->files);
+}
+
+void process_make_active(struct process *process, size_t idle_index)
+{
+	struct thread **item = &process->idle.items[idle_index], *thread = *item;
+	memmove(item, item + 1, (--process->idle.count - idle_index) * sizeof *item);
+	array_push(&process->active, thread);
+	thread->is_idle = false;
+}
+
+int64_t process_read_cpu_nsec(const struct process *process)
+{
+	return process->has_cpu_clock ? kernel_clock_nsec(process->cpu_clock) : -1;
+}
+
+bool process_has_ended(pid_t pid)
+{
+	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", pid);
+	const char *state = stat ? procfs_stat_field(stat, STAT_STATE_FIELD) : NULL;
+	const char *threads = stat ? procfs_stat_field(stat, STAT_THREADS_FIELD) : NULL;
+	if (!state || !threads)
+		return true;
+	return (*state == 'Z' || *state == 'X') && strtol(threads, NULL, 10) <= 1;
+}

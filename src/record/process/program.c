@@ -1,0 +1,216 @@
+#include "record/process/program.h"
+
+#include "base/cleanup.h"
+#include "record/process/thread_name.h"
+#include "target/access.h"
+#include "target/live_mappings.h"
+#include "target/procfs.h"
+
+#include <elf.h>
+#include <string.h>
+
+enum { MOST_COMMAND_BYTES = 64 * 1024 };
+
+const char *program_name(const struct process *process)
+{
+	const word_list *command = &process->program.command;
+	return command->count > 0 ? basename(command->items[0]) : "?";
+}
+
+static bool same_words(const word_list *a, const word_list *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++)
+		if (strcmp(a->items[i], b->items[i]) != 0)
+			return false;
+	return a->count == b->count;
+}
+
+/* Returns whether it has changed. */
+static bool read_command(struct program *program, pid_t tid)
+{
+	size_t size = 0;
+	AUTO_FREE char *words = procfs_read(&size, "%d/cmdline", tid);
+	size = MIN(size, MOST_COMMAND_BYTES);
+	/* A program that sets its own title pads it with NULs. */
+	while (size > 0 && words[size - 1] == '\0')
+		size--;
+	AUTO(word_list_deinit) word_list command = {0};
+	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
+		word_list_add(&command, words + at);
+	if (command.count == 0 || same_words(&command, &program->command))
+		return false;
+	SWAP(program->command, command);
+	return true;
+}
+
+static void define(const struct program_context *context, const struct process *process)
+{
+	sample_buffer_define_process(context->buffer, process->pid, process->parent_pid,
+				     &process->program.command);
+}
+
+void program_define(const struct program_context *context, struct process *process, pid_t tid)
+{
+	read_command(&process->program, tid);
+	define(context, process);
+}
+
+static void update_command(const struct program_context *context, const struct thread *thread)
+{
+	if (read_command(&thread->process->program, thread->files.tid))
+		define(context, thread->process);
+}
+
+static void drop_code(struct program *program)
+{
+	runtime_set_destroy(TAKE(program->runtimes));
+	address_space_destroy(TAKE(program->space));
+}
+
+void program_deinit(struct program *program)
+{
+	drop_code(program);
+	word_list_deinit(&program->command);
+}
+
+/*
+ * The exec cookie is the 16 random bytes that the kernel puts on the stack of each new program
+ * (AT_RANDOM, in create_elf_tables). Reading them again is a cheap test for an exec.
+ */
+static uint64_t find_cookie(pid_t tid)
+{
+	size_t size = 0;
+	AUTO_FREE Elf64_auxv_t *vector = (void *)procfs_read(&size, "%d/auxv", tid);
+	for (size_t i = 0; i < size / sizeof *vector; i++)
+		if (vector[i].a_type == AT_RANDOM)
+			return vector[i].a_un.a_val;
+	return 0;
+}
+
+static void read_cookie(pid_t tid, uint64_t address, uint64_t cookie[2])
+{
+	struct process_memory process = process_memory_of(tid);
+	cookie[0] = cookie[1] = 0;
+	memory_read(&process.memory, address, cookie, 2 * sizeof *cookie);
+}
+
+static bool may_read_memory(const struct program_context *context, const struct thread *thread)
+{
+	struct process *process = thread->process;
+	AUTO_CLOSE int memory = procfs_open("%d/mem", thread->files.tid);
+	if (memory >= 0)
+		return true;
+	/* An exiting thread's files are root's too (task_dump_owner), but it has no VmSize. */
+	AUTO_FREE char *status =
+		errno == EACCES ? procfs_read(NULL, "%d/status", thread->files.tid) : NULL;
+	if (procfs_status_text(status, "VmSize")) {
+		update_command(context, thread);
+		process->program.unreadable = "[not permitted]";
+		diagnostics_notice(
+			&context->buffer->diagnostics, "not_permitted",
+			"cannot read the stacks of %d (%s): it is setuid, not dumpable or another "
+			"user's; its time is counted without them; use sudo to see them",
+			process->pid, program_name(process));
+	}
+	return false;
+}
+
+static bool is_native(const struct program_context *context, const struct thread *thread)
+{
+	struct process *process = thread->process;
+	AUTO_CLOSE int file = procfs_open("%d/exe", thread->files.tid);
+	const char *foreign = access_foreign_kind(file);
+	process->program.unreadable = foreign ? "[not a native 64-bit program]" : NULL;
+	if (foreign) {
+		update_command(context, thread);
+		diagnostics_notice(&context->buffer->diagnostics, "foreign_program",
+				   "%d (%s) is %s; its time is counted without stacks",
+				   process->pid, program_name(process), foreign);
+	}
+	return !foreign;
+}
+
+/* Finds out which program runs now. Returns false if that cannot be done. */
+static bool identify(const struct program_context *context, struct thread *thread)
+{
+	struct program *program = &thread->process->program;
+	pid_t pid = thread->files.pid, tid = thread->files.tid;
+	if (!may_read_memory(context, thread) || !is_native(context, thread))
+		return false;
+	uint64_t address = find_cookie(tid), cookie[2];
+	if (!address)
+		return false;
+	read_cookie(tid, address, cookie);
+	if (address == program->cookie_address &&
+	    memcmp(cookie, program->cookie, sizeof cookie) == 0)
+		return true;
+
+	struct address_space *space =
+		address_space_create(context->images, live_mappings_create(pid));
+	if (!address_space_refresh(space, tid)) {
+		address_space_destroy(space);
+		return false;
+	}
+	program->execs += program->space != NULL;
+	drop_code(program);
+	program->space = space;
+	program->cookie_address = address;
+	memcpy(program->cookie, cookie, sizeof cookie);
+	if (context->finds_runtimes)
+		program->runtimes = runtime_set_create(pid, context->mixes_frames,
+						       &context->buffer->diagnostics);
+	update_command(context, thread);
+	thread_name_expect_change(thread);
+	return true;
+}
+
+static void update_runtimes(const struct thread *thread)
+{
+	const struct program *program = &thread->process->program;
+	if (program->runtimes)
+		runtime_set_update(program->runtimes, program->space, thread->files.tid);
+}
+
+bool program_prepare(const struct program_context *context, struct thread *thread)
+{
+	struct program *program = &thread->process->program;
+	if (program->unreadable || (!program->space && !identify(context, thread)))
+		return false;
+	program->was_read = true;
+	update_runtimes(thread);
+	return true;
+}
+
+bool program_confirm(const struct program_context *context, struct thread *thread)
+{
+	const struct program *program = &thread->process->program;
+	uint64_t cookie[2];
+	read_cookie(thread->files.tid, program->cookie_address, cookie);
+	if (program->space && memcmp(cookie, program->cookie, sizeof cookie) == 0)
+		return true;
+	identify(context, thread);
+	return false;
+}
+
+void program_refresh(const struct program_context *context, struct thread *thread)
+{
+	struct program *program = &thread->process->program;
+	if (program->unreadable)
+		identify(context, thread);
+	else if (program->was_read && program_confirm(context, thread))
+		address_space_refresh(program->space, thread->files.tid);
+	program->was_read = false;
+}
+
+void program_read_mappings(struct process *process)
+{
+	if (process->program.space)
+		address_space_refresh(process->program.space, process->pid);
+}
+
+bool program_has_runtime(struct thread *thread)
+{
+	const struct runtime_set *runtimes = thread->process->program.runtimes;
+	update_runtimes(thread);
+	return runtimes && runtime_set_found(runtimes);
+}

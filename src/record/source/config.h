@@ -1,0 +1,33 @@
+/* The user's settings, taken apart into what the sampler acts on. Nothing below asks for a mode. */
+#pragma once
+
+#include "record/account/time.h"
+#include "record/stack/builder.h"
+
+/* Which threads each tick samples. */
+enum tick_scope {
+	TICK_NOTHING, /* there are no ticks */
+	TICK_ALL_THREADS,
+	TICK_GIL_HOLDERS,
+	TICK_SNAPSHOT, /* all threads and their locks, in one tick */
+};
+
+/* With --memory, the longest time from one reading of resident memory to the next. */
+enum { RESIDENT_INTERVAL_USEC = 10000 };
+
+struct sampler_config {
+	pid_t target_pid;
+	bool is_launched;
+	int64_t interval_nsec;
+	bool keeps_times;
+
+	enum tick_scope tick_scope;
+	enum weighting weighting;
+	bool wants_waiting_stacks;
+	enum frame_kind frame_kind;
+	bool may_stop;
+
+	bool tracks_resident_memory;
+	struct collector *heap_collector; /* NULL unless allocations are sampled */
+	int64_t heap_interval_bytes;
+};

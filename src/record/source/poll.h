@@ -1,0 +1,16 @@
+/*
+ * Polls one thread. A waiting one is read through /proc, between two readings of its schedstat.
+ * A running one is sampled by the method that the policy chooses.
+ */
+#pragma once
+
+#include "record/source/sampler.h"
+
+struct poll_source;
+
+struct poll_source *poll_source_of(const struct sampler *sampler);
+
+/* A thread that is slow to stop is left pending, until sampler_release. */
+void poll_thread(struct poll_source *poll, struct thread *thread);
+/* The same as part of a tick, which also releases what has stopped and checks the name. */
+void poll_thread_in_tick(struct poll_source *poll, struct thread *thread);

@@ -1,0 +1,289 @@
+#include "record/source/sampler.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "target/kernel.h"
+
+/* Two sources cannot wait at once, so each but the last waits for only this long at a time. */
+#define WAIT_SLICE_NSEC (200 * NSEC_PER_USEC)
+#define SHORTEST_SLEEP_NSEC (5 * NSEC_PER_USEC)
+
+/* Declares `source` as a pointer to each source that has the hook. */
+#define for_each_source(source, sampler, hook)                                                     \
+	array_for_each (source, &(sampler)->sources)                                               \
+		if ((*(source))->ops->hook)
+
+static void add_source(struct sampler *sampler, const struct source_ops *ops)
+{
+	if (ops->is_wanted && !ops->is_wanted(&sampler->config))
+		return;
+	struct source *source = xcalloc(1, ops->size);
+	*source = (struct source){ops, sampler, INT64_MAX};
+	array_push(&sampler->sources, source);
+	if (ops->init)
+		ops->init(source);
+}
+
+void sampler_init(struct sampler *sampler, const struct sampler_config *config,
+		  const struct source_ops *const table[])
+{
+	*sampler = (struct sampler){.config = *config, .now_nsec = kernel_now()};
+	struct program_context programs = {
+		.buffer = &sampler->buffer,
+		.images = image_pool_create(),
+		.finds_runtimes = config->frame_kind != FRAMES_NATIVE ||
+				  config->tick_scope == TICK_GIL_HOLDERS,
+		.mixes_frames = config->frame_kind == FRAMES_MIXED,
+	};
+	sample_buffer_init(&sampler->buffer, config->interval_nsec / NSEC_PER_USEC,
+			   config->keeps_times);
+	process_table_init(&sampler->table, programs);
+	stack_builder_init(&sampler->builder, &sampler->table, config->frame_kind);
+	time_accounting_init(&sampler->time, &sampler->buffer, config->weighting,
+			     config->interval_nsec, kernel_random());
+	policy_init(&sampler->policy, &sampler->table, config->may_stop);
+	sampler->thread_accounts =
+		process_table_add_thread_part(&sampler->table, sizeof(struct thread_account));
+	sampler->process_accounts =
+		process_table_add_process_part(&sampler->table, sizeof(struct process_account));
+	for (; *table; table++)
+		add_source(sampler, *table);
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	process_table_remove_all(&sampler->table);
+	sampler_handle_events(sampler);
+	for (size_t i = sampler->sources.count; i-- > 0;) {
+		struct source *source = sampler->sources.items[i];
+		if (source->ops->deinit)
+			source->ops->deinit(source);
+		free(source);
+	}
+	array_deinit(&sampler->sources);
+	time_accounting_deinit(&sampler->time);
+	stack_builder_deinit(&sampler->builder);
+	process_table_deinit(&sampler->table);
+	sample_buffer_deinit(&sampler->buffer);
+	image_pool_destroy(sampler->table.programs.images);
+}
+
+bool sampler_start(struct sampler *sampler, struct error *error)
+{
+	sampler_handle_events(sampler);
+	for_each_source (source, sampler, start)
+		if (!(*source)->ops->start(*source, error))
+			return false;
+	return true;
+}
+
+int64_t sampler_wake(struct sampler *sampler)
+{
+	return sampler->now_nsec = kernel_now();
+}
+
+static void account_for_event(struct sampler *sampler, const struct process_event *event)
+{
+	struct time_accounting *time = &sampler->time;
+	struct process_account *process = sampler_process_account(sampler, event->process);
+	switch (event->kind) {
+	case PROCESS_ADDED:
+		process_account_open(time, process, event->process->pid, event->schedstat.cpu_nsec);
+		break;
+	case THREAD_ADDED:
+		thread_account_open(time, sampler_account(sampler, event->thread), process,
+				    event->thread->files.tid, &event->schedstat, event->is_new,
+				    sampler->now_nsec);
+		break;
+	case THREAD_REMOVED:
+		thread_account_close(time, sampler_account(sampler, event->thread));
+		break;
+	case PROCESS_ENDED:
+		/* Until its parent collects it, its clock still tells how much time was not seen.
+		 */
+		process_account_compare(process, process_read_cpu_nsec(event->process));
+		process_account_write_off(time, process);
+		break;
+	case PROCESS_REMOVED:
+		break;
+	}
+}
+
+void sampler_handle_events(struct sampler *sampler)
+{
+	struct process_event event;
+	while (process_table_next_event(&sampler->table, &event)) {
+		account_for_event(sampler, &event);
+		for_each_source (source, sampler, handle_event)
+			(*source)->ops->handle_event(*source, &event);
+	}
+}
+
+void sampler_prune(struct sampler *sampler)
+{
+	process_table_prune(&sampler->table);
+	sampler_handle_events(sampler);
+}
+
+void sampler_tick(struct sampler *sampler, int64_t slots)
+{
+	sampler_handle_events(sampler);
+	time_accounting_close_slot(&sampler->time);
+	sampler_count(sampler, STAT_TICKS, 1);
+	sampler_count(sampler, STAT_TICKS_MISSED, (uint64_t)slots - 1);
+	for_each_source (source, sampler, tick) {
+		(*source)->ops->tick(*source, slots);
+		sampler_prune(sampler);
+	}
+}
+
+int64_t sampler_due(const struct sampler *sampler)
+{
+	int64_t due_nsec = INT64_MAX;
+	array_for_each (source, &sampler->sources)
+		due_nsec = MIN(due_nsec, (*source)->due_nsec);
+	return due_nsec;
+}
+
+void sampler_work(struct sampler *sampler)
+{
+	sampler_handle_events(sampler);
+	for_each_source (source, sampler, work) {
+		if (sampler->now_nsec >= (*source)->due_nsec) {
+			(*source)->ops->work(*source);
+			sampler_handle_events(sampler);
+		}
+	}
+}
+
+void sampler_wait(struct sampler *sampler, int64_t until_nsec)
+{
+	const struct source *last = NULL;
+	for_each_source (source, sampler, wait)
+		last = *source;
+
+	/* Once one source has more to wait for, the others only do what is ready. */
+	bool has_more = false;
+	for_each_source (source, sampler, wait) {
+		int64_t limit_nsec = *source == last
+					     ? until_nsec
+					     : MIN(until_nsec, kernel_now() + WAIT_SLICE_NSEC);
+		has_more |= (*source)->ops->wait(*source, has_more ? 0 : limit_nsec);
+		sampler_handle_events(sampler);
+	}
+	if (!has_more && until_nsec - kernel_now() > SHORTEST_SLEEP_NSEC)
+		kernel_sleep_until(until_nsec);
+}
+
+void sampler_release(struct sampler *sampler, int64_t until_nsec)
+{
+	sampler_handle_events(sampler);
+	for_each_source (source, sampler, release)
+		(*source)->ops->release(*source, until_nsec);
+}
+
+void sampler_refresh(struct sampler *sampler, struct process *process)
+{
+	sampler_handle_events(sampler);
+	for_each_source (source, sampler, refresh)
+		(*source)->ops->refresh(*source, process);
+}
+
+static void for_each_thread(struct sampler *sampler,
+			    void (*action)(struct sampler *, const struct thread *))
+{
+	array_for_each (process, &sampler->table.processes)
+		for (size_t i = 0; i < process_thread_count(*process); i++)
+			action(sampler, process_thread(*process, i));
+}
+
+static void flush_thread(struct sampler *sampler, const struct thread *thread)
+{
+	thread_account_flush(&sampler->time, sampler_account(sampler, thread), thread->is_idle);
+}
+
+void sampler_flush_time(struct sampler *sampler)
+{
+	for_each_thread(sampler, flush_thread);
+}
+
+static void finish_thread(struct sampler *sampler, const struct thread *thread)
+{
+	thread_account_finish(&sampler->time, sampler_account(sampler, thread), thread->is_gone);
+}
+
+void sampler_finish_time(struct sampler *sampler)
+{
+	for_each_thread(sampler, finish_thread);
+}
+
+void sampler_restate(struct sampler *sampler)
+{
+	process_table_restate(&sampler->table);
+	for_each_source (source, sampler, restate)
+		(*source)->ops->restate(*source);
+}
+
+void sampler_finish(struct sampler *sampler)
+{
+	for (size_t i = sampler->sources.count; i-- > 0;) {
+		struct source *source = sampler->sources.items[i];
+		if (source->ops->finish)
+			source->ops->finish(source);
+		sampler_handle_events(sampler);
+	}
+}
+
+struct source *sampler_source(const struct sampler *sampler, const struct source_ops *ops)
+{
+	array_for_each (source, &sampler->sources)
+		if ((*source)->ops == ops)
+			return *source;
+	abort();
+}
+
+bool sampler_prepare(struct sampler *sampler, struct thread *thread)
+{
+	if (!program_prepare(&sampler->table.programs, thread))
+		return false;
+	policy_check_program(&sampler->policy, thread->process);
+	return true;
+}
+
+bool sampler_confirm(struct sampler *sampler, struct thread *thread)
+{
+	return program_confirm(&sampler->table.programs, thread);
+}
+
+bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
+			    struct schedstat *schedstat)
+{
+	if (!thread_read_schedstat(thread, schedstat))
+		return false;
+	/* Most readings are of a thread that has not run, and need no exact time. */
+	struct thread_account *account = sampler_account(sampler, thread);
+	int64_t now_nsec =
+		schedstat->cpu_nsec == account->cpu_nsec ? sampler->now_nsec : kernel_now();
+	thread_account_note_cpu(account, schedstat->cpu_nsec, thread->is_idle, now_nsec);
+	return true;
+}
+
+void sampler_observe(struct sampler *sampler, struct thread *thread,
+		     const struct observation *observation)
+{
+	thread_account_observe(&sampler->time, sampler_account(sampler, thread), observation);
+	if (observation->activity.state == STATE_RUNNING)
+		for_each_source (source, sampler, saw_running)
+			(*source)->ops->saw_running(*source, thread, observation->activity.stack);
+}
+
+void sampler_observe_marker(struct sampler *sampler, struct thread *thread, const char *marker,
+			    const struct schedstat *schedstat)
+{
+	enum thread_state state = thread_read_state(thread);
+	const struct raw_stack *stack = stack_table_marker(&sampler->buffer.stacks, marker, true);
+	if (state == THREAD_RUNNING)
+		sampler_observe_running(sampler, thread, stack, schedstat);
+	else if (state == THREAD_WAITING)
+		sampler_observe_waiting(sampler, thread, stack, NO_SYSCALL, schedstat);
+}

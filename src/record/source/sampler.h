@@ -1,0 +1,146 @@
+/*
+ * The sampler is what all sources share, and it calls their hooks. A source is one way to see the
+ * target: it takes captures, has stacks built from them, and hands those to accounting.
+ * Only the sampling thread uses any of this.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "record/source/config.h"
+#include "record/source/policy.h"
+
+/* The first member of each source's own struct. */
+struct source {
+	const struct source_ops *ops;
+	struct sampler *sampler;
+	int64_t due_nsec; /* when it wants `work` called; INT64_MAX for never, as at first */
+};
+
+/* Each hook may be NULL. They are called in the table's order, except for the last two. */
+struct source_ops {
+	size_t size; /* of its struct, which starts as zeros */
+	bool (*is_wanted)(const struct sampler_config *config);
+	/* The process table is still empty, so parts can be added. */
+	void (*init)(struct source *source);
+	/* The target has been found, and the clock is about to start. */
+	bool (*start)(struct source *source, struct error *error);
+
+	/* `slots` is 1, plus the ticks that were missed before this one. */
+	void (*tick)(struct source *source, int64_t slots);
+	void (*work)(struct source *source);
+	/* Serves the target until then at the latest. Returns false if it has nothing to wait for.
+	 */
+	bool (*wait)(struct source *source, int64_t until_nsec);
+	/* Lets go of the threads that it has asked to stand still, waiting until then at the
+	 * latest. */
+	void (*release)(struct source *source, int64_t until_nsec);
+	/* About ten times a second for each process. */
+	void (*refresh)(struct source *source, struct process *process);
+
+	/* Neither of these two polls a thread, as they are called in the middle of other work. */
+	void (*saw_running)(struct source *source, struct thread *thread,
+			    const struct raw_stack *stack);
+	void (*handle_event)(struct source *source, const struct process_event *event);
+	/* After a rotation: writes again the state that a reader of the new run needs. */
+	void (*restate)(struct source *source);
+
+	/* Before the last window is cut. */
+	void (*finish)(struct source *source);
+	/* Every process has been removed. */
+	void (*deinit)(struct source *source);
+};
+
+struct sampler {
+	struct sampler_config config;
+	struct sample_buffer buffer;
+	struct process_table table;
+	struct stack_builder builder;
+	struct time_accounting time;
+	struct policy policy;
+	int64_t now_nsec; /* when the sampling thread last woke */
+
+	struct thread_part thread_accounts;
+	struct process_part process_accounts;
+	ARRAY(struct source *) sources;
+};
+
+/* For the loop. Each of these leaves no event of the process table unhandled. */
+
+/* `table` ends with NULL. */
+void sampler_init(struct sampler *sampler, const struct sampler_config *config,
+		  const struct source_ops *const table[]);
+void sampler_deinit(struct sampler *sampler);
+bool sampler_start(struct sampler *sampler, struct error *error);
+/* Reads the clock into `now_nsec`, and returns it. */
+int64_t sampler_wake(struct sampler *sampler);
+void sampler_handle_events(struct sampler *sampler);
+/* Removes the threads that are gone and the processes that have ended. */
+void sampler_prune(struct sampler *sampler);
+
+/* Samples the slot that is open in `time`, and closes it. */
+void sampler_tick(struct sampler *sampler, int64_t slots);
+/* The earliest time at which a source is due. */
+int64_t sampler_due(const struct sampler *sampler);
+void sampler_work(struct sampler *sampler);
+void sampler_wait(struct sampler *sampler, int64_t until_nsec);
+void sampler_release(struct sampler *sampler, int64_t until_nsec);
+void sampler_refresh(struct sampler *sampler, struct process *process);
+
+/* Attributes the time that is certain, before a window is cut. */
+void sampler_flush_time(struct sampler *sampler);
+/* Attributes all time, before a run ends. */
+void sampler_finish_time(struct sampler *sampler);
+void sampler_restate(struct sampler *sampler);
+void sampler_finish(struct sampler *sampler);
+
+/* For the sources. */
+
+/* A source that stands earlier in the table. */
+struct source *sampler_source(const struct sampler *sampler, const struct source_ops *ops);
+
+static inline struct thread_account *sampler_account(const struct sampler *sampler,
+						     const struct thread *thread)
+{
+	return thread_part(thread, sampler->thread_accounts);
+}
+
+static inline struct process_account *sampler_process_account(const struct sampler *sampler,
+							      const struct process *process)
+{
+	return process_part(process, sampler->process_accounts);
+}
+
+static inline void sampler_count(struct sampler *sampler, enum stat_kind kind, uint64_t amount)
+{
+	diagnostics_count(&sampler->buffer.diagnostics, kind, amount);
+}
+
+/* program_prepare, and then the policy's check. */
+bool sampler_prepare(struct sampler *sampler, struct thread *thread);
+bool sampler_confirm(struct sampler *sampler, struct thread *thread);
+/* Also tells accounting the CPU time. Returns false if the thread is gone. */
+bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
+			    struct schedstat *schedstat);
+
+void sampler_observe(struct sampler *sampler, struct thread *thread,
+		     const struct observation *observation);
+/* The stack cannot be had, but the time still counts, under this one frame. */
+void sampler_observe_marker(struct sampler *sampler, struct thread *thread, const char *marker,
+			    const struct schedstat *schedstat);
+
+static inline void sampler_observe_running(struct sampler *sampler, struct thread *thread,
+					   const struct raw_stack *stack,
+					   const struct schedstat *schedstat)
+{
+	sampler_observe(sampler, thread,
+			&(struct observation){running_in(stack), *schedstat, .stable = false});
+}
+
+static inline void sampler_observe_waiting(struct sampler *sampler, struct thread *thread,
+					   const struct raw_stack *stack, long syscall,
+					   const struct schedstat *schedstat)
+{
+	sampler_observe(
+		sampler, thread,
+		&(struct observation){waiting_in(stack, syscall), *schedstat, .stable = true});
+}

@@ -1,0 +1,246 @@
+#include "record/source/stop.h"
+
+#include "base/clock.h"
+#include "target/kernel.h"
+#include "target/tracer.h"
+#include "target/transfers.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+	STOP_TIMEOUT_NSEC = 100000, /* then the tick goes on, and the thread stays pending */
+	LONG_QUEUE_NSEC = 1000000,
+	TIMESLICE_NSEC = 3500000,
+	REFUSED_SLOTS = 4, /* a seize can fail once for many reasons, but keeps failing for few */
+	TIMESLICES_TO_RESUME = 2, /* what a thread needs to get back into the call that it was in */
+};
+
+struct stop_source {
+	struct source source;
+	struct thread_part part;
+	struct tracer *tracer;
+	size_t running_threads;
+	int64_t uncounted_nsec; /* of stops, less than a microsecond */
+};
+
+struct stop_state {
+	struct schedstat before_stop;
+	bool was_queued;		/* for a CPU, since its last stop */
+	struct blocked_call stopped_in; /* the wait in which it was stopped; or its sp is 0 */
+};
+
+extern const struct source_ops stop_source;
+
+struct stop_source *stop_source_of(const struct sampler *sampler)
+{
+	return (struct stop_source *)sampler_source(sampler, &stop_source);
+}
+
+void stop_set_running_threads(struct stop_source *stops, size_t count)
+{
+	stops->running_threads = count;
+}
+
+bool stop_is_pending(struct stop_source *stops, const struct thread *thread)
+{
+	return tracer_is_pending(stops->tracer, thread->files.tid);
+}
+
+static void release(struct stop_source *stops, const struct thread *thread, const struct stop *stop)
+{
+	struct sampler *sampler = stops->source.sampler;
+	tracer_release(stops->tracer, stop);
+	stops->uncounted_nsec += kernel_now() - stop->since_nsec;
+	sampler_count(sampler, STAT_STOPS, 1);
+	sampler_count(sampler, STAT_STOP_USEC, (uint64_t)(stops->uncounted_nsec / NSEC_PER_USEC));
+	stops->uncounted_nsec %= NSEC_PER_USEC;
+	sampler_count(sampler, STAT_CALLS_RESTARTED, stop->restarted);
+
+	/* With a signal on its way, the transfer would have been cut anyway. */
+	if (thread && !stop->signal && transfer_was_cut(stop->tid, &stop->call)) {
+		sampler_count(sampler, STAT_SHORT_TRANSFERS, 1);
+		policy_note_harm(&sampler->policy, thread->process, "short_transfer",
+				 "a stop made a large read or write return early");
+	}
+}
+
+/*
+ * A thread that has woken and still waits for a CPU stops on its way out of its sleep. The CPU
+ * time that it used before that sleep must not be attributed there.
+ */
+static bool was_waking(const struct observation *latest, const struct stop_state *state,
+		       const struct stop *stop, const struct schedstat *stopped)
+{
+	bool slept = latest->activity.state == STATE_WAITING ||
+		     stopped->timeslices - latest->schedstat.timeslices > TIMESLICES_TO_RESUME;
+	return slept && stopped->timeslices != state->before_stop.timeslices &&
+	       syscall_may_sleep(stop->call.number);
+}
+
+static void sample_stopped(struct stop_source *stops, struct thread *thread,
+			   const struct stop *stop)
+{
+	struct sampler *sampler = stops->source.sampler;
+	const struct thread_account *account = sampler_account(sampler, thread);
+	const struct stop_state *state = thread_part(thread, stops->part);
+	struct schedstat now = state->before_stop;
+	bool weighs_cpu = sampler->config.weighting == WEIGH_CPU_TIME;
+	bool waits = state->stopped_in.sp == stop->registers.values[REGISTER_SP];
+
+	/*
+	 * schedstat read within the stop is exact, so it can prove later that the thread has not
+	 * run since. That saves a stop where the thread is likely to wait for a CPU.
+	 */
+	bool exact = stop->late || state->was_queued || waits || stops->running_threads > 1 ||
+		     stop->call.number >= 0;
+	struct capture capture =
+		capture_thread(&sampler->builder, thread, &stop->registers, stop->since_nsec);
+	if (exact)
+		sampler_read_schedstat(sampler, thread, &now);
+	release(stops, thread, stop);
+	if (!exact && (weighs_cpu || account->seen_slot + 1 < sampler->time.slot))
+		sampler_read_schedstat(sampler, thread, &now);
+	if (thread->is_gone)
+		return;
+
+	if (weighs_cpu && was_waking(&account->latest, state, stop, &now)) {
+		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &now);
+		return;
+	}
+	if (!sampler_confirm(sampler, thread))
+		return;
+	const struct raw_stack *stack = stack_build(&sampler->builder, &capture).stack;
+	if (stack && waits)
+		sampler_observe_waiting(sampler, thread, stack, state->stopped_in.number, &now);
+	else if (stack)
+		sampler_observe(sampler, thread,
+				&(struct observation){running_in(stack), now, .stable = exact});
+}
+
+bool stop_collect(struct stop_source *stops, int64_t until_nsec)
+{
+	struct sampler *sampler = stops->source.sampler;
+	struct stop stop;
+	while (tracer_next_stop(stops->tracer, until_nsec, &stop)) {
+		struct thread *thread = process_table_find_thread(&sampler->table, stop.tid);
+		if (thread && stop.readable && !thread->process->program.unreadable) {
+			sample_stopped(stops, thread, &stop);
+			continue;
+		}
+		release(stops, NULL, &stop);
+		if (thread)
+			sampler_confirm(sampler, thread);
+	}
+	return tracer_any_pending(stops->tracer);
+}
+
+/*
+ * On a crowded CPU, a stop costs a thread the rest of its timeslice, and a stop at every tick would
+ * starve it. So after it has queued, it is left to run for as long, up to about one timeslice.
+ */
+static bool needs_time_to_run(const struct observation *latest, struct stop_state *state,
+			      const struct schedstat *now)
+{
+	int64_t queued_nsec = now->queued_nsec - latest->schedstat.queued_nsec;
+	state->was_queued = latest->activity.state == STATE_RUNNING && latest->activity.stack &&
+			    queued_nsec >= LONG_QUEUE_NSEC;
+	return state->was_queued &&
+	       now->cpu_nsec - latest->schedstat.cpu_nsec < MIN(queued_nsec, TIMESLICE_NSEC);
+}
+
+static bool interrupt(struct stop_source *stops, const struct thread *thread)
+{
+	return tracer_interrupt(stops->tracer, thread->files.pid, thread->files.tid);
+}
+
+void stop_sample_running(struct stop_source *stops, struct thread *thread,
+			 const struct schedstat *now)
+{
+	struct sampler *sampler = stops->source.sampler;
+	const struct thread_account *account = sampler_account(sampler, thread);
+	struct stop_state *state = thread_part(thread, stops->part);
+	if (needs_time_to_run(&account->latest, state, now)) {
+		sampler_count(sampler, STAT_VISITS_DEFERRED, 1);
+		return;
+	}
+	state->before_stop = *now;
+	if (interrupt(stops, thread)) {
+		stop_collect(stops, kernel_now() + STOP_TIMEOUT_NSEC);
+	} else if (errno == EPERM && sampler->time.slot - account->seen_slot > REFUSED_SLOTS &&
+		   thread_files_is_traced(&thread->files)) {
+		diagnostics_notice(&sampler->buffer.diagnostics, "already_traced",
+				   "thread %d is traced by another program, so its running time is "
+				   "counted without stacks; use --nonblocking to see them",
+				   thread->files.tid);
+		sampler_observe_marker(sampler, thread, "[traced by another program]", now);
+	}
+}
+
+bool stop_sample_waiting(struct stop_source *stops, struct thread *thread,
+			 const struct blocked_call *call)
+{
+	struct stop_state *state = thread_part(thread, stops->part);
+	if (!interrupt(stops, thread))
+		return false;
+	state->stopped_in = *call;
+	stop_collect(stops, kernel_now() + STOP_TIMEOUT_NSEC);
+	return true;
+}
+
+bool stop_wait_has_resumed(const struct stop_source *stops, const struct thread *thread,
+			   const struct blocked_call *call, const struct schedstat *now)
+{
+	const struct observation *latest = &sampler_account(stops->source.sampler, thread)->latest;
+	const struct stop_state *state = thread_part(thread, stops->part);
+	return state->stopped_in.sp && state->stopped_in.sp == call->sp &&
+	       state->stopped_in.pc == call->pc && latest->activity.state == STATE_WAITING &&
+	       now->timeslices - latest->schedstat.timeslices <= TIMESLICES_TO_RESUME;
+}
+
+void stop_forget_wait(struct stop_source *stops, const struct thread *thread)
+{
+	struct stop_state *state = thread_part(thread, stops->part);
+	state->stopped_in.sp = 0;
+}
+
+static void init(struct source *source)
+{
+	((struct stop_source *)source)->part =
+		process_table_add_thread_part(&source->sampler->table, sizeof(struct stop_state));
+}
+
+static bool start(struct source *source, struct error *error)
+{
+	struct stop_source *stops = (struct stop_source *)source;
+	const struct sampler_config *config = &source->sampler->config;
+	stops->tracer = tracer_create(config->is_launched ? config->target_pid : 0);
+	return stops->tracer ||
+	       error_set(error, "cannot start a thread: %s; check ulimit -u", strerror(errno));
+}
+
+static bool wait_for_stops(struct source *source, int64_t until_nsec)
+{
+	return stop_collect((struct stop_source *)source, until_nsec);
+}
+
+static void release_stopped(struct source *source, int64_t until_nsec)
+{
+	stop_collect((struct stop_source *)source, until_nsec);
+}
+
+static void deinit(struct source *source)
+{
+	struct stop_source *stops = (struct stop_source *)source;
+	if (stops->tracer)
+		tracer_destroy(stops->tracer);
+}
+
+const struct source_ops stop_source = {
+	.size = sizeof(struct stop_source),
+	.init = init,
+	.start = start,
+	.wait = wait_for_stops,
+	.release = release_stopped,
+	.deinit = deinit,
+};

@@ -1,0 +1,7 @@
+/* Every source, each after those that it uses. */
+#pragma once
+
+#include "record/source/sampler.h"
+
+/* Ends with NULL. */
+extern const struct source_ops *const source_table[];

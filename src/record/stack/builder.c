@@ -1,0 +1,216 @@
+#include "record/stack/builder.h"
+
+#include "target/arch.h"
+
+#include <string.h>
+
+enum {
+	FIRST_COPY_BYTES = 32 * 1024,
+	GROWTH_BYTES = 128 * 1024, /* how much deeper than ever before a known stack may be */
+	MOST_COPY_BYTES = 16 * 1024 * 1024,
+	HELD_WALKS = 2, /* after a copy that was too short */
+};
+
+/* What earlier walks have shown of a thread's stack, so that a copy is no larger than need be. */
+struct stack_extent {
+	uint64_t execs;
+	uint64_t top;
+	uint64_t deepest_bytes;
+	unsigned held_walks; /* how many more walks must happen while the thread stands still */
+};
+
+void stack_builder_init(struct stack_builder *builder, struct process_table *table,
+			enum frame_kind frame_kind)
+{
+	*builder = (struct stack_builder){
+		.buffer = table->programs.buffer,
+		.frame_kind = frame_kind,
+		.part = process_table_add_thread_part(table, sizeof(struct stack_extent)),
+	};
+}
+
+void stack_builder_deinit(struct stack_builder *builder)
+{
+	array_deinit(&builder->stack_bytes);
+	array_deinit(&builder->walk.frames);
+	array_deinit(&builder->runtime_frames.frames);
+	array_deinit(&builder->raw_frames);
+}
+
+static struct stack_extent *extent_of(const struct stack_builder *builder,
+				      const struct thread *thread)
+{
+	struct stack_extent *extent = thread_part(thread, builder->part);
+	if (extent->execs != thread->process->program.execs) {
+		extent->execs = thread->process->program.execs;
+		extent->top = 0;
+	}
+	return extent;
+}
+
+uint64_t stack_builder_deepest(const struct stack_builder *builder, const struct thread *thread)
+{
+	return extent_of(builder, thread)->deepest_bytes;
+}
+
+/* On the stack that earlier walks have shown, exactly its live part; elsewhere, a guess. */
+static size_t bytes_to_copy(const struct stack_extent *extent, uint64_t start)
+{
+	uint64_t live = extent->top - start;
+	bool known = extent->top > start && live <= extent->deepest_bytes + GROWTH_BYTES;
+	return known ? MIN(live, MOST_COPY_BYTES) : FIRST_COPY_BYTES;
+}
+
+static void learn_extent(struct stack_extent *extent, const struct walk *walk, uint64_t sp)
+{
+	if (walk->end == WALK_NEEDS_STACK || walk->stack_end <= sp ||
+	    walk->stack_end - sp > MOST_COPY_BYTES)
+		return;
+	/* A walk that got lost shows only that the stack reaches at least so far. */
+	bool same_stack = bytes_to_copy(extent, sp) == extent->top - sp;
+	if (walk->end != WALK_ROOT && same_stack && walk->stack_end <= extent->top)
+		return;
+	if (walk->stack_end != extent->top)
+		extent->deepest_bytes = 0;
+	extent->top = walk->stack_end;
+	extent->deepest_bytes = MAX(extent->deepest_bytes, walk->stack_end - sp);
+}
+
+static void drop_leaf_image(struct walk *walk)
+{
+	struct native_frame *frames = walk->frames.items;
+	size_t dropped = 0;
+	while (dropped + 1 < walk->frames.count && frames[dropped].image == frames[0].image)
+		dropped++;
+	walk->frames.count -= dropped;
+	memmove(frames, frames + dropped, walk->frames.count * sizeof *frames);
+}
+
+static const struct walk *walk_stack(struct stack_builder *builder, const struct capture *capture,
+				     bool is_held)
+{
+	const struct thread *thread = capture->thread;
+	struct process_memory process = process_memory_of(thread->files.tid);
+	struct walk_input input = {
+		.tid = thread->files.tid,
+		.registers = capture->registers,
+		.copies = &capture->stack,
+		.copy_count = capture->stack.size > 0,
+		.memory = &process.memory,
+		.held = is_held,
+	};
+	unwind(thread->process->program.space, &input, &builder->walk);
+	learn_extent(extent_of(builder, thread), &builder->walk,
+		     capture->registers.values[REGISTER_SP]);
+	if (capture->omits_leaf_image)
+		drop_leaf_image(&builder->walk);
+	return &builder->walk;
+}
+
+static bool needs_walk(const struct stack_builder *builder, const struct capture *capture)
+{
+	enum copy_result copied = capture->runtime.result;
+	return copied == COPY_NO_FRAMES || (copied == COPY_TAKEN && capture->registers.known &&
+					    builder->frame_kind == FRAMES_MIXED);
+}
+
+struct runtime_copy capture_runtime(const struct stack_builder *builder,
+				    const struct thread *thread, bool is_held)
+{
+	if (builder->frame_kind == FRAMES_NATIVE)
+		return (struct runtime_copy){.result = COPY_NO_FRAMES};
+	return runtime_set_copy(thread->process->program.runtimes, thread->files.tid, is_held);
+}
+
+struct capture capture_thread(struct stack_builder *builder, struct thread *thread,
+			      const struct registers *registers, int64_t time_nsec)
+{
+	struct capture capture = {
+		.thread = thread,
+		.time_nsec = time_nsec,
+		.registers = *registers,
+		.runtime = capture_runtime(builder, thread, true),
+		.can_be_retaken = true,
+	};
+	if (!needs_walk(builder, &capture))
+		return capture;
+
+	/* The red zone is copied too, as an epilogue's rules may point at what it has popped. */
+	struct stack_extent *extent = extent_of(builder, thread);
+	struct process_memory process = process_memory_of(thread->files.tid);
+	uint64_t start = registers->values[REGISTER_SP] - arch_red_zone;
+	size_t size = bytes_to_copy(extent, start);
+	array_reserve(&builder->stack_bytes, size);
+	void *bytes = builder->stack_bytes.items;
+	capture.stack = (struct stack_copy){start, bytes,
+					    memory_read_some(&process.memory, start, bytes, size)};
+	if (extent->held_walks > 0) {
+		extent->held_walks--;
+		capture.walk = walk_stack(builder, &capture, true);
+	}
+	return capture;
+}
+
+static const struct raw_frame *intern_frame(struct stack_table *table,
+					    const struct stack_frame *frame)
+{
+	if (frame->native)
+		return stack_table_native_frame(table, (struct raw_frame){frame->native->image,
+									  frame->native->address,
+									  frame->hides});
+	const struct raw_frame *raw = frame->memo ? stack_table_recall(table, *frame->memo) : NULL;
+	if (raw)
+		return raw;
+	struct source_span span = {frame->line, frame->end_line, frame->column, frame->end_column};
+	raw = stack_table_named_frame(table, frame->language, frame->function, frame->path, span);
+	if (frame->memo)
+		*frame->memo = stack_table_memo(table, raw);
+	return raw;
+}
+
+static const struct raw_stack *intern_stack(struct stack_builder *builder,
+					    const struct runtime_copy *runtime,
+					    const struct walk *walk)
+{
+	struct stack_table *table = &builder->buffer->stacks;
+	raw_frame_list *frames = &builder->raw_frames;
+	frames->count = 0;
+	if (runtime->result == COPY_NO_FRAMES) {
+		array_for_each (frame, &walk->frames) {
+			struct raw_frame native = {frame->image, frame->address, NULL};
+			array_push(frames, stack_table_native_frame(table, native));
+		}
+		return stack_table_stack(table, frames, walk->end != WALK_ROOT);
+	}
+	if (!runtime_decode(runtime, walk, &builder->runtime_frames))
+		return NULL;
+	array_for_each (frame, &builder->runtime_frames.frames)
+		array_push(frames, intern_frame(table, frame));
+	return stack_table_stack(table, frames, builder->runtime_frames.truncated);
+}
+
+static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *walk)
+{
+	diagnostics_count(diagnostics, STAT_WALKS_LIBUNWIND, walk->used_libunwind);
+	diagnostics_count(diagnostics, STAT_WALKS_FRAME_POINTER, walk->used_frame_pointer);
+	diagnostics_count(diagnostics, STAT_WALKS_RECOVERED, walk->recovered_register);
+}
+
+struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture)
+{
+	if (!needs_walk(builder, capture))
+		return (struct built_stack){intern_stack(builder, &capture->runtime, NULL),
+					    WALK_ROOT, 0};
+
+	const struct walk *walk =
+		capture->walk ? capture->walk : walk_stack(builder, capture, capture->is_held);
+	uint64_t sp = capture->registers.values[REGISTER_SP];
+	struct built_stack built = {NULL, walk->end, walk->stack_end - MIN(walk->stack_end, sp)};
+	if (walk->end == WALK_NEEDS_STACK && capture->can_be_retaken && !capture->walk) {
+		extent_of(builder, capture->thread)->held_walks = HELD_WALKS;
+		return built;
+	}
+	count_fallbacks(&builder->buffer->diagnostics, walk);
+	built.stack = intern_stack(builder, &capture->runtime, walk);
+	return built;
+}

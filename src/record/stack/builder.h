@@ -1,0 +1,44 @@
+/* The stack builder: the one way from a capture to a raw stack, be it native, a runtime's or mixed.
+ */
+#pragma once
+
+#include "record/process/table.h"
+#include "record/stack/capture.h"
+#include "record/stack/frame_kind.h"
+
+struct stack_builder {
+	struct sample_buffer *buffer;
+	enum frame_kind frame_kind;
+	struct thread_part part;
+
+	/* Reused memory. Only one capture is in use at a time. */
+	ARRAY(char) stack_bytes;
+	struct walk walk;
+	struct frame_list runtime_frames;
+	raw_frame_list raw_frames;
+};
+
+struct built_stack {
+	const struct raw_stack *stack; /* NULL if the capture was torn, or has to be retaken */
+	enum walk_end walk_end;	       /* WALK_ROOT if there was no native walk */
+	uint64_t stack_bytes;	       /* what the walk read, from the stack pointer up */
+};
+
+void stack_builder_init(struct stack_builder *builder, struct process_table *table,
+			enum frame_kind frame_kind);
+void stack_builder_deinit(struct stack_builder *builder);
+
+/* All that follows needs program_prepare to have succeeded for the thread. */
+
+/* Does the least that needs the thread to stand still, as it must during this call. */
+struct capture capture_thread(struct stack_builder *builder, struct thread *thread,
+			      const struct registers *registers, int64_t time_nsec);
+/* Copies only a runtime's frames, which can be done while the thread runs. */
+struct runtime_copy capture_runtime(const struct stack_builder *builder,
+				    const struct thread *thread, bool is_held);
+
+/* The capture is read with the process's latest mappings, so an exec since makes it void. */
+struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture);
+
+/* The most stack that a walk of the thread has needed. */
+uint64_t stack_builder_deepest(const struct stack_builder *builder, const struct thread *thread);

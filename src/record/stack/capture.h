@@ -1,0 +1,17 @@
+/* What a source took from one thread at one moment. It borrows its bytes, and so allocates none. */
+#pragma once
+
+#include "record/process/process.h"
+
+struct capture {
+	struct thread *thread;
+	int64_t time_nsec;
+	struct registers registers; /* some may be unknown; with none there is no native walk */
+	struct stack_copy stack;
+	struct runtime_copy runtime;
+	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */
+
+	bool is_held;	       /* the thread stands still until the stack is built */
+	bool can_be_retaken;   /* so a copy that is too short gives no stack, not a truncated one */
+	bool omits_leaf_image; /* the leading frames in the leaf's image are sprof's own */
+};

@@ -1,0 +1,30 @@
+#include "record/writer/batch.h"
+
+#include "base/alloc.h"
+
+struct batch *batch_create(void)
+{
+	struct batch *batch = xcalloc(1, sizeof *batch);
+	batch->counts = TABLE_OF(uint64_t);
+	return batch;
+}
+
+void batch_destroy(struct batch *batch)
+{
+	array_deinit(&batch->new_frames);
+	notice_list_deinit(&batch->notices);
+	array_for_each (thread, &batch->threads)
+		free(thread->name);
+	array_deinit(&batch->threads);
+	array_for_each (process, &batch->processes)
+		word_list_deinit(&process->command);
+	array_deinit(&batch->processes);
+	table_deinit(&batch->counts);
+	array_deinit(&batch->timed);
+	array_deinit(&batch->levels);
+	array_deinit(&batch->growth);
+	array_deinit(&batch->heap);
+	array_deinit(&batch->locks);
+	stack_garbage_deinit(&batch->garbage);
+	free(batch);
+}

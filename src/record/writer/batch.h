@@ -1,0 +1,104 @@
+/*
+ * What the sampling thread hands to the writer thread: the records of model/window.h, but with
+ * nothing in them that belongs to one run. The writer thread gives out each run's ids.
+ */
+#pragma once
+
+#include "model/diagnostics.h"
+#include "model/window.h"
+#include "record/writer/raw_stack.h"
+#include "target/syscalls.h"
+
+struct thread_key {
+	pid_t pid;
+	pid_t tid;
+};
+
+/* It is its own key, so it has no padding. */
+struct raw_activity {
+	const struct raw_stack *stack;
+	struct thread_key thread;
+	uint32_t state;	 /* enum state */
+	int32_t syscall; /* the number of the call that a waiting thread is in, or NO_SYSCALL */
+};
+
+static inline struct raw_activity running_in(const struct raw_stack *stack)
+{
+	return (struct raw_activity){.stack = stack, .state = STATE_RUNNING, .syscall = NO_SYSCALL};
+}
+
+static inline struct raw_activity waiting_in(const struct raw_stack *stack, long syscall)
+{
+	return (struct raw_activity){
+		.stack = stack, .state = STATE_WAITING, .syscall = (int32_t)syscall};
+}
+
+struct raw_timed_sample {
+	int64_t ts_usec;
+	struct raw_activity activity;
+	uint64_t count;
+};
+
+struct raw_growth {
+	int64_t ts_usec;
+	struct thread_key thread;
+	const struct raw_stack *stack;
+	uint64_t bytes;
+};
+
+struct raw_heap_event {
+	int64_t ts_usec;
+	uint64_t serial; /* not 0; an allocation keeps it from run to run */
+	bool is_free;
+	bool at_exit;
+	bool carried;
+	struct thread_key thread;
+	const struct raw_stack *stack;
+	const char *allocator; /* a static string */
+	uint64_t size;
+	uint64_t bytes;
+};
+
+struct raw_lock_wait {
+	struct thread_key thread;
+	pid_t owner_tid;
+	uint64_t address;
+	bool deadlocked;
+};
+
+struct thread_definition {
+	struct thread_key key;
+	char *name;
+};
+
+enum batch_kind {
+	BATCH_PREVIEW, /* only frames and notices, ahead of their window */
+	BATCH_WINDOW,
+	BATCH_LAST_WINDOW, /* of its run */
+};
+
+struct batch {
+	enum batch_kind kind;
+	int64_t run_start_unix_usec;
+	raw_frame_list new_frames;
+	notice_list notices;
+
+	ARRAY(struct thread_definition) threads; /* renames too */
+	ARRAY(struct run_process) processes;
+	int64_t start_usec;
+	int64_t end_usec;
+	struct table counts; /* by struct raw_activity */
+	ARRAY(struct raw_timed_sample) timed;
+	ARRAY(struct memory_level) levels;
+	ARRAY(struct raw_growth) growth;
+	ARRAY(struct raw_heap_event) heap;
+	ARRAY(struct raw_lock_wait) locks;
+	struct stats stats;
+
+	/* With the last window. */
+	struct run_ending ending;
+	struct stack_garbage garbage;
+};
+
+struct batch *batch_create(void);
+void batch_destroy(struct batch *batch);

@@ -1,0 +1,166 @@
+#include "record/writer/buffer.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#include <string.h>
+
+/* About 20 MB: what timed samples may take while the reader is stalled. */
+enum { MOST_TIMED_SAMPLES = 1 << 19 };
+
+void sample_buffer_init(struct sample_buffer *buffer, int64_t interval_usec, bool keep_times)
+{
+	*buffer = (struct sample_buffer){
+		.batch = batch_create(), .interval_usec = interval_usec, .keeps_times = keep_times};
+}
+
+void sample_buffer_deinit(struct sample_buffer *buffer)
+{
+	batch_destroy(buffer->batch);
+	stack_table_deinit(&buffer->stacks);
+	diagnostics_deinit(&buffer->diagnostics);
+	map_deinit(&buffer->latest_timed);
+}
+
+void sample_buffer_start(struct sample_buffer *buffer, int64_t nsec, int64_t unix_nsec)
+{
+	buffer->run_start_nsec = nsec;
+	buffer->run_start_unix_usec = unix_nsec / NSEC_PER_USEC;
+}
+
+static int64_t run_time(const struct sample_buffer *buffer, int64_t nsec)
+{
+	return MAX(nsec - buffer->run_start_nsec, 0) / NSEC_PER_USEC;
+}
+
+/* A time in the run that is not before the open window. */
+static int64_t window_time(const struct sample_buffer *buffer, int64_t nsec)
+{
+	return MAX(run_time(buffer, nsec), buffer->batch->start_usec);
+}
+
+void sample_buffer_define_thread(struct sample_buffer *buffer, struct thread_key thread,
+				 const char *name)
+{
+	array_push(&buffer->batch->threads, (struct thread_definition){thread, xstrdup(name)});
+}
+
+void sample_buffer_define_process(struct sample_buffer *buffer, pid_t pid, pid_t parent_pid,
+				  const word_list *command)
+{
+	struct run_process process = {.pid = pid, .parent_pid = parent_pid};
+	array_for_each (word, command)
+		word_list_add(&process.command, *word);
+	array_push(&buffer->batch->processes, process);
+}
+
+static void add_timed(struct sample_buffer *buffer, const struct raw_timed_sample *sample)
+{
+	struct batch *batch = buffer->batch;
+	uint64_t thread =
+		(uint64_t)sample->activity.thread.pid << 32 | (uint32_t)sample->activity.thread.tid;
+	size_t latest = (size_t)map_get(&buffer->latest_timed, thread);
+	if (latest) {
+		struct raw_timed_sample *last = &batch->timed.items[latest - 1];
+		int64_t next_usec = last->ts_usec + (int64_t)last->count * buffer->interval_usec;
+		if (next_usec == sample->ts_usec &&
+		    memcmp(&last->activity, &sample->activity, sizeof last->activity) == 0) {
+			last->count += sample->count;
+			return;
+		}
+	}
+	if (batch->timed.count >= MOST_TIMED_SAMPLES) {
+		diagnostics_count(&buffer->diagnostics, STAT_RAW_DROPPED, sample->count);
+		return;
+	}
+	array_push(&batch->timed, *sample);
+	map_put(&buffer->latest_timed, thread, (void *)batch->timed.count);
+}
+
+void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_activity *activity,
+			       int64_t nsec, uint64_t count)
+{
+	*(uint64_t *)table_at(&buffer->batch->counts, activity, sizeof *activity) += count;
+	buffer->samples += count;
+	if (activity->stack->truncated)
+		diagnostics_count(&buffer->diagnostics, STAT_STACKS_TRUNCATED, count);
+	if (buffer->keeps_times)
+		add_timed(buffer,
+			  &(struct raw_timed_sample){run_time(buffer, nsec), *activity, count});
+}
+
+int64_t sample_buffer_level_time(const struct sample_buffer *buffer, int64_t nsec)
+{
+	size_t count = buffer->batch->levels.count;
+	return MAX(window_time(buffer, nsec),
+		   count ? buffer->batch->levels.items[count - 1].ts_usec + 1 : 0);
+}
+
+void sample_buffer_add_level(struct sample_buffer *buffer, struct memory_level level)
+{
+	array_push(&buffer->batch->levels, level);
+}
+
+void sample_buffer_add_growth(struct sample_buffer *buffer, struct raw_growth growth)
+{
+	if (growth.bytes > 0)
+		array_push(&buffer->batch->growth, growth);
+}
+
+void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,
+				  struct raw_heap_event event)
+{
+	event.ts_usec = window_time(buffer, nsec);
+	array_push(&buffer->batch->heap, event);
+}
+
+void sample_buffer_add_lock_wait(struct sample_buffer *buffer, struct raw_lock_wait wait)
+{
+	array_push(&buffer->batch->locks, wait);
+}
+
+static struct batch *close_batch(struct sample_buffer *buffer, struct batch *batch,
+				 enum batch_kind kind)
+{
+	batch->kind = kind;
+	batch->run_start_unix_usec = buffer->run_start_unix_usec;
+	batch->new_frames = stack_table_take_new_frames(&buffer->stacks);
+	batch->notices = diagnostics_take_notices(&buffer->diagnostics);
+	return batch;
+}
+
+struct batch *sample_buffer_cut_preview(struct sample_buffer *buffer)
+{
+	if (buffer->stacks.new_frames.count + buffer->diagnostics.notices.count == 0)
+		return NULL;
+	return close_batch(buffer, batch_create(), BATCH_PREVIEW);
+}
+
+struct batch *sample_buffer_cut_window(struct sample_buffer *buffer, int64_t nsec)
+{
+	struct batch *batch = close_batch(buffer, buffer->batch, BATCH_WINDOW);
+	batch->end_usec = window_time(buffer, nsec);
+	batch->stats = buffer->diagnostics.stats;
+
+	buffer->batch = batch_create();
+	buffer->batch->start_usec = batch->end_usec;
+	map_deinit(&buffer->latest_timed);
+	return batch;
+}
+
+struct batch *sample_buffer_cut_run(struct sample_buffer *buffer, int64_t nsec,
+				    struct run_ending ending)
+{
+	struct batch *batch = sample_buffer_cut_window(buffer, nsec);
+	batch->kind = BATCH_LAST_WINDOW;
+	batch->garbage = stack_table_sweep(&buffer->stacks);
+	batch->ending = ending;
+	batch->ending.duration_usec = batch->end_usec;
+
+	/* Readers join runs by this sum, so the wall clock is not read again. */
+	buffer->run_start_nsec += batch->end_usec * NSEC_PER_USEC;
+	buffer->run_start_unix_usec += batch->end_usec;
+	buffer->batch->start_usec = 0;
+	diagnostics_reset_stats(&buffer->diagnostics);
+	return batch;
+}

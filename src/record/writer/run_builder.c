@@ -1,0 +1,168 @@
+#include "record/writer/run_builder.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+
+#include <sys/utsname.h>
+
+void run_builder_init(struct run_builder *builder, const struct run *header, bool debuginfod)
+{
+	*builder =
+		(struct run_builder){.header = header, .symbolizer = symbolizer_create(debuginfod)};
+	run_init(&builder->previous);
+}
+
+void run_builder_deinit(struct run_builder *builder)
+{
+	if (builder->in_run)
+		run_builder_end(builder);
+	run_deinit(&builder->previous);
+	symbolizer_destroy(builder->symbolizer);
+}
+
+void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
+{
+	const struct run *header = builder->header;
+	struct run *run = &builder->run;
+	struct utsname system;
+	run_init(run);
+	run_choose_id(run);
+	run->mode = header->mode;
+	run->interval_usec = header->interval_usec;
+	run->heap_interval_bytes = header->heap_interval_bytes;
+	run->memory_interval_usec = header->memory_interval_usec;
+	run->start_unix_usec = start_unix_usec;
+	run->pid = header->pid;
+	run->host = uname(&system) == 0 ? utf8_repaired(system.nodename) : NULL;
+	run->sprof_version = xstrdup(PACKAGE_VERSION);
+	array_for_each (word, &header->command)
+		word_list_add(&run->command, *word);
+	array_for_each (label, &header->labels)
+		run_add_label(run, label->key, label->value);
+
+	builder->in_run = true;
+	builder->stacks = (struct symbolized_stacks){.symbolizer = builder->symbolizer,
+						     .catalog = &run->catalog};
+	builder->last_heap_id = 0;
+}
+
+void run_builder_end(struct run_builder *builder)
+{
+	builder->in_run = false;
+	symbolized_stacks_deinit(&builder->stacks);
+	map_deinit(&builder->heap_ids);
+	SWAP(builder->previous.threads, builder->run.threads);
+	run_deinit(&builder->run);
+	symbolizer_trim(builder->symbolizer);
+}
+
+/* An allocation can outlive its thread, whose name then comes from the previous run. */
+static thread_id id_of_thread(struct run_builder *builder, struct thread_key key)
+{
+	thread_id id = run_find_thread(&builder->run, key.pid, key.tid);
+	if (id)
+		return id;
+	id = run_find_thread(&builder->previous, key.pid, key.tid);
+	return run_add_thread(&builder->run, key.pid, key.tid,
+			      id ? run_thread(&builder->previous, id)->name : NULL);
+}
+
+static string_id id_of_syscall(struct run_builder *builder, long number)
+{
+	char unnamed[32];
+	const char *name = syscall_name(number);
+	if (!name && number != NO_SYSCALL) {
+		snprintf(unnamed, sizeof unnamed, "syscall_%ld", number);
+		name = unnamed;
+	}
+	return catalog_add_string(&builder->run.catalog, name);
+}
+
+static struct activity convert_activity(struct run_builder *builder, const struct raw_activity *raw)
+{
+	return (struct activity){
+		.thread = id_of_thread(builder, raw->thread),
+		.stack = symbolize_stack(&builder->stacks, raw->stack),
+		.state = raw->state,
+		.syscall = id_of_syscall(builder, raw->syscall),
+	};
+}
+
+static struct heap_event convert_heap_event(struct run_builder *builder,
+					    const struct raw_heap_event *raw)
+{
+	struct heap_event event = {.ts_usec = raw->ts_usec,
+				   .is_free = raw->is_free,
+				   .at_exit = raw->at_exit,
+				   .carried = raw->carried,
+				   .size = raw->size,
+				   .bytes = raw->bytes};
+	if (raw->is_free) {
+		event.id = (uintptr_t)map_remove(&builder->heap_ids, raw->serial);
+		return event;
+	}
+	event.id = ++builder->last_heap_id;
+	map_put(&builder->heap_ids, raw->serial, (void *)(uintptr_t)event.id);
+	event.thread = id_of_thread(builder, raw->thread);
+	event.stack = symbolize_stack(&builder->stacks, raw->stack);
+	event.allocator = catalog_add_string(&builder->run.catalog, raw->allocator);
+	return event;
+}
+
+static void add_definitions(struct run_builder *builder, const struct batch *batch)
+{
+	struct run *run = &builder->run;
+	array_for_each (frame, &batch->new_frames)
+		symbolize_frame(&builder->stacks, *frame);
+	array_for_each (thread, &batch->threads)
+		run_add_thread(run, thread->key.pid, thread->key.tid, thread->name);
+	array_for_each (process, &batch->processes) {
+		struct run_process *added = run_add_process(run, process->pid, process->parent_pid);
+		array_for_each (word, &process->command)
+			word_list_add(&added->command, *word);
+	}
+}
+
+/* Raw stacks that differ only within a line are one stack, so their counts merge. */
+static void add_entries(struct run_builder *builder, const struct table *counts,
+			struct window *window)
+{
+	AUTO(interner_deinit) struct interner seen = {0};
+	for (uint32_t row = 1; row <= table_count(counts); row++) {
+		struct activity activity = convert_activity(builder, table_key(counts, row));
+		uint64_t count = *(const uint64_t *)table_value(counts, row);
+		uint32_t entry = interner_add(&seen, &activity, sizeof activity);
+		array_extend(&window->entries, entry);
+		window->entries.items[entry - 1].activity = activity;
+		window->entries.items[entry - 1].count += count;
+		builder->run.ending.samples_total += count;
+	}
+}
+
+struct window run_builder_add(struct run_builder *builder, const struct batch *batch)
+{
+	struct window window = {.start_usec = batch->start_usec, .end_usec = batch->end_usec};
+	add_definitions(builder, batch);
+	add_entries(builder, &batch->counts, &window);
+	array_for_each (sample, &batch->timed)
+		array_push(&window.raw,
+			   (struct timed_sample){sample->ts_usec,
+						 convert_activity(builder, &sample->activity),
+						 sample->count});
+	array_for_each (level, &batch->levels)
+		array_push(&window.levels, *level);
+	array_for_each (growth, &batch->growth)
+		array_push(&window.growth,
+			   (struct memory_growth){growth->ts_usec,
+						  id_of_thread(builder, growth->thread),
+						  symbolize_stack(&builder->stacks, growth->stack),
+						  growth->bytes});
+	array_for_each (event, &batch->heap)
+		array_push(&window.heap, convert_heap_event(builder, event));
+	array_for_each (wait, &batch->locks)
+		array_push(&window.locks,
+			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_tid,
+					      wait->address, wait->deadlocked});
+	return window;
+}

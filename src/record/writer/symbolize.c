@@ -1,0 +1,92 @@
+#include "record/writer/symbolize.h"
+
+#include "base/macros.h"
+
+#include <string.h>
+
+void symbolized_stacks_deinit(struct symbolized_stacks *known)
+{
+	map_deinit(&known->frames);
+	array_deinit(&known->frame_ids);
+	map_deinit(&known->stacks);
+	array_deinit(&known->scratch);
+}
+
+static void add_named_frame(struct symbolized_stacks *known, const struct named_frame *named)
+{
+	struct catalog *catalog = known->catalog;
+	struct frame frame = {
+		.function = catalog_add_string(catalog, named->text),
+		.path = catalog_add_string(catalog, named->text + strlen(named->text) + 1),
+		.line = named->span.line,
+		.end_line = named->span.end_line,
+		.column = named->span.column,
+		.end_column = named->span.end_column,
+		.language = catalog_add_language(catalog, named->language),
+	};
+	array_push(&known->frame_ids, catalog_add_frame(catalog, &frame));
+}
+
+static void add_native_frames(struct symbolized_stacks *known, const struct raw_frame *raw)
+{
+	struct catalog *catalog = known->catalog;
+	string_id module = catalog_add_string(catalog, image_path(raw->image));
+	string_id build_id = catalog_add_string(catalog, image_build_id(raw->image));
+
+	const struct source_location *locations;
+	size_t count = symbolizer_describe(known->symbolizer, raw->image, raw->address, &locations);
+	for (size_t i = 0; i < count; i++) {
+		const struct source_location *location = &locations[i];
+		if (location->inlined && raw->hides && raw->hides(location->function))
+			continue;
+		bool located = location->path && location->line > 0;
+		struct frame frame = {
+			.function = catalog_add_string(catalog, location->function),
+			.path = located ? catalog_add_string(catalog, location->path) : module,
+			.module = module,
+			.build_id = build_id,
+			.line = located ? location->line : 0,
+			.column = located && location->column > 0 ? location->column : NO_COLUMN,
+			.end_column = NO_COLUMN,
+			.language = image_is_jit(raw->image) ? LANGUAGE_JIT : LANGUAGE_NATIVE,
+			.inlined = location->inlined,
+		};
+		array_push(&known->frame_ids, catalog_add_frame(catalog, &frame));
+	}
+}
+
+/* The list holds until the next call. */
+static const frame_id *frames_of(struct symbolized_stacks *known, const struct raw_frame *frame)
+{
+	size_t position = (size_t)map_get(&known->frames, (uintptr_t)frame);
+	if (!position) {
+		position = known->frame_ids.count + 1;
+		map_put(&known->frames, (uintptr_t)frame, (void *)position);
+		if (frame->image)
+			add_native_frames(known, frame);
+		else
+			add_named_frame(known, CONTAINER_OF(frame, struct named_frame, raw));
+		array_push(&known->frame_ids, 0);
+	}
+	return &known->frame_ids.items[position - 1];
+}
+
+void symbolize_frame(struct symbolized_stacks *known, const struct raw_frame *frame)
+{
+	frames_of(known, frame);
+}
+
+stack_id symbolize_stack(struct symbolized_stacks *known, const struct raw_stack *raw)
+{
+	stack_id id = (stack_id)(uintptr_t)map_get(&known->stacks, (uintptr_t)raw);
+	if (id || !raw)
+		return id;
+	known->scratch.count = 0;
+	for (uint32_t i = 0; i < raw->depth; i++)
+		for (const frame_id *frame = frames_of(known, raw->frames[i]); *frame; frame++)
+			array_push(&known->scratch, *frame);
+	struct stack stack = {known->scratch.items, (uint32_t)known->scratch.count, raw->truncated};
+	id = catalog_add_stack(known->catalog, stack);
+	map_put(&known->stacks, (uintptr_t)raw, (void *)(uintptr_t)id);
+	return id;
+}

@@ -1,0 +1,24 @@
+/* Turns raw stacks into the stacks of one run's catalog, symbolizing each frame once. */
+#pragma once
+
+#include "image/symbolizer.h"
+#include "model/catalog.h"
+#include "record/writer/raw_stack.h"
+
+/* At first only the first two are set. No address is used for two things within a run. */
+struct symbolized_stacks {
+	struct symbolizer *symbolizer;
+	struct catalog *catalog;
+
+	struct map frames;	   /* by address: where its list starts in `frame_ids`, plus one */
+	ARRAY(frame_id) frame_ids; /* a list for each raw frame, inlined calls first, ended by 0 */
+	struct map stacks;	   /* by address: its id */
+	ARRAY(frame_id) scratch;
+};
+
+void symbolized_stacks_deinit(struct symbolized_stacks *known);
+
+/* Names a frame ahead of the stacks that will use it. */
+void symbolize_frame(struct symbolized_stacks *known, const struct raw_frame *frame);
+/* NULL gives 0. */
+stack_id symbolize_stack(struct symbolized_stacks *known, const struct raw_stack *raw);

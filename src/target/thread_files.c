@@ -1,0 +1,122 @@
+#include "target/thread_files.h"
+
+#include "base/cleanup.h"
+#include "target/procfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { RESERVED_FDS = 96, MOST_FDS = 32768 };
+
+struct fd_budget fd_budget_claim(void)
+{
+	struct rlimit limit = {0};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = MIN(limit.rlim_max, MOST_FDS);
+	if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+		getrlimit(RLIMIT_NOFILE, &limit);
+	long usable = (long)MIN(limit.rlim_cur, MOST_FDS);
+
+	/* Once there are threads, each doubling of the table would stall for milliseconds. */
+	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, usable - 1);
+	cleanup_close(&highest);
+	return (struct fd_budget){usable - RESERVED_FDS};
+}
+
+void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget)
+{
+	*files = (struct thread_files){pid, tid, budget, .schedstat_fd = -1, .syscall_fd = -1};
+}
+
+void thread_files_close(const struct thread_files *files, int *fd)
+{
+	files->budget->left += *fd >= 0;
+	cleanup_close(fd);
+}
+
+void thread_files_deinit(struct thread_files *files)
+{
+	thread_files_close(files, &files->schedstat_fd);
+	thread_files_close(files, &files->syscall_fd);
+}
+
+void thread_files_close_syscall(struct thread_files *files)
+{
+	thread_files_close(files, &files->syscall_fd);
+}
+
+bool thread_files_read(const struct thread_files *files, int *kept_fd, const char *name, char *text,
+		       size_t size)
+{
+	if (*kept_fd >= 0)
+		return procfs_reread(*kept_fd, text, size);
+
+	AUTO_CLOSE int fd = procfs_open("%d/task/%d/%s", files->pid, files->tid, name);
+	if (fd < 0 || !procfs_reread(fd, text, size))
+		return false;
+	if (files->budget->left > 0) {
+		files->budget->left--;
+		*kept_fd = take_fd(&fd);
+	}
+	return true;
+}
+
+bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *schedstat)
+{
+	char text[96], *next = text;
+	if (!thread_files_read(files, &files->schedstat_fd, "schedstat", text, sizeof text)) {
+		/* A kernel without CONFIG_SCHED_INFO has no such file. */
+		*schedstat = (struct schedstat){0};
+		return errno != ESRCH && thread_files_read_state(files) != THREAD_GONE;
+	}
+	schedstat->cpu_nsec = strtoll(next, &next, 10);
+	schedstat->queued_nsec = strtoll(next, &next, 10);
+	schedstat->timeslices = strtoll(next, &next, 10);
+	return true;
+}
+
+/* The file holds "running", "-1 SP PC", or "NUMBER", six arguments, "SP PC". */
+enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call)
+{
+	char text[256], *next = text;
+	if (!thread_files_read(files, &files->syscall_fd, "syscall", text, sizeof text))
+		return errno == ESRCH || errno == ENOENT ? THREAD_GONE : THREAD_FORBIDDEN;
+	if (text[0] == 'r')
+		return THREAD_RUNNING;
+
+	*call = (struct blocked_call){.number = strtol(next, &next, 10)};
+	if (call->number < 0)
+		call->number = NO_SYSCALL;
+	else
+		for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
+			call->arguments[i] = strtoull(next, &next, 16);
+	call->sp = strtoull(next, &next, 16);
+	call->pc = strtoull(next, &next, 16);
+	return THREAD_WAITING;
+}
+
+enum thread_state thread_files_read_state(const struct thread_files *files)
+{
+	AUTO_FREE char *stat = procfs_read(NULL, "%d/task/%d/stat", files->pid, files->tid);
+	const char *state = stat ? procfs_stat_field(stat, 3) : NULL;
+	if (!state || *state == 'Z' || *state == 'X')
+		return THREAD_GONE;
+	return *state == 'R' ? THREAD_RUNNING : THREAD_WAITING;
+}
+
+bool thread_files_is_traced(const struct thread_files *files)
+{
+	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", files->pid, files->tid);
+	int64_t tracer = procfs_status_number(status, "TracerPid");
+	return tracer > 0 && tracer != gettid();
+}
+
+char *thread_files_read_name(const struct thread_files *files)
+{
+	size_t size = 0;
+	char *name = procfs_read(&size, "%d/task/%d/comm", files->pid, files->tid);
+	if (size > 0)
+		name[size - 1] = '\0'; /* the newline */
+	return name;
+}

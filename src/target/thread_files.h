@@ -1,0 +1,58 @@
+/* One thread as /proc shows it, read without disturbing it. */
+#pragma once
+
+#include "target/schedstat.h"
+#include "target/syscalls.h"
+
+#include <sys/types.h>
+
+/* How many more descriptors may stay open. Beyond it, a file is opened for each read. */
+struct fd_budget {
+	long left;
+};
+
+/* Raises sprof's own limit. Call it after any launch, and before threads are started. */
+struct fd_budget fd_budget_claim(void);
+
+struct thread_files {
+	pid_t pid;
+	pid_t tid;
+	struct fd_budget *budget;
+	int schedstat_fd;
+	int syscall_fd;
+};
+
+/* Where a waiting thread is. */
+struct blocked_call {
+	long number; /* NO_SYSCALL in a page fault or a job stop */
+	uint64_t arguments[6];
+	uint64_t sp;
+	uint64_t pc;
+};
+
+enum thread_state {
+	THREAD_RUNNING, /* or ready to */
+	THREAD_WAITING,
+	THREAD_GONE,
+	THREAD_FORBIDDEN,
+};
+
+void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget);
+void thread_files_deinit(struct thread_files *files);
+/* Closes the one file that an idle thread does not need. */
+void thread_files_close_syscall(struct thread_files *files);
+
+/* Reads one of the thread's short files, and keeps it open in `*kept_fd` if the budget allows. */
+bool thread_files_read(const struct thread_files *files, int *kept_fd, const char *name, char *text,
+		       size_t size);
+void thread_files_close(const struct thread_files *files, int *fd);
+
+/* Returns false if the thread is gone. */
+bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *schedstat);
+enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call);
+/* Slower, and never forbidden. */
+enum thread_state thread_files_read_state(const struct thread_files *files);
+/* By anyone but the calling thread. */
+bool thread_files_is_traced(const struct thread_files *files);
+/* A new string, or NULL. */
+char *thread_files_read_name(const struct thread_files *files);
