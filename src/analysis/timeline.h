@@ -66,6 +66,5 @@ enum keep {
 
 void timeline_deinit(struct timeline *timeline);
 
-/* Sorts the lists, and sums the levels, which until then are changes. `keep` is a set of enum keep.
- */
+/* Sorts the lists, and sums the changes into levels. `keep` is a set of enum keep. */
 void timeline_finish(struct timeline *timeline, unsigned keep);

@@ -59,8 +59,7 @@ static void init_compressed(struct dwarf_section *section, uint32_t method, stru
 
 	bool readable = method == ELFCOMPRESS_ZSTD &&
 			ZSTD_decompress(memory, size, compressed.data, compressed.size) == size;
-	/* Where libdeflate refuses a damaged section, zlib still gives the part before the damage.
-	 */
+	/* libdeflate refuses a damaged section; zlib gives the part before the damage. */
 	if (method == ELFCOMPRESS_ZLIB)
 		readable = (size >= LARGE_SIZE && inflate_at_once(compressed, memory, size)) ||
 			   start_stream(section, compressed, memory);

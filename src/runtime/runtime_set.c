@@ -12,8 +12,7 @@ struct attached_runtime {
 	struct frame_list unmerged;
 };
 
-/* One row of the table in one process. Of several copies of a runtime, the first to start is read.
- */
+/* One row of the table in one process. Of several copies, the first to start is read. */
 struct language_slot {
 	const struct runtime_ops *ops;
 	bool scanned;

@@ -1,5 +1,4 @@
-/* One function, NAME, with a frame of FRAME bytes: builds differ in name and rule, not in layout.
- */
+/* One function, NAME, with a frame of FRAME bytes: builds differ only in name and rule. */
 #include <unistd.h>
 
 #ifndef NAME

@@ -1,5 +1,4 @@
-/* Walks of a process that /proc does not have: the test's own stack, as a core file would give it.
- */
+/* Walks of a process that /proc lacks: the test's own stack, as a core file would give it. */
 #include "unit.h"
 #include "unwind_fixture.h"
 

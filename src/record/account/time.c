@@ -285,8 +285,7 @@ void thread_account_flush(struct time_accounting *time, struct thread_account *a
 	if (time->weighting != WEIGH_ELAPSED_TIME)
 		return;
 
-	/* The process's clock proves that an idle thread has not run, up to the last kernel tick.
-	 */
+	/* The process's clock proves that an idle thread waited until the last kernel tick. */
 	int64_t proven_slot = time->slot - KERNEL_TICK_NSEC / time->interval_nsec;
 	attribute_through(time, account, account->latest.activity,
 			  is_idle ? MAX(proven_slot, account->seen_slot) : account->seen_slot);

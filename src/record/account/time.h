@@ -69,8 +69,7 @@ void time_accounting_init(struct time_accounting *time, struct sample_buffer *bu
 void time_accounting_deinit(struct time_accounting *time);
 /* Sets when slot 0 begins. */
 void time_accounting_start(struct time_accounting *time, int64_t nsec);
-/* A thread that is found between these two calls counts from this slot, and after them from the
- * next. */
+/* A thread found between these two calls counts from this slot; after them, from the next. */
 void time_accounting_open_slot(struct time_accounting *time, int64_t slot);
 void time_accounting_close_slot(struct time_accounting *time);
 

@@ -196,12 +196,10 @@ static void find_shares(struct faulting_threads *threads, uint64_t pages)
 	if (total >= pages)
 		return;
 
-	/* The fault count of a thread that exited cannot be read, so such threads share the rest.
-	 */
+	/* Threads that have exited have no fault count to read, so they share the rest. */
 	array_for_each (counter, &exited)
 		add_share(threads, *counter, (pages - total) / exited.count);
-	/* Faults are read after the level, so the previous rise may have been given these faults.
-	 */
+	/* Faults are read after the level, so these may have gone to the previous rise. */
 	if (threads->shares.count == 0)
 		array_for_each (counter, &threads->watched)
 			add_share(threads, *counter, (*counter)->had_share);

@@ -43,8 +43,7 @@ static const struct raw_stack *build_running(struct sampler *sampler, const stru
 				   "without a stop, native and Python frames cannot be read at one "
 				   "instant, so running threads show Python frames only");
 	const struct raw_stack *stack = stack_build(&sampler->builder, capture).stack;
-	/* Memory after an exec never reads as a whole stack, so only a torn one needs this check.
-	 */
+	/* After an exec no stack reads as whole, so only a torn one needs this check. */
 	if (!stack)
 		sampler_confirm(sampler, capture->thread);
 	return stack;

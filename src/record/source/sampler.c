@@ -99,8 +99,7 @@ static void account_for_event(struct sampler *sampler, const struct process_even
 		thread_account_close(time, sampler_account(sampler, event->thread));
 		break;
 	case PROCESS_ENDED:
-		/* Until its parent collects it, its clock still tells how much time was not seen.
-		 */
+		/* Until its parent collects it, its clock tells how much time was not seen. */
 		process_account_compare(process, process_read_cpu_nsec(event->process));
 		process_account_write_off(time, process);
 		break;

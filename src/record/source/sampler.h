@@ -28,11 +28,9 @@ struct source_ops {
 	/* `slots` is 1, plus the ticks that were missed before this one. */
 	void (*tick)(struct source *source, int64_t slots);
 	void (*work)(struct source *source);
-	/* Serves the target until then at the latest. Returns false if it has nothing to wait for.
-	 */
+	/* Serves the target until then at the latest. Returns false if nothing is awaited. */
 	bool (*wait)(struct source *source, int64_t until_nsec);
-	/* Lets go of the threads that it has asked to stand still, waiting until then at the
-	 * latest. */
+	/* Lets go of the threads that it has asked to stop, waiting until then at most. */
 	void (*release)(struct source *source, int64_t until_nsec);
 	/* About ten times a second for each process. */
 	void (*refresh)(struct source *source, struct process *process);

@@ -1,5 +1,4 @@
-/* The stack builder: the one way from a capture to a raw stack, be it native, a runtime's or mixed.
- */
+/* The one way from a capture to a raw stack, be it native, a runtime's or mixed. */
 #pragma once
 
 #include "record/process/table.h"

@@ -42,8 +42,7 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 	struct python_runtime detected;
 	python_runtime_detect(&detected, probed, runtime->bias, runtime->memory);
 	if (!detected.supported) {
-		/* This fails if the thread has ended or called exec, or the library is half loaded.
-		 */
+		/* This fails after an exit or an exec, or while the library is half loaded. */
 		if (!memory_read(runtime->memory, detected.address, &(char){0}, 1))
 			return ATTACH_RETRY;
 		report_unsupported(runtime, &detected);
