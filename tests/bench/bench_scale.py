@@ -45,7 +45,7 @@ def ten_thousand_idle():
     yield Row("10,000 idle threads against 1,000",
               f"{large / small:.1f} x the CPU ({large:.1f}% of a core); "
               f"{share_of_ticks(stats):.1f}% of ticks, "
-              f"{stats.get('visits_deferred', 0):,} visits deferred; "
+              f"{stats.get('visits_deferred', 0):,} polls deferred; "
               f"{100 * added_up:.2f}% of the time counted", "at most 10 x; time adds up",
               large <= 10 * small and abs(added_up - 1) < 0.001)
 
