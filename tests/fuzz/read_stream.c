@@ -2,6 +2,7 @@
  * libFuzzer target. Whatever the reader accepts is copied, and must then read back whole. It is
  * also exported, since the formats rely on what the reader lets through.
  */
+#include "analysis/merge.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/random.h"

@@ -46,21 +46,21 @@ struct scripted_thread *thread_start(const char *name, function *where)
 	return &thread->public;
 }
 
-void thread_run(struct scripted_thread *public, function *where)
+void thread_run(struct scripted_thread *thread, function *where)
 {
-	struct thread_model *thread = model_of(public);
-	thread->life = RUNNING;
-	thread->where = where;
-	thread->timeslices++;
+	struct thread_model *model = model_of(thread);
+	model->life = RUNNING;
+	model->where = where;
+	model->timeslices++;
 }
 
-void thread_wait(struct scripted_thread *public, function *where, long call)
+void thread_wait(struct scripted_thread *thread, function *where, long call)
 {
-	struct thread_model *thread = model_of(public);
-	thread->timeslices += thread->life == WAITING;
-	thread->life = WAITING;
-	thread->where = where;
-	thread->call = call;
+	struct thread_model *model = model_of(thread);
+	model->timeslices += model->life == WAITING;
+	model->life = WAITING;
+	model->where = where;
+	model->call = call;
 }
 
 void thread_exit(struct scripted_thread *thread)

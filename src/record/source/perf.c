@@ -78,7 +78,7 @@ static bool open_ring(struct perf_source *perf, struct thread *thread, uint32_t 
 	return true;
 }
 
-static void open_event(struct perf_source *perf, struct thread *thread)
+static struct thread_event *open_event(struct perf_source *perf, struct thread *thread)
 {
 	struct sampler *sampler = perf->source.sampler;
 	struct thread_event *event = *event_of(perf, thread) = xcalloc(1, sizeof *event);
@@ -89,6 +89,7 @@ static void open_event(struct perf_source *perf, struct thread *thread)
 	    !open_ring(perf, thread, deep ? PERF_MOST_STACK_BYTES : FIRST_STACK_BYTES))
 		raw_stack_assign(&event->latest, stack_table_marker(&sampler->buffer.stacks,
 								    "[no perf event]", true));
+	return event;
 }
 
 void perf_close(struct perf_source *perf, const struct thread *thread)
@@ -182,18 +183,18 @@ static void drain(struct perf_source *perf, struct thread *thread)
 const struct raw_stack *perf_update(struct perf_source *perf, struct thread *thread)
 {
 	struct sampler *sampler = perf->source.sampler;
-	struct thread_event **event = event_of(perf, thread);
+	struct thread_event *event = *event_of(perf, thread);
 	sampler_confirm(sampler, thread);
-	if (*event && (*event)->execs != thread->process->program.execs)
+	if (!event || event->execs != thread->process->program.execs) {
 		perf_close(perf, thread);
-	if (!*event)
-		open_event(perf, thread);
+		event = open_event(perf, thread);
+	}
 
-	bool steady = (*event)->ring.sees_kernel && sampler->config.weighting == WEIGH_ELAPSED_TIME;
-	stack_queue_trim(&(*event)->queue, steady ? STEADY_BACKLOG : BURSTY_BACKLOG);
-	if ((*event)->ring.map)
+	bool steady = event->ring.sees_kernel && sampler->config.weighting == WEIGH_ELAPSED_TIME;
+	stack_queue_trim(&event->queue, steady ? STEADY_BACKLOG : BURSTY_BACKLOG);
+	if (event->ring.map)
 		drain(perf, thread);
-	return (*event)->latest;
+	return event->latest;
 }
 
 static void init(struct source *source)
