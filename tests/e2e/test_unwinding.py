@@ -153,10 +153,22 @@ def test_waiting_under_alloca_without_a_stop(spawn, build):
 @x86_only
 @pytest.mark.parametrize("build", [None, "musl"])
 def test_threads_as_they_start_and_end(spawn, build):
-    # Some of these threads have gone before they can be stopped.
-    run = sample(start(spawn, program(build), "churning"),
-                 lambda run: len({each.tid for each in run.samples if not is_unseen(each)}) >= 20)
-    assert_nearly_all(run, is_whole, share=0.99, unseen=0.25)
+    """A thread that is exiting cannot be stopped, and the machine's load decides for how long.
+    So the short threads may be unseen, but the stream must say how much."""
+    process = start(spawn, program(build), "churning")
+
+    def is_main(sample):
+        return sample.tid == process.pid
+
+    def is_enough(run):
+        caught = {each.tid for each in run.samples if not is_main(each) and not is_unseen(each)}
+        return len(caught) >= 20 and run.count(is_main) >= 500
+
+    run = sample(process, is_enough)
+    unseen = run.count(is_unseen)
+    assert run.count(is_whole) >= 0.99 * (run.count() - unseen)
+    assert run.count(lambda each: is_main(each) and is_whole(each)) >= 0.9 * run.count(is_main)
+    assert run.stats.get("samples_unseen", 0) == unseen
 
 
 @x86_only
