@@ -27,6 +27,10 @@
 		(array)->items[(array)->count++] = pushed_;                                        \
 	} while (0)
 
+/* Appends an item that is not yet set, and gives its address. That saves a large item's copy. */
+#define array_append(array)                                                                        \
+	(array_reserve(array, (array)->count + 1), &(array)->items[(array)->count++])
+
 /* Grows the array to at least `total` items; new ones are zero. */
 #define array_extend(array, total)                                                                 \
 	((void)((array)->items =                                                                   \

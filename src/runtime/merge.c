@@ -10,9 +10,8 @@ static void add_interpreted(struct frame_list *merged, const struct frame_list *
 static void add_native(struct frame_list *merged, const struct native_frame *frame,
 		       const struct dispatch_table *dispatch)
 {
-	array_push(&merged->frames, (struct stack_frame){.native = frame,
-							 .language = "native",
-							 .hides = dispatch->is_dispatch});
+	*array_append(&merged->frames) = (struct stack_frame){
+		.native = frame, .language = "native", .hides = dispatch->is_dispatch};
 }
 
 /* The end of the interpreted frames, from `first` on, whose anchors lie in the native frame. */

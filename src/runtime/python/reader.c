@@ -327,9 +327,10 @@ static bool check_assumptions(struct python_reader *reader)
 	return unchanged;
 }
 
-static struct stack_frame frame_at(const struct copied_frame *frame, struct position_range *range)
+static void add_frame(struct frame_list *frames, const struct copied_frame *frame,
+		      struct position_range *range)
 {
-	return (struct stack_frame){
+	*array_append(&frames->frames) = (struct stack_frame){
 		.language = "python",
 		.function = frame->code->name,
 		.path = frame->code->path,
@@ -357,7 +358,7 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 		*lines_lost += range == &frame->code->unknown;
 		if (frame->runs_collector)
 			array_push(&frames->frames, stack_frame_marker("<GC>", frame->anchor));
-		array_push(&frames->frames, frame_at(frame, range));
+		add_frame(frames, frame, range);
 	}
 	return true;
 }

@@ -75,7 +75,8 @@ static bool read_within_page(struct snapshot *snapshot, uint64_t address, void *
 	span->idle = 0;
 	span->start = (uint16_t)MIN(span->start, start / SPAN_ALIGNMENT * SPAN_ALIGNMENT);
 	span->end = (uint16_t)MAX(span->end, roundup(end, SPAN_ALIGNMENT));
-	memcpy(buffer, snapshot->bytes.items + span->offset + (start - span->valid_start), size);
+	/* GCC would make a memcpy of this bounded size a `rep movs`, which is slow to start. */
+	memmove(buffer, snapshot->bytes.items + span->offset + (start - span->valid_start), size);
 	return true;
 }
 
