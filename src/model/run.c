@@ -87,6 +87,12 @@ void word_list_add(word_list *list, const char *word)
 	array_push(list, utf8_repaired(word));
 }
 
+void word_list_add_all(word_list *list, const word_list *words)
+{
+	array_for_each (word, words)
+		word_list_add(list, *word);
+}
+
 void word_list_deinit(word_list *list)
 {
 	array_for_each (word, list)

@@ -90,4 +90,5 @@ struct run_process *run_add_process(struct run *run, int32_t pid, int32_t parent
 
 /* Appends a copy, repairing invalid UTF-8. */
 void word_list_add(word_list *list, const char *word);
+void word_list_add_all(word_list *list, const word_list *words);
 void word_list_deinit(word_list *list);

@@ -44,8 +44,7 @@ void mode_describe_run(const struct record_settings *settings, const word_list *
 	for (char *const *word = settings->command; word && *word; word++)
 		word_list_add(&header->command, *word);
 	if (header->command.count == 0)
-		array_for_each (word, command)
-			word_list_add(&header->command, *word);
+		word_list_add_all(&header->command, command);
 	array_for_each (label, &settings->labels)
 		run_add_label(header, label->key, label->value);
 }

@@ -44,8 +44,7 @@ static void copy_heading(struct run *to, const struct run *from)
 	to->interval_usec = from->interval_usec;
 	to->pid = from->pid;
 	if (to->command.count == 0)
-		array_for_each (word, &from->command)
-			word_list_add(&to->command, *word);
+		word_list_add_all(&to->command, &from->command);
 }
 
 /* The next run repeats the live blocks and resident levels. */

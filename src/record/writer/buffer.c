@@ -49,8 +49,7 @@ void sample_buffer_define_process(struct sample_buffer *buffer, pid_t pid, pid_t
 				  const word_list *command)
 {
 	struct run_process process = {.pid = pid, .parent_pid = parent_pid};
-	array_for_each (word, command)
-		word_list_add(&process.command, *word);
+	word_list_add_all(&process.command, command);
 	array_push(&buffer->batch->processes, process);
 }
 

@@ -36,8 +36,7 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 	run->pid = header->pid;
 	run->host = uname(&system) == 0 ? utf8_repaired(system.nodename) : NULL;
 	run->sprof_version = xstrdup(PACKAGE_VERSION);
-	array_for_each (word, &header->command)
-		word_list_add(&run->command, *word);
+	word_list_add_all(&run->command, &header->command);
 	array_for_each (label, &header->labels)
 		run_add_label(run, label->key, label->value);
 
@@ -119,8 +118,7 @@ static void add_definitions(struct run_builder *builder, const struct batch *bat
 		run_add_thread(run, thread->key.pid, thread->key.tid, thread->name);
 	array_for_each (process, &batch->processes) {
 		struct run_process *added = run_add_process(run, process->pid, process->parent_pid);
-		array_for_each (word, &process->command)
-			word_list_add(&added->command, *word);
+		word_list_add_all(&added->command, &process->command);
 	}
 }
 
