@@ -1,6 +1,7 @@
 #include "runtime/sanitizer.h"
 
 #include "base/macros.h"
+#include "image/bytes.h"
 
 #include <string.h>
 
@@ -13,10 +14,7 @@ static void *probe_library(struct image *image, const void *key)
 {
 	(void)key;
 	const char *name = basename(image_path(image));
-	for (size_t i = 0; i < COUNT_OF(library_prefixes); i++)
-		if (strncmp(name, library_prefixes[i], strlen(library_prefixes[i])) == 0)
-			return image;
-	return NULL;
+	return starts_with_any(name, library_prefixes, COUNT_OF(library_prefixes)) ? image : NULL;
 }
 
 static void *probe_program(struct image *image, const void *symbol)

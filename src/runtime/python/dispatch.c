@@ -1,8 +1,7 @@
 #include "runtime/python/dispatch.h"
 
 #include "base/macros.h"
-
-#include <string.h>
+#include "image/bytes.h"
 
 /* These are prefixes, so that they also match copies such as ".cold" and ".lto_priv.0". */
 static const char *const dispatch_prefixes[] = {
@@ -43,16 +42,8 @@ static const char *const dispatch_prefixes[] = {
 /* Functions that the prefixes would catch by mistake. */
 static const char *const other_prefixes[] = {"PyObject_Calloc", "_PyObject_Calloc"};
 
-static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (name[0] == prefixes[i][0] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return false;
-}
-
 bool python_is_dispatch(const char *name)
 {
-	return has_prefix(name, dispatch_prefixes, COUNT_OF(dispatch_prefixes)) &&
-	       !has_prefix(name, other_prefixes, COUNT_OF(other_prefixes));
+	return starts_with_any(name, dispatch_prefixes, COUNT_OF(dispatch_prefixes)) &&
+	       !starts_with_any(name, other_prefixes, COUNT_OF(other_prefixes));
 }
