@@ -4,8 +4,8 @@
 _sprof_options() {
 	local output='-f --format --jsonl -o --output'
 	local view='--split-threads --thread --state --from --to --metric --lines'
-	local target='-p --pid --children --no-children --frames --nonblocking --label
-		--debuginfod -V --version'
+	local target='-p --pid --children --no-children --frames --ptrace --nonblocking
+		--label --debuginfod -V --version'
 	local timing='-m --mode -i --interval -d --duration --window --raw --memory
 		--heap-interval --rotate'
 	case $1 in
@@ -36,6 +36,7 @@ _sprof_offer_value() {
 			firefox html'
 		;;
 	--frames) _sprof_offer -W 'python mixed native' ;;
+	--ptrace) _sprof_offer -W 'auto always never' ;;
 	--state) _sprof_offer -W 'running waiting' ;;
 	--metric) _sprof_offer -W 'samples rss peak live alloc' ;;
 	-o | --output | --diff) _sprof_offer_files ;;

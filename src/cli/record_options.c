@@ -16,6 +16,7 @@ enum {
 	OPTION_CHILDREN,
 	OPTION_NO_CHILDREN,
 	OPTION_FRAMES,
+	OPTION_PTRACE,
 	OPTION_NONBLOCKING,
 	OPTION_MEMORY,
 	OPTION_HEAP_INTERVAL,
@@ -61,9 +62,12 @@ static const struct recording_option {
 	{{"frames", required_argument, NULL, OPTION_FRAMES},
 	 true,
 	 "    --frames KIND      in a Python process: python (default), mixed or native"},
+	{{"ptrace", required_argument, NULL, OPTION_PTRACE},
+	 true,
+	 "    --ptrace WHEN      stop threads: auto (default: as a last resort), always or never"},
 	{{"nonblocking", no_argument, NULL, OPTION_NONBLOCKING},
 	 true,
-	 "    --nonblocking      never stop a thread"},
+	 "    --nonblocking      neither stop a thread nor hold it off its CPU"},
 	{{"memory", no_argument, NULL, OPTION_MEMORY},
 	 false,
 	 "    --memory           also track resident memory and the stacks that grow it"},
@@ -84,6 +88,7 @@ static const struct recording_option {
 };
 
 static const char *const frame_words[] = {"python", "mixed", "native", NULL};
+static const char *const ptrace_words[] = {"auto", "always", "never", NULL};
 
 /* What the settings cannot show: whether a default was overridden. */
 struct parser {
@@ -192,6 +197,12 @@ static bool set_option(struct parser *parser, int option, const char *value)
 		       error_set(error,
 				 "unknown kind of frames '%s'; choose python, mixed or native",
 				 value);
+	case OPTION_PTRACE:
+		index = word_index(ptrace_words, value);
+		settings->ptrace = (enum ptrace_use)index;
+		return index >= 0 ||
+		       error_set(error, "unknown --ptrace '%s'; choose auto, always or never",
+				 value);
 	case OPTION_NONBLOCKING:
 		return settings->nonblocking = true;
 	case OPTION_MEMORY:
@@ -248,6 +259,12 @@ static bool resolve_options(struct parser *parser)
 	if (parser->heap_interval_given && settings->mode != MODE_HEAP)
 		return error_set(&parser->error,
 				 "--heap-interval applies to --mode heap; add that");
+	if (settings->nonblocking && settings->ptrace == PTRACE_USE_ALWAYS)
+		return error_set(&parser->error,
+				 "--nonblocking stops no thread and --ptrace always stops all; "
+				 "keep one");
+	if (settings->nonblocking)
+		settings->ptrace = PTRACE_USE_NEVER;
 	settings->memory |= settings->mode == MODE_HEAP;
 	parser->options->python_only = settings->frames == FRAMES_RUNTIME &&
 				       (parser->frames_given || settings->mode == MODE_GIL);

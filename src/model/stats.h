@@ -16,9 +16,15 @@ enum stat_kind {
 	STAT_FIRST_OPTIONAL,
 	STAT_SAMPLES_UNSEEN = STAT_FIRST_OPTIONAL, /* time that is known, under a marker frame */
 	STAT_VISITS_DEFERRED, /* polls of a thread that were left to a later tick */
-	STAT_CALLS_RESTARTED, /* EINTR from a stop, turned into a restart */
-	STAT_SHORT_TRANSFERS, /* reads and writes that a stop cut short */
-	STAT_WALKS_LIBUNWIND, /* walks with a step by each fallback */
+	STAT_PERF_SAMPLES,    /* running stacks that the kernel copied */
+	STAT_HOLDS,	      /* times that a thread was kept off its CPU and read */
+	STAT_HOLD_USEC,
+	STAT_HOLDS_FAILED,	  /* the thread ran on elsewhere, so the read was dropped */
+	STAT_UNHELD_READS,	  /* a runtime's stacks that were read while their thread ran */
+	STAT_CALLS_RESTARTED,	  /* EINTR from a stop, turned into a restart */
+	STAT_SHORT_TRANSFERS,	  /* reads and writes that a stop cut short */
+	STAT_TRANSFERS_COMPLETED, /* those that a stop cut, and that were then made whole */
+	STAT_WALKS_LIBUNWIND,	  /* walks with a step by each fallback */
 	STAT_WALKS_FRAME_POINTER,
 	STAT_WALKS_RECOVERED, /* walks that had to find a register on the stack */
 	STAT_PYTHON_READS,    /* Python stacks that were read, not reused */

@@ -26,7 +26,7 @@ struct sampler_config mode_sampler_config(const struct record_settings *settings
 		.weighting = modes[settings->mode].weighting,
 		.wants_waiting_stacks = modes[settings->mode].wants_waiting_stacks,
 		.frame_kind = settings->frames,
-		.may_stop = !settings->nonblocking,
+		.may_stop = !settings->nonblocking && settings->ptrace != PTRACE_USE_NEVER,
 		.tracks_resident_memory = settings->memory,
 		.heap_collector = channel ? heap_channel_collector(channel) : NULL,
 		.heap_interval_bytes = settings->heap_interval_bytes,

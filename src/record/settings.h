@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/run.h"
+#include "record/source/ptrace_use.h"
 #include "record/stack/frame_kind.h"
 
 #include <sys/types.h>
@@ -16,7 +17,8 @@ struct record_settings {
 
 	enum mode mode;
 	enum frame_kind frames;
-	bool nonblocking;
+	enum ptrace_use ptrace;
+	bool nonblocking; /* no holds either */
 	bool raw;
 	bool memory;
 	bool debuginfod;
