@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/prerequisites.h"
 #include "cli/signals.h"
 #include "record/heap_channel.h"
-#include "target/access.h"
 
 #include <sys/wait.h>
 
@@ -50,7 +50,7 @@ int child_start(struct child *child, struct record_settings *settings,
 	struct launch launch;
 	if (!launch_prepare(&launch, &request, &error))
 		return failed(&error, EXIT_SPROF_FAILED);
-	if (!access_check(launch.pid, !settings->nonblocking, &settings->pid, &error)) {
+	if (!prerequisites_check_target(settings, launch.pid, &error)) {
 		launch_abandon(&launch);
 		return failed(&error, EXIT_SPROF_FAILED);
 	}

@@ -5,12 +5,11 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/prerequisites.h"
 #include "cli/rotation.h"
 #include "cli/signals.h"
-#include "image/debuginfod.h"
 #include "record/heap_channel.h"
-#include "target/access.h"
-#include "target/perf_ring.h"
+#include "target/thread_files.h"
 
 #include <poll.h>
 #include <sys/stat.h>
@@ -93,34 +92,16 @@ struct sink *session_open_output(struct session *session)
 	return sink;
 }
 
-static bool check_prerequisites(const struct record_options *options, struct error *error)
-{
-	const struct record_settings *settings = &options->settings;
-	struct error refusal;
-	if (settings->mode == MODE_HEAP && !settings->launched)
-		return error_set(error,
-				 "--mode heap must preload its shim, so it cannot attach to a "
-				 "running process; use --memory, or let sprof start the program");
-	if (settings->nonblocking && !options->python_only && !perf_ring_allowed(&refusal))
-		return error_set(
-			error,
-			"cannot sample native code without stops: %s; for Python code alone, "
-			"add --frames python",
-			refusal.message);
-	return !settings->debuginfod || debuginfod_check(error);
-}
-
 static int start_target(struct session *session)
 {
 	struct record_settings *settings = &session->options->settings;
-	struct launch_request request = {0};
+	struct launch_request request = {.inheritance.fd_limit = fd_limit_raise()};
 	struct error error;
 	session->signal_fd = signals_take_over(settings->launched, &request.inheritance);
 	bool ready =
 		(session->signal_fd >= 0 || error_set_errno(&error, "cannot watch for signals")) &&
-		check_prerequisites(session->options, &error) &&
-		(settings->launched ||
-		 access_check(settings->pid, !settings->nonblocking, &settings->pid, &error));
+		prerequisites_check_host(session->options, &error) &&
+		(settings->launched || prerequisites_check_target(settings, settings->pid, &error));
 	if (!ready) {
 		say("%s", error.message);
 		return session_failure(session);

@@ -57,6 +57,8 @@ static bool start(struct record_loop *loop, struct sink *sink, struct error *err
 {
 	const struct record_settings *settings = loop->settings;
 	struct process *target = find_target(loop);
+	if (!procfs_check_resources(error))
+		return false;
 	if (!target)
 		return error_set(
 			error, "cannot attach to %d: it has just exited; name a process that runs",

@@ -23,13 +23,17 @@ static void *probe_program(struct image *image, const void *symbol)
 	return image_find_symbol(image, symbol, &address, NULL) ? image : NULL;
 }
 
-bool sanitizer_is_mapped(const struct address_space *space)
+bool sanitizer_is_mapped(const struct address_space *space, uint64_t entry)
 {
 	const struct code_region *regions;
 	size_t count = address_space_regions(space, &regions);
-	for (size_t i = 0; i < count; i++)
-		if (image_memo(regions[i].image, library_prefixes, probe_library, NULL))
+	for (const struct code_region *region = regions; region < regions + count; region++) {
+		/* A search of symbols is slow, so libraries get none. */
+		bool may_be_program = !entry || (region->start <= entry && entry < region->end);
+		if (image_memo(region->image, library_prefixes, probe_library, NULL) ||
+		    (may_be_program &&
+		     image_memo(region->image, marker_symbol, probe_program, NULL)))
 			return true;
-	/* A search of symbols is slow, so only the lowest region, the program's, gets one. */
-	return count > 0 && image_memo(regions[0].image, marker_symbol, probe_program, NULL);
+	}
+	return false;
 }

@@ -33,15 +33,16 @@ int kernel_stat(const char *path, struct stat *file)
 	return stat(path, file);
 }
 
-void kernel_list(const char *path, pid_list *ids)
+bool kernel_list(const char *path, pid_list *ids)
 {
 	DIR *folder = opendir(path);
 	if (!folder)
-		return;
+		return false;
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (isdigit((unsigned char)entry->d_name[0]))
 			array_push(ids, (pid_t)strtol(entry->d_name, NULL, 10));
 	closedir(folder);
+	return true;
 }
 
 pid_t kernel_getpgid(pid_t pid)

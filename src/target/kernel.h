@@ -25,8 +25,8 @@ int kernel_open(const char *path, int flags);
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset);
 int kernel_ioctl(int fd, unsigned long request, void *argument);
 int kernel_stat(const char *path, struct stat *file);
-/* Appends the numbered entries of a folder. */
-void kernel_list(const char *path, pid_list *ids);
+/* Appends the numbered entries of a folder. Returns false if it cannot be opened. */
+bool kernel_list(const char *path, pid_list *ids);
 
 pid_t kernel_getpgid(pid_t pid);
 pid_t kernel_getsid(pid_t pid);

@@ -88,6 +88,7 @@ static _Noreturn void become_command(const struct launch_request *request, int s
 			dup2(request->standard_fds[fd], fd);
 	if (request->inheritance.ignores_children)
 		signal(SIGCHLD, SIG_IGN);
+	setrlimit(RLIMIT_NOFILE, &request->inheritance.fd_limit);
 	sigprocmask(SIG_SETMASK, &request->inheritance.signal_mask, NULL);
 
 	/* Unlike execve, this hands a script without a #! line to the shell. */

@@ -4,11 +4,13 @@
 #include "base/error.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 /* What sprof changes in itself and the command must not inherit. */
 struct inheritance {
 	sigset_t signal_mask;
 	bool ignores_children;
+	struct rlimit fd_limit;
 };
 
 struct launch_request {

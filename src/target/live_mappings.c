@@ -130,7 +130,7 @@ static int locate(struct stat *status, uint64_t inode, const char *format, ...)
 	vsnprintf(path, sizeof path, format, arguments);
 	va_end(arguments);
 
-	AUTO_CLOSE int fd = kernel_open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = procfs_open_path(path, O_PATH | O_CLOEXEC);
 	bool matches = fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) &&
 		       (inode == 0 || status->st_ino == inode);
 	return matches ? take_fd(&fd) : -1;

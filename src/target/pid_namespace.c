@@ -23,6 +23,34 @@ static size_t read_ids(pid_t tid, pid_t *inner_tid)
 	return status ? MAX(levels, 1) : 0;
 }
 
+/* The link for children leads nowhere until their namespace has its first process. */
+static bool children_get_another_namespace(void)
+{
+	struct stat link;
+	return lstat("/proc/self/ns/pid_for_children", &link) == 0 &&
+	       procfs_stat("self/ns/pid_for_children").st_ino != procfs_stat("self/ns/pid").st_ino;
+}
+
+bool pid_namespace_check(struct error *error)
+{
+	struct stat link;
+	if (lstat("/proc/self", &link) != 0)
+		return error_set(error, "/proc is not mounted; run mount -t proc proc /proc");
+
+	/* An outer /proc lists several ids for sprof, which may be equal. Any other lists none. */
+	pid_t inner_pid;
+	AUTO_FREE char *status = procfs_read(NULL, "self/status");
+	if (procfs_status_number(status, "Tgid") != getpid() || read_ids(getpid(), &inner_pid) != 1)
+		return error_set(
+			error, "/proc belongs to another pid namespace, so its pids mean other "
+			       "processes; mount this one's, as unshare --mount-proc does, or give "
+			       "nsenter both --pid and --mount");
+	/* copy_process refuses CLONE_THREAD then. */
+	return !children_get_another_namespace() ||
+	       error_set(error, "cannot start threads: sprof is not in the pid namespace that its "
+				"children get; add --fork to unshare, or drop nsenter's --no-fork");
+}
+
 pid_t pid_namespace_inner_id(pid_t tid)
 {
 	pid_t inner_tid;

@@ -4,9 +4,13 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 
 #include <sys/types.h>
+
+/* Checks that the ids in /proc are those that sprof's system calls take. */
+bool pid_namespace_check(struct error *error);
 
 /* `tid` itself if the thread is gone. */
 pid_t pid_namespace_inner_id(pid_t tid);

@@ -13,6 +13,45 @@ enum {
 	OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
 };
 
+/* The errno of the first shortage, or 0. A shortage is the whole process's, and so is this. */
+static _Atomic int shortage;
+
+bool procfs_is_shortage(int number)
+{
+	return number == EMFILE || number == ENFILE || number == ENOMEM;
+}
+
+static void note_failure(void)
+{
+	if (procfs_is_shortage(errno) && !shortage)
+		shortage = errno;
+}
+
+bool procfs_check_resources(struct error *error)
+{
+	int number = shortage;
+	return !number || error_set(error, "cannot read /proc: %s; %s", strerror(number),
+				    number == EMFILE   ? "raise ulimit -n"
+				    : number == ENFILE ? "raise fs.file-max"
+						       : "free some memory, or raise its limit");
+}
+
+int procfs_open_path(const char *path, int flags)
+{
+	int fd = kernel_open(path, flags);
+	if (fd < 0)
+		note_failure();
+	return fd;
+}
+
+static ssize_t read_at(int fd, char *buffer, size_t size, size_t offset)
+{
+	ssize_t got = kernel_pread(fd, buffer, size, (off_t)offset);
+	if (got < 0)
+		note_failure();
+	return got;
+}
+
 /* A path that is too long becomes empty, which names no file. */
 static const char *format_path(char path[PATH_MAX], const char *format, va_list arguments)
 {
@@ -26,14 +65,14 @@ int procfs_open(const char *format, ...)
 	char path[PATH_MAX];
 	va_list arguments;
 	va_start(arguments, format);
-	int fd = kernel_open(format_path(path, format, arguments), OPEN_FLAGS);
+	int fd = procfs_open_path(format_path(path, format, arguments), OPEN_FLAGS);
 	va_end(arguments);
 	return fd;
 }
 
 bool procfs_reread(int fd, char *text, size_t size)
 {
-	ssize_t got = kernel_pread(fd, text, size - 1, 0);
+	ssize_t got = read_at(fd, text, size - 1, 0);
 	text[MAX(got, 0)] = '\0';
 	return got >= 0;
 }
@@ -43,7 +82,7 @@ char *procfs_read(size_t *size, const char *format, ...)
 	char path[PATH_MAX];
 	va_list arguments;
 	va_start(arguments, format);
-	AUTO_CLOSE int fd = kernel_open(format_path(path, format, arguments), OPEN_FLAGS);
+	AUTO_CLOSE int fd = procfs_open_path(format_path(path, format, arguments), OPEN_FLAGS);
 	va_end(arguments);
 	if (fd < 0)
 		return NULL;
@@ -52,8 +91,7 @@ char *procfs_read(size_t *size, const char *format, ...)
 	ssize_t got;
 	do {
 		array_reserve(&text, text.count + READ_STEP);
-		got = kernel_pread(fd, text.items + text.count, text.capacity - text.count,
-				   (off_t)text.count);
+		got = read_at(fd, text.items + text.count, text.capacity - text.count, text.count);
 		if (got < 0)
 			return NULL;
 		text.count += (size_t)got;
@@ -70,7 +108,8 @@ void procfs_list(pid_list *ids, const char *format, ...)
 	va_list arguments;
 	va_start(arguments, format);
 	ids->count = 0;
-	kernel_list(format_path(path, format, arguments), ids);
+	if (!kernel_list(format_path(path, format, arguments), ids))
+		note_failure();
 	va_end(arguments);
 }
 
@@ -82,6 +121,8 @@ struct stat procfs_stat(const char *format, ...)
 	va_start(arguments, format);
 	bool found = kernel_stat(format_path(path, format, arguments), &file) == 0;
 	va_end(arguments);
+	if (!found)
+		note_failure();
 	return found ? file : (struct stat){0};
 }
 

@@ -1,8 +1,20 @@
 /* Small readers for /proc. A tid may stand wherever a pid does. */
 #pragma once
 
+#include "base/error.h"
 #include "base/macros.h"
 #include "target/kernel.h"
+
+/* Whether an errno says that descriptors or memory ran out, and so nothing about the target. */
+bool procfs_is_shortage(int number);
+/*
+ * Fails once any call here has met a shortage. Callers take a file that they cannot read for one
+ * that is not there, so nothing that follows can be trusted.
+ */
+bool procfs_check_resources(struct error *error);
+
+/* For any other path or flags. Returns -1 with errno set. */
+int procfs_open_path(const char *path, int flags);
 
 /* Opens /proc/<the formatted path> for reading, close-on-exec. Returns -1 with errno set. */
 int procfs_open(const char *format, ...) PRINTF_LIKE(1);

@@ -5,23 +5,33 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum { RESERVED_FDS = 96, MOST_FDS = 32768 };
 
+struct rlimit fd_limit_raise(void)
+{
+	struct rlimit old = {0};
+	getrlimit(RLIMIT_NOFILE, &old);
+	rlim_t wanted = MAX(old.rlim_cur, MIN(old.rlim_max, MOST_FDS));
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, old.rlim_max});
+	return old;
+}
+
+struct fd_usage fd_usage_read(void)
+{
+	AUTO_ARRAY pid_list fds = {0};
+	procfs_list(&fds, "self/fd");
+	return (struct fd_usage){(long)fds.count, MIN(sysconf(_SC_OPEN_MAX), MOST_FDS)};
+}
+
 struct fd_budget fd_budget_claim(void)
 {
-	struct rlimit limit = {0};
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = MIN(limit.rlim_max, MOST_FDS);
-	if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
-		getrlimit(RLIMIT_NOFILE, &limit);
-	long usable = (long)MIN(limit.rlim_cur, MOST_FDS);
+	struct fd_usage usage = fd_usage_read();
 
 	/* Once there are threads, each doubling of the table would stall for milliseconds. */
-	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, usable - 1);
+	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, usage.limit - 1);
 	cleanup_close(&highest);
-	return (struct fd_budget){usable - RESERVED_FDS};
+	return (struct fd_budget){usage.limit - usage.open - RESERVED_FDS};
 }
 
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget)
@@ -68,7 +78,10 @@ bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *s
 	if (!thread_files_read(files, &files->schedstat_fd, "schedstat", text, sizeof text)) {
 		/* A kernel without CONFIG_SCHED_INFO has no such file. */
 		*schedstat = (struct schedstat){0};
-		return errno != ESRCH && thread_files_read_state(files) != THREAD_GONE;
+		if (errno != ENOENT)
+			return false;
+		enum thread_state state = thread_files_read_state(files);
+		return state == THREAD_RUNNING || state == THREAD_WAITING;
 	}
 	schedstat->cpu_nsec = strtoll(next, &next, 10);
 	schedstat->queued_nsec = strtoll(next, &next, 10);
@@ -80,8 +93,11 @@ bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *s
 enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call)
 {
 	char text[256], *next = text;
-	if (!thread_files_read(files, &files->syscall_fd, "syscall", text, sizeof text))
+	if (!thread_files_read(files, &files->syscall_fd, "syscall", text, sizeof text)) {
+		if (procfs_is_shortage(errno))
+			return THREAD_UNKNOWN;
 		return errno == ESRCH || errno == ENOENT ? THREAD_GONE : THREAD_FORBIDDEN;
+	}
 	if (text[0] == 'r')
 		return THREAD_RUNNING;
 
@@ -99,9 +115,13 @@ enum thread_state thread_files_read_call(struct thread_files *files, struct bloc
 enum thread_state thread_files_read_state(const struct thread_files *files)
 {
 	AUTO_FREE char *stat = procfs_read(NULL, "%d/task/%d/stat", files->pid, files->tid);
+	if (!stat && procfs_is_shortage(errno))
+		return THREAD_UNKNOWN;
 	const char *state = stat ? procfs_stat_field(stat, 3) : NULL;
-	if (!state || *state == 'Z' || *state == 'X')
+	if (!state || *state == 'Z' || *state == 'X') {
+		errno = ESRCH;
 		return THREAD_GONE;
+	}
 	return *state == 'R' ? THREAD_RUNNING : THREAD_WAITING;
 }
 

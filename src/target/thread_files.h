@@ -4,14 +4,25 @@
 #include "target/schedstat.h"
 #include "target/syscalls.h"
 
+#include <sys/resource.h>
 #include <sys/types.h>
+
+/* Raises sprof's own limit on descriptors, and returns the old one for a command to inherit. */
+struct rlimit fd_limit_raise(void);
+
+struct fd_usage {
+	long open;
+	long limit;
+};
+
+struct fd_usage fd_usage_read(void);
 
 /* How many more descriptors may stay open. Beyond it, a file is opened for each read. */
 struct fd_budget {
 	long left;
 };
 
-/* Raises sprof's own limit. Call it after any launch, and before threads are started. */
+/* Call it after any launch, and before threads are started. */
 struct fd_budget fd_budget_claim(void);
 
 struct thread_files {
@@ -35,6 +46,7 @@ enum thread_state {
 	THREAD_WAITING,
 	THREAD_GONE,
 	THREAD_FORBIDDEN,
+	THREAD_UNKNOWN, /* sprof is short of descriptors or memory */
 };
 
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget);
@@ -47,7 +59,7 @@ bool thread_files_read(const struct thread_files *files, int *kept_fd, const cha
 		       size_t size);
 void thread_files_close(const struct thread_files *files, int *fd);
 
-/* Returns false if the thread is gone. */
+/* Returns false if the thread is gone, or if errno is a shortage. */
 bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *schedstat);
 enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call);
 /* Slower, and never forbidden. */

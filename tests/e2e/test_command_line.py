@@ -90,20 +90,6 @@ def test_a_process_that_is_not_dumpable(spawn, public):
                                      **unprivileged())
 
 
-def test_a_traced_process_names_its_tracer(spawn):
-    tracer = spawn(build_target("family.c"), "traces_child")
-    message = refusal("--pid", int(tracer.stdout.readline()), status=1)
-    assert f"already traced by {tracer.pid} (family)" in message
-
-
-def test_a_seccomp_filter(tmp_path):
-    result = subprocess.run(
-        [build_target("without.c"), "ptrace", SPROF, "--", "touch", tmp_path / "ran"],
-        capture_output=True, text=True, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
-    assert result.returncode == 125 and "a seccomp filter forbids ptrace" in result.stderr
-    assert not (tmp_path / "ran").exists()
-
-
 def test_a_kernel_thread():
     if not Path("/proc/2/comm").exists() or Path("/proc/2/comm").read_text() != "kthreadd\n":
         pytest.skip("no kernel thread is visible in this pid namespace")

@@ -117,7 +117,7 @@ static bool keep_ending(struct sink *sink, const struct run *run, struct error *
 	return true;
 }
 
-struct recorder_outcome record(void)
+static struct recorder_outcome record_until(bool gives_up)
 {
 	static const struct sink_ops ops = {.window = keep_window, .end = keep_ending};
 	struct sink sink = {&ops};
@@ -127,10 +127,20 @@ struct recorder_outcome record(void)
 	struct recorder_outcome outcome = recorder_finish(recorder, &error);
 
 	script_check_done();
-	ck_assert(!outcome.gave_up && !outcome.output_failed);
+	ck_assert(outcome.gave_up == gives_up && !outcome.output_failed);
 	ck_assert_uint_eq(declared_samples, SAMPLES(0));
 	ck_assert_uint_eq(timed_samples, SAMPLES(0));
 	return outcome;
+}
+
+struct recorder_outcome record(void)
+{
+	return record_until(false);
+}
+
+struct recorder_outcome record_to_failure(void)
+{
+	return record_until(true);
 }
 
 static bool matches(const char *wanted, const char *text)

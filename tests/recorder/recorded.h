@@ -21,6 +21,8 @@ extern struct record_settings settings;
 
 /* Also checks that the script ran whole, and that the output's totals and times agree. */
 struct recorder_outcome record(void);
+/* The same, for a recording that must give up. */
+struct recorder_outcome record_to_failure(void);
 
 /* Fields that are zero match everything. */
 struct sample_filter {

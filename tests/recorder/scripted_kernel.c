@@ -79,6 +79,11 @@ void thread_exec(struct scripted_thread *thread, const char *command, function *
 	thread_run(thread, where);
 }
 
+void fail_opens(int number)
+{
+	scripted.open_failure = number;
+}
+
 void script_before(int64_t nsec, const char *call, const struct scripted_thread *thread,
 		   function *action)
 {

@@ -35,6 +35,9 @@ void thread_exit(struct scripted_thread *thread);
 /* Ends the other threads, takes the leader's id and maps the code at a new address. */
 void thread_exec(struct scripted_thread *thread, const char *command, function *where);
 
+/* From now on, opening any file fails with this errno. */
+void fail_opens(int number);
+
 /* Times count from the first reading of the clock. */
 void script_at(int64_t nsec, function *action);
 /*

@@ -74,6 +74,10 @@ int kernel_open(const char *path, int flags)
 		tid = SCRIPTED_PID;
 		name = "loadavg";
 	}
+	if (scripted.open_failure) {
+		errno = scripted.open_failure;
+		return -1;
+	}
 	if (tid && !scripted_find(tid)) {
 		errno = ENOENT;
 		return -1;
@@ -170,7 +174,7 @@ int kernel_stat(const char *path, struct stat *file)
 	return parse_path(path, &name) == SCRIPTED_PID && strcmp(name, "task") == 0 ? 0 : -1;
 }
 
-void kernel_list(const char *path, pid_list *ids)
+bool kernel_list(const char *path, pid_list *ids)
 {
 	const char *name;
 	bool lists_threads = parse_path(path, &name) == SCRIPTED_PID;
@@ -179,6 +183,7 @@ void kernel_list(const char *path, pid_list *ids)
 		if (thread->life != REAPED && (lists_threads || thread->public.tid == SCRIPTED_PID))
 			array_push(ids, thread->public.tid);
 	}
+	return true;
 }
 
 pid_t kernel_getpgid(pid_t pid)

@@ -30,6 +30,7 @@ struct kernel_state {
 	int64_t now_nsec;
 	const char *command;
 	uint64_t execs;
+	int open_failure;
 	struct thread_model threads[MOST_SCRIPTED_THREADS];
 	size_t thread_count;
 };

@@ -134,6 +134,13 @@ static void undumpable(void)
 	parent_work(WORK_SECONDS);
 }
 
+static void turns_undumpable(void)
+{
+	parent_work(WORK_SECONDS);
+	prctl(PR_SET_DUMPABLE, 0);
+	pause();
+}
+
 static void traces_child(void)
 {
 	pid_t child = fork();
@@ -156,6 +163,7 @@ int main(int argc, char **argv)
 		{"exec_without_leader", exec_without_leader},
 		{"orphans", orphans},
 		{"undumpable", undumpable},
+		{"turns_undumpable", turns_undumpable},
 		{"traces_child", traces_child},
 		{NULL, NULL},
 	};

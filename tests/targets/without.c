@@ -1,4 +1,4 @@
-/* Runs a command as a container might. usage: without ptrace|perf COMMAND [ARG...] */
+/* Runs a command as a container might. usage: without ptrace|perf|memory COMMAND [ARG...] */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,7 +12,9 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 2;
-	unsigned refused = strcmp(argv[1], "ptrace") == 0 ? SYS_ptrace : SYS_perf_event_open;
+	unsigned refused = strcmp(argv[1], "ptrace") == 0   ? SYS_ptrace
+			   : strcmp(argv[1], "memory") == 0 ? SYS_process_vm_readv
+							    : SYS_perf_event_open;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),

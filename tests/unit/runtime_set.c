@@ -9,6 +9,7 @@
 #include "runtime/table.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 static struct fixture fixture;
@@ -291,9 +292,9 @@ START_TEST(a_sanitizer_is_recognised_when_it_is_mapped)
 #endif
 	set_up();
 	map_file_named("libasana.so");
-	ck_assert(sanitizer_is_mapped(fixture.space) == built_with_one);
+	ck_assert(sanitizer_is_mapped(fixture.space, getauxval(AT_ENTRY)) == built_with_one);
 	map_file_named("libasan.so.8");
-	ck_assert(sanitizer_is_mapped(fixture.space));
+	ck_assert(sanitizer_is_mapped(fixture.space, getauxval(AT_ENTRY)));
 	tear_down(NULL);
 }
 END_TEST

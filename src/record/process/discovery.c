@@ -63,7 +63,7 @@ static bool add_if_ours(struct discovery *discovery, const struct thread_ids *id
 		return false;
 	/* An old zombie has been recorded before. */
 	bool ours = process_table_find(table, ids->parent_pid)
-			    ? is_new || !process_has_ended(ids->pid)
+			    ? is_new || process_read_life(ids->pid) != LIFE_ENDED
 			    : is_new && is_our_orphan(table, ids);
 	return ours && process_table_add(table, ids->pid);
 }

@@ -9,8 +9,9 @@ enum { STAT_STATE_FIELD = 3, STAT_THREADS_FIELD = 20 };
 
 bool thread_read_schedstat(struct thread *thread, struct schedstat *schedstat)
 {
-	thread->is_gone |= !thread_files_read_schedstat(&thread->files, schedstat);
-	return !thread->is_gone;
+	bool was_read = thread_files_read_schedstat(&thread->files, schedstat);
+	thread->is_gone |= !was_read && !procfs_is_shortage(errno);
+	return was_read && !thread->is_gone;
 }
 
 static enum thread_state note_state(struct thread *thread, enum thread_state state)
@@ -59,12 +60,24 @@ int64_t process_read_cpu_nsec(const struct process *process)
 	return process->has_cpu_clock ? kernel_clock_nsec(process->cpu_clock) : -1;
 }
 
-bool process_has_ended(pid_t pid)
+/* Without /proc, a zombie can be told from a live process only if it is sprof's child. */
+static bool has_ended_unseen(pid_t pid)
+{
+	siginfo_t info = {0};
+	kernel_waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT);
+	return (info.si_pid && info.si_code != CLD_TRAPPED) ||
+	       (kernel_getpgid(pid) < 0 && errno == ESRCH);
+}
+
+enum process_life process_read_life(pid_t pid)
 {
 	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", pid);
+	if (!stat && procfs_is_shortage(errno))
+		return LIFE_ALIVE;
 	const char *state = stat ? procfs_stat_field(stat, STAT_STATE_FIELD) : NULL;
 	const char *threads = stat ? procfs_stat_field(stat, STAT_THREADS_FIELD) : NULL;
 	if (!state || !threads)
-		return true;
-	return (*state == 'Z' || *state == 'X') && strtol(threads, NULL, 10) <= 1;
+		return has_ended_unseen(pid) ? LIFE_ENDED : LIFE_HIDDEN;
+	bool has_ended = (*state == 'Z' || *state == 'X') && strtol(threads, NULL, 10) <= 1;
+	return has_ended ? LIFE_ENDED : LIFE_ALIVE;
 }

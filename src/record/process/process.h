@@ -32,6 +32,7 @@ struct program {
 	uint64_t execs;
 	struct address_space *space;  /* NULL until a program is identified */
 	struct runtime_set *runtimes; /* NULL also if only native frames are wanted */
+	uint64_t entry; /* an address in the main program's code, or 0 if that is not known */
 	uint64_t cookie_address;
 	uint64_t cookie[2];
 	const char *unreadable; /* why it has no stacks, as a marker frame; or NULL */
@@ -97,5 +98,11 @@ void process_make_active(struct process *process, size_t idle_index);
 
 /* The CPU time of all its threads, ended ones too; or -1. It can be read from a zombie. */
 int64_t process_read_cpu_nsec(const struct process *process);
-/* Whether the whole process has exited, even if its parent has not collected it. */
-bool process_has_ended(pid_t pid);
+
+enum process_life {
+	LIFE_ALIVE,
+	LIFE_HIDDEN, /* it exists, but /proc does not show it */
+	LIFE_ENDED,  /* all of it has exited, even if its parent has not collected it */
+};
+
+enum process_life process_read_life(pid_t pid);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "record/process/thread_name.h"
 #include "target/access.h"
+#include "target/denial.h"
 #include "target/live_mappings.h"
 #include "target/procfs.h"
 
@@ -10,6 +11,8 @@
 #include <string.h>
 
 enum { MOST_COMMAND_BYTES = 64 * 1024 };
+
+static const char not_permitted[] = "[not permitted]";
 
 const char *program_name(const struct process *process)
 {
@@ -77,14 +80,26 @@ void program_deinit(struct program *program)
  * The exec cookie is the 16 random bytes that the kernel puts on the stack of each new program
  * (AT_RANDOM, in create_elf_tables). Reading them again is a cheap test for an exec.
  */
-static uint64_t find_cookie(pid_t tid)
+struct auxiliary_vector {
+	uint64_t cookie_address;
+	uint64_t entry;
+	uint64_t loader_base;
+};
+
+static struct auxiliary_vector read_auxiliary_vector(pid_t tid)
 {
 	size_t size = 0;
-	AUTO_FREE Elf64_auxv_t *vector = (void *)procfs_read(&size, "%d/auxv", tid);
-	for (size_t i = 0; i < size / sizeof *vector; i++)
-		if (vector[i].a_type == AT_RANDOM)
-			return vector[i].a_un.a_val;
-	return 0;
+	AUTO_FREE Elf64_auxv_t *items = (void *)procfs_read(&size, "%d/auxv", tid);
+	struct auxiliary_vector vector = {0};
+	for (size_t i = 0; i < size / sizeof *items; i++) {
+		if (items[i].a_type == AT_RANDOM)
+			vector.cookie_address = items[i].a_un.a_val;
+		else if (items[i].a_type == AT_ENTRY)
+			vector.entry = items[i].a_un.a_val;
+		else if (items[i].a_type == AT_BASE)
+			vector.loader_base = items[i].a_un.a_val;
+	}
+	return vector;
 }
 
 static void read_cookie(pid_t tid, uint64_t address, uint64_t cookie[2])
@@ -103,15 +118,18 @@ static bool may_read_memory(const struct program_context *context, const struct 
 	/* An exiting thread's files are root's too (task_dump_owner), but it has no VmSize. */
 	AUTO_FREE char *status =
 		errno == EACCES ? procfs_read(NULL, "%d/status", thread->files.tid) : NULL;
-	if (procfs_status_text(status, "VmSize")) {
-		update_command(context, thread);
-		process->program.unreadable = "[not permitted]";
-		diagnostics_notice(
-			&context->buffer->diagnostics, "not_permitted",
-			"cannot read the stacks of %d (%s): it is setuid, not dumpable or another "
-			"user's; its time is counted without them; use sudo to see them",
-			process->pid, program_name(process));
-	}
+	if (!procfs_status_text(status, "VmSize"))
+		return false;
+	update_command(context, thread);
+	if (process->program.unreadable == not_permitted)
+		return false;
+
+	struct denial denial = denial_read(thread->files.tid);
+	AUTO_FREE char *reason = denial_explain(&denial);
+	process->program.unreadable = not_permitted;
+	diagnostics_notice(&context->buffer->diagnostics, "not_permitted",
+			   "the time of %d (%s) is counted without stacks: %s", process->pid,
+			   program_name(process), reason);
 	return false;
 }
 
@@ -137,7 +155,8 @@ static bool identify(const struct program_context *context, struct thread *threa
 	pid_t pid = thread->files.pid, tid = thread->files.tid;
 	if (!may_read_memory(context, thread) || !is_native(context, thread))
 		return false;
-	uint64_t address = find_cookie(tid), cookie[2];
+	struct auxiliary_vector vector = read_auxiliary_vector(tid);
+	uint64_t address = vector.cookie_address, cookie[2];
 	if (!address)
 		return false;
 	read_cookie(tid, address, cookie);
@@ -154,6 +173,8 @@ static bool identify(const struct program_context *context, struct thread *threa
 	program->execs += program->space != NULL;
 	drop_code(program);
 	program->space = space;
+	/* With no loader, what the kernel started may be ld.so, which maps the program itself. */
+	program->entry = vector.loader_base ? vector.entry : 0;
 	program->cookie_address = address;
 	memcpy(program->cookie, cookie, sizeof cookie);
 	if (context->finds_runtimes)

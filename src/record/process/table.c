@@ -161,16 +161,30 @@ static void prune_process(struct process_table *table, struct process *process)
 	if (process_thread_count(process) > 0)
 		return;
 	/* Having no known thread is not enough: in an exec, a thread takes the leader's id. */
-	if (process_has_ended(process->pid))
-		queue_event(table, PROCESS_ENDED, process, NULL);
-	else
+	switch (process_read_life(process->pid)) {
+	case LIFE_ALIVE:
 		list_threads(table, process);
+		break;
+	case LIFE_HIDDEN:
+		diagnostics_notice(&table->programs.buffer->diagnostics, "hidden",
+				   "/proc hides %d (%s) since it became setuid or not dumpable "
+				   "(hidepid), so its time is not counted; use sudo to see it",
+				   process->pid, program_name(process));
+		break;
+	case LIFE_ENDED:
+		queue_event(table, PROCESS_ENDED, process, NULL);
+		break;
+	}
 }
 
 void process_table_prune(struct process_table *table)
 {
 	for (size_t i = table->processes.count; i-- > 0;)
 		prune_process(table, table->processes.items[i]);
+	struct error shortage;
+	if (!procfs_check_resources(&shortage))
+		diagnostics_fail(&table->programs.buffer->diagnostics, "no_resources", "%s",
+				 shortage.message);
 }
 
 void process_table_remove_all(struct process_table *table)

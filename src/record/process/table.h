@@ -38,7 +38,7 @@ struct process_table {
 	size_t events_taken;
 };
 
-/* It raises the limit on descriptors, so call it before threads are started. */
+/* It grows the table of descriptors, so call it before threads are started. */
 void process_table_init(struct process_table *table, struct program_context programs);
 /* Remove everything and take the events first. */
 void process_table_deinit(struct process_table *table);
@@ -59,7 +59,10 @@ struct thread *process_table_add_thread(struct process_table *table, struct proc
 /* Lists the process's threads in /proc, unless the table has as many as the kernel. */
 void process_table_recount(struct process_table *table, struct process *process);
 
-/* Removes the threads that are gone, and ends the processes that have none left. */
+/*
+ * Removes the threads that are gone, and ends the processes that have none left. Fails the
+ * recording if sprof has been too short of descriptors or memory to tell.
+ */
 void process_table_prune(struct process_table *table);
 void process_table_remove_all(struct process_table *table);
 /* Returns false if there is none. Handling an event may add to the table. */

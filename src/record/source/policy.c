@@ -70,7 +70,7 @@ void policy_check_program(struct policy *policy, const struct process *process)
 	state->checked_generation = generation;
 	/* LeakSanitizer attaches to the program's threads at exit, and aborts if one is taken. */
 	if (policy_method(policy, process) == METHOD_STOP &&
-	    sanitizer_is_mapped(process->program.space))
+	    sanitizer_is_mapped(process->program.space, process->program.entry))
 		policy_note_harm(policy, process, "sanitizer",
 				 "a stop can make the exit check of its sanitizer fail");
 }
