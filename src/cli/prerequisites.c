@@ -16,7 +16,9 @@ bool prerequisites_check_host(const struct record_options *options, struct error
 				 "running process; use --memory, or let sprof start the program");
 	if (!host_check(error) || (settings->mode == MODE_CPU && !host_check_cpu_times(error)))
 		return false;
-	if (settings->nonblocking && !options->python_only && !perf_ring_allowed(&refusal))
+	/* A machine's first perf event is slow to open, and a command must not run meanwhile. */
+	bool lacks_perf = settings->ptrace != PTRACE_USE_ALWAYS && !perf_ring_allowed(&refusal);
+	if (settings->nonblocking && !options->python_only && lacks_perf)
 		return error_set(
 			error,
 			"cannot sample native code without stops: %s; for Python code alone, "

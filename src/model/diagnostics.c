@@ -12,15 +12,20 @@ void diagnostics_deinit(struct diagnostics *diagnostics)
 	interner_deinit(&diagnostics->codes_given);
 }
 
+static void queue(struct diagnostics *diagnostics, const char *code, bool fatal, const char *format,
+		  va_list arguments)
+{
+	char message[1024];
+	vsnprintf(message, sizeof message, format, arguments);
+	array_push(&diagnostics->notices, (struct queued_notice){code, xstrdup(message), fatal});
+}
+
 static void queue_once(struct diagnostics *diagnostics, const char *code, bool fatal,
 		       const char *format, va_list arguments)
 {
 	uint32_t given = interner_count(&diagnostics->codes_given);
-	if (interner_add(&diagnostics->codes_given, code, strlen(code)) <= given)
-		return;
-	char message[1024];
-	vsnprintf(message, sizeof message, format, arguments);
-	array_push(&diagnostics->notices, (struct queued_notice){code, xstrdup(message), fatal});
+	if (interner_add(&diagnostics->codes_given, code, strlen(code)) > given)
+		queue(diagnostics, code, fatal, format, arguments);
 }
 
 void diagnostics_notice(struct diagnostics *diagnostics, const char *code, const char *format, ...)
@@ -28,6 +33,15 @@ void diagnostics_notice(struct diagnostics *diagnostics, const char *code, const
 	va_list arguments;
 	va_start(arguments, format);
 	queue_once(diagnostics, code, false, format, arguments);
+	va_end(arguments);
+}
+
+void diagnostics_notice_again(struct diagnostics *diagnostics, const char *code, const char *format,
+			      ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	queue(diagnostics, code, false, format, arguments);
 	va_end(arguments);
 }
 

@@ -33,6 +33,9 @@ static inline void diagnostics_count(struct diagnostics *diagnostics, enum stat_
 /* Tells the user something, once for each code, which must be a literal. */
 void diagnostics_notice(struct diagnostics *diagnostics, const char *code, const char *format, ...)
 	PRINTF_LIKE(3);
+/* The same, however often the code has been given. */
+void diagnostics_notice_again(struct diagnostics *diagnostics, const char *code, const char *format,
+			      ...) PRINTF_LIKE(3);
 /* Tells the user why the recording cannot go on, and sets `failed`, which ends it. */
 void diagnostics_fail(struct diagnostics *diagnostics, const char *code, const char *format, ...)
 	PRINTF_LIKE(3);

@@ -26,5 +26,6 @@ const char *const stat_words[STAT_COUNT] = {
 	[STAT_PYTHON_LINES_LOST] = "python_lines_lost",
 	[STAT_PERF_LOST] = "perf_lost",
 	[STAT_PERF_STACKS_CUT] = "perf_stacks_cut",
+	[STAT_PERF_STACKS_RETAKEN] = "perf_stacks_retaken",
 	[STAT_HEAP_DROPPED] = "heap_dropped",
 };

@@ -30,9 +30,10 @@ enum stat_kind {
 	STAT_PYTHON_READS,    /* Python stacks that were read, not reused */
 	STAT_PYTHON_REJECTED, /* those that changed while they were read */
 	STAT_PYTHON_LINES_LOST,
-	STAT_PERF_LOST,	      /* records that the kernel dropped */
-	STAT_PERF_STACKS_CUT, /* stacks beyond the kernel's copy limit */
-	STAT_HEAP_DROPPED,    /* heap events that the shim could not hand over */
+	STAT_PERF_LOST,		  /* records that the kernel dropped */
+	STAT_PERF_STACKS_CUT,	  /* stacks beyond the kernel's copy limit */
+	STAT_PERF_STACKS_RETAKEN, /* copies that were too short, and gave way to a later stack */
+	STAT_HEAP_DROPPED,	  /* heap events that the shim could not hand over */
 	STAT_COUNT,
 };
 

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -16,6 +17,11 @@
 int kernel_open(const char *path, int flags)
 {
 	return open(path, flags);
+}
+
+ssize_t kernel_read(int fd, void *buffer, size_t size)
+{
+	return read(fd, buffer, size);
 }
 
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
@@ -89,6 +95,11 @@ void *kernel_map_perf_ring(int fd, size_t size)
 {
 	void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return ring == MAP_FAILED ? NULL : ring;
+}
+
+int kernel_getcpu(void)
+{
+	return sched_getcpu();
 }
 
 bool kernel_process_clock(pid_t pid, clockid_t *clock)

@@ -22,6 +22,7 @@ typedef ARRAY(pid_t) pid_list;
 
 /* The descriptor is closed with close(). */
 int kernel_open(const char *path, int flags);
+ssize_t kernel_read(int fd, void *buffer, size_t size);
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset);
 int kernel_ioctl(int fd, unsigned long request, void *argument);
 int kernel_stat(const char *path, struct stat *file);
@@ -42,6 +43,8 @@ int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid);
 /* Returns NULL on failure. The ring is unmapped with munmap(). */
 void *kernel_map_perf_ring(int fd, size_t size);
 
+/* The CPU that the caller runs on. */
+int kernel_getcpu(void);
 bool kernel_process_clock(pid_t pid, clockid_t *clock);
 /* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
 int64_t kernel_clock_nsec(clockid_t clock);

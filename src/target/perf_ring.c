@@ -9,42 +9,37 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SAMPLES_A_RING = 16, FEWEST_SAMPLES_A_RING = 2 };
+enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024 };
 
-/* Tries with the kernel's time first, which only a privileged user may have. */
-static int open_event(pid_t tid, int64_t period_nsec, uint32_t stack_bytes, bool *sees_kernel)
+static int open_event(pid_t tid, const struct perf_settings *settings)
 {
 	struct perf_event_attr event = {
 		.size = sizeof event,
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = (uint64_t)period_nsec,
+		.sample_period = (uint64_t)settings->period_nsec,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
 			       PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = arch_perf_register_mask,
-		.sample_stack_user = stack_bytes,
+		.sample_stack_user = settings->stack_bytes,
+		.exclude_kernel = !settings->sees_kernel,
 		.exclude_hv = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
-		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
-		.watermark = true,
-		.wakeup_watermark = UINT32_MAX,
 	};
-	int fd = kernel_perf_event_open(&event, tid);
-	*sees_kernel = fd >= 0;
-	if (fd >= 0 || (errno != EACCES && errno != EPERM))
-		return fd;
-	event.exclude_kernel = true;
+	if (settings->timing == PERF_ONE_SHOT) {
+		event.disabled = true;
+		event.wakeup_events = 1;
+	} else {
+		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
+		event.watermark = true;
+		event.wakeup_watermark = UINT32_MAX;
+	}
 	return kernel_perf_event_open(&event, tid);
 }
 
-bool perf_ring_allowed(struct error *error)
+static bool explain_refusal(struct error *error)
 {
-	bool sees_kernel;
-	AUTO_CLOSE int fd = open_event(0, NSEC_PER_SEC, PERF_MOST_STACK_BYTES, &sees_kernel);
-	if (fd >= 0)
-		return true;
-
 	int failure = errno;
 	AUTO_FREE char *setting = procfs_read(NULL, "sys/kernel/perf_event_paranoid");
 	if (!setting)
@@ -62,34 +57,68 @@ bool perf_ring_allowed(struct error *error)
 			 strerror(failure), level);
 }
 
-bool perf_ring_init(struct perf_ring *ring, pid_t tid, int64_t period_nsec, uint32_t stack_bytes)
+/* The first event on a machine patches the scheduler, which takes 20 ms (perf_sched_events). */
+bool perf_probe_init(struct perf_probe *probe, struct error *error)
 {
-	*ring = (struct perf_ring){0};
-	/* The mapping keeps the event alive, so a ring costs no descriptor. */
-	AUTO_CLOSE int fd = open_event(tid, period_nsec, stack_bytes, &ring->sees_kernel);
+	struct perf_settings settings = {PERF_ONE_SHOT, NSEC_PER_SEC, PERF_MOST_STACK_BYTES, true};
+	int fd = open_event(0, &settings);
+	if (fd < 0 && (errno == EACCES || errno == EPERM)) {
+		settings.sees_kernel = false;
+		fd = open_event(0, &settings);
+	}
+	*probe = (struct perf_probe){fd, settings.sees_kernel};
+	return fd >= 0 || explain_refusal(error);
+}
+
+void perf_probe_deinit(struct perf_probe *probe)
+{
+	cleanup_close(&probe->fd);
+}
+
+bool perf_ring_allowed(struct error *error)
+{
+	AUTO(perf_probe_deinit) struct perf_probe probe;
+	return perf_probe_init(&probe, error);
+}
+
+/* One page for control, and a power of two for the records. */
+static size_t map_size(const struct perf_settings *settings)
+{
+	size_t page_size = (size_t)getpagesize(), size = page_size;
+	size_t needed = settings->stack_bytes + PERF_SAMPLE_HEAD_BYTES;
+	if (settings->timing == PERF_PERIODIC)
+		needed = MAX(needed * SAMPLES_A_RING, LEAST_PERIODIC_BYTES);
+	while (size < needed)
+		size *= 2;
+	return page_size + size;
+}
+
+bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_settings *settings)
+{
+	*ring = (struct perf_ring){.settings = *settings, .map_size = map_size(settings), .fd = -1};
+	AUTO_CLOSE int fd = open_event(tid, settings);
 	if (fd < 0)
 		return false;
-
-	size_t page_size = (size_t)getpagesize(), size = page_size;
-	while (size < (size_t)stack_bytes * SAMPLES_A_RING)
-		size *= 2;
-	/* Rings are locked memory, of which a user has only so much. */
-	for (; size >= MAX((size_t)stack_bytes * FEWEST_SAMPLES_A_RING, page_size); size /= 2) {
-		void *map = kernel_map_perf_ring(fd, page_size + size);
-		if (map) {
-			ring->map = map;
-			ring->map_size = page_size + size;
-			return true;
-		}
+	ring->map = kernel_map_perf_ring(fd, ring->map_size);
+	if (!ring->map) {
+		/* perf_mmap says EPERM when the user has locked too much. */
+		errno = errno == EPERM ? ENOMEM : errno;
+		return false;
 	}
-	return false;
+	/* The mapping keeps the event alive, so a periodic one costs no descriptor. */
+	if (settings->timing == PERF_ONE_SHOT)
+		ring->fd = take_fd(&fd);
+	return true;
 }
 
 void perf_ring_deinit(struct perf_ring *ring)
 {
-	if (ring->map)
-		munmap(TAKE(ring->map), ring->map_size);
+	if (!ring->map)
+		return;
+	munmap(ring->map, ring->map_size);
+	cleanup_close(&ring->fd);
 	array_deinit(&ring->unwrapped);
+	*ring = (struct perf_ring){0};
 }
 
 static const struct perf_event_header *next_record(struct perf_ring *ring)
@@ -138,6 +167,7 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 		if (header->type == PERF_RECORD_LOST)
 			ring->lost += body[1];
 		if (header->type == PERF_RECORD_SAMPLE) {
+			ring->is_armed = ring->owes_sample = false;
 			decode_sample(body, sample);
 			return true;
 		}
@@ -145,9 +175,63 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 	return false;
 }
 
+bool perf_ring_has_sample(const struct perf_ring *ring)
+{
+	const struct perf_event_mmap_page *control = ring->map;
+	return ring->tail != __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+}
+
+void perf_ring_discard(struct perf_ring *ring)
+{
+	struct perf_sample unused;
+	while (perf_ring_next(ring, &unused))
+		continue;
+}
+
 uint64_t perf_ring_take_lost(struct perf_ring *ring)
 {
 	uint64_t lost = ring->lost;
 	ring->lost = 0;
 	return lost;
+}
+
+/* The CPU time for which the event has been armed. */
+static int64_t read_count(const struct perf_ring *ring)
+{
+	int64_t nsec = 0;
+	return kernel_read(ring->fd, &nsec, sizeof nsec) == sizeof nsec ? nsec : 0;
+}
+
+bool perf_ring_arm(struct perf_ring *ring)
+{
+	perf_ring_disarm(ring);
+	perf_ring_discard(ring);
+	if (!ring->settings.sees_kernel)
+		ring->armed_at_nsec = read_count(ring);
+
+	/* The control page is rewritten whenever the event starts on a CPU (task_clock_event_add).
+	 */
+	const struct perf_event_mmap_page *control = ring->map;
+	uint32_t version = __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE);
+	/* A refresh allows one more sample. Enabling without one left would allow any number. */
+	bool needs_refresh = !ring->owes_sample;
+	ring->is_armed = ring->owes_sample = true;
+	if (needs_refresh)
+		kernel_ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, (void *)1);
+	else
+		kernel_ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, NULL);
+	return __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE) != version;
+}
+
+void perf_ring_disarm(struct perf_ring *ring)
+{
+	if (ring->is_armed)
+		kernel_ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, NULL);
+	ring->is_armed = false;
+}
+
+bool perf_ring_shot_was_unseen(const struct perf_ring *ring)
+{
+	return !ring->settings.sees_kernel &&
+	       read_count(ring) - ring->armed_at_nsec >= ring->settings.period_nsec * 3 / 2;
 }

@@ -7,8 +7,36 @@
 
 #include <sys/types.h>
 
-/* A record's size must fit in 16 bits. */
-enum { PERF_MOST_STACK_BYTES = 63 * 1024 };
+enum {
+	PERF_MOST_STACK_BYTES = 63 * 1024, /* a record's size must fit in 16 bits */
+	PERF_SAMPLE_HEAD_BYTES = 512,	   /* enough for all of a record but the stack */
+};
+
+/* What this user may sample. While it is open, other events open at once. */
+struct perf_probe {
+	int fd;		  /* -1 if perf events are refused */
+	bool sees_kernel; /* if not, time in the kernel yields no samples */
+};
+
+/* The error names the setting that refuses. */
+bool perf_probe_init(struct perf_probe *probe, struct error *error);
+void perf_probe_deinit(struct perf_probe *probe);
+bool perf_ring_allowed(struct error *error);
+
+enum perf_timing {
+	/* One sample in each period of CPU time. The thread sets a timer at each context switch. */
+	PERF_PERIODIC,
+	/* One sample, a period of CPU time after each perf_ring_arm. In between it costs nothing.
+	 */
+	PERF_ONE_SHOT,
+};
+
+struct perf_settings {
+	enum perf_timing timing;
+	int64_t period_nsec;
+	uint32_t stack_bytes; /* a multiple of 8 */
+	bool sees_kernel;
+};
 
 struct perf_sample {
 	pid_t tid;
@@ -18,23 +46,39 @@ struct perf_sample {
 	size_t stack_size;
 };
 
+/* All zeros is closed. */
 struct perf_ring {
+	struct perf_settings settings;
 	void *map;
 	size_t map_size;
 	uint64_t tail;
 	uint64_t lost;
-	bool sees_kernel; /* if not, time in system calls yields no samples */
 	ARRAY(char) unwrapped;
+
+	/* The rest is for one-shot events. */
+	int fd; /* readable once the sample is taken */
+	bool is_armed;
+	bool owes_sample;      /* it was armed once more than it has fired */
+	int64_t armed_at_nsec; /* by the event's count */
 };
 
-/* Whether this user may have such events at all. The error names the setting. */
-bool perf_ring_allowed(struct error *error);
-
-/* Samples every `period_nsec` of the thread's CPU time. Returns false with errno set. */
-bool perf_ring_init(struct perf_ring *ring, pid_t tid, int64_t period_nsec, uint32_t stack_bytes);
+/* Returns false with errno set. Without locked memory to spare, that is ENOMEM. */
+bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_settings *settings);
 void perf_ring_deinit(struct perf_ring *ring);
 
 /* Returns false when there are no more for now. */
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
+bool perf_ring_has_sample(const struct perf_ring *ring);
+void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */
 uint64_t perf_ring_take_lost(struct perf_ring *ring);
+
+/* Discards a sample that was not read. Returns whether the thread has a CPU now. */
+bool perf_ring_arm(struct perf_ring *ring);
+/* The sample may have been taken all the same. */
+void perf_ring_disarm(struct perf_ring *ring);
+/*
+ * Whether the latest shot fell in the kernel, unseen. The kernel then tries again after each
+ * period, so a sample that follows is of a later moment.
+ */
+bool perf_ring_shot_was_unseen(const struct perf_ring *ring);

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { RESERVED_FDS = 96, MOST_FDS = 32768 };
+enum { RESERVED_FDS = 96, MOST_FDS = 32768, STAT_CPU_FIELD = 39 };
 
 struct rlimit fd_limit_raise(void)
 {
@@ -36,7 +36,8 @@ struct fd_budget fd_budget_claim(void)
 
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget)
 {
-	*files = (struct thread_files){pid, tid, budget, .schedstat_fd = -1, .syscall_fd = -1};
+	*files = (struct thread_files){
+		pid, tid, budget, .schedstat_fd = -1, .syscall_fd = -1, .stat_fd = -1};
 }
 
 void thread_files_close(const struct thread_files *files, int *fd)
@@ -48,12 +49,13 @@ void thread_files_close(const struct thread_files *files, int *fd)
 void thread_files_deinit(struct thread_files *files)
 {
 	thread_files_close(files, &files->schedstat_fd);
-	thread_files_close(files, &files->syscall_fd);
+	thread_files_make_idle(files);
 }
 
-void thread_files_close_syscall(struct thread_files *files)
+void thread_files_make_idle(struct thread_files *files)
 {
 	thread_files_close(files, &files->syscall_fd);
+	thread_files_close(files, &files->stat_fd);
 }
 
 bool thread_files_read(const struct thread_files *files, int *kept_fd, const char *name, char *text,
@@ -123,6 +125,15 @@ enum thread_state thread_files_read_state(const struct thread_files *files)
 		return THREAD_GONE;
 	}
 	return *state == 'R' ? THREAD_RUNNING : THREAD_WAITING;
+}
+
+int thread_files_read_cpu(struct thread_files *files)
+{
+	char stat[1024];
+	if (!thread_files_read(files, &files->stat_fd, "stat", stat, sizeof stat))
+		return -1;
+	const char *cpu = procfs_stat_field(stat, STAT_CPU_FIELD);
+	return cpu ? (int)strtol(cpu, NULL, 10) : -1;
 }
 
 bool thread_files_is_traced(const struct thread_files *files)

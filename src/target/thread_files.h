@@ -31,6 +31,7 @@ struct thread_files {
 	struct fd_budget *budget;
 	int schedstat_fd;
 	int syscall_fd;
+	int stat_fd;
 };
 
 /* Where a waiting thread is. */
@@ -51,8 +52,8 @@ enum thread_state {
 
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget);
 void thread_files_deinit(struct thread_files *files);
-/* Closes the one file that an idle thread does not need. */
-void thread_files_close_syscall(struct thread_files *files);
+/* Closes the files that an idle thread does not need. */
+void thread_files_make_idle(struct thread_files *files);
 
 /* Reads one of the thread's short files, and keeps it open in `*kept_fd` if the budget allows. */
 bool thread_files_read(const struct thread_files *files, int *kept_fd, const char *name, char *text,
@@ -64,6 +65,8 @@ bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *s
 enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call);
 /* Slower, and never forbidden. */
 enum thread_state thread_files_read_state(const struct thread_files *files);
+/* The CPU that it has, waits for or last had; or -1. */
+int thread_files_read_cpu(struct thread_files *files);
 /* By anyone but the calling thread. */
 bool thread_files_is_traced(const struct thread_files *files);
 /* A new string, or NULL. */

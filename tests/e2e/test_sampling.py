@@ -15,10 +15,15 @@ from live import Live, need_perf, record_with_figures, start_ready, within, work
 from stream import Stream, record
 
 
-@pytest.fixture(params=["stops", "nonblocking"])
+@pytest.fixture(params=["auto", "always"])
+def ptrace(request):
+    return ["--ptrace", request.param]
+
+
+@pytest.fixture(params=["auto", "always", "nonblocking"])
 def method(request):
-    if request.param == "stops":
-        return []
+    if request.param != "nonblocking":
+        return ["--ptrace", request.param]
     need_perf()
     return ["--nonblocking"]
 
@@ -34,16 +39,16 @@ def test_shares_match_the_work(method):
     assert run.stats["stacks_truncated"] <= 0.01 * run.end["samples_total"]
 
 
-def test_work_in_step_with_the_clock_is_not_hidden():
+def test_work_in_step_with_the_clock_is_not_hidden(ptrace):
     # The period is out of step with the kernel's tick. Otherwise a busy machine always preempts
     # the target in the same half, and that half then does take more of the elapsed time.
-    run = record("-i", 1090, "--", workloads(), "periodic", 1090, 1)
+    run = record(*ptrace, "-i", 1090, "--", workloads(), "periodic", 1090, 1)
     assert 0.3 < run.share(within("first_half")) < 0.7
     assert 0.3 < run.share(within("second_half")) < 0.7
 
 
-def test_threads_that_come_and_go_have_their_names_and_elapsed_time():
-    result = sprof("--jsonl", "--raw", "--", workloads(), "relay", 0, 0.4)
+def test_threads_that_come_and_go_have_their_names_and_elapsed_time(ptrace):
+    result = sprof(*ptrace, "--jsonl", "--raw", "--", workloads(), "relay", 0, 0.4)
     run = Stream(result.stdout)
     lives = re.findall(r"tid=(\d+) elapsed=(\S+)", result.stderr)
     assert [run.threads[run.meta["pid"], int(tid)] for tid, _ in lives] == [
@@ -72,9 +77,9 @@ def test_cpu_time_adds_up(work, method):
     assert len(run.threads) > 8
 
 
-def test_a_crowd_of_idle_threads_adds_up_with_few_descriptors(spawn):
+def test_a_crowd_of_idle_threads_adds_up_with_few_descriptors(spawn, ptrace):
     target = start_ready(spawn, workloads(), "crowd", 300, 0.3)
-    live = Live(spawn, "--pid", target.pid, "--window", "0.2",
+    live = Live(spawn, *ptrace, "--pid", target.pid, "--window", "0.2",
                 prefix=["sh", "-c", 'ulimit -n 128; exec "$@"', "sh"])
     live.await_windows(2)
     print(file=target.stdin, flush=True)
@@ -92,21 +97,22 @@ def test_a_crowd_of_idle_threads_adds_up_with_few_descriptors(spawn):
     assert run.share(within("idle_for_good")) > 0.98
 
 
-def test_a_late_tick_carries_the_weight_of_those_it_missed(spawn):
+def test_a_late_tick_carries_the_weight_of_those_it_missed(spawn, ptrace):
     target = start_ready(spawn, workloads(), "crowd", 1)
-    run = record("--pid", target.pid, "-i", 1, "-d", 0.2)
+    run = record(*ptrace, "--pid", target.pid, "-i", 1, "-d", 0.2)
     assert run.stats["ticks_missed"] > 0
     assert run.count(lambda sample: sample.tid == target.pid) == 200000
 
 
-def test_short_lives_are_not_overcounted_at_long_intervals():
-    run = record("-i", "200ms", "--", "sh", "-c", "for i in $(seq 30); do sleep 0.03; done")
+def test_short_lives_are_not_overcounted_at_long_intervals(ptrace):
+    run = record(*ptrace, "-i", "200ms", "--", "sh", "-c",
+                 "for i in $(seq 30); do sleep 0.03; done")
     ticks = run.stats["ticks"] + run.stats["ticks_missed"]
     assert 4 <= ticks < run.end["samples_total"] <= 2 * ticks
 
 
-def test_a_suspended_job_is_not_counted_as_running(spawn):
-    live = Live(spawn, "--", workloads(), "serve")
+def test_a_suspended_job_is_not_counted_as_running(spawn, ptrace):
+    live = Live(spawn, *ptrace, "--", workloads(), "serve")
     live.await_name("compute")
     os.killpg(live.process.pid, signal.SIGSTOP)
     time.sleep(0.5)  # the length of the suspension, not a wait
@@ -118,10 +124,10 @@ def test_a_suspended_job_is_not_counted_as_running(spawn):
     assert run.count(lambda sample: sample.tid == sample.pid and sample.state == "waiting") > 350
 
 
-def test_a_thread_id_stands_for_its_process(spawn):
+def test_a_thread_id_stands_for_its_process(spawn, ptrace):
     target = start_ready(spawn, workloads(), "serve")
     tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
-    run = record("--pid", tid, "-d", "200ms")
+    run = record(*ptrace, "--pid", tid, "-d", "200ms")
     assert run.meta["pid"] == target.pid
     assert run.meta["command"] == [str(workloads()), "serve"]
     assert (run.end["reason"], run.end["duration_usec"]) == ("duration", 200000)
@@ -135,10 +141,10 @@ def test_a_window_without_samples_is_a_heartbeat(spawn):
         set(run.windows) - {(sample.start_usec, sample.end_usec) for sample in run.samples}) > 0
 
 
-def test_a_stalled_reader_stalls_nothing_and_loses_no_count(spawn, tmp_path):
+def test_a_stalled_reader_stalls_nothing_and_loses_no_count(spawn, tmp_path, ptrace):
     reading, writing = os.pipe()
     fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
-    profiler = spawn(SPROF, "--jsonl", "--raw", "--window", "5ms", "-m", "cpu", "--",
+    profiler = spawn(SPROF, *ptrace, "--jsonl", "--raw", "--window", "5ms", "-m", "cpu", "--",
                      workloads(), "busy", 1, 0.5, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     cpu = float(profiler.stderr.readline().removeprefix("cpu="))
@@ -167,8 +173,8 @@ REAL_PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
-def test_stacks_of_stripped_programs_reach_the_root(name, tmp_path):
-    sprof("-o", tmp_path / "p.jsonl", "--", tool(name), *REAL_PROGRAMS[name],
+def test_stacks_of_stripped_programs_reach_the_root(name, tmp_path, ptrace):
+    sprof(*ptrace, "-o", tmp_path / "p.jsonl", "--", tool(name), *REAL_PROGRAMS[name],
           capture_output=False, stdout=subprocess.DEVNULL)
     run = Stream.load(tmp_path / "p.jsonl")
     assert run.share(lambda sample: sample.truncated) <= 0.01

@@ -1,7 +1,6 @@
 /* Sampling without stops. */
 #include "recorded.h"
 
-#include "record/source/policy.h"
 #include "target/kernel.h"
 #include "target/perf_ring.h"
 
@@ -14,7 +13,8 @@ START_TEST(a_perf_sample_has_its_thread_and_its_time)
 	struct perf_ring ring;
 	struct perf_sample sample;
 	int64_t start = kernel_now();
-	ck_assert(perf_ring_init(&ring, worker->tid, SLOT(2), 1024));
+	ck_assert(perf_ring_init(&ring, worker->tid,
+				 &(struct perf_settings){PERF_PERIODIC, SLOT(2), 1024, true}));
 	kernel_sleep_until(start + SLOT(5));
 	for (int i = 1; i <= 2; i++) {
 		ck_assert(perf_ring_next(&ring, &sample));
@@ -39,30 +39,169 @@ START_TEST(perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings)
 	record();
 	ck_assert_uint_eq(leader->stops, 0);
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute") + SAMPLES(.leaf = "render"), SLOTS);
-	/* The last slot before the exec has no sample yet, and so takes the next program's. */
-	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS / 2 - 1);
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS / 2);
 }
 END_TEST
 
-static const struct {
-	struct program_history history;
-	struct capabilities capabilities;
-	enum method method;
-} choices[] = {
-	{{.harmed_by_stops = false}, {.may_stop = true, .has_perf_events = true}, METHOD_STOP},
-	{{.harmed_by_stops = true}, {.may_stop = true, .has_perf_events = true}, METHOD_PERF},
-	{{.harmed_by_stops = true}, {.may_stop = true, .has_perf_events = false}, METHOD_STOP},
-	{{.harmed_by_stops = false}, {.may_stop = false, .has_perf_events = true}, METHOD_PERF},
-	{{.harmed_by_stops = false}, {.may_stop = false, .has_perf_events = false}, METHOD_PERF},
-};
-
-START_TEST(the_method_follows_from_history_and_capabilities)
+static void record_by_default(void)
 {
-	ck_assert_int_eq(choose_method(&choices[_i].history, &choices[_i].capabilities),
-			 choices[_i].method);
+	settings.ptrace = PTRACE_USE_AUTO;
+	record();
+}
+
+static void leader_renders(void)
+{
+	thread_run(leader, render);
+}
+
+static void leader_computes(void)
+{
+	thread_run(leader, compute);
+}
+
+static void leader_waits(void)
+{
+	thread_wait(leader, await, SYS_read);
+}
+
+START_TEST(a_steady_thread_is_left_to_a_periodic_event)
+{
+	leader = thread_start("leader", compute);
+	record_by_default();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
+	ck_assert_uint_eq(leader->stops, 0);
+	ck_assert_uint_lt(leader->perf_interrupts, SLOTS / 5);
+	ck_assert_uint_gt(recorded_stat(STAT_PERF_SAMPLES), SLOTS * 9 / 10);
+}
+END_TEST
+
+START_TEST(a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right)
+{
+	leader = thread_start("leader", compute);
+	thread_switch_every(leader, SLOT(0.05));
+	script_at(SLOT(30), leader_renders);
+	script_at(SLOT(60), leader_waits);
+	script_at(SLOT(90), leader_computes);
+	record_by_default();
+	ck_assert_uint_eq(leader->timed_switches, 0);
+	ck_assert_uint_eq(leader->stops, 0);
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), 40);
+	ck_assert_uint_eq(SAMPLES(.leaf = "render"), 30);
+	ck_assert_uint_eq(SAMPLES(.leaf = "await"), 30);
+}
+END_TEST
+
+static void leader_wakes_without_a_cpu(void)
+{
+	thread_queue(leader, await);
+}
+
+static void leader_gets_a_cpu_and_soon_computes(void)
+{
+	thread_run(leader, await);
+	script_at(SLOT(80.02), leader_computes);
+}
+
+START_TEST(a_queued_thread_is_looked_for_once_and_earns_no_cpu_time_where_it_wakes)
+{
+	settings.mode = MODE_CPU;
+	leader = thread_start("leader", compute);
+	thread_switch_every(leader, SLOT(0.05));
+	script_at(SLOT(20), leader_wakes_without_a_cpu);
+	script_at(SLOT(80), leader_gets_a_cpu_and_soon_computes);
+	record_by_default();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SAMPLES(0));
+	ck_assert_uint_ge(SAMPLES(0), 39);
+	ck_assert_uint_le(leader->perf_interrupts, 40 + 2);
+}
+END_TEST
+
+static void leader_renders_in_the_kernel(void)
+{
+	leader_renders();
+	leader->is_in_kernel = true;
+}
+
+static void record_time_in_the_kernel(enum ptrace_use ptrace, int64_t switch_nsec)
+{
+	allow_perf(PERF_USER_ONLY);
+	settings.ptrace = ptrace;
+	leader = thread_start("leader", compute);
+	thread_switch_every(leader, switch_nsec);
+	script_at(SLOT(SLOTS / 2), leader_renders_in_the_kernel);
+	record();
+	ck_assert_uint_eq(SAMPLES(0), SLOTS);
+	ck_assert_uint_le(SAMPLES(.leaf = "compute"), SLOTS / 2 + 1);
+}
+
+/* With a periodic event, and then with a one-shot one. */
+START_TEST(time_in_the_kernel_keeps_its_stack_for_an_ordinary_user)
+{
+	record_time_in_the_kernel(PTRACE_USE_AUTO, _i * SLOT(0.05));
+	/* Until a second sample is withheld; a periodic event takes a kernel tick to show that. */
+	uint64_t marked = SAMPLES(.leaf = "[in the kernel]");
+	ck_assert_uint_le(marked, _i == 0 ? 7 : 1);
+	ck_assert_uint_ge(SAMPLES(.leaf = "render") + marked, SLOTS / 2 - 1);
+	ck_assert_uint_le(leader->stops, SLOTS / 2);
+}
+END_TEST
+
+START_TEST(without_stops_time_in_the_kernel_stands_under_a_marker)
+{
+	record_time_in_the_kernel(PTRACE_USE_NEVER, _i * SLOT(0.05));
+	ck_assert_uint_ge(SAMPLES(.leaf = "[in the kernel]"), SLOTS / 2 - 1);
+	ck_assert_uint_eq(leader->stops, 0);
+}
+END_TEST
+
+START_TEST(without_perf_events_a_running_thread_is_stopped)
+{
+	allow_perf(PERF_REFUSED);
+	leader = thread_start("leader", compute);
+	record_by_default();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
+	ck_assert_uint_eq(leader->stops, SLOTS);
+}
+END_TEST
+
+/* The ring of a one-shot event, with its control page. */
+static size_t small_ring_bytes(void)
+{
+	return (size_t)getpagesize() + MAX((size_t)getpagesize(), 16 * 1024);
+}
+
+START_TEST(threads_share_too_little_locked_memory)
+{
+	enum { THREADS = 48 };
+	limit_locked_memory(THREADS * small_ring_bytes() + 256 * 1024);
+	settings.nonblocking = true;
+	for (int i = 0; i < THREADS; i++)
+		thread_start("worker", compute);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), THREADS * SLOTS);
+}
+END_TEST
+
+START_TEST(a_refused_ring_is_had_once_another_is_unused)
+{
+	limit_locked_memory(small_ring_bytes());
+	settings.nonblocking = true;
+	leader = thread_start("leader", compute);
+	thread_start("worker", render);
+	script_at(SLOT(10), leader_waits);
+	record();
+	uint64_t without_stack = SAMPLES(.thread = "worker", .leaf = "[no perf event]");
+	ck_assert_uint_eq(without_stack + SAMPLES(.leaf = "render"), SLOTS);
+	ck_assert(without_stack >= 10 && without_stack <= SLOTS / 2 + 1);
 }
 END_TEST
 
 UNIT_SUITE(perf_samples, a_perf_sample_has_its_thread_and_its_time,
-	   perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings)
-UNIT_LOOP(the_method_follows_from_history_and_capabilities, COUNT_OF(choices))
+	   perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings,
+	   a_steady_thread_is_left_to_a_periodic_event,
+	   a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right,
+	   a_queued_thread_is_looked_for_once_and_earns_no_cpu_time_where_it_wakes,
+	   without_perf_events_a_running_thread_is_stopped, threads_share_too_little_locked_memory,
+	   a_refused_ring_is_had_once_another_is_unused)
+UNIT_LOOP(time_in_the_kernel_keeps_its_stack_for_an_ordinary_user, 2)
+UNIT_LOOP(without_stops_time_in_the_kernel_stands_under_a_marker, 2)

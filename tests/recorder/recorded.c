@@ -36,6 +36,7 @@ struct record_settings settings = {
 	.pid = SCRIPTED_PID,
 	.mode = MODE_WALL,
 	.frames = FRAMES_NATIVE,
+	.ptrace = PTRACE_USE_ALWAYS,
 	.raw = true,
 	.interval_usec = SLOT(1) / NSEC_PER_USEC,
 	.window_usec = USEC_PER_SEC,

@@ -16,7 +16,7 @@ function compute, render, await;
 enum { SLOTS = 100 };
 #define SLOT(number) ((int64_t)((number)*NSEC_PER_MSEC))
 
-/* Wall mode and one window, unless the test changes it. */
+/* Wall mode, stops and one window, unless the test changes it. */
 extern struct record_settings settings;
 
 /* Also checks that the script ran whole, and that the output's totals and times agree. */

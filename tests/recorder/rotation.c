@@ -77,9 +77,9 @@ START_TEST(perf_samples_wait_across_a_rotation)
 	check_each_run("worker", NULL);
 	ck_assert_uint_eq(worker->stops, 0);
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute") + SAMPLES(.leaf = "render"), SLOTS);
-	/* A perf sample is used a few slots after it was taken. */
-	ck_assert_uint_ge(SAMPLES(.leaf = "compute"), 2 * RUN_SLOTS - 1);
-	ck_assert_uint_le(SAMPLES(.leaf = "compute"), 2 * RUN_SLOTS + 3);
+	/* A slot gets a sample from before the next tick, or from a few slots earlier. */
+	ck_assert_uint_ge(SAMPLES(.leaf = "compute"), 2 * RUN_SLOTS - 2);
+	ck_assert_uint_le(SAMPLES(.leaf = "compute"), 2 * RUN_SLOTS + 2);
 }
 END_TEST
 

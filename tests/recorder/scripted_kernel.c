@@ -51,7 +51,21 @@ void thread_run(struct scripted_thread *thread, function *where)
 	struct thread_model *model = model_of(thread);
 	model->life = RUNNING;
 	model->where = where;
+	model->is_queued = false;
 	model->timeslices++;
+}
+
+void thread_queue(struct scripted_thread *thread, function *where)
+{
+	struct thread_model *model = model_of(thread);
+	model->life = RUNNING;
+	model->where = where;
+	model->is_queued = true;
+}
+
+void thread_switch_every(struct scripted_thread *thread, int64_t nsec)
+{
+	model_of(thread)->switch_nsec = nsec;
 }
 
 void thread_wait(struct scripted_thread *thread, function *where, long call)
@@ -134,10 +148,13 @@ static void run_threads_until(int64_t nsec)
 	scripted.now_nsec += elapsed_nsec;
 	for (size_t i = 0; i < scripted.thread_count; i++) {
 		struct thread_model *thread = &scripted.threads[i];
-		if (thread->life == RUNNING) {
-			thread->cpu_nsec += elapsed_nsec;
-			scripted_take_perf_samples(thread);
-		}
+		if (thread->life != RUNNING || thread->is_queued)
+			continue;
+		int64_t every = thread->switch_nsec;
+		int64_t switches = every ? (thread->cpu_nsec % every + elapsed_nsec) / every : 0;
+		thread->cpu_nsec += elapsed_nsec;
+		thread->timeslices += switches;
+		scripted_take_perf_samples(thread, elapsed_nsec, switches);
 	}
 }
 
@@ -146,6 +163,12 @@ void kernel_sleep_until(int64_t nsec)
 	for (struct script_step *step; (step = next_timed_step(nsec)); run_step(step))
 		run_threads_until(step->nsec);
 	run_threads_until(nsec);
+}
+
+/* The scripted threads are on CPU 0. */
+int kernel_getcpu(void)
+{
+	return 1;
 }
 
 bool kernel_process_clock(pid_t pid, clockid_t *clock)

@@ -21,6 +21,10 @@ struct scripted_thread {
 	int64_t stop_delay_nsec; /* from the next interrupt to its stop */
 	int pending_signal;	 /* the next stop is for this signal */
 
+	bool is_in_kernel; /* while it runs */
+
+	unsigned perf_interrupts; /* of its CPU, to enable or disable its event */
+	unsigned timed_switches;  /* that had to set the timer of its event */
 	unsigned stops;
 	bool attached;
 	int delivered_signal;
@@ -30,10 +34,20 @@ struct scripted_thread {
 /* The first thread is the leader. A thread starts out running, with the next id. */
 struct scripted_thread *thread_start(const char *name, function *where);
 void thread_run(struct scripted_thread *thread, function *where);
+/* It is ready to run, but has no CPU. */
+void thread_queue(struct scripted_thread *thread, function *where);
+/* While it runs, it leaves its CPU for a moment after each such time. */
+void thread_switch_every(struct scripted_thread *thread, int64_t nsec);
 void thread_wait(struct scripted_thread *thread, function *where, long call);
 void thread_exit(struct scripted_thread *thread);
 /* Ends the other threads, takes the leader's id and maps the code at a new address. */
 void thread_exec(struct scripted_thread *thread, const char *command, function *where);
+
+enum perf_access { PERF_WITH_KERNEL, PERF_USER_ONLY, PERF_REFUSED };
+
+void allow_perf(enum perf_access access);
+/* For all rings together. */
+void limit_locked_memory(size_t bytes);
 
 /* From now on, opening any file fails with this errno. */
 void fail_opens(int number);

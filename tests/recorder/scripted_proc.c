@@ -129,7 +129,9 @@ static void print_file(FILE *out, const struct thread_model *thread, const char 
 	else if (strcmp(name, "comm") == 0)
 		fprintf(out, "%s\n", thread->name);
 	else if (strcmp(name, "stat") == 0)
-		fprintf(out, "%d (%s) %c 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 %zu 0\n",
+		fprintf(out,
+			"%d (%s) %c 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 %zu"
+			" 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n",
 			thread->public.tid, thread->name, state, count_threads());
 	else if (strcmp(name, "status") == 0)
 		fprintf(out, "State:\t%c\nTgid:\t%d\nPPid:\t1\nTracerPid:\t0\nNSpid:\t%d\n", state,
@@ -161,7 +163,9 @@ ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
 /* As before Linux 6.11, mappings cannot be asked for one at a time. */
 int kernel_ioctl(int fd, unsigned long request, void *argument)
 {
-	(void)fd, (void)request, (void)argument;
+	(void)argument;
+	if (_IOC_TYPE(request) == _IOC_TYPE(PERF_EVENT_IOC_ENABLE))
+		return scripted_perf_ioctl(fd, request);
 	errno = ENOTTY;
 	return -1;
 }

@@ -17,13 +17,20 @@ struct thread_model {
 	long call; /* while it waits */
 	int64_t cpu_nsec;
 	int64_t timeslices;
+	bool is_queued; /* while its life is RUNNING */
+	int64_t switch_nsec;
 
 	int64_t stop_nsec; /* when an interrupt takes effect, or 0 */
 
 	struct perf_event_attr event;
 	struct perf_event_mmap_page *ring;
 	size_t ring_size;
-	int64_t sampled_cpu_nsec;
+	void *recorder_ring; /* the recorder's mapping of it */
+	int event_fd;
+	bool is_sampled;
+	int shots_left; /* 0 for no limit */
+	int64_t counted_nsec;
+	int64_t period_start_nsec; /* by the count */
 };
 
 struct kernel_state {
@@ -46,4 +53,6 @@ struct thread_model *scripted_find(pid_t tid);
 struct thread_model *scripted_call(const char *call, pid_t tid);
 
 uint64_t scripted_pc(const struct thread_model *thread);
-void scripted_take_perf_samples(struct thread_model *thread);
+/* The thread has just run for so long, and switched so often. */
+void scripted_take_perf_samples(struct thread_model *thread, int64_t nsec, int64_t switches);
+int scripted_perf_ioctl(int fd, unsigned long request);

@@ -7,6 +7,7 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_RAW_DROPPED] = "Sample times dropped for a slow output (no count was lost)",
 	[STAT_SAMPLES_UNSEEN] = "Samples whose time is known but whose stack was not seen",
 	[STAT_VISITS_DEFERRED] = "Looks at a thread put off, for lack of time or of CPUs",
+	[STAT_HOLDS_FAILED] = "Holds dropped because the thread did not stand still",
 	[STAT_CALLS_RESTARTED] = "System calls restarted after a stop",
 	[STAT_SHORT_TRANSFERS] = "Reads or writes cut short by a stop (--ptrace never avoids it)",
 	[STAT_TRANSFERS_COMPLETED] = "Reads or writes completed after a stop",
@@ -17,6 +18,7 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_PYTHON_LINES_LOST] = "Python frames that lost their line",
 	[STAT_PERF_LOST] = "Records dropped by the kernel",
 	[STAT_PERF_STACKS_CUT] = "Stacks beyond the kernel's copy limit",
+	[STAT_PERF_STACKS_RETAKEN] = "Stacks taken again, since the kernel's copy was too short",
 	[STAT_HEAP_DROPPED] = "Heap events dropped",
 };
 
@@ -34,6 +36,23 @@ static void put_rate(const struct text_output *out, const struct profile *profil
 		      as_count(samples).text, plural(samples), rate < 10 ? 2 : 0, rate,
 		      as_count(missed).text, plural(missed), as_count(truncated).text,
 		      plural(truncated));
+}
+
+/* The ways that need no stop. */
+static void put_methods(const struct text_output *out, const struct profile *profile)
+{
+	const uint64_t *totals = profile->stats.totals;
+	uint64_t sampled = totals[STAT_PERF_SAMPLES], unheld = totals[STAT_UNHELD_READS];
+	if (sampled)
+		put_paragraph(out, "Perf events gave %s stack%s", as_count(sampled).text,
+			      plural(sampled));
+	if (totals[STAT_HOLDS])
+		put_paragraph(out, "Threads were held for %s in %s hold%s",
+			      as_time(totals[STAT_HOLD_USEC]).text,
+			      as_count(totals[STAT_HOLDS]).text, plural(totals[STAT_HOLDS]));
+	if (unheld)
+		put_paragraph(out, "An interpreter was read %s time%s as it ran",
+			      as_count(unheld).text, plural(unheld));
 }
 
 static void put_stops(const struct text_output *out, const struct profile *profile)
@@ -62,6 +81,7 @@ void put_quality(struct report *report)
 	else if (totals[STAT_STACKS_TRUNCATED])
 		put_paragraph(out, "Truncated stacks: %s",
 			      as_count(totals[STAT_STACKS_TRUNCATED]).text);
+	put_methods(out, profile);
 	put_stops(out, profile);
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		if (losses[kind] && totals[kind])

@@ -8,7 +8,7 @@ void stack_queue_add(struct stack_queue *queue, const struct raw_stack *stack)
 
 const struct raw_stack *stack_queue_take(struct stack_queue *queue)
 {
-	if (!queue || queue->taken == queue->added)
+	if (stack_queue_is_empty(queue))
 		return NULL;
 	const struct raw_stack *stack = queue->stacks[queue->taken++ % STACK_QUEUE_SIZE];
 	raw_stack_release(stack);

@@ -12,6 +12,12 @@ struct stack_queue {
 	uint64_t added;
 };
 
+/* Accepts NULL. */
+static inline bool stack_queue_is_empty(const struct stack_queue *queue)
+{
+	return !queue || queue->taken == queue->added;
+}
+
 /* A full queue drops its oldest stack. */
 void stack_queue_add(struct stack_queue *queue, const struct raw_stack *stack);
 /* The oldest stack, no longer held; or NULL. Accepts NULL. */

@@ -257,7 +257,7 @@ void thread_account_observe(struct time_accounting *time, struct thread_account 
 	if (runs)
 		raw_stack_assign(&account->last_running, stack);
 
-	if (time->weighting == WEIGH_CPU_TIME && (runs || account->queue))
+	if (time->weighting == WEIGH_CPU_TIME && (runs || !stack_queue_is_empty(account->queue)))
 		attribute_cpu(time, account);
 	if (time->weighting == WEIGH_GIL_TIME)
 		attribute_gil(time, account);

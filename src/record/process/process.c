@@ -44,7 +44,7 @@ void process_make_idle(struct process *process, size_t active_index)
 	array_swap_remove(&process->active, active_index);
 	array_push(&process->idle, thread);
 	thread->is_idle = true;
-	thread_files_close_syscall(&thread->files);
+	thread_files_make_idle(&thread->files);
 }
 
 void process_make_active(struct process *process, size_t idle_index)

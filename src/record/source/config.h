@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/account/time.h"
+#include "record/source/ptrace_use.h"
 #include "record/stack/builder.h"
 
 /* Which threads each tick samples. */
@@ -25,7 +26,8 @@ struct sampler_config {
 	enum weighting weighting;
 	bool wants_waiting_stacks;
 	enum frame_kind frame_kind;
-	bool may_stop;
+	enum ptrace_use ptrace;
+	bool may_hold;
 
 	bool tracks_resident_memory;
 	struct collector *heap_collector; /* NULL unless allocations are sampled */

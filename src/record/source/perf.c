@@ -3,40 +3,45 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/perf_ring.h"
-
-#include <string.h>
+#include "record/source/rings.h"
+#include "target/kernel.h"
 
 enum {
-	FIRST_STACK_BYTES = 16 * 1024,
+	FIRST_STACK_BYTES = 16 * 1024 - PERF_SAMPLE_HEAD_BYTES,
 	SAMPLES_TO_LEARN = 100,
 	SPARE_STACK_BYTES = 2048,
-	SHORTEST_PERIOD_NSEC = 20000,
-	USUAL_LAG_NSEC = 4000000, /* of a running thread's CPU time, as /proc shows it */
-	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
-	PERIOD_SKEW = 79,
 	/* Unused stacks that are kept: more when paced by CPU time, which comes in bursts. */
 	STEADY_BACKLOG = 2,
 	BURSTY_BACKLOG = 12,
+	SHOT_DELAY_NSEC = 40000, /* from the end of its period until a sample can be read */
+	CHECKS_OF_A_SHOT = 3,
+	/* How far a running thread's CPU time lags, as /proc shows it. */
+	USUAL_LAG_NSEC = 4000000,
+	LONGEST_LAG_NSEC = 10000000,
 };
 
-/* A ring is locked memory, so a thread that has waited for this long gives its ring up. */
-#define IDLE_EVENT_NSEC (5 * NSEC_PER_SEC)
+struct perf_thread {
+	struct thread *thread;
+	uint64_t execs;
+	uint32_t stack_bytes;
+	uint64_t deepest_bytes; /* that a walk has needed */
+	uint64_t samples;
+	struct stack_queue queue;
+	const struct raw_stack *latest; /* NULL if there is none, or a later one was dropped */
+	int64_t latest_nsec;
+
+	int64_t covered_cpu_nsec; /* the CPU time that periodic samples account for; or 0 */
+	struct schedstat armed_at;
+	bool has_shot;	      /* that has not been looked at since it fired */
+	unsigned checks_left; /* of a shot that is awaited, and then observed without the queue */
+};
 
 struct perf_source {
 	struct source source;
-	struct thread_part part; /* a pointer to a thread_event, or NULL */
-	int64_t period_nsec;
-};
-
-struct thread_event {
-	struct perf_ring ring; /* not mapped if the kernel refused */
-	uint32_t stack_bytes;
-	uint64_t deepest_bytes; /* that a walk has needed */
-	uint64_t execs;
-	int64_t covered_cpu_nsec; /* the thread's CPU time that samples account for */
-	struct stack_queue queue;
-	const struct raw_stack *latest;
+	struct thread_part part; /* a pointer to a perf_thread, or NULL */
+	struct rings_source *rings;
+	struct random random;
+	ARRAY(struct perf_thread *) awaited;
 };
 
 extern const struct source_ops perf_source;
@@ -46,84 +51,95 @@ struct perf_source *perf_source_of(const struct sampler *sampler)
 	return (struct perf_source *)sampler_source(sampler, &perf_source);
 }
 
-static struct thread_event **event_of(const struct perf_source *perf, const struct thread *thread)
+static struct perf_thread **state_of(const struct perf_source *perf, const struct thread *thread)
 {
 	return thread_part(thread, perf->part);
 }
 
-bool perf_is_open(const struct perf_source *perf, const struct thread *thread)
+static void stop_awaiting(struct perf_source *perf, struct perf_thread *state)
 {
-	return *event_of(perf, thread) != NULL;
-}
-
-static bool open_ring(struct perf_source *perf, struct thread *thread, uint32_t stack_bytes)
-{
-	struct sampler *sampler = perf->source.sampler;
-	struct thread_event *event = *event_of(perf, thread);
-	struct perf_ring ring;
-	if (!perf_ring_init(&ring, thread->files.tid, perf->period_nsec, stack_bytes)) {
-		int failure = errno;
-		if (failure != ESRCH && thread_files_read_state(&thread->files) != THREAD_GONE)
-			diagnostics_notice(
-				&sampler->buffer.diagnostics, "perf_refused",
-				"no perf event for thread %d (%s); its running time is counted "
-				"without stacks; raise ulimit -l or kernel.perf_event_mlock_kb",
-				thread->files.tid, strerror(failure));
-		return false;
+	for (size_t i = perf->awaited.count; state->checks_left > 0 && i-- > 0;) {
+		if (perf->awaited.items[i] == state) {
+			array_swap_remove(&perf->awaited, i);
+			state->checks_left = 0;
+		}
 	}
-	perf_ring_deinit(&event->ring);
-	event->ring = ring;
-	event->stack_bytes = stack_bytes;
-	event->covered_cpu_nsec = sampler_account(sampler, thread)->cpu_nsec + USUAL_LAG_NSEC;
-	return true;
-}
-
-static struct thread_event *open_event(struct perf_source *perf, struct thread *thread)
-{
-	struct sampler *sampler = perf->source.sampler;
-	struct thread_event *event = *event_of(perf, thread) = xcalloc(1, sizeof *event);
-	event->execs = thread->process->program.execs;
-	thread_account_set_queue(sampler_account(sampler, thread), &event->queue);
-	bool deep = stack_builder_deepest(&sampler->builder, thread) > FIRST_STACK_BYTES / 2;
-	if (!sampler->policy.capabilities.has_perf_events ||
-	    !open_ring(perf, thread, deep ? PERF_MOST_STACK_BYTES : FIRST_STACK_BYTES))
-		raw_stack_assign(&event->latest, stack_table_marker(&sampler->buffer.stacks,
-								    "[no perf event]", true));
-	return event;
 }
 
 void perf_close(struct perf_source *perf, const struct thread *thread)
 {
-	AUTO_FREE struct thread_event *event = TAKE(*event_of(perf, thread));
-	if (!event)
+	AUTO_FREE struct perf_thread *state = TAKE(*state_of(perf, thread));
+	if (!state)
 		return;
+	stop_awaiting(perf, state);
 	thread_account_set_queue(sampler_account(perf->source.sampler, thread), NULL);
-	stack_queue_trim(&event->queue, 0);
-	raw_stack_release(event->latest);
-	perf_ring_deinit(&event->ring);
+	stack_queue_trim(&state->queue, 0);
+	raw_stack_release(state->latest);
+	rings_close(perf->rings, thread);
 }
 
-static void add_stack(struct thread_event *event, const struct raw_stack *stack)
+static struct perf_thread *open_state(struct perf_source *perf, struct thread *thread)
 {
-	stack_queue_add(&event->queue, stack);
-	raw_stack_assign(&event->latest, stack);
+	struct sampler *sampler = perf->source.sampler;
+	struct perf_thread **state = state_of(perf, thread);
+	if (*state)
+		return *state;
+	bool deep = stack_builder_deepest(&sampler->builder, thread) > FIRST_STACK_BYTES / 2;
+	*state = xcalloc(1, sizeof **state);
+	(*state)->thread = thread;
+	(*state)->execs = thread->process->program.execs;
+	(*state)->stack_bytes = deep ? PERF_MOST_STACK_BYTES : FIRST_STACK_BYTES;
+	thread_account_set_queue(sampler_account(sampler, thread), &(*state)->queue);
+	return *state;
 }
 
-static void add_kernel_marker(struct sampler *sampler, struct thread_event *event)
+/* NULL stands for a sample that was dropped, whose time must go to a later one. */
+static void add_stack(struct sampler *sampler, struct perf_thread *state,
+		      const struct raw_stack *stack)
 {
-	add_stack(event, stack_table_marker(&sampler->buffer.stacks, "[in the kernel]", false));
+	raw_stack_assign(&state->latest, stack);
+	state->latest_nsec = sampler->now_nsec;
+	if (stack && state->checks_left > 0)
+		sampler_observe_running(sampler, state->thread, stack, &state->armed_at);
+	else if (stack)
+		stack_queue_add(&state->queue, stack);
 }
 
-/* Returns whether the kernel's copy of the stack was too short. */
-static bool add_sample(struct sampler *sampler, struct thread *thread, struct thread_event *event,
-		       const struct perf_sample *sample)
+static const struct raw_stack *kernel_marker(struct sampler *sampler)
 {
+	return stack_table_marker(&sampler->buffer.stacks, "[in the kernel]", false);
+}
+
+static void add_unseen_sample(struct sampler *sampler, struct perf_thread *state)
+{
+	bool is_left_to_stops = policy_note_kernel_time(&sampler->policy, state->thread);
+	add_stack(sampler, state, is_left_to_stops ? NULL : kernel_marker(sampler));
+}
+
+/* The copy costs the thread time. It shrinks once, to fit; after a cut it stays large. */
+static void fit_copy(struct perf_thread *state, const struct built_stack *built)
+{
+	state->deepest_bytes = MAX(state->deepest_bytes, built->stack_bytes);
+	uint64_t enough = roundup(state->deepest_bytes + SPARE_STACK_BYTES, sizeof(uint64_t));
+	if (built->walk_end == WALK_NEEDS_STACK)
+		state->stack_bytes = PERF_MOST_STACK_BYTES;
+	else if (++state->samples == SAMPLES_TO_LEARN && state->stack_bytes == FIRST_STACK_BYTES &&
+		 enough <= FIRST_STACK_BYTES / 2)
+		state->stack_bytes = (uint32_t)enough;
+}
+
+static void add_sample(struct sampler *sampler, struct perf_thread *state,
+		       const struct perf_ring *ring, const struct perf_sample *sample)
+{
+	struct thread *thread = state->thread;
+	sampler_count(sampler, STAT_PERF_SAMPLES, 1);
+	history_note_user_time(sampler_history(sampler, thread));
 	if (!sample->registers.known) {
-		add_kernel_marker(sampler, event);
-		return false;
+		add_stack(sampler, state, kernel_marker(sampler));
+		return;
 	}
 	if (!sampler_prepare(sampler, thread))
-		return false;
+		return;
 	struct capture capture = {
 		.thread = thread,
 		.time_nsec = sample->time_nsec,
@@ -131,89 +147,219 @@ static bool add_sample(struct sampler *sampler, struct thread *thread, struct th
 		.stack = {sample->registers.values[REGISTER_SP], sample->stack, sample->stack_size},
 	};
 	struct built_stack built = stack_build(&sampler->builder, &capture);
-	add_stack(event, built.stack);
-	event->deepest_bytes = MAX(event->deepest_bytes, built.stack_bytes);
-	return built.walk_end == WALK_NEEDS_STACK;
+	fit_copy(state, &built);
+	if (built.walk_end == WALK_NEEDS_STACK) {
+		bool can_grow = ring->settings.stack_bytes < PERF_MOST_STACK_BYTES;
+		if (!can_grow)
+			history_note_deep_stack(sampler_history(sampler, thread),
+						sampler->now_nsec);
+		if (can_grow || policy_keeps_deep_stacks(&sampler->policy, thread))
+			built.stack = NULL;
+		sampler_count(sampler,
+			      built.stack ? STAT_PERF_STACKS_CUT : STAT_PERF_STACKS_RETAKEN, 1);
+	}
+	add_stack(sampler, state, built.stack);
 }
 
-/* The copy costs the thread time. It shrinks once, to fit; after a cut it stays large. */
-static void fit_copy(struct perf_source *perf, struct thread *thread, bool was_cut)
+/* Returns how many samples the kernel took, kept or not. */
+static int64_t drain(struct sampler *sampler, struct perf_thread *state, struct perf_ring *ring)
 {
-	struct thread_event *event = *event_of(perf, thread);
-	uint64_t enough = roundup(event->deepest_bytes + SPARE_STACK_BYTES, sizeof(uint64_t));
-	uint32_t wanted = event->stack_bytes;
-	if (was_cut)
-		wanted = PERF_MOST_STACK_BYTES;
-	else if (wanted == FIRST_STACK_BYTES && event->queue.added >= SAMPLES_TO_LEARN &&
-		 enough <= FIRST_STACK_BYTES / 2)
-		wanted = (uint32_t)enough;
-	/* If no new ring can be had, the old one stays. */
-	if (wanted != event->stack_bytes)
-		open_ring(perf, thread, wanted);
-	event->stack_bytes = wanted;
-}
-
-static void drain(struct perf_source *perf, struct thread *thread)
-{
-	struct sampler *sampler = perf->source.sampler;
-	struct thread_event *event = *event_of(perf, thread);
-	struct perf_sample sample;
-	uint64_t cut = 0;
-	while (perf_ring_next(&event->ring, &sample)) {
+	int64_t taken = 0;
+	for (struct perf_sample sample; perf_ring_next(ring, &sample); taken++)
 		/* The event follows its thread through an exec, in which the id may change. */
-		if (sample.tid == thread->files.tid)
-			cut += add_sample(sampler, thread, event, &sample);
-		event->covered_cpu_nsec += perf->period_nsec;
-	}
-	uint64_t lost = perf_ring_take_lost(&event->ring);
-	event->covered_cpu_nsec += (int64_t)lost * perf->period_nsec;
+		if (sample.tid == state->thread->files.tid)
+			add_sample(sampler, state, ring, &sample);
+	uint64_t lost = perf_ring_take_lost(ring);
 	sampler_count(sampler, STAT_PERF_LOST, lost);
-	sampler_count(sampler, STAT_PERF_STACKS_CUT, cut);
-
-	/* An unprivileged user gets no samples of time in the kernel, but the CPU time shows it. */
-	int64_t cpu_nsec = sampler_account(sampler, thread)->cpu_nsec;
-	while (!event->ring.sees_kernel &&
-	       cpu_nsec - event->covered_cpu_nsec >= 2 * perf->period_nsec) {
-		add_kernel_marker(sampler, event);
-		event->covered_cpu_nsec += perf->period_nsec;
-	}
-	fit_copy(perf, thread, cut > 0);
+	return taken + (int64_t)lost;
 }
 
-const struct raw_stack *perf_update(struct perf_source *perf, struct thread *thread)
+static void collect_periodic(struct sampler *sampler, struct perf_thread *state,
+			     struct perf_ring *ring)
+{
+	int64_t period_nsec = ring->settings.period_nsec;
+	state->covered_cpu_nsec += drain(sampler, state, ring) * period_nsec;
+	if (ring->settings.sees_kernel)
+		return;
+
+	/* Samples that the kernel withheld show as CPU time. Stolen time has samples, but no CPU.
+	 */
+	int64_t cpu_nsec = sampler_account(sampler, state->thread)->cpu_nsec;
+	state->covered_cpu_nsec =
+		MIN(state->covered_cpu_nsec, cpu_nsec + LONGEST_LAG_NSEC + period_nsec);
+	for (; cpu_nsec - state->covered_cpu_nsec >= 2 * period_nsec;
+	     state->covered_cpu_nsec += period_nsec)
+		add_unseen_sample(sampler, state);
+}
+
+static void collect_shot(struct sampler *sampler, struct perf_thread *state, struct perf_ring *ring)
+{
+	if (!state->has_shot)
+		return;
+	if (perf_ring_shot_was_unseen(ring)) {
+		perf_ring_disarm(ring);
+		perf_ring_discard(ring);
+		add_unseen_sample(sampler, state);
+	} else {
+		drain(sampler, state, ring);
+	}
+	state->has_shot = ring->is_armed;
+}
+
+/* It may free the thread's state. */
+static void collect(struct perf_source *perf, struct perf_thread *state)
 {
 	struct sampler *sampler = perf->source.sampler;
-	struct thread_event *event = *event_of(perf, thread);
+	struct thread *thread = state->thread;
 	sampler_confirm(sampler, thread);
-	if (!event || event->execs != thread->process->program.execs) {
+	if (state->execs != thread->process->program.execs) {
 		perf_close(perf, thread);
-		event = open_event(perf, thread);
+		return;
 	}
+	bool steady =
+		sampler->policy.perf.sees_kernel && sampler->config.weighting == WEIGH_ELAPSED_TIME;
+	stack_queue_trim(&state->queue, steady ? STEADY_BACKLOG : BURSTY_BACKLOG);
 
-	bool steady = event->ring.sees_kernel && sampler->config.weighting == WEIGH_ELAPSED_TIME;
-	stack_queue_trim(&event->queue, steady ? STEADY_BACKLOG : BURSTY_BACKLOG);
-	if (event->ring.map)
-		drain(perf, thread);
-	return event->latest;
+	struct perf_ring *ring = rings_find(perf->rings, thread);
+	if (ring && ring->settings.timing == PERF_PERIODIC) {
+		collect_periodic(sampler, state, ring);
+		return;
+	}
+	state->covered_cpu_nsec = 0;
+	if (ring)
+		collect_shot(sampler, state, ring);
+	else
+		state->has_shot = false;
+	if (!state->has_shot)
+		stop_awaiting(perf, state);
+}
+
+void perf_collect(struct perf_source *perf, struct thread *thread)
+{
+	struct perf_thread *state = *state_of(perf, thread);
+	if (!state)
+		return;
+	stop_awaiting(perf, state);
+	collect(perf, state);
+}
+
+/* Until the kernel's sample of this moment takes its place, the one before stands in. */
+static void repeat_latest(struct sampler *sampler, const struct perf_thread *state,
+			  const struct schedstat *now)
+{
+	if (state->latest)
+		thread_account_observe(
+			&sampler->time, sampler_account(sampler, state->thread),
+			&(struct observation){running_in(state->latest), *now, false});
+}
+
+static void sample_periodic(struct sampler *sampler, struct perf_thread *state,
+			    const struct perf_ring *ring, const struct schedstat *now)
+{
+	state->has_shot = false;
+	if (state->covered_cpu_nsec == 0)
+		state->covered_cpu_nsec = now->cpu_nsec + USUAL_LAG_NSEC;
+	/* Silence may mean that the thread is in the kernel, which its CPU time has yet to show. */
+	int64_t silent_nsec = sampler->now_nsec - state->latest_nsec;
+	if (ring->settings.sees_kernel || silent_nsec == 0 ||
+	    silent_nsec > LONGEST_LAG_NSEC + 2 * ring->settings.period_nsec)
+		repeat_latest(sampler, state, now);
+}
+
+/* Returns whether a sample is to come. */
+static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf_ring *ring,
+		const struct schedstat *now, bool insists)
+{
+	struct thread *thread = state->thread;
+	struct thread_history *history = sampler_history(perf->source.sampler, thread);
+	/* At the very highest rates, an arming can be undone by the end of the shot before it. */
+	if (ring->is_armed && now->cpu_nsec - state->armed_at.cpu_nsec <= LONGEST_LAG_NSEC)
+		return true;
+	if (!insists && !history_may_have_cpu(history, now, &perf->random))
+		return false;
+	state->armed_at = *now;
+	/* sprof itself may have taken the thread's CPU. */
+	if (perf_ring_arm(ring) || insists ||
+	    thread_files_read_cpu(&thread->files) == kernel_getcpu())
+		return true;
+	/* Its sample would show where it wakes, which is not where it spends its time. */
+	perf_ring_disarm(ring);
+	history_note_queued(history, now);
+	return false;
+}
+
+/* As a rule the next poll collects a shot, which saves a wake-up. */
+static bool is_urgent(const struct sampler *sampler, const struct perf_thread *state)
+{
+	return !state->latest || !sampler->policy.perf.sees_kernel ||
+	       sampler->config.tracks_resident_memory || program_has_runtime(state->thread);
+}
+
+static void sample_once(struct perf_source *perf, struct perf_thread *state, struct perf_ring *ring,
+			const struct schedstat *now)
+{
+	struct sampler *sampler = perf->source.sampler;
+	enum tick_scope scope = sampler->config.tick_scope;
+	if (scope == TICK_NOTHING || scope == TICK_SNAPSHOT)
+		raw_stack_assign(&state->latest, NULL);
+	state->has_shot = arm(perf, state, ring, now, !state->latest);
+	repeat_latest(sampler, state, now);
+	if (!state->has_shot || !is_urgent(sampler, state))
+		return;
+	state->armed_at = *now;
+	state->checks_left = CHECKS_OF_A_SHOT;
+	array_push(&perf->awaited, state);
+	perf->source.due_nsec = MIN(perf->source.due_nsec,
+				    kernel_now() + ring->settings.period_nsec + SHOT_DELAY_NSEC);
+}
+
+bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum perf_timing timing,
+			 const struct schedstat *now)
+{
+	struct perf_thread *state = open_state(perf, thread);
+	struct perf_ring *ring = rings_open(perf->rings, thread, timing, state->stack_bytes);
+	if (ring && timing == PERF_PERIODIC)
+		sample_periodic(perf->source.sampler, state, ring, now);
+	else if (ring)
+		sample_once(perf, state, ring, now);
+	return ring != NULL;
+}
+
+static void collect_awaited(struct perf_source *perf)
+{
+	for (size_t i = perf->awaited.count; i-- > 0;)
+		collect(perf, perf->awaited.items[i]);
+}
+
+/* A thread that has not run by the last check is left to its next poll. */
+static void check_awaited(struct source *source)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+	collect_awaited(perf);
+	for (size_t i = perf->awaited.count; i-- > 0;)
+		if (--perf->awaited.items[i]->checks_left == 0)
+			array_swap_remove(&perf->awaited, i);
+	source->due_nsec = perf->awaited.count > 0 ? kernel_now() + 2 * SHOT_DELAY_NSEC : INT64_MAX;
+}
+
+static void wait_for_shots(struct source *source, int64_t until_nsec)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+	for (int64_t pause_nsec = SHOT_DELAY_NSEC, now;
+	     perf->awaited.count > 0 && (now = kernel_now()) < until_nsec;
+	     pause_nsec = MIN(2 * pause_nsec, NSEC_PER_MSEC)) {
+		kernel_sleep_until(MIN(now + pause_nsec, until_nsec));
+		collect_awaited(perf);
+	}
 }
 
 static void init(struct source *source)
 {
 	struct perf_source *perf = (struct perf_source *)source;
 	struct sampler *sampler = source->sampler;
-	int64_t period_nsec = MAX(sampler->config.interval_nsec, SHORTEST_PERIOD_NSEC);
-	perf->period_nsec = period_nsec + period_nsec / PERIOD_SKEW;
-	perf->part = process_table_add_thread_part(&sampler->table, sizeof(struct thread_event *));
-}
-
-static void close_idle_events(struct source *source, struct process *process)
-{
-	const struct time_accounting *time = &source->sampler->time;
-	array_for_each (thread, &process->active) {
-		int64_t changed_slot = sampler_account(source->sampler, *thread)->changed_slot;
-		if ((time->slot - changed_slot) * time->interval_nsec > IDLE_EVENT_NSEC)
-			perf_close((struct perf_source *)source, *thread);
-	}
+	perf->rings = rings_source_of(sampler);
+	perf->random = kernel_random();
+	perf->part = process_table_add_thread_part(&sampler->table, sizeof(struct perf_thread *));
 }
 
 static void handle_event(struct source *source, const struct process_event *event)
@@ -222,9 +368,27 @@ static void handle_event(struct source *source, const struct process_event *even
 		perf_close((struct perf_source *)source, event->thread);
 }
 
+/* The last tick's samples have no poll after them. */
+static void finish(struct source *source)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+	wait_for_shots(source, kernel_now() + NSEC_PER_MSEC);
+	array_for_each (process, &source->sampler->table.processes)
+		array_for_each (thread, &(*process)->active)
+			perf_collect(perf, *thread);
+}
+
+static void deinit(struct source *source)
+{
+	array_deinit(&((struct perf_source *)source)->awaited);
+}
+
 const struct source_ops perf_source = {
 	.size = sizeof(struct perf_source),
 	.init = init,
-	.refresh = close_idle_events,
+	.work = check_awaited,
+	.release = wait_for_shots,
 	.handle_event = handle_event,
+	.finish = finish,
+	.deinit = deinit,
 };

@@ -1,6 +1,6 @@
 /*
- * The running stacks of a thread that may not be stopped, from a perf event of its own. Accounting
- * still decides how many samples the thread gets; the kernel's samples decide their stacks.
+ * A running thread's native stacks, from a perf event of its own. Accounting still decides how
+ * many samples the thread gets; the kernel's samples decide their stacks.
  */
 #pragma once
 
@@ -10,8 +10,10 @@ struct perf_source;
 
 struct perf_source *perf_source_of(const struct sampler *sampler);
 
-bool perf_is_open(const struct perf_source *perf, const struct thread *thread);
-/* Opens the event if need be, and queues its new stacks. Returns the latest one, or NULL. */
-const struct raw_stack *perf_update(struct perf_source *perf, struct thread *thread);
-/* Does nothing if no event is open. */
+/* Queues the stacks that the kernel has sampled. It comes before each observation of a thread. */
+void perf_collect(struct perf_source *perf, struct thread *thread);
+/* Returns false if no event can be had. A one-shot sample may be left pending, as a stop may. */
+bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum perf_timing timing,
+			 const struct schedstat *now);
+/* For a thread that is sampled in another way, or not at all. */
 void perf_close(struct perf_source *perf, const struct thread *thread);

@@ -1,76 +1,204 @@
 #include "record/source/policy.h"
 
+#include "base/clock.h"
 #include "runtime/sanitizer.h"
-#include "target/perf_ring.h"
+#include "target/kernel.h"
+
+#define SMALL_RINGS_NSEC (10 * NSEC_PER_SEC)
 
 struct program_state {
 	uint64_t execs;
 	uint64_t checked_generation; /* of the address space */
-	struct program_history history;
+	const char *harm_code;
+	const char *harm; /* NULL while it may be stopped */
+	bool was_told;
 };
 
-enum method choose_method(const struct program_history *history,
-			  const struct capabilities *capabilities)
+static bool has_perf_events(const struct policy *policy)
 {
-	bool avoids_harm = history->harmed_by_stops && capabilities->has_perf_events;
-	return capabilities->may_stop && !avoids_harm ? METHOD_STOP : METHOD_PERF;
+	return policy->perf.fd >= 0;
 }
 
-void policy_init(struct policy *policy, struct process_table *table, bool may_stop)
+static void probe_perf_events(struct policy *policy)
 {
-	/* Opening a first perf event is slow, so where stops are allowed it waits for a need. */
-	struct error refusal;
+	if (!policy->has_probed)
+		perf_probe_init(&policy->perf, &policy->perf_refusal);
+	policy->has_probed = true;
+}
+
+void policy_init(struct policy *policy, struct process_table *table,
+		 const struct sampler_config *config)
+{
 	*policy = (struct policy){
-		.capabilities = {may_stop, !may_stop && perf_ring_allowed(&refusal)},
+		.config = config,
 		.diagnostics = &table->programs.buffer->diagnostics,
-		.part = process_table_add_process_part(table, sizeof(struct program_state)),
+		.process_part = process_table_add_process_part(table, sizeof(struct program_state)),
+		.thread_part = process_table_add_thread_part(table, sizeof(struct thread_history)),
+		.perf.fd = -1,
 	};
+	if (config->ptrace != PTRACE_USE_ALWAYS)
+		probe_perf_events(policy);
+}
+
+void policy_deinit(struct policy *policy)
+{
+	perf_probe_deinit(&policy->perf);
 }
 
 static struct program_state *state_of(const struct policy *policy, const struct process *process)
 {
-	struct program_state *state = process_part(process, policy->part);
+	struct program_state *state = process_part(process, policy->process_part);
 	if (state->execs != process->program.execs)
 		*state = (struct program_state){.execs = process->program.execs};
 	return state;
 }
 
-enum method policy_method(const struct policy *policy, const struct process *process)
+struct thread_history *policy_history(const struct policy *policy, const struct thread *thread)
 {
-	return choose_method(&state_of(policy, process)->history, &policy->capabilities);
+	struct thread_history *history = thread_part(thread, policy->thread_part);
+	if (history->execs != thread->process->program.execs)
+		*history = (struct thread_history){.execs = thread->process->program.execs};
+	return history;
+}
+
+static void tell_harm(const struct policy *policy, const struct process *process)
+{
+	struct program_state *state = state_of(policy, process);
+	state->was_told = true;
+	if (has_perf_events(policy))
+		diagnostics_notice_again(policy->diagnostics, state->harm_code,
+					 "%d (%s): %s; it is now sampled without stops, as with "
+					 "--ptrace never",
+					 process->pid, program_name(process), state->harm);
+	else
+		diagnostics_notice_again(policy->diagnostics, state->harm_code,
+					 "%d (%s): %s; it is not stopped again, so its native code "
+					 "runs without stacks: %s",
+					 process->pid, program_name(process), state->harm,
+					 policy->perf_refusal.message);
+}
+
+bool policy_may_stop(const struct policy *policy, const struct process *process)
+{
+	const struct program_state *state = state_of(policy, process);
+	if (policy->config->ptrace == PTRACE_USE_NEVER)
+		return false;
+	/* A danger that was foreseen is told only once it makes a difference. */
+	if (state->harm && !state->was_told)
+		tell_harm(policy, process);
+	return !state->harm;
+}
+
+static struct method_facts gather_facts(const struct policy *policy, const struct thread *thread)
+{
+	const struct sampler_config *config = policy->config;
+	const struct thread_history *history = policy_history(policy, thread);
+	int64_t now = kernel_now();
+	/* Only time is counted from stacks that may be an interval old. */
+	bool allows_periodic_events = config->tick_scope == TICK_ALL_THREADS &&
+				      !config->tracks_resident_memory &&
+				      now >= policy->small_rings_until_nsec;
+	return (struct method_facts){
+		.ptrace = config->ptrace,
+		.mixes_frames = config->frame_kind == FRAMES_MIXED,
+		.is_harmed_by_stops = state_of(policy, thread->process)->was_told,
+		.has_perf_event = has_perf_events(policy) && now >= history->ringless_until_nsec,
+		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
+		.has_runtime_frames = history->has_runtime_frames,
+		.is_deep = now<history->deep_until_nsec,
+			       .has_unseen_kernel_time = history->stops_left> 0,
+		.suits_periodic_event = allows_periodic_events && history->suits_periodic_event,
+	};
+}
+
+static enum method choose(const struct policy *policy, const struct process *process,
+			  struct method_facts facts)
+{
+	enum method method = choose_method(&facts);
+	if (method != METHOD_STOP || policy_may_stop(policy, process))
+		return method;
+	facts.is_harmed_by_stops = true;
+	return choose_method(&facts);
+}
+
+enum method policy_method(const struct policy *policy, const struct thread *thread)
+{
+	return choose(policy, thread->process, gather_facts(policy, thread));
+}
+
+bool policy_considers_runtimes(const struct policy *policy, const struct process *process)
+{
+	return policy->config->ptrace != PTRACE_USE_ALWAYS || state_of(policy, process)->harm;
+}
+
+bool policy_keeps_deep_stacks(const struct policy *policy, const struct thread *thread)
+{
+	struct method_facts facts = gather_facts(policy, thread);
+	facts.is_deep = true;
+	enum method method = choose(policy, thread->process, facts);
+	return method == METHOD_HOLD_AT_SAMPLE || method == METHOD_STOP;
+}
+
+static void forbid_stops(struct policy *policy, const struct process *process, const char *code,
+			 const char *harm)
+{
+	struct program_state *state = state_of(policy, process);
+	probe_perf_events(policy);
+	state->harm_code = code;
+	state->harm = harm;
 }
 
 void policy_note_harm(struct policy *policy, const struct process *process, const char *code,
 		      const char *harm)
 {
-	if (policy_method(policy, process) != METHOD_STOP)
+	if (state_of(policy, process)->was_told)
 		return;
-	struct error refusal;
-	struct capabilities *capabilities = &policy->capabilities;
-	capabilities->has_perf_events =
-		capabilities->has_perf_events || perf_ring_allowed(&refusal);
-	state_of(policy, process)->history.harmed_by_stops = true;
-	if (capabilities->has_perf_events)
-		diagnostics_notice(
-			policy->diagnostics, code,
-			"%d (%s): %s; it is now sampled without stops, as with --nonblocking",
-			process->pid, program_name(process), harm);
-	else
-		diagnostics_notice(policy->diagnostics, code,
-				   "%d (%s): %s, and sampling without stops is not possible: %s",
-				   process->pid, program_name(process), harm, refusal.message);
+	forbid_stops(policy, process, code, harm);
+	tell_harm(policy, process);
 }
 
 void policy_check_program(struct policy *policy, const struct process *process)
 {
+	static const char harm[] = "a stop can make the exit check of its sanitizer fail";
 	struct program_state *state = state_of(policy, process);
 	uint64_t generation = address_space_generation(process->program.space);
 	if (state->checked_generation == generation)
 		return;
 	state->checked_generation = generation;
 	/* LeakSanitizer attaches to the program's threads at exit, and aborts if one is taken. */
-	if (policy_method(policy, process) == METHOD_STOP &&
-	    sanitizer_is_mapped(process->program.space, process->program.entry))
-		policy_note_harm(policy, process, "sanitizer",
-				 "a stop can make the exit check of its sanitizer fail");
+	if (policy->config->ptrace == PTRACE_USE_NEVER || state->harm ||
+	    !sanitizer_is_mapped(process->program.space, process->program.entry))
+		return;
+	probe_perf_events(policy);
+	if (policy->config->ptrace == PTRACE_USE_AUTO || has_perf_events(policy))
+		forbid_stops(policy, process, "sanitizer", harm);
+	else
+		diagnostics_notice(policy->diagnostics, "sanitizer",
+				   "%d (%s): %s, and sampling without stops is not possible: %s",
+				   process->pid, program_name(process), harm,
+				   policy->perf_refusal.message);
+}
+
+bool policy_note_kernel_time(const struct policy *policy, const struct thread *thread)
+{
+	struct thread_history *history = policy_history(policy, thread);
+	if (history->stops_left > 0)
+		return policy_may_stop(policy, thread->process);
+	if (!history_note_kernel_time(history) || !policy_may_stop(policy, thread->process) ||
+	    thread_files_is_traced(&thread->files))
+		return false;
+	history_begin_stops(history);
+	return true;
+}
+
+void policy_note_locked_memory_shortage(struct policy *policy)
+{
+	policy->small_rings_until_nsec = kernel_now() + SMALL_RINGS_NSEC;
+}
+
+void policy_restate(const struct policy *policy, const struct process_table *table)
+{
+	array_for_each (process, &table->processes)
+		if (state_of(policy, *process)->was_told)
+			tell_harm(policy, *process);
 }

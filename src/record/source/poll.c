@@ -1,20 +1,25 @@
 #include "record/source/poll.h"
 
 #include "record/process/thread_name.h"
+#include "record/source/hold.h"
 #include "record/source/perf.h"
+#include "record/source/rings.h"
 #include "record/source/stop.h"
 
 enum {
 	ASSUME_RUNNING_NSEC = 50000, /* how long a thread that was running is taken to run on */
 	LONG_GAP_NSEC = 100000000,
 	READ_ATTEMPTS = 3,
+	METHOD_ATTEMPTS = 4,
 };
 
 struct poll_source {
 	struct source source;
 	struct thread_part part;
 	struct stop_source *stops;
+	struct rings_source *rings;
 	struct perf_source *perf;
+	struct hold_source *holds;
 };
 
 struct poll_state {
@@ -28,57 +33,109 @@ struct poll_source *poll_source_of(const struct sampler *sampler)
 	return (struct poll_source *)sampler_source(sampler, &poll_source);
 }
 
-/* While a thread runs on, only its runtime's frames can be copied. */
-static struct capture capture_running(struct sampler *sampler, struct thread *thread)
-{
-	return (struct capture){.thread = thread,
-				.time_nsec = sampler->now_nsec,
-				.runtime = capture_runtime(&sampler->builder, thread, false)};
-}
-
-static const struct raw_stack *build_running(struct sampler *sampler, const struct capture *capture)
+static void note_unmixed_frames(struct sampler *sampler)
 {
 	if (sampler->config.frame_kind == FRAMES_MIXED)
 		diagnostics_notice(&sampler->buffer.diagnostics, "frames_not_mixed",
-				   "without a stop, native and Python frames cannot be read at one "
-				   "instant, so running threads show Python frames only");
-	const struct raw_stack *stack = stack_build(&sampler->builder, capture).stack;
-	/* After an exec no stack reads as whole, so only a torn one needs this check. */
-	if (!stack)
-		sampler_confirm(sampler, capture->thread);
-	return stack;
+				   "without a stop, or a hold and perf events, native and Python "
+				   "frames cannot be read at one instant, so running threads show "
+				   "Python frames only");
 }
 
-static void sample_without_stop(struct poll_source *poll, struct thread *thread,
-				const struct schedstat *now)
+/* Returns false if the thread has no runtime's frames. */
+static bool sample_unheld(struct poll_source *poll, struct thread *thread,
+			  const struct schedstat *now)
+{
+	struct sampler *sampler = poll->source.sampler;
+	struct capture capture =
+		capture_runtime_alone(&sampler->builder, thread, sampler->now_nsec, false);
+	if (capture.runtime.result == COPY_NO_FRAMES) {
+		history_note_runtime_frames(sampler_history(sampler, thread), false);
+		return false;
+	}
+	sampler_count(sampler, STAT_UNHELD_READS, 1);
+	const struct raw_stack *stack = stack_build(&sampler->builder, &capture).stack;
+	/* After an exec no stack reads as whole, so only a torn one needs the check. */
+	if (stack)
+		sampler_observe_running(sampler, thread, stack, now);
+	else
+		sampler_confirm(sampler, thread);
+	return true;
+}
+
+static void sample_without_stack(struct poll_source *poll, struct thread *thread,
+				 const struct schedstat *now)
+{
+	struct sampler *sampler = poll->source.sampler;
+	if (rings_thread_is_exiting(poll->rings, thread) || !sampler_confirm(sampler, thread))
+		return;
+	rings_explain_lack(poll->rings, thread);
+	sampler_observe_running(
+		sampler, thread,
+		stack_table_marker(&sampler->buffer.stacks, "[no perf event]", true), now);
+}
+
+/* Returns false if the method has learned something that may call for another. */
+static bool sample_by(struct poll_source *poll, enum method method, struct thread *thread,
+		      const struct schedstat *now)
 {
 	struct sampler *sampler = poll->source.sampler;
 	struct poll_state *state = thread_part(thread, poll->part);
-	struct capture capture = capture_running(sampler, thread);
-	const struct raw_stack *stack;
-	if (capture.runtime.result == COPY_NO_FRAMES) {
-		stack = perf_update(poll->perf, thread);
-	} else {
+	if (method != METHOD_PERF_PERIODIC && method != METHOD_PERF_ONE_SHOT)
 		perf_close(poll->perf, thread);
+	if (method == METHOD_HOLD || method == METHOD_UNHELD)
+		note_unmixed_frames(sampler);
+
+	switch (method) {
+	case METHOD_PERF_PERIODIC:
+		return perf_sample_running(poll->perf, thread, PERF_PERIODIC, now);
+	case METHOD_PERF_ONE_SHOT:
+		return perf_sample_running(poll->perf, thread, PERF_ONE_SHOT, now);
+	case METHOD_HOLD:
+		return hold_sample(poll->holds, thread, now);
+	case METHOD_HOLD_AT_SAMPLE:
+		return hold_sample_with_registers(poll->holds, thread, now);
+	case METHOD_UNHELD:
 		state->running_until_nsec = sampler->now_nsec + ASSUME_RUNNING_NSEC;
-		stack = build_running(sampler, &capture);
+		return sample_unheld(poll, thread, now);
+	case METHOD_STOP:
+		history_note_stop(sampler_history(sampler, thread));
+		if (!rings_thread_is_exiting(poll->rings, thread))
+			stop_sample_running(poll->stops, thread, now);
+		break;
+	case METHOD_NONE:
+		sample_without_stack(poll, thread, now);
+		break;
 	}
-	if (stack)
-		sampler_observe_running(sampler, thread, stack, now);
+	return true;
+}
+
+/* The methods that read a runtime's frames tell when there are none any more. */
+static void look_for_runtime_frames(struct sampler *sampler, const struct thread *thread)
+{
+	struct thread_history *history = sampler_history(sampler, thread);
+	if (!history->has_runtime_frames &&
+	    policy_considers_runtimes(&sampler->policy, thread->process))
+		history_note_runtime_frames(
+			history,
+			capture_runtime(&sampler->builder, thread, false).result != COPY_NO_FRAMES);
 }
 
 static void sample_running(struct poll_source *poll, struct thread *thread,
 			   const struct schedstat *now)
 {
+	struct sampler *sampler = poll->source.sampler;
 	stop_forget_wait(poll->stops, thread);
-	switch (policy_method(&poll->source.sampler->policy, thread->process)) {
-	case METHOD_STOP:
-		stop_sample_running(poll->stops, thread, now);
-		break;
-	case METHOD_PERF:
-		sample_without_stop(poll, thread, now);
-		break;
-	}
+	perf_collect(poll->perf, thread);
+	/* Collecting may have found an exec. */
+	if (!sampler_prepare(sampler, thread))
+		return;
+	history_note_schedstat(sampler_history(sampler, thread), now,
+			       sampler->config.interval_nsec);
+	look_for_runtime_frames(sampler, thread);
+	for (int attempt = 0; attempt < METHOD_ATTEMPTS; attempt++)
+		if (sample_by(poll, policy_method(&sampler->policy, thread), thread, now))
+			break;
 }
 
 /* Reads `now` again. */
@@ -115,8 +172,8 @@ static bool sample_waiting_stack(struct poll_source *poll, struct thread *thread
 		return false;
 
 	bool needs_stop = built.walk_end == WALK_NEEDS_REGISTERS &&
-			  policy_method(&sampler->policy, thread->process) == METHOD_STOP &&
 			  syscall_resumes_unseen(call->number) &&
+			  policy_may_stop(&sampler->policy, thread->process) &&
 			  has_not_run(sampler, thread, call, now);
 	if (!needs_stop || !stop_sample_waiting(poll->stops, thread, call))
 		sampler_observe_waiting(sampler, thread, built.stack, call->number, now);
@@ -130,8 +187,7 @@ static bool sample_waiting(struct poll_source *poll, struct thread *thread,
 	struct raw_activity latest = sampler_account(sampler, thread)->latest.activity;
 	bool has_resumed = stop_wait_has_resumed(poll->stops, thread, call, now);
 	stop_forget_wait(poll->stops, thread);
-	if (perf_is_open(poll->perf, thread))
-		perf_update(poll->perf, thread);
+	perf_collect(poll->perf, thread);
 
 	if (has_resumed)
 		sampler_observe_waiting(sampler, thread, latest.stack, latest.syscall, now);
@@ -183,16 +239,8 @@ static bool sample_assuming_running(struct poll_source *poll, struct thread *thr
 {
 	struct sampler *sampler = poll->source.sampler;
 	const struct poll_state *state = thread_part(thread, poll->part);
-	if (sampler->now_nsec >= state->running_until_nsec)
-		return false;
-	struct capture capture = capture_running(sampler, thread);
-	if (capture.runtime.result == COPY_NO_FRAMES)
-		return false;
-	const struct raw_stack *stack = build_running(sampler, &capture);
-	if (stack)
-		sampler_observe_running(sampler, thread, stack,
-					&sampler_account(sampler, thread)->latest.schedstat);
-	return true;
+	return sampler->now_nsec < state->running_until_nsec &&
+	       sample_unheld(poll, thread, &sampler_account(sampler, thread)->latest.schedstat);
 }
 
 static bool is_unchanged(const struct time_accounting *time, const struct thread_account *account,
@@ -241,7 +289,9 @@ static void init(struct source *source)
 	struct sampler *sampler = source->sampler;
 	poll->part = process_table_add_thread_part(&sampler->table, sizeof(struct poll_state));
 	poll->stops = stop_source_of(sampler);
+	poll->rings = rings_source_of(sampler);
 	poll->perf = perf_source_of(sampler);
+	poll->holds = hold_source_of(sampler);
 }
 
 /* A leader that was read just as it exited can pass for a waiting thread, which never changes. */

@@ -41,7 +41,7 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 	stack_builder_init(&sampler->builder, &sampler->table, config->frame_kind);
 	time_accounting_init(&sampler->time, &sampler->buffer, config->weighting,
 			     config->interval_nsec, kernel_random());
-	policy_init(&sampler->policy, &sampler->table, config->may_stop);
+	policy_init(&sampler->policy, &sampler->table, &sampler->config);
 	sampler->thread_accounts =
 		process_table_add_thread_part(&sampler->table, sizeof(struct thread_account));
 	sampler->process_accounts =
@@ -61,6 +61,7 @@ void sampler_deinit(struct sampler *sampler)
 		free(source);
 	}
 	array_deinit(&sampler->sources);
+	policy_deinit(&sampler->policy);
 	time_accounting_deinit(&sampler->time);
 	stack_builder_deinit(&sampler->builder);
 	process_table_deinit(&sampler->table);
@@ -219,6 +220,7 @@ void sampler_finish_time(struct sampler *sampler)
 void sampler_restate(struct sampler *sampler)
 {
 	process_table_restate(&sampler->table);
+	policy_restate(&sampler->policy, &sampler->table);
 	for_each_source (source, sampler, restate)
 		(*source)->ops->restate(*source);
 }

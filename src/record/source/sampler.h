@@ -108,6 +108,12 @@ static inline struct process_account *sampler_process_account(const struct sampl
 	return process_part(process, sampler->process_accounts);
 }
 
+static inline struct thread_history *sampler_history(const struct sampler *sampler,
+						     const struct thread *thread)
+{
+	return policy_history(&sampler->policy, thread);
+}
+
 static inline void sampler_count(struct sampler *sampler, enum stat_kind kind, uint64_t amount)
 {
 	diagnostics_count(&sampler->buffer.diagnostics, kind, amount);

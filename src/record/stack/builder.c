@@ -122,6 +122,14 @@ struct runtime_copy capture_runtime(const struct stack_builder *builder,
 	return runtime_set_copy(thread->process->program.runtimes, thread->files.tid, is_held);
 }
 
+struct capture capture_runtime_alone(const struct stack_builder *builder, struct thread *thread,
+				     int64_t time_nsec, bool is_held)
+{
+	return (struct capture){.thread = thread,
+				.time_nsec = time_nsec,
+				.runtime = capture_runtime(builder, thread, is_held)};
+}
+
 struct capture capture_thread(struct stack_builder *builder, struct thread *thread,
 			      const struct registers *registers, int64_t time_nsec)
 {
@@ -169,12 +177,14 @@ static const struct raw_frame *intern_frame(struct stack_table *table,
 }
 
 static const struct raw_stack *intern_stack(struct stack_builder *builder,
-					    const struct runtime_copy *runtime,
-					    const struct walk *walk)
+					    const struct capture *capture, const struct walk *walk)
 {
+	const struct runtime_copy *runtime = &capture->runtime;
 	struct stack_table *table = &builder->buffer->stacks;
 	raw_frame_list *frames = &builder->raw_frames;
 	frames->count = 0;
+	if (capture->leaf_marker)
+		array_push(frames, stack_table_marker_frame(table, capture->leaf_marker));
 	if (runtime->result == COPY_NO_FRAMES) {
 		array_for_each (frame, &walk->frames) {
 			struct raw_frame native = {frame->image, frame->address, NULL};
@@ -199,8 +209,7 @@ static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *
 struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture)
 {
 	if (!needs_walk(builder, capture))
-		return (struct built_stack){intern_stack(builder, &capture->runtime, NULL),
-					    WALK_ROOT, 0};
+		return (struct built_stack){intern_stack(builder, capture, NULL), WALK_ROOT, 0};
 
 	const struct walk *walk =
 		capture->walk ? capture->walk : walk_stack(builder, capture, capture->is_held);
@@ -211,6 +220,6 @@ struct built_stack stack_build(struct stack_builder *builder, const struct captu
 		return built;
 	}
 	count_fallbacks(&builder->buffer->diagnostics, walk);
-	built.stack = intern_stack(builder, &capture->runtime, walk);
+	built.stack = intern_stack(builder, capture, walk);
 	return built;
 }

@@ -35,6 +35,9 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 /* Copies only a runtime's frames, which can be done while the thread runs. */
 struct runtime_copy capture_runtime(const struct stack_builder *builder,
 				    const struct thread *thread, bool is_held);
+/* A capture of nothing else. With COPY_NO_FRAMES, no stack can be built from it. */
+struct capture capture_runtime_alone(const struct stack_builder *builder, struct thread *thread,
+				     int64_t time_nsec, bool is_held);
 
 /* The capture is read with the process's latest mappings, so an exec since makes it void. */
 struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture);

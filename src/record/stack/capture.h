@@ -10,6 +10,7 @@ struct capture {
 	struct stack_copy stack;
 	struct runtime_copy runtime;
 	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */
+	const char *leaf_marker; /* stands below the frames, for native ones that are lacking */
 
 	bool is_held;	       /* the thread stands still until the stack is built */
 	bool can_be_retaken;   /* so a copy that is too short gives no stack, not a truncated one */

@@ -1,0 +1,139 @@
+#include "record/source/history.h"
+
+#include "base/clock.h"
+
+#include <sys/param.h>
+
+#define DEEP_NSEC (10 * NSEC_PER_SEC)
+#define RINGLESS_NSEC (20 * NSEC_PER_MSEC)
+#define UNHOLDABLE_NSEC NSEC_PER_SEC
+
+/* The rate of switches is taken over this many intervals of CPU time, or this many switches. */
+enum { PERIOD_INTERVALS = 16, PERIOD_TIMESLICES = 32 };
+/* A running thread's CPU time moves only at the kernel's ticks. */
+#define SHORTEST_INTERVAL_NSEC NSEC_PER_MSEC
+
+/* Each pair of limits is for leaving the periodic event, and for taking it up. */
+enum {
+	/* With about two switches in an interval, both kinds of event cost the same. */
+	MOST_SWITCHES_IN_2_INTERVALS = 6,
+	FEW_SWITCHES_IN_2_INTERVALS = 3,
+	/* A thread that is seldom on a CPU when a tick looks would get too few samples. */
+	LEAST_QUEUED_PER_CPU_TIME = 8,
+	MUCH_QUEUED_PER_CPU_TIME = 16,
+};
+
+enum {
+	/* Stops begin when more than one sample in about this many is withheld. */
+	KERNEL_SCORE = 16,
+	/* A score of 0 starts halfway, since nothing yet speaks for the thread. */
+	FIRST_SCORE = KERNEL_SCORE / 2,
+	FEWEST_STOPS = 16,
+	MOST_STOPS = 512,
+};
+
+void history_note_schedstat(struct thread_history *history, const struct schedstat *now,
+			    int64_t interval_nsec)
+{
+	struct schedstat *start = &history->period_start;
+	if (start->timeslices == 0 || now->cpu_nsec < start->cpu_nsec)
+		*start = *now;
+	int64_t cpu_nsec = now->cpu_nsec - start->cpu_nsec;
+	int64_t queued_nsec = MAX(now->queued_nsec - start->queued_nsec, 0);
+	int64_t switches = now->timeslices - start->timeslices;
+	if (cpu_nsec == 0 ||
+	    (switches < PERIOD_TIMESLICES &&
+	     cpu_nsec / PERIOD_INTERVALS < MAX(interval_nsec, SHORTEST_INTERVAL_NSEC)))
+		return;
+
+	bool was_suited = history->suits_periodic_event;
+	int most_switches = was_suited ? MOST_SWITCHES_IN_2_INTERVALS : FEW_SWITCHES_IN_2_INTERVALS;
+	int least_queued = was_suited ? LEAST_QUEUED_PER_CPU_TIME : MUCH_QUEUED_PER_CPU_TIME;
+	bool switches_seldom = 2 * switches <= most_switches * cpu_nsec / interval_nsec;
+	history->suits_periodic_event = switches_seldom || queued_nsec / cpu_nsec >= least_queued;
+	/* Up to half of the looks at a thread may find it queued. */
+	int64_t looked_percent = MIN(100, 200 * cpu_nsec / (cpu_nsec + queued_nsec) + 1);
+	history->skipped_percent = switches_seldom ? 0 : (unsigned)(100 - looked_percent);
+	*start = *now;
+}
+
+/* A periodic event would go on sampling when the runtime's code is entered again. */
+static void forget_switches(struct thread_history *history)
+{
+	history->suits_periodic_event = false;
+	history->period_start = (struct schedstat){0};
+}
+
+void history_note_runtime_frames(struct thread_history *history, bool has_frames)
+{
+	if (history->has_runtime_frames != has_frames)
+		forget_switches(history);
+	history->has_runtime_frames = has_frames;
+}
+
+void history_note_deep_stack(struct thread_history *history, int64_t now_nsec)
+{
+	history->deep_until_nsec = now_nsec + DEEP_NSEC;
+}
+
+void history_note_refused_ring(struct thread_history *history, int64_t now_nsec)
+{
+	history->ringless_until_nsec = now_nsec + RINGLESS_NSEC;
+}
+
+void history_note_queued(struct thread_history *history, const struct schedstat *before)
+{
+	history->queued_timeslices = before->timeslices;
+}
+
+bool history_may_have_cpu(const struct thread_history *history, const struct schedstat *now,
+			  struct random *random)
+{
+	if (now->timeslices > 0 && now->timeslices == history->queued_timeslices)
+		return false;
+	return random_below(random, 100) >= history->skipped_percent;
+}
+
+void history_note_hold(struct thread_history *history)
+{
+	history->failed_holds = 0;
+}
+
+bool history_note_failed_hold(struct thread_history *history, unsigned limit, int64_t now_nsec)
+{
+	if (++history->failed_holds < limit)
+		return false;
+	/* Until one succeeds, a single failure is enough from now on. */
+	history->unholdable_until_nsec = now_nsec + UNHOLDABLE_NSEC;
+	return true;
+}
+
+void history_note_user_time(struct thread_history *history)
+{
+	if (history->kernel_score > -FIRST_SCORE)
+		history->kernel_score--;
+	else if (history->stops_next_time > 0)
+		history->stops_next_time--;
+}
+
+bool history_note_kernel_time(struct thread_history *history)
+{
+	history->kernel_score += KERNEL_SCORE;
+	if (FIRST_SCORE + history->kernel_score <= KERNEL_SCORE)
+		return false;
+	history->kernel_score = 0;
+	return true;
+}
+
+void history_begin_stops(struct thread_history *history)
+{
+	history->stops_left = MAX(history->stops_next_time, FEWEST_STOPS);
+	history->stops_next_time = MIN(2 * history->stops_left, MOST_STOPS);
+}
+
+void history_note_stop(struct thread_history *history)
+{
+	/* Stops are switches too, and a one-shot event tells sooner where the thread is. */
+	if (history->stops_left > 0 && --history->stops_left == 0)
+		forget_switches(history);
+}

@@ -1,0 +1,47 @@
+/* What sampling has shown of one thread, as far as it bears on the method. All zeros is nothing. */
+#pragma once
+
+#include "base/random.h"
+#include "target/schedstat.h"
+
+struct thread_history {
+	uint64_t execs;
+	bool has_runtime_frames;
+	int64_t deep_until_nsec;
+	int64_t ringless_until_nsec;
+	int64_t unholdable_until_nsec;
+	unsigned failed_holds; /* in a row */
+
+	struct schedstat period_start;
+	bool suits_periodic_event;
+	unsigned skipped_percent;  /* of its ticks, since it mostly waits for a CPU */
+	int64_t queued_timeslices; /* while it has no more than these, it has no CPU */
+
+	int kernel_score; /* rises with samples that the kernel withheld, and falls with others */
+	unsigned stops_left; /* before perf events are tried again */
+	unsigned stops_next_time;
+};
+
+/* Takes each reading of a thread that runs, or is ready to. */
+void history_note_schedstat(struct thread_history *history, const struct schedstat *now,
+			    int64_t interval_nsec);
+void history_note_runtime_frames(struct thread_history *history, bool has_frames);
+void history_note_deep_stack(struct thread_history *history, int64_t now_nsec);
+void history_note_refused_ring(struct thread_history *history, int64_t now_nsec);
+
+/* The thread was found without a CPU, after this reading. */
+void history_note_queued(struct thread_history *history, const struct schedstat *before);
+/* Whether to look for the thread on a CPU at this tick. Looking interrupts that CPU. */
+bool history_may_have_cpu(const struct thread_history *history, const struct schedstat *now,
+			  struct random *random);
+
+void history_note_hold(struct thread_history *history);
+/* After `limit` failures in a row, holds are given up for a while; then it returns true. */
+bool history_note_failed_hold(struct thread_history *history, unsigned limit, int64_t now_nsec);
+
+/* These follow a user who gets no perf samples of time in the kernel. */
+void history_note_user_time(struct thread_history *history);
+/* Returns whether there is so much of it that stops should take over. */
+bool history_note_kernel_time(struct thread_history *history);
+void history_begin_stops(struct thread_history *history);
+void history_note_stop(struct thread_history *history);

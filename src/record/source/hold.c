@@ -1,0 +1,280 @@
+#include "record/source/hold.h"
+
+#include "base/clock.h"
+#include "record/source/rings.h"
+#include "target/holder.h"
+#include "target/kernel.h"
+
+#include <string.h>
+
+enum {
+	/* Of a perf sample's stack, which only has to show that the thread is still there. */
+	COMPARED_BYTES = 2048,
+	MOST_FAILURES = 50,
+	MOST_FAILURES_WITHOUT_TICKS = 8,
+};
+
+/* How long the holder may take to get the CPU, or the thread to reach its sample. */
+#define TIMEOUT_NSEC (2 * NSEC_PER_MSEC)
+#define SHOT_TIMEOUT_NSEC (300 * NSEC_PER_USEC)
+#define SNAPSHOT_TIMEOUT_NSEC (50 * NSEC_PER_MSEC)
+
+struct hold_source {
+	struct source source;
+	struct rings_source *rings;
+	struct holder *holder; /* started at the first need */
+	struct random random;
+	int64_t uncounted_nsec; /* of holds, less than a microsecond */
+};
+
+/* The holder's, while the sampling thread waits for it. */
+struct hold {
+	struct sampler *sampler;
+	struct thread *thread;
+	struct perf_ring *ring;	    /* NULL if no registers are wanted */
+	struct schedstat schedstat; /* read before `cpu` */
+	int cpu;
+
+	struct capture capture;
+	bool is_proven;
+	int64_t held_nsec;
+};
+
+extern const struct source_ops hold_source;
+
+struct hold_source *hold_source_of(const struct sampler *sampler)
+{
+	return (struct hold_source *)sampler_source(sampler, &hold_source);
+}
+
+/* The thread may run on for a moment after its sample, and return from the sampled function. */
+static bool is_still_at(const struct capture *capture, const struct perf_sample *sample)
+{
+	const struct stack_copy *live = &capture->stack;
+	if (live->size == 0)
+		return true;
+	size_t below = sample->registers.values[REGISTER_SP] - live->address;
+	return live->size > below && memcmp((const char *)live->bytes + below, sample->stack,
+					    MIN(live->size - below, sample->stack_size)) == 0;
+}
+
+/* Returns whether the thread stood still. If not, `hold` is ready for another attempt. */
+static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t time_nsec)
+{
+	struct stack_builder *builder = &hold->sampler->builder;
+	if (hold->cpu != kernel_getcpu())
+		return false;
+	if (sample)
+		hold->capture =
+			capture_thread(builder, hold->thread, &sample->registers, time_nsec);
+	else
+		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
+
+	int64_t timeslices = hold->schedstat.timeslices;
+	if (sampler_read_schedstat(hold->sampler, hold->thread, &hold->schedstat) &&
+	    hold->schedstat.timeslices == timeslices)
+		return true;
+	hold->cpu = thread_files_read_cpu(&hold->thread->files);
+	return false;
+}
+
+static void run_hold(void *context)
+{
+	struct hold *hold = context;
+	struct perf_sample taken, *sample = hold->ring ? &taken : NULL;
+	int64_t start = kernel_now();
+	if (sample && !(perf_ring_next(hold->ring, sample) && sample->registers.known))
+		return;
+	/* The first attempt fails if the thread got its CPU anew before the holder did. */
+	bool stood_still = copy(hold, sample, start);
+	stood_still = stood_still || copy(hold, sample, start);
+	hold->is_proven = stood_still && (!sample || is_still_at(&hold->capture, sample));
+	hold->held_nsec = kernel_now() - start;
+}
+
+static bool is_snapshot(const struct sampler *sampler)
+{
+	return sampler->config.tick_scope == TICK_SNAPSHOT;
+}
+
+/* Returns whether holds of the thread go on. */
+static bool note_failure(const struct hold *hold, bool is_hopeless)
+{
+	struct sampler *sampler = hold->sampler;
+	bool has_ticks = sampler->config.tick_scope != TICK_NOTHING && !is_snapshot(sampler);
+	unsigned limit = has_ticks ? MOST_FAILURES : MOST_FAILURES_WITHOUT_TICKS;
+	if (hold->thread->is_gone || hold->cpu < 0)
+		return true;
+	sampler_count(sampler, STAT_HOLDS_FAILED, 1);
+	if (!history_note_failed_hold(sampler_history(sampler, hold->thread),
+				      is_hopeless ? 0 : limit, kernel_now()))
+		return true;
+	diagnostics_notice(&sampler->buffer.diagnostics, "hold_failed",
+			   "thread %d cannot be held, as when it has a real-time priority or a CPU "
+			   "that sprof may not use; it is %s instead",
+			   hold->thread->files.tid,
+			   policy_may_stop(&sampler->policy, hold->thread->process)
+				   ? "stopped"
+				   : "read as it runs");
+	return false;
+}
+
+static bool post(struct hold_source *holds, struct hold *hold)
+{
+	if (!holds->holder)
+		holds->holder = holder_create();
+	struct holder_task task = {run_hold, hold, hold->cpu, hold->ring ? hold->ring->fd : -1};
+	return holds->holder && holder_post(holds->holder, &task);
+}
+
+static bool await(struct hold_source *holds, int64_t timeout_nsec)
+{
+	if (is_snapshot(holds->source.sampler))
+		timeout_nsec = SNAPSHOT_TIMEOUT_NSEC;
+	return holder_await(holds->holder, kernel_now() + timeout_nsec);
+}
+
+static void count_hold(struct hold_source *holds, const struct hold *hold)
+{
+	struct sampler *sampler = hold->sampler;
+	history_note_hold(sampler_history(sampler, hold->thread));
+	holds->uncounted_nsec += hold->held_nsec;
+	sampler_count(sampler, STAT_HOLDS, 1);
+	sampler_count(sampler, STAT_HOLD_USEC, (uint64_t)(holds->uncounted_nsec / NSEC_PER_USEC));
+	holds->uncounted_nsec %= NSEC_PER_USEC;
+}
+
+static void observe(const struct hold *hold)
+{
+	struct sampler *sampler = hold->sampler;
+	if (!sampler_confirm(sampler, hold->thread))
+		return;
+	struct built_stack built = stack_build(&sampler->builder, &hold->capture);
+	if (built.stack_bytes > PERF_MOST_STACK_BYTES)
+		history_note_deep_stack(sampler_history(sampler, hold->thread), sampler->now_nsec);
+	/* The reading is exact, so it can prove later that the thread has not run since. */
+	if (built.stack)
+		sampler_observe(sampler, hold->thread,
+				&(struct observation){running_in(built.stack), hold->schedstat,
+						      .stable = true});
+}
+
+static struct hold plan_hold(struct hold_source *holds, struct thread *thread,
+			     const struct schedstat *now)
+{
+	return (struct hold){.sampler = holds->source.sampler,
+			     .thread = thread,
+			     .schedstat = *now,
+			     .cpu = thread_files_read_cpu(&thread->files)};
+}
+
+static bool sample_runtime(struct hold_source *holds, struct thread *thread,
+			   const struct schedstat *now, const char *leaf_marker)
+{
+	struct sampler *sampler = holds->source.sampler;
+	struct hold hold = plan_hold(holds, thread, now);
+	bool is_beside = hold.cpu == kernel_getcpu();
+	if (hold.cpu < 0 || now->timeslices == 0)
+		return note_failure(&hold, false);
+	if (is_beside)
+		run_hold(&hold);
+	else if (post(holds, &hold))
+		await(holds, TIMEOUT_NSEC);
+	else
+		return note_failure(&hold, true);
+	if (!hold.is_proven)
+		return note_failure(&hold, false);
+
+	count_hold(holds, &hold);
+	if (hold.capture.runtime.result == COPY_NO_FRAMES) {
+		history_note_runtime_frames(sampler_history(sampler, thread), false);
+		return false;
+	}
+	hold.capture.leaf_marker = leaf_marker;
+	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
+	if (sampler->config.weighting == WEIGH_CPU_TIME && !is_beside &&
+	    hold.schedstat.cpu_nsec == now->cpu_nsec)
+		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &hold.schedstat);
+	else
+		observe(&hold);
+	return true;
+}
+
+bool hold_sample(struct hold_source *holds, struct thread *thread, const struct schedstat *now)
+{
+	return sample_runtime(holds, thread, now, NULL);
+}
+
+/* Without its registers, a runtime's frames still show who called the kernel. */
+static bool sample_unseen(struct hold_source *holds, struct thread *thread,
+			  const struct schedstat *now)
+{
+	static const char marker[] = "[in the kernel]";
+	struct sampler *sampler = holds->source.sampler;
+	if (policy_note_kernel_time(&sampler->policy, thread))
+		return false;
+	if (sampler_history(sampler, thread)->has_runtime_frames)
+		return sample_runtime(holds, thread, now, marker);
+	sampler_observe_running(sampler, thread,
+				stack_table_marker(&sampler->buffer.stacks, marker, false), now);
+	return true;
+}
+
+bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
+				const struct schedstat *now)
+{
+	struct sampler *sampler = holds->source.sampler;
+	struct thread_history *history = sampler_history(sampler, thread);
+	if (!is_snapshot(sampler) && !history_may_have_cpu(history, now, &holds->random))
+		return true;
+	struct perf_ring *ring = rings_open(holds->rings, thread, PERF_ONE_SHOT, COMPARED_BYTES);
+	if (!ring)
+		return false;
+	struct hold hold = plan_hold(holds, thread, now);
+	hold.ring = ring;
+	if (hold.cpu < 0 || now->timeslices == 0)
+		return note_failure(&hold, false);
+	perf_ring_discard(ring);
+	if (!post(holds, &hold))
+		return note_failure(&hold, true);
+
+	/* A thread without a CPU is not waited for, unless sprof itself has taken that. */
+	bool is_beside = hold.cpu == kernel_getcpu(), has_cpu = perf_ring_arm(ring);
+	bool is_prompt = has_cpu && ring->settings.sees_kernel;
+	bool has_run = await(holds, is_prompt		   ? TIMEOUT_NSEC
+				    : has_cpu || is_beside ? SHOT_TIMEOUT_NSEC
+							   : 0);
+	perf_ring_disarm(ring);
+	if (perf_ring_shot_was_unseen(ring))
+		return sample_unseen(holds, thread, now);
+	if (!has_run && !has_cpu && !perf_ring_has_sample(ring)) {
+		history_note_queued(history, now);
+		return true;
+	}
+	if (!hold.is_proven)
+		return note_failure(&hold, false);
+
+	count_hold(holds, &hold);
+	history_note_user_time(history);
+	history_note_runtime_frames(history, hold.capture.runtime.result != COPY_NO_FRAMES);
+	observe(&hold);
+	return true;
+}
+
+static void init(struct source *source)
+{
+	struct hold_source *holds = (struct hold_source *)source;
+	holds->rings = rings_source_of(source->sampler);
+	holds->random = kernel_random();
+}
+
+static void deinit(struct source *source)
+{
+	holder_destroy(((struct hold_source *)source)->holder);
+}
+
+const struct source_ops hold_source = {
+	.size = sizeof(struct hold_source),
+	.init = init,
+	.deinit = deinit,
+};

@@ -1,0 +1,19 @@
+/*
+ * Samples a running thread from its own CPU, where it cannot run meanwhile. The proof is that sprof
+ * was on that CPU, and that the thread's count of timeslices did not move. No signal is sent.
+ */
+#pragma once
+
+#include "record/source/sampler.h"
+
+struct hold_source;
+
+struct hold_source *hold_source_of(const struct sampler *sampler);
+
+/* Each returns false if it has learned something that may call for another method. */
+
+/* Gives a runtime's frames. */
+bool hold_sample(struct hold_source *holds, struct thread *thread, const struct schedstat *now);
+/* Gives native frames too, to any depth: the hold begins at a perf sample. */
+bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
+				const struct schedstat *now);
