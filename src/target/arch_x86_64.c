@@ -8,8 +8,9 @@ const unsigned arch_red_zone = 128;
 
 #define ALL_REGISTERS ((UINT64_C(1) << REGISTER_COUNT) - 1)
 
-void arch_decode_registers(const struct user_regs_struct *raw, struct registers *registers,
-			   struct finished_call *call)
+enum { SYSCALL_INSTRUCTION_SIZE = 2 };
+
+void arch_decode_registers(const struct user_regs_struct *raw, struct registers *registers)
 {
 	*registers = (struct registers){
 		.values = {raw->rax, raw->rdx, raw->rcx, raw->rbx, raw->rsi, raw->rdi, raw->rbp,
@@ -17,16 +18,53 @@ void arch_decode_registers(const struct user_regs_struct *raw, struct registers 
 			   raw->r14, raw->r15, raw->rip},
 		.known = ALL_REGISTERS,
 	};
-	*call = (struct finished_call){
-		.number = (long)raw->orig_rax,
+}
+
+struct system_call arch_decode_call(pid_t tid, const struct user_regs_struct *raw)
+{
+	(void)tid;
+	/* `syscall` leaves its return address in RCX. `int 0x80` has other numbers, and does not.
+	 */
+	return (struct system_call){
+		.number = raw->rcx == raw->rip ? (long)raw->orig_rax : -1,
 		.result = (int64_t)raw->rax,
-		.arguments = {raw->rdi, raw->rsi, raw->rdx, raw->r10},
+		.arguments = {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9},
 	};
 }
 
-void arch_set_call_result(struct user_regs_struct *raw, int64_t result)
+bool arch_recover_argument(pid_t tid, const struct user_regs_struct *raw, struct system_call *call)
 {
-	raw->rax = (uint64_t)result;
+	(void)tid;
+	call->arguments[0] = raw->rdi;
+	return true;
+}
+
+void arch_return_from_call(struct user_regs_struct *raw, const struct system_call *call,
+			   uint64_t pc)
+{
+	raw->rdi = call->arguments[0];
+	raw->rsi = call->arguments[1];
+	raw->rdx = call->arguments[2];
+	raw->r10 = call->arguments[3];
+	raw->r8 = call->arguments[4];
+	raw->r9 = call->arguments[5];
+	raw->rax = (uint64_t)call->result;
+	raw->rip = pc;
+}
+
+void arch_rewind_call(struct user_regs_struct *raw, const struct system_call *call, uint64_t pc)
+{
+	arch_return_from_call(raw, call, pc - SYSCALL_INSTRUCTION_SIZE);
+	raw->rax = (uint64_t)call->number;
+}
+
+/* The kernel decides after the stop (arch_do_signal_or_restart), and gives a handler its EINTR. */
+bool arch_restart_wait(pid_t tid, struct user_regs_struct *raw, const struct system_call *call)
+{
+	(void)tid;
+	(void)call;
+	raw->rax = (uint64_t)-ERESTARTNOHAND;
+	return true;
 }
 
 /* AX to IP, then R8 to R15. */

@@ -11,33 +11,23 @@ static const char *const names[] = {
 
 /* By name, since each architecture has its own numbers and lacks some calls. */
 static const char *const failing[] = {
-	"epoll_wait",
-	"epoll_pwait",
-	"epoll_pwait2",
-	"rt_sigtimedwait",
-	"semop",
-	"semtimedop",
-	"io_getevents",
-	"io_uring_enter",
-	/* On a socket with a timeout. */
-	"read",
-	"readv",
-	"preadv2",
-	"recvfrom",
-	"recvmsg",
-	"recvmmsg",
-	"write",
-	"writev",
-	"pwritev2",
-	"sendto",
-	"sendmsg",
-	"sendmmsg",
-	"sendfile",
-	"splice",
-	"accept",
-	"accept4",
-	"connect",
-	NULL,
+	"epoll_wait",	"epoll_pwait",	  "epoll_pwait2", "rt_sigtimedwait", "semop", "semtimedop",
+	"io_getevents", "io_uring_enter", NULL,
+};
+
+/* These two kinds fail only on a socket with a timeout. */
+static const char *const sending[] = {
+	"write", "writev", "pwritev2", "sendto", "sendmsg", "sendmmsg", "sendfile", NULL,
+};
+
+static const char *const receiving[] = {
+	"read",	  "readv",  "preadv2", "recvfrom", "recvmsg", "recvmmsg",
+	"splice", "accept", "accept4", "connect",  NULL,
+};
+
+static const char *const untraceable[] = {
+	"execve", "execveat", "exit",	"exit_group",	"clone", "clone3",
+	"fork",	  "vfork",    "ptrace", "rt_sigreturn", NULL,
 };
 
 static const char *const resuming[] = {
@@ -66,7 +56,12 @@ static bool is_listed(const char *const list[], long number)
 
 bool syscall_fails_on_stop(long number)
 {
-	return is_listed(failing, number);
+	return syscall_suffers_from_wakeup(number) || is_listed(receiving, number);
+}
+
+bool syscall_suffers_from_wakeup(long number)
+{
+	return is_listed(failing, number) || is_listed(sending, number);
 }
 
 bool syscall_resumes_unseen(long number)
@@ -77,4 +72,9 @@ bool syscall_resumes_unseen(long number)
 bool syscall_may_sleep(long number)
 {
 	return syscall_fails_on_stop(number) || syscall_resumes_unseen(number);
+}
+
+bool syscall_must_run_detached(long number)
+{
+	return is_listed(untraceable, number);
 }

@@ -4,15 +4,12 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "target/kernel.h"
-#include "target/syscalls.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/ptrace.h>
 
 enum {
-	ERESTARTNOHAND = 514, /* the kernel's own: restart the call unless a handler runs */
 	SPIN_NSEC = 40000,
 	MOST_SPINS_SKIPPED = 256,
 	PROMPT_NSEC = 300000,
@@ -22,11 +19,14 @@ enum {
 struct attachment {
 	pid_t pid;
 	pid_t tid;
-	int64_t since_nsec;
+	bool is_asked;	    /* to stop for a sample */
+	int64_t since_nsec; /* when it was asked, or else last resumed */
+	struct repair repair;
 };
 
 struct tracer {
 	pid_t own_child;
+	bool is_leaving;
 	int64_t quiet_nsec; /* when it was last seen that no thread had stopped, or one woke us */
 	int64_t spin_until_nsec;
 	unsigned spins_to_skip;
@@ -58,7 +58,9 @@ static bool reap(const struct tracer *tracer, struct attachment *attachment)
 	if (peek(P_PID, attachment->tid, WEXITED, &info) != 0) {
 		/* A thread that calls exec takes over the id of its process. */
 		bool was_leader = attachment->tid == attachment->pid;
-		attachment->tid = attachment->pid;
+		*attachment =
+			(struct attachment){attachment->pid, attachment->pid, .is_asked = true,
+					    .since_nsec = attachment->since_nsec};
 		return !was_leader && peek(P_PID, attachment->tid, WEXITED, &info) == 0;
 	}
 	if (info.si_pid == 0 || is_trapped(&info))
@@ -123,36 +125,12 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer);
 }
 
-bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
+static struct attachment *find_locked(struct tracer *tracer, pid_t tid)
 {
-	if (kernel_ptrace(PTRACE_SEIZE, tid, 0, NULL) != 0)
-		return false;
-	int64_t now = kernel_now();
-	pthread_mutex_lock(&tracer->lock);
-	array_push(&tracer->attached, (struct attachment){pid, tid, now});
-	pthread_mutex_unlock(&tracer->lock);
-
-	/* If the id is gone, the thread has just called exec and goes by that of its process. */
-	if (kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) != 0)
-		kernel_ptrace(PTRACE_INTERRUPT, pid, 0, NULL);
-
-	if (tracer->spins_to_skip > 0)
-		tracer->spins_to_skip--;
-	else
-		tracer->spin_until_nsec = kernel_now() + SPIN_NSEC;
-	return true;
-}
-
-/* Returns when the thread was asked to stop, or 0 if it is not attached. */
-static int64_t asked_at(struct tracer *tracer, pid_t tid)
-{
-	int64_t since_nsec = 0;
-	pthread_mutex_lock(&tracer->lock);
 	array_for_each (attachment, &tracer->attached)
 		if (attachment->tid == tid)
-			since_nsec = attachment->since_nsec;
-	pthread_mutex_unlock(&tracer->lock);
-	return since_nsec;
+			return attachment;
+	return NULL;
 }
 
 static void forget_locked(struct tracer *tracer, pid_t tid)
@@ -162,27 +140,119 @@ static void forget_locked(struct tracer *tracer, pid_t tid)
 			array_swap_remove(&tracer->attached, i);
 }
 
-bool tracer_is_pending(struct tracer *tracer, pid_t tid)
+/* The reaper may move or remove an attachment at any time, so it is used as a copy. */
+static bool load(struct tracer *tracer, pid_t tid, struct attachment *copy)
 {
-	if (!asked_at(tracer, tid))
-		return false;
-	/* An exec can put a thread that is not attached in the place of a leader that was. */
 	pthread_mutex_lock(&tracer->lock);
-	bool pending = kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
-	if (!pending) {
-		reap_locked(tracer);
-		pending = kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
-	}
-	if (!pending)
-		forget_locked(tracer, tid);
+	const struct attachment *attachment = find_locked(tracer, tid);
+	*copy = attachment ? *attachment : (struct attachment){.pid = tid, .tid = tid};
 	pthread_mutex_unlock(&tracer->lock);
-	return pending;
+	return attachment;
 }
 
-bool tracer_any_pending(struct tracer *tracer)
+static void store(struct tracer *tracer, const struct attachment *copy, bool is_new)
 {
 	pthread_mutex_lock(&tracer->lock);
-	bool any = tracer->attached.count > 0;
+	struct attachment *attachment = find_locked(tracer, copy->tid);
+	if (attachment)
+		*attachment = *copy;
+	else if (is_new)
+		array_push(&tracer->attached, *copy);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+/* Without the option, sprof's death would turn a stop at a call into a SIGTRAP. */
+static bool seize(pid_t tid)
+{
+	return kernel_ptrace(PTRACE_SEIZE, tid, 0, (void *)PTRACE_O_TRACESYSGOOD) == 0;
+}
+
+static bool interrupt(pid_t tid)
+{
+	return kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
+}
+
+bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
+{
+	struct attachment attachment;
+	bool is_new = !load(tracer, tid, &attachment);
+	if (is_new && !seize(tid))
+		return false;
+	if (repair_is_in_call(&attachment.repair)) {
+		errno = EBUSY;
+		return false;
+	}
+	attachment.pid = pid;
+	attachment.is_asked = true;
+	attachment.since_nsec = kernel_now();
+	store(tracer, &attachment, is_new);
+
+	/* If the id is gone, the thread has just called exec and goes by that of its process. */
+	if (!interrupt(tid))
+		interrupt(pid);
+
+	if (tracer->spins_to_skip > 0)
+		tracer->spins_to_skip--;
+	else
+		tracer->spin_until_nsec = kernel_now() + SPIN_NSEC;
+	return true;
+}
+
+/* An exec can put a thread that is not attached in the place of a leader that was. */
+static bool is_still_attached(struct tracer *tracer, pid_t tid)
+{
+	pthread_mutex_lock(&tracer->lock);
+	bool attached = interrupt(tid);
+	if (!attached) {
+		reap_locked(tracer);
+		attached = interrupt(tid);
+	}
+	if (!attached)
+		forget_locked(tracer, tid);
+	pthread_mutex_unlock(&tracer->lock);
+	return attached;
+}
+
+bool tracer_is_pending(struct tracer *tracer, pid_t tid)
+{
+	struct attachment attachment;
+	siginfo_t info;
+	if (!load(tracer, tid, &attachment))
+		return false;
+	if (attachment.is_asked)
+		return is_still_attached(tracer, tid);
+	/* An interrupt would cut the call that it is followed through, so waitid has to tell. */
+	if (peek(P_PID, tid, WSTOPPED | WEXITED | __WNOTHREAD, &info) == 0)
+		return info.si_pid != 0;
+	pthread_mutex_lock(&tracer->lock);
+	forget_locked(tracer, tid);
+	pthread_mutex_unlock(&tracer->lock);
+	return false;
+}
+
+bool tracer_is_in_call(struct tracer *tracer, pid_t tid, struct registers *registers)
+{
+	struct attachment attachment;
+	load(tracer, tid, &attachment);
+	*registers = attachment.repair.registers;
+	return repair_is_in_call(&attachment.repair);
+}
+
+static bool is_awaited(const struct attachment *attachment, enum awaited awaited)
+{
+	const struct repair *repair = &attachment->repair;
+	if (awaited == AWAIT_REPAIRS)
+		return repair_needs_tracer(repair) &&
+		       (repair->phase != PHASE_NOT_FOLLOWED || !attachment->is_asked);
+	return awaited == AWAIT_ALL || attachment->is_asked;
+}
+
+bool tracer_awaits(struct tracer *tracer, enum awaited awaited)
+{
+	bool any = false;
+	pthread_mutex_lock(&tracer->lock);
+	array_for_each (attachment, &tracer->attached)
+		any = any || is_awaited(attachment, awaited);
 	pthread_mutex_unlock(&tracer->lock);
 	return any;
 }
@@ -216,63 +286,103 @@ static bool spin_for_trap(struct tracer *tracer, siginfo_t *info)
 	return false;
 }
 
-static bool wait_for_trap(struct tracer *tracer, int64_t until_nsec, siginfo_t *info)
+static bool wait_for_trap(struct tracer *tracer, enum awaited awaited, int64_t until_nsec,
+			  siginfo_t *info)
 {
-	for (int64_t left; (left = until_nsec - kernel_now()) > 0;) {
+	for (int64_t left;
+	     tracer_awaits(tracer, awaited) && (left = until_nsec - kernel_now()) > 0;) {
 		kernel_wait_for_sigchld(left);
 		tracer->quiet_nsec = kernel_now();
 		if (poll_trap(tracer, info))
 			return true;
 		reap_all(tracer);
-		if (!tracer_any_pending(tracer))
-			break;
 	}
 	return false;
 }
 
-static void read_registers(struct stop *stop)
-{
-	struct user_regs_struct raw;
-	struct iovec set = {&raw, sizeof raw};
-	stop->call.number = -1;
-	stop->readable = kernel_ptrace(PTRACE_GETREGSET, stop->tid, NT_PRSTATUS, &set) == 0 &&
-			 set.iov_len == sizeof raw;
-	if (!stop->readable)
-		return;
-	arch_decode_registers(&raw, &stop->registers, &stop->call);
-
-	/* It was seen running, but entered a call that a stop breaks before the stop landed. */
-	if (stop->call.result == -EINTR && syscall_fails_on_stop(stop->call.number)) {
-		arch_set_call_result(&raw, -ERESTARTNOHAND);
-		stop->restarted =
-			kernel_ptrace(PTRACE_SETREGSET, stop->tid, NT_PRSTATUS, &set) == 0;
-	}
-}
-
-bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *stop)
+bool tracer_next_stop(struct tracer *tracer, enum awaited awaited, int64_t until_nsec,
+		      struct stop *stop)
 {
 	siginfo_t info;
-	if (!tracer_any_pending(tracer) ||
-	    (!spin_for_trap(tracer, &info) && !wait_for_trap(tracer, until_nsec, &info)))
+	if (!tracer_awaits(tracer, AWAIT_ALL) ||
+	    (!spin_for_trap(tracer, &info) && !wait_for_trap(tracer, awaited, until_nsec, &info)))
 		return false;
 
-	/* An event in the high byte marks our interrupt or a job stop; neither is passed on. */
-	int64_t now = kernel_now(), asked_nsec = asked_at(tracer, info.si_pid);
-	*stop = (struct stop){
-		.tid = info.si_pid,
-		.signal = info.si_status >> 8 ? 0 : info.si_status,
-		.late = now - asked_nsec > PROMPT_NSEC,
-	};
-	stop->since_nsec = stop->late ? MAX(asked_nsec, tracer->quiet_nsec) : asked_nsec;
-	read_registers(stop);
+	struct attachment attachment;
+	load(tracer, info.si_pid, &attachment);
+	int64_t since_nsec = attachment.since_nsec;
+	bool late = kernel_now() - since_nsec > PROMPT_NSEC;
+	stop_read(stop, &info);
+	stop->is_asked = attachment.is_asked;
+	stop->late = late;
+	stop->since_nsec =
+		late || !stop->is_asked ? MAX(since_nsec, tracer->quiet_nsec) : since_nsec;
 	return true;
 }
 
-void tracer_release(struct tracer *tracer, const struct stop *stop)
+/* These fail only for a thread that was killed meanwhile, which stays to be reaped. */
+static void detach(struct tracer *tracer, pid_t tid, int signal)
 {
-	/* This fails only for a thread that was killed meanwhile, which stays to be reaped. */
 	pthread_mutex_lock(&tracer->lock);
-	if (kernel_ptrace(PTRACE_DETACH, stop->tid, 0, (void *)(long)stop->signal) == 0)
-		forget_locked(tracer, stop->tid);
+	if (kernel_ptrace(PTRACE_DETACH, tid, 0, (void *)(long)signal) == 0)
+		forget_locked(tracer, tid);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+static void resume(struct tracer *tracer, struct attachment *attachment, int request, int signal)
+{
+	attachment->is_asked = false;
+	attachment->since_nsec = kernel_now();
+	store(tracer, attachment, false);
+	kernel_ptrace(request, attachment->tid, 0, (void *)(long)signal);
+}
+
+enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop)
+{
+	struct attachment attachment;
+	load(tracer, stop->tid, &attachment);
+	struct repair_step step = repair_advance(&attachment.repair, stop, tracer->is_leaving);
+	switch (step.action) {
+	case ACTION_DETACH:
+		detach(tracer, stop->tid, step.signal);
+		break;
+	case ACTION_FOLLOW:
+		resume(tracer, &attachment, PTRACE_SYSCALL, step.signal);
+		break;
+	case ACTION_INTERRUPT:
+		interrupt(stop->tid);
+		resume(tracer, &attachment, PTRACE_CONT, step.signal);
+		break;
+	}
+	return step.outcome;
+}
+
+void tracer_begin_leaving(struct tracer *tracer)
+{
+	tracer->is_leaving = true;
+	pthread_mutex_lock(&tracer->lock);
+	array_for_each (attachment, &tracer->attached)
+		if (attachment->repair.phase == PHASE_BETWEEN_CALLS)
+			attachment->is_asked = interrupt(attachment->tid);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_give_up_repairs(struct tracer *tracer)
+{
+	pthread_mutex_lock(&tracer->lock);
+	array_for_each (attachment, &tracer->attached) {
+		if (is_awaited(attachment, AWAIT_REPAIRS)) {
+			repair_give_up(&attachment->repair);
+			interrupt(attachment->tid);
+		}
+	}
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_end_leaving(struct tracer *tracer)
+{
+	tracer->is_leaving = false;
+	pthread_mutex_lock(&tracer->lock);
+	tracer->attached.count = 0;
 	pthread_mutex_unlock(&tracer->lock);
 }

@@ -1,25 +1,20 @@
 /*
- * Stops single threads with ptrace, and lets them go as they were. A thread is attached only
- * from tracer_interrupt to tracer_release, and nothing here blocks on one thread.
+ * Stops single threads with ptrace, and lets them go as they were. A thread is attached from
+ * tracer_interrupt to tracer_release, or for longer while a repair follows its calls. Nothing here
+ * blocks on one thread.
  *
  * All calls come from one thread, with SIGCHLD blocked in the whole process. When that thread
  * ends, for any reason, the kernel releases whatever is still attached.
  */
 #pragma once
 
-#include "target/arch.h"
+#include "target/repair.h"
 
-#include <sys/types.h>
-
-struct stop {
-	pid_t tid;
-	int signal;	    /* one that the thread was about to take, or 0 */
-	int64_t since_nsec; /* the earliest that it is taken to have stopped */
-	bool late;	    /* it had to wait for a CPU, or to leave the kernel */
-	bool readable;	    /* false if it is dying, or of another architecture */
-	bool restarted;	    /* the stop made its call fail, and that was undone */
-	struct registers registers;
-	struct finished_call call;
+/* The threads that are worth waiting for. */
+enum awaited {
+	AWAIT_ASKED,   /* by tracer_interrupt */
+	AWAIT_REPAIRS, /* those that the tracing thread must not leave by ending */
+	AWAIT_ALL,
 };
 
 struct tracer;
@@ -30,12 +25,23 @@ void tracer_destroy(struct tracer *tracer);
 
 /* Asks a thread to stop. Returns false with errno set; ESRCH and EPERM are routine. */
 bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid);
+/* Whether it has been asked to stop, or stands in a stop of its repair. */
 bool tracer_is_pending(struct tracer *tracer, pid_t tid);
-bool tracer_any_pending(struct tracer *tracer);
+/* Whether it is followed through a call. It then cannot be stopped, and its stack stands still. */
+bool tracer_is_in_call(struct tracer *tracer, pid_t tid, struct registers *registers);
+bool tracer_awaits(struct tracer *tracer, enum awaited awaited);
 
 /*
- * Returns a thread that has stopped, which must be released before the next call. Returns false
- * at `until_nsec`, or as soon as no thread is pending.
+ * Returns any thread that has stopped, which must be released before the next call. Returns false
+ * at `until_nsec`, or as soon as no thread is awaited.
  */
-bool tracer_next_stop(struct tracer *tracer, int64_t until_nsec, struct stop *stop);
-void tracer_release(struct tracer *tracer, const struct stop *stop);
+bool tracer_next_stop(struct tracer *tracer, enum awaited awaited, int64_t until_nsec,
+		      struct stop *stop);
+enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop);
+
+/* Before the tracing thread ends: threads are now followed no further than a repair needs. */
+void tracer_begin_leaving(struct tracer *tracer);
+/* Makes the repairs that are awaited end at their next stop, with a short but true result. */
+void tracer_give_up_repairs(struct tracer *tracer);
+/* As that thread ends. Another may then take its place. */
+void tracer_end_leaving(struct tracer *tracer);

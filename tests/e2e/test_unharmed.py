@@ -1,21 +1,27 @@
 """A target behaves as it would without sprof, or sprof says what it did."""
 
+import functools
 import os
-import platform
 import random
 import signal
+import socket
 import subprocess
+import threading
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import SPROF, build_target, sprof, wait_for
+from harness import SPROF, build_target, missing, sprof, wait_for
 from live import (Live, figures, is_traced, need_perf, record_with_figures, start_ready, state_of,
-                  within, workloads)
+                  unprivileged, within, workloads)
 from stream import Stream
 
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64",
-                              reason="aarch64 hides the interrupted call from a tracer")
+ALWAYS = ("--ptrace", "always")
+TRANSFERS = """getrandom read_zero pread_urandom readv_urandom preadv_zero pwrite_urandom write_pipe
+    write_terminal writev_pipe pwritev2_unix send_tcp sendmsg_unix sendmmsg_unix recv_tcp
+    recvmsg_unix recvmmsg_unix sendfile_unix sendfile_file splice_unix copy_file_range""".split()
+MODES = {"wall": (), "heap": ("--mode", "heap"), "memory": ("--memory",)}
 
 
 @pytest.fixture
@@ -23,7 +29,36 @@ def hazards():
     return build_target("hazards.c")
 
 
-@x86_only
+@pytest.fixture
+def transfers():
+    return build_target("transfers.c")
+
+
+@pytest.fixture(params=["default", "always", "ordinary_user", "no_perf"])
+def setting(request, public):
+    """sprof's command up to its options, what follows any subcommand, and options for Popen."""
+    if request.param == "ordinary_user":
+        for shim in SPROF.parent.glob(".libs/sprof-heap.so"):
+            folder = Path(public(SPROF)).parent / ".libs"
+            folder.mkdir(exist_ok=True)
+            (folder / shim.name).write_bytes(shim.read_bytes())
+        return [public(SPROF)], (), unprivileged()
+    prefix = [build_target("without.c"), "perf"] if request.param == "no_perf" else []
+    return [*prefix, SPROF], ALWAYS if request.param == "always" else (), {}
+
+
+def record_in(setting, *arguments):
+    """Returns the target's output as bytes, with sprof's own on stderr."""
+    program, flags, options = setting
+    return subprocess.run([*program, *flags, "-o", "/dev/null", *map(str, arguments)],
+                          capture_output=True, check=True, timeout=120, **options)
+
+
+def assert_whole(printed):
+    assert printed["blocks"] > 0
+    assert (printed["cut"], printed["failed"], printed["corrupt"]) == (0, 0, 0)
+
+
 def test_waiting_threads_have_whole_stacks_and_are_not_disturbed(hazards):
     run, printed = record_with_figures("--", hazards, "waits", 0.5)
     assert printed["eintr"] == 0 and printed["waited"] >= 0.5
@@ -36,14 +71,13 @@ def test_waiting_threads_have_whole_stacks_and_are_not_disturbed(hazards):
 def test_a_waiting_thread_is_never_stopped(spawn):
     target = start_ready(spawn, workloads(), "crowd", 1)
     wait_for(lambda: all(state_of(tid) == "S" for tid in os.listdir(f"/proc/{target.pid}/task")))
-    run = Stream(sprof("--jsonl", "--pid", target.pid, "-d", 0.2).stdout)
+    run = Stream(sprof(*ALWAYS, "--jsonl", "--pid", target.pid, "-d", 0.2).stdout)
     assert (run.stats["stops"], run.end["samples_total"]) == (0, 400)
 
 
-@x86_only
 def test_a_call_that_a_stop_lands_in_is_restarted(hazards):
     def restarted():
-        run, printed = record_with_figures("-i", 100, "--", hazards, "races", 0.2)
+        run, printed = record_with_figures(*ALWAYS, "-i", 100, "--", hazards, "races", 0.2)
         assert printed["eintr"] == 0
         return run.stats.get("calls_restarted")
 
@@ -53,7 +87,7 @@ def test_a_call_that_a_stop_lands_in_is_restarted(hazards):
 def test_killing_sprof_loses_no_signal_and_leaves_nothing_stopped(spawn, hazards):
     target = start_ready(spawn, hazards, "signal_storm")
     for _ in range(200):
-        with subprocess.Popen([SPROF, "--jsonl", "-i", "20", "--pid", str(target.pid)],
+        with subprocess.Popen([SPROF, *ALWAYS, "--jsonl", "-i", "20", "--pid", str(target.pid)],
                               stdout=subprocess.PIPE) as profiler:
             assert profiler.stdout.readline()
             time.sleep(random.uniform(0.001, 0.01))  # the random moment, not a wait
@@ -66,7 +100,7 @@ def test_killing_sprof_loses_no_signal_and_leaves_nothing_stopped(spawn, hazards
 
 def test_a_stopped_job_stays_stopped_and_goes_on_when_continued(spawn):
     target = start_ready(spawn, workloads(), "serve")
-    live = Live(spawn, "--pid", target.pid, "-i", 100)
+    live = Live(spawn, *ALWAYS, "--pid", target.pid, "-i", 100)
     live.await_name("compute")
     for _ in range(5):
         target.send_signal(signal.SIGSTOP)
@@ -81,35 +115,194 @@ def test_a_stopped_job_stays_stopped_and_goes_on_when_continued(spawn):
     assert target.wait() == 0
 
 
-@x86_only
-@pytest.mark.parametrize("scenario", ["big_reads", "big_writes", "big_sends"])
-def test_a_short_transfer_is_counted_and_ends_the_stops(hazards, scenario):
-    need_perf()
+@pytest.mark.parametrize("kind", TRANSFERS)
+def test_a_transfer_that_a_stop_cuts_is_completed(transfers, kind):
+    def completed():
+        run, printed = record_with_figures(*ALWAYS, "--", transfers, kind, 0.2)
+        assert_whole(printed)
+        assert not run.errors and "short_transfers" not in run.stats
+        return run.stats.get("transfers_completed")
 
-    def cut_run():
-        result = sprof("--jsonl", "--", hazards, scenario, 0.3)
-        return figures(result.stderr)["cut"] and result
+    assert wait_for(completed) > 0
 
-    result = wait_for(cut_run)
-    run = Stream(result.stdout)
-    assert run.stats["short_transfers"] == figures(result.stderr)["cut"] == 1
+
+def test_a_call_that_a_stop_undoes_comes_to_its_end(transfers):
+    """On Linux 6.1, fallocate on tmpfs gives its pages back and fails."""
+    assert_whole(record_with_figures(*ALWAYS, "-i", 100, "--", transfers, "fallocate", 0.2)[1])
+
+
+def test_the_time_in_a_repaired_call_stands_under_its_stack(transfers):
+    run, _ = record_with_figures(*ALWAYS, "--", transfers, "getrandom", 1)
+    in_call = run.count(lambda sample: "call_getrandom" in sample.names and "main" in sample.names
+                        and sample.state == "running")
+    assert in_call > 0.9 * run.count(within("move_block")) > 700
+
+
+@pytest.mark.parametrize("scenario", [
+    "timeouts", "io_uring", "handlers", "handlers_on_own_stack", "full_pipe", "datagrams",
+    "end_of_input", "file_size_limit", "unmapped_buffer"])
+def test_a_call_ends_early_for_its_own_reasons_and_no_others(scenario):
+    run, printed = record_with_figures(*ALWAYS, "-i", 200, "--", build_target("early_returns.c"),
+                                       scenario, 0.5)
+    if scenario == "io_uring" and printed["tried"] == 0:
+        missing("io_uring")
+    assert printed["failed"] == 0 < printed["tried"]
+    assert not run.errors and run.stats["stops"] > 0
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_dd_copies_whole_blocks(setting, mode):
+    result = record_in(setting, *MODES[mode], "--", "dd", "if=/dev/zero", "bs=64M", "count=2")
+    assert len(result.stdout) == 2 * 64 << 20
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_unbuffered_python_loses_no_output(setting, mode):
+    script = "import os\nfor _ in range(3): print('x' * 10**7); os.urandom(1 << 20)"
+    result = record_in(setting, *MODES[mode], "--", "/usr/bin/python3", "-u", "-c", script)
+    assert (len(result.stdout), result.stdout.count(b"x")) == (3 * (10**7 + 1), 3 * 10**7)
+
+
+@pytest.mark.parametrize("kind", ["getrandom", "write_pipe"])
+def test_a_dump_cuts_no_transfer(spawn, public, transfers, setting, kind):
+    program, flags, options = setting
+    target = start_ready(spawn, public(transfers), kind, **options)
+    dump = functools.partial(subprocess.run, [*program, "dump", *flags, f"--pid={target.pid}"],
+                             capture_output=True, text=True, check=True, **options)
+    for _ in range(5):
+        wait_for(lambda: "move_block" in dump().stdout)
+    assert_whole(figures(target.communicate()[0]))
+
+
+@pytest.mark.parametrize("kind", ["getrandom", "write_pipe", "sendmsg_unix"])
+@pytest.mark.parametrize("signals", [[signal.SIGUSR1], [signal.SIGSTOP, signal.SIGCONT]],
+                         ids=["handled", "job_control"])
+def test_signals_among_repairs_leave_every_count_true(spawn, transfers, kind, signals):
+    target = start_ready(spawn, transfers, kind)
+    live = Live(spawn, *ALWAYS, "--pid", target.pid, "-i", 200)
+    live.await_name("move_block")
+    for _ in range(200):
+        for number in signals:
+            time.sleep(random.uniform(0, 0.002))  # the random moment, not a wait
+            target.send_signal(number)
+    printed = figures(target.communicate()[0])
+    assert (printed["failed"], printed["corrupt"]) == (0, 0) and printed["cut"] > 0
+    live.finish()
+
+
+class LongWrite:
+    """A write to a socket that sprof has cut, and whose remainder waits for this reader."""
+
+    def __init__(self, spawn, hazards):
+        self.reader, writer = socket.socketpair()
+        with writer:
+            self.target = spawn(hazards, "long_write", stdout=writer, stderr=subprocess.PIPE)
+        self.received = len(self.reader.recv(1))
+        self.live = Live(spawn, *ALWAYS, "--pid", self.target.pid, "-i", 100)
+        self.live.await_windows()
+        threading.Thread(target=self.live.lines.extend, args=[self.live.process.stdout]).start()
+        while not self.is_in_remainder():
+            for _ in range(8):
+                self.received += len(self.reader.recv(1 << 18))
+
+    def is_in_remainder(self):
+        """Only a remainder is shorter than the write that the program made."""
+        call = Path(f"/proc/{self.target.pid}/syscall")
+        fields = wait_for(lambda: state_of(self.target.pid) == "S" and call.read_text().split()[3:])
+        return int(fields[0], 16) < 1 << 28
+
+    def drain(self):
+        """Returns the count that the program got, and the one that it asked for."""
+        with self.reader:
+            while data := self.reader.recv(1 << 20):
+                self.received += len(data)
+        printed = figures(self.target.communicate()[1])
+        assert printed["written"] == self.received
+        return printed["written"], printed["size"]
+
+
+@pytest.fixture
+def long_write(spawn, hazards):
+    return LongWrite(spawn, hazards)
+
+
+def is_pending(pid):
+    return "ShdPnd:\t0000000000000000" not in Path(f"/proc/{pid}/status").read_text()
+
+
+def test_ignored_signals_do_not_cut_a_remainder(long_write):
+    for number in [signal.SIGWINCH, signal.SIGCHLD, signal.SIGCONT]:
+        long_write.target.send_signal(number)
+        wait_for(lambda: not is_pending(long_write.target.pid))
+        assert long_write.is_in_remainder()
+    written, size = long_write.drain()
+    assert written == size
+
+
+def test_a_handler_ends_a_remainder_as_it_would_the_call(long_write):
+    long_write.target.send_signal(signal.SIGUSR1)
+    long_write.target.wait()
+    written, size = long_write.drain()
+    assert written < size
+
+
+def test_a_job_stop_ends_a_remainder_as_it_would_the_call(long_write):
+    long_write.target.send_signal(signal.SIGSTOP)
+    pid = long_write.target.pid
+    wait_for(lambda: state_of(pid) == "T" and not is_traced(pid))
+    long_write.target.send_signal(signal.SIGCONT)
+    written, size = long_write.drain()
+    assert written < size
+
+
+def test_a_reader_that_leaves_during_a_remainder_raises_no_sigpipe(long_write):
+    """After an ignored signal, the remainder starts anew and has sent nothing."""
+    long_write.target.send_signal(signal.SIGWINCH)
+    wait_for(lambda: not is_pending(long_write.target.pid))
+    assert long_write.is_in_remainder()
+    long_write.reader.shutdown(socket.SHUT_RD)
+    written, size = long_write.drain()
+    assert written < size and long_write.target.returncode == 0
+
+
+def test_a_target_that_is_killed_in_a_remainder_is_collected(long_write):
+    long_write.target.kill()
+    assert long_write.target.wait() == -signal.SIGKILL
+    assert long_write.live.process.wait() == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTSTP], ids=["ends", "is_suspended"])
+def test_sprof_finishes_a_remainder_before_it(long_write, number):
+    long_write.live.process.send_signal(number)
+    wait_for(lambda: not is_pending(long_write.live.process.pid))
+    written, size = long_write.drain()
+    assert written == size
+
+
+def test_a_remainder_that_outlasts_the_recording_leaves_a_true_count(long_write):
+    long_write.live.process.send_signal(signal.SIGINT)
+    assert long_write.live.process.wait() == 0
+    written, size = long_write.drain()
+    assert written < size
+    lines = long_write.live.lines
+    wait_for(lambda: '"type":"end"' in lines[-1])
+    run = Stream("".join(lines))
+    assert run.stats["short_transfers"] == 1
     assert [error["code"] for error in run.errors] == ["short_transfer"]
-    assert result.stderr.count("now sampled without stops") == 1
-    assert run.count(within(scenario)) + run.count(within("[in the kernel]")) > 150
 
 
-@x86_only
-def test_without_perf_events_short_transfers_are_still_counted(hazards):
-    result = subprocess.run([build_target("without.c"), "perf", SPROF, "--jsonl", "--", hazards,
-                             "big_reads", "0.2"], capture_output=True, text=True, check=True)
-    counted = Stream(result.stdout).stats["short_transfers"]
-    assert counted > 1 and counted == pytest.approx(figures(result.stderr)["cut"], rel=0.05)
-    assert result.stderr.count("is not possible") == 1
+def test_harm_to_another_thread_ends_the_stops(hazards):
+    run, printed = record_with_figures(*ALWAYS, "--", hazards, "ignored_signals", 2)
+    assert "ignored_signal" in [error["code"] for error in run.errors]
+    assert printed["eintr"] <= 20
 
 
-def test_a_sanitized_program_is_not_stopped():
+@pytest.mark.parametrize("flags", [(), ALWAYS], ids=["default", "always"])
+def test_a_sanitized_program_is_not_stopped(flags):
     need_perf()
     program = build_target("workloads.c", "-fsanitize=address")
-    run = Stream(sprof("--jsonl", "--", program, "busy", 1, 0.3).stdout)
-    assert [error["code"] for error in run.errors] == ["sanitizer"]
+    run = Stream(sprof(*flags, "--jsonl", "--", program, "busy", 1, 0.3).stdout)
+    # By default it is told only if a stop was called for, as by time in the kernel.
+    codes = [error["code"] for error in run.errors]
+    assert codes == ["sanitizer"] or not (codes or flags)
     assert run.count(within("compute")) > 150 > run.stats["stops"]

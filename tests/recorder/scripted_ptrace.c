@@ -27,21 +27,18 @@ static long refuse(int number)
 static void get_registers(struct thread_model *thread, struct user_regs_struct *raw)
 {
 	thread->public.got_eintr = thread->life == WAITING;
+	uint64_t result = thread->life == WAITING ? (uint64_t)-EINTR : 0, pc = scripted_pc(thread);
 #if defined(__x86_64__)
-	*raw = (struct user_regs_struct){.rip = scripted_pc(thread), .rsp = STACK_POINTER};
+	*raw = (struct user_regs_struct){.rip = pc, .rcx = pc, .rsp = STACK_POINTER, .rax = result};
 	raw->orig_rax = thread->life == WAITING ? (uint64_t)thread->call : UINT64_MAX;
 #else
-	*raw = (struct user_regs_struct){.pc = scripted_pc(thread), .sp = STACK_POINTER};
+	*raw = (struct user_regs_struct){.pc = pc, .sp = STACK_POINTER, .regs = {result}};
 #endif
-	arch_set_call_result(raw, thread->life == WAITING ? -EINTR : 0);
 }
 
 static void set_registers(struct thread_model *thread, const struct user_regs_struct *raw)
 {
-	struct registers registers;
-	struct finished_call call;
-	arch_decode_registers(raw, &registers, &call);
-	thread->public.got_eintr = call.result == -EINTR;
+	thread->public.got_eintr = arch_decode_call(thread->public.tid, raw).result == -EINTR;
 }
 
 static long seize(struct thread_model *thread)
@@ -83,6 +80,8 @@ long kernel_ptrace(int request, pid_t tid, long address, void *data)
 		return seize(scripted_call("seize", tid));
 	if (request == PTRACE_INTERRUPT)
 		return interrupt(scripted_call("interrupt", tid));
+	if (request == PTRACE_PEEKSIGINFO)
+		return 0;
 
 	struct thread_model *thread =
 		scripted_call(request == PTRACE_DETACH ? "detach" : "registers", tid);

@@ -6,9 +6,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 static double seconds;
 static atomic_int interrupted;
@@ -101,18 +101,87 @@ static void big_writes(void)
 	printf("cut=%d\n", cut);
 }
 
-static void big_sends(void)
+static void do_nothing(int signal)
 {
-	int ends[2], file = memfd_create("block", 0), cut = 0;
-	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(file, block, sizeof block) < 0)
-		abort();
-	start_thread(drain, &ends[0]);
-	while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < seconds) {
-		static off_t offset;
-		offset = 0;
-		cut += sendfile(ends[1], file, &offset, sizeof block) != sizeof block;
+	(void)signal;
+}
+
+/* One write to standard output, which lasts as long as its reader likes. SIGUSR1 has a handler. */
+static void long_write(void)
+{
+	size_t size = 1 << 28;
+	signal(SIGUSR1, do_nothing);
+	ssize_t written = write(STDOUT_FILENO, calloc(size, 1), size);
+	fprintf(stderr, "written=%zd size=%zu\n", written, size);
+	_exit(0);
+}
+
+static void *serve_events(void *unused)
+{
+	for (;;)
+		wait_for_events(1000000);
+	return unused;
+}
+
+/* Each child's SIGCHLD is ignored, and so cannot disturb the other thread. */
+static void ignored_signals(void)
+{
+	long children = 0;
+	start_thread(serve_events, NULL);
+	for (double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;
+	     children++) {
+		if (fork() == 0)
+			_exit(usleep(300));
+		spin_on(CLOCK_MONOTONIC, 0.001);
+		while (waitpid(-1, NULL, WNOHANG) > 0)
+			continue;
 	}
-	printf("cut=%d\n", cut);
+	while (wait(NULL) > 0)
+		continue;
+	printf("tried=%ld\n", children);
+}
+
+/* Counts the children that are busy for a while, and then fail at their one act. */
+static void try_in_children(bool (*act)(void))
+{
+	long tried = 0, failed = 0;
+	for (double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;
+	     tried++) {
+		int status;
+		if (fork() == 0) {
+			spin_on(CLOCK_MONOTONIC, 0.002);
+			_exit(!act());
+		}
+		failed += wait(&status) < 0 || status != 0;
+	}
+	printf("tried=%ld failed=%ld\n", tried, failed);
+}
+
+static bool ask_for_tracer(void)
+{
+	return ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+}
+
+static void other_tracer(void)
+{
+	try_in_children(ask_for_tracer);
+}
+
+static bool exec_self(void)
+{
+	const char *copy = getenv("SETUID_COPY");
+	return copy && execl(copy, "hazards", "check_setuid", NULL) == 0;
+}
+
+/* $SETUID_COPY is a copy of this program that is setuid to another user. */
+static void setuid_exec(void)
+{
+	try_in_children(exec_self);
+}
+
+static void check_setuid(void)
+{
+	_exit(getuid() == geteuid());
 }
 
 static atomic_long received;
@@ -174,7 +243,11 @@ int main(int argc, char **argv)
 		{"races", races},
 		{"big_reads", big_reads},
 		{"big_writes", big_writes},
-		{"big_sends", big_sends},
+		{"long_write", long_write},
+		{"ignored_signals", ignored_signals},
+		{"other_tracer", other_tracer},
+		{"setuid_exec", setuid_exec},
+		{"check_setuid", check_setuid},
 		{"signal_storm", signal_storm},
 		{"tell_signals", tell_signals},
 		{NULL, NULL},

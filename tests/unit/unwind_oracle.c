@@ -41,7 +41,7 @@ static struct registers stopped_registers(pid_t child)
 	struct user_regs_struct raw;
 	ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &(struct iovec){&raw, sizeof raw});
 	struct registers registers;
-	arch_decode_registers(&raw, &registers, &(struct finished_call){0});
+	arch_decode_registers(&raw, &registers);
 	return registers;
 }
 

@@ -1,11 +1,12 @@
 #include "record/source/stop.h"
 
 #include "base/clock.h"
+#include "record/source/stop_harm.h"
 #include "target/kernel.h"
 #include "target/tracer.h"
-#include "target/transfers.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -16,10 +17,15 @@ enum {
 	TIMESLICES_TO_RESUME = 2, /* what a thread needs to get back into the call that it was in */
 };
 
+#define LAST_STOPS_NSEC (100 * NSEC_PER_MSEC)
+#define LAST_REPAIRS_NSEC (3 * NSEC_PER_SEC)
+
 struct stop_source {
 	struct source source;
 	struct thread_part part;
 	struct tracer *tracer;
+	struct stop_harm harm;
+	pthread_key_t at_thread_end; /* of each sampling thread that has asked for a stop */
 	size_t running_threads;
 	int64_t uncounted_nsec; /* of stops, less than a microsecond */
 };
@@ -47,22 +53,19 @@ bool stop_is_pending(struct stop_source *stops, const struct thread *thread)
 	return tracer_is_pending(stops->tracer, thread->files.tid);
 }
 
-static void release(struct stop_source *stops, const struct thread *thread, const struct stop *stop)
+static void release(struct stop_source *stops, const struct thread *thread, struct stop *stop)
 {
 	struct sampler *sampler = stops->source.sampler;
-	tracer_release(stops->tracer, stop);
+	bool has_siblings = thread && process_thread_count(thread->process) > 1;
+	uint64_t signals = has_siblings ? stop_shared_signals(stop) : 0;
+	enum repair_outcome outcome = tracer_release(stops->tracer, stop);
 	stops->uncounted_nsec += kernel_now() - stop->since_nsec;
 	sampler_count(sampler, STAT_STOPS, 1);
 	sampler_count(sampler, STAT_STOP_USEC, (uint64_t)(stops->uncounted_nsec / NSEC_PER_USEC));
 	stops->uncounted_nsec %= NSEC_PER_USEC;
-	sampler_count(sampler, STAT_CALLS_RESTARTED, stop->restarted);
-
-	/* With a signal on its way, the transfer would have been cut anyway. */
-	if (thread && !stop->signal && transfer_was_cut(stop->tid, &stop->call)) {
-		sampler_count(sampler, STAT_SHORT_TRANSFERS, 1);
-		policy_note_harm(&sampler->policy, thread->process, "short_transfer",
-				 "a stop made a large read or write return early");
-	}
+	stop_harm_note_outcome(&stops->harm, thread, outcome);
+	if (has_siblings)
+		stop_harm_check_siblings(&stops->harm, thread, signals);
 }
 
 /*
@@ -78,8 +81,7 @@ static bool was_waking(const struct observation *latest, const struct stop_state
 	       syscall_may_sleep(stop->call.number);
 }
 
-static void sample_stopped(struct stop_source *stops, struct thread *thread,
-			   const struct stop *stop)
+static void sample_stopped(struct stop_source *stops, struct thread *thread, struct stop *stop)
 {
 	struct sampler *sampler = stops->source.sampler;
 	const struct thread_account *account = sampler_account(sampler, thread);
@@ -118,21 +120,31 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread,
 				&(struct observation){running_in(stack), now, .stable = exact});
 }
 
-bool stop_collect(struct stop_source *stops, int64_t until_nsec)
+/* Returns true if a thread is still awaited at `until_nsec`. */
+static bool collect(struct stop_source *stops, enum awaited awaited, int64_t until_nsec)
 {
 	struct sampler *sampler = stops->source.sampler;
 	struct stop stop;
-	while (tracer_next_stop(stops->tracer, until_nsec, &stop)) {
+	while (tracer_next_stop(stops->tracer, awaited, until_nsec, &stop)) {
 		struct thread *thread = process_table_find_thread(&sampler->table, stop.tid);
+		if (!stop.is_asked) {
+			release(stops, thread, &stop);
+			continue;
+		}
 		if (thread && stop.readable && !thread->process->program.unreadable) {
 			sample_stopped(stops, thread, &stop);
 			continue;
 		}
-		release(stops, NULL, &stop);
+		release(stops, thread, &stop);
 		if (thread)
 			sampler_confirm(sampler, thread);
 	}
-	return tracer_any_pending(stops->tracer);
+	return tracer_awaits(stops->tracer, awaited);
+}
+
+bool stop_collect(struct stop_source *stops, int64_t until_nsec)
+{
+	return collect(stops, AWAIT_ASKED, until_nsec);
 }
 
 /*
@@ -151,7 +163,26 @@ static bool needs_time_to_run(const struct observation *latest, struct stop_stat
 
 static bool interrupt(struct stop_source *stops, const struct thread *thread)
 {
+	pthread_setspecific(stops->at_thread_end, stops);
 	return tracer_interrupt(stops->tracer, thread->files.pid, thread->files.tid);
+}
+
+/* A thread that is followed through a call cannot leave it unseen, so it needs no stop. */
+static bool sample_in_call(struct stop_source *stops, struct thread *thread,
+			   const struct schedstat *now)
+{
+	struct sampler *sampler = stops->source.sampler;
+	struct registers registers;
+	if (!tracer_is_in_call(stops->tracer, thread->files.tid, &registers))
+		return false;
+	struct capture capture =
+		capture_thread(&sampler->builder, thread, &registers, sampler->now_nsec);
+	const struct raw_stack *stack = sampler_confirm(sampler, thread)
+						? stack_build(&sampler->builder, &capture).stack
+						: NULL;
+	if (stack)
+		sampler_observe_running(sampler, thread, stack, now);
+	return true;
 }
 
 void stop_sample_running(struct stop_source *stops, struct thread *thread,
@@ -160,6 +191,8 @@ void stop_sample_running(struct stop_source *stops, struct thread *thread,
 	struct sampler *sampler = stops->source.sampler;
 	const struct thread_account *account = sampler_account(sampler, thread);
 	struct stop_state *state = thread_part(thread, stops->part);
+	if (sample_in_call(stops, thread, now))
+		return;
 	if (needs_time_to_run(&account->latest, state, now)) {
 		sampler_count(sampler, STAT_VISITS_DEFERRED, 1);
 		return;
@@ -204,24 +237,46 @@ void stop_forget_wait(struct stop_source *stops, const struct thread *thread)
 	state->stopped_in.sp = 0;
 }
 
+/* A remainder that outlasts the wait is ended, so that the program gets a true count. */
+static void finish_repairs(struct stop_source *stops)
+{
+	tracer_begin_leaving(stops->tracer);
+	if (!collect(stops, AWAIT_REPAIRS, kernel_now() + LAST_REPAIRS_NSEC))
+		return;
+	tracer_give_up_repairs(stops->tracer);
+	collect(stops, AWAIT_REPAIRS, kernel_now() + LAST_REPAIRS_NSEC);
+}
+
+/* The kernel is about to detach every thread, as it also does when sprof is suspended. */
+static void leave(void *argument)
+{
+	struct stop_source *stops = argument;
+	finish_repairs(stops);
+	tracer_end_leaving(stops->tracer);
+}
+
 static void init(struct source *source)
 {
-	((struct stop_source *)source)->part =
+	struct stop_source *stops = (struct stop_source *)source;
+	stops->part =
 		process_table_add_thread_part(&source->sampler->table, sizeof(struct stop_state));
+	stop_harm_init(&stops->harm, source->sampler);
 }
 
 static bool start(struct source *source, struct error *error)
 {
 	struct stop_source *stops = (struct stop_source *)source;
 	const struct sampler_config *config = &source->sampler->config;
-	stops->tracer = tracer_create(config->is_launched ? config->target_pid : 0);
+	errno = pthread_key_create(&stops->at_thread_end, leave);
+	if (errno == 0)
+		stops->tracer = tracer_create(config->is_launched ? config->target_pid : 0);
 	return stops->tracer ||
 	       error_set(error, "cannot start a thread: %s; check ulimit -u", strerror(errno));
 }
 
 static bool wait_for_stops(struct source *source, int64_t until_nsec)
 {
-	return stop_collect((struct stop_source *)source, until_nsec);
+	return collect((struct stop_source *)source, AWAIT_ALL, until_nsec);
 }
 
 static void release_stopped(struct source *source, int64_t until_nsec)
@@ -229,11 +284,21 @@ static void release_stopped(struct source *source, int64_t until_nsec)
 	stop_collect((struct stop_source *)source, until_nsec);
 }
 
+/* So that the last window tells of any harm. */
+static void finish(struct source *source)
+{
+	struct stop_source *stops = (struct stop_source *)source;
+	stop_collect(stops, kernel_now() + LAST_STOPS_NSEC);
+	finish_repairs(stops);
+}
+
 static void deinit(struct source *source)
 {
 	struct stop_source *stops = (struct stop_source *)source;
-	if (stops->tracer)
-		tracer_destroy(stops->tracer);
+	if (!stops->tracer)
+		return;
+	pthread_key_delete(stops->at_thread_end);
+	tracer_destroy(stops->tracer);
 }
 
 const struct source_ops stop_source = {
@@ -242,5 +307,6 @@ const struct source_ops stop_source = {
 	.start = start,
 	.wait = wait_for_stops,
 	.release = release_stopped,
+	.finish = finish,
 	.deinit = deinit,
 };
