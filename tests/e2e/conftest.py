@@ -1,4 +1,5 @@
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -9,6 +10,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "live", "stream", "terminal")
 
+PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_ulong(-1)
+
 
 def pytest_configure():
     """Under nohup or in a script's background, every child would inherit ignored signals."""
@@ -17,14 +20,20 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def allow_any_tracer():
+    """Yama otherwise lets only a process's ancestors read it. This outlasts an exec."""
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0)
+
+
 @pytest.fixture
 def spawn():
-    """Popen, in a process group that is killed when the test ends."""
-    started = []
+    """Popen, in a process group that is killed when the test ends. sprof may attach to it."""
+    from harness import yama_scope  # only after its assertions are registered
+    started, before_exec = [], allow_any_tracer if yama_scope() == 1 else None
 
     def start(*command, **options):
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True,
-                   "start_new_session": True, **options}
+                   "start_new_session": True, "preexec_fn": before_exec, **options}
         started.append(subprocess.Popen(list(map(str, command)), **options))
         return started[-1]
 

@@ -46,6 +46,11 @@ def conda_python(version):
     return path if path.exists() else missing(f"Python {version} from tests/install-tools")
 
 
+def yama_scope():
+    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return int(setting.read_text()) if setting.exists() else 0
+
+
 def build_target(source, *flags, compiler=None, name=None):
     """Compiles a file of tests/targets, by default at -O2 with -g and no frame pointers."""
     source = TARGETS / source

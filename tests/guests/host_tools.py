@@ -48,10 +48,11 @@ class HostTools:
             for before, word in zip(["", *arguments], arguments):
                 if before == "-o":
                     words.append(f"{scratch}/product")
-                elif word in inputs and not word.startswith(("/sprof/tests/", "tests/")):
+                elif word in inputs and not word.startswith(("/sprof/src/", "/sprof/tests/")):
                     words.append(f"{scratch}/{Path(word).name}")
                     Path(words[-1]).write_bytes(inputs[word])
                 else:
+                    word = re.sub("^-I/opt/", f"-I{self.root}/opt/", word)
                     words.append(re.sub("^(-I)?/sprof/", rf"\1{self.files}/", word))
             result = subprocess.run([*self.command(name, scratch), *words], cwd=self.files,
                                     stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
