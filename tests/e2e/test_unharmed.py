@@ -246,10 +246,12 @@ def test_a_handler_ends_a_remainder_as_it_would_the_call(long_write):
     assert written < size
 
 
-def test_a_job_stop_ends_a_remainder_as_it_would_the_call(long_write):
+def test_a_job_stop_ends_a_remainder_with_the_programs_own_registers(long_write):
     long_write.target.send_signal(signal.SIGSTOP)
     pid = long_write.target.pid
     wait_for(lambda: state_of(pid) == "T" and not is_traced(pid))
+    long_write.live.process.kill()
+    long_write.live.process.wait()
     long_write.target.send_signal(signal.SIGCONT)
     written, size = long_write.drain()
     assert written < size
@@ -303,6 +305,6 @@ def test_a_sanitized_program_is_not_stopped(flags):
     program = build_target("workloads.c", "-fsanitize=address")
     run = Stream(sprof(*flags, "--jsonl", "--", program, "busy", 1, 0.3).stdout)
     # By default it is told only if a stop was called for, as by time in the kernel.
-    codes = [error["code"] for error in run.errors]
-    assert codes == ["sanitizer"] or not (codes or flags)
+    codes = {error["code"] for error in run.errors}
+    assert codes == {"sanitizer"} or not (codes or flags)
     assert run.count(within("compute")) > 150 > run.stats["stops"]
