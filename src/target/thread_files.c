@@ -136,6 +136,22 @@ int thread_files_read_cpu(struct thread_files *files)
 	return cpu ? (int)strtol(cpu, NULL, 10) : -1;
 }
 
+/* When a thread last left or got its CPU, in milliseconds by that CPU's clock; or 0. */
+static double read_exec_start(pid_t pid, pid_t tid)
+{
+	AUTO_FREE char *sched = procfs_read(NULL, "%d/task/%d/sched", pid, tid);
+	const char *line = sched ? strstr(sched, "\nse.exec_start") : NULL;
+	const char *value = line ? strchr(line, ':') : NULL;
+	return value ? strtod(value + 1, NULL) : 0;
+}
+
+bool thread_files_was_preempted_by_caller(const struct thread_files *files)
+{
+	static const double switch_msec = 0.005;
+	double gap = read_exec_start(getpid(), gettid()) - read_exec_start(files->pid, files->tid);
+	return gap > -switch_msec && gap < switch_msec;
+}
+
 bool thread_files_is_traced(const struct thread_files *files)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", files->pid, files->tid);

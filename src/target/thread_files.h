@@ -67,6 +67,11 @@ enum thread_state thread_files_read_call(struct thread_files *files, struct bloc
 enum thread_state thread_files_read_state(const struct thread_files *files);
 /* The CPU that it has, waits for or last had; or -1. */
 int thread_files_read_cpu(struct thread_files *files);
+/*
+ * For a thread that waits for the caller's CPU: whether it had that until the caller took it.
+ * A kernel that does not tell (CONFIG_SCHED_DEBUG) gives true.
+ */
+bool thread_files_was_preempted_by_caller(const struct thread_files *files);
 /* By anyone but the calling thread. */
 bool thread_files_is_traced(const struct thread_files *files);
 /* A new string, or NULL. */

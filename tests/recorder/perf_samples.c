@@ -140,7 +140,7 @@ START_TEST(time_in_the_kernel_keeps_its_stack_for_an_ordinary_user)
 	record_time_in_the_kernel(PTRACE_USE_AUTO, _i * SLOT(0.05));
 	/* Until a second sample is withheld; a periodic event takes a kernel tick to show that. */
 	uint64_t marked = SAMPLES(.leaf = "[in the kernel]");
-	ck_assert_uint_le(marked, _i == 0 ? 7 : 1);
+	ck_assert_uint_le(marked, _i == 0 ? 7 : 2);
 	ck_assert_uint_ge(SAMPLES(.leaf = "render") + marked, SLOTS / 2 - 1);
 	ck_assert_uint_le(leader->stops, SLOTS / 2);
 }

@@ -192,8 +192,9 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 	}
 	hold.capture.leaf_marker = leaf_marker;
 	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
-	if (sampler->config.weighting == WEIGH_CPU_TIME && !is_beside &&
-	    hold.schedstat.cpu_nsec == now->cpu_nsec)
+	bool had_cpu = is_beside ? sampler_may_sample_beside(sampler, thread)
+				 : hold.schedstat.cpu_nsec != now->cpu_nsec;
+	if (sampler->config.weighting == WEIGH_CPU_TIME && !had_cpu)
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &hold.schedstat);
 	else
 		observe(&hold);
@@ -234,12 +235,17 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	hold.ring = ring;
 	if (hold.cpu < 0 || now->timeslices == 0)
 		return note_failure(&hold, false);
+	bool is_beside = hold.cpu == kernel_getcpu();
+	if (is_beside && !sampler_may_sample_beside(sampler, thread)) {
+		history_note_queued(history, now);
+		return true;
+	}
 	perf_ring_discard(ring);
 	if (!post(holds, &hold))
 		return note_failure(&hold, true);
 
 	/* A thread without a CPU is not waited for, unless sprof itself has taken that. */
-	bool is_beside = hold.cpu == kernel_getcpu(), has_cpu = perf_ring_arm(ring);
+	bool has_cpu = perf_ring_arm(ring);
 	bool is_prompt = has_cpu && ring->settings.sees_kernel;
 	bool has_run = await(holds, is_prompt		   ? TIMEOUT_NSEC
 				    : has_cpu || is_beside ? SHOT_TIMEOUT_NSEC

@@ -280,7 +280,8 @@ static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf
 	state->armed_at = *now;
 	/* sprof itself may have taken the thread's CPU. */
 	if (perf_ring_arm(ring) || insists ||
-	    thread_files_read_cpu(&thread->files) == kernel_getcpu())
+	    (thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
+	     sampler_may_sample_beside(perf->source.sampler, thread)))
 		return true;
 	/* Its sample would show where it wakes, which is not where it spends its time. */
 	perf_ring_disarm(ring);
@@ -302,7 +303,8 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 	enum tick_scope scope = sampler->config.tick_scope;
 	if (scope == TICK_NOTHING || scope == TICK_SNAPSHOT)
 		raw_stack_assign(&state->latest, NULL);
-	state->has_shot = arm(perf, state, ring, now, !state->latest);
+	bool insists = !state->latest && sampler->config.weighting != WEIGH_CPU_TIME;
+	state->has_shot = arm(perf, state, ring, now, insists);
 	repeat_latest(sampler, state, now);
 	if (!state->has_shot || !is_urgent(sampler, state))
 		return;

@@ -269,6 +269,12 @@ bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 	return true;
 }
 
+bool sampler_may_sample_beside(const struct sampler *sampler, const struct thread *thread)
+{
+	return sampler->config.weighting != WEIGH_CPU_TIME ||
+	       thread_files_was_preempted_by_caller(&thread->files);
+}
+
 void sampler_observe(struct sampler *sampler, struct thread *thread,
 		     const struct observation *observation)
 {

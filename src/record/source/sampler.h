@@ -126,6 +126,12 @@ bool sampler_confirm(struct sampler *sampler, struct thread *thread);
 bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 			    struct schedstat *schedstat);
 
+/*
+ * For a thread that waits for sprof's own CPU: whether it may be sampled where it stands. If it has
+ * only just woken, that place has earned no CPU time.
+ */
+bool sampler_may_sample_beside(const struct sampler *sampler, const struct thread *thread);
+
 void sampler_observe(struct sampler *sampler, struct thread *thread,
 		     const struct observation *observation);
 /* The stack cannot be had, but the time still counts, under this one frame. */
