@@ -8,12 +8,7 @@ from pathlib import Path
 from common import Row, output_of
 from harness import SPROF, build_target, tool
 from live import record_with_figures
-from yardstick import overheads, stall
-
-
-def perf_record(output):
-    return [tool("perf"), "record", "-N", "-F", 1000, "-e", "task-clock", "--call-graph", "dwarf",
-            "-o", output]
+from yardstick import overheads, perf_record, stall
 
 
 def overhead(folder):

@@ -28,13 +28,13 @@ def overhead_rows(python, folder):
         "mixed": [*sprof, "--frames", "mixed", "--", python, *stall],
     }
     lost = interleaved({key: lambda command=command: figure("lost_percent", output_of(*command))
-                        for key, command in commands.items()})
+                        for key, command in commands.items()}, rounds=11)
     cost = {key: value - lost["bare"] for key, value in lost.items()}
     yield Row("Python frames, 1 kHz: overhead", f"{cost['python']:.2f} points",
-              f"at most profiling.sampling --blocking ({cost['cpython']:.2f})",
-              cost["python"] <= cost["cpython"])
+              f"at most 0.6 x profiling.sampling --blocking ({cost['cpython']:.2f})",
+              cost["python"] <= 0.6 * cost["cpython"])
     yield Row("Mixed frames, 1 kHz: overhead", f"{cost['mixed']:.2f} points",
-              f"at most 1.5 x floor.c ({cost['floor']:.2f})", cost["mixed"] <= 1.5 * cost["floor"])
+              f"at most floor.c ({cost['floor']:.2f})", cost["mixed"] <= cost["floor"])
 
 
 def peer_rows(folder):
@@ -45,6 +45,7 @@ def peer_rows(folder):
     profilers = {
         "sprof": [*sprof, "--"],
         "sprof --frames mixed": [*sprof, "--frames", "mixed", "--"],
+        "sprof --ptrace always": [*sprof, "--ptrace", "always", "--"],
         "sprof --nonblocking": [*sprof, "--nonblocking", "--"],
         "py-spy": [*spy, "--"],
         "py-spy --native": [*spy, "--native", "--"],
@@ -98,13 +99,14 @@ def record_chains(python, folder, *options):
 
 
 def torn_rows(python, folder):
-    reads = joined = 0
-    while reads < EXACT_SAMPLES:
-        run = record_chains(python, folder, "-i", "80", "-d", "3")
-        reads += run.stats["python_reads"]
-        joined += run.count(is_joined)
-    yield Row("Python frames: stacks that join two call chains", f"{joined} in {reads:,}", "none",
-              joined == 0)
+    for frames, options in ("Python", []), ("Mixed", ["--frames", "mixed"]):
+        reads = joined = 0
+        while reads < EXACT_SAMPLES:
+            run = record_chains(python, folder, *options, "-i", "80", "-d", "3")
+            reads += run.stats.get("holds", 0) + run.stats["stops"]
+            joined += run.count(is_joined)
+        yield Row(f"{frames} frames: stacks that join two call chains", f"{joined} in {reads:,}",
+                  "none", joined == 0)
     run = record_chains(python, folder, "--nonblocking", "-i", "50", "-d", "3")
     yield Row("Python --nonblocking: stacks that join two call chains",
               f"{100 * run.share(is_joined):.3f}%", "", None)

@@ -1,36 +1,52 @@
-"""Overhead, cost and accuracy at 1 kHz and 32 frames, beside floor.c."""
+"""Overhead, cost and accuracy at 1 kHz and 32 frames, beside perf and floor.c."""
 
 import statistics
 import subprocess
+import tempfile
 
-from common import ROUNDS, Row, figure, output_of
+from common import Row, figure, interleaved, output_of
 from compare import Comparison, Figure
 from harness import SPROF, build_target
 from live import record_with_figures, within, workloads
 from stream import record
-from yardstick import overheads, peak_megabytes, recorded, share_of_ticks, stall, stall_comparison
+from yardstick import (overheads, peak_megabytes, perf_record, recorded, share_of_ticks, stall,
+                       stall_comparison)
+
+ALWAYS = ["--ptrace", "always"]
 
 
 def overhead():
-    points = overheads({"floor": [build_target("floor.c"), *stall()],
-                        "sprof": [SPROF, "--jsonl", "--", *stall()]})
-    ratio = points["sprof"] / points["floor"]
-    yield Row("Overhead on the target",
-              f"{ratio:.2f} x ({points['sprof']:.1f} against {points['floor']:.1f} points)",
-              "at most 1.25 x floor.c", ratio <= 1.25)
+    with tempfile.NamedTemporaryFile() as data:
+        points = overheads({"floor.c": [build_target("floor.c"), *stall()],
+                            "perf": [*perf_record(data.name), *stall()],
+                            "auto": [SPROF, "--jsonl", "--", *stall()],
+                            "always": [SPROF, "--jsonl", *ALWAYS, "--", *stall()]}, rounds=11)
+    for work, ours, peer, most in [("Overhead on the target", "auto", "perf", 1),
+                                   ("The same with `--ptrace always`", "always", "floor.c", 1.25)]:
+        ratio = points[ours] / points[peer]
+        yield Row(work, f"{ratio:.2f} x ({points[ours]:.1f} against {points[peer]:.1f} points)",
+                  f"at most {most} x {peer}", ratio <= most)
 
 
 def own_cost():
-    floors, ours, ticks = [], [], []
-    for _ in range(ROUNDS):
-        floors.append(figure("cpu_usec_per_sample", output_of(build_target("floor.c"), *stall())))
-        stats = recorded("--", *stall()).stats
-        ours.append(stats["profiler_cpu_usec"] / stats["ticks"])
+    ticks = []
+
+    def usec_a_tick(*options):
+        stats = recorded(*options, "--", *stall()).stats
         ticks.append(share_of_ticks(stats))
-    floor, own, taken = map(statistics.median, (floors, ours, ticks))
-    yield Row("sprof's CPU a sample, start-up and naming included",
-              f"{own / floor:.2f} x ({own:.0f} against {floor:.0f} µs)", "at most 2 x floor.c",
-              own <= 2 * floor)
+        return stats["profiler_cpu_usec"] / (stats["ticks"] + stats["ticks_missed"])
+
+    usec = interleaved({
+        "floor": lambda: figure("cpu_usec_per_sample",
+                                output_of(build_target("floor.c"), *stall())),
+        "auto": usec_a_tick,
+        "always": lambda: usec_a_tick(*ALWAYS)})
+    floor = usec["floor"]
+    for work, own, most in [("sprof's CPU a sample, start-up and naming included", "auto", 0.5),
+                            ("The same with `--ptrace always`", "always", 2)]:
+        yield Row(work, f"{usec[own] / floor:.2f} x ({usec[own]:.0f} against {floor:.0f} µs)",
+                  f"at most {most} x floor.c", usec[own] <= most * floor)
+    taken = statistics.median(ticks)
     yield Row("Ticks taken", f"{taken:.1f}%", "at least 98%", taken >= 98)
 
 

@@ -1,4 +1,4 @@
-"""Redis and PostgreSQL under load on loopback: bare, under sprof and under perf."""
+"""Programs that switch often, the servers on loopback: bare, under sprof and under perf."""
 
 import contextlib
 import os
@@ -8,13 +8,17 @@ import socket
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from common import Row, interleaved
-from harness import SPROF, missing, tool, wait_for
+from common import Row, figure, interleaved, output_of
+from harness import SPROF, build_target, missing, tool, wait_for
 from live import NOBODY, unprivileged
-from yardstick import last_records, share_rooted
+from yardstick import last_records, perf_record, share_rooted
 
+ROUNDS = 9
+OPTIONS = {"sprof": [], "`--nonblocking`": ["--nonblocking"],
+           "`--ptrace always`": ["--ptrace", "always"]}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -40,9 +44,31 @@ def load(command, pattern):
     return sum(rates) / len(rates)
 
 
+def throughput_rows(name, rates):
+    bare = rates.pop("bare")
+    best = max(rates["perf"], rates["`--ptrace always`"])
+    yield Row(f"{name}: share of bare throughput ({bare:,.0f} a second)",
+              ", ".join(f"{key} {100 * rate / bare:.0f}%" for key, rate in rates.items()), "", None)
+    for key in "sprof", "`--nonblocking`":
+        yield Row(f"{name}: {key} against the better of perf and `--ptrace always`",
+                  f"{rates[key] / best:.2f} x", "at least 0.95 x", rates[key] >= 0.95 * best)
+
+
+def pingpong(folder):
+    def under(*profiler):
+        return lambda: figure("round_trips_per_second",
+                              output_of(*profiler, build_target("pingpong.c"), 2))
+
+    yield from throughput_rows("pingpong.c", interleaved({
+        "bare": under(),
+        **{key: under(SPROF, "-o", folder / "p.jsonl", *options, "--")
+           for key, options in OPTIONS.items()},
+        "perf": under(*perf_record(folder / "perf.data")),
+    }, ROUNDS))
+
+
 def compare(name, pid, client, folder):
     stream, rooted = folder / "p.jsonl", []
-    ours = [SPROF, "--children", "-o", stream, "--pid", pid]
 
     def under(*profiler):
         with running(profiler):
@@ -52,18 +78,14 @@ def compare(name, pid, client, folder):
             rooted.append(share_rooted(last_records(stream)))
         return rate
 
-    rates = interleaved({
+    yield from throughput_rows(name, interleaved({
         "bare": client,
-        "sprof": lambda: under(*ours),
-        "`--nonblocking`": lambda: under(*ours, "--nonblocking"),
-        "perf": lambda: under(tool("perf"), "record", "-N", "-F", 1000, "-e", "task-clock",
-                              "--call-graph", "dwarf", "-o", folder / "perf.data", "-p", pid),
-    })
-    bare = rates.pop("bare")
+        **{key: partial(under, SPROF, "--children", "-o", stream, "--pid", pid, *options)
+           for key, options in OPTIONS.items()},
+        "perf": partial(under, *perf_record(folder / "perf.data"), "-p", pid),
+    }, ROUNDS))
     yield Row(f"{name}: stacks that reach the root, worst round",
               f"{min(rooted):.2f}%; no client error", "at least 99%; none", min(rooted) >= 99)
-    yield Row(f"{name}: share of bare throughput ({bare:,.0f} a second)",
-              ", ".join(f"{key} {100 * rate / bare:.0f}%" for key, rate in rates.items()), "", None)
 
 
 def redis(folder):
@@ -99,6 +121,6 @@ def postgres(folder):
 
 
 def run():
-    for server in (redis, postgres):
+    for server in (pingpong, redis, postgres):
         with tempfile.TemporaryDirectory() as folder:
             yield from server(Path(folder))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from common import figure, interleaved, output_of
 from compare import Comparison, Figure
-from harness import SPROF, build_target
+from harness import SPROF, build_target, tool
 
 SECONDS = 3
 DEPTH = 32
@@ -20,6 +20,11 @@ OVERHEAD = Figure("overhead, points")
 
 def stall(seconds=SECONDS, idle=0):
     return [build_target("stall.c"), seconds, DEPTH, idle]
+
+
+def perf_record(output):
+    return [tool("perf"), "record", "-N", "-F", 1000, "-e", "task-clock", "--call-graph", "dwarf",
+            "-o", output]
 
 
 def lost(*command):
