@@ -1,6 +1,7 @@
 /* Work whose profile is known. usage: workloads NAME [NUMBER [SECONDS]] */
 #include "work.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 
 #define CPU_CLOCK CLOCK_THREAD_CPUTIME_ID
@@ -181,6 +182,36 @@ static void deep(void)
 	descend(number);
 }
 
+static void *descend_in_thread(void *unused)
+{
+	descend(40);
+	return unused;
+}
+
+/* NUMBER threads compute under stacks that need the largest perf ring. */
+static void deep_threads(void)
+{
+	in_threads(descend_in_thread, number);
+}
+
+FRAME static void in_the_kernel(int source, double time)
+{
+	static char block[64 * 1024];
+	for (double end = seconds_on(CPU_CLOCK) + time; seconds_on(CPU_CLOCK) < end;)
+		if (read(source, block, sizeof block) < 0)
+			abort();
+}
+
+/* Half of each round is spent in system calls. NUMBER is its length in microseconds. */
+static void half_in_the_kernel(void)
+{
+	int source = open("/dev/urandom", O_RDONLY);
+	while (seconds_on(CPU_CLOCK) < seconds) {
+		in_the_kernel(source, number / 2e6);
+		compute(number / 2e6);
+	}
+}
+
 /* Computes until its input ends. */
 static void serve(void)
 {
@@ -193,9 +224,18 @@ static void serve(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"shares", shares}, {"periodic", periodic}, {"bursts", bursts}, {"busy", busy},
-		{"churn", churn},   {"relay", relay},	    {"crowd", crowd},	{"deep", deep},
-		{"serve", serve},   {NULL, NULL},
+		{"shares", shares},
+		{"periodic", periodic},
+		{"bursts", bursts},
+		{"busy", busy},
+		{"churn", churn},
+		{"relay", relay},
+		{"crowd", crowd},
+		{"deep", deep},
+		{"serve", serve},
+		{"deep_threads", deep_threads},
+		{"half_in_the_kernel", half_in_the_kernel},
+		{NULL, NULL},
 	};
 	number = argc > 2 ? atoi(argv[2]) : 0;
 	seconds = argc > 3 ? atof(argv[3]) : 0;
