@@ -121,18 +121,20 @@ void perf_ring_deinit(struct perf_ring *ring)
 	*ring = (struct perf_ring){0};
 }
 
-static const struct perf_event_header *next_record(struct perf_ring *ring)
+bool perf_ring_has_sample(const struct perf_ring *ring)
 {
-	/* Only now is the previous record given back, since its stack was read in place. */
-	struct perf_event_mmap_page *control = ring->map;
-	__atomic_store_n(&control->data_tail, ring->tail, __ATOMIC_RELEASE);
-	if (ring->tail == __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE))
-		return NULL;
+	const struct perf_event_mmap_page *control = ring->map;
+	return ring->tail != __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+}
 
+static const struct perf_event_header *first_record(struct perf_ring *ring)
+{
+	if (!perf_ring_has_sample(ring))
+		return NULL;
+	const struct perf_event_mmap_page *control = ring->map;
 	const char *data = (const char *)ring->map + control->data_offset;
 	size_t offset = ring->tail % control->data_size, before_end = control->data_size - offset;
 	const struct perf_event_header *header = (const void *)(data + offset);
-	ring->tail += header->size;
 	if (header->size <= before_end)
 		return header;
 
@@ -140,6 +142,17 @@ static const struct perf_event_header *next_record(struct perf_ring *ring)
 	memcpy(ring->unwrapped.items, header, before_end);
 	memcpy(ring->unwrapped.items + before_end, data, header->size - before_end);
 	return (const void *)ring->unwrapped.items;
+}
+
+static const struct perf_event_header *next_record(struct perf_ring *ring)
+{
+	/* Only now is the previous record given back, since its stack was read in place. */
+	struct perf_event_mmap_page *control = ring->map;
+	__atomic_store_n(&control->data_tail, ring->tail, __ATOMIC_RELEASE);
+	const struct perf_event_header *header = first_record(ring);
+	if (header)
+		ring->tail += header->size;
+	return header;
 }
 
 /*
@@ -175,10 +188,13 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 	return false;
 }
 
-bool perf_ring_has_sample(const struct perf_ring *ring)
+bool perf_ring_peek(struct perf_ring *ring, struct perf_sample *sample)
 {
-	const struct perf_event_mmap_page *control = ring->map;
-	return ring->tail != __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+	const struct perf_event_header *header = first_record(ring);
+	if (!header || header->type != PERF_RECORD_SAMPLE)
+		return false;
+	decode_sample((const uint64_t *)(header + 1), sample);
+	return true;
 }
 
 void perf_ring_discard(struct perf_ring *ring)

@@ -68,6 +68,8 @@ void perf_ring_deinit(struct perf_ring *ring);
 
 /* Returns false when there are no more for now. */
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
+/* Leaves the sample in the ring. Another thread may arm an empty ring meanwhile. */
+bool perf_ring_peek(struct perf_ring *ring, struct perf_sample *sample);
 bool perf_ring_has_sample(const struct perf_ring *ring);
 void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */

@@ -83,7 +83,7 @@ static void run_hold(void *context)
 	struct hold *hold = context;
 	struct perf_sample taken, *sample = hold->ring ? &taken : NULL;
 	int64_t start = kernel_now();
-	if (sample && !(perf_ring_next(hold->ring, sample) && sample->registers.known))
+	if (sample && !(perf_ring_peek(hold->ring, sample) && sample->registers.known))
 		return;
 	/* The first attempt fails if the thread got its CPU anew before the holder did. */
 	bool stood_still = copy(hold, sample, start);
