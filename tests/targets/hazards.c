@@ -141,42 +141,47 @@ static void ignored_signals(void)
 	printf("tried=%ld\n", children);
 }
 
-/* Counts the children that are busy for a while, and then fail at their one act. */
-static void try_in_children(bool (*act)(void))
+static void repeat(bool (*succeeds)(void))
 {
 	long tried = 0, failed = 0;
 	for (double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;
-	     tried++) {
-		int status;
-		if (fork() == 0) {
-			spin_on(CLOCK_MONOTONIC, 0.002);
-			_exit(!act());
-		}
-		failed += wait(&status) < 0 || status != 0;
-	}
+	     tried++)
+		failed += !succeeds();
 	printf("tried=%ld failed=%ld\n", tried, failed);
 }
 
-static bool ask_for_tracer(void)
+static bool trace_busy_child(void)
 {
-	return ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+	pid_t child = fork();
+	if (child == 0)
+		for (;;)
+			spin_on(CLOCK_MONOTONIC, 1);
+	usleep(3000);
+	bool attached = ptrace(PTRACE_SEIZE, child, NULL, NULL) == 0;
+	kill(child, SIGKILL);
+	return wait(NULL) == child && attached;
 }
 
 static void other_tracer(void)
 {
-	try_in_children(ask_for_tracer);
-}
-
-static bool exec_self(void)
-{
-	const char *copy = getenv("SETUID_COPY");
-	return copy && execl(copy, "hazards", "check_setuid", NULL) == 0;
+	repeat(trace_busy_child);
 }
 
 /* $SETUID_COPY is a copy of this program that is setuid to another user. */
+static bool exec_setuid_copy(void)
+{
+	const char *copy = getenv("SETUID_COPY");
+	int status;
+	if (copy && fork() == 0) {
+		spin_on(CLOCK_MONOTONIC, 0.002);
+		_exit(execl(copy, "hazards", "check_setuid", NULL));
+	}
+	return wait(&status) > 0 && status == 0;
+}
+
 static void setuid_exec(void)
 {
-	try_in_children(exec_self);
+	repeat(exec_setuid_copy);
 }
 
 static void check_setuid(void)

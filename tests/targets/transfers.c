@@ -16,8 +16,12 @@
 #include <sys/uio.h>
 #include <termios.h>
 
+#ifndef BLOCK_KIB
+#define BLOCK_KIB 4096
+#endif
+
 enum {
-	SIZE = 4 << 20,
+	SIZE = BLOCK_KIB << 10,
 	PARTS = 7,
 	PIPE_SIZE = 1 << 20,
 	DATAGRAMS = 512,
