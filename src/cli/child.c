@@ -7,7 +7,9 @@
 #include "cli/prerequisites.h"
 #include "cli/signals.h"
 #include "record/heap_channel.h"
+#include "target/denial.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 enum { EXIT_SIGNAL_BASE = 128 };
@@ -26,6 +28,20 @@ static int failed_to_run(const struct error *error)
 	if (!error->number)
 		return failed(error, EXIT_SPROF_FAILED);
 	return failed(error, error->number == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+/*
+ * Under Yama, an orphan that went to init could no longer be read. Elsewhere orphans are left to
+ * go their usual way, since they can see who their parent is. sprof may also be init itself, or
+ * have been started as a subreaper.
+ */
+static bool adopt_orphans(const struct record_settings *settings)
+{
+	if (settings->children && denial_spares_only_descendants())
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	int is_subreaper = 0;
+	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+	return is_subreaper || getpid() == 1;
 }
 
 int child_start(struct child *child, struct record_settings *settings,
@@ -48,6 +64,7 @@ int child_start(struct child *child, struct record_settings *settings,
 	}
 
 	struct launch launch;
+	child->adopts_orphans = adopt_orphans(settings);
 	if (!launch_prepare(&launch, &request, &error))
 		return failed(&error, EXIT_SPROF_FAILED);
 	if (!prerequisites_check_target(settings, launch.pid, &error)) {
@@ -92,6 +109,21 @@ void child_terminate(const struct child *child)
 	siginfo_t info = {0};
 	if (waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid)
 		kill(child->pid, SIGCONT);
+}
+
+/* It looks before it takes, since the command's status and the sampler's stops must stay. */
+void child_reap_orphans(struct child *child)
+{
+	while (child->adopts_orphans) {
+		siginfo_t info = {0};
+		waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
+		if (!info.si_pid || info.si_pid == child->pid || info.si_code == CLD_TRAPPED)
+			return;
+		if (info.si_pid == child->probe.pid)
+			group_signal_probe_stop(&child->probe);
+		else
+			waitpid(info.si_pid, NULL, WNOHANG);
+	}
 }
 
 bool child_has_ended(const struct child *child)

@@ -8,6 +8,7 @@
 struct child {
 	pid_t pid; /* 0 when there is none, or no longer */
 	struct group_signal_probe probe;
+	bool adopts_orphans; /* they become sprof's children, and must be reaped */
 };
 
 /*
@@ -22,6 +23,8 @@ void child_relay(struct child *child, int signal);
 /* The terminal's stop signal that the command has sent to itself alone, or 0. */
 int child_stop_signal(const struct child *child);
 void child_terminate(const struct child *child);
+
+void child_reap_orphans(struct child *child);
 
 bool child_has_ended(const struct child *child);
 /* Returns false while it runs. `status` is as a shell would give it. */

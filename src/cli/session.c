@@ -14,7 +14,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-enum { CHILD_POLL_MSEC = 10, FINISH_POLL_MSEC = 100 };
+enum { CHILD_POLL_MSEC = 10, ORPHAN_POLL_MSEC = 20, FINISH_POLL_MSEC = 100 };
 
 /* A signal that comes this long after the first ends sprof at once. */
 #define FORCE_QUIT_AFTER_NSEC NSEC_PER_SEC
@@ -171,6 +171,7 @@ static int await_child(struct session *session)
 	while (session->child.pid && !child_collect(&session->child, &status)) {
 		poll(&(struct pollfd){.fd = session->signal_fd, .events = POLLIN}, 1,
 		     CHILD_POLL_MSEC);
+		child_reap_orphans(&session->child);
 		take_signals(session);
 	}
 	return status;
@@ -204,6 +205,19 @@ int session_start(struct session *session, struct sink *sink)
 	return status;
 }
 
+/* SIGCHLD is the sampler's, so nothing announces the end of an orphan. */
+static void poll_and_reap(struct child *child, struct pollfd *watched, nfds_t count, int left_msec)
+{
+	int ready;
+	do {
+		int step_msec =
+			child->adopts_orphans ? MIN(left_msec, ORPHAN_POLL_MSEC) : left_msec;
+		ready = poll(watched, count, step_msec);
+		child_reap_orphans(child);
+		left_msec -= step_msec;
+	} while (ready == 0 && left_msec > 0);
+}
+
 bool session_wait(struct session *session, int timeout_msec, int fd)
 {
 	enum { DONE, SIGNALS, READER, CALLERS };
@@ -213,7 +227,7 @@ bool session_wait(struct session *session, int timeout_msec, int fd)
 		[READER] = {session->watches_reader ? STDOUT_FILENO : -1, 0, 0},
 		[CALLERS] = {fd, POLLIN, 0},
 	};
-	poll(watched, COUNT_OF(watched), timeout_msec);
+	poll_and_reap(&session->child, watched, COUNT_OF(watched), timeout_msec);
 	take_signals(session);
 	if (watched[READER].revents) {
 		session->watches_reader = false;

@@ -4,9 +4,22 @@
 #include "target/procfs.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
+
+/* A probe and the one that replaces it. The lock is held from before a probe has its id. */
+static pid_t latest_pids[2];
+static pthread_mutex_t latest_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool group_signal_probe_has_pid(pid_t pid)
+{
+	pthread_mutex_lock(&latest_lock);
+	bool has_pid = pid == latest_pids[0] || pid == latest_pids[1];
+	pthread_mutex_unlock(&latest_lock);
+	return has_pid;
+}
 
 /* The probe is cat on a pipe: it ends when sprof does, and a kill by sprof's name misses it. */
 void group_signal_probe_start(struct group_signal_probe *probe)
@@ -32,8 +45,12 @@ void group_signal_probe_start(struct group_signal_probe *probe)
 	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
 
 	char *const arguments[] = {"cat", NULL}, *const environment[] = {NULL};
+	pthread_mutex_lock(&latest_lock);
 	if (posix_spawn(&probe->pid, "/bin/cat", &actions, &attributes, arguments, environment))
 		probe->pid = 0;
+	latest_pids[1] = latest_pids[0];
+	latest_pids[0] = probe->pid;
+	pthread_mutex_unlock(&latest_lock);
 }
 
 void group_signal_probe_stop(struct group_signal_probe *probe)

@@ -17,6 +17,8 @@ struct group_signal_probe {
 
 void group_signal_probe_start(struct group_signal_probe *probe);
 void group_signal_probe_stop(struct group_signal_probe *probe);
+/* Tells a probe from sprof's other children. Any thread may call it. */
+bool group_signal_probe_has_pid(pid_t pid);
 
 /* Whether the group has had the signal since this last returned true. */
 bool group_signal_probe_saw(struct group_signal_probe *probe, int signal);

@@ -1,9 +1,9 @@
 """Where sprof cannot see a target, it says the true reason."""
 
+import ctypes
 import os
 import resource
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +11,7 @@ from harness import SPROF, build_target, missing, tool
 from live import NOBODY, Live, need_perf, start_ready, unprivileged, within, workloads
 from stream import Stream, record
 
+PR_SET_CHILD_SUBREAPER = 36
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 IN_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
 # LeakSanitizer needs ptrace, descriptors and /proc, and wants to be loaded first.
@@ -44,11 +45,6 @@ def nobody_with(*capabilities):
     wrapper = [*AS_NOBODY, f"--inh-caps={names}", f"--ambient-caps={names}"]
     need_root(*wrapper)
     return wrapper
-
-
-def yama_scope():
-    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
-    return int(setting.read_text()) if setting.exists() else 0
 
 
 @pytest.fixture
@@ -105,6 +101,33 @@ def test_a_child_that_cannot_be_read_gets_its_own_reason(family, public):
     result = run(public(SPROF), "--jsonl", "--", public(family), "undumpable", **unprivileged())
     (error,) = Stream(result.stdout).errors
     assert "it is not dumpable" in error["message"] and "setuid" not in error["message"]
+
+
+def test_orphans_have_stacks_even_under_yama(family, public):
+    result = run(public(SPROF), "--jsonl", "--", public(family), "orphans", **unprivileged())
+    stream = Stream(result.stdout)
+    assert "not_permitted" not in [error["code"] for error in stream.errors]
+    assert stream.count(within("child_work")) > 0
+
+
+def become_subreaper():
+    """What sprof does itself under Yama. It lasts through an exec."""
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+@pytest.mark.parametrize("ptrace", ["auto", "always"])
+def test_adopted_orphans_are_sampled_and_reaped_and_keep_out_of_the_status(family, ptrace):
+    result = run(SPROF, "--jsonl", "--ptrace", ptrace, "--", family, "awaits_orphans", 20,
+                 status=6, preexec_fn=become_subreaper)
+    stream = Stream(result.stdout)
+    assert stream.end["exit_code"] == 6 and stream.count(within("child_work")) > 0
+    assert {process["command"][0] for process in stream.processes.values()
+            if "command" in process} == {str(family)}
+
+
+def test_as_init_sprof_reaps_orphans(family):
+    need_root(*IN_NAMESPACE, "--mount-proc")
+    run(*IN_NAMESPACE, "--mount-proc", SPROF, "--", family, "awaits_orphans", 3, status=6)
 
 
 def test_a_process_that_proc_hides_has_not_ended(family, public):

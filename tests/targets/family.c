@@ -1,6 +1,7 @@
 /* The ways in which processes and threads begin and end. usage: family NAME [NUMBER] */
 #include "work.h"
 
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -126,6 +127,31 @@ static void orphans(void)
 		abort();
 }
 
+/* As a script waits for a daemon. A zombie that nobody reaps would keep it waiting for ever. */
+static void awaits_orphans(void)
+{
+	int ids[2];
+	pid_t orphan;
+	if (pipe(ids) != 0)
+		abort();
+	if (fork() == 0) {
+		for (int i = 0; i < number; i++) {
+			if ((orphan = fork()) == 0) {
+				child_work(i == 0 ? WORK_SECONDS : 0);
+				_exit(9);
+			}
+			if (write(ids[1], &orphan, sizeof orphan) != sizeof orphan)
+				abort();
+		}
+		_exit(0);
+	}
+	close(ids[1]);
+	while (read(ids[0], &orphan, sizeof orphan) == sizeof orphan)
+		while (kill(orphan, 0) == 0)
+			usleep(1000);
+	exit(6);
+}
+
 static void undumpable(void)
 {
 	prctl(PR_SET_DUMPABLE, 0);
@@ -162,6 +188,7 @@ int main(int argc, char **argv)
 		{"leader_exits", leader_exits},
 		{"exec_without_leader", exec_without_leader},
 		{"orphans", orphans},
+		{"awaits_orphans", awaits_orphans},
 		{"undumpable", undumpable},
 		{"turns_undumpable", turns_undumpable},
 		{"traces_child", traces_child},

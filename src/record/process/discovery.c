@@ -1,5 +1,7 @@
 #include "record/process/discovery.h"
 
+#include "target/group_signal_probe.h"
+
 #include <unistd.h>
 
 enum {
@@ -32,16 +34,24 @@ static bool share_standard_error(pid_t one, pid_t other)
 	return first.st_ino && first.st_ino == second.st_ino && first.st_dev == second.st_dev;
 }
 
+/* An orphan belongs to init, to a subreaper in another session, or to sprof itself. */
+static bool is_orphan(const struct thread_ids *ids, pid_t group)
+{
+	if (ids->parent_pid == getpid())
+		return !group_signal_probe_has_pid(ids->pid);
+	return (ids->parent_pid == 1 ||
+		kernel_getsid(ids->parent_pid) != kernel_getsid(ids->pid)) &&
+	       group != kernel_getpgid(ids->parent_pid);
+}
+
 /*
- * A process whose parent exited at once already belongs to init, or to a subreaper in another
- * session. Its process group then still tells whose it is, unless a script shares that group.
+ * A process whose parent exited at once is an orphan already. Its process group then still tells
+ * whose it is, unless a script shares that group.
  */
 static bool is_our_orphan(const struct process_table *table, const struct thread_ids *ids)
 {
-	if (ids->parent_pid != 1 && kernel_getsid(ids->parent_pid) == kernel_getsid(ids->pid))
-		return false;
 	pid_t group = kernel_getpgid(ids->pid);
-	if (group <= 0 || group == kernel_getpgid(ids->parent_pid))
+	if (group <= 0 || !is_orphan(ids, group))
 		return false;
 	bool group_is_ours = group == getpid() || process_table_find(table, group);
 	array_for_each (process, &table->processes)
