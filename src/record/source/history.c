@@ -86,12 +86,14 @@ void history_note_queued(struct thread_history *history, const struct schedstat 
 	history->queued_timeslices = before->timeslices;
 }
 
-bool history_may_have_cpu(const struct thread_history *history, const struct schedstat *now,
-			  struct random *random)
+bool history_is_queued(const struct thread_history *history, const struct schedstat *now)
 {
-	if (now->timeslices > 0 && now->timeslices == history->queued_timeslices)
-		return false;
-	return random_below(random, 100) >= history->skipped_percent;
+	return now->timeslices > 0 && now->timeslices == history->queued_timeslices;
+}
+
+bool history_skips_tick(const struct thread_history *history, struct random *random)
+{
+	return random_below(random, 100) < history->skipped_percent;
 }
 
 void history_note_hold(struct thread_history *history)

@@ -31,9 +31,9 @@ void history_note_refused_ring(struct thread_history *history, int64_t now_nsec)
 
 /* The thread was found without a CPU, after this reading. */
 void history_note_queued(struct thread_history *history, const struct schedstat *before);
-/* Whether to look for the thread on a CPU at this tick. Looking interrupts that CPU. */
-bool history_may_have_cpu(const struct thread_history *history, const struct schedstat *now,
-			  struct random *random);
+bool history_is_queued(const struct thread_history *history, const struct schedstat *now);
+/* A shot interrupts the thread's CPU, whoever has it, so one that mostly queues gets fewer. */
+bool history_skips_tick(const struct thread_history *history, struct random *random);
 
 void history_note_hold(struct thread_history *history);
 /* After `limit` failures in a row, holds are given up for a while; then it returns true. */

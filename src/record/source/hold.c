@@ -226,7 +226,8 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 {
 	struct sampler *sampler = holds->source.sampler;
 	struct thread_history *history = sampler_history(sampler, thread);
-	if (!is_snapshot(sampler) && !history_may_have_cpu(history, now, &holds->random))
+	if (!is_snapshot(sampler) &&
+	    (history_is_queued(history, now) || history_skips_tick(history, &holds->random)))
 		return true;
 	struct perf_ring *ring = rings_open(holds->rings, thread, PERF_ONE_SHOT, COMPARED_BYTES);
 	if (!ring)

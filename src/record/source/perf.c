@@ -266,24 +266,29 @@ static void sample_periodic(struct sampler *sampler, struct perf_thread *state,
 		repeat_latest(sampler, state, now);
 }
 
+/* A queued thread's sample shows where it wakes. It spends time there, but no CPU time. */
+static bool wants_shot(const struct sampler *sampler, struct thread *thread, bool has_cpu)
+{
+	return has_cpu || sampler->config.weighting != WEIGH_CPU_TIME ||
+	       (thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
+		sampler_may_sample_beside(sampler, thread));
+}
+
 /* Returns whether a sample is to come. */
 static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf_ring *ring,
-		const struct schedstat *now, bool insists)
+		const struct schedstat *now)
 {
-	struct thread *thread = state->thread;
-	struct thread_history *history = sampler_history(perf->source.sampler, thread);
+	struct sampler *sampler = perf->source.sampler;
+	struct thread_history *history = sampler_history(sampler, state->thread);
 	/* At the very highest rates, an arming can be undone by the end of the shot before it. */
 	if (ring->is_armed && now->cpu_nsec - state->armed_at.cpu_nsec <= LONGEST_LAG_NSEC)
 		return true;
-	if (!insists && !history_may_have_cpu(history, now, &perf->random))
+	if (history_is_queued(history, now) ||
+	    (state->latest && history_skips_tick(history, &perf->random)))
 		return false;
 	state->armed_at = *now;
-	/* sprof itself may have taken the thread's CPU. */
-	if (perf_ring_arm(ring) || insists ||
-	    (thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
-	     sampler_may_sample_beside(perf->source.sampler, thread)))
+	if (wants_shot(sampler, state->thread, perf_ring_arm(ring)))
 		return true;
-	/* Its sample would show where it wakes, which is not where it spends its time. */
 	perf_ring_disarm(ring);
 	history_note_queued(history, now);
 	return false;
@@ -303,8 +308,7 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 	enum tick_scope scope = sampler->config.tick_scope;
 	if (scope == TICK_NOTHING || scope == TICK_SNAPSHOT)
 		raw_stack_assign(&state->latest, NULL);
-	bool insists = !state->latest && sampler->config.weighting != WEIGH_CPU_TIME;
-	state->has_shot = arm(perf, state, ring, now, insists);
+	state->has_shot = arm(perf, state, ring, now);
 	repeat_latest(sampler, state, now);
 	if (!state->has_shot || !is_urgent(sampler, state))
 		return;
