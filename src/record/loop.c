@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/modes.h"
 #include "record/source/table.h"
+#include "record/source/tickless.h"
 #include "target/kernel.h"
 
 #include <errno.h>
@@ -159,9 +160,7 @@ static void tick(struct record_loop *loop)
 static void work(struct record_loop *loop)
 {
 	struct sampler *sampler = &loop->sampler;
-	int64_t now = sampler_wake(sampler);
-	if (now >= loop->schedule.due_nsec)
-		tick(loop);
+	int64_t now = sampler->now_nsec;
 	if (now >= sampler_due(sampler)) {
 		if (sampler->config.tick_scope == TICK_NOTHING)
 			discovery_poll(&loop->discovery, now);
@@ -179,14 +178,38 @@ static void work(struct record_loop *loop)
 }
 
 /* Periodic work and windows can wait for a tick that comes soon, which saves a wake-up. */
-static int64_t next_wakeup(const struct record_loop *loop)
+static int64_t next_wakeup(const struct record_loop *loop, int64_t tick_nsec)
 {
 	int64_t can_wait =
 		MIN(loop->periodic_due_nsec, MIN(loop->window_due_nsec, loop->rotation_due_nsec));
 	int64_t source_due = sampler_due(&loop->sampler);
 	int64_t cannot_wait =
-		MIN(loop->schedule.due_nsec, MIN(source_due, loop->schedule.end_nsec));
+		MIN(tick_nsec, MIN(source_due, loop->schedule.end_nsec));
 	return cannot_wait - can_wait < PERIODIC_NSEC / 4 ? cannot_wait : can_wait;
+}
+
+static void wait_for_tick(struct record_loop *loop)
+{
+	sampler_wait(&loop->sampler, next_wakeup(loop, loop->schedule.due_nsec));
+	if (sampler_wake(&loop->sampler) >= loop->schedule.due_nsec)
+		tick(loop);
+}
+
+/* Returns false if the next tick is needed. */
+static bool sleep_through_ticks(struct record_loop *loop)
+{
+	struct sampler *sampler = &loop->sampler;
+	struct tickless_source *tickless = tickless_source_of(sampler);
+	int64_t span_nsec = MIN(tickless_span_nsec(tickless), PERIODIC_NSEC);
+	if (span_nsec == 0 || loop->schedule.due_nsec == INT64_MAX)
+		return false;
+	int64_t until_nsec = next_wakeup(loop, sampler->now_nsec + span_nsec);
+	int64_t slots = schedule_skip(&loop->schedule, tickless_wait(tickless, until_nsec));
+	if (slots > 0) {
+		time_accounting_open_slot(&sampler->time, loop->schedule.next_slot - 1);
+		tickless_catch_up(tickless, slots);
+	}
+	return true;
 }
 
 static const char *reason_to_end(struct record_loop *loop)
@@ -244,7 +267,8 @@ void record_loop_run(struct record_loop *loop)
 			sampler_release(sampler, kernel_now() + LAST_STOPS_NSEC);
 			return;
 		}
-		sampler_wait(sampler, next_wakeup(loop));
+		if (!sleep_through_ticks(loop))
+			wait_for_tick(loop);
 		work(loop);
 	}
 	int64_t now = kernel_now();

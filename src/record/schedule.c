@@ -24,6 +24,14 @@ void schedule_cancel_ticks(struct schedule *schedule)
 	schedule->due_nsec = INT64_MAX;
 }
 
+int64_t schedule_skip(struct schedule *schedule, int64_t until_nsec)
+{
+	int64_t first_slot = schedule->next_slot;
+	while (schedule->due_nsec < until_nsec)
+		choose_moment(schedule, schedule->next_slot + 1);
+	return schedule->next_slot - first_slot;
+}
+
 int64_t schedule_take(struct schedule *schedule, int64_t now_nsec)
 {
 	/* A tick due at the very end of its slot runs in the next, and that is no miss. */

@@ -22,5 +22,7 @@ void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interv
 /* Leaves only the end. */
 void schedule_cancel_ticks(struct schedule *schedule);
 
+/* Passes over the ticks that fall before then, and returns how many they are. */
+int64_t schedule_skip(struct schedule *schedule, int64_t until_nsec);
 /* For a tick that is due: returns its slot, which is a later one if ticks were missed. */
 int64_t schedule_take(struct schedule *schedule, int64_t now_nsec);

@@ -6,10 +6,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -116,6 +118,12 @@ void kernel_sleep_until(int64_t nsec)
 {
 	struct timespec until = timespec_from_nsec(nsec);
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+int kernel_poll_until(struct pollfd *watched, size_t count, int64_t nsec)
+{
+	struct timespec timeout = timespec_from_nsec(MAX(nsec - now_nsec(), 0));
+	return ppoll(watched, count, &timeout, NULL);
 }
 
 struct random kernel_random(void)

@@ -17,6 +17,7 @@
 #include <time.h>
 
 struct perf_event_attr;
+struct pollfd;
 
 typedef ARRAY(pid_t) pid_list;
 
@@ -49,6 +50,7 @@ bool kernel_process_clock(pid_t pid, clockid_t *clock);
 /* Returns -1 if the clock cannot be read, as happens to that of a process that is gone. */
 int64_t kernel_clock_nsec(clockid_t clock);
 void kernel_sleep_until(int64_t nsec);
+int kernel_poll_until(struct pollfd *watched, size_t count, int64_t nsec);
 /* Decides when ticks fall, and how time is rounded to samples. */
 struct random kernel_random(void);
 

@@ -11,8 +11,32 @@
 
 enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024 };
 
+static int open_watch(pid_t tid)
+{
+	struct perf_event_attr event = {
+		.size = sizeof event,
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.context_switch = true,
+		.task = true,
+		.comm = true,
+		.mmap = true,
+		.sample_id_all = true,
+		.sample_type = PERF_SAMPLE_TIME,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = true,
+		.wakeup_watermark = 1,
+	};
+	return kernel_perf_event_open(&event, tid);
+}
+
 static int open_event(pid_t tid, const struct perf_settings *settings)
 {
+	if (settings->timing == PERF_WATCH)
+		return open_watch(tid);
 	struct perf_event_attr event = {
 		.size = sizeof event,
 		.type = PERF_TYPE_SOFTWARE,
@@ -106,7 +130,7 @@ bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_setting
 		return false;
 	}
 	/* The mapping keeps the event alive, so a periodic one costs no descriptor. */
-	if (settings->timing == PERF_ONE_SHOT)
+	if (settings->timing != PERF_PERIODIC)
 		ring->fd = take_fd(&fd);
 	return true;
 }
@@ -211,6 +235,26 @@ uint64_t perf_ring_take_lost(struct perf_ring *ring)
 	return lost;
 }
 
+int64_t perf_ring_span_nsec(const struct perf_ring *ring)
+{
+	const struct perf_event_mmap_page *control = ring->map;
+	const struct perf_settings *settings = &ring->settings;
+	uint64_t samples = control->data_size / (settings->stack_bytes + PERF_SAMPLE_HEAD_BYTES);
+	/* Half of it is left for a late reader. */
+	return settings->timing == PERF_PERIODIC ? (int64_t)samples / 2 * settings->period_nsec : 0;
+}
+
+bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news)
+{
+	const struct perf_event_header *header = next_record(ring);
+	if (!header)
+		return false;
+	/* Each record ends with what sample_type asks for. */
+	news->time_nsec = ((const int64_t *)header)[header->size / sizeof(int64_t) - 1];
+	news->is_switch = header->type == PERF_RECORD_SWITCH;
+	return true;
+}
+
 /* The CPU time for which the event has been armed. */
 static int64_t read_count(const struct perf_ring *ring)
 {
@@ -225,8 +269,7 @@ bool perf_ring_arm(struct perf_ring *ring)
 	if (!ring->settings.sees_kernel)
 		ring->armed_at_nsec = read_count(ring);
 
-	/* The control page is rewritten whenever the event starts on a CPU (task_clock_event_add).
-	 */
+	/* The control page is rewritten as the event starts on a CPU (task_clock_event_add). */
 	const struct perf_event_mmap_page *control = ring->map;
 	uint32_t version = __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE);
 	/* A refresh allows one more sample. Enabling without one left would allow any number. */

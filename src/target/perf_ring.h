@@ -26,9 +26,10 @@ bool perf_ring_allowed(struct error *error);
 enum perf_timing {
 	/* One sample in each period of CPU time. The thread sets a timer at each context switch. */
 	PERF_PERIODIC,
-	/* One sample, a period of CPU time after each perf_ring_arm. In between it costs nothing.
-	 */
+	/* One sample, a period of CPU time after each perf_ring_arm. In between it is free. */
 	PERF_ONE_SHOT,
+	/* No samples, but news of each switch, fork, exit, exec, new name and mapping of code. */
+	PERF_WATCH,
 };
 
 struct perf_settings {
@@ -46,6 +47,11 @@ struct perf_sample {
 	size_t stack_size;
 };
 
+struct perf_news {
+	int64_t time_nsec;
+	bool is_switch;
+};
+
 /* All zeros is closed. */
 struct perf_ring {
 	struct perf_settings settings;
@@ -54,9 +60,9 @@ struct perf_ring {
 	uint64_t tail;
 	uint64_t lost;
 	ARRAY(char) unwrapped;
+	int fd; /* readable after a shot or news; -1 for a periodic event */
 
 	/* The rest is for one-shot events. */
-	int fd; /* readable once the sample is taken */
 	bool is_armed;
 	bool owes_sample;      /* it was armed once more than it has fired */
 	int64_t armed_at_nsec; /* by the event's count */
@@ -74,6 +80,10 @@ bool perf_ring_has_sample(const struct perf_ring *ring);
 void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */
 uint64_t perf_ring_take_lost(struct perf_ring *ring);
+
+/* For how long a periodic event can safely be left unread; 0 for any other. */
+int64_t perf_ring_span_nsec(const struct perf_ring *ring);
+bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news);
 
 /* Discards a sample that was not read. Returns whether the thread has a CPU now. */
 bool perf_ring_arm(struct perf_ring *ring);

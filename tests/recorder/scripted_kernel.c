@@ -6,9 +6,10 @@
 #include "base/macros.h"
 
 #include <check.h>
+#include <poll.h>
 #include <string.h>
 
-enum { MOST_STEPS = 32 };
+enum { MOST_STEPS = 32, POLL_DELAY_NSEC = 50000 };
 
 #define BOOT_NSEC (1000 * NSEC_PER_SEC)
 
@@ -22,6 +23,7 @@ struct script_step {
 struct kernel_state scripted = {.now_nsec = BOOT_NSEC, .command = "first"};
 static struct script_step steps[MOST_STEPS];
 static size_t step_count;
+static unsigned sleeps;
 
 static struct thread_model *model_of(struct scripted_thread *thread)
 {
@@ -41,6 +43,7 @@ struct scripted_thread *thread_start(const char *name, function *where)
 	ck_assert_uint_lt(scripted.thread_count, MOST_SCRIPTED_THREADS);
 	pid_t tid = SCRIPTED_PID + (pid_t)scripted.thread_count;
 	struct thread_model *thread = &scripted.threads[scripted.thread_count++];
+	scripted_tell_watch(&scripted.threads[0], PERF_RECORD_FORK);
 	*thread = (struct thread_model){.public.tid = tid, .name = name};
 	thread_run(&thread->public, where);
 	return &thread->public;
@@ -53,11 +56,19 @@ void thread_run(struct scripted_thread *thread, function *where)
 	model->where = where;
 	model->is_queued = false;
 	model->timeslices++;
+	scripted_tell_watch(model, PERF_RECORD_SWITCH);
+}
+
+void thread_move(struct scripted_thread *thread, function *where)
+{
+	model_of(thread)->where = where;
 }
 
 void thread_queue(struct scripted_thread *thread, function *where)
 {
 	struct thread_model *model = model_of(thread);
+	if (model->life == RUNNING)
+		scripted_tell_watch(model, PERF_RECORD_SWITCH);
 	model->life = RUNNING;
 	model->where = where;
 	model->is_queued = true;
@@ -75,11 +86,13 @@ void thread_wait(struct scripted_thread *thread, function *where, long call)
 	model->life = WAITING;
 	model->where = where;
 	model->call = call;
+	scripted_tell_watch(model, PERF_RECORD_SWITCH);
 }
 
 void thread_exit(struct scripted_thread *thread)
 {
 	model_of(thread)->life = thread->attached || thread->tid == SCRIPTED_PID ? ZOMBIE : REAPED;
+	scripted_tell_watch(model_of(thread), PERF_RECORD_EXIT);
 }
 
 void thread_exec(struct scripted_thread *thread, const char *command, function *where)
@@ -90,6 +103,7 @@ void thread_exec(struct scripted_thread *thread, const char *command, function *
 	thread->tid = SCRIPTED_PID;
 	model_of(thread)->name = scripted.command = command;
 	scripted.execs++;
+	scripted_tell_watch(model_of(thread), PERF_RECORD_COMM);
 	thread_run(thread, where);
 }
 
@@ -155,14 +169,39 @@ static void run_threads_until(int64_t nsec)
 		thread->cpu_nsec += elapsed_nsec;
 		thread->timeslices += switches;
 		scripted_take_perf_samples(thread, elapsed_nsec, switches);
+		if (switches > 0)
+			scripted_tell_watch(thread, PERF_RECORD_SWITCH);
 	}
 }
 
-void kernel_sleep_until(int64_t nsec)
+static void pass_time_until(int64_t nsec)
 {
 	for (struct script_step *step; (step = next_timed_step(nsec)); run_step(step))
 		run_threads_until(step->nsec);
 	run_threads_until(nsec);
+}
+
+void kernel_sleep_until(int64_t nsec)
+{
+	sleeps++;
+	pass_time_until(nsec);
+}
+
+int kernel_poll_until(struct pollfd *watched, size_t count, int64_t nsec)
+{
+	sleeps++;
+	for (;; pass_time_until(MIN(scripted.now_nsec + POLL_DELAY_NSEC, nsec))) {
+		int ready = 0;
+		for (size_t i = 0; i < count; i++)
+			ready += scripted_has_news(watched[i].fd);
+		if (ready > 0 || scripted.now_nsec >= nsec)
+			return ready;
+	}
+}
+
+unsigned recorder_sleeps(void)
+{
+	return sleeps;
 }
 
 /* The scripted threads are on CPU 0. */

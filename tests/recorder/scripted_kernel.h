@@ -23,7 +23,7 @@ struct scripted_thread {
 
 	bool is_in_kernel; /* while it runs */
 
-	unsigned perf_interrupts; /* of its CPU, to enable or disable its event */
+	unsigned perf_interrupts; /* of its CPU, to enable or disable an event, or to tell of it */
 	unsigned timed_switches;  /* that had to set the timer of its event */
 	unsigned stops;
 	bool attached;
@@ -34,6 +34,8 @@ struct scripted_thread {
 /* The first thread is the leader. A thread starts out running, with the next id. */
 struct scripted_thread *thread_start(const char *name, function *where);
 void thread_run(struct scripted_thread *thread, function *where);
+/* It runs on somewhere else, without a switch. */
+void thread_move(struct scripted_thread *thread, function *where);
 /* It is ready to run, but has no CPU. */
 void thread_queue(struct scripted_thread *thread, function *where);
 /* While it runs, it leaves its CPU for a moment after each such time. */
@@ -60,6 +62,8 @@ void script_at(int64_t nsec, function *action);
  */
 void script_before(int64_t nsec, const char *call, const struct scripted_thread *thread,
 		   function *action);
+
+unsigned recorder_sleeps(void);
 
 /* Fails the test if a part of the script has not happened. */
 void script_check_done(void);

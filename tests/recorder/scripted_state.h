@@ -9,6 +9,19 @@
 
 enum life { RUNNING, WAITING, ZOMBIE, REAPED };
 
+struct event_model {
+	struct thread_model *thread;
+	struct perf_event_attr attributes;
+	struct perf_event_mmap_page *ring;
+	size_t ring_size;
+	void *recorder_ring; /* the recorder's mapping of it */
+	int fd;
+	bool is_enabled;
+	int shots_left; /* 0 for no limit */
+	int64_t counted_nsec;
+	int64_t period_start_nsec; /* by the count */
+};
+
 struct thread_model {
 	struct scripted_thread public;
 	const char *name;
@@ -22,15 +35,7 @@ struct thread_model {
 
 	int64_t stop_nsec; /* when an interrupt takes effect, or 0 */
 
-	struct perf_event_attr event;
-	struct perf_event_mmap_page *ring;
-	size_t ring_size;
-	void *recorder_ring; /* the recorder's mapping of it */
-	int event_fd;
-	bool is_sampled;
-	int shots_left; /* 0 for no limit */
-	int64_t counted_nsec;
-	int64_t period_start_nsec; /* by the count */
+	struct event_model clock, watch;
 };
 
 struct kernel_state {
@@ -55,4 +60,7 @@ struct thread_model *scripted_call(const char *call, pid_t tid);
 uint64_t scripted_pc(const struct thread_model *thread);
 /* The thread has just run for so long, and switched so often. */
 void scripted_take_perf_samples(struct thread_model *thread, int64_t nsec, int64_t switches);
+/* Writes a record of this type, if the thread is watched. */
+void scripted_tell_watch(struct thread_model *thread, uint32_t type);
+bool scripted_has_news(int fd);
 int scripted_perf_ioctl(int fd, unsigned long request);

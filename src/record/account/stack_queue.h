@@ -18,6 +18,11 @@ static inline bool stack_queue_is_empty(const struct stack_queue *queue)
 	return !queue || queue->taken == queue->added;
 }
 
+static inline int64_t stack_queue_length(const struct stack_queue *queue)
+{
+	return (int64_t)(queue->added - queue->taken);
+}
+
 /* A full queue drops its oldest stack. */
 void stack_queue_add(struct stack_queue *queue, const struct raw_stack *stack);
 /* The oldest stack, no longer held; or NULL. Accepts NULL. */

@@ -129,11 +129,16 @@ static int64_t pending_cpu_slots(const struct time_accounting *time,
 	return (account->cpu_nsec - account->attributed_cpu_nsec) / time->interval_nsec;
 }
 
-static void attribute_cpu(struct time_accounting *time, struct thread_account *account)
+static void attribute_cpu_slots(struct time_accounting *time, struct thread_account *account,
+				int64_t slots)
 {
-	int64_t slots = pending_cpu_slots(time, account);
 	account->attributed_cpu_nsec += slots * time->interval_nsec;
 	attribute_latest(time, account, running_in(account->last_running), slots);
+}
+
+static void attribute_cpu(struct time_accounting *time, struct thread_account *account)
+{
+	attribute_cpu_slots(time, account, pending_cpu_slots(time, account));
 }
 
 static void attribute_gil(struct time_accounting *time, struct thread_account *account)
@@ -269,6 +274,16 @@ void thread_account_confirm(struct time_accounting *time, struct thread_account 
 	account->seen_slot = MAX(account->seen_slot, slot);
 	if (time->weighting == WEIGH_GIL_TIME)
 		attribute_gil(time, account);
+}
+
+void thread_account_drain_queue(struct time_accounting *time, struct thread_account *account)
+{
+	int64_t queued = stack_queue_length(account->queue);
+	if (time->weighting == WEIGH_CPU_TIME)
+		attribute_cpu_slots(time, account, MIN(queued, pending_cpu_slots(time, account)));
+	else
+		attribute(time, account, running_in(NULL),
+			  MIN(queued, time->slot - account->pending_slot));
 }
 
 void thread_account_invalidate(struct thread_account *account)

@@ -99,6 +99,8 @@ void thread_account_observe(struct time_accounting *time, struct thread_account 
 /* The latest observation is proven to hold through this slot. */
 void thread_account_confirm(struct time_accounting *time, struct thread_account *account,
 			    int64_t slot);
+/* The thread has run until this slot: gives each queued stack its time, and no more. */
+void thread_account_drain_queue(struct time_accounting *time, struct thread_account *account);
 /* The thread has run since the latest observation, which is thus no longer stable. */
 void thread_account_invalidate(struct thread_account *account);
 

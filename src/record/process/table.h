@@ -38,6 +38,13 @@ struct process_table {
 	size_t events_taken;
 };
 
+/* Sets the variable `thread` to each in turn. A `break` leaves only that thread's process. */
+#define for_each_thread(thread, table)                                                             \
+	array_for_each (owner, &(table)->processes)                                                \
+		for (size_t index = 0; index < process_thread_count(*owner) &&                     \
+				       ((thread) = process_thread(*owner, index));                 \
+		     index++)
+
 /* It grows the table of descriptors, so call it before threads are started. */
 void process_table_init(struct process_table *table, struct program_context programs);
 /* Remove everything and take the events first. */

@@ -182,8 +182,7 @@ static void collect_periodic(struct sampler *sampler, struct perf_thread *state,
 	if (ring->settings.sees_kernel)
 		return;
 
-	/* Samples that the kernel withheld show as CPU time. Stolen time has samples, but no CPU.
-	 */
+	/* Withheld samples show as CPU time. Stolen time has samples, but no CPU time. */
 	int64_t cpu_nsec = sampler_account(sampler, state->thread)->cpu_nsec;
 	state->covered_cpu_nsec =
 		MIN(state->covered_cpu_nsec, cpu_nsec + LONGEST_LAG_NSEC + period_nsec);
@@ -329,6 +328,22 @@ bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum p
 	else if (ring)
 		sample_once(perf, state, ring, now);
 	return ring != NULL;
+}
+
+bool perf_catch_up(struct perf_source *perf, struct thread *thread, const struct schedstat *now)
+{
+	struct sampler *sampler = perf->source.sampler;
+	struct thread_account *account = sampler_account(sampler, thread);
+	perf_collect(perf, thread);
+	const struct perf_thread *state = *state_of(perf, thread);
+	if (!state) {
+		/* It has called exec, and the time before that must not go to the new program. */
+		thread_account_confirm(&sampler->time, account, sampler->time.slot);
+		return false;
+	}
+	thread_account_drain_queue(&sampler->time, account);
+	return state->latest && state->latest_nsec == sampler->now_nsec &&
+	       perf_sample_running(perf, thread, PERF_PERIODIC, now);
 }
 
 static void collect_awaited(struct perf_source *perf)

@@ -105,8 +105,8 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 		.has_perf_event = has_perf_events(policy) && now >= history->ringless_until_nsec,
 		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
 		.has_runtime_frames = history->has_runtime_frames,
-		.is_deep = now<history->deep_until_nsec,
-			       .has_unseen_kernel_time = history->stops_left> 0,
+		.is_deep = history->deep_until_nsec > now,
+		.has_unseen_kernel_time = history->stops_left > 0,
 		.suits_periodic_event = allows_periodic_events && history->suits_periodic_event,
 	};
 }

@@ -283,6 +283,36 @@ void poll_thread_in_tick(struct poll_source *poll, struct thread *thread)
 	thread_name_check(thread, &sampler->buffer, sampler->now_nsec);
 }
 
+int64_t poll_span_nsec(struct poll_source *poll, struct thread *thread)
+{
+	struct sampler *sampler = poll->source.sampler;
+	const struct observation *latest = &sampler_account(sampler, thread)->latest;
+	if (thread->is_gone || stop_is_pending(poll->stops, thread))
+		return 0;
+	if (latest->activity.state == STATE_WAITING)
+		return latest->stable ? INT64_MAX : 0;
+	/* Only a poll sees that a thread has entered a runtime's code. */
+	if (!rings_find(poll->rings, thread) || program_has_runtime(thread) ||
+	    policy_method(&sampler->policy, thread) != METHOD_PERF_PERIODIC)
+		return 0;
+	return perf_ring_span_nsec(rings_find(poll->rings, thread));
+}
+
+bool poll_catch_up(struct poll_source *poll, struct thread *thread)
+{
+	struct sampler *sampler = poll->source.sampler;
+	struct thread_account *account = sampler_account(sampler, thread);
+	if (account->latest.activity.state == STATE_WAITING) {
+		thread_account_confirm(&sampler->time, account, sampler->time.slot);
+		return true;
+	}
+	struct schedstat now = account->latest.schedstat;
+	sampler_read_schedstat(sampler, thread, &now);
+	thread_account_note_alive(&sampler->time, account);
+	thread_name_check(thread, &sampler->buffer, sampler->now_nsec);
+	return perf_catch_up(poll->perf, thread, &now);
+}
+
 static void init(struct source *source)
 {
 	struct poll_source *poll = (struct poll_source *)source;

@@ -14,3 +14,8 @@ struct poll_source *poll_source_of(const struct sampler *sampler);
 void poll_thread(struct poll_source *poll, struct thread *thread);
 /* The same as part of a tick, which also releases what has stopped and checks the name. */
 void poll_thread_in_tick(struct poll_source *poll, struct thread *thread);
+
+/* For how long a thread needs no poll, unless it switches. */
+int64_t poll_span_nsec(struct poll_source *poll, struct thread *thread);
+/* Accounts for such a span, in which it did not switch. Returns false if it needs a poll now. */
+bool poll_catch_up(struct poll_source *poll, struct thread *thread);

@@ -189,32 +189,18 @@ void sampler_refresh(struct sampler *sampler, struct process *process)
 		(*source)->ops->refresh(*source, process);
 }
 
-static void for_each_thread(struct sampler *sampler,
-			    void (*action)(struct sampler *, const struct thread *))
-{
-	array_for_each (process, &sampler->table.processes)
-		for (size_t i = 0; i < process_thread_count(*process); i++)
-			action(sampler, process_thread(*process, i));
-}
-
-static void flush_thread(struct sampler *sampler, const struct thread *thread)
-{
-	thread_account_flush(&sampler->time, sampler_account(sampler, thread), thread->is_idle);
-}
-
 void sampler_flush_time(struct sampler *sampler)
 {
-	for_each_thread(sampler, flush_thread);
-}
-
-static void finish_thread(struct sampler *sampler, const struct thread *thread)
-{
-	thread_account_finish(&sampler->time, sampler_account(sampler, thread), thread->is_gone);
+	struct thread *thread;
+	for_each_thread (thread, &sampler->table)
+		thread_account_flush(&sampler->time, sampler_account(sampler, thread), thread->is_idle);
 }
 
 void sampler_finish_time(struct sampler *sampler)
 {
-	for_each_thread(sampler, finish_thread);
+	struct thread *thread;
+	for_each_thread (thread, &sampler->table)
+		thread_account_finish(&sampler->time, sampler_account(sampler, thread), thread->is_gone);
 }
 
 void sampler_restate(struct sampler *sampler)
