@@ -337,11 +337,12 @@ static void resume(struct tracer *tracer, struct attachment *attachment, int req
 	kernel_ptrace(request, attachment->tid, 0, (void *)(long)signal);
 }
 
-enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop)
+enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop, bool may_follow)
 {
 	struct attachment attachment;
 	load(tracer, stop->tid, &attachment);
-	struct repair_step step = repair_advance(&attachment.repair, stop, tracer->is_leaving);
+	struct repair_step step =
+		repair_advance(&attachment.repair, stop, tracer->is_leaving || !may_follow);
 	switch (step.action) {
 	case ACTION_DETACH:
 		detach(tracer, stop->tid, step.signal);

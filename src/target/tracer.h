@@ -37,7 +37,8 @@ bool tracer_awaits(struct tracer *tracer, enum awaited awaited);
  */
 bool tracer_next_stop(struct tracer *tracer, enum awaited awaited, int64_t until_nsec,
 		      struct stop *stop);
-enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop);
+/* Without `may_follow`, the thread is followed no further than a repair needs. */
+enum repair_outcome tracer_release(struct tracer *tracer, struct stop *stop, bool may_follow);
 
 /* Before the tracing thread ends: threads are now followed no further than a repair needs. */
 void tracer_begin_leaving(struct tracer *tracer);

@@ -15,7 +15,7 @@ import pytest
 from harness import SPROF, build_target, missing, sprof, wait_for
 from live import (Live, figures, is_traced, need_perf, record_with_figures, start_ready, state_of,
                   unprivileged, within, workloads)
-from stream import Stream
+from stream import Stream, runs
 
 ALWAYS = ("--ptrace", "always")
 TRANSFERS = """getrandom read_zero pread_urandom readv_urandom preadv_zero pwrite_urandom write_pipe
@@ -293,10 +293,39 @@ def test_a_remainder_that_outlasts_the_recording_leaves_a_true_count(long_write)
     assert [error["code"] for error in run.errors] == ["short_transfer"]
 
 
-def test_harm_to_another_thread_ends_the_stops(hazards):
-    run, printed = record_with_figures(*ALWAYS, "--", hazards, "ignored_signals", 2)
+@pytest.mark.parametrize("mode", ["wall", "cpu"])
+def test_harm_to_another_thread_ends_the_stops(hazards, mode):
+    run, printed = record_with_figures(*ALWAYS, "-m", mode, "--", hazards, "ignored_signals", 2)
     assert "ignored_signal" in [error["code"] for error in run.errors]
     assert printed["eintr"] <= 20
+
+
+def harmed_pids(run):
+    return sorted(int(error["message"].split()[0]) for error in run.errors
+                  if error["code"] == "short_transfer")
+
+
+@pytest.mark.parametrize("has_perf", [True, False], ids=["perf", "no_perf"])
+def test_harm_ends_all_stops_and_is_told_for_each_process_in_each_run(spawn, hazards, has_perf):
+    if has_perf:
+        need_perf()
+    targets = spawn("sh", "-c", '"$0" beyond_repair & "$0" beyond_repair & wait', hazards)
+    live = Live(spawn, *ALWAYS, "--rotate", 0.2, "--children", "--pid", targets.pid,
+                prefix=[] if has_perf else [build_target("without.c"), "perf"])
+    drained = threading.Thread(target=live.lines.extend, args=[live.process.stdout])
+    drained.start()
+    pids = sorted(int(targets.stdout.readline()) for _ in range(2))
+    wait_for(lambda: not any(map(is_traced, pids)), timeout=20)
+    seen = len(live.lines)
+    wait_for(lambda: sum('"type":"end"' in line for line in live.lines[seen:]) >= 5)
+    live.process.terminate()
+    drained.join()
+    os.killpg(targets.pid, signal.SIGKILL)
+
+    assert len(set(pids)) == 2 and targets.stdout.read() == "", "each was cut only once"
+    for run in runs("".join(live.lines))[-3:-1]:
+        assert harmed_pids(run) == pids and run.stats["stops"] == 0
+        assert run.count(within("beyond_repair" if has_perf else "[no perf event]")) > 0
 
 
 @pytest.mark.parametrize("flags", [(), ALWAYS], ids=["default", "always"])

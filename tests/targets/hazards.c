@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/ptrace.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -141,6 +142,46 @@ static void ignored_signals(void)
 	printf("tried=%ld\n", children);
 }
 
+static atomic_int random_blocks;
+
+static void *draw_random_blocks(void *unused)
+{
+	while (getrandom(block, sizeof block, 0) > 0)
+		random_blocks++;
+	return unused;
+}
+
+static void *feed(void *fd)
+{
+	static char part[1 << 12];
+	while (write(*(int *)fd, part, sizeof part) > 0)
+		continue;
+	return NULL;
+}
+
+/*
+ * A receive with room for ancillary data cannot be completed, since the kernel erases the size of
+ * that room. By the time it starts, a tracer is following another thread through its calls.
+ */
+static void beyond_repair(void)
+{
+	static char received[4 << 20], control[64];
+	static int ends[2];
+	start_thread(draw_random_blocks, NULL);
+	while (random_blocks < 3)
+		usleep(1000);
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	start_thread(feed, &ends[1]);
+	for (;;) {
+		struct msghdr message = {.msg_iov = &(struct iovec){received, sizeof received},
+					 .msg_iovlen = 1,
+					 .msg_control = control,
+					 .msg_controllen = sizeof control};
+		if (recvmsg(ends[0], &message, MSG_WAITALL) != sizeof received)
+			dprintf(STDOUT_FILENO, "%d\n", getpid());
+	}
+}
+
 static void repeat(bool (*succeeds)(void))
 {
 	long tried = 0, failed = 0;
@@ -250,6 +291,7 @@ int main(int argc, char **argv)
 		{"big_writes", big_writes},
 		{"long_write", long_write},
 		{"ignored_signals", ignored_signals},
+		{"beyond_repair", beyond_repair},
 		{"other_tracer", other_tracer},
 		{"setuid_exec", setuid_exec},
 		{"check_setuid", check_setuid},

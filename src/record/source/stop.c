@@ -58,7 +58,8 @@ static void release(struct stop_source *stops, const struct thread *thread, stru
 	struct sampler *sampler = stops->source.sampler;
 	bool has_siblings = thread && process_thread_count(thread->process) > 1;
 	uint64_t signals = has_siblings ? stop_shared_signals(stop) : 0;
-	enum repair_outcome outcome = tracer_release(stops->tracer, stop);
+	bool may_follow = thread && policy_may_stop(&sampler->policy, thread->process);
+	enum repair_outcome outcome = tracer_release(stops->tracer, stop, may_follow);
 	stops->uncounted_nsec += kernel_now() - stop->since_nsec;
 	sampler_count(sampler, STAT_STOPS, 1);
 	sampler_count(sampler, STAT_STOP_USEC, (uint64_t)(stops->uncounted_nsec / NSEC_PER_USEC));

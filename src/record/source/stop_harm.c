@@ -10,19 +10,21 @@
 enum {
 	CHILD_FAULTS_FIELD = 11, /* cminflt, which grows with each child that is collected */
 	FREQUENT_ENDS = 3,	 /* within a second */
+	MOST_SIBLINGS_READ = 16, /* at one check */
 };
 
-struct child_watch {
+struct signal_watch {
 	int64_t due_nsec;
 	int64_t child_faults;
 	int64_t first_end_nsec;
 	unsigned ends; /* checks since then at which a child had ended */
+	size_t next_sibling;
 };
 
 void stop_harm_init(struct stop_harm *harm, struct sampler *sampler)
 {
 	*harm = (struct stop_harm){sampler, process_table_add_process_part(
-						    &sampler->table, sizeof(struct child_watch))};
+						    &sampler->table, sizeof(struct signal_watch))};
 }
 
 static void note_harm(struct sampler *sampler, const struct thread *thread, const char *code,
@@ -61,14 +63,29 @@ void stop_harm_note_outcome(const struct stop_harm *harm, const struct thread *t
 	}
 }
 
-static bool has_exposed_sibling(const struct sampler *sampler, const struct thread *thread)
+static bool was_seen_exposed(const struct sampler *sampler, const struct thread *thread)
 {
-	for (size_t i = 0; i < process_thread_count(thread->process); i++) {
-		const struct thread *sibling = process_thread(thread->process, i);
-		const struct raw_activity *latest =
-			&sampler_account(sampler, sibling)->latest.activity;
-		if (sibling != thread && latest->state == STATE_WAITING &&
-		    syscall_suffers_from_wakeup(latest->syscall))
+	const struct raw_activity *latest = &sampler_account(sampler, thread)->latest.activity;
+	return latest->state == STATE_WAITING && syscall_suffers_from_wakeup(latest->syscall);
+}
+
+static bool is_exposed(struct thread *thread)
+{
+	struct blocked_call call;
+	return thread_read_call(thread, &call) == THREAD_WAITING &&
+	       syscall_suffers_from_wakeup(call.number);
+}
+
+/* Only some modes keep the calls in which threads wait, so a few threads are also read in turn. */
+static bool has_exposed_sibling(const struct stop_harm *harm, const struct thread *thread)
+{
+	struct signal_watch *watch = process_part(thread->process, harm->part);
+	size_t count = process_thread_count(thread->process), first = watch->next_sibling;
+	watch->next_sibling += MOST_SIBLINGS_READ;
+	for (size_t i = 0; i < count; i++) {
+		struct thread *sibling = process_thread(thread->process, (first + i) % count);
+		if (sibling != thread && (was_seen_exposed(harm->sampler, sibling) ||
+					  (i < MOST_SIBLINGS_READ && is_exposed(sibling))))
 			return true;
 	}
 	return false;
@@ -76,7 +93,7 @@ static bool has_exposed_sibling(const struct sampler *sampler, const struct thre
 
 static bool children_end_often(const struct stop_harm *harm, const struct thread *thread)
 {
-	struct child_watch *watch = process_part(thread->process, harm->part);
+	struct signal_watch *watch = process_part(thread->process, harm->part);
 	int64_t now = harm->sampler->now_nsec;
 	if (now < watch->due_nsec)
 		return false;
@@ -105,7 +122,7 @@ void stop_harm_check_siblings(const struct stop_harm *harm, const struct thread 
 	if (children_end_often(harm, thread))
 		signals |= signal_bit(SIGCHLD);
 	if (signals && signals & signal_state_read(thread->files.tid).ignored &&
-	    has_exposed_sibling(harm->sampler, thread))
+	    has_exposed_sibling(harm, thread))
 		note_harm(harm->sampler, thread, "ignored_signal",
 			  "during a stop, a signal that it ignores can interrupt another thread");
 }
