@@ -25,7 +25,7 @@ struct address_space {
 
 	int64_t listed_at;
 	int64_t listing_nsec;
-	int64_t code_size; /* at the last listing if that was slow, else 0 */
+	int64_t code_size; /* at the last listing */
 
 	int64_t walk_began_at;
 	ARRAY(struct region *) unconfirmed;
@@ -172,7 +172,7 @@ static int64_t read_code_size(const struct address_space *space, pid_t tid)
 
 static bool list_regions(struct address_space *space, pid_t tid)
 {
-	space->code_size = space->listing_nsec > SLOW_LISTING_NSEC ? read_code_size(space, tid) : 0;
+	space->code_size = read_code_size(space, tid);
 	space->listed_at = kernel_now();
 	int64_t cpu_before = kernel_clock_nsec(CLOCK_THREAD_CPUTIME_ID);
 	AUTO(mapping_list_deinit) struct mapping_list list = {0};
@@ -195,7 +195,8 @@ static bool listing_is_due(const struct address_space *space, int ratio)
 
 bool address_space_refresh(struct address_space *space, pid_t tid)
 {
-	if (space->code_size > 0 && !listing_is_due(space, IDLE_LISTING_RATIO) &&
+	if (space->listing_nsec > SLOW_LISTING_NSEC && space->code_size > 0 &&
+	    !listing_is_due(space, IDLE_LISTING_RATIO) &&
 	    read_code_size(space, tid) == space->code_size)
 		return true;
 	return list_regions(space, tid);
@@ -231,6 +232,24 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 
 enum validity { REGIONS_VALID, REGIONS_STALE, REGIONS_UNVERIFIABLE };
 
+/* A header that differs each time is the program's own doing, and counts only once. */
+static bool has_new_header(struct address_space *space, pid_t tid, struct region *region)
+{
+	bool differed = region->header_differs;
+	region->header_differs = module_header_differs(region->module, region->bias,
+						       space->source->memory(space->source, tid));
+	return region->header_differs && !differed;
+}
+
+/* Where the source cannot be asked, a load and a replaced library still leave cheap signs. */
+static bool shows_change(struct address_space *space, pid_t tid, uint64_t unmapped_pc)
+{
+	array_for_each (region, &space->unconfirmed)
+		if ((*region)->may_be_unloaded && has_new_header(space, tid, *region))
+			return true;
+	return unmapped_pc && read_code_size(space, tid) != space->code_size;
+}
+
 /*
  * A region that was unmapped and not replaced stays valid, as do those of a process that has
  * ended: a stack that leads through it was copied while it was there.
@@ -256,7 +275,9 @@ static enum validity query_regions(struct address_space *space, pid_t tid, uint6
 			(*region)->confirmed_at = space->walk_began_at;
 		query++;
 	}
-	return query[-1].answer == MAPPING_CANNOT_ASK ? REGIONS_UNVERIFIABLE : REGIONS_VALID;
+	if (query[-1].answer != MAPPING_CANNOT_ASK)
+		return REGIONS_VALID;
+	return shows_change(space, tid, unmapped_pc) ? REGIONS_STALE : REGIONS_UNVERIFIABLE;
 }
 
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t unmapped_pc)

@@ -1,6 +1,7 @@
 /* What the unwinder needs to know of a processor's machine code. Addresses are an image's own. */
 #pragma once
 
+#include "base/array.h"
 #include "image/image.h"
 #include "target/memory.h"
 #include "unwind/rule.h"
@@ -9,14 +10,17 @@
  * ARCH_KEPT_REGISTERS survive a call unless a table says otherwise. They are more than the ABI's
  * callee-saved ones, because hand-written code keeps its CFA in any register that it knows its
  * callees preserve. ARCH_FRAME_RECORD_ENDS_FRAME is true if the caller's SP lies right above the
- * saved FP and PC.
+ * saved FP and PC. ARCH_HAS_LINK_REGISTER is true if a call leaves its return address in a
+ * register.
  */
 #if defined(__x86_64__)
 #define ARCH_KEPT_REGISTERS (REGISTER_BIT(REGISTER_PC) - 1)
 #define ARCH_FRAME_RECORD_ENDS_FRAME true
+#define ARCH_HAS_LINK_REGISTER false
 #elif defined(__aarch64__)
 #define ARCH_KEPT_REGISTERS (REGISTER_BIT(REGISTER_LR) - 1)
 #define ARCH_FRAME_RECORD_ENDS_FRAME false
+#define ARCH_HAS_LINK_REGISTER true
 #endif
 
 /* A return address without its pointer authentication code. */
@@ -71,3 +75,8 @@ struct jump_destination arch_callee(const struct image *image, uint64_t return_a
  */
 struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry,
 					  uint64_t setup);
+
+typedef ARRAY(uint64_t) address_list;
+
+/* Adds the return address of each call that the function at `entry` makes, where leaves need it. */
+void arch_list_calls(const struct image *image, uint64_t entry, address_list *returns);

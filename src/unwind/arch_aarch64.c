@@ -1,30 +1,27 @@
-/* The ABI has every function that calls another keep a frame pointer, so little is inferred. */
-#include "unwind/arch.h"
+#include "unwind/aarch64_decode.h"
+#include "unwind/aarch64_infer.h"
 
 #include <gelf.h>
 #include <signal.h>
-#include <string.h>
+#include <sys/syscall.h>
 #include <sys/ucontext.h>
 
 #define BRK UINT32_C(0xd4200000)
 #define SVC UINT32_C(0xd4000001)
 #define SIGRETURN_TO_X8 UINT32_C(0xd2801168)
+#define EXIT_TO_X8 UINT32_C(0xd2800ba8)
 #define CLEAR_FP UINT32_C(0xd280001d)
-#define BR_X17 UINT32_C(0xd61f0220)
+#define X0_TO_X9 UINT32_C(0xaa0003e9)
+#define X19_TO_X0 UINT32_C(0xaa1303e0)
 #define RET UINT32_C(0xd65f03c0)
 
-enum { INSTRUCTION = 4, WORD = 8, MAX_STARTUP_BYTES = 64, PLT_STUB_INSTRUCTIONS = 4 };
-
-/* Returns 0, which is no instruction, outside the image. */
-static uint32_t instruction_at(const struct image *image, uint64_t address)
-{
-	uint32_t instruction = 0;
-	size_t size;
-	const uint8_t *code = image_bytes_at(image, address, &size);
-	if (code && size >= sizeof instruction)
-		memcpy(&instruction, code, sizeof instruction);
-	return instruction;
-}
+enum {
+	INSTRUCTION = AARCH64_INSTRUCTION,
+	WORD = 8,
+	MAX_STARTUP_BYTES = 64,
+	MAX_CLONE_GAP = 3 * INSTRUCTION,
+	SYSCALL_NUMBER = 8, /* the register that holds it */
+};
 
 /*
  * sprof's own XPACLRI strips the code, since the mask is the same in every process. It does nothing
@@ -37,55 +34,66 @@ uint64_t arch_strip_pac(uint64_t address)
 	return link;
 }
 
-static bool is_call(uint32_t instruction)
+struct jump_destination arch_callee(const struct image *image, uint64_t return_address)
 {
-	bool is_bl = (instruction & 0xfc000000) == 0x94000000;
-	bool is_blr = (instruction & 0xfefff000) == 0xd63f0000; /* with or without authentication */
-	return is_bl || is_blr;
+	struct aarch64_instruction call = aarch64_decode(image, return_address - INSTRUCTION);
+	if (call.effect != AARCH64_CALL)
+		return (struct jump_destination){GOES_NOWHERE_ELSE, 0};
+	return (struct jump_destination){
+		call.target == AARCH64_DIRECT ? GOES_TO_ADDRESS : GOES_ANYWHERE, call.destination};
 }
 
 bool arch_follows_call(const struct image *image, uint64_t pc)
 {
-	return is_call(instruction_at(image, pc - INSTRUCTION));
+	return arch_callee(image, pc).kind != GOES_NOWHERE_ELSE;
 }
 
 bool arch_follows_padding(const struct image *image, uint64_t pc)
 {
-	return instruction_at(image, pc - INSTRUCTION) == BRK;
+	return aarch64_word_at(image, pc - INSTRUCTION) == BRK;
 }
 
 bool arch_follows_system_call(const struct image *image, uint64_t pc)
 {
-	return instruction_at(image, pc - INSTRUCTION) == SVC;
+	return aarch64_word_at(image, pc - INSTRUCTION) == SVC;
 }
 
 /* The stack pointer points at a siginfo_t and a ucontext_t, which has x0 to x30, SP and PC. */
-bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule)
+static struct rule signal_frame_rule(void)
 {
-	uint64_t start = instruction_at(image, pc) == SVC ? pc - INSTRUCTION : pc;
-	if (instruction_at(image, start) != SIGRETURN_TO_X8 ||
-	    instruction_at(image, start + INSTRUCTION) != SVC)
-		return false;
-	*rule = (struct rule){
+	struct rule rule = {
 		.kind = RULE_SIMPLE,
 		.flags = RULE_TRAMPOLINE | RULE_CALLER_INTERRUPTED | RULE_MAY_SWITCH_STACKS,
 		.cfa_base = REGISTER_SP,
 	};
 	int32_t first = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
 	for (int number = 0; number < REGISTER_COUNT; number++)
-		rule_save_at(rule, number, REGISTER_SP, first + number * WORD);
-	return true;
+		rule_save_at(&rule, number, REGISTER_SP, first + number * WORD);
+	return rule;
 }
 
-static struct rule link_register_rule(uint8_t flags)
+/* glibc's __startcontext passes x19 to setcontext, which begins by copying it to x9. */
+static bool is_context_start(const struct image *image, uint64_t pc)
 {
-	struct rule rule = {.kind = RULE_SIMPLE,
-			    .flags = flags,
-			    .cfa_base = REGISTER_SP,
-			    .unchanged = ARCH_KEPT_REGISTERS};
-	rule_save(&rule, (struct saved_register){
-				 .number = REGISTER_PC, .base = REGISTER_LR, .is_sum = true});
-	return rule;
+	if (aarch64_word_at(image, pc) != X19_TO_X0)
+		return false;
+	struct aarch64_instruction branch = aarch64_decode(image, pc + INSTRUCTION);
+	return branch.effect == AARCH64_BRANCH &&
+	       aarch64_decode(image, pc + 2 * INSTRUCTION).effect == AARCH64_JUMP &&
+	       (aarch64_word_at(image, branch.destination) == X0_TO_X9 ||
+		aarch64_word_at(image, branch.destination + INSTRUCTION) == X0_TO_X9);
+}
+
+bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule)
+{
+	uint64_t start = aarch64_word_at(image, pc) == SVC ? pc - INSTRUCTION : pc;
+	if (aarch64_word_at(image, start) == SIGRETURN_TO_X8 &&
+	    aarch64_word_at(image, start + INSTRUCTION) == SVC) {
+		*rule = signal_frame_rule();
+		return true;
+	}
+	*rule = (struct rule){.kind = RULE_ROOT, .flags = RULE_TRAMPOLINE};
+	return is_context_start(image, pc);
 }
 
 static bool is_program_start(struct image *image, uint64_t pc)
@@ -93,39 +101,49 @@ static bool is_program_start(struct image *image, uint64_t pc)
 	GElf_Ehdr header;
 	if (!gelf_getehdr(image_elf(image), &header) || pc - header.e_entry > MAX_STARTUP_BYTES)
 		return false;
-	return instruction_at(image, header.e_entry) == CLEAR_FP ||
-	       instruction_at(image, header.e_entry + INSTRUCTION) == CLEAR_FP;
+	for (uint64_t at = header.e_entry; at < pc; at += INSTRUCTION)
+		if (aarch64_decode(image, at).effect == AARCH64_JUMP)
+			return false;
+	return aarch64_word_at(image, header.e_entry) == CLEAR_FP ||
+	       aarch64_word_at(image, header.e_entry + INSTRUCTION) == CLEAR_FP;
 }
 
-static bool is_in_plt_stub(const struct image *image, uint64_t pc)
+/* A wrapper of clone calls the thread's function, and then exit. */
+static bool is_thread_start(const struct image *image, uint64_t pc)
 {
-	for (int i = 0; i < PLT_STUB_INSTRUCTIONS; i++)
-		if (instruction_at(image, pc + i * INSTRUCTION) == BR_X17)
+	for (uint64_t end = pc - 2 * INSTRUCTION; end != pc + MAX_CLONE_GAP; end += INSTRUCTION)
+		if (aarch64_word_at(image, end) == EXIT_TO_X8 && arch_follows_call(image, end) &&
+		    aarch64_word_at(image, end + INSTRUCTION) == SVC)
 			return true;
 	return false;
 }
 
 bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule)
 {
-	if (is_program_start(image, pc)) {
+	if (is_program_start(image, pc) || is_thread_start(image, pc)) {
 		*rule = (struct rule){.kind = RULE_ROOT};
 		return true;
 	}
-	*rule = link_register_rule(RULE_GUESSED);
-	return !is_return_address &&
-	       (is_in_plt_stub(image, pc) || instruction_at(image, pc) == RET);
+	return aarch64_infer_rule(image, pc, is_return_address, rule);
 }
 
 bool arch_infer_jit_rule(const struct memory *memory, uint64_t pc, struct rule *rule)
 {
 	uint32_t instruction;
-	*rule = link_register_rule(RULE_GUESSED);
+	*rule = aarch64_frameless_rule(RULE_GUESSED);
 	return memory_read(memory, pc, &instruction, sizeof instruction) && instruction == RET;
 }
 
+/* The call returned 0, and its second argument has become the stack pointer. */
 bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct registers *registers)
 {
-	(void)image, (void)pc, (void)registers;
+	const uint64_t *values = registers->values;
+	if (!registers_has(registers, SYSCALL_NUMBER) || values[SYSCALL_NUMBER] != SYS_clone ||
+	    values[0] != 0 || values[1] != values[REGISTER_SP])
+		return false;
+	for (int back = 0; back < MAX_CLONE_GAP; back += INSTRUCTION)
+		if (arch_follows_system_call(image, pc - back))
+			return true;
 	return false;
 }
 
@@ -133,28 +151,9 @@ bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct reg
 struct rule arch_go_rule(int32_t depth)
 {
 	if (depth == 0)
-		return link_register_rule(0);
+		return aarch64_frameless_rule(0);
 	struct rule rule = {.kind = RULE_SIMPLE, .cfa_base = REGISTER_SP, .cfa_offset = depth};
-	rule_save_at(&rule, REGISTER_PC, REGISTER_SP, 0);
-	rule_save_at(&rule, REGISTER_FP, REGISTER_SP, -WORD);
+	rule_save_at(&rule, REGISTER_PC, BASE_CFA, -depth);
+	rule_save_at(&rule, REGISTER_FP, BASE_CFA, -depth - WORD);
 	return rule;
-}
-
-/* Frame shapes are not inferred here, so recover.c never searches or examines a call. */
-bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape *shape)
-{
-	(void)image, (void)pc, (void)shape;
-	return false;
-}
-
-struct jump_destination arch_callee(const struct image *image, uint64_t return_address)
-{
-	return (struct jump_destination){
-		arch_follows_call(image, return_address) ? GOES_ANYWHERE : GOES_NOWHERE_ELSE, 0};
-}
-
-struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
-{
-	(void)image, (void)entry, (void)setup;
-	return (struct jump_destination){GOES_ANYWHERE, 0};
 }

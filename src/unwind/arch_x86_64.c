@@ -194,3 +194,9 @@ struct rule arch_go_rule(int32_t depth)
 		rule_save_at(&rule, REGISTER_FP, BASE_CFA, -2 * WORD);
 	return rule;
 }
+
+/* A call pushes its return address, so no leaf's caller has to be looked for among these. */
+void arch_list_calls(const struct image *image, uint64_t entry, address_list *returns)
+{
+	(void)image, (void)entry, (void)returns;
+}

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { HEADER_BYTES = 1024 };
+
 struct module_identity module_identity_of(const struct stat *status)
 {
 	uint64_t changed =
@@ -51,4 +53,20 @@ bool module_is_at_its_path(const struct module *module)
 		return false;
 	struct module_identity identity = module_identity_of(&status);
 	return memcmp(&identity, &module->identity, sizeof identity) == 0;
+}
+
+bool module_header_differs(const struct module *module, uint64_t bias, const struct memory *memory)
+{
+	const Elf64_Phdr *segment;
+	for (size_t left = image_segments(module->image, &segment); left > 0; left--, segment++) {
+		if (segment->p_type != PT_LOAD || segment->p_offset != 0)
+			continue;
+		uint8_t loaded[HEADER_BYTES];
+		size_t size;
+		const uint8_t *own = image_bytes_at(module->image, segment->p_vaddr, &size);
+		size = own ? MIN(size, sizeof loaded) : 0;
+		return own && memory_read(memory, bias + segment->p_vaddr, loaded, size) &&
+		       memcmp(own, loaded, size) != 0;
+	}
+	return false;
 }

@@ -35,5 +35,8 @@ void module_release(struct module *module);
 /* The load bias of the module, given one mapping of its code. */
 uint64_t module_bias(const struct module *module, const struct mapping *mapping);
 
+/* True if the process has other bytes where the module's headers and build id should be. */
+bool module_header_differs(const struct module *module, uint64_t bias, const struct memory *memory);
+
 /* True if the module's path, as sprof sees it now, still leads to the same file. */
 bool module_is_at_its_path(const struct module *module);

@@ -1,15 +1,12 @@
 #include "unwind/recover.h"
 
 #include "base/macros.h"
-#include "unwind/address_space.h"
+#include "unwind/calls.h"
 
 enum {
 	MAX_SEARCH_BYTES = 1 << 20,
 	MAX_TRIAL_STEPS = 2 * MAX_WALK_DEPTH,
-	MAX_POINTERS_FOLLOWED = 3,
 };
-
-enum evidence { REFUTED, POSSIBLE, PROVED };
 
 struct fp_search {
 	struct walker *walker;
@@ -23,32 +20,6 @@ struct fp_search {
 	struct walk_cursor ancestor; /* a caller of `best`, near the address being searched */
 	struct walk_cursor callee_of_ancestor;
 };
-
-/* Checks whether the call that returns to `caller` entered the function of `search->frame`. */
-static enum evidence examine_call(struct fp_search *search, const struct walk_cursor *caller)
-{
-	const struct region *region = caller->region, *wanted = search->frame->region;
-	if (!region->module || caller->rule->flags & RULE_TRAMPOLINE)
-		return POSSIBLE;
-	struct jump_destination next = arch_callee(region->image, cursor_pc(caller));
-	for (int i = 0; i < MAX_POINTERS_FOLLOWED && next.kind != GOES_ANYWHERE; i++) {
-		uint64_t entry = next.address + region->bias;
-		if (next.kind == GOES_THROUGH_POINTER &&
-		    !memory_read(search->walker->input->memory, entry, &entry, sizeof entry))
-			return POSSIBLE;
-		region = address_space_find(search->walker->space, entry);
-		if (!region || !region->module)
-			return POSSIBLE;
-		next = rule_cache_follow_entry(&region->module->rules, entry - region->bias,
-					       region->image == wanted->image ? search->shape->setup
-									      : 0);
-		if (next.kind == GOES_TO_ADDRESS)
-			return PROVED;
-		if (next.kind == GOES_NOWHERE_ELSE)
-			return REFUTED;
-	}
-	return POSSIBLE;
-}
 
 static bool is_same_function(const struct fp_search *search, const struct walk_cursor *other)
 {
@@ -97,7 +68,8 @@ static void choose(struct fp_search *search, const struct walk_cursor *caller,
  */
 static void consider_candidate(struct fp_search *search, const struct walk_cursor *caller)
 {
-	enum evidence evidence = examine_call(search, caller);
+	enum evidence evidence =
+		examine_call(search->walker, caller, search->frame->region, search->shape->setup);
 	bool has_best = search->evidence != REFUTED;
 	if (evidence == REFUTED || evidence < search->evidence)
 		return;
@@ -141,8 +113,8 @@ static bool search_stack(struct fp_search *search, uint64_t first, uint64_t last
 	       search->trial_steps < MAX_TRIAL_STEPS;
 }
 
-bool recover_caller(struct walker *walker, const struct walk_cursor *frame,
-		    struct walk_cursor *caller)
+bool recover_frame_pointer(struct walker *walker, const struct walk_cursor *frame, bool may_search,
+			   struct walk_cursor *caller)
 {
 	if (registers_has(&frame->registers, REGISTER_FP) ||
 	    frame->rule->flags & RULE_MAY_SWITCH_STACKS || !frame->region || !frame->region->module)
@@ -154,6 +126,8 @@ bool recover_caller(struct walker *walker, const struct walk_cursor *frame,
 	uint64_t first = cursor_sp(frame) + shape->least_distance;
 	if (shape->slack == 0)
 		return step_with(walker, *frame, first, caller);
+	if (!may_search)
+		return false;
 
 	struct fp_search search = {.walker = walker, .frame = frame, .shape = shape};
 	bool found = search_stack(&search, first, first + MIN(shape->slack, MAX_SEARCH_BYTES));

@@ -12,5 +12,5 @@
 #include "unwind/step.h"
 
 /* Steps from a frame that needs its frame pointer. Fails rather than pick one of two callers. */
-bool recover_caller(struct walker *walker, const struct walk_cursor *frame,
-		    struct walk_cursor *caller);
+bool recover_frame_pointer(struct walker *walker, const struct walk_cursor *frame, bool may_search,
+			   struct walk_cursor *caller);

@@ -11,6 +11,7 @@ struct region {
 	struct module *module; /* NULL for generated code */
 	int64_t confirmed_at;
 	bool may_be_unloaded;	     /* its process has unloaded a library before */
+	bool header_differs;	     /* in memory, from the module's, when last compared */
 	bool needs_reopening;	     /* the thread used to open its file had just ended */
 	uint64_t address_to_confirm; /* an address that the current walk used, or 0 */
 };

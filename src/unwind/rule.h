@@ -24,6 +24,7 @@ enum rule_flag {
 				    << 4, /* the PC cannot be a return address: the walk is wrong */
 	RULE_CFA_INDEXED = 1 << 5,
 	RULE_CFA_LOADED = 1 << 6,
+	RULE_FRAME_RECORD_ONLY = 1 << 7, /* where the frame ends, above the record, is not known */
 };
 
 enum { BASE_CFA = REGISTER_COUNT };
@@ -68,8 +69,10 @@ static inline void rule_save_at(struct rule *rule, unsigned number, unsigned bas
 /* The frame pointer points at the caller's frame pointer, and the return address follows. */
 static inline struct rule rule_of_frame_pointer(uint8_t flags)
 {
-	struct rule rule = {
-		.kind = RULE_SIMPLE, .flags = flags, .cfa_base = REGISTER_FP, .cfa_offset = 16};
+	struct rule rule = {.kind = RULE_SIMPLE,
+			    .flags = flags | RULE_FRAME_RECORD_ONLY,
+			    .cfa_base = REGISTER_FP,
+			    .cfa_offset = 16};
 	rule_save_at(&rule, REGISTER_PC, BASE_CFA, -8);
 	rule_save_at(&rule, REGISTER_FP, BASE_CFA, -16);
 	return rule;

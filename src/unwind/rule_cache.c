@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include "base/cleanup.h"
+
 /* A cache is emptied at this many addresses, which bounds its memory in a huge program. */
 enum { MAX_CACHED_ADDRESSES = 1 << 17 };
 
@@ -18,6 +20,7 @@ void rule_cache_deinit(struct rule_cache *cache)
 {
 	map_deinit(&cache->rules);
 	map_deinit(&cache->shapes);
+	map_deinit(&cache->calls);
 	table_deinit(&cache->entries);
 	interner_deinit(&cache->distinct);
 	cfi_deinit(&cache->cfi);
@@ -108,4 +111,16 @@ struct jump_destination rule_cache_follow_entry(struct rule_cache *cache, uint64
 		*known = arch_follow_entry(cache->image, entry, setup);
 	}
 	return *known;
+}
+
+const uint64_t *rule_cache_calls(struct rule_cache *cache, uint64_t entry)
+{
+	const uint64_t *known = map_get(&cache->calls, entry);
+	if (known)
+		return known;
+	AUTO_ARRAY address_list returns = {0};
+	arch_list_calls(cache->image, entry, &returns);
+	array_push(&returns, 0);
+	return cache_value(cache, &cache->calls, entry, returns.items,
+			   returns.count * sizeof *returns.items);
 }

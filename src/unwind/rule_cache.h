@@ -11,7 +11,8 @@ struct rule_cache {
 	struct image *image;
 	struct map rules;	  /* by PC, and whether that is a return address */
 	struct map shapes;	  /* by PC */
-	struct interner distinct; /* the values that both maps point to */
+	struct map calls;	  /* by a function's entry */
+	struct interner distinct; /* the values that the maps point to */
 	struct table entries;	  /* results of arch_follow_entry */
 	struct cfi cfi;
 	struct go_table go;
@@ -27,3 +28,5 @@ const struct frame_shape *rule_cache_shape(struct rule_cache *cache, uint64_t pc
 /* The cached result of arch_follow_entry. */
 struct jump_destination rule_cache_follow_entry(struct rule_cache *cache, uint64_t entry,
 						uint64_t setup);
+/* The cached result of arch_list_calls, with a 0 after it. */
+const uint64_t *rule_cache_calls(struct rule_cache *cache, uint64_t entry);

@@ -140,6 +140,11 @@ static bool check_progress(const struct walk_cursor *frame, const struct rule *r
 	return ++caller->stack_switches <= MAX_STACK_SWITCHES;
 }
 
+static bool has_no_frame_pointer(const struct registers *registers)
+{
+	return !registers_has(registers, REGISTER_FP) || registers->values[REGISTER_FP] == 0;
+}
+
 static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 			const struct rule *rule, struct walk_cursor *caller)
 {
@@ -154,8 +159,12 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
 	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
-	caller->sp_is_estimate = !ARCH_FRAME_RECORD_ENDS_FRAME && caller->found_by_guess &&
-				 rule->cfa_base == REGISTER_FP;
+	caller->sp_is_estimate =
+		!ARCH_FRAME_RECORD_ENDS_FRAME && rule->flags & RULE_FRAME_RECORD_ONLY;
+	/* musl's _start clears the link register, and reaches main's caller by jumps alone. */
+	if (ARCH_HAS_LINK_REGISTER && *pc == 0 && !caller->sp_is_estimate &&
+	    caller->pc_is_return_address && has_no_frame_pointer(&caller->registers))
+		return STEP_AT_ROOT;
 	if (!check_progress(frame, rule, caller))
 		return STEP_LOST;
 	look_up_rule(walker, caller, frame->region);
@@ -180,13 +189,16 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 	const struct rule *rule = frame->rule;
 	if (rule->kind == RULE_ROOT)
 		return STEP_AT_ROOT;
-	/* If a rule from a table fails, there is no fallback: a guess would hide the failure. */
-	if (rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED))
-		return follow(walker, frame, rule, caller);
-
-	if (!frame->pc_is_return_address && frame->region &&
+	/* With a link register, clone's table gives a new thread the callers of its creator. */
+	bool is_from_table = rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED);
+	if ((!is_from_table || ARCH_HAS_LINK_REGISTER) && !frame->pc_is_return_address &&
+	    frame->region &&
 	    arch_is_new_thread(frame->region->image, cursor_pc(frame), &frame->registers))
 		return STEP_AT_ROOT;
+	/* If a rule from a table fails, there is no fallback: a guess would hide the failure. */
+	if (is_from_table)
+		return follow(walker, frame, rule, caller);
+
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
 	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;
 }

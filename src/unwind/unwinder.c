@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "unwind/recover.h"
+#include "unwind/recover_link.h"
 
 /* The size of the registers saved in a signal frame, rounded up. */
 enum { SWITCHING_FRAME_BYTES = 1024 };
@@ -55,7 +56,9 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 		if (walk->frames.items[0].image)
 			walker->unmapped_pc = 0; /* it came from a guess that was rejected */
 		step = step_to_caller(walker, frame, caller);
-		if (step == STEP_NEEDS_REGISTERS && recover_caller(walker, frame, caller)) {
+		if (step == STEP_NEEDS_REGISTERS &&
+		    (recover_link(walker, frame, caller) ||
+		     recover_frame_pointer(walker, frame, true, caller))) {
 			walk->recovered_register = true;
 			step = STEP_DONE;
 		}

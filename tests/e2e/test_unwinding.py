@@ -1,7 +1,6 @@
 """Stacks are whole and true, whatever built the program and whatever has become of its files."""
 
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -17,7 +16,6 @@ from stream import Stream, record
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0  # who alone can open map_files
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 machine code")
 
 STATIC = ["-static", "-DSTATIC"]
 NO_TABLES = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -104,7 +102,6 @@ def test_the_vdso(spawn):
     assert_nearly_all(run, under("in_vdso", "outer", "main"), share=1)
 
 
-@x86_only
 @pytest.mark.parametrize("build", [None, "lld"], ids=["with a table", "without"])
 def test_a_plt_stub(spawn, build):
     run = sample(start(spawn, program(build), "in_plt"))
@@ -112,7 +109,7 @@ def test_a_plt_stub(spawn, build):
 
 
 @pytest.mark.parametrize("scene", ["in_handler", "on_alternate_stack"])
-@pytest.mark.parametrize("build", [None, pytest.param("musl", marks=x86_only)])
+@pytest.mark.parametrize("build", [None, "musl"])
 def test_signal_handlers(spawn, build, scene):
     run = sample(start(spawn, program(build), scene))
     assert_nearly_all(run, under("spin", "handler"), share=1)
@@ -130,7 +127,6 @@ def test_a_coroutine_has_a_root_of_its_own(spawn):
     assert all(sample.names[-2] == "coroutine" for sample in run.samples)
 
 
-@x86_only
 @pytest.mark.parametrize("build", BUILDS)
 def test_any_build_running_and_waiting(spawn, build):
     process = start(spawn, program(build), "in_thread")
@@ -139,7 +135,6 @@ def test_any_build_running_and_waiting(spawn, build):
     assert_nearly_all(run, lambda each: (joining if each.tid == process.pid else working)(each))
 
 
-@x86_only
 @pytest.mark.parametrize("build", [None, "frame-pointers", "only-frame-pointers", "musl"])
 def test_waiting_under_alloca_without_a_stop(spawn, build):
     process = start(spawn, program(build), "waiting_under_alloca")
@@ -150,7 +145,6 @@ def test_waiting_under_alloca_without_a_stop(spawn, build):
     assert run.stats["stops"] == 0 and process.poll() is None
 
 
-@x86_only
 @pytest.mark.parametrize("build", [None, "musl"])
 def test_threads_as_they_start_and_end(spawn, build):
     """A thread that is exiting cannot be stopped, and the machine's load decides for how long.
@@ -171,11 +165,10 @@ def test_threads_as_they_start_and_end(spawn, build):
     assert run.stats.get("samples_unseen", 0) == unseen
 
 
-@x86_only
 def test_a_parent_in_vfork(spawn):
     process = start(spawn, program(), "in_vfork")
     wait_for_state(process, "D")
-    assert_nearly_all(sample(process), under("in_vfork", "outer", "main"), share=1)
+    assert_nearly_all(sample(process), under("forking", "in_vfork", "outer", "main"), share=1)
 
 
 def test_after_the_leader_has_exited(spawn):

@@ -36,13 +36,21 @@ SITE void in_vdso(void)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-#if defined(__x86_64__) && !defined(STATIC)
+#ifndef STATIC
 /* Points a stub's slot back at the stub, which then jumps to itself. Needs -z lazy. */
 SITE void in_plt(void)
 {
 	void *stub, **slot;
+#ifdef __x86_64__
 	__asm__("lea getppid@PLT(%%rip), %0; lea _GLOBAL_OFFSET_TABLE_(%%rip), %1"
 		: "=r"(stub), "=r"(slot));
+#else
+	/* Only a branch can name a stub, so this one is decoded and never run. */
+	__asm__("adr %0, 1f; ldr %w1, [%0]; sbfiz %1, %1, 2, 26; add %0, %0, %1; b 2f; 1: b "
+		"getppid;"
+		"2: adrp %1, _GLOBAL_OFFSET_TABLE_; add %1, %1, :lo12:_GLOBAL_OFFSET_TABLE_"
+		: "=r"(stub), "=r"(slot));
+#endif
 	KEEP(getppid());
 	while (*slot != dlsym(RTLD_DEFAULT, "getppid"))
 		slot++;
@@ -182,13 +190,19 @@ SITE void churning(void)
 	}
 }
 
-SITE void in_vfork(void)
+SITE void forking(void)
 {
 	say_ready();
 	if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 		pause();    /* NOLINT(clang-analyzer-unix.Vfork) */
 		_exit(0);
 	}
+}
+
+/* On aarch64 the caller of a waiting leaf is found only if it was itself called directly. */
+SITE void in_vfork(void)
+{
+	forking();
 }
 
 SITE void in_thread(void)
@@ -261,13 +275,11 @@ static const struct scenario scenes[] = {
 	SCENE(churning),
 	SCENE(in_vfork),
 	SCENE(after_leader_exit),
-#if defined(__x86_64__) && !defined(STATIC)
-	SCENE(in_plt),
-#endif
 #ifdef __GLIBC__
 	SCENE(in_coroutine),
 #endif
 #ifndef STATIC
+	SCENE(in_plt),
 	SCENE(in_library),
 	SCENE(swapping_libraries),
 #endif
