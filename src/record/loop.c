@@ -183,8 +183,7 @@ static int64_t next_wakeup(const struct record_loop *loop, int64_t tick_nsec)
 	int64_t can_wait =
 		MIN(loop->periodic_due_nsec, MIN(loop->window_due_nsec, loop->rotation_due_nsec));
 	int64_t source_due = sampler_due(&loop->sampler);
-	int64_t cannot_wait =
-		MIN(tick_nsec, MIN(source_due, loop->schedule.end_nsec));
+	int64_t cannot_wait = MIN(tick_nsec, MIN(source_due, loop->schedule.end_nsec));
 	return cannot_wait - can_wait < PERIODIC_NSEC / 4 ? cannot_wait : can_wait;
 }
 

@@ -59,7 +59,8 @@ int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid)
 	if (event_of(fd))
 		event_of(fd)->fd = -1;
 	if (thread) {
-		last_opened = event->config == PERF_COUNT_SW_DUMMY ? &thread->watch : &thread->clock;
+		last_opened =
+			event->config == PERF_COUNT_SW_DUMMY ? &thread->watch : &thread->clock;
 		last_opened->thread = thread;
 		last_opened->attributes = *event;
 		last_opened->fd = fd;

@@ -1,6 +1,8 @@
 /* Sleeping through ticks. */
 #include "recorded.h"
 
+#include <stdlib.h>
+
 enum { LONG_RUN = 2000 };
 
 static struct scripted_thread *leader, *worker;

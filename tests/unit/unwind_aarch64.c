@@ -25,9 +25,9 @@ frame_function with_no_table, with_large_frame, with_fixed_frame, calling_with_a
 
 FUNCTION(with_no_table, "sub sp, sp, 64; stp x19, x30, [sp, 32];" CALL_BACK
 			"cbz x0, 1f; nop; 1: ldp x19, x30, [sp, 32]; add sp, sp, 64; ret");
-FUNCTION(with_large_frame, "mov x12, 0x1010; movk x12, 1, lsl 16; sub sp, sp, x12; str x30, [sp];"
-			   CALL_BACK
-			   "ldr x30, [sp]; mov x12, 0x1010; movk x12, 1, lsl 16; add sp, sp, x12; ret");
+FUNCTION(with_large_frame,
+	 "mov x12, 0x1010; movk x12, 1, lsl 16; sub sp, sp, x12; str x30, [sp];" CALL_BACK
+	 "ldr x30, [sp]; mov x12, 0x1010; movk x12, 1, lsl 16; add sp, sp, x12; ret");
 WITH_TABLE(with_fixed_frame, ENTER "sub sp, sp, 48;" CALL_BACK LEAVE);
 WITH_TABLE(with_alloca, ENTER "mov x1, 4096; sub sp, sp, x1;" CALL_BACK LEAVE);
 WITH_TABLE(calling_with_alloca, ENTER "bl with_alloca;" LEAVE);
@@ -139,12 +139,15 @@ START_TEST(inferred_rules_agree_with_the_tables_of_libc)
 		else
 			wrong += rules_conflict(&table, &inferred, has_called);
 #ifdef SHOW
-		if (!aarch64_infer_rule(libc->image, pc, has_called, &inferred)) printf("miss %lx\n", pc);
-		else if (rules_conflict(&table, &inferred, has_called)) printf("wrong %lx %d %d\n", pc, table.cfa_offset, inferred.cfa_offset);
+		if (!aarch64_infer_rule(libc->image, pc, has_called, &inferred))
+			printf("miss %lx\n", pc);
+		else if (rules_conflict(&table, &inferred, has_called))
+			printf("wrong %lx %d %d\n", pc, table.cfa_offset, inferred.cfa_offset);
 #endif
 	}
 	cfi_deinit(&cfi);
-	printf("compared %u missed %u wrong %u\n", compared, missed, wrong); fflush(stdout);
+	printf("compared %u missed %u wrong %u\n", compared, missed, wrong);
+	fflush(stdout);
 	ck_assert_uint_gt(compared, 2000);
 	ck_assert_uint_lt(missed, compared / 50);
 	ck_assert_uint_lt(wrong, compared / 200);

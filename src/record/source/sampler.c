@@ -193,14 +193,16 @@ void sampler_flush_time(struct sampler *sampler)
 {
 	struct thread *thread;
 	for_each_thread (thread, &sampler->table)
-		thread_account_flush(&sampler->time, sampler_account(sampler, thread), thread->is_idle);
+		thread_account_flush(&sampler->time, sampler_account(sampler, thread),
+				     thread->is_idle);
 }
 
 void sampler_finish_time(struct sampler *sampler)
 {
 	struct thread *thread;
 	for_each_thread (thread, &sampler->table)
-		thread_account_finish(&sampler->time, sampler_account(sampler, thread), thread->is_gone);
+		thread_account_finish(&sampler->time, sampler_account(sampler, thread),
+				      thread->is_gone);
 }
 
 void sampler_restate(struct sampler *sampler)

@@ -8,7 +8,8 @@
 
 enum {
 	MOST_THREADS = 16,
-	/* A watched switch costs the thread an interrupt, so watches are for when these are rare. */
+	/* A watched switch costs the thread an interrupt, so watches are for when these are rare.
+	 */
 	PERIOD_SLOTS = 32,
 	MOST_SWITCHES_A_PERIOD = 6,
 	/* An exec or an exit spoils the samples of one sleep, which thus must be a small share. */
@@ -155,8 +156,9 @@ int64_t tickless_span_nsec(struct tickless_source *tickless)
 	const struct sampler *sampler = tickless->source.sampler;
 	if (tickless->watch_count == 0 || tickless->needs_tick)
 		return 0;
-	int64_t span_nsec = MIN(least_span_nsec(tickless),
-				(sampler->now_nsec - tickless->calm_since_nsec) / CALM_TIME_DIVISOR);
+	int64_t span_nsec =
+		MIN(least_span_nsec(tickless),
+		    (sampler->now_nsec - tickless->calm_since_nsec) / CALM_TIME_DIVISOR);
 	tickless->needs_tick = span_nsec < sampler->config.interval_nsec ||
 			       !(tickless->has_checked_waits || have_waits_lasted(sampler));
 	tickless->has_checked_waits = true;
@@ -172,8 +174,9 @@ int64_t tickless_wait(struct tickless_source *tickless, int64_t until_nsec)
 	int64_t now_nsec = sampler_wake(tickless->source.sampler);
 	int64_t news_nsec = read_watches(tickless);
 	/* If sprof overslept, the rings may have overflowed, and those ticks count as missed. */
-	tickless->needs_tick = was_woken || news_nsec < INT64_MAX ||
-			       now_nsec - until_nsec > tickless->source.sampler->config.interval_nsec;
+	tickless->needs_tick =
+		was_woken || news_nsec < INT64_MAX ||
+		now_nsec - until_nsec > tickless->source.sampler->config.interval_nsec;
 	return MIN(news_nsec, MIN(now_nsec, until_nsec));
 }
 
