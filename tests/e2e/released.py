@@ -33,14 +33,20 @@ def commands(name):
                             *REPORTS]]
 
 
+def profile_of(recording):
+    """Without the page's titles and colours, or totals of zero, whose kinds grow in number."""
+    recording.pop("languages", None)
+    about = recording["about"]
+    about["stats"] = {kind: total for kind, total in about["stats"].items() if total}
+    return recording
+
+
 def comparable(command, output):
     """Without what may change between releases: compression, the page's code and the version."""
     if output and "-f pprof" in command:
         return gzip.decompress(output)
     if output and "-f html" in command:
-        # The table of languages holds the page's titles and colours, which are no part of the data.
-        return json.dumps([{key: value for key, value in recording.items() if key != "languages"}
-                           for recording in page_data(output)], sort_keys=True).encode()
+        return json.dumps(list(map(profile_of, page_data(output))), sort_keys=True).encode()
     return re.sub(rb'"exporter":"sprof@[^"]*"', b'"exporter":"sprof"', output)
 
 
