@@ -32,6 +32,7 @@ struct stop_source {
 
 struct stop_state {
 	struct schedstat before_stop;
+	int64_t repair_stops;		/* since its last stop for a sample */
 	bool was_queued;		/* for a CPU, since its last stop */
 	struct blocked_call stopped_in; /* the wait in which it was stopped; or its sp is 0 */
 };
@@ -41,6 +42,11 @@ extern const struct source_ops stop_source;
 struct stop_source *stop_source_of(const struct sampler *sampler)
 {
 	return (struct stop_source *)sampler_source(sampler, &stop_source);
+}
+
+static struct stop_state *state_of(const struct stop_source *stops, const struct thread *thread)
+{
+	return thread_part(thread, stops->part);
 }
 
 void stop_set_running_threads(struct stop_source *stops, size_t count)
@@ -77,7 +83,8 @@ static bool was_waking(const struct observation *latest, const struct stop_state
 		       const struct stop *stop, const struct schedstat *stopped)
 {
 	bool slept = latest->activity.state == STATE_WAITING ||
-		     stopped->timeslices - latest->schedstat.timeslices > TIMESLICES_TO_RESUME;
+		     stopped->timeslices - latest->schedstat.timeslices >
+			     (1 + state->repair_stops) * TIMESLICES_TO_RESUME;
 	return slept && stopped->timeslices != state->before_stop.timeslices &&
 	       syscall_may_sleep(stop->call.number);
 }
@@ -86,7 +93,7 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 {
 	struct sampler *sampler = stops->source.sampler;
 	const struct thread_account *account = sampler_account(sampler, thread);
-	const struct stop_state *state = thread_part(thread, stops->part);
+	struct stop_state *state = state_of(stops, thread);
 	struct schedstat now = state->before_stop;
 	bool weighs_cpu = sampler->config.weighting == WEIGH_CPU_TIME;
 	bool waits = state->stopped_in.sp == stop->registers.values[REGISTER_SP];
@@ -107,7 +114,9 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 	if (thread->is_gone)
 		return;
 
-	if (weighs_cpu && was_waking(&account->latest, state, stop, &now)) {
+	bool is_waking = weighs_cpu && was_waking(&account->latest, state, stop, &now);
+	state->repair_stops = 0;
+	if (is_waking) {
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &now);
 		return;
 	}
@@ -129,6 +138,8 @@ static bool collect(struct stop_source *stops, enum awaited awaited, int64_t unt
 	while (tracer_next_stop(stops->tracer, awaited, until_nsec, &stop)) {
 		struct thread *thread = process_table_find_thread(&sampler->table, stop.tid);
 		if (!stop.is_asked) {
+			if (thread)
+				state_of(stops, thread)->repair_stops++;
 			release(stops, thread, &stop);
 			continue;
 		}
@@ -191,7 +202,7 @@ void stop_sample_running(struct stop_source *stops, struct thread *thread,
 {
 	struct sampler *sampler = stops->source.sampler;
 	const struct thread_account *account = sampler_account(sampler, thread);
-	struct stop_state *state = thread_part(thread, stops->part);
+	struct stop_state *state = state_of(stops, thread);
 	if (sample_in_call(stops, thread, now))
 		return;
 	if (needs_time_to_run(&account->latest, state, now)) {
@@ -214,7 +225,7 @@ void stop_sample_running(struct stop_source *stops, struct thread *thread,
 bool stop_sample_waiting(struct stop_source *stops, struct thread *thread,
 			 const struct blocked_call *call)
 {
-	struct stop_state *state = thread_part(thread, stops->part);
+	struct stop_state *state = state_of(stops, thread);
 	if (!interrupt(stops, thread))
 		return false;
 	state->stopped_in = *call;
@@ -226,7 +237,7 @@ bool stop_wait_has_resumed(const struct stop_source *stops, const struct thread 
 			   const struct blocked_call *call, const struct schedstat *now)
 {
 	const struct observation *latest = &sampler_account(stops->source.sampler, thread)->latest;
-	const struct stop_state *state = thread_part(thread, stops->part);
+	const struct stop_state *state = state_of(stops, thread);
 	return state->stopped_in.sp && state->stopped_in.sp == call->sp &&
 	       state->stopped_in.pc == call->pc && latest->activity.state == STATE_WAITING &&
 	       now->timeslices - latest->schedstat.timeslices <= TIMESLICES_TO_RESUME;
@@ -234,7 +245,7 @@ bool stop_wait_has_resumed(const struct stop_source *stops, const struct thread 
 
 void stop_forget_wait(struct stop_source *stops, const struct thread *thread)
 {
-	struct stop_state *state = thread_part(thread, stops->part);
+	struct stop_state *state = state_of(stops, thread);
 	state->stopped_in.sp = 0;
 }
 
