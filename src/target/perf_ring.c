@@ -235,6 +235,13 @@ uint64_t perf_ring_take_lost(struct perf_ring *ring)
 	return lost;
 }
 
+bool perf_ring_is_full(const struct perf_ring *ring)
+{
+	const struct perf_event_mmap_page *control = ring->map;
+	uint64_t used = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
+	return used + ring->settings.stack_bytes + PERF_SAMPLE_HEAD_BYTES >= control->data_size;
+}
+
 int64_t perf_ring_span_nsec(const struct perf_ring *ring)
 {
 	const struct perf_event_mmap_page *control = ring->map;
@@ -262,10 +269,19 @@ static int64_t read_count(const struct perf_ring *ring)
 	return kernel_read(ring->fd, &nsec, sizeof nsec) == sizeof nsec ? nsec : 0;
 }
 
+void perf_ring_delay_shot(struct perf_ring *ring, int64_t nsec)
+{
+	ring->delay_nsec = nsec;
+	kernel_ioctl(ring->fd, PERF_EVENT_IOC_PERIOD,
+		     &(int64_t){ring->settings.period_nsec + nsec});
+}
+
 bool perf_ring_arm(struct perf_ring *ring)
 {
 	perf_ring_disarm(ring);
 	perf_ring_discard(ring);
+	if (ring->delay_nsec > 0)
+		perf_ring_delay_shot(ring, 0);
 	if (!ring->settings.sees_kernel)
 		ring->armed_at_nsec = read_count(ring);
 
@@ -291,6 +307,8 @@ void perf_ring_disarm(struct perf_ring *ring)
 
 bool perf_ring_shot_was_unseen(const struct perf_ring *ring)
 {
+	/* The count is a whole number of periods, and the time that the sample itself took. */
+	int64_t period_nsec = ring->settings.period_nsec + ring->delay_nsec;
 	return !ring->settings.sees_kernel &&
-	       read_count(ring) - ring->armed_at_nsec >= ring->settings.period_nsec * 3 / 2;
+	       read_count(ring) - ring->armed_at_nsec >= period_nsec * 19 / 10;
 }

@@ -64,7 +64,8 @@ struct perf_ring {
 
 	/* The rest is for one-shot events. */
 	bool is_armed;
-	bool owes_sample;      /* it was armed once more than it has fired */
+	bool owes_sample; /* it was armed once more than it has fired */
+	int64_t delay_nsec;
 	int64_t armed_at_nsec; /* by the event's count */
 };
 
@@ -81,12 +82,17 @@ void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */
 uint64_t perf_ring_take_lost(struct perf_ring *ring);
 
+/* The kernel tells of dropped records only once there is room again. */
+bool perf_ring_is_full(const struct perf_ring *ring);
+
 /* For how long a periodic event can safely be left unread; 0 for any other. */
 int64_t perf_ring_span_nsec(const struct perf_ring *ring);
 bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news);
 
 /* Discards a sample that was not read. Returns whether the thread has a CPU now. */
 bool perf_ring_arm(struct perf_ring *ring);
+/* Adds this much CPU time to the period of the shot that is armed. */
+void perf_ring_delay_shot(struct perf_ring *ring, int64_t nsec);
 /* The sample may have been taken all the same. */
 void perf_ring_disarm(struct perf_ring *ring);
 /*

@@ -37,6 +37,10 @@ def without_perf():
     return [build_target("without.c"), "perf"]
 
 
+def on_one_cpu():
+    return ["taskset", "-c", min(os.sched_getaffinity(0))]
+
+
 def is_whole(name):
     return lambda sample: name in sample.names and not sample.truncated
 
@@ -70,8 +74,10 @@ def test_without_perf_events_or_stops_time_stands_under_a_marker():
 
 
 def test_a_server_that_switches_often_has_its_work_in_the_right_place():
-    run = record("-m", "cpu", "--", build_target("pingpong.c"), 1)
-    assert run.share(within("serve")) > 0.5
+    need_kernel_samples()
+    run, printed = record_under([], "-m", "cpu", "--", build_target("pingpong.c"), 1)
+    served_msec = printed["round_trips_per_second"] * 0.02
+    assert run.count(within("serve")) == pytest.approx(served_msec, rel=0.3, abs=50)
     assert run.share(lambda sample: sample.truncated) < 0.02
 
 
@@ -87,8 +93,8 @@ def test_stacks_beyond_the_kernels_copy_stay_whole(ptrace):
 
 def test_a_dump_of_a_deep_stack_is_whole(spawn):
     target = spawn(workloads(), "deep", 200, 1000)
-    wait_for(lambda: "compute" in sprof("dump", target.pid).stdout)
-    run = Stream(sprof("dump", "--jsonl", target.pid).stdout)
+    wait_for(lambda: "compute" in sprof("dump", "--pid", target.pid).stdout)
+    run = Stream(sprof("dump", "--jsonl", "--pid", target.pid).stdout)
     assert [sample.names.count("descend") for sample in run.samples] == [201]
 
 
@@ -109,7 +115,7 @@ def test_a_large_transfer_does_not_cost_the_native_frames():
                  SPIN + "os.urandom(1 << 20)\nspin()")
     in_spin = run.count(within("spin"))
     assert run.count(lambda sample: "spin" in sample.names
-                     and "Py_RunMain" in sample.names) > 0.95 * in_spin > 300
+                     and "_start" in sample.names) > 0.95 * in_spin > 300
     assert not run.errors
 
 
@@ -132,15 +138,15 @@ while time.thread_time() < 0.4:
     rest()
 print(f"share={resting / time.thread_time()}")
 """
-    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    run, printed = record_under(one_cpu, "--frames", frames, "-m", "cpu", "--", PYTHON, "-c",
+    run, printed = record_under(on_one_cpu(), "--frames", frames, "-m", "cpu", "--", PYTHON, "-c",
                                 script)
     assert run.share(within("rest")) < printed["share"] + 0.08
 
 
+@pytest.mark.parametrize("prefix", [list, on_one_cpu], ids=["any cpu", "one cpu"])
 @pytest.mark.parametrize("round_usec", [2000, 200000])
-def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, public):
-    run, _ = record_under([], "-m", "cpu", "--", public(workloads()), "half_in_the_kernel",
+def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, prefix, public):
+    run, _ = record_under(prefix(), "-m", "cpu", "--", public(workloads()), "half_in_the_kernel",
                           round_usec, 1, program=public(SPROF), **unprivileged())
     assert run.share(is_whole("in_the_kernel")) == pytest.approx(0.5, abs=0.12)
     assert run.share(within("[in the kernel]")) < 0.06
@@ -149,8 +155,11 @@ def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, publ
 @pytest.mark.parametrize("options", [[], ["--nonblocking"]], ids=["auto", "nonblocking"])
 def test_many_threads_share_an_ordinary_users_locked_memory(options, public):
     need_perf()
+    # With nice, neither sprof nor other tests are starved of CPU time.
     run, _ = record_under(["prlimit", f"--memlock={8 << 20}"], *options, "-m", "cpu", "--",
-                          public(workloads()), "deep_threads", 48, 0.04, program=public(SPROF),
-                          **unprivileged())
-    assert run.share(is_whole("compute")) > 0.85
+                          "nice", "-n", 19, public(workloads()), "deep_threads", 48, 0.04,
+                          program=public(SPROF), **unprivileged())
+    # Reading the clock is a system call, which only a stop can show to this user.
+    assert run.share(is_whole("compute")) + run.share(within("[in the kernel]")) > 0.85
+    assert run.share(within("[in the kernel]")) < 0.15
     assert run.count(within("[no perf event]")) == 0

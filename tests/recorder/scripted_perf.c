@@ -110,11 +110,15 @@ void *kernel_map_perf_ring(int fd, size_t size)
 	return event->recorder_ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-int scripted_perf_ioctl(int fd, unsigned long request)
+int scripted_perf_ioctl(int fd, unsigned long request, const void *argument)
 {
 	struct event_model *event = event_of(fd);
 	struct thread_model *thread = event->thread;
 	thread->public.perf_interrupts++;
+	if (request == PERF_EVENT_IOC_PERIOD) {
+		event->attributes.sample_period = *(const uint64_t *)argument;
+		return 0;
+	}
 	event->shots_left += request == PERF_EVENT_IOC_REFRESH;
 	event->is_enabled = request != PERF_EVENT_IOC_DISABLE;
 	ck_assert_msg(!event->is_enabled || event->shots_left == 1, "not armed for one sample");

@@ -163,9 +163,8 @@ ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset)
 /* As before Linux 6.11, mappings cannot be asked for one at a time. */
 int kernel_ioctl(int fd, unsigned long request, void *argument)
 {
-	(void)argument;
 	if (_IOC_TYPE(request) == _IOC_TYPE(PERF_EVENT_IOC_ENABLE))
-		return scripted_perf_ioctl(fd, request);
+		return scripted_perf_ioctl(fd, request, argument);
 	errno = ENOTTY;
 	return -1;
 }

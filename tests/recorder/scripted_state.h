@@ -63,4 +63,4 @@ void scripted_take_perf_samples(struct thread_model *thread, int64_t nsec, int64
 /* Writes a record of this type, if the thread is watched. */
 void scripted_tell_watch(struct thread_model *thread, uint32_t type);
 bool scripted_has_news(int fd);
-int scripted_perf_ioctl(int fd, unsigned long request);
+int scripted_perf_ioctl(int fd, unsigned long request, const void *argument);

@@ -12,7 +12,7 @@
 #define LONGEST_LAG_NSEC (10 * KERNEL_TICK_NSEC)
 
 /* CPU time waits for its thread to be seen running, but only up to this many samples. */
-enum { MOST_PENDING_CPU_SLOTS = 16 };
+enum { MOST_PENDING_CPU_SLOTS = 16, MOST_SLOTS_BEFORE_A_STACK = 64 };
 
 void time_accounting_init(struct time_accounting *time, struct sample_buffer *buffer,
 			  enum weighting weighting, int64_t interval_nsec, struct random random)
@@ -294,8 +294,10 @@ void thread_account_invalidate(struct thread_account *account)
 void thread_account_flush(struct time_accounting *time, struct thread_account *account,
 			  bool is_idle)
 {
+	bool awaits_first_stack = account->queue && !account->last_running;
+	int most_slots = awaits_first_stack ? MOST_SLOTS_BEFORE_A_STACK : MOST_PENDING_CPU_SLOTS;
 	if (time->weighting == WEIGH_CPU_TIME &&
-	    (is_idle || pending_cpu_slots(time, account) > MOST_PENDING_CPU_SLOTS))
+	    (is_idle || pending_cpu_slots(time, account) > most_slots))
 		attribute_cpu(time, account);
 	if (time->weighting != WEIGH_ELAPSED_TIME)
 		return;

@@ -15,6 +15,8 @@ enum {
 	BURSTY_BACKLOG = 12,
 	SHOT_DELAY_NSEC = 40000, /* from the end of its period until a sample can be read */
 	CHECKS_OF_A_SHOT = 3,
+	LONG_TIMESLICE_NSEC = 200000,
+	SHORT_DELAY_NSEC = 40000,
 	/* How far a running thread's CPU time lags, as /proc shows it. */
 	USUAL_LAG_NSEC = 4000000,
 	LONGEST_LAG_NSEC = 10000000,
@@ -178,12 +180,15 @@ static void collect_periodic(struct sampler *sampler, struct perf_thread *state,
 			     struct perf_ring *ring)
 {
 	int64_t period_nsec = ring->settings.period_nsec;
+	bool was_full = perf_ring_is_full(ring);
 	state->covered_cpu_nsec += drain(sampler, state, ring) * period_nsec;
 	if (ring->settings.sees_kernel)
 		return;
 
 	/* Withheld samples show as CPU time. Stolen time has samples, but no CPU time. */
 	int64_t cpu_nsec = sampler_account(sampler, state->thread)->cpu_nsec;
+	if (was_full)
+		state->covered_cpu_nsec = cpu_nsec + USUAL_LAG_NSEC;
 	state->covered_cpu_nsec =
 		MIN(state->covered_cpu_nsec, cpu_nsec + LONGEST_LAG_NSEC + period_nsec);
 	for (; cpu_nsec - state->covered_cpu_nsec >= 2 * period_nsec;
@@ -265,12 +270,25 @@ static void sample_periodic(struct sampler *sampler, struct perf_thread *state,
 		repeat_latest(sampler, state, now);
 }
 
-/* A queued thread's sample shows where it wakes. It spends time there, but no CPU time. */
-static bool wants_shot(const struct sampler *sampler, struct thread *thread, bool has_cpu)
+/*
+ * A queued thread's sample shows where it wakes. It spends time there, but no CPU time, so for that
+ * the shot is moved to a random point of its timeslices. Returns false if these are too short.
+ */
+static bool aim_at_cpu_time(struct perf_source *perf, struct thread *thread, struct perf_ring *ring,
+			    const struct schedstat *now)
 {
-	return has_cpu || sampler->config.weighting != WEIGH_CPU_TIME ||
-	       (thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
-		sampler_may_sample_beside(sampler, thread));
+	int64_t timeslice_nsec = now->cpu_nsec / MAX(now->timeslices, 1);
+	bool is_long = timeslice_nsec >= LONG_TIMESLICE_NSEC;
+	bool gave_way = thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
+			sampler_may_sample_beside(perf->source.sampler, thread);
+	if (!gave_way && !is_long)
+		return false;
+	/* One that gave way to sprof is not waking, but a short deadline may have passed. */
+	if (gave_way && is_long)
+		return true;
+	int64_t range_nsec = is_long ? MIN(2 * timeslice_nsec, USUAL_LAG_NSEC) : SHORT_DELAY_NSEC;
+	perf_ring_delay_shot(ring, (int64_t)random_below(&perf->random, (uint64_t)range_nsec));
+	return true;
 }
 
 /* Returns whether a sample is to come. */
@@ -286,7 +304,8 @@ static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf
 	    (state->latest && history_skips_tick(history, &perf->random)))
 		return false;
 	state->armed_at = *now;
-	if (wants_shot(sampler, state->thread, perf_ring_arm(ring)))
+	if (perf_ring_arm(ring) || sampler->config.weighting != WEIGH_CPU_TIME ||
+	    aim_at_cpu_time(perf, state->thread, ring, now))
 		return true;
 	perf_ring_disarm(ring);
 	history_note_queued(history, now);
@@ -309,7 +328,7 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 		raw_stack_assign(&state->latest, NULL);
 	state->has_shot = arm(perf, state, ring, now);
 	repeat_latest(sampler, state, now);
-	if (!state->has_shot || !is_urgent(sampler, state))
+	if (!state->has_shot || ring->delay_nsec > SHORT_DELAY_NSEC || !is_urgent(sampler, state))
 		return;
 	state->armed_at = *now;
 	state->checks_left = CHECKS_OF_A_SHOT;
@@ -322,6 +341,9 @@ bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum p
 			 const struct schedstat *now)
 {
 	struct perf_thread *state = open_state(perf, thread);
+	const struct perf_ring *old = rings_find(perf->rings, thread);
+	if (old && old->settings.stack_bytes != state->stack_bytes)
+		state->covered_cpu_nsec = 0;
 	struct perf_ring *ring = rings_open(perf->rings, thread, timing, state->stack_bytes);
 	if (ring && timing == PERF_PERIODIC)
 		sample_periodic(perf->source.sampler, state, ring, now);

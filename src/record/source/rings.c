@@ -10,8 +10,8 @@ enum {
 	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
 	PERIOD_SKEW = 79,
 	SHOT_NSEC = 10000, /* the kernel's shortest */
-	/* Long beside an interrupt, so that the count tells one period from two. */
-	USER_TIME_SHOT_NSEC = 50000,
+	/* Long beside a sample, so that the count tells one period from two. */
+	USER_TIME_SHOT_NSEC = 100000,
 	RESERVED_RING_FDS = 32, /* beyond the budget, which files in /proc may have used up */
 };
 
