@@ -24,8 +24,11 @@ extern const unsigned arch_red_zone;
 void arch_decode_registers(const struct user_regs_struct *raw, struct registers *registers);
 /* The first argument of a call that has returned is right only after arch_recover_argument. */
 struct system_call arch_decode_call(pid_t tid, const struct user_regs_struct *raw);
-/* Returns false if it is lost, as when a signal handler has run since the call. */
-bool arch_recover_argument(pid_t tid, const struct user_regs_struct *raw, struct system_call *call);
+
+enum recovery { ARGUMENT_KNOWN, ARGUMENT_LOST_TO_HANDLER, ARGUMENT_HIDDEN };
+
+enum recovery arch_recover_argument(pid_t tid, const struct user_regs_struct *raw,
+				    struct system_call *call);
 
 /* Sets the registers as they are when the call returns to `pc`. */
 void arch_return_from_call(struct user_regs_struct *raw, const struct system_call *call,

@@ -1,9 +1,8 @@
 #include "target/arch.h"
 
-#include "base/cleanup.h"
 #include "target/descriptors.h"
+#include "target/kernel.h"
 #include "target/memory.h"
-#include "target/procfs.h"
 #include "target/signals.h"
 #include "target/syscalls.h"
 
@@ -94,27 +93,35 @@ static bool has_handlers(pid_t tid)
 	       ~(signal_bit(__SIGRTMIN) | signal_bit(__SIGRTMIN + 1));
 }
 
-static bool set_call_number(pid_t tid, int number)
+/*
+ * The result has replaced it in X0. The kernel keeps a copy, and shows it in a stop whose siginfo
+ * says seccomp (ptrace_get_syscall_info, since Linux 5.3).
+ */
+static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
-	struct iovec set = {&number, sizeof number};
-	return kernel_ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &set) == 0;
+	siginfo_t own,
+		seccomp = {.si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+	struct __ptrace_syscall_info info = {0};
+	if (kernel_ptrace(PTRACE_GETSIGINFO, tid, 0, &own) != 0)
+		return false;
+	kernel_ptrace(PTRACE_SETSIGINFO, tid, 0, &seccomp);
+	kernel_ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+	kernel_ptrace(PTRACE_SETSIGINFO, tid, 0, &own);
+	*argument = info.seccomp.args[0];
+	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
-/*
- * The result has replaced it in X0. The kernel keeps a copy that ptrace cannot read, but /proc
- * shows it for a thread that has a call's number (collect_syscall). It is that of the thread's
- * latest call, so rt_sigreturn replaces it.
- */
-bool arch_recover_argument(pid_t tid, const struct user_regs_struct *raw, struct system_call *call)
+/* The kernel's copy is that of the thread's latest call, so rt_sigreturn replaces it. */
+enum recovery arch_recover_argument(pid_t tid, const struct user_regs_struct *raw,
+				    struct system_call *call)
 {
-	if (has_left_handler(tid, raw) || !set_call_number(tid, (int)call->number))
-		return false;
-	AUTO_FREE char *text = procfs_read(NULL, "%d/syscall", tid);
-	const char *argument = text ? strchr(text, ' ') : NULL;
-	if (argument)
-		call->arguments[0] = strtoull(argument, NULL, 16);
-	return set_call_number(tid, -1) && argument &&
-	       (call->result != -EINTR || fits_failure(tid, call) || !has_handlers(tid));
+	if (has_left_handler(tid, raw))
+		return ARGUMENT_LOST_TO_HANDLER;
+	if (!read_first_argument(tid, &call->arguments[0]))
+		return ARGUMENT_HIDDEN;
+	return call->result != -EINTR || fits_failure(tid, call) || !has_handlers(tid)
+		       ? ARGUMENT_KNOWN
+		       : ARGUMENT_LOST_TO_HANDLER;
 }
 
 void arch_return_from_call(struct user_regs_struct *raw, const struct system_call *call,

@@ -32,11 +32,12 @@ struct system_call arch_decode_call(pid_t tid, const struct user_regs_struct *ra
 	};
 }
 
-bool arch_recover_argument(pid_t tid, const struct user_regs_struct *raw, struct system_call *call)
+enum recovery arch_recover_argument(pid_t tid, const struct user_regs_struct *raw,
+				    struct system_call *call)
 {
 	(void)tid;
 	call->arguments[0] = raw->rdi;
-	return true;
+	return ARGUMENT_KNOWN;
 }
 
 void arch_return_from_call(struct user_regs_struct *raw, const struct system_call *call,

@@ -80,10 +80,15 @@ static struct repair_step follow(struct repair *repair, enum repair_phase phase,
 	return (struct repair_step){ACTION_FOLLOW, stop->signal, OUTCOME_NONE};
 }
 
+static enum repair_outcome harm_to(const struct system_call *call)
+{
+	return call->result > 0 ? OUTCOME_LEFT_SHORT : OUTCOME_LEFT_FAILED;
+}
+
 static struct repair_step leave_cut(const struct repair *repair, struct stop *stop)
 {
 	restore_call(repair, stop);
-	return detach(stop, repair->call.result > 0 ? OUTCOME_LEFT_SHORT : OUTCOME_LEFT_FAILED);
+	return detach(stop, harm_to(&repair->call));
 }
 
 /* The scratch lies where a signal's frame would, so the program keeps nothing there. */
@@ -146,8 +151,10 @@ static struct repair_step examine(struct repair *repair, struct stop *stop, bool
 	if (!may_be_cut(stop->tid, &stop->call) || interrupts_anyway(stop))
 		return detach(stop, OUTCOME_NONE);
 	begin_call(repair, stop);
-	if (!arch_recover_argument(stop->tid, &stop->raw, &repair->call))
-		return detach(stop, OUTCOME_NONE);
+	enum recovery recovery = arch_recover_argument(stop->tid, &stop->raw, &repair->call);
+	if (recovery != ARGUMENT_KNOWN)
+		return detach(stop,
+			      recovery == ARGUMENT_HIDDEN ? harm_to(&repair->call) : OUTCOME_NONE);
 	if (has_failed(&repair->call) && syscall_may_sleep(repair->call.number))
 		return restart_wait(repair, stop);
 	enum remedy remedy = remedy_for(stop->tid, &repair->call);
