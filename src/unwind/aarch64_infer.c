@@ -99,15 +99,16 @@ static bool infer_from_exit(const struct image *image, uint64_t pc, bool is_retu
 	while (aarch64_flow_next(&flow)) {
 		const struct aarch64_instruction *instruction = &flow.instruction;
 		*is_leaf &= !flow.path.has_called && !is_computed_jump(instruction);
-		/* After a call that does not return comes the next function's prologue. */
-		if (flow.path.has_called &&
-		    flow.path.link_history.loaded_from.base == AARCH64_UNKNOWN &&
-		    allocates(instruction))
-			aarch64_flow_drop_path(&flow);
-		else if (instruction->effect == AARCH64_RETURN && rule_from_exit(&flow.path, rule))
+		/* A second prologue follows a tail call, or a call that does not return. */
+		bool has_reloaded = flow.path.link_history.loaded_from.base != AARCH64_UNKNOWN;
+		bool has_left = instruction->effect == AARCH64_RETURN ||
+				(has_reloaded && allocates(instruction));
+		if (has_left && rule_from_exit(&flow.path, rule))
 			return true;
-		else if (!found &&
-			 is_tail_call(instruction)) /* or a switch, so a return is surer */
+		if (flow.path.has_called && allocates(instruction))
+			aarch64_flow_drop_path(&flow);
+		/* It may also be a switch, so a return is surer. */
+		else if (!found && is_tail_call(instruction))
 			found = rule_from_exit(&flow.path, rule);
 	}
 	return found;

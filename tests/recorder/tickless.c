@@ -54,7 +54,7 @@ static void worker_waits(void)
 
 static void leader_waits(void)
 {
-	thread_wait(leader, await, SYS_poll);
+	thread_wait(leader, await, SYS_ppoll);
 }
 
 static void leader_computes(void)
@@ -73,7 +73,7 @@ START_TEST(a_switch_in_the_middle_of_a_sleep_counts_from_its_own_slot)
 	ck_assert_uint_lt(recorder_sleeps(), LONG_RUN / 4);
 	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "render"), 3);
 	ck_assert_uint_eq(SAMPLES(.thread = "worker", .syscall = "read"), LONG_RUN - 3);
-	ck_assert_uint_eq(SAMPLES(.thread = "leader", .syscall = "poll"), 201);
+	ck_assert_uint_eq(SAMPLES(.thread = "leader", .syscall = "ppoll"), 201);
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), LONG_RUN - 201);
 }
 END_TEST

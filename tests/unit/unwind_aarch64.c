@@ -1,12 +1,10 @@
 /* Frames written in assembly, and rules inferred from the C library against its own tables. */
-#define SHOW
 #include "unit.h"
 #include "unwind_fixture.h"
 
 #include "unwind/aarch64_infer.h"
 #include "unwind/cfi.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Each calls its argument, with its own SP and a PC of its own. */
@@ -15,7 +13,8 @@ typedef void frame_function(callback *callee);
 frame_function with_no_table, with_large_frame, with_fixed_frame, calling_with_alloca,
 	calling_leaf_once, calling_leaf_twice, calling_leaf_by_tail_call, calling_leaf;
 
-#define FUNCTION(name, body) __asm__(".pushsection .text\n" #name ":\n" body "\n.popsection")
+#define FUNCTION(name, body)                                                                       \
+	__asm__(".pushsection .text\n.globl " #name "\n" #name ":\n" body "\n.popsection")
 #define WITH_TABLE(name, body) FUNCTION(name, ".cfi_startproc\n" body "\n.cfi_endproc")
 #define ENTER                                                                                      \
 	"stp x29, x30, [sp, -16]!; mov x29, sp; .cfi_def_cfa x29, 16; .cfi_offset x29, -16; "      \
@@ -138,19 +137,11 @@ START_TEST(inferred_rules_agree_with_the_tables_of_libc)
 			missed++;
 		else
 			wrong += rules_conflict(&table, &inferred, has_called);
-#ifdef SHOW
-		if (!aarch64_infer_rule(libc->image, pc, has_called, &inferred))
-			printf("miss %lx\n", pc);
-		else if (rules_conflict(&table, &inferred, has_called))
-			printf("wrong %lx %d %d\n", pc, table.cfa_offset, inferred.cfa_offset);
-#endif
 	}
 	cfi_deinit(&cfi);
-	printf("compared %u missed %u wrong %u\n", compared, missed, wrong);
-	fflush(stdout);
 	ck_assert_uint_gt(compared, 2000);
 	ck_assert_uint_lt(missed, compared / 50);
-	ck_assert_uint_lt(wrong, compared / 200);
+	ck_assert_uint_lt(wrong, compared / 500);
 	fixture_deinit(&fixture);
 }
 
