@@ -11,8 +11,6 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
-import jsonschema
-
 from harness import SOURCE, sprof
 
 SCHEMA = json.loads((SOURCE / "schemas/sprof-jsonl-v1.schema.json").read_text())
@@ -33,6 +31,7 @@ def inlined(schema):
 @functools.cache
 def validator(kind):
     """For one kind of record. Unlike the public schema, it allows no unknown key."""
+    import jsonschema  # which guests do without, since it takes them seconds
     schema = inlined(SCHEMA["$defs"][kind])
     schema["properties"].update(inlined(SCHEMA["properties"]))
     schema["required"] = schema["required"] + SCHEMA["required"]

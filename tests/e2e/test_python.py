@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import SOURCE, TARGETS, TOOLS, conda_python, sprof
+from live import need_perf
 from stream import Stream, record
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -121,6 +122,7 @@ def test_no_stack_joins_two_call_chains(version, spawn):
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.13", "3.15"])
 def test_nonblocking_reads_reach_the_root(version, spawn):
+    need_perf()
     run = record_chains(spawn, version, "--nonblocking", "--raw")
     assert run.stats["stops"] == 0
     assert run.stats.get("python_rejected", 0) < 0.5 * run.stats["python_reads"]

@@ -21,6 +21,7 @@ ALWAYS = ("--ptrace", "always")
 TRANSFERS = """getrandom read_zero pread_urandom readv_urandom preadv_zero pwrite_urandom write_pipe
     write_terminal writev_pipe pwritev2_unix send_tcp sendmsg_unix sendmmsg_unix recv_tcp
     recvmsg_unix recvmmsg_unix sendfile_unix sendfile_file splice_unix copy_file_range""".split()
+EPOLL_WAIT = "epoll_pwait" if os.uname().machine == "aarch64" else "epoll_wait"
 MODES = {"wall": (), "heap": ("--mode", "heap"), "memory": ("--memory",)}
 
 
@@ -62,7 +63,7 @@ def assert_whole(printed):
 def test_waiting_threads_have_whole_stacks_and_are_not_disturbed(hazards):
     run, printed = record_with_figures("--", hazards, "waits", 0.5)
     assert printed["eintr"] == 0 and printed["waited"] >= 0.5
-    for call, caller in [("epoll_wait", "main"), ("rt_sigtimedwait", "wait_on_signal"),
+    for call, caller in [(EPOLL_WAIT, "main"), ("rt_sigtimedwait", "wait_on_signal"),
                          ("recvfrom", "wait_on_socket")]:
         assert run.count(lambda sample: sample.syscall == call and caller in sample.names
                          and not sample.truncated) > 300

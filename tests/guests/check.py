@@ -1,7 +1,29 @@
-"""make check-guests"""
+"""make check-guests: runs the tests in a guest of each architecture, side by side."""
 
-from guest import MACHINES, Guest
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
-for arch in MACHINES:
-    Guest(arch).prepare()
-    assert Guest(arch).run("sprof -- sleep 0.1", 300) == 0
+from guest import BUILD, MACHINES, Guest
+
+TIMEOUT_SECONDS = 900
+
+
+def check(arch: str) -> bool:
+    guest = Guest(arch)
+    guest.prepare()
+    log = BUILD / f"guest-{arch}.log"
+    print(f"Testing on {arch}; the console is in {log}", flush=True)
+    with open(log, "wb") as console:
+        try:
+            passed = guest.run("tests/guests/suite", TIMEOUT_SECONDS, console) == 0
+        except subprocess.TimeoutExpired:
+            console.write(f"\nThe guest was ended after {TIMEOUT_SECONDS} s.\n".encode())
+            passed = False
+    print(f"\n{log.read_text(errors='replace')}{arch}: {'passed' if passed else 'FAILED'}")
+    return passed
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor() as pool:
+        sys.exit(not all(list(pool.map(check, MACHINES))))

@@ -1,12 +1,14 @@
 """A Debian guest with this build of sprof, in QEMU, under software emulation and with no network.
 
-In it, /sprof holds tests/, schemas/ and build/. What it writes is lost when it ends.
+In it, /sprof holds src/, tests/, schemas/ and build/. What it writes is lost when it ends.
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -19,6 +21,9 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 BUILD = Path(os.environ.get("SPROF_BUILD", SOURCE / "build")).resolve()
 PRODUCTS = ["sprof", ".libs/sprof-heap.so", "unit-tests", "recorder-tests", "describe"]
+TEST_FILES = sorted(set(re.findall(r"\w+\.py", (HERE / "selection").read_text())))
+# Each instruction takes 4 ns, whatever the host's load. Two CPUs would then stall each other.
+STEADY_CLOCK = ["-icount", "shift=2"]
 
 MACHINES = {
     "x86_64": ("-M q35 -cpu Nehalem", "ttyS0"),
@@ -42,7 +47,7 @@ class Guest:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def _gather(self, files: Path, job: str, extras: Sequence[Path]) -> None:
-        for folder in "tests", "schemas":
+        for folder in "src", "tests", "schemas":
             shutil.copytree(SOURCE / folder, files / folder)
         for folder in "bin", "build/.libs", "extra":
             (files / folder).mkdir(parents=True)
@@ -55,6 +60,10 @@ class Guest:
         (files / "bin/configured").symlink_to("../tests/guests/configured")
         (files / "bin/sprof").symlink_to("../build/sprof")
         (files / "job").write_text(job + "\n")
+        # Guests would take seconds to compile the tests, and again for each configuration.
+        subprocess.run([sys.executable, "-m", "pytest", "--collect-only", *TEST_FILES],
+                       cwd=files / "tests/e2e", env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, check=True,
+                       stdout=subprocess.DEVNULL)
         subprocess.run(["chmod", "-R", "a+rX,u+w", files], check=True)
 
     def _qemu(self, work: Path, port: int, cpus: int) -> list[str]:
@@ -63,16 +72,16 @@ class Guest:
         start = "mount -t devtmpfs none /mnt; " + start.replace("/dev/", "/mnt/")
         return [
             f"qemu-system-{self.arch}", *machine.split(), "-smp", str(cpus), "-m", "3G",
-            *os.environ.get("SPROF_QEMU", "-accel tcg").split(),
+            "-accel", "tcg", *(STEADY_CLOCK if cpus == 1 else []),
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", f"{self.system}/kernel",
-            "-append", f"console={console} quiet panic=-1 root=/dev/nvme0n1 rootwait rw "
-                       f'init=/bin/sh -- -c "{start}"',
+            "-append", f"console={console} quiet panic=-1 no_timer_check root=/dev/nvme0n1 "
+                       f'rootwait rw init=/bin/sh -- -c "{start}"',
             "-drive", f"id=system,if=none,format=raw,snapshot=on,file={self.system}/system.img",
             "-drive", f"id=files,if=none,format=raw,cache=unsafe,file={work}/files.img",
             "-device", "nvme,serial=sprof",
             "-device", "nvme-ns,drive=system", "-device", "nvme-ns,drive=files",
-            "-device", "virtio-serial-pci",
+            "-device", "virtio-serial-pci,max_ports=3",
             "-chardev", f"file,id=status,path={work}/status",
             "-chardev", f"socket,id=tools,fd={port}",
             "-device", "virtserialport,nr=1,chardev=status",
@@ -80,7 +89,7 @@ class Guest:
         ]
 
     def run(self, job: str, timeout: float, output: IO[bytes] | None = None,
-            extras: Sequence[Path] = (), cpus: int = 2) -> int:
+            extras: Sequence[Path] = (), cpus: int = 1) -> int:
         """Boots, runs a bash script as root in /sprof, and returns its exit status."""
         with tempfile.TemporaryDirectory(prefix="sprof-guest-") as folder:
             work = Path(folder)
