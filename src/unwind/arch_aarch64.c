@@ -13,6 +13,8 @@
 #define CLEAR_FP UINT32_C(0xd280001d)
 #define X0_TO_X9 UINT32_C(0xaa0003e9)
 #define X19_TO_X0 UINT32_C(0xaa1303e0)
+#define HINT UINT32_C(0xd503201f) /* NOP, BTI and the like */
+#define HINT_MASK UINT32_C(0xfffff01f)
 #define RET UINT32_C(0xd65f03c0)
 
 enum {
@@ -75,6 +77,8 @@ static struct rule signal_frame_rule(void)
 /* glibc's __startcontext passes x19 to setcontext, which begins by copying it to x9. */
 static bool is_context_start(const struct image *image, uint64_t pc)
 {
+	if ((aarch64_word_at(image, pc) & HINT_MASK) == HINT)
+		pc += INSTRUCTION;
 	if (aarch64_word_at(image, pc) != X19_TO_X0)
 		return false;
 	struct aarch64_instruction branch = aarch64_decode(image, pc + INSTRUCTION);

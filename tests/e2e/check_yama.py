@@ -19,7 +19,8 @@ def is_confined():
 @pytest.mark.parametrize("has_perf", [True, False], ids=["perf", "no_perf"])
 def test_an_orphan_keeps_its_stacks(has_perf):
     prefix = [] if has_perf else [build_target("without.c"), "perf"]
-    stream = Stream(run(*prefix, SPROF, "--jsonl", "--", build_target("family.c"), "orphans").stdout)
+    result = run(*prefix, SPROF, "--jsonl", "--", build_target("family.c"), "orphans")
+    stream = Stream(result.stdout)
     assert stream.count(within("[not permitted]")) == 0 and not stream.errors
     assert stream.count(within("child_work")) > MOST_OF_THE_WORK
 

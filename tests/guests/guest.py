@@ -62,8 +62,8 @@ class Guest:
         (files / "job").write_text(job + "\n")
         # Guests would take seconds to compile the tests, and again for each configuration.
         subprocess.run([sys.executable, "-m", "pytest", "--collect-only", *TEST_FILES],
-                       cwd=files / "tests/e2e", env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, check=True,
-                       stdout=subprocess.DEVNULL)
+                       cwd=files / "tests/e2e", check=True, stdout=subprocess.DEVNULL,
+                       env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""})
         subprocess.run(["chmod", "-R", "a+rX,u+w", files], check=True)
 
     def _qemu(self, work: Path, port: int, cpus: int) -> list[str]:

@@ -46,10 +46,13 @@ SITE void in_plt(void)
 		: "=r"(stub), "=r"(slot));
 #else
 	/* Only a branch can name a stub, so this one is decoded and never run. */
-	__asm__("adr %0, 1f; ldr %w1, [%0]; sbfiz %1, %1, 2, 26; add %0, %0, %1; b 2f; 1: b "
-		"getppid;"
-		"2: adrp %1, _GLOBAL_OFFSET_TABLE_; add %1, %1, :lo12:_GLOBAL_OFFSET_TABLE_"
+	__asm__("adr %0, 1f; ldr %w1, [%0]; sbfiz %1, %1, 2, 26; add %0, %0, %1; b 2f\n"
+		"1: b getppid; 2:"
 		: "=r"(stub), "=r"(slot));
+	/* The stub begins with an ADRP of its slot's page, and an LDR with the offset. */
+	const unsigned *code = stub;
+	unsigned long pages = (code[0] >> 5 & 0x7ffff) << 2 | (code[0] >> 29 & 3);
+	slot = (void **)((((unsigned long)stub >> 12) + pages) << 12) + (code[1] >> 10 & 0xfff);
 #endif
 	KEEP(getppid());
 	while (*slot != dlsym(RTLD_DEFAULT, "getppid"))
