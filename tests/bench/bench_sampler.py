@@ -1,12 +1,13 @@
 """Overhead, cost and accuracy at 1 kHz and 32 frames, beside perf and floor.c."""
 
+import json
 import statistics
 import subprocess
 import tempfile
 
 from common import Row, figure, interleaved, output_of
 from compare import Comparison, Figure
-from harness import SPROF, build_target
+from harness import SPROF, build_target, sprof
 from live import record_with_figures, within, workloads
 from stream import record
 from yardstick import (overheads, peak_megabytes, perf_record, recorded, share_of_ticks, stall,
@@ -28,6 +29,14 @@ def overhead():
                   f"at most {most} x {peer}", ratio <= most)
 
 
+def usec_a_later_tick():
+    """Between the first window and the last, which leaves out start-up and the first names."""
+    lines = sprof("--jsonl", "--", *stall()).stdout.splitlines()
+    first, *_, last = (line for line in map(json.loads, lines) if line["type"] == "stats")
+    return ((last["profiler_cpu_usec"] - first["profiler_cpu_usec"])
+            / (last["ticks"] - first["ticks"]))
+
+
 def own_cost():
     ticks = []
 
@@ -40,10 +49,12 @@ def own_cost():
         "floor": lambda: figure("cpu_usec_per_sample",
                                 output_of(build_target("floor.c"), *stall())),
         "auto": usec_a_tick,
+        "later": usec_a_later_tick,
         "always": lambda: usec_a_tick(*ALWAYS)})
     floor = usec["floor"]
-    for work, own, most in [("sprof's CPU a sample, start-up and naming included", "auto", 0.5),
-                            ("The same with `--ptrace always`", "always", 2)]:
+    for work, own, most in [("sprof's CPU a sample, after the first second", "later", 0.5),
+                            ("The same over 3 s, start-up and naming included", "auto", 0.5),
+                            ("That with `--ptrace always`", "always", 2)]:
         yield Row(work, f"{usec[own] / floor:.2f} x ({usec[own]:.0f} against {floor:.0f} µs)",
                   f"at most {most} x floor.c", usec[own] <= most * floor)
     taken = statistics.median(ticks)

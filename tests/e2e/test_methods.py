@@ -143,6 +143,20 @@ print(f"share={resting / time.thread_time()}")
     assert run.share(within("rest")) < printed["share"] + 0.08
 
 
+def test_an_interpreter_that_falls_asleep_as_it_is_held_counts_as_waiting():
+    script = """
+import time
+for _ in range(100):
+    sum(range(20000))
+    time.sleep(0.01)
+on_cpu, queued, _ = map(int, open("/proc/self/schedstat").read().split())
+print(f"running_usec={(on_cpu + queued) / 1000}")
+"""
+    run, printed = record_under([], "-i", 100, "--", PYTHON, "-c", script)
+    running = run.count(lambda sample: sample.state == "running")
+    assert running < printed["running_usec"] / 100 + 0.05 * run.count()
+
+
 @pytest.mark.parametrize("prefix", [list, on_one_cpu], ids=["any cpu", "one cpu"])
 @pytest.mark.parametrize("round_usec", [2000, 200000])
 def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, prefix, public):

@@ -152,11 +152,13 @@ static void observe(const struct hold *hold)
 	struct built_stack built = stack_build(&sampler->builder, &hold->capture);
 	if (built.stack_bytes > PERF_MOST_STACK_BYTES)
 		history_note_deep_stack(sampler_history(sampler, hold->thread), sampler->now_nsec);
-	/* The reading is exact, so it can prove later that the thread has not run since. */
-	if (built.stack)
-		sampler_observe(sampler, hold->thread,
-				&(struct observation){running_in(built.stack), hold->schedstat,
-						      .stable = true});
+	if (!built.stack)
+		return;
+	/* The reading can prove later that it has not run since, but it may have gone to sleep. */
+	struct blocked_call call;
+	bool is_stable = thread_read_call(hold->thread, &call) == THREAD_RUNNING;
+	sampler_observe(sampler, hold->thread,
+			&(struct observation){running_in(built.stack), hold->schedstat, is_stable});
 }
 
 static struct hold plan_hold(struct hold_source *holds, struct thread *thread,
