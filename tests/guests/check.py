@@ -1,4 +1,7 @@
-"""make check-guests: runs the tests in a guest of each architecture, side by side."""
+"""make check-guests: runs the tests in a guest of each architecture, side by side.
+
+With --prepare, it only installs and builds.
+"""
 
 import subprocess
 import sys
@@ -26,4 +29,7 @@ def check(arch: str) -> bool:
 
 if __name__ == "__main__":
     with ThreadPoolExecutor() as pool:
+        if sys.argv[1:] == ["--prepare"]:
+            list(pool.map(Guest.prepare, map(Guest, MACHINES)))
+            sys.exit()
         sys.exit(not all(list(pool.map(check, MACHINES))))

@@ -5,19 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-int open(const char *path, int flags, ...)
+int open(const char *file, int oflag, ...)
 {
 	va_list arguments;
-	va_start(arguments, flags);
-	mode_t mode = flags & (O_CREAT | O_TMPFILE) ? va_arg(arguments, mode_t) : 0;
+	va_start(arguments, oflag);
+	mode_t mode = oflag & (O_CREAT | O_TMPFILE) ? va_arg(arguments, mode_t) : 0;
 	va_end(arguments);
 
 	const char *hidden = getenv("HIDDEN_FILE");
-	if (hidden && strstr(path, "/proc/") == path && strcmp(basename(path), hidden) == 0) {
+	if (hidden && strstr(file, "/proc/") == file && strcmp(basename(file), hidden) == 0) {
 		errno = ENOENT;
 		return -1;
 	}
-	return openat(AT_FDCWD, path, flags, mode);
+	return openat(AT_FDCWD, file, oflag, mode);
 }
 
-int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
