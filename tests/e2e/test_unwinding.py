@@ -1,5 +1,6 @@
 """Stacks are whole and true, whatever built the program and whatever has become of its files."""
 
+import functools
 import os
 import re
 import shutil
@@ -160,7 +161,8 @@ def test_threads_as_they_start_and_end(spawn, build):
         caught = {each.tid for each in run.samples if not is_main(each) and not is_unseen(each)}
         return len(caught) >= 20 and run.count(is_main) >= 500
 
-    run = sample(process, is_enough)
+    # They end before a perf event could be opened.
+    run = sample(process, is_enough, functools.partial(record, "--ptrace", "always"))
     unseen = run.count(is_unseen)
     assert run.count(is_whole) >= 0.99 * (run.count() - unseen)
     assert run.count(lambda each: is_main(each) and is_whole(each)) >= 0.9 * run.count(is_main)
@@ -245,7 +247,7 @@ def test_files_of_another_mount_namespace(spawn, user):
                     shutil.copy(program(), folder), **options)
     run = sample(process, recorder=recorder)
     assert_nearly_all(run, under("first", "call_library"), share=1)
-    assert all(sample.frames[0].get("line") for sample in run.samples), "read from the file itself"
+    assert_nearly_all(run, lambda each: each.frames[0].get("line"), share=1)  # from the file itself
 
 
 def test_stripped_go(spawn, tmp_path):

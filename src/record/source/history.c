@@ -120,6 +120,7 @@ void history_note_user_time(struct thread_history *history)
 
 bool history_note_kernel_time(struct thread_history *history)
 {
+	history->has_kernel_time = true;
 	history->kernel_score += KERNEL_SCORE;
 	if (FIRST_SCORE + history->kernel_score <= KERNEL_SCORE)
 		return false;

@@ -17,6 +17,7 @@ struct thread_history {
 	unsigned skipped_percent;  /* of its ticks, since it mostly waits for a CPU */
 	int64_t queued_timeslices; /* while it has no more than these, it has no CPU */
 
+	bool has_kernel_time;
 	int kernel_score; /* rises with samples that the kernel withheld, and falls with others */
 	unsigned stops_left; /* before perf events are tried again */
 	unsigned stops_next_time;

@@ -184,8 +184,11 @@ bool policy_note_kernel_time(const struct policy *policy, const struct thread *t
 	struct thread_history *history = policy_history(policy, thread);
 	if (history->stops_left > 0)
 		return policy_may_stop(policy, thread->process);
-	if (!history_note_kernel_time(history) || !policy_may_stop(policy, thread->process) ||
-	    thread_files_is_traced(&thread->files))
+	/* One late interrupt, as in a virtual machine, looks the same as one withheld sample. */
+	bool is_doubtful = !history->has_kernel_time && policy->config->ptrace != PTRACE_USE_NEVER;
+	if (!history_note_kernel_time(history))
+		return is_doubtful;
+	if (!policy_may_stop(policy, thread->process) || thread_files_is_traced(&thread->files))
 		return false;
 	history_begin_stops(history);
 	return true;

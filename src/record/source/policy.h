@@ -40,7 +40,7 @@ void policy_check_program(struct policy *policy, const struct process *process);
 /* Ends the stops of a process until its next exec, and tells the user. Both are literals. */
 void policy_note_harm(struct policy *policy, const struct process *process, const char *code,
 		      const char *harm);
-/* A perf sample fell in the kernel, unseen. Returns whether stops now take over for a while. */
+/* A perf sample fell in the kernel, unseen. Returns whether its time goes to a later sample. */
 bool policy_note_kernel_time(const struct policy *policy, const struct thread *thread);
 void policy_note_locked_memory_shortage(struct policy *policy);
 /* Tells a new run of the harm that was seen before it. */
