@@ -143,9 +143,8 @@ START_TEST(kernel_time_that_begins_in_a_sleep_does_not_go_to_the_code_before_it)
 	script_at(SLOT(1003), leader_renders_in_the_kernel);
 	record_long_run();
 	ck_assert_uint_eq(SAMPLES(0), LONG_RUN);
-	/* The recorder allows for CPU time that lags by a kernel tick, and the script's does not.
-	 */
-	ck_assert_int_le(labs((long)SAMPLES(.leaf = "compute") - 1003), 4);
+	/* The recorder waits out a kernel tick, and doubts the first withheld sample. */
+	ck_assert_int_le(labs((long)SAMPLES(.leaf = "compute") - 1003), 4 + 1);
 	ck_assert_uint_ge(SAMPLES(.leaf = "render"), LONG_RUN - 1003 - 30);
 }
 END_TEST
