@@ -193,8 +193,8 @@ FRAME static ssize_t call_splice(size_t done)
 {
 	size_t first = done;
 	for (ssize_t moved = 0; done < SIZE; done += (size_t)moved) {
-		size_t left = PIPE_SIZE - done % PIPE_SIZE;
-		if (left == PIPE_SIZE)
+		size_t part = SIZE < PIPE_SIZE ? SIZE : PIPE_SIZE, left = part - done % part;
+		if (left == part)
 			need(write(spare_pipe[1], block + done, left) == (ssize_t)left);
 		moved = splice(spare_pipe[0], NULL, near_end, NULL, left, 0);
 		if (moved != (ssize_t)left)
