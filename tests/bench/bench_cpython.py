@@ -28,8 +28,9 @@ def results(mode):
     prefix = [SPROF, *mode.split(), "-o", "/dev/null", "--"] if mode else []
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "results.xml"
-        subprocess.run([*prefix, "/usr/bin/python3.11", "-m", "test", "--timeout", "600",
-                        "--junit-xml", report, *MODULES],
+        # A background job inherits an ignored SIGINT, for which some tests would wait.
+        subprocess.run(["env", "--default-signal", *prefix, "/usr/bin/python3.11", "-m", "test",
+                        "--timeout", "600", "--junit-xml", report, *MODULES],
                        env={**os.environ, "PYTHONPATH": SUITE, "TMPDIR": folder}, cwd=folder,
                        stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
