@@ -12,6 +12,7 @@ from harness import SPROF, TOOLS, missing
 
 SUITE = TOOLS / "cpython-tests"
 MODULES = ["test_os", "test_subprocess", "test_signal", "test_threading"]
+HANGING = "test_4_daemon_threads"  # in a bare run too
 MODES = ["--mode wall", "--mode cpu", "--mode gil", "--mode heap", "--memory", "--frames mixed",
          "--nonblocking", "--ptrace always"]
 # The tests mostly sleep, but some have deadlines that a crowded CPU would miss.
@@ -30,7 +31,8 @@ def results(mode):
         report = Path(folder) / "results.xml"
         # A background job inherits an ignored SIGINT, for which some tests would wait.
         subprocess.run(["env", "--default-signal", *prefix, "/usr/bin/python3.11", "-m", "test",
-                        "--timeout", "600", "--junit-xml", report, *MODULES],
+                        "--timeout", "600", "--ignore", HANGING, "--junit-xml", report,
+                        *MODULES],
                        env={**os.environ, "PYTHONPATH": SUITE, "TMPDIR": folder}, cwd=folder,
                        stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
