@@ -291,11 +291,12 @@ int64_t poll_span_nsec(struct poll_source *poll, struct thread *thread)
 		return 0;
 	if (latest->activity.state == STATE_WAITING)
 		return latest->stable ? INT64_MAX : 0;
+	const struct perf_ring *ring = rings_find(poll->rings, thread);
 	/* Only a poll sees that a thread has entered a runtime's code. */
-	if (!rings_find(poll->rings, thread) || program_has_runtime(thread) ||
+	if (!ring || program_has_runtime(thread) ||
 	    policy_method(&sampler->policy, thread) != METHOD_PERF_PERIODIC)
 		return 0;
-	return perf_ring_span_nsec(rings_find(poll->rings, thread));
+	return perf_ring_span_nsec(ring);
 }
 
 bool poll_catch_up(struct poll_source *poll, struct thread *thread)
