@@ -28,6 +28,7 @@ struct holder {
 	int cpu; /* that it is pinned to, or -1 */
 	struct holder_task task;
 	atomic_int state;
+	atomic_bool caller_sleeps;
 };
 
 static void *serve(void *argument)
@@ -43,7 +44,9 @@ static void *serve(void *argument)
 			continue;
 		holder->task.action(holder->task.context);
 		holder->state = DONE;
-		syscall(SYS_futex, &holder->state, FUTEX_WAKE_PRIVATE, 1);
+		/* The held thread pays for each system call here. */
+		if (holder->caller_sleeps)
+			syscall(SYS_futex, &holder->state, FUTEX_WAKE_PRIVATE, 1);
 	}
 	return NULL;
 }
@@ -127,8 +130,10 @@ static bool sleep_until_done(struct holder *holder, int64_t until_nsec)
 	for (int state; (state = holder->state) != DONE;) {
 		if (now_nsec() >= until_nsec)
 			return false;
+		holder->caller_sleeps = true;
 		syscall(SYS_futex, &holder->state, FUTEX_WAIT_BITSET_PRIVATE, state, &until, NULL,
 			FUTEX_BITSET_MATCH_ANY);
+		holder->caller_sleeps = false;
 	}
 	return true;
 }
