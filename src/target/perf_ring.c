@@ -5,9 +5,11 @@
 #include "target/arch.h"
 #include "target/procfs.h"
 
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024 };
 
@@ -141,7 +143,6 @@ void perf_ring_deinit(struct perf_ring *ring)
 		return;
 	munmap(ring->map, ring->map_size);
 	cleanup_close(&ring->fd);
-	array_deinit(&ring->unwrapped);
 	*ring = (struct perf_ring){0};
 }
 
@@ -151,73 +152,97 @@ bool perf_ring_has_sample(const struct perf_ring *ring)
 	return ring->tail != __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
 }
 
-static const struct perf_event_header *first_record(struct perf_ring *ring)
+/* A record may wrap around the end of the ring, but a word does not. */
+static uint64_t take_word(const struct perf_ring *ring, uint64_t *position)
 {
-	if (!perf_ring_has_sample(ring))
-		return NULL;
 	const struct perf_event_mmap_page *control = ring->map;
 	const char *data = (const char *)ring->map + control->data_offset;
-	size_t offset = ring->tail % control->data_size, before_end = control->data_size - offset;
-	const struct perf_event_header *header = (const void *)(data + offset);
-	if (header->size <= before_end)
-		return header;
-
-	array_extend(&ring->unwrapped, header->size);
-	memcpy(ring->unwrapped.items, header, before_end);
-	memcpy(ring->unwrapped.items + before_end, data, header->size - before_end);
-	return (const void *)ring->unwrapped.items;
+	uint64_t word;
+	memcpy(&word, data + (*position & (control->data_size - 1)), sizeof word);
+	*position += sizeof word;
+	return word;
 }
 
-static const struct perf_event_header *next_record(struct perf_ring *ring)
+struct record {
+	struct perf_event_header header;
+	uint64_t body; /* a position in the ring */
+};
+
+static bool first_record(const struct perf_ring *ring, struct record *record)
+{
+	if (!perf_ring_has_sample(ring))
+		return false;
+	record->body = ring->tail;
+	uint64_t header = take_word(ring, &record->body);
+	memcpy(&record->header, &header, sizeof header);
+	return true;
+}
+
+static bool next_record(struct perf_ring *ring, struct record *record)
 {
 	/* Only now is the previous record given back, since its stack was read in place. */
 	struct perf_event_mmap_page *control = ring->map;
 	__atomic_store_n(&control->data_tail, ring->tail, __ATOMIC_RELEASE);
-	const struct perf_event_header *header = first_record(ring);
-	if (header)
-		ring->tail += header->size;
-	return header;
+	if (!first_record(ring, record))
+		return false;
+	ring->tail += record->header.size;
+	return true;
+}
+
+static void locate_stack(const struct perf_ring *ring, uint64_t position, size_t size,
+			 struct perf_sample *sample)
+{
+	const struct perf_event_mmap_page *control = ring->map;
+	char *data = (char *)ring->map + control->data_offset;
+	size_t offset = position % control->data_size;
+	size_t before_end = MIN(size, control->data_size - offset);
+	uint64_t sp = sample->registers.values[REGISTER_SP];
+	sample->stack[0] = (struct memory_range){sp, data + offset, before_end};
+	sample->stack[1] = (struct memory_range){sp + before_end, data, size - before_end};
 }
 
 /*
  * The body is: pid and tid, time, ABI, registers, room for the stack, the stack, and how much of
  * that is filled (perf_output_sample).
  */
-static void decode_sample(const uint64_t *body, struct perf_sample *sample)
+static void decode_sample(const struct perf_ring *ring, uint64_t body, struct perf_sample *sample)
 {
 	uint32_t ids[2];
-	memcpy(ids, body++, sizeof ids);
-	*sample = (struct perf_sample){.tid = (pid_t)ids[1], .time_nsec = (int64_t)*body++};
-	if (*body++ != PERF_SAMPLE_REGS_ABI_64)
+	memcpy(ids, &(uint64_t){take_word(ring, &body)}, sizeof ids);
+	*sample = (struct perf_sample){.tid = (pid_t)ids[1],
+				       .time_nsec = (int64_t)take_word(ring, &body)};
+	if (take_word(ring, &body) != PERF_SAMPLE_REGS_ABI_64)
 		return;
-	arch_decode_perf_registers(body, &sample->registers);
-	body += __builtin_popcountll(arch_perf_register_mask);
-	uint64_t room = *body++;
-	sample->stack = body;
-	sample->stack_size = room > 0 ? body[room / sizeof *body] : 0;
+	uint64_t registers[CHAR_BIT * sizeof arch_perf_register_mask];
+	for (int i = 0, count = __builtin_popcountll(arch_perf_register_mask); i < count; i++)
+		registers[i] = take_word(ring, &body);
+	arch_decode_perf_registers(registers, &sample->registers);
+	uint64_t room = take_word(ring, &body);
+	if (room > 0)
+		locate_stack(ring, body, take_word(ring, &(uint64_t){body + room}), sample);
 }
 
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 {
-	for (const struct perf_event_header *header; (header = next_record(ring));) {
-		const uint64_t *body = (const uint64_t *)(header + 1);
-		if (header->type == PERF_RECORD_LOST)
-			ring->lost += body[1];
-		if (header->type == PERF_RECORD_SAMPLE) {
+	for (struct record record; next_record(ring, &record);) {
+		/* The count follows the event's id. */
+		if (record.header.type == PERF_RECORD_LOST)
+			ring->lost += take_word(ring, &(uint64_t){record.body + sizeof(uint64_t)});
+		if (record.header.type == PERF_RECORD_SAMPLE) {
 			ring->is_armed = ring->owes_sample = false;
-			decode_sample(body, sample);
+			decode_sample(ring, record.body, sample);
 			return true;
 		}
 	}
 	return false;
 }
 
-bool perf_ring_peek(struct perf_ring *ring, struct perf_sample *sample)
+bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample)
 {
-	const struct perf_event_header *header = first_record(ring);
-	if (!header || header->type != PERF_RECORD_SAMPLE)
+	struct record record;
+	if (!first_record(ring, &record) || record.header.type != PERF_RECORD_SAMPLE)
 		return false;
-	decode_sample((const uint64_t *)(header + 1), sample);
+	decode_sample(ring, record.body, sample);
 	return true;
 }
 
@@ -253,12 +278,12 @@ int64_t perf_ring_span_nsec(const struct perf_ring *ring)
 
 bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news)
 {
-	const struct perf_event_header *header = next_record(ring);
-	if (!header)
+	struct record record;
+	if (!next_record(ring, &record))
 		return false;
 	/* Each record ends with what sample_type asks for. */
-	news->time_nsec = ((const int64_t *)header)[header->size / sizeof(int64_t) - 1];
-	news->is_switch = header->type == PERF_RECORD_SWITCH;
+	news->time_nsec = (int64_t)take_word(ring, &(uint64_t){ring->tail - sizeof(uint64_t)});
+	news->is_switch = record.header.type == PERF_RECORD_SWITCH;
 	return true;
 }
 

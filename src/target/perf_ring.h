@@ -1,8 +1,8 @@
 /* Has the kernel sample one thread as it runs, with its user registers and stack. No stop. */
 #pragma once
 
-#include "base/array.h"
 #include "base/error.h"
+#include "target/memory.h"
 #include "target/registers.h"
 
 #include <sys/types.h>
@@ -43,8 +43,8 @@ struct perf_sample {
 	pid_t tid;
 	int64_t time_nsec;	    /* by the monotonic clock */
 	struct registers registers; /* none are known for a thread without user state */
-	const void *stack;	    /* from the stack pointer up; it holds until the next call */
-	size_t stack_size;
+	/* From the stack pointer up, split where the ring wraps. It holds until the next call. */
+	struct memory_range stack[2];
 };
 
 struct perf_news {
@@ -59,7 +59,6 @@ struct perf_ring {
 	size_t map_size;
 	uint64_t tail;
 	uint64_t lost;
-	ARRAY(char) unwrapped;
 	int fd; /* readable after a shot or news; -1 for a periodic event */
 
 	/* The rest is for one-shot events. */
@@ -76,7 +75,7 @@ void perf_ring_deinit(struct perf_ring *ring);
 /* Returns false when there are no more for now. */
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
 /* Leaves the sample in the ring. Another thread may arm an empty ring meanwhile. */
-bool perf_ring_peek(struct perf_ring *ring, struct perf_sample *sample);
+bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample);
 bool perf_ring_has_sample(const struct perf_ring *ring);
 void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */

@@ -26,6 +26,32 @@ START_TEST(a_perf_sample_has_its_thread_and_its_time)
 }
 END_TEST
 
+START_TEST(a_sample_that_wraps_around_the_ring_is_whole)
+{
+	leader = thread_start("leader", compute);
+	struct perf_ring ring;
+	struct perf_sample first, sample;
+	ck_assert(perf_ring_init(&ring, leader->tid,
+				 &(struct perf_settings){PERF_PERIODIC, SLOT(1), 1024, true}));
+	kernel_sleep_until(kernel_now() + SLOT(1));
+	ck_assert(perf_ring_next(&ring, &first));
+	unsigned split = 0;
+	for (int i = 1; i < 10000; i++) {
+		kernel_sleep_until(kernel_now() + SLOT(1));
+		ck_assert(perf_ring_next(&ring, &sample));
+		const struct memory_range *parts = sample.stack;
+		ck_assert_int_eq(sample.time_nsec, first.time_nsec + SLOT(i));
+		ck_assert_mem_eq(sample.registers.values, first.registers.values,
+				 sizeof first.registers.values);
+		ck_assert_uint_eq(parts[0].size + parts[1].size, first.stack[0].size);
+		ck_assert_uint_eq(parts[1].address, first.stack[0].address + parts[0].size);
+		split += parts[1].size > 0;
+	}
+	ck_assert_uint_gt(split, 0);
+	perf_ring_deinit(&ring);
+}
+END_TEST
+
 static void leader_execs(void)
 {
 	thread_exec(leader, "second", render);
@@ -197,6 +223,7 @@ START_TEST(a_refused_ring_is_had_once_another_is_unused)
 END_TEST
 
 UNIT_SUITE(perf_samples, a_perf_sample_has_its_thread_and_its_time,
+	   a_sample_that_wraps_around_the_ring_is_whole,
 	   perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings,
 	   a_steady_thread_is_left_to_a_periodic_event,
 	   a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right,

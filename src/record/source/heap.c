@@ -78,8 +78,8 @@ static const struct raw_stack *build_stack(struct sampler *sampler, struct threa
 		.thread = thread,
 		.time_nsec = received->message.time_nsec,
 		.registers = received->registers,
-		.stack = {received->registers.values[REGISTER_SP], received->stack,
-			  received->stack_size},
+		.stack[0] = {received->registers.values[REGISTER_SP], received->stack,
+			     received->stack_size},
 		.is_held = is_held,
 		.omits_leaf_image = true,
 	};

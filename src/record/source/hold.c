@@ -47,15 +47,20 @@ struct hold_source *hold_source_of(const struct sampler *sampler)
 	return (struct hold_source *)sampler_source(sampler, &hold_source);
 }
 
+static bool agrees_with(const struct stack_copy *live, const struct memory_range *sampled)
+{
+	size_t offset = sampled->address - live->address;
+	return offset >= live->size || memcmp((const char *)live->bytes + offset, sampled->buffer,
+					      MIN(live->size - offset, sampled->size)) == 0;
+}
+
 /* The thread may run on for a moment after its sample, and return from the sampled function. */
 static bool is_still_at(const struct capture *capture, const struct perf_sample *sample)
 {
-	const struct stack_copy *live = &capture->stack;
-	if (live->size == 0)
-		return true;
-	size_t below = sample->registers.values[REGISTER_SP] - live->address;
-	return live->size > below && memcmp((const char *)live->bytes + below, sample->stack,
-					    MIN(live->size - below, sample->stack_size)) == 0;
+	const struct stack_copy *live = &capture->stack[0];
+	return live->size == 0 ||
+	       (live->size > sample->stack[0].address - live->address &&
+		agrees_with(live, &sample->stack[0]) && agrees_with(live, &sample->stack[1]));
 }
 
 /* Returns whether the thread stood still. If not, `hold` is ready for another attempt. */

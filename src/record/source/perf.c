@@ -146,8 +146,11 @@ static void add_sample(struct sampler *sampler, struct perf_thread *state,
 		.thread = thread,
 		.time_nsec = sample->time_nsec,
 		.registers = sample->registers,
-		.stack = {sample->registers.values[REGISTER_SP], sample->stack, sample->stack_size},
 	};
+	for (size_t i = 0; i < COUNT_OF(sample->stack); i++) {
+		const struct memory_range *part = &sample->stack[i];
+		capture.stack[i] = (struct stack_copy){part->address, part->buffer, part->size};
+	}
 	struct built_stack built = stack_build(&sampler->builder, &capture);
 	fit_copy(state, &built);
 	if (built.walk_end == WALK_NEEDS_STACK) {

@@ -94,8 +94,8 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 	struct walk_input input = {
 		.tid = thread->files.tid,
 		.registers = capture->registers,
-		.copies = &capture->stack,
-		.copy_count = capture->stack.size > 0,
+		.copies = capture->stack,
+		.copy_count = COUNT_OF(capture->stack),
 		.memory = &process.memory,
 		.held = is_held,
 	};
@@ -150,8 +150,8 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	size_t size = bytes_to_copy(extent, start);
 	array_reserve(&builder->stack_bytes, size);
 	void *bytes = builder->stack_bytes.items;
-	capture.stack = (struct stack_copy){start, bytes,
-					    memory_read_some(&process.memory, start, bytes, size)};
+	capture.stack[0] = (struct stack_copy){
+		start, bytes, memory_read_some(&process.memory, start, bytes, size)};
 	if (extent->held_walks > 0) {
 		extent->held_walks--;
 		capture.walk = walk_stack(builder, &capture, true);

@@ -7,7 +7,7 @@ struct capture {
 	struct thread *thread;
 	int64_t time_nsec;
 	struct registers registers; /* some may be unknown; with none there is no native walk */
-	struct stack_copy stack;
+	struct stack_copy stack[2]; /* the second, if there is one, continues the first */
 	struct runtime_copy runtime;
 	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */
 	const char *leaf_marker; /* stands below the frames, for native ones that are lacking */
