@@ -27,5 +27,6 @@ const char *const stat_words[STAT_COUNT] = {
 	[STAT_PERF_LOST] = "perf_lost",
 	[STAT_PERF_STACKS_CUT] = "perf_stacks_cut",
 	[STAT_PERF_STACKS_RETAKEN] = "perf_stacks_retaken",
+	[STAT_PERF_WITHHELD] = "perf_withheld",
 	[STAT_HEAP_DROPPED] = "heap_dropped",
 };

@@ -33,7 +33,9 @@ enum stat_kind {
 	STAT_PERF_LOST,		  /* records that the kernel dropped */
 	STAT_PERF_STACKS_CUT,	  /* stacks beyond the kernel's copy limit */
 	STAT_PERF_STACKS_RETAKEN, /* copies that were too short, and gave way to a later stack */
-	STAT_HEAP_DROPPED,	  /* heap events that the shim could not hand over */
+	STAT_PERF_WITHHELD, /* samples that fell in the kernel, which an ordinary user may not see
+			     */
+	STAT_HEAP_DROPPED,  /* heap events that the shim could not hand over */
 	STAT_COUNT,
 };
 

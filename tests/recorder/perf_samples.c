@@ -169,6 +169,7 @@ START_TEST(time_in_the_kernel_keeps_its_stack_for_an_ordinary_user)
 	ck_assert_uint_le(marked, _i == 0 ? 7 : 2);
 	ck_assert_uint_ge(SAMPLES(.leaf = "render") + marked, SLOTS / 2 - 1);
 	ck_assert_uint_le(leader->stops, SLOTS / 2);
+	ck_assert_uint_gt(recorded_stat(STAT_PERF_WITHHELD), marked);
 }
 END_TEST
 

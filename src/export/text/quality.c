@@ -19,6 +19,7 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_PERF_LOST] = "Records dropped by the kernel",
 	[STAT_PERF_STACKS_CUT] = "Stacks beyond the kernel's copy limit",
 	[STAT_PERF_STACKS_RETAKEN] = "Stacks taken again, since the kernel's copy was too short",
+	[STAT_PERF_WITHHELD] = "Perf samples withheld, since they fell in the kernel",
 	[STAT_HEAP_DROPPED] = "Heap events dropped",
 };
 

@@ -182,6 +182,7 @@ void policy_check_program(struct policy *policy, const struct process *process)
 bool policy_note_kernel_time(const struct policy *policy, const struct thread *thread)
 {
 	struct thread_history *history = policy_history(policy, thread);
+	diagnostics_count(policy->diagnostics, STAT_PERF_WITHHELD, 1);
 	if (history->stops_left > 0)
 		return policy_may_stop(policy, thread->process);
 	/* One late interrupt, as in a virtual machine, looks the same as one withheld sample. */
