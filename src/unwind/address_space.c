@@ -28,6 +28,7 @@ struct address_space {
 	int64_t code_size; /* at the last listing */
 
 	int64_t walk_began_at;
+	int64_t walk_replaced_at; /* the latest of the regions that the walk used */
 	ARRAY(struct region *) unconfirmed;
 	ARRAY(struct mapping_query) queries;
 
@@ -99,6 +100,15 @@ static struct region *unchanged_region(const struct address_space *space,
 	return same_extent ? region : NULL;
 }
 
+static bool replaces_module(const struct address_space *space, const struct mapping *mapping)
+{
+	array_for_each (old, &space->regions)
+		if (old->module && old->mapping.start < mapping->end &&
+		    mapping->start < old->mapping.end && !maps_same_code(old, mapping))
+			return true;
+	return false;
+}
+
 static struct region open_region(struct address_space *space, struct module_search *search,
 				 const struct mapping *mapping)
 {
@@ -108,6 +118,7 @@ static struct region open_region(struct address_space *space, struct module_sear
 		.bias = module ? module_bias(module, mapping) : 0,
 		.image = module ? module->image : space->jit_image,
 		.module = module,
+		.replaced_at = replaces_module(space, mapping) ? space->listed_at : 0,
 		.may_be_unloaded = module && space->unloads_libraries,
 	};
 	region.mapping.name = NULL;
@@ -216,18 +227,27 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 void address_space_begin_walk(struct address_space *space)
 {
 	space->walk_began_at = kernel_now();
+	space->walk_replaced_at = 0;
 }
 
 const struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	struct region *region = region_at(space, address);
-	if (region && !region->address_to_confirm &&
+	if (!region)
+		return NULL;
+	space->walk_replaced_at = MAX(space->walk_replaced_at, region->replaced_at);
+	if (!region->address_to_confirm &&
 	    (region->may_be_unloaded ||
 	     space->walk_began_at - region->confirmed_at > CONFIRM_INTERVAL_NSEC)) {
 		region->address_to_confirm = address;
 		array_push(&space->unconfirmed, region);
 	}
 	return region;
+}
+
+int64_t address_space_walk_replaced_at(const struct address_space *space)
+{
+	return space->walk_replaced_at;
 }
 
 enum validity { REGIONS_VALID, REGIONS_STALE, REGIONS_UNVERIFIABLE };

@@ -38,6 +38,8 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 void address_space_begin_walk(struct address_space *space);
 /* Returns NULL outside every region. */
 const struct region *address_space_find(struct address_space *space, uint64_t address);
+/* The latest time at which code that the walk used was found in the place of other code; or 0. */
+int64_t address_space_walk_replaced_at(const struct address_space *space);
 /*
  * Returns false if the regions were out of date. They have then been read again, and the walk must
  * be repeated. `unmapped_pc` is a PC that the walk found in no region, or 0.

@@ -40,7 +40,8 @@ struct walk {
 	ARRAY(struct native_frame) frames; /* leaf first; at least one */
 	enum walk_end end;
 	uint64_t missing_address;
-	uint64_t stack_end; /* just past the last byte of stack that the walk read */
+	uint64_t stack_end;  /* just past the last byte of stack that the walk read */
+	int64_t replaced_at; /* a copy from before this time may be of other code than the walk's */
 	bool used_libunwind;
 	bool used_frame_pointer;
 	bool recovered_register;

@@ -181,9 +181,10 @@ def test_after_the_leader_has_exited(spawn):
     assert_nearly_all(sample(process), under("in_libc", "thread_main"))
 
 
-def test_a_library_in_the_place_of_another():
+@pytest.mark.parametrize("ptrace", ["auto", "always"])
+def test_a_library_in_the_place_of_another(ptrace):
     libraries = library("first", 256), library("second", 512)
-    run = record("--", program(), "swapping_libraries", *libraries)
+    run = record("--ptrace", ptrace, "--", program(), "swapping_libraries", *libraries)
     assert len(set(re.findall("ready .*", run.stderr))) == 1, "the two were to share an address"
     first = under("first", "call_library", "use_first")
     second = under("second", "call_library", "use_second")

@@ -146,6 +146,7 @@ static void add_sample(struct sampler *sampler, struct perf_thread *state,
 		.thread = thread,
 		.time_nsec = sample->time_nsec,
 		.registers = sample->registers,
+		.is_late = true,
 	};
 	for (size_t i = 0; i < COUNT_OF(sample->stack); i++) {
 		const struct memory_range *part = &sample->stack[i];

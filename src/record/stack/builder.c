@@ -213,6 +213,10 @@ struct built_stack stack_build(struct stack_builder *builder, const struct captu
 
 	const struct walk *walk =
 		capture->walk ? capture->walk : walk_stack(builder, capture, capture->is_held);
+	if (capture->is_late && capture->time_nsec < walk->replaced_at)
+		return (struct built_stack){
+			stack_table_marker(&builder->buffer->stacks, "[replaced code]", true),
+			WALK_LOST, 0};
 	uint64_t sp = capture->registers.values[REGISTER_SP];
 	struct built_stack built = {NULL, walk->end, walk->stack_end - MIN(walk->stack_end, sp)};
 	if (walk->end == WALK_NEEDS_STACK && capture->can_be_retaken && !capture->walk) {

@@ -13,6 +13,7 @@ struct capture {
 	const char *leaf_marker; /* stands below the frames, for native ones that are lacking */
 
 	bool is_held;	       /* the thread stands still until the stack is built */
+	bool is_late;	       /* the thread has run on since, for as long as several ticks */
 	bool can_be_retaken;   /* so a copy that is too short gives no stack, not a truncated one */
 	bool omits_leaf_image; /* the leading frames in the leaf's image are sprof's own */
 };
