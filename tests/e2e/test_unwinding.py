@@ -91,7 +91,7 @@ def under(*callers):
 def assert_nearly_all(run, predicate, share=0.97, unseen=0):
     """A marker counts as a miss, except for the share of `unseen` time that a test allows."""
     excused = min(run.count(is_unseen), unseen * run.count())
-    if not IS_ROOT:  # Stops take over only when a thread is in the kernel for more than this.
+    if "perf_withheld" in run.stats:  # Stops take over only for more time in the kernel than this.
         excused += min(run.count(lambda each: each.names == ["[in the kernel]"]), run.count() / 16)
     others = [(sample.count, sample.names) for sample in run.samples if not predicate(sample)]
     assert run.count(predicate) >= share * (run.count() - excused) > 0, sorted(others)[-5:]

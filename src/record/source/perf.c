@@ -14,6 +14,7 @@ enum {
 	STEADY_BACKLOG = 2,
 	BURSTY_BACKLOG = 12,
 	SHOT_DELAY_NSEC = 40000, /* from the end of its period until a sample can be read */
+	USER_TIME_SHOT_DELAY_NSEC = 100000,
 	CHECKS_OF_A_SHOT = 3,
 	LONG_TIMESLICE_NSEC = 200000,
 	SHORT_DELAY_NSEC = 40000,
@@ -323,6 +324,12 @@ static bool is_urgent(const struct sampler *sampler, const struct perf_thread *s
 	       sampler->config.tracks_resident_memory || program_has_runtime(state->thread);
 }
 
+/* A check can preempt the thread, and a shot that fires meanwhile would fall in the kernel. */
+static int64_t shot_delay_nsec(const struct sampler *sampler)
+{
+	return sampler->policy.perf.sees_kernel ? SHOT_DELAY_NSEC : USER_TIME_SHOT_DELAY_NSEC;
+}
+
 static void sample_once(struct perf_source *perf, struct perf_thread *state, struct perf_ring *ring,
 			const struct schedstat *now)
 {
@@ -337,8 +344,9 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 	state->armed_at = *now;
 	state->checks_left = CHECKS_OF_A_SHOT;
 	array_push(&perf->awaited, state);
-	perf->source.due_nsec = MIN(perf->source.due_nsec,
-				    kernel_now() + ring->settings.period_nsec + SHOT_DELAY_NSEC);
+	perf->source.due_nsec =
+		MIN(perf->source.due_nsec,
+		    kernel_now() + ring->settings.period_nsec + shot_delay_nsec(sampler));
 }
 
 bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum perf_timing timing,
@@ -386,13 +394,14 @@ static void check_awaited(struct source *source)
 	for (size_t i = perf->awaited.count; i-- > 0;)
 		if (--perf->awaited.items[i]->checks_left == 0)
 			array_swap_remove(&perf->awaited, i);
-	source->due_nsec = perf->awaited.count > 0 ? kernel_now() + 2 * SHOT_DELAY_NSEC : INT64_MAX;
+	int64_t next_nsec = kernel_now() + 2 * shot_delay_nsec(source->sampler);
+	source->due_nsec = perf->awaited.count > 0 ? next_nsec : INT64_MAX;
 }
 
 static void wait_for_shots(struct source *source, int64_t until_nsec)
 {
 	struct perf_source *perf = (struct perf_source *)source;
-	for (int64_t pause_nsec = SHOT_DELAY_NSEC, now;
+	for (int64_t pause_nsec = shot_delay_nsec(source->sampler), now;
 	     perf->awaited.count > 0 && (now = kernel_now()) < until_nsec;
 	     pause_nsec = MIN(2 * pause_nsec, NSEC_PER_MSEC)) {
 		kernel_sleep_until(MIN(now + pause_nsec, until_nsec));
