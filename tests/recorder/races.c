@@ -139,6 +139,29 @@ START_TEST(an_exec_at_any_call_mixes_no_programs)
 }
 END_TEST
 
+static void leader_execs_with_another_stack(void)
+{
+	thread_exec(leader, "between", compute);
+	move_cookie();
+}
+
+static void exec_before_the_next_cookie(void)
+{
+	script_before(0, "cookie", leader, leader_execs_with_another_stack);
+}
+
+START_TEST(an_exec_during_the_look_at_another_hides_no_later_one)
+{
+	leader = thread_start("leader", compute);
+	script_at(SLOT(RACE_SLOT), leader_execs_with_another_stack);
+	script_before(SLOT(RACE_SLOT), "auxv", leader, exec_before_the_next_cookie);
+	script_at(SLOT(RACE_SLOT + 5), leader_execs);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "render"), SLOTS - RACE_SLOT - 5);
+	ck_assert_str_eq(recorded_command(), "second");
+}
+END_TEST
+
 /* Up to the interrupt: once it has stopped, a thread cannot call exec. */
 enum { CALLS_BEFORE_A_STOP = 4 };
 
@@ -210,7 +233,8 @@ START_TEST(a_signal_that_meets_a_stop_is_passed_on)
 }
 END_TEST
 
-UNIT_SUITE(races, only_a_running_thread_is_stopped,
+UNIT_SUITE(races, an_exec_during_the_look_at_another_hides_no_later_one,
+	   only_a_running_thread_is_stopped,
 	   a_thread_that_begins_to_wait_before_its_stop_gets_no_eintr,
 	   a_late_stop_loses_no_time_and_holds_nobody_up,
 	   a_stop_that_is_pending_at_the_end_is_released,

@@ -107,6 +107,11 @@ void thread_exec(struct scripted_thread *thread, const char *command, function *
 	thread_run(thread, where);
 }
 
+void move_cookie(void)
+{
+	scripted.cookie_moves++;
+}
+
 void fail_opens(int number)
 {
 	scripted.open_failure = number;

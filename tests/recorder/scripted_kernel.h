@@ -44,6 +44,8 @@ void thread_wait(struct scripted_thread *thread, function *where, long call);
 void thread_exit(struct scripted_thread *thread);
 /* Ends the other threads, takes the leader's id and maps the code at a new address. */
 void thread_exec(struct scripted_thread *thread, const char *command, function *where);
+/* As an exec does where addresses are randomized. */
+void move_cookie(void);
 
 enum perf_access { PERF_WITH_KERNEL, PERF_USER_ONLY, PERF_REFUSED };
 

@@ -204,11 +204,12 @@ pid_t kernel_getsid(pid_t pid)
 static bool read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
 	bool is_cookie = address == COOKIE_ADDRESS;
-	bool is_stack = address >= STACK_POINTER - 4096 && address < COOKIE_ADDRESS;
+	bool is_stack = address >= STACK_POINTER - 4096 && address < STACK_END;
 	const struct thread_model *thread = scripted_call(is_cookie  ? "cookie"
 							  : is_stack ? "stack"
 								     : "code",
 							  tid);
+	is_cookie = address == COOKIE_ADDRESS; /* the script may just have moved it */
 	if (!thread || thread->life == ZOMBIE || !(is_cookie || is_stack))
 		return false;
 	memset(buffer, is_cookie ? (int)scripted.execs + 1 : 0, size);

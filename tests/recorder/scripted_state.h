@@ -42,6 +42,7 @@ struct kernel_state {
 	int64_t now_nsec;
 	const char *command;
 	uint64_t execs;
+	uint64_t cookie_moves;
 	int open_failure;
 	struct thread_model threads[MOST_SCRIPTED_THREADS];
 	size_t thread_count;
@@ -50,7 +51,8 @@ struct kernel_state {
 extern struct kernel_state scripted;
 
 #define STACK_POINTER UINT64_C(0x7000000000)
-#define COOKIE_ADDRESS UINT64_C(0x7100000000)
+#define STACK_END UINT64_C(0x7080000000)
+#define COOKIE_ADDRESS (UINT64_C(0x7100000000) + 16 * scripted.cookie_moves)
 
 /* Returns NULL if no thread has the id. */
 struct thread_model *scripted_find(pid_t tid);

@@ -207,10 +207,13 @@ bool program_confirm(const struct program_context *context, struct thread *threa
 	const struct program *program = &thread->process->program;
 	uint64_t cookie[2];
 	read_cookie(thread->files.tid, program->cookie_address, cookie);
-	if (program->space && memcmp(cookie, program->cookie, sizeof cookie) == 0)
+	bool is_same = program->space && memcmp(cookie, program->cookie, sizeof cookie) == 0;
+	/* None could be read if an exec came just then, and every later program would match that.
+	 */
+	if (is_same && (cookie[0] || cookie[1]))
 		return true;
-	identify(context, thread);
-	return false;
+	uint64_t execs = program->execs;
+	return identify(context, thread) && is_same && program->execs == execs;
 }
 
 void program_refresh(const struct program_context *context, struct thread *thread)
