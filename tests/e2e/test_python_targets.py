@@ -127,8 +127,10 @@ def test_mixed_frames_of_numpy():
 
 def test_mixed_frames_of_a_stripped_interpreter():
     run = record("--frames", "mixed", "--", SYSTEM_PYTHON, WORK, "query")
-    callbacks = [sample for sample in run.samples if sample.names[0] == "count"]
+    callbacks = [sample for sample in run.samples
+                 if "count" in sample.names and sample.names[0] != "[in the kernel]"]
     assert sum(sample.count for sample in callbacks) > 20
+    assert any(sample.names[0] == "count" for sample in callbacks)
     for sample in callbacks:
         assert sample.names.index("sqlite3_step") < sample.names.index("repeat")
         assert sample.names[sample.names.index("repeat") + 1] == "query"
