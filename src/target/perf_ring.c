@@ -60,6 +60,7 @@ static int open_event(pid_t tid, const struct perf_settings *settings)
 		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
 		event.watermark = true;
 		event.wakeup_watermark = UINT32_MAX;
+		event.mmap = event.sample_id_all = true;
 	}
 	return kernel_perf_event_open(&event, tid);
 }
@@ -146,10 +147,15 @@ void perf_ring_deinit(struct perf_ring *ring)
 	*ring = (struct perf_ring){0};
 }
 
-bool perf_ring_has_sample(const struct perf_ring *ring)
+static uint64_t read_head(const struct perf_ring *ring)
 {
 	const struct perf_event_mmap_page *control = ring->map;
-	return ring->tail != __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool perf_ring_has_sample(const struct perf_ring *ring)
+{
+	return ring->tail != read_head(ring);
 }
 
 /* A record may wrap around the end of the ring, but a word does not. */
@@ -168,11 +174,11 @@ struct record {
 	uint64_t body; /* a position in the ring */
 };
 
-static bool first_record(const struct perf_ring *ring, struct record *record)
+static bool record_at(const struct perf_ring *ring, uint64_t position, struct record *record)
 {
-	if (!perf_ring_has_sample(ring))
+	if (position == read_head(ring))
 		return false;
-	record->body = ring->tail;
+	record->body = position;
 	uint64_t header = take_word(ring, &record->body);
 	memcpy(&record->header, &header, sizeof header);
 	return true;
@@ -183,7 +189,7 @@ static bool next_record(struct perf_ring *ring, struct record *record)
 	/* Only now is the previous record given back, since its stack was read in place. */
 	struct perf_event_mmap_page *control = ring->map;
 	__atomic_store_n(&control->data_tail, ring->tail, __ATOMIC_RELEASE);
-	if (!first_record(ring, record))
+	if (!record_at(ring, ring->tail, record))
 		return false;
 	ring->tail += record->header.size;
 	return true;
@@ -240,10 +246,28 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample)
 {
 	struct record record;
-	if (!first_record(ring, &record) || record.header.type != PERF_RECORD_SAMPLE)
+	if (!record_at(ring, ring->tail, &record) || record.header.type != PERF_RECORD_SAMPLE)
 		return false;
 	decode_sample(ring, record.body, sample);
 	return true;
+}
+
+/* The body is: pid and tid, address, length, offset, file name, and the sample's ids and time. */
+bool perf_ring_look_ahead(struct perf_ring *ring, struct perf_mapping *mapping)
+{
+	ring->looked_ahead = MAX(ring->looked_ahead, ring->tail);
+	for (struct record record; record_at(ring, ring->looked_ahead, &record);) {
+		ring->looked_ahead += record.header.size;
+		if (record.header.type != PERF_RECORD_MMAP)
+			continue;
+		uint64_t field = record.body + sizeof(uint64_t);
+		mapping->start = take_word(ring, &field);
+		mapping->end = mapping->start + take_word(ring, &field);
+		field = ring->looked_ahead - sizeof(uint64_t);
+		mapping->time_nsec = (int64_t)take_word(ring, &field);
+		return true;
+	}
+	return false;
 }
 
 void perf_ring_discard(struct perf_ring *ring)
@@ -263,7 +287,7 @@ uint64_t perf_ring_take_lost(struct perf_ring *ring)
 bool perf_ring_is_full(const struct perf_ring *ring)
 {
 	const struct perf_event_mmap_page *control = ring->map;
-	uint64_t used = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
+	uint64_t used = read_head(ring) - ring->tail;
 	return used + ring->settings.stack_bytes + PERF_SAMPLE_HEAD_BYTES >= control->data_size;
 }
 

@@ -47,6 +47,13 @@ struct perf_sample {
 	struct memory_range stack[2];
 };
 
+/* Code that the thread has mapped. */
+struct perf_mapping {
+	uint64_t start;
+	uint64_t end;
+	int64_t time_nsec;
+};
+
 struct perf_news {
 	int64_t time_nsec;
 	bool is_switch;
@@ -58,6 +65,7 @@ struct perf_ring {
 	void *map;
 	size_t map_size;
 	uint64_t tail;
+	uint64_t looked_ahead;
 	uint64_t lost;
 	int fd; /* readable after a shot or news; -1 for a periodic event */
 
@@ -76,6 +84,8 @@ void perf_ring_deinit(struct perf_ring *ring);
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
 /* Leaves the sample in the ring. Another thread may arm an empty ring meanwhile. */
 bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample);
+/* Finds, once each, the mappings among a periodic event's unread samples. */
+bool perf_ring_look_ahead(struct perf_ring *ring, struct perf_mapping *mapping);
 bool perf_ring_has_sample(const struct perf_ring *ring);
 void perf_ring_discard(struct perf_ring *ring);
 /* How many records the kernel has dropped since the previous call. */

@@ -7,7 +7,7 @@
 #include "unwind/libunwind_step.h"
 #include "unwind/region.h"
 
-/* A region is confirmed with the mapping source at most this often, unless it may be unloaded. */
+/* A region is confirmed at most this often, unless it may be unloaded or a walk got lost in it. */
 #define CONFIRM_INTERVAL_NSEC (5 * NSEC_PER_MSEC)
 /* Listing a thousand mappings takes about this long. A slower listing delays ticks. */
 #define SLOW_LISTING_NSEC (200 * NSEC_PER_USEC)
@@ -100,11 +100,16 @@ static struct region *unchanged_region(const struct address_space *space,
 	return same_extent ? region : NULL;
 }
 
+static bool has_module_in(const struct region *region, uint64_t start, uint64_t end)
+{
+	return region->module && region->mapping.start < end && start < region->mapping.end;
+}
+
 static bool replaces_module(const struct address_space *space, const struct mapping *mapping)
 {
 	array_for_each (old, &space->regions)
-		if (old->module && old->mapping.start < mapping->end &&
-		    mapping->start < old->mapping.end && !maps_same_code(old, mapping))
+		if (has_module_in(old, mapping->start, mapping->end) &&
+		    !maps_same_code(old, mapping))
 			return true;
 	return false;
 }
@@ -213,6 +218,17 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
 	return list_regions(space, tid);
 }
 
+void address_space_note_mapping(struct address_space *space, uint64_t start, uint64_t end,
+				int64_t time_nsec)
+{
+	array_for_each (region, &space->regions) {
+		if (has_module_in(region, start, end)) {
+			region->replaced_at = MAX(region->replaced_at, time_nsec);
+			region->confirmed_at = 0;
+		}
+	}
+}
+
 uint64_t address_space_generation(const struct address_space *space)
 {
 	return space->generation;
@@ -236,9 +252,7 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 	if (!region)
 		return NULL;
 	space->walk_replaced_at = MAX(space->walk_replaced_at, region->replaced_at);
-	if (!region->address_to_confirm &&
-	    (region->may_be_unloaded ||
-	     space->walk_began_at - region->confirmed_at > CONFIRM_INTERVAL_NSEC)) {
+	if (!region->address_to_confirm) {
 		region->address_to_confirm = address;
 		array_push(&space->unconfirmed, region);
 	}
@@ -300,8 +314,23 @@ static enum validity query_regions(struct address_space *space, pid_t tid, uint6
 	return shows_change(space, tid, unmapped_pc) ? REGIONS_STALE : REGIONS_UNVERIFIABLE;
 }
 
-bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t unmapped_pc)
+static void trust_recently_confirmed(struct address_space *space)
 {
+	for (size_t i = space->unconfirmed.count; i-- > 0;) {
+		struct region *region = space->unconfirmed.items[i];
+		if (!region->may_be_unloaded &&
+		    space->walk_began_at - region->confirmed_at <= CONFIRM_INTERVAL_NSEC) {
+			region->address_to_confirm = 0;
+			array_swap_remove(&space->unconfirmed, i);
+		}
+	}
+}
+
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, bool is_lost,
+				uint64_t unmapped_pc)
+{
+	if (!is_lost)
+		trust_recently_confirmed(space);
 	if (space->unconfirmed.count == 0 && !unmapped_pc)
 		return true;
 	enum validity validity = query_regions(space, tid, unmapped_pc);

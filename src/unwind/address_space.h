@@ -24,6 +24,10 @@ void address_space_destroy(struct address_space *space);
 /* Reads the mappings again through a live thread. Returns false if they cannot be read. */
 bool address_space_refresh(struct address_space *space, pid_t tid);
 
+/* Code was mapped here at this time, in the place of any library that the regions still show. */
+void address_space_note_mapping(struct address_space *space, uint64_t start, uint64_t end,
+				int64_t time_nsec);
+
 /* Rises whenever the regions change, also when a walk had to refresh them. */
 uint64_t address_space_generation(const struct address_space *space);
 /* The regions are in address order, and valid until the generation changes. */
@@ -44,7 +48,8 @@ int64_t address_space_walk_replaced_at(const struct address_space *space);
  * Returns false if the regions were out of date. They have then been read again, and the walk must
  * be repeated. `unmapped_pc` is a PC that the walk found in no region, or 0.
  */
-bool address_space_confirm_walk(struct address_space *space, pid_t tid, uint64_t unmapped_pc);
+bool address_space_confirm_walk(struct address_space *space, pid_t tid, bool is_lost,
+				uint64_t unmapped_pc);
 
 /* Valid until the regions change. NULL unless the process is live. */
 struct libunwind_session *address_space_libunwind(struct address_space *space);

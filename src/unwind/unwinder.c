@@ -84,7 +84,8 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 	address_space_begin_walk(space);
 	walk_frames(&walker, walk);
 	walk->replaced_at = address_space_walk_replaced_at(space);
-	return address_space_confirm_walk(space, input->tid, walker.unmapped_pc);
+	return address_space_confirm_walk(space, input->tid, walk->end == WALK_LOST,
+					  walker.unmapped_pc);
 }
 
 void unwind(struct address_space *space, const struct walk_input *input, struct walk *walk)

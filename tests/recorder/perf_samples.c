@@ -90,6 +90,24 @@ static void leader_waits(void)
 	thread_wait(leader, await, SYS_read);
 }
 
+static void leader_remaps_and_renders(void)
+{
+	thread_remap_code(leader);
+	thread_move(leader, render);
+}
+
+START_TEST(an_unread_sample_from_before_code_was_mapped_again_takes_no_name)
+{
+	leader = thread_start("leader", compute);
+	script_before(SLOT(SLOTS / 2), "schedstat", leader, leader_remaps_and_renders);
+	record_by_default();
+	uint64_t replaced = SAMPLES(.leaf = "[replaced code]");
+	ck_assert_uint_gt(replaced, 0);
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute") + replaced + SAMPLES(.leaf = "render"), SLOTS);
+	ck_assert_uint_gt(SAMPLES(.leaf = "render"), SLOTS / 4);
+}
+END_TEST
+
 START_TEST(a_steady_thread_is_left_to_a_periodic_event)
 {
 	leader = thread_start("leader", compute);
@@ -226,6 +244,7 @@ END_TEST
 UNIT_SUITE(perf_samples, a_perf_sample_has_its_thread_and_its_time,
 	   a_sample_that_wraps_around_the_ring_is_whole,
 	   perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings,
+	   an_unread_sample_from_before_code_was_mapped_again_takes_no_name,
 	   a_steady_thread_is_left_to_a_periodic_event,
 	   a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right,
 	   a_queued_thread_is_looked_for_once_and_earns_no_cpu_time_where_it_wakes,

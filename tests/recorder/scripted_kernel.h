@@ -44,6 +44,8 @@ void thread_wait(struct scripted_thread *thread, function *where, long call);
 void thread_exit(struct scripted_thread *thread);
 /* Ends the other threads, takes the leader's id and maps the code at a new address. */
 void thread_exec(struct scripted_thread *thread, const char *command, function *where);
+/* It maps the same code again, as after another library has had its place. */
+void thread_remap_code(struct scripted_thread *thread);
 /* As an exec does where addresses are randomized. */
 void move_cookie(void);
 

@@ -160,6 +160,19 @@ void scripted_tell_watch(struct thread_model *thread, uint32_t type)
 	thread->public.perf_interrupts++;
 }
 
+void thread_remap_code(struct scripted_thread *public)
+{
+	const struct thread_model *thread = scripted_find(public->tid);
+	union record record = {.words = {0, 0, scripted_pc(thread), 1}};
+	uint64_t *next = record.words + 6; /* past the offset and an empty name */
+	if (thread->clock.attributes.sample_id_all) {
+		*next++ = (uint64_t) public->tid << 32 | SCRIPTED_PID;
+		*next++ = (uint64_t)scripted.now_nsec;
+	}
+	if (thread->clock.is_enabled && thread->clock.attributes.mmap)
+		write_record(thread->clock.ring, &record, PERF_RECORD_MMAP, next);
+}
+
 bool scripted_has_news(int fd)
 {
 	const struct perf_event_mmap_page *ring = event_of(fd)->ring;

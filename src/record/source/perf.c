@@ -168,11 +168,21 @@ static void add_sample(struct sampler *sampler, struct perf_thread *state,
 	add_stack(sampler, state, built.stack);
 }
 
+/* A library can come and go between two reads of the ring, which the mappings would not show. */
+static bool next_sample(const struct thread *thread, struct perf_ring *ring,
+			struct perf_sample *sample)
+{
+	struct address_space *space = thread->process->program.space;
+	for (struct perf_mapping mapped; space && perf_ring_look_ahead(ring, &mapped);)
+		address_space_note_mapping(space, mapped.start, mapped.end, mapped.time_nsec);
+	return perf_ring_next(ring, sample);
+}
+
 /* Returns how many samples the kernel took, kept or not. */
 static int64_t drain(struct sampler *sampler, struct perf_thread *state, struct perf_ring *ring)
 {
 	int64_t taken = 0;
-	for (struct perf_sample sample; perf_ring_next(ring, &sample); taken++)
+	for (struct perf_sample sample; next_sample(state->thread, ring, &sample); taken++)
 		/* The event follows its thread through an exec, in which the id may change. */
 		if (sample.tid == state->thread->files.tid)
 			add_sample(sampler, state, ring, &sample);
