@@ -160,12 +160,14 @@ void scripted_tell_watch(struct thread_model *thread, uint32_t type)
 	thread->public.perf_interrupts++;
 }
 
-void thread_remap_code(struct scripted_thread *public)
+void thread_remap_code(struct scripted_thread *thread)
 {
-	const struct thread_model *thread = scripted_find(public->tid);
-	union record record = {.words = {0, 0, scripted_pc(thread), 1}};
+	const struct event_model *event = &scripted_find(thread->tid)->clock;
+	if (!event->is_enabled || !event->attributes.mmap)
+		return;
+	union record record = {.words = {0, 0, scripted_pc(event->thread), 1}};
 	uint64_t *next = record.words + 6; /* past the offset and an empty name */
-	if (thread->clock.attributes.sample_id_all) {
+	if (event->attributes.sample_id_all) {
 		*next++ = (uint64_t) public->tid << 32 | SCRIPTED_PID;
 		*next++ = (uint64_t)scripted.now_nsec;
 	}
