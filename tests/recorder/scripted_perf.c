@@ -168,11 +168,10 @@ void thread_remap_code(struct scripted_thread *thread)
 	union record record = {.words = {0, 0, scripted_pc(event->thread), 1}};
 	uint64_t *next = record.words + 6; /* past the offset and an empty name */
 	if (event->attributes.sample_id_all) {
-		*next++ = (uint64_t) public->tid << 32 | SCRIPTED_PID;
+		*next++ = (uint64_t)thread->tid << 32 | SCRIPTED_PID;
 		*next++ = (uint64_t)scripted.now_nsec;
 	}
-	if (thread->clock.is_enabled && thread->clock.attributes.mmap)
-		write_record(thread->clock.ring, &record, PERF_RECORD_MMAP, next);
+	write_record(event->ring, &record, PERF_RECORD_MMAP, next);
 }
 
 bool scripted_has_news(int fd)
