@@ -9,6 +9,8 @@ enum {
 	/* How many unwatched threads are read if a part of a rise is unexplained, or all of it. */
 	SHORT_SEARCH = 8,
 	LONG_SEARCH = 256,
+	/* A fault is in the kernel, so an ordinary user's first two polls only learn to stop. */
+	POLL_ATTEMPTS = 3,
 	STAT_MINOR_FAULTS = 10,
 	STAT_MAJOR_FAULTS = 12,
 };
@@ -28,6 +30,7 @@ struct fault_counter {
 	int stat_fd;
 	uint64_t faults;
 	int64_t poll_due_nsec;
+	int64_t first_share_nsec; /* of the latest unbroken series */
 	bool is_watched;
 	bool had_share;			  /* of the previous rise */
 	ARRAY(struct stack_count) stacks; /* seen running since then */
@@ -210,6 +213,18 @@ static const struct raw_stack *unknown_stack(struct sampler *sampler)
 	return stack_table_marker(&sampler->buffer.stacks, "[unknown]", true);
 }
 
+static void poll_for_stack(const struct fault_context *context, struct fault_counter *counter)
+{
+	for (int i = 0; i < POLL_ATTEMPTS && counter->thread && counter->stacks.count == 0; i++) {
+		poll_thread(context->poll, counter->thread);
+		sampler_release(context->sampler, kernel_now() + NSEC_PER_MSEC);
+	}
+	/* The first stacks of a rise may be of the allocation before it, and must not last long. */
+	int64_t now = kernel_now(), rising_nsec = now - counter->first_share_nsec;
+	if (counter->stacks.count > 0)
+		counter->poll_due_nsec = now + MIN(rising_nsec / 4, POLL_GAP_NSEC);
+}
+
 /* A thread that no tick saw running is polled now, or else is given its last running stack. */
 static void find_stacks(struct faulting_threads *threads)
 {
@@ -217,12 +232,10 @@ static void find_stacks(struct faulting_threads *threads)
 	int64_t now = kernel_now();
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;
-		if (counter->stacks.count == 0 && counter->thread &&
-		    now >= counter->poll_due_nsec) {
-			counter->poll_due_nsec = now + POLL_GAP_NSEC;
-			poll_thread(threads->context->poll, counter->thread);
-			sampler_release(sampler, kernel_now() + NSEC_PER_MSEC);
-		}
+		if (!counter->had_share)
+			counter->first_share_nsec = now;
+		if (counter->stacks.count == 0 && now >= counter->poll_due_nsec)
+			poll_for_stack(threads->context, counter);
 	}
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;

@@ -345,6 +345,9 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 {
 	struct sampler *sampler = perf->source.sampler;
 	enum tick_scope scope = sampler->config.tick_scope;
+	/* On a crowded CPU every shot may come late, and growth must not stay with an older one. */
+	if (scope == TICK_NOTHING)
+		repeat_latest(sampler, state, now);
 	if (scope == TICK_NOTHING || scope == TICK_SNAPSHOT)
 		raw_stack_assign(&state->latest, NULL);
 	state->has_shot = arm(perf, state, ring, now);
