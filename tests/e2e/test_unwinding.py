@@ -259,7 +259,9 @@ def test_stripped_go(spawn, tmp_path):
 
     run = sample(start(spawn, stripped), lambda run: run.count(in_leaf) >= 3)
     assert_nearly_all(run, is_whole)
-    assert run.count(in_leaf) == run.count(under("main.leaf", "main.grow"))
+    # Go's preemption signal can put frames on top of the leaf.
+    assert run.count(under("main.leaf")) == run.count(under("main.leaf", "main.grow"))
+    assert run.count(lambda each: in_leaf(each) and each.truncated) == 0
 
 
 def test_generated_code(spawn):
