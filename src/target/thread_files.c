@@ -159,6 +159,12 @@ bool thread_files_is_traced(const struct thread_files *files)
 	return tracer > 0 && tracer != gettid();
 }
 
+int64_t thread_files_read_voluntary_switches(const struct thread_files *files)
+{
+	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", files->pid, files->tid);
+	return procfs_status_number(status, "voluntary_ctxt_switches");
+}
+
 char *thread_files_read_name(const struct thread_files *files)
 {
 	size_t size = 0;

@@ -74,5 +74,7 @@ int thread_files_read_cpu(struct thread_files *files);
 bool thread_files_was_preempted_by_caller(const struct thread_files *files);
 /* By anyone but the calling thread. */
 bool thread_files_is_traced(const struct thread_files *files);
+/* One for each sleep and each stop so far; or -1. */
+int64_t thread_files_read_voluntary_switches(const struct thread_files *files);
 /* A new string, or NULL. */
 char *thread_files_read_name(const struct thread_files *files);

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -164,6 +165,14 @@ def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, pref
                           round_usec, 1, program=public(SPROF), **unprivileged())
     assert run.share(is_whole("in_the_kernel")) == pytest.approx(0.5, abs=0.12)
     assert run.share(within("[in the kernel]")) < 0.06
+
+
+def test_a_thread_that_is_preempted_in_a_system_call_is_not_taken_to_wake_there():
+    command = ["--ptrace", "always", "-m", "cpu", "--", workloads(), "half_in_the_kernel", 2000, 1]
+    with ThreadPoolExecutor() as pool:  # each recording preempts the others
+        runs = list(pool.map(lambda _: record(*command), range(3)))
+    shares = [run.share(is_whole("in_the_kernel")) for run in runs]
+    assert sum(shares) / len(shares) == pytest.approx(0.5, abs=0.12)
 
 
 @pytest.mark.parametrize("options", [[], ["--nonblocking"]], ids=["auto", "nonblocking"])

@@ -32,7 +32,9 @@ struct stop_source {
 
 struct stop_state {
 	struct schedstat before_stop;
-	int64_t repair_stops;		/* since its last stop for a sample */
+	int64_t repair_stops; /* since its last stop for a sample */
+	int64_t stops;
+	int64_t sleeps;			/* as last read */
 	bool was_queued;		/* for a CPU, since its last stop */
 	struct blocked_call stopped_in; /* the wait in which it was stopped; or its sp is 0 */
 };
@@ -75,18 +77,31 @@ static void release(struct stop_source *stops, const struct thread *thread, stru
 		stop_harm_check_siblings(&stops->harm, thread, signals);
 }
 
+/* Since the previous call. The thread must be stopped, so that every stop has been counted. */
+static bool may_have_slept(const struct thread *thread, struct stop_state *state)
+{
+	int64_t switches = thread_files_read_voluntary_switches(&thread->files);
+	int64_t before = state->sleeps;
+	state->sleeps = switches - state->stops;
+	return switches < 0 || state->sleeps > before;
+}
+
 /*
  * A thread that has woken and still waits for a CPU stops on its way out of its sleep. The CPU
  * time that it used before that sleep must not be attributed there.
  */
-static bool was_waking(const struct observation *latest, const struct stop_state *state,
-		       const struct stop *stop, const struct schedstat *stopped)
+static bool was_waking(const struct thread *thread, const struct observation *latest,
+		       struct stop_state *state, const struct stop *stop,
+		       const struct schedstat *stopped)
 {
-	bool slept = latest->activity.state == STATE_WAITING ||
-		     stopped->timeslices - latest->schedstat.timeslices >
-			     (1 + state->repair_stops) * TIMESLICES_TO_RESUME;
-	return slept && stopped->timeslices != state->before_stop.timeslices &&
-	       syscall_may_sleep(stop->call.number);
+	if (!syscall_may_sleep(stop->call.number) ||
+	    stopped->timeslices == state->before_stop.timeslices)
+		return false;
+	/* On a crowded CPU, the extra timeslices may all follow preemptions. */
+	bool has_switched = stopped->timeslices - latest->schedstat.timeslices >
+			    (1 + state->repair_stops) * TIMESLICES_TO_RESUME;
+	return latest->activity.state == STATE_WAITING ||
+	       (has_switched && may_have_slept(thread, state));
 }
 
 static void sample_stopped(struct stop_source *stops, struct thread *thread, struct stop *stop)
@@ -108,13 +123,13 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		capture_thread(&sampler->builder, thread, &stop->registers, stop->since_nsec);
 	if (exact)
 		sampler_read_schedstat(sampler, thread, &now);
+	bool is_waking = weighs_cpu && was_waking(thread, &account->latest, state, stop, &now);
 	release(stops, thread, stop);
 	if (!exact && (weighs_cpu || account->seen_slot + 1 < sampler->time.slot))
 		sampler_read_schedstat(sampler, thread, &now);
 	if (thread->is_gone)
 		return;
 
-	bool is_waking = weighs_cpu && was_waking(&account->latest, state, stop, &now);
 	state->repair_stops = 0;
 	if (is_waking) {
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &now);
@@ -137,6 +152,8 @@ static bool collect(struct stop_source *stops, enum awaited awaited, int64_t unt
 	struct stop stop;
 	while (tracer_next_stop(stops->tracer, awaited, until_nsec, &stop)) {
 		struct thread *thread = process_table_find_thread(&sampler->table, stop.tid);
+		if (thread)
+			state_of(stops, thread)->stops++;
 		if (!stop.is_asked) {
 			if (thread)
 				state_of(stops, thread)->repair_stops++;
