@@ -152,17 +152,21 @@ bool thread_files_was_preempted_by_caller(const struct thread_files *files)
 	return gap > -switch_msec && gap < switch_msec;
 }
 
-bool thread_files_is_traced(const struct thread_files *files)
+static int64_t read_status_number(const struct thread_files *files, const char *key)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", files->pid, files->tid);
-	int64_t tracer = procfs_status_number(status, "TracerPid");
+	return procfs_status_number(status, key);
+}
+
+bool thread_files_is_traced(const struct thread_files *files)
+{
+	int64_t tracer = read_status_number(files, "TracerPid");
 	return tracer > 0 && tracer != gettid();
 }
 
 int64_t thread_files_read_voluntary_switches(const struct thread_files *files)
 {
-	AUTO_FREE char *status = procfs_read(NULL, "%d/task/%d/status", files->pid, files->tid);
-	return procfs_status_number(status, "voluntary_ctxt_switches");
+	return read_status_number(files, "voluntary_ctxt_switches");
 }
 
 char *thread_files_read_name(const struct thread_files *files)

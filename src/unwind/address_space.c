@@ -28,8 +28,7 @@ struct address_space {
 	int64_t code_size; /* at the last listing */
 
 	int64_t walk_began_at;
-	int64_t walk_replaced_at; /* the latest of the regions that the walk used */
-	ARRAY(struct region *) unconfirmed;
+	ARRAY(struct region *) unconfirmed; /* during a walk, all that it has used */
 	ARRAY(struct mapping_query) queries;
 
 	struct libunwind_session *libunwind;
@@ -243,16 +242,12 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 void address_space_begin_walk(struct address_space *space)
 {
 	space->walk_began_at = kernel_now();
-	space->walk_replaced_at = 0;
 }
 
 const struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	struct region *region = region_at(space, address);
-	if (!region)
-		return NULL;
-	space->walk_replaced_at = MAX(space->walk_replaced_at, region->replaced_at);
-	if (!region->address_to_confirm) {
+	if (region && !region->address_to_confirm) {
 		region->address_to_confirm = address;
 		array_push(&space->unconfirmed, region);
 	}
@@ -261,7 +256,10 @@ const struct region *address_space_find(struct address_space *space, uint64_t ad
 
 int64_t address_space_walk_replaced_at(const struct address_space *space)
 {
-	return space->walk_replaced_at;
+	int64_t latest = 0;
+	array_for_each (region, &space->unconfirmed)
+		latest = MAX(latest, (*region)->replaced_at);
+	return latest;
 }
 
 enum validity { REGIONS_VALID, REGIONS_STALE, REGIONS_UNVERIFIABLE };
