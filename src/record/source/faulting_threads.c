@@ -213,29 +213,41 @@ static const struct raw_stack *unknown_stack(struct sampler *sampler)
 	return stack_table_marker(&sampler->buffer.stacks, "[unknown]", true);
 }
 
-static void poll_for_stack(const struct fault_context *context, struct fault_counter *counter)
+/* All share one wait, since on a crowded CPU it runs out for nearly every thread. */
+static void poll_due_threads(struct faulting_threads *threads, int64_t now)
 {
-	for (int i = 0; i < POLL_ATTEMPTS && counter->thread && counter->stacks.count == 0; i++) {
-		poll_thread(context->poll, counter->thread);
-		sampler_release(context->sampler, kernel_now() + NSEC_PER_MSEC);
+	bool has_polled = false;
+	array_for_each (share, &threads->shares) {
+		struct fault_counter *counter = share->thread;
+		if (counter->stacks.count == 0 && counter->thread &&
+		    now >= counter->poll_due_nsec) {
+			poll_thread_in_tick(threads->context->poll, counter->thread);
+			has_polled = true;
+		}
 	}
-	/* The first stacks of a rise may be of the allocation before it, and must not last long. */
-	int64_t now = kernel_now(), rising_nsec = now - counter->first_share_nsec;
-	if (counter->stacks.count > 0)
-		counter->poll_due_nsec = now + MIN(rising_nsec / 4, POLL_GAP_NSEC);
+	if (has_polled)
+		sampler_release(threads->context->sampler, kernel_now() + NSEC_PER_MSEC);
 }
 
 /* A thread that no tick saw running is polled now, or else is given its last running stack. */
 static void find_stacks(struct faulting_threads *threads)
 {
 	struct sampler *sampler = threads->context->sampler;
+	bool has_ticks = sampler->config.tick_scope != TICK_NOTHING;
 	int64_t now = kernel_now();
+	/* Ticks poll the threads anyway, and each wait here costs one. */
+	for (int i = 0; i < (has_ticks ? 1 : POLL_ATTEMPTS); i++)
+		poll_due_threads(threads, now);
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;
 		if (!counter->had_share)
 			counter->first_share_nsec = now;
-		if (counter->stacks.count == 0 && now >= counter->poll_due_nsec)
-			poll_for_stack(threads->context, counter);
+		/* A rise's first stacks may be of the allocation before it, and must not last. */
+		int64_t early_gap_nsec = (now - counter->first_share_nsec) / 4;
+		if (now >= counter->poll_due_nsec)
+			counter->poll_due_nsec =
+				now +
+				(has_ticks ? POLL_GAP_NSEC : MIN(early_gap_nsec, POLL_GAP_NSEC));
 	}
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;
