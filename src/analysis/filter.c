@@ -31,7 +31,7 @@ static bool filter_begin(struct sink *sink, const struct run *run, struct error 
 static bool has_activity(const struct view *view, const struct run *run,
 			 const struct activity *activity)
 {
-	return view_has_state(view, activity->state) &&
+	return view_has_phase(view, activity) &&
 	       view_has_thread(view, run_thread(run, activity->thread));
 }
 

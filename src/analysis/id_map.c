@@ -3,8 +3,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
-#include <string.h>
-
 #define LEFT_OUT UINT32_MAX
 
 static uint32_t add_origin(struct profile *profile, struct interner *origins, const struct run *run)
@@ -36,22 +34,16 @@ void id_map_init(struct id_map *ids, struct profile *profile, struct interner *o
 		.run = run,
 		.start_unix_usec = run->start_unix_usec - offset_usec,
 		.origin = add_origin(profile, origins, run),
-		.commands = TABLE_OF(const word_list *),
+		.processes = latest_processes(run),
 		.frames = xcalloc(interner_count(&run->catalog.frames) + 1, sizeof(frame_id)),
 		.stacks = xcalloc(interner_count(&run->catalog.stacks) + 1, sizeof(stack_id)),
 		.threads = xcalloc(table_count(&run->threads) + 1, sizeof(thread_id)),
 	};
-	const word_list **command = table_at(&ids->commands, &run->pid, sizeof run->pid);
-	*command = &run->command;
-	array_for_each (process, &run->processes) {
-		command = table_at(&ids->commands, &process->pid, sizeof process->pid);
-		*command = &process->command;
-	}
 }
 
 void id_map_deinit(struct id_map *ids)
 {
-	table_deinit(&ids->commands);
+	map_deinit(&ids->processes);
 	free(ids->frames);
 	free(ids->stacks);
 	free(ids->threads);
@@ -59,16 +51,8 @@ void id_map_deinit(struct id_map *ids)
 
 string_id add_command_line(struct profile *profile, const word_list *words)
 {
-	AUTO_ARRAY ARRAY(char) line = {0};
-	array_for_each (word, words) {
-		for (const char *letter = *word; *letter; letter++)
-			array_push(&line, *letter);
-		array_push(&line, ' ');
-	}
-	if (!line.count)
-		return 0;
-	line.items[line.count - 1] = '\0';
-	return catalog_add_string(&profile->catalog, line.items);
+	AUTO_FREE char *line = joined_words(words);
+	return words->count ? catalog_add_string(&profile->catalog, line) : 0;
 }
 
 string_id id_map_string(struct id_map *ids, string_id id)
@@ -106,6 +90,22 @@ static stack_id id_map_stack(struct id_map *ids, stack_id id)
 	return ids->stacks[id];
 }
 
+static uint32_t add_process(struct id_map *ids, int32_t pid)
+{
+	struct profile *profile = ids->profile;
+	int32_t key[] = {(int32_t)ids->origin, pid};
+	uint32_t row = table_add(&profile->processes, key, sizeof key);
+	struct profile_process *process = table_value(&profile->processes, row);
+	const struct run_process *latest = map_get(&ids->processes, (uint32_t)pid);
+	if (latest) {
+		process->command = add_command_line(profile, &latest->command);
+		process->cgroup = catalog_add_string(&profile->catalog, latest->cgroup);
+	} else if (pid == ids->run->pid) {
+		process->command = add_command_line(profile, &ids->run->command);
+	}
+	return row;
+}
+
 static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 {
 	struct profile *profile = ids->profile;
@@ -113,12 +113,12 @@ static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 		return LEFT_OUT;
 	int32_t key[] = {(int32_t)ids->origin, source->pid, source->tid};
 	thread_id id = table_add(&profile->threads, key, sizeof key);
-	const word_list **command = table_find(&ids->commands, &source->pid, sizeof source->pid);
+	string_id name = catalog_add_string(&profile->catalog, source->name);
 	*(struct profile_thread *)table_value(&profile->threads, id) = (struct profile_thread){
 		.pid = source->pid,
 		.tid = source->tid,
-		.name = catalog_add_string(&profile->catalog, source->name),
-		.command = command ? add_command_line(profile, *command) : 0,
+		.name = name,
+		.process = add_process(ids, source->pid),
 		.start_unix_usec = ids->start_unix_usec,
 		.origin = ids->origin,
 	};

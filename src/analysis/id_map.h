@@ -1,6 +1,7 @@
 /* Turns the ids of a run that has ended into those of a profile, copying only what is used. */
 #pragma once
 
+#include "analysis/processes.h"
 #include "analysis/profile.h"
 
 struct id_map {
@@ -8,7 +9,7 @@ struct id_map {
 	const struct run *run;
 	int64_t start_unix_usec; /* of the recording */
 	uint32_t origin;
-	struct table commands; /* by pid */
+	struct map processes; /* the run's latest, by pid */
 	/* By the run's id; 0 until first needed. */
 	frame_id *frames;
 	stack_id *stacks;

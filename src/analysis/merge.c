@@ -149,6 +149,8 @@ static void add_charge(struct profile *profile, enum metric metric, const struct
 	entry->allocator = charge->allocator;
 	cost_add(&entry->costs[metric], charge->cost);
 	cost_add(&profile->totals[metric], charge->cost);
+	if (metric == METRIC_SAMPLES)
+		profile->phase_usec[phase_of(&charge->activity)] += charge->cost.amount;
 }
 
 static void add_charges(struct profile *profile, enum metric metric, const charge_list *charges)
@@ -292,6 +294,18 @@ static bool merger_end(struct sink *sink, const struct run *run, struct error *e
 	return true;
 }
 
+static bool cgroups_differ(const struct table *processes)
+{
+	string_id known = 0;
+	for (uint32_t row = 1; row <= table_count(processes); row++) {
+		const struct profile_process *process = table_value(processes, row);
+		if (known && process->cgroup && process->cgroup != known)
+			return true;
+		known = known ?: process->cgroup;
+	}
+	return false;
+}
+
 static bool merger_finish(struct sink *sink, struct error *error)
 {
 	struct merger *merger = as_merger(sink);
@@ -317,6 +331,7 @@ static bool merger_finish(struct sink *sink, struct error *error)
 		timeline_deinit(&profile->timeline);
 	}
 	timeline_finish(&profile->timeline, merger->keep);
+	profile->cgroups_differ = cgroups_differ(&profile->processes);
 	return true;
 }
 
@@ -337,6 +352,7 @@ struct profile *profile_create(const struct view *view, unsigned keep)
 		.view = *view,
 		.interval_usec = 1,
 		.start_usec = view->from_usec,
+		.processes = TABLE_OF(struct profile_process),
 		.threads = TABLE_OF(struct profile_thread),
 		.entries = TABLE_OF(struct profile_entry),
 		.timeline = {&merger->profile.catalog, .exact = true},
@@ -353,6 +369,7 @@ void profile_destroy(struct profile *profile)
 	array_for_each (origin, &profile->origins)
 		array_deinit(&origin->labels);
 	array_deinit(&profile->origins);
+	table_deinit(&profile->processes);
 	table_deinit(&profile->threads);
 	table_deinit(&profile->entries);
 	array_deinit(&profile->frame_totals);

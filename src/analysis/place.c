@@ -3,11 +3,27 @@
 #include "base/alloc.h"
 #include "base/macros.h"
 
+#include <string.h>
+
 struct place_key {
 	string_id function;
 	string_id path;
 	int32_t line;
 };
+
+bool language_is_kernel(const struct catalog *catalog, language_id language)
+{
+	return language >= LANGUAGE_FIRST_ADDED &&
+	       strcmp(catalog_language(catalog, language)->name, "kernel") == 0;
+}
+
+struct stack user_stack(const struct catalog *catalog, struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth; i++)
+		if (!language_is_kernel(catalog, catalog_frame(catalog, stack.frames[i])->language))
+			return (struct stack){stack.frames + i, stack.depth - i, stack.truncated};
+	return stack;
+}
 
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
 {
@@ -20,6 +36,7 @@ struct place place_of_frame(const struct catalog *catalog, frame_id id, bool wit
 		.line = with_line ? MAX(frame->line, 0) : 0,
 		.language = frame->language,
 		.interpreted = catalog_language(catalog, frame->language)->interpreted,
+		.kernel = language_is_kernel(catalog, frame->language),
 	};
 }
 

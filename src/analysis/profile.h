@@ -41,11 +41,17 @@ struct profile_origin {
 	ARRAY(struct profile_label) labels;
 };
 
+/* As it was last seen. Each string is 0 when unknown. */
+struct profile_process {
+	string_id command; /* or the title that it gave itself, as one line */
+	string_id cgroup;
+};
+
 struct profile_thread {
 	int32_t pid;
-	int32_t tid;
+	int32_t tid; /* 0 for the time of a process that belongs to no thread that was seen */
 	string_id name;
-	string_id command;	 /* of its process, as one line; 0 when unknown */
+	uint32_t process;	 /* a row of processes */
 	int64_t start_unix_usec; /* of its recording; 0 when unknown */
 	uint32_t origin;	 /* an index into origins */
 };
@@ -70,7 +76,7 @@ struct profile {
 	int64_t heap_interval_bytes;
 
 	/* Of the first run. */
-	int32_t pid;
+	int32_t pid; /* 0 with no single target; the command then says how processes were chosen */
 	string_id command;
 	int64_t start_unix_usec; /* 0 when unknown */
 
@@ -88,9 +94,12 @@ struct profile {
 
 	struct catalog catalog;
 	ARRAY(struct profile_origin) origins;
+	struct table processes; /* struct profile_process */
+	bool cgroups_differ;
 	struct table threads; /* struct profile_thread */
 	struct table entries; /* struct profile_entry */
 	struct cost totals[METRIC_COUNT];
+	uint64_t phase_usec[PHASE_COUNT]; /* the samples that have stacks */
 
 	size_t runs_without_stacks;
 	ARRAY(struct profile_frame_total) frame_totals; /* of those; their self is in the totals */
@@ -103,6 +112,12 @@ static inline const struct profile_thread *profile_thread(const struct profile *
 							  thread_id id)
 {
 	return table_value(&profile->threads, id);
+}
+
+static inline const struct profile_process *profile_process_of(const struct profile *profile,
+							       thread_id id)
+{
+	return table_value(&profile->processes, profile_thread(profile, id)->process);
 }
 
 /* Rows run from 1 to table_count(&profile->entries). Any of an entry's costs may be zero. */

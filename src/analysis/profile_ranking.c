@@ -8,7 +8,7 @@ uint64_t scope_amount(const struct scope *scope, const struct profile *profile,
 		      const struct profile_entry *entry)
 {
 	const struct activity *activity = &entry->activity;
-	if ((scope->state != ANY_STATE && scope->state != activity->state) ||
+	if (!phase_set_has(scope->phases, phase_of(activity)) ||
 	    (scope->thread && scope->thread != activity->thread))
 		return 0;
 	if (scope->thread_name &&
@@ -21,7 +21,7 @@ uint64_t scope_amount(const struct scope *scope, const struct profile *profile,
 /* Totals without stacks belong to no state or thread. */
 static bool is_everything(const struct scope *scope)
 {
-	return scope->state == ANY_STATE && !scope->thread && !scope->thread_name;
+	return scope->phases == ANY_PHASE && !scope->thread && !scope->thread_name;
 }
 
 uint64_t scope_total(const struct scope *scope, const struct profile *profile)
@@ -34,8 +34,10 @@ uint64_t scope_total(const struct scope *scope, const struct profile *profile)
 	return total;
 }
 
-frame_id waiter_in(const struct catalog *catalog, struct stack stack)
+/* The innermost frame outside the kernel and the library that made the call. */
+static frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 {
+	stack = user_stack(catalog, stack);
 	const struct frame *leaf = catalog_frame(catalog, stack.frames[0]);
 	bool in_library = !catalog_language(catalog, leaf->language)->interpreted &&
 			  strstr(catalog_string(catalog, leaf->module), ".so");
@@ -43,6 +45,19 @@ frame_id waiter_in(const struct catalog *catalog, struct stack stack)
 		if (catalog_frame(catalog, stack.frames[i])->module != leaf->module)
 			return stack.frames[i];
 	return stack.frames[0];
+}
+
+/* A queued thread is mostly still in the call that it woke from. */
+static bool is_in_call(const struct activity *activity)
+{
+	return activity->syscall || activity->queued;
+}
+
+frame_id main_frame_of(const struct catalog *catalog, const struct activity *activity)
+{
+	struct stack stack = catalog_stack(catalog, activity->stack);
+	return is_in_call(activity) ? waiter_in(catalog, stack)
+				    : user_stack(catalog, stack).frames[0];
 }
 
 rank_list rank_functions(const struct profile *profile, const struct scope *scope,
@@ -58,9 +73,9 @@ rank_list rank_functions(const struct profile *profile, const struct scope *scop
 		ranking_add_stack(&ranking, stack, RANK_AMOUNT, amount);
 		rank_add(ranking_rank_of(&ranking, stack.frames[0]), RANK_ALLOCATIONS,
 			 entry->costs[profile->view.metric].count, 0);
-		if (entry->activity.syscall)
-			rank_add(ranking_rank_of(&ranking, waiter_in(&profile->catalog, stack)),
-				 RANK_WAITED, amount, 0);
+		frame_id shown = main_frame_of(&profile->catalog, &entry->activity);
+		if (is_in_call(&entry->activity) || shown != stack.frames[0])
+			rank_add(ranking_rank_of(&ranking, shown), RANK_WAITED, amount, 0);
 	}
 	if (is_everything(scope)) {
 		array_for_each (frame, &profile->frame_totals) {
@@ -94,8 +109,8 @@ rank_list rank_neighbours(const struct profile *profile, const struct scope *sco
 static int by_thread_cost(const void *left, const void *right)
 {
 	const struct thread_cost *a = left, *b = right;
-	return COMPARE(b->amounts[STATE_RUNNING], a->amounts[STATE_RUNNING])
-		?: COMPARE(b->amounts[STATE_WAITING], a->amounts[STATE_WAITING])
+	return COMPARE(b->amounts[PHASE_CPU] + b->amounts[PHASE_QUEUED], a->amounts[PHASE_CPU] + a->amounts[PHASE_QUEUED])
+		?: COMPARE(b->amounts[PHASE_WAITING], a->amounts[PHASE_WAITING])
 		?: COMPARE(a->thread, b->thread);
 }
 
@@ -114,7 +129,7 @@ static thread_cost_list rank_by_thread(const struct profile *profile, bool by_pr
 		size_t index = interner_add(&keys, key, sizeof key) - 1;
 		if (index >= costs.count)
 			array_push(&costs, (struct thread_cost){.thread = entry->activity.thread});
-		costs.items[index].amounts[entry->activity.state] += amount;
+		costs.items[index].amounts[phase_of(&entry->activity)] += amount;
 	}
 	array_sort(&costs, by_thread_cost);
 	return costs;

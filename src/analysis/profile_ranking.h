@@ -6,7 +6,7 @@
 
 /* A part of a profile that gets a table of its own. */
 struct scope {
-	enum state state;	 /* or ANY_STATE */
+	phase_set phases;
 	thread_id thread;	 /* 0 for any */
 	const char *thread_name; /* NULL for any; for where two profiles are compared */
 };
@@ -20,7 +20,7 @@ uint64_t scope_total(const struct scope *scope, const struct profile *profile);
 enum {
 	RANK_AMOUNT = 0,
 	RANK_ALLOCATIONS = 2, /* self only */
-	RANK_WAITED = 3,      /* self only: the amount for which waiter_in gives the function */
+	RANK_WAITED = 3,      /* self only: waits and kernel work, by main_frame_of */
 };
 
 static inline uint64_t rank_self(const struct rank *rank)
@@ -33,8 +33,11 @@ static inline uint64_t rank_total(const struct rank *rank)
 	return rank->amounts[total_column(RANK_AMOUNT)];
 }
 
-/* The frame that a wait is shown under: the innermost outside the library that made the call. */
-frame_id waiter_in(const struct catalog *catalog, struct stack stack);
+/*
+ * The frame that says best what a thread was doing: the innermost outside the kernel and, for a
+ * wait, outside the library that made the call.
+ */
+frame_id main_frame_of(const struct catalog *catalog, const struct activity *activity);
 
 /* By self, then by total. Places are numbered leaf first, so among equals the innermost leads. */
 rank_list rank_functions(const struct profile *profile, const struct scope *scope,
@@ -50,7 +53,7 @@ rank_list rank_neighbours(const struct profile *profile, const struct scope *sco
 
 struct thread_cost {
 	thread_id thread; /* for a process, the first of its threads */
-	uint64_t amounts[STATE_COUNT];
+	uint64_t amounts[PHASE_COUNT];
 };
 
 typedef ARRAY(struct thread_cost) thread_cost_list;

@@ -7,11 +7,11 @@
 #include "analysis/place.h"
 
 /*
- * The caller decides what its measures are. 0 and 1 are a pair, as are 2 and 3: each breaks the
- * other's ties. A measure has two columns, self and total.
+ * The caller decides what its measures are. 0 and 1 are a pair, as are 2 and 3, and so on: each
+ * breaks the other's ties. A measure has two columns, self and total.
  */
 enum {
-	RANK_MEASURES = 4,
+	RANK_MEASURES = 6,
 	COLUMNS_PER_MEASURE = 2,
 	RANK_COLUMNS = RANK_MEASURES * COLUMNS_PER_MEASURE
 };

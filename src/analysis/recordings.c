@@ -1,5 +1,6 @@
 #include "analysis/recordings.h"
 
+#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -17,7 +18,8 @@ void recordings_deinit(struct recordings *recordings)
 
 static struct last_run *last_run_of_process(struct recordings *recordings, const struct run *run)
 {
-	AUTO_FREE char *key = xasprintf("%d %s", run->pid, run->host ? run->host : "");
+	AUTO_FREE char *selector = run->pid ? xstrdup("") : joined_words(&run->command);
+	AUTO_FREE char *key = xasprintf("%d %s %s", run->pid, run->host ? run->host : "", selector);
 	uint32_t id = interner_add(&recordings->processes, key, strlen(key));
 	array_extend(&recordings->last_runs, (size_t)id + 1);
 	return &recordings->last_runs.items[id];
@@ -25,7 +27,8 @@ static struct last_run *last_run_of_process(struct recordings *recordings, const
 
 static bool continues(const struct run *run, const struct last_run *last)
 {
-	return run->pid && last->start_unix_usec && run->start_unix_usec > last->start_unix_usec &&
+	return (run->pid || run->command.count) && last->start_unix_usec &&
+	       run->start_unix_usec > last->start_unix_usec &&
 	       llabs(run->start_unix_usec - last->end_unix_usec) <= TOLERANCE_USEC;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Finds which runs continue one another. Rotation cuts a recording into runs whose clocks each
- * start at zero. A run continues an earlier run of the same process if it starts where that one
- * ended.
+ * start at zero. A run continues an earlier run of the same process, or of the same choice of
+ * processes, if it starts where that one ended.
  */
 #pragma once
 

@@ -93,7 +93,7 @@ static void add_entries(struct run_totals *totals, const struct window *window)
 	totals->end_usec = MAX(totals->end_usec, window->end_usec);
 	totals->timeline.exact = false;
 	array_for_each (entry, &window->entries) {
-		if (!entry->count || !view_has_state(&totals->view, entry->activity.state))
+		if (!entry->count || !view_has_phase(&totals->view, &entry->activity))
 			continue;
 		count_samples(totals, &entry->activity, entry->count);
 		uint64_t usec = entry->count * (uint64_t)totals->interval_usec;

@@ -27,7 +27,7 @@ bool view_has_thread(const struct view *view, const struct run_thread *thread)
 
 bool view_filters(const struct view *view)
 {
-	return view->thread || view->state != ANY_STATE || view_has_range(view);
+	return view->thread || view->phases != ANY_PHASE || view_has_range(view);
 }
 
 enum metric view_metric(const struct view *view, enum mode mode)
@@ -47,11 +47,18 @@ bool view_suits_mode(const struct view *view, enum mode mode, struct error *erro
 	if (metric == METRIC_SAMPLES && mode == MODE_HEAP)
 		return error_set(error, "a heap recording holds allocations, not samples; use "
 					"--metric peak, live, alloc or rss");
-	if (metric != METRIC_SAMPLES && view->state != ANY_STATE)
+	if (metric != METRIC_SAMPLES && view->phases != ANY_PHASE)
 		return error_set(error,
 				 "--state selects samples, and the %s metric counts bytes; "
 				 "leave it out",
 				 metric_words[metric]);
+	/* CPU mode samples nothing but time on a CPU. */
+	if ((view->phases == ONLY_QUEUED && mode != MODE_WALL) ||
+	    (view->phases == ONLY_CPU && mode == MODE_GIL))
+		return error_set(error,
+				 "--state %s needs --mode wall; %s mode does not mark the samples "
+				 "of threads that are queued for a CPU",
+				 phase_set_word(view->phases), mode_words[mode]);
 	return true;
 }
 
@@ -78,7 +85,7 @@ bool view_clip_sample(const struct view *view, int64_t interval_usec, struct tim
 	uint64_t skipped = samples_before(sample, interval_usec, view->from_usec);
 	sample->count = samples_before(sample, interval_usec, view->to_usec) - skipped;
 	sample->ts_usec += (int64_t)skipped * interval_usec;
-	return sample->count > 0 && view_has_state(view, sample->activity.state);
+	return sample->count > 0 && view_has_phase(view, &sample->activity);
 }
 
 bool view_has_window(const struct view *view, const struct window *window, bool *rounded)

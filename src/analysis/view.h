@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "analysis/phase.h"
 #include "base/error.h"
-#include "model/window.h"
 
 enum metric {
 	METRIC_SAMPLES,
@@ -20,21 +20,20 @@ enum metric {
 /* Ends with NULL. */
 extern const char *const metric_words[];
 
-#define ANY_STATE STATE_COUNT
 #define END_OF_TIME INT64_MAX
 
 struct view {
 	bool split_threads;
 	bool lines;
 	const char *thread; /* a name or a tid; NULL for all */
-	enum state state;   /* or ANY_STATE */
-	int64_t from_usec;  /* the range holds this instant, */
-	int64_t to_usec;    /* and ends just before this one */
+	phase_set phases;
+	int64_t from_usec; /* the range holds this instant, */
+	int64_t to_usec;   /* and ends just before this one */
 	enum metric metric;
 };
 
 #define VIEW_OF_EVERYTHING                                                                         \
-	((struct view){.state = ANY_STATE, .to_usec = END_OF_TIME, .metric = METRIC_DEFAULT})
+	((struct view){.phases = ANY_PHASE, .to_usec = END_OF_TIME, .metric = METRIC_DEFAULT})
 
 static inline bool metric_is_heap(enum metric metric)
 {
@@ -51,9 +50,9 @@ static inline bool view_has_time(const struct view *view, int64_t usec)
 	return usec >= view->from_usec && usec < view->to_usec;
 }
 
-static inline bool view_has_state(const struct view *view, enum state state)
+static inline bool view_has_phase(const struct view *view, const struct activity *activity)
 {
-	return view->state == ANY_STATE || view->state == state;
+	return phase_set_has(view->phases, phase_of(activity));
 }
 
 bool view_has_thread(const struct view *view, const struct run_thread *thread);

@@ -7,7 +7,9 @@
 #include "cli/prerequisites.h"
 #include "cli/signals.h"
 #include "record/heap_channel.h"
+#include "record/modes.h"
 #include "target/denial.h"
+#include "target/inherited_events.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -67,12 +69,16 @@ int child_start(struct child *child, struct record_settings *settings,
 	child->adopts_orphans = adopt_orphans(settings);
 	if (!launch_prepare(&launch, &request, &error))
 		return failed(&error, EXIT_SPROF_FAILED);
-	if (!prerequisites_check_target(settings, launch.pid, &error)) {
+	array_push(&settings->selection.pids, launch.pid);
+	if (!prerequisites_check_targets(settings, &error)) {
 		launch_abandon(&launch);
 		return failed(&error, EXIT_SPROF_FAILED);
 	}
 	group_signal_probe_start(&child->probe);
+	settings->early_events = mode_attach_early_events(settings);
+	settings->launch_nsec = now_nsec();
 	if (!launch_release(&launch, name, &error)) {
+		inherited_events_destroy(TAKE(settings->early_events));
 		group_signal_probe_stop(&child->probe);
 		return failed_to_run(&error);
 	}
@@ -102,12 +108,16 @@ int child_stop_signal(const struct child *child)
 	return stopped ? info.si_status : 0;
 }
 
-void child_terminate(const struct child *child)
+void child_terminate(struct child *child)
 {
+	if (!child->pid || child->was_terminated)
+		return;
+	child->was_terminated = true;
 	kill(child->pid, SIGTERM);
-	/* A stopped process would not act on it. */
+	/* A stopped process would not act on it. The stop may be the sampler's, and must stay. */
 	siginfo_t info = {0};
-	if (waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid)
+	waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+	if (info.si_pid)
 		kill(child->pid, SIGCONT);
 }
 

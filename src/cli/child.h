@@ -9,6 +9,7 @@ struct child {
 	pid_t pid; /* 0 when there is none, or no longer */
 	struct group_signal_probe probe;
 	bool adopts_orphans; /* they become sprof's children, and must be reaped */
+	bool was_terminated;
 };
 
 /*
@@ -22,7 +23,8 @@ int child_start(struct child *child, struct record_settings *settings,
 void child_relay(struct child *child, int signal);
 /* The terminal's stop signal that the command has sent to itself alone, or 0. */
 int child_stop_signal(const struct child *child);
-void child_terminate(const struct child *child);
+/* Sends SIGTERM, once, if there is a command. One other thread may call this. */
+void child_terminate(struct child *child);
 
 void child_reap_orphans(struct child *child);
 

@@ -4,8 +4,8 @@
 _sprof_options() {
 	local output='-f --format --jsonl -o --output'
 	local view='--split-threads --thread --state --from --to --metric --lines'
-	local target='-p --pid --children --no-children --frames --ptrace --nonblocking
-		--label --debuginfod -V --version'
+	local target='-p --pid --name --cgroup --all --children --no-children --frames --kernel
+		--ptrace --nonblocking --label --debuginfod -V --version'
 	local timing='-m --mode -i --interval -d --duration --window --raw --memory
 		--heap-interval --rotate'
 	case $1 in
@@ -30,6 +30,7 @@ _sprof_offer_files() {
 _sprof_offer_value() {
 	case $1 in
 	-p | --pid) _sprof_offer -W "$(cd /proc && compgen -G '[0-9]*')" ;;
+	--name) _sprof_offer -W "$(cat /proc/[0-9]*/comm 2>/dev/null | tr -cd '[:alnum:]_.\n-')" ;;
 	-m | --mode) _sprof_offer -W 'wall cpu gil heap' ;;
 	-f | --format)
 		_sprof_offer -W 'text jsonl flat collapsed speedscope pprof csv gprof2dot
@@ -37,9 +38,9 @@ _sprof_offer_value() {
 		;;
 	--frames) _sprof_offer -W 'python mixed native' ;;
 	--ptrace) _sprof_offer -W 'auto always never' ;;
-	--state) _sprof_offer -W 'running waiting' ;;
+	--state) _sprof_offer -W 'running waiting cpu queued' ;;
 	--metric) _sprof_offer -W 'samples rss peak live alloc' ;;
-	-o | --output | --diff) _sprof_offer_files ;;
+	-o | --output | --diff | --cgroup) _sprof_offer_files ;;
 	-i | --interval | -d | --duration | --window | --heap-interval | --rotate | --label) ;;
 	--thread | --from | --to | --callers | --limit) ;;
 	*) return 1 ;;

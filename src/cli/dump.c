@@ -9,7 +9,7 @@
 
 static const struct record_command command = {
 	.name = "sprof dump",
-	.usage = "usage: sprof dump [OPTIONS] --pid PID\n"
+	.usage = "usage: sprof dump [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
 		 "\n"
 		 "Prints every thread's stack once, with its state and system call. Names the\n"
 		 "owner of each mutex that is waited for, and reports deadlocks.\n",

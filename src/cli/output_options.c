@@ -45,7 +45,8 @@ const char output_options_help[] =
 	"View:\n"
 	"      --split-threads    keep threads apart\n"
 	"      --thread NAME|TID  only this thread, or those with this name\n"
-	"      --state STATE      only running or only waiting\n"
+	"      --state STATE      only running or only waiting; or a part of running:\n"
+	"                         cpu (on a CPU) or queued (ready, but without one)\n"
 	"      --from TIME        only from this time since the start: 1.5, 200ms, 2m\n"
 	"      --to TIME          only before this time\n"
 	"      --metric NAME      samples; rss, if recorded with --memory; or for a\n"
@@ -101,9 +102,10 @@ static bool set_view(struct view *view, int option, const char *value, struct er
 		view->thread = value;
 		return *value || error_set(error, "--thread takes a thread's name or tid");
 	case OPTION_STATE:
-		view->state = index = word_index(state_words, value);
-		return index >= 0 ||
-		       error_set(error, "unknown state '%s'; use running or waiting", value);
+		view->phases = phase_set_named(value);
+		return view->phases ||
+		       error_set(error, "unknown state '%s'; use cpu, queued, running or waiting",
+				 value);
 	case OPTION_METRIC:
 		view->metric = index = word_index(metric_words, value);
 		return index >= 0 ||
@@ -184,7 +186,7 @@ bool output_options_suits(const struct output_options *options, enum mode mode, 
 				 options->view_option);
 	if (options->view.metric == METRIC_RSS && !tracks_memory && mode != MODE_HEAP)
 		return error_set(error, "--metric rss needs --memory");
-	if (options->view.state == STATE_WAITING && mode == MODE_CPU)
+	if (options->view.phases == ONLY_WAITING && mode == MODE_CPU)
 		return error_set(error, "--mode cpu samples no waiting thread; use --mode wall "
 					"with --state waiting");
 	return view_suits_mode(&options->view, mode, error);

@@ -85,8 +85,8 @@ static void say_why_empty(const struct profile *profile)
 		say("nothing matches: no %s in a thread with the name or tid %s%s; sprof report "
 		    "lists the threads",
 		    noun, view->thread,
-		    view_has_range(view) || view->state != ANY_STATE ? " and the other filters"
-								     : "");
+		    view_has_range(view) || view->phases != ANY_PHASE ? " and the other filters"
+								      : "");
 	else if (view_filters(view))
 		say("nothing matches: no %s within these filters", noun);
 	else if (profile->mode == MODE_HEAP && view->metric != METRIC_RSS)

@@ -3,12 +3,21 @@
 #include "image/debuginfod.h"
 #include "target/access.h"
 #include "target/host.h"
+#include "target/kernel_stacks.h"
 #include "target/perf_ring.h"
 #include "target/procfs.h"
 
-bool prerequisites_check_host(const struct record_options *options, struct error *error)
+/* The symbols take a while to read, and a command must not run meanwhile. */
+static bool prepare_kernel_frames(struct record_settings *settings, struct error *error)
 {
-	const struct record_settings *settings = &options->settings;
+	if (kernel_stacks_check(settings->mode != MODE_CPU, error))
+		settings->kernel_symbols = kernel_symbols_load(error);
+	return settings->kernel_symbols != NULL;
+}
+
+bool prerequisites_check_host(struct record_options *options, struct error *error)
+{
+	struct record_settings *settings = &options->settings;
 	struct error refusal;
 	if (settings->mode == MODE_HEAP && !settings->launched)
 		return error_set(error,
@@ -24,14 +33,16 @@ bool prerequisites_check_host(const struct record_options *options, struct error
 			"cannot sample native code without stops: %s; for Python code alone, "
 			"add --frames python",
 			refusal.message);
+	if (settings->kernel && !prepare_kernel_frames(settings, error))
+		return false;
 	return !settings->debuginfod || debuginfod_check(error);
 }
 
 /* An obstacle to stops counts only where they are demanded, or nothing can replace them. */
-static bool check_stops(const struct record_settings *settings, struct error *error)
+static bool check_stops(const struct record_settings *settings, pid_t pid, struct error *error)
 {
 	struct error obstacle, refusal;
-	if (settings->ptrace == PTRACE_USE_NEVER || access_check_stops(settings->pid, &obstacle))
+	if (settings->ptrace == PTRACE_USE_NEVER || access_check_stops(pid, &obstacle))
 		return true;
 	if (perf_ring_allowed(&refusal))
 		return settings->ptrace == PTRACE_USE_AUTO ||
@@ -42,10 +53,35 @@ static bool check_stops(const struct record_settings *settings, struct error *er
 			 obstacle.message, refusal.message);
 }
 
-bool prerequisites_check_target(struct record_settings *settings, pid_t id, struct error *error)
+static bool check_process(const struct record_settings *settings, pid_t *id, struct error *error)
 {
-	bool allowed = access_check(id, settings->launched, &settings->pid, error) &&
-		       check_stops(settings, error);
+	bool allowed = access_check(*id, settings->launched, id, error) &&
+		       check_stops(settings, *id, error);
 	/* Any other reason may only follow from a file that could not be opened. */
 	return procfs_check_resources(error) && allowed;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+static void remove_repeats(pid_list *pids)
+{
+	size_t kept = 0;
+	array_sort(pids, compare_pids);
+	array_for_each (pid, pids)
+		if (kept == 0 || *pid != pids->items[kept - 1])
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+}
+
+bool prerequisites_check_targets(struct record_settings *settings, struct error *error)
+{
+	struct selection *selection = &settings->selection;
+	array_for_each (id, &selection->pids)
+		if (!check_process(settings, id, error))
+			return false;
+	remove_repeats(&selection->pids);
+	return selection_resolve_cgroups(selection, error);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/record_options.h"
 
-/* Before anything is launched. */
-bool prerequisites_check_host(const struct record_options *options, struct error *error);
-/* `id` is any thread of the target, or a command that has yet to exec. Sets `settings->pid`. */
-bool prerequisites_check_target(struct record_settings *settings, pid_t id, struct error *error);
+/* Before anything is launched. It also loads the kernel's symbols, if they are wanted. */
+bool prerequisites_check_host(struct record_options *options, struct error *error);
+/* A command has yet to exec. The ids of threads become those of their processes, each once. */
+bool prerequisites_check_targets(struct record_settings *settings, struct error *error);

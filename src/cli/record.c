@@ -14,6 +14,7 @@ enum { PROGRESS_MSEC = 250 };
 static const struct record_command command = {
 	.name = "sprof",
 	.usage = "usage: sprof [OPTIONS] --pid PID               sample a running process\n"
+		 "       sprof [OPTIONS] --name PATTERN          or several: also --cgroup, --all\n"
 		 "       sprof [OPTIONS] -- COMMAND [ARG...]     start a command and sample it\n"
 		 "       sprof report  [OPTIONS] [FILE...]       summarise recorded streams\n"
 		 "       sprof convert [OPTIONS] [FILE...]       write them in another format\n"

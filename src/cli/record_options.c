@@ -6,16 +6,21 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/quantity.h"
+#include "target/kernel_stacks.h"
 
 #include <limits.h>
 #include <string.h>
 
 enum {
 	OPTION_WINDOW = 256,
+	OPTION_NAME,
+	OPTION_CGROUP,
+	OPTION_ALL,
 	OPTION_RAW,
 	OPTION_CHILDREN,
 	OPTION_NO_CHILDREN,
 	OPTION_FRAMES,
+	OPTION_KERNEL,
 	OPTION_PTRACE,
 	OPTION_NONBLOCKING,
 	OPTION_MEMORY,
@@ -37,7 +42,16 @@ static const struct recording_option {
 } table[] = {
 	{{"pid", required_argument, NULL, 'p'},
 	 true,
-	 "-p, --pid PID          the process, or any of its threads"},
+	 "-p, --pid PID[,PID]    a process, or any of its threads; may be repeated"},
+	{{"name", required_argument, NULL, OPTION_NAME},
+	 true,
+	 "    --name PATTERN     processes whose name matches, as for pgrep; later ones too"},
+	{{"cgroup", required_argument, NULL, OPTION_CGROUP},
+	 true,
+	 "    --cgroup PATH      the processes in this cgroup and below it; later ones too"},
+	{{"all", no_argument, NULL, OPTION_ALL},
+	 true,
+	 "    --all              every process that may be read"},
 	{{"mode", required_argument, NULL, 'm'},
 	 false,
 	 "-m, --mode MODE        wall (default: running and waiting), cpu, gil or heap"},
@@ -58,10 +72,13 @@ static const struct recording_option {
 	 "    --children         follow descendants (default for a command)"},
 	{{"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
 	 true,
-	 "    --no-children      do not (default with --pid)"},
+	 "    --no-children      do not (default otherwise)"},
 	{{"frames", required_argument, NULL, OPTION_FRAMES},
 	 true,
 	 "    --frames KIND      in a Python process: python (default), mixed or native"},
+	{{"kernel", no_argument, NULL, OPTION_KERNEL},
+	 true,
+	 "    --kernel           also show the kernel's frames; needs root"},
 	{{"ptrace", required_argument, NULL, OPTION_PTRACE},
 	 true,
 	 "    --ptrace WHEN      stop threads: auto (default: as a last resort), always or never"},
@@ -130,16 +147,22 @@ static bool set_time(struct parser *parser, const char *name, const char *value,
 			 bare_unit_usec == 1 ? "1000 (microseconds)" : "10 (seconds)");
 }
 
-static bool set_pid(struct parser *parser, const char *value)
+/* pidof separates ids with spaces, and pgrep with newlines. */
+static bool add_pids(struct parser *parser, const char *value)
 {
-	char *end;
-	long pid = strtol(value, &end, 10);
-	if (*end || pid <= 0 || pid > INT_MAX)
-		return error_set(
-			&parser->error,
-			"--pid '%s' is not a process id; give one number, such as pidof -s prints",
-			value);
-	parser->options->settings.pid = (pid_t)pid;
+	static const char separators[] = ", \n";
+	const char *next = value;
+	do {
+		char *end;
+		long pid = strtol(next, &end, 10);
+		if ((*end && !strchr(separators, *end)) || pid <= 0 || pid > INT_MAX)
+			return error_set(&parser->error,
+					 "--pid '%s' is not a process id; give numbers with commas "
+					 "between them, or use --name",
+					 value);
+		array_push(&parser->options->settings.selection.pids, (pid_t)pid);
+		next = end + strspn(end, separators);
+	} while (*next);
 	return true;
 }
 
@@ -166,7 +189,14 @@ static bool set_option(struct parser *parser, int option, const char *value)
 	int index;
 	switch (option) {
 	case 'p':
-		return set_pid(parser, value);
+		return add_pids(parser, value);
+	case OPTION_NAME:
+		return selection_add_name(&settings->selection, value, error);
+	case OPTION_CGROUP:
+		array_push(&settings->selection.cgroup_paths, value);
+		return true;
+	case OPTION_ALL:
+		return settings->selection.all = true;
 	case 'm':
 		index = word_index(mode_words, value);
 		settings->mode = (enum mode)index;
@@ -203,6 +233,8 @@ static bool set_option(struct parser *parser, int option, const char *value)
 		return index >= 0 ||
 		       error_set(error, "unknown --ptrace '%s'; choose auto, always or never",
 				 value);
+	case OPTION_KERNEL:
+		return settings->kernel = true;
 	case OPTION_NONBLOCKING:
 		return settings->nonblocking = true;
 	case OPTION_MEMORY:
@@ -230,17 +262,19 @@ static bool check_target(struct parser *parser, char *const *words, bool separat
 	const struct record_command *command = parser->command;
 	struct record_settings *settings = &parser->options->settings;
 	struct error *error = &parser->error;
-	if (command->snapshot && (*words || !settings->pid))
+	bool has_selectors = selection_has_selectors(&settings->selection);
+	bool attaches = has_selectors || settings->selection.pids.count > 0;
+	if (command->snapshot && (*words || !attaches))
 		return error_set(error, "name the process: %s --pid PID", command->name);
-	if (*words && settings->pid)
-		return error_set(error, "both --pid and a command ('%s') were given; keep one",
-				 *words);
+	if (*words && attaches)
+		return error_set(error, "both %s and a command ('%s') were given; keep one",
+				 has_selectors ? "--name, --cgroup or --all" : "--pid", *words);
 	if (*words && !separated)
 		return error_set(
 			error,
 			"unexpected '%s'; use %s --pid PID, or %s -- COMMAND [ARG...]; see --help",
 			*words, command->name, command->name);
-	if (!*words && !settings->pid)
+	if (!*words && !attaches)
 		return error_set(error,
 				 "name a target: %s [OPTIONS] --pid PID, or %s [OPTIONS] -- "
 				 "COMMAND [ARG...]",
@@ -249,6 +283,7 @@ static bool check_target(struct parser *parser, char *const *words, bool separat
 	settings->command = settings->launched ? words : NULL;
 	if (!parser->children_given)
 		settings->children = settings->launched;
+	settings->suggests_children = !parser->children_given && attaches && !has_selectors;
 	return true;
 }
 
@@ -263,6 +298,14 @@ static bool resolve_options(struct parser *parser)
 		return error_set(&parser->error,
 				 "--nonblocking stops no thread and --ptrace always stops all; "
 				 "keep one");
+	if (settings->kernel && settings->ptrace == PTRACE_USE_ALWAYS)
+		return error_set(
+			&parser->error,
+			"--kernel needs perf events, and --ptrace always uses none; keep one");
+	if (settings->kernel && settings->mode == MODE_HEAP)
+		return error_set(
+			&parser->error,
+			"allocations have no kernel frames; leave out --kernel or --mode heap");
 	if (settings->nonblocking)
 		settings->ptrace = PTRACE_USE_NEVER;
 	settings->memory |= settings->mode == MODE_HEAP;
@@ -328,4 +371,6 @@ void record_options_deinit(struct record_options *options)
 		free(label->value);
 	}
 	array_deinit(&options->settings.labels);
+	selection_deinit(&options->settings.selection);
+	kernel_symbols_destroy(options->settings.kernel_symbols);
 }

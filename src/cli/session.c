@@ -101,7 +101,7 @@ static int start_target(struct session *session)
 	bool ready =
 		(session->signal_fd >= 0 || error_set_errno(&error, "cannot watch for signals")) &&
 		prerequisites_check_host(session->options, &error) &&
-		(settings->launched || prerequisites_check_target(settings, settings->pid, &error));
+		(settings->launched || prerequisites_check_targets(settings, &error));
 	if (!ready) {
 		say("%s", error.message);
 		return session_failure(session);
@@ -185,6 +185,12 @@ static void release(struct session *session)
 		heap_channel_destroy(TAKE(settings->heap_channel));
 }
 
+/* The main thread cannot do this, as a terminal that takes no output may have blocked it. */
+static void terminate_on_stop(void *child)
+{
+	child_terminate(child);
+}
+
 int session_start(struct session *session, struct sink *sink)
 {
 	if (!sink)
@@ -193,8 +199,10 @@ int session_start(struct session *session, struct sink *sink)
 	session->sink = sink_tee(console_sink_create(), sink);
 	int status = start_target(session);
 	if (status == 0) {
-		session->recorder =
-			recorder_start(&session->options->settings, session->sink, &error);
+		struct record_settings *settings = &session->options->settings;
+		settings->on_stop = terminate_on_stop;
+		settings->on_stop_context = &session->child;
+		session->recorder = recorder_start(settings, session->sink, &error);
 		if (session->recorder)
 			return 0;
 		say("%s", error.message);
@@ -244,15 +252,15 @@ int session_finish(struct session *session)
 	while (session_wait(session, FINISH_POLL_MSEC, -1))
 		continue;
 	struct recorder_outcome outcome = recorder_finish(TAKE(session->recorder), &error);
+	bool reader_left = outcome.output_failed && error.number == EPIPE;
+	if (outcome.stopped || reader_left)
+		child_terminate(&session->child);
 	end_status();
 	release(session);
 
-	bool reader_left = outcome.output_failed && error.number == EPIPE;
 	bool failed = outcome.gave_up || (outcome.output_failed && !reader_left);
 	if (outcome.output_failed && !reader_left)
 		say("%s", error.message);
-	if ((outcome.stopped || reader_left) && session->child.pid)
-		child_terminate(&session->child);
 
 	int status = await_child(session);
 	if (failed)

@@ -15,7 +15,7 @@
 #define UNRECORDED_RUN_USEC (60 * USEC_PER_SEC)
 
 static const char usage[] =
-	"usage: sprof top [OPTIONS] --pid PID\n"
+	"usage: sprof top [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
 	"       sprof top [OPTIONS] -- COMMAND [ARG...]\n"
 	"Shows the hottest functions and threads of the last 5 seconds, live.\n"
 	"With -o FILE it records at the same time; --window is then 250ms by default.\n"
@@ -87,8 +87,10 @@ static void say_ending(const struct record_settings *settings, struct run_ending
 		    strsignal(ending.signal));
 	else if (ending.exit_code != NO_EXIT_CODE)
 		say("%s exited with status %d", settings->command[0], ending.exit_code);
+	else if (settings->selection.pids.count == 1)
+		say("process %d has ended", selection_single_pid(&settings->selection));
 	else
-		say("process %d has ended", settings->pid);
+		say("all %zu processes have ended", settings->selection.pids.count);
 }
 
 static int watch(struct session *session, int terminal)

@@ -199,13 +199,13 @@ static void put_frames(FILE *file, const struct thread_tables *tables)
 static json_t *thread_members(const struct profile *profile, thread_id id)
 {
 	const struct profile_thread *thread = id ? profile_thread(profile, id) : NULL;
+	string_id command = id ? profile_process_of(profile, id)->command : 0;
 	AUTO_FREE char *name = id ? thread_label(profile, id) : xstrdup(MAIN_THREAD);
 	AUTO_FREE char *title = profile_title(profile);
 	return json_pack("{ss ss ss si si si sn}", "name", name, "processName",
-			 thread && thread->command ? profile_string(profile, thread->command)
-						   : title,
-			 "processType", "default", "pid", thread ? thread->pid : profile->pid,
-			 "tid", thread ? thread->tid : 0, "registerTime", 0, "unregisterTime");
+			 command ? profile_string(profile, command) : title, "processType",
+			 "default", "pid", thread ? thread->pid : profile->pid, "tid",
+			 thread ? thread->tid : 0, "registerTime", 0, "unregisterTime");
 }
 
 static void put_thread(FILE *file, const struct function_table *functions,

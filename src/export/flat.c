@@ -170,7 +170,8 @@ static void put_entry(FILE *file, struct flat_run *state, const struct run *run,
 	fputs_unlocked(state->threads.items[activity->thread], file);
 	fputs_unlocked(",\"state\":\"", file);
 	fputs_unlocked(state_words[activity->state], file);
-	fputs_unlocked("\",\"count\":", file);
+	fputs_unlocked(activity->queued ? "\",\"queued\":true" : "\"", file);
+	fputs_unlocked(",\"count\":", file);
 	put_number(file, 0, entry->count);
 	fputs_unlocked(",\"usec\":", file);
 	put_number(file, 0, entry->count * (uint64_t)run->interval_usec);

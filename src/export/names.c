@@ -11,7 +11,7 @@ char *place_label(const struct place *place)
 	AUTO_FREE char *label = NULL;
 	if (place->line)
 		label = xasprintf("%s (%s:%d)", place->function, place->path, place->line);
-	else if (place->interpreted && *place->path)
+	else if (place_needs_path(place) && *place->path)
 		label = xasprintf("%s (%s)", place->function, place->path);
 	return utf8_printable(label ? label : place->function);
 }
@@ -28,7 +28,8 @@ char *thread_label(const struct profile *profile, thread_id id)
 {
 	const struct profile_thread *thread = profile_thread(profile, id);
 	const char *name = profile_string(profile, thread->name);
-	AUTO_FREE char *label = xasprintf("%s (%d)", *name ? name : "thread", thread->tid);
+	AUTO_FREE char *label = xasprintf("%s (%s%d)", *name ? name : "thread",
+					  thread->tid ? "" : "of ", thread->tid ?: thread->pid);
 	return utf8_printable(label);
 }
 

@@ -6,11 +6,11 @@
 
 /* Each returns a new string with no control characters. */
 
-/* `function`; `function (path)` if interpreted; `function (path:line)` where there is a line. */
+/* `function`, or `function (path)` if it needs that; `function (path:line)` if there is a line. */
 char *place_label(const struct place *place);
 /* `folder/file:line`, or the name of the module where the line is unknown. */
 char *place_location(const struct place *place);
-/* `name (tid)`. */
+/* `name (tid)`; `name (of pid)` for tid 0, which any process may have. */
 char *thread_label(const struct profile *profile, thread_id id);
 /* The command, or failing that the pid. */
 char *profile_title(const struct profile *profile);

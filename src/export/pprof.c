@@ -53,6 +53,7 @@ struct sample_column {
 struct sample_key {
 	struct activity activity;
 	uint32_t origin;
+	string_id cgroup; /* 0 where all processes are in one */
 };
 
 struct sample_values {
@@ -221,8 +222,10 @@ static void add_labels(struct pprof *pprof, message *sample, const struct sample
 		add_label(pprof, sample, &used, profile_string(profile, label->key),
 			  profile_string(profile, label->value));
 	add_label(pprof, sample, &used, "host", profile_string(profile, origin->host));
+	add_label(pprof, sample, &used, "cgroup", profile_string(profile, key->cgroup));
 	if (profile->mode == MODE_WALL && !profile_counts_bytes(profile)) {
 		add_label(pprof, sample, &used, "state", state_words[key->activity.state]);
+		add_label(pprof, sample, &used, "queued", key->activity.queued ? "true" : "");
 		add_label(pprof, sample, &used, "syscall",
 			  profile_string(profile, key->activity.syscall));
 	}
@@ -246,8 +249,10 @@ static void add_entry(const struct pprof *pprof, struct table *samples,
 		      const struct profile_entry *entry)
 {
 	const struct profile *profile = pprof->profile;
-	struct sample_key key = {entry->activity,
-				 profile_thread(profile, entry->activity.thread)->origin};
+	thread_id thread = entry->activity.thread;
+	struct sample_key key = {
+		entry->activity, profile_thread(profile, thread)->origin,
+		profile->cgroups_differ ? profile_process_of(profile, thread)->cgroup : 0};
 	if (!profile->view.split_threads)
 		key.activity.thread = 0;
 	struct sample_values *sums = NULL;

@@ -33,15 +33,20 @@ bool collector_init(struct collector *collector, uint64_t interval_bytes, bool f
 	return true;
 }
 
-void collector_deinit(struct collector *collector)
+void collector_stop(struct collector *collector)
 {
 	struct channel *channel = collector->channel;
-	if (!channel)
-		return;
 	channel->interval_bytes = 0;
 	channel->stalled_until = UINT64_MAX;
 	eventcount_notify(&channel->progress);
-	shmdt(channel);
+}
+
+void collector_deinit(struct collector *collector)
+{
+	if (!collector->channel)
+		return;
+	collector_stop(collector);
+	shmdt(collector->channel);
 	collector->channel = NULL;
 }
 

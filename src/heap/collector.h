@@ -28,8 +28,9 @@ struct received_message {
 
 bool collector_init(struct collector *collector, uint64_t interval_bytes, bool follows_children,
 		    struct error *error);
-/* Tells the shims to stop. */
 void collector_deinit(struct collector *collector);
+/* Tells the shims to stop, and wakes those that wait. Deinit does so too. */
+void collector_stop(struct collector *collector);
 
 /* Sleeps until a sender wakes the collector, or until the deadline. */
 void collector_wait(struct collector *collector, int64_t deadline_nsec);

@@ -34,6 +34,7 @@ struct image {
 	ARRAY(Elf64_Phdr) segments;
 	struct mapped_elf own; /* the sampling thread's */
 	ARRAY(struct image_memo) memos;
+	bool is_retired;
 
 	pthread_mutex_t lock;
 	ARRAY(struct mapped_elf) open_handles;
@@ -121,6 +122,22 @@ void image_release(struct image *image)
 	mapped_file_deinit(&image->file);
 	free(image->path);
 	free(image);
+}
+
+bool image_is_shared(const struct image *image)
+{
+	return atomic_load(&image->references) > 1;
+}
+
+void image_retire(struct image *image)
+{
+	image->is_retired = true;
+	image_release(image);
+}
+
+bool image_is_retired(const struct image *image)
+{
+	return image->is_retired;
 }
 
 const char *image_path(const struct image *image)

@@ -36,7 +36,7 @@ struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t
  */
 struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner);
 
-/* These, and all accessors down to image_close_elf, may be called from any thread. */
+/* These, and all accessors down to image_is_shared, may be called from any thread. */
 struct image *image_retain(struct image *image);
 void image_release(struct image *image);
 
@@ -52,8 +52,14 @@ bool image_was_rewritten(const struct image *image);
 /* A new handle for the caller's thread alone, or NULL. Close it before releasing the image. */
 Elf *image_open_elf(struct image *image);
 void image_close_elf(struct image *image, Elf *elf);
+/* Whether anyone but the caller has a reference. Once that is false, it stays so. */
+bool image_is_shared(const struct image *image);
 
 /* The rest is for the sampling thread alone. */
+
+/* Gives up the reference of its owner, the pool or an address space: no walk will meet it again. */
+void image_retire(struct image *image);
+bool image_is_retired(const struct image *image);
 
 /* Looks a defined symbol up in the image's own tables. `size` may be NULL. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size);

@@ -1,6 +1,7 @@
 #include "image/symbolizer.h"
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/map.h"
 #include "image/elf_names.h"
@@ -92,4 +93,16 @@ void symbolizer_trim(struct symbolizer *symbolizer)
 	}
 	map_deinit(&symbolizer->images);
 	symbolizer->images = kept;
+}
+
+void symbolizer_release_unshared(struct symbolizer *symbolizer)
+{
+	AUTO_ARRAY ARRAY(struct image *) unshared = {0};
+	map_for_each (slot, &symbolizer->images) {
+		const struct image_names *names = slot->value;
+		if (!image_is_shared(names->image))
+			array_push(&unshared, names->image);
+	}
+	array_for_each (image, &unshared)
+		image_names_destroy(map_remove(&symbolizer->images, (uintptr_t)*image));
 }

@@ -21,3 +21,5 @@ size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, u
 
 /* Releases the images that were not used since the previous trim. */
 void symbolizer_trim(struct symbolizer *symbolizer);
+/* Releases the images that nobody else holds, and so nobody can ask about. */
+void symbolizer_release_unshared(struct symbolizer *symbolizer);

@@ -101,6 +101,8 @@ static int64_t number_of_kind(const struct sprof_event *event, enum sprof_number
 	case SPROF_SAMPLE:
 		if (key == SPROF_END_USEC)
 			return event->sample.end_usec;
+		if (key == SPROF_QUEUED)
+			return event->sample.activity.queued;
 		return key == SPROF_COUNT ? (int64_t)event->sample.count : UNKNOWN;
 	case SPROF_MEMORY:
 		return level_number(&event->level, key);

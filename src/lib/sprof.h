@@ -38,7 +38,8 @@ enum sprof_number_key {
 	SPROF_ALLOCATION_ID,
 	SPROF_SIZE,
 	SPROF_CARRIED,
-	SPROF_AT_EXIT
+	SPROF_AT_EXIT,
+	SPROF_QUEUED /* 1 for a running sample whose thread was ready, but had no CPU */
 };
 
 enum sprof_text_key {

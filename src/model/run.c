@@ -1,6 +1,7 @@
 #include "model/run.h"
 
 #include "base/cleanup.h"
+#include "base/map.h"
 #include "base/random.h"
 #include "base/utf8.h"
 
@@ -31,7 +32,7 @@ void run_deinit(struct run *run)
 	table_deinit(&run->threads);
 	array_deinit(&run->thread_changes);
 	array_for_each (process, &run->processes)
-		word_list_deinit(&process->command);
+		run_process_deinit(process);
 	array_deinit(&run->processes);
 	array_deinit(&run->frame_totals);
 }
@@ -76,10 +77,39 @@ const struct run_thread *run_thread(const struct run *run, thread_id id)
 	return table_value(&run->threads, id);
 }
 
-struct run_process *run_add_process(struct run *run, int32_t pid, int32_t parent_pid)
+void run_add_process(struct run *run, const struct run_process *process)
 {
-	array_push(&run->processes, (struct run_process){.pid = pid, .parent_pid = parent_pid});
-	return &run->processes.items[run->processes.count - 1];
+	array_push(&run->processes, run_process_copy(process));
+	run->processes_added++;
+}
+
+void run_drop_replaced_processes(struct run *run)
+{
+	AUTO(map_deinit) struct map latest = {0};
+	array_for_each (process, &run->processes)
+		map_put(&latest, (uint32_t)process->pid, process);
+	size_t kept = 0;
+	array_for_each (process, &run->processes) {
+		if (map_get(&latest, (uint32_t)process->pid) == process)
+			run->processes.items[kept++] = *process;
+		else
+			run_process_deinit(process);
+	}
+	run->processes.count = kept;
+}
+
+struct run_process run_process_copy(const struct run_process *process)
+{
+	struct run_process copy = {.pid = process->pid, .parent_pid = process->parent_pid};
+	word_list_add_all(&copy.command, &process->command);
+	copy.cgroup = process->cgroup ? utf8_repaired(process->cgroup) : NULL;
+	return copy;
+}
+
+void run_process_deinit(struct run_process *process)
+{
+	word_list_deinit(&process->command);
+	free(TAKE(process->cgroup));
 }
 
 void word_list_add(word_list *list, const char *word)

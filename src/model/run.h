@@ -24,11 +24,12 @@ struct run_thread {
 	char *name; /* the latest; "" if never named */
 };
 
-/* A process as it was first seen, or after an exec; the latest for a pid holds. */
+/* A process as it was first seen, or after a change; the latest for a pid holds. */
 struct run_process {
 	int32_t pid;
 	int32_t parent_pid; /* 0 when unknown */
-	word_list command;
+	word_list command;  /* or the title that it has given itself */
+	char *cgroup;	    /* NULL when unknown */
 };
 
 struct frame_total {
@@ -63,7 +64,8 @@ struct run {
 	struct catalog catalog;
 	struct table threads;
 	ARRAY(thread_id) thread_changes; /* a thread is listed when added and when renamed */
-	ARRAY(struct run_process) processes;
+	size_t processes_added;
+	ARRAY(struct run_process) processes; /* those added, less some that later ones replaced */
 
 	struct stats stats; /* as of the latest window */
 
@@ -85,8 +87,13 @@ thread_id run_find_thread(const struct run *run, int32_t pid, int32_t tid);
 /* The pointer holds until a thread is added. */
 const struct run_thread *run_thread(const struct run *run, thread_id id);
 
-/* Returns the new entry, for its command to be filled in. */
-struct run_process *run_add_process(struct run *run, int32_t pid, int32_t parent_pid);
+/* Appends a copy. */
+void run_add_process(struct run *run, const struct run_process *process);
+/* Keeps only the latest entry of each pid. Every sink must have seen the others. */
+void run_drop_replaced_processes(struct run *run);
+
+struct run_process run_process_copy(const struct run_process *process);
+void run_process_deinit(struct run_process *process);
 
 /* Appends a copy, repairing invalid UTF-8. */
 void word_list_add(word_list *list, const char *word);

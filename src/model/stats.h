@@ -36,6 +36,18 @@ enum stat_kind {
 	STAT_PERF_WITHHELD, /* samples that fell in the kernel, which an ordinary user may not see
 			     */
 	STAT_HEAP_DROPPED,  /* heap events that the shim could not hand over */
+	STAT_HEAP_THINNED,  /* heap samples that were left out, and whose weight others carry */
+	STAT_STACKS_SHED,   /* deep stacks that were cut, since the writer could not keep up */
+	STAT_PROCESSES_UNREADABLE, /* that a selector matched, and that were left out */
+
+	/* What the kernel counted for the target during the run. */
+	STAT_USER_USEC,
+	STAT_SYSTEM_USEC,
+	STAT_MINOR_FAULTS,
+	STAT_MAJOR_FAULTS,
+	STAT_QUEUED_USEC,
+	STAT_THROTTLED_PERIODS, /* in which one of its cgroups reached its CPU limit */
+	STAT_THROTTLED_USEC,
 	STAT_COUNT,
 };
 

@@ -12,6 +12,7 @@ struct activity {
 	stack_id stack;
 	uint32_t state;	   /* enum state */
 	string_id syscall; /* the name of the call that a waiting thread is in, or 0 */
+	uint32_t queued;   /* a running thread was ready, but had no CPU */
 };
 
 struct window_entry {

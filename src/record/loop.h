@@ -4,8 +4,7 @@
 #include "record/periodic.h"
 #include "record/process/discovery.h"
 #include "record/schedule.h"
-#include "record/settings.h"
-#include "record/writer/writer_thread.h"
+#include "record/windows.h"
 
 #include <stdatomic.h>
 
@@ -17,12 +16,12 @@ struct record_loop {
 	struct periodic_work periodic;
 	struct run header;
 	struct writer_thread *writer;
+	struct windows windows;
 
 	int64_t periodic_due_nsec;
-	int64_t preview_due_nsec;
-	int64_t window_due_nsec;
-	int64_t rotation_due_nsec;
-	const char *reason; /* why it ended; NULL until then */
+	int64_t skipped_slots; /* before the next tick */
+	size_t pids_left;      /* the selection's later ones have ended */
+	const char *reason;    /* why it ended; NULL until then */
 	bool target_ended;
 	bool stopped; /* by the duration, or on request */
 

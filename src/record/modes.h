@@ -5,6 +5,8 @@
 #include "record/source/config.h"
 
 struct sampler_config mode_sampler_config(const struct record_settings *settings);
-/* Fills in what every run states of its target and its settings. `command` is the target's own. */
-void mode_describe_run(const struct record_settings *settings, const word_list *command,
+/* For `early_events`, once the selection holds a command that has yet to exec. */
+struct inherited_events *mode_attach_early_events(const struct record_settings *settings);
+/* Fills in what every run states of its target and its settings. `target` may be NULL. */
+void mode_describe_run(const struct record_settings *settings, const struct process *target,
 		       struct run *header);

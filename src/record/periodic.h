@@ -6,6 +6,7 @@
 struct periodic_work {
 	struct sampler *sampler;
 	struct process_part part;
+	size_t next_process;
 };
 
 /* While the process table is empty. */

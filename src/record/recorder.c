@@ -47,9 +47,12 @@ static void raise_own_priority(void)
 
 static void *run_sampler(void *argument)
 {
+	struct record_loop *loop = argument;
 	pthread_setname_np(pthread_self(), "sampler");
 	raise_own_priority();
-	record_loop_run(argument);
+	record_loop_run(loop);
+	if (loop->stopped && loop->settings->on_stop)
+		loop->settings->on_stop(loop->settings->on_stop_context);
 	return NULL;
 }
 

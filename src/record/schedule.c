@@ -1,12 +1,12 @@
 #include "record/schedule.h"
 
 #include "base/macros.h"
-#include "target/kernel.h"
+#include "record/account/slots.h"
 
 static void choose_moment(struct schedule *schedule, int64_t slot)
 {
 	int64_t jitter =
-		(int64_t)random_below(&schedule->random, (uint64_t)schedule->interval_nsec);
+		slot_moments(schedule->start_nsec, schedule->interval_nsec, slot).tick_nsec;
 	int64_t due_nsec = schedule->start_nsec + slot * schedule->interval_nsec + jitter;
 	schedule->next_slot = slot;
 	schedule->due_nsec = due_nsec < schedule->end_nsec ? due_nsec : INT64_MAX;
@@ -15,7 +15,7 @@ static void choose_moment(struct schedule *schedule, int64_t slot)
 void schedule_init(struct schedule *schedule, int64_t start_nsec, int64_t interval_nsec,
 		   int64_t end_nsec)
 {
-	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, kernel_random(), 0, 0};
+	*schedule = (struct schedule){start_nsec, interval_nsec, end_nsec, 0, 0};
 	choose_moment(schedule, 0);
 }
 

@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include "base/random.h"
+#include <stdint.h>
 
 struct schedule {
 	int64_t start_nsec;
 	int64_t interval_nsec;
 	int64_t end_nsec; /* INT64_MAX for none */
-	struct random random;
 
 	int64_t next_slot;
 	int64_t due_nsec; /* INT64_MAX once no tick is left before the end */

@@ -71,3 +71,11 @@ void merge_frames(struct frame_list *merged, const struct frame_list *interprete
 	}
 	add_interpreted(merged, interpreted, placed, interpreted->frames.count);
 }
+
+bool frames_reach_below(const struct frame_list *frames, uint64_t sp)
+{
+	array_for_each (frame, &frames->frames)
+		if (!frame->native && frame->anchor)
+			return frame->anchor < sp;
+	return false;
+}

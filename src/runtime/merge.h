@@ -10,3 +10,6 @@
  */
 void merge_frames(struct frame_list *merged, const struct frame_list *interpreted,
 		  const struct walk *native, const struct dispatch_table *dispatch);
+
+/* Whether the innermost interpreted frame belongs to a call that was made below `sp`. */
+bool frames_reach_below(const struct frame_list *frames, uint64_t sp);

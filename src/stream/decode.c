@@ -1,6 +1,7 @@
 #include "stream/decode.h"
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "stream/format.h"
 
 #include <inttypes.h>
@@ -202,8 +203,11 @@ void decode_thread(struct decoder *decoder, struct fields *fields)
 
 void decode_process(struct decoder *decoder, struct fields *fields)
 {
-	int32_t pid = need_int32(fields, "pid"), parent = get_int32(fields, "parent_pid", 0);
-	get_command(fields, &run_add_process(&decoder->run, pid, parent)->command);
+	AUTO(run_process_deinit) struct run_process process = {.pid = need_int32(fields, "pid")};
+	process.parent_pid = get_int32(fields, "parent_pid", 0);
+	process.cgroup = get_copy(fields, "cgroup");
+	get_command(fields, &process.command);
+	run_add_process(&decoder->run, &process);
 }
 
 static struct activity need_activity(struct decoder *decoder, struct fields *fields)
@@ -218,6 +222,7 @@ static struct activity need_activity(struct decoder *decoder, struct fields *fie
 		.state = (uint32_t)state,
 		.syscall = state == STATE_WAITING ? add_string(decoder, get_text(fields, "syscall"))
 						  : 0,
+		.queued = state == STATE_RUNNING && get_flag(fields, "queued"),
 	};
 }
 

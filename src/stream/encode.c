@@ -71,6 +71,7 @@ static void put_samples(json_t *object, const struct run *run, const struct acti
 	put_thread(object, run, activity->thread);
 	put_number(object, "stack_id", activity->stack);
 	put_text(object, "state", state_words[activity->state]);
+	put_flag(object, "queued", activity->queued);
 	if (activity->syscall)
 		put_text(object, "syscall", catalog_string(&run->catalog, activity->syscall));
 	put_number(object, "count", count);
@@ -187,6 +188,7 @@ json_t *encode_process(const struct run_process *process)
 	put(object, "pid", json_integer(process->pid));
 	put_known(object, "parent_pid", process->parent_pid);
 	put_command(object, &process->command);
+	put_text(object, "cgroup", process->cgroup);
 	return object;
 }
 

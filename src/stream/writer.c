@@ -8,7 +8,11 @@
 
 #include <string.h>
 
-enum { LONG_RECORD_BYTES = 1 << 20 };
+enum {
+	LONG_RECORD_BYTES = 1 << 20,
+	/* Halving a record renders it again, so deep stacks are divided beforehand. */
+	MOST_FRAMES_IN_A_RECORD = 1 << 16,
+};
 
 /* The state of writing one run. */
 struct run_writer {
@@ -137,6 +141,19 @@ static void list_switch(struct record_list *list, const char *type, const char *
 	list->key = key;
 }
 
+static void list_new_stacks(struct record_list *list, struct run_writer *state)
+{
+	const struct run *run = state->run;
+	for (size_t frames = 0; state->stacks < interner_count(&run->catalog.stacks);) {
+		list_add(list, encode_stack(run, ++state->stacks));
+		frames += catalog_stack(&run->catalog, state->stacks).depth;
+		if (frames >= MOST_FRAMES_IN_A_RECORD) {
+			list_end(list);
+			frames = 0;
+		}
+	}
+}
+
 static void write_definitions(struct run_writer *state)
 {
 	const struct run *run = state->run;
@@ -148,11 +165,12 @@ static void write_definitions(struct run_writer *state)
 	while (state->frames < interner_count(&run->catalog.frames))
 		list_add(&list, encode_frame(run, ++state->frames));
 	list_switch(&list, "stack_def", "defs");
-	while (state->stacks < interner_count(&run->catalog.stacks))
-		list_add(&list, encode_stack(run, ++state->stacks));
+	list_new_stacks(&list, state);
 	list_switch(&list, "process_def", "defs");
-	while (state->processes < run->processes.count)
-		list_add(&list, encode_process(&run->processes.items[state->processes++]));
+	for (; state->processes < run->processes_added; state->processes++) {
+		size_t index = run->processes.count - (run->processes_added - state->processes);
+		list_add(&list, encode_process(&run->processes.items[index]));
+	}
 	list_switch(&list, "thread_def", "defs");
 	while (state->thread_changes < run->thread_changes.count)
 		list_add(&list,

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "target/arch.h"
 #include "target/denial.h"
+#include "target/process_stat.h"
 #include "target/procfs.h"
 
 #include <elf.h>
@@ -11,13 +12,11 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 
-enum { PF_KTHREAD = 0x00200000, STAT_FLAGS_FIELD = 9, NAME_SIZE = 64 };
-
 struct inspected_process {
 	pid_t pid;
 	pid_t live_tid; /* 0 if no thread lives */
 	pid_t tracer;
-	char name[NAME_SIZE];
+	char name[PROCESS_NAME_SIZE];
 };
 
 const char *access_foreign_kind(int fd)
@@ -31,10 +30,11 @@ const char *access_foreign_kind(int fd)
 	return header.e_machine == arch_elf_machine ? NULL : "a program for another architecture";
 }
 
-static void read_name(pid_t pid, char name[NAME_SIZE])
+static void read_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 {
 	AUTO_FREE char *comm = procfs_read(NULL, "%d/comm", pid);
-	snprintf(name, NAME_SIZE, "%.*s", comm ? (int)strlen(comm) - 1 : 0, comm ? comm : "");
+	snprintf(name, PROCESS_NAME_SIZE, "%.*s", comm ? (int)strlen(comm) - 1 : 0,
+		 comm ? comm : "");
 }
 
 /* The leader may have exited, and a debugger may hold any thread; the first few tell. */
@@ -51,13 +51,6 @@ static void inspect_threads(struct inspected_process *process)
 		process->tracer = (pid_t)procfs_status_number(status, "TracerPid");
 		return;
 	}
-}
-
-static bool is_kernel_thread(pid_t pid)
-{
-	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", pid);
-	const char *flags = stat ? procfs_stat_field(stat, STAT_FLAGS_FIELD) : NULL;
-	return flags && strtoul(flags, NULL, 10) & PF_KTHREAD;
 }
 
 static bool refuse(const struct inspected_process *process, struct error *error, const char *reason)
@@ -90,7 +83,7 @@ bool access_check_stops(pid_t pid, struct error *error)
 	if (process.tracer <= 0)
 		return true;
 
-	char tracer_name[NAME_SIZE], reason[256];
+	char tracer_name[PROCESS_NAME_SIZE], reason[256];
 	AUTO_FREE char *status = procfs_read(NULL, "%d/status", process.tracer);
 	pid_t tracer = status ? (pid_t)procfs_status_number(status, "Tgid") : process.tracer;
 	read_name(tracer, tracer_name);
@@ -142,7 +135,8 @@ bool access_check(pid_t id, bool is_own_fork, pid_t *pid, struct error *error)
 	struct inspected_process process = inspect(*pid);
 	if (process.pid == getpid())
 		return refuse(&process, error, "that is sprof itself; name another process");
-	if (is_kernel_thread(process.pid))
+	struct process_stat stat;
+	if (process_stat_read(process.pid, &stat) && stat.is_kernel_thread)
 		return refuse(
 			&process, error,
 			"it is a kernel thread and has no user stack; use perf for the kernel");

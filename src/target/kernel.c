@@ -1,6 +1,8 @@
 #include "target/kernel.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/macros.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -14,6 +16,7 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 int kernel_open(const char *path, int flags)
@@ -79,6 +82,13 @@ int kernel_waitid(idtype_t kind, pid_t id, siginfo_t *info, int options)
 	return waitid(kind, (id_t)id, info, options);
 }
 
+bool kernel_ended_child_usage(pid_t pid, struct rusage *usage)
+{
+	siginfo_t info = {0};
+	syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, usage);
+	return info.si_pid && info.si_code != CLD_TRAPPED;
+}
+
 void kernel_wait_for_sigchld(int64_t timeout_nsec)
 {
 	sigset_t signals;
@@ -88,9 +98,9 @@ void kernel_wait_for_sigchld(int64_t timeout_nsec)
 	sigtimedwait(&signals, NULL, &timeout);
 }
 
-int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid)
+int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid, int cpu)
 {
-	return (int)syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, event, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 void *kernel_map_perf_ring(int fd, size_t size)
@@ -124,6 +134,35 @@ int kernel_poll_until(struct pollfd *watched, size_t count, int64_t nsec)
 {
 	struct timespec timeout = timespec_from_nsec(MAX(nsec - now_nsec(), 0));
 	return ppoll(watched, count, &timeout, NULL);
+}
+
+static int compare_nsec(const void *left, const void *right)
+{
+	return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/*
+ * Only the timer that expires first is set in the hardware, so this one is near. The trials just
+ * before another timer expires are fast all the same, so the median counts and not the least.
+ */
+int64_t kernel_timer_cost_nsec(void)
+{
+	enum { TRIALS = 21, REPEATS = 4 };
+	static const struct itimerspec soon = {.it_value.tv_nsec = 25000}, never = {0};
+	AUTO_CLOSE int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (fd < 0)
+		return INT64_MAX;
+	int64_t costs_nsec[TRIALS];
+	for (int trial = 0; trial < TRIALS; trial++) {
+		int64_t start_nsec = kernel_now();
+		for (int repeat = 0; repeat < REPEATS; repeat++) {
+			timerfd_settime(fd, 0, &soon, NULL);
+			timerfd_settime(fd, 0, &never, NULL);
+		}
+		costs_nsec[trial] = (kernel_now() - start_nsec) / REPEATS;
+	}
+	qsort(costs_nsec, TRIALS, sizeof *costs_nsec, compare_nsec);
+	return costs_nsec[TRIALS / 2];
 }
 
 struct random kernel_random(void)

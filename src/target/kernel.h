@@ -18,6 +18,7 @@
 
 struct perf_event_attr;
 struct pollfd;
+struct rusage;
 
 typedef ARRAY(pid_t) pid_list;
 
@@ -37,10 +38,13 @@ ssize_t kernel_process_vm_readv(pid_t tid, const struct iovec *local, const stru
 
 long kernel_ptrace(int request, pid_t tid, long address, void *data);
 int kernel_waitid(idtype_t kind, pid_t id, siginfo_t *info, int options);
+/* waitid's resource usage. The child is left to be collected. */
+bool kernel_ended_child_usage(pid_t pid, struct rusage *usage);
 /* Waits for SIGCHLD, which must be blocked, for at most this long. */
 void kernel_wait_for_sigchld(int64_t timeout_nsec);
 
-int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid);
+/* With -1 for `cpu`, the event follows the thread to any. */
+int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid, int cpu);
 /* Returns NULL on failure. The ring is unmapped with munmap(). */
 void *kernel_map_perf_ring(int fd, size_t size);
 
@@ -51,7 +55,9 @@ bool kernel_process_clock(pid_t pid, clockid_t *clock);
 int64_t kernel_clock_nsec(clockid_t clock);
 void kernel_sleep_until(int64_t nsec);
 int kernel_poll_until(struct pollfd *watched, size_t count, int64_t nsec);
-/* Decides when ticks fall, and how time is rounded to samples. */
+/* How long it takes to set and cancel a CPU's next timer, which a hypervisor can make slow. */
+int64_t kernel_timer_cost_nsec(void);
+/* Decides how time is rounded to samples, and when shots fall. */
 struct random kernel_random(void);
 
 static inline int64_t kernel_now(void)

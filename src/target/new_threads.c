@@ -1,10 +1,12 @@
 #include "target/new_threads.h"
 
 #include "base/cleanup.h"
+#include "target/kernel.h"
 
+#include <errno.h>
 #include <string.h>
 
-enum { MOST_IDS_A_POLL = 256, MOST_POLLS_AN_ID = 64 };
+enum { MOST_IDS_A_POLL = 4096, MOST_IDS_AT_THE_START = 256, MOST_POLLS_AN_ID = 64 };
 
 static pid_t read_last_id(const struct new_thread_watch *watch)
 {
@@ -23,7 +25,7 @@ void new_thread_watch_init(struct new_thread_watch *watch, pid_t last_id)
 void new_thread_watch_test(struct new_thread_watch *watch)
 {
 	pid_t since = read_last_id(watch) - gettid();
-	watch->trusted = since >= 0 && since < MOST_IDS_A_POLL;
+	watch->trusted = since >= 0 && since < MOST_IDS_AT_THE_START;
 }
 
 void new_thread_watch_deinit(struct new_thread_watch *watch)
@@ -55,17 +57,29 @@ bool new_thread_watch_poll(struct new_thread_watch *watch)
 	pid_t new_ids = watch->last_id - first + 1;
 	bool complete = new_ids >= 0 && new_ids <= MOST_IDS_A_POLL;
 	for (pid_t i = 0; complete && i < new_ids; i++)
-		array_push(&watch->awaited, (struct awaited_id){first + i, 0});
+		array_push(&watch->awaited, (struct awaited_id){.id = first + i});
+	return complete && watch->trusted;
+}
 
+/* On a busy machine most new ids are gone already, and this is far cheaper than to ask /proc. */
+static bool is_in_use(pid_t id)
+{
+	return kernel_getpgid(id) >= 0 || errno != ESRCH;
+}
+
+void new_thread_watch_read(struct new_thread_watch *watch)
+{
 	watch->found.count = 0;
 	size_t kept = 0;
 	array_for_each (awaited, &watch->awaited) {
 		struct thread_ids ids;
-		if (powerof2(awaited->polls) && thread_ids_read(awaited->id, &ids))
+		if (awaited->is_known)
+			continue;
+		if (awaited_id_is_due(awaited) && is_in_use(awaited->id) &&
+		    thread_ids_read(awaited->id, &ids))
 			array_push(&watch->found, ids);
 		else if (awaited->polls++ < MOST_POLLS_AN_ID)
 			watch->awaited.items[kept++] = *awaited;
 	}
 	watch->awaited.count = kept;
-	return complete && watch->trusted;
 }

@@ -6,6 +6,8 @@
 
 #include "target/procfs.h"
 
+#include <sys/param.h>
+
 struct thread_ids {
 	pid_t tid;
 	pid_t pid;
@@ -16,7 +18,14 @@ struct thread_ids {
 struct awaited_id {
 	pid_t id;
 	unsigned polls;
+	bool is_known; /* the caller sets this to have it left out */
 };
+
+/* Whether the next read looks for it. */
+static inline bool awaited_id_is_due(const struct awaited_id *awaited)
+{
+	return powerof2(awaited->polls);
+}
 
 struct new_thread_watch {
 	int loadavg_fd;
@@ -34,6 +43,8 @@ void new_thread_watch_deinit(struct new_thread_watch *watch);
 void new_thread_watch_test(struct new_thread_watch *watch);
 /* Returns false if new threads may have been missed, so that /proc must be listed instead. */
 bool new_thread_watch_poll(struct new_thread_watch *watch);
+/* After each poll: looks for the awaited ids, and fills `found`. */
+void new_thread_watch_read(struct new_thread_watch *watch);
 
 /* Returns false if there is no such thread. */
 bool thread_ids_read(pid_t tid, struct thread_ids *ids);

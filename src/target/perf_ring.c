@@ -2,13 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "target/arch.h"
 #include "target/procfs.h"
 
-#include <limits.h>
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024 };
@@ -32,27 +28,14 @@ static int open_watch(pid_t tid)
 		.watermark = true,
 		.wakeup_watermark = 1,
 	};
-	return kernel_perf_event_open(&event, tid);
+	return kernel_perf_event_open(&event, tid, -1);
 }
 
 static int open_event(pid_t tid, const struct perf_settings *settings)
 {
 	if (settings->timing == PERF_WATCH)
 		return open_watch(tid);
-	struct perf_event_attr event = {
-		.size = sizeof event,
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = (uint64_t)settings->period_nsec,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
-			       PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = arch_perf_register_mask,
-		.sample_stack_user = settings->stack_bytes,
-		.exclude_kernel = !settings->sees_kernel,
-		.exclude_hv = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-	};
+	struct perf_event_attr event = perf_clock_event(&settings->contents, settings->period_nsec);
 	if (settings->timing == PERF_ONE_SHOT) {
 		event.disabled = true;
 		event.wakeup_events = 1;
@@ -60,9 +43,9 @@ static int open_event(pid_t tid, const struct perf_settings *settings)
 		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
 		event.watermark = true;
 		event.wakeup_watermark = UINT32_MAX;
-		event.mmap = event.sample_id_all = true;
+		event.mmap = true;
 	}
-	return kernel_perf_event_open(&event, tid);
+	return kernel_perf_event_open(&event, tid, -1);
 }
 
 static bool explain_refusal(struct error *error)
@@ -87,13 +70,14 @@ static bool explain_refusal(struct error *error)
 /* The first event on a machine patches the scheduler, which takes 20 ms (perf_sched_events). */
 bool perf_probe_init(struct perf_probe *probe, struct error *error)
 {
-	struct perf_settings settings = {PERF_ONE_SHOT, NSEC_PER_SEC, PERF_MOST_STACK_BYTES, true};
+	struct perf_settings settings = {
+		PERF_ONE_SHOT, NSEC_PER_SEC, {PERF_MOST_STACK_BYTES, true, false}};
 	int fd = open_event(0, &settings);
 	if (fd < 0 && (errno == EACCES || errno == EPERM)) {
-		settings.sees_kernel = false;
+		settings.contents.sees_kernel = false;
 		fd = open_event(0, &settings);
 	}
-	*probe = (struct perf_probe){fd, settings.sees_kernel};
+	*probe = (struct perf_probe){fd, settings.contents.sees_kernel};
 	return fd >= 0 || explain_refusal(error);
 }
 
@@ -108,30 +92,15 @@ bool perf_ring_allowed(struct error *error)
 	return perf_probe_init(&probe, error);
 }
 
-/* One page for control, and a power of two for the records. */
-static size_t map_size(const struct perf_settings *settings)
-{
-	size_t page_size = (size_t)getpagesize(), size = page_size;
-	size_t needed = settings->stack_bytes + PERF_SAMPLE_HEAD_BYTES;
-	if (settings->timing == PERF_PERIODIC)
-		needed = MAX(needed * SAMPLES_A_RING, LEAST_PERIODIC_BYTES);
-	while (size < needed)
-		size *= 2;
-	return page_size + size;
-}
-
 bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_settings *settings)
 {
-	*ring = (struct perf_ring){.settings = *settings, .map_size = map_size(settings), .fd = -1};
+	*ring = (struct perf_ring){.settings = *settings, .fd = -1};
+	size_t bytes = perf_sample_bytes(&settings->contents);
+	if (settings->timing == PERF_PERIODIC)
+		bytes = MAX(bytes * SAMPLES_A_RING, LEAST_PERIODIC_BYTES);
 	AUTO_CLOSE int fd = open_event(tid, settings);
-	if (fd < 0)
+	if (fd < 0 || !perf_records_init(&ring->records, fd, bytes))
 		return false;
-	ring->map = kernel_map_perf_ring(fd, ring->map_size);
-	if (!ring->map) {
-		/* perf_mmap says EPERM when the user has locked too much. */
-		errno = errno == EPERM ? ENOMEM : errno;
-		return false;
-	}
 	/* The mapping keeps the event alive, so a periodic one costs no descriptor. */
 	if (settings->timing != PERF_PERIODIC)
 		ring->fd = take_fd(&fd);
@@ -140,103 +109,30 @@ bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_setting
 
 void perf_ring_deinit(struct perf_ring *ring)
 {
-	if (!ring->map)
+	if (!ring->records.map)
 		return;
-	munmap(ring->map, ring->map_size);
+	perf_records_deinit(&ring->records);
 	cleanup_close(&ring->fd);
 	*ring = (struct perf_ring){0};
 }
 
-static uint64_t read_head(const struct perf_ring *ring)
-{
-	const struct perf_event_mmap_page *control = ring->map;
-	return __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-}
-
 bool perf_ring_has_sample(const struct perf_ring *ring)
 {
-	return ring->tail != read_head(ring);
-}
-
-/* A record may wrap around the end of the ring, but a word does not. */
-static uint64_t take_word(const struct perf_ring *ring, uint64_t *position)
-{
-	const struct perf_event_mmap_page *control = ring->map;
-	const char *data = (const char *)ring->map + control->data_offset;
-	uint64_t word;
-	memcpy(&word, data + (*position & (control->data_size - 1)), sizeof word);
-	*position += sizeof word;
-	return word;
-}
-
-struct record {
-	struct perf_event_header header;
-	uint64_t body; /* a position in the ring */
-};
-
-static bool record_at(const struct perf_ring *ring, uint64_t position, struct record *record)
-{
-	if (position == read_head(ring))
-		return false;
-	record->body = position;
-	uint64_t header = take_word(ring, &record->body);
-	memcpy(&record->header, &header, sizeof header);
-	return true;
-}
-
-static bool next_record(struct perf_ring *ring, struct record *record)
-{
-	/* Only now is the previous record given back, since its stack was read in place. */
-	struct perf_event_mmap_page *control = ring->map;
-	__atomic_store_n(&control->data_tail, ring->tail, __ATOMIC_RELEASE);
-	if (!record_at(ring, ring->tail, record))
-		return false;
-	ring->tail += record->header.size;
-	return true;
-}
-
-static void locate_stack(const struct perf_ring *ring, uint64_t position, size_t size,
-			 struct perf_sample *sample)
-{
-	const struct perf_event_mmap_page *control = ring->map;
-	char *data = (char *)ring->map + control->data_offset;
-	size_t offset = position % control->data_size;
-	size_t before_end = MIN(size, control->data_size - offset);
-	uint64_t sp = sample->registers.values[REGISTER_SP];
-	sample->stack[0] = (struct memory_range){sp, data + offset, before_end};
-	sample->stack[1] = (struct memory_range){sp + before_end, data, size - before_end};
-}
-
-/*
- * The body is: pid and tid, time, ABI, registers, room for the stack, the stack, and how much of
- * that is filled (perf_output_sample).
- */
-static void decode_sample(const struct perf_ring *ring, uint64_t body, struct perf_sample *sample)
-{
-	uint32_t ids[2];
-	memcpy(ids, &(uint64_t){take_word(ring, &body)}, sizeof ids);
-	*sample = (struct perf_sample){.tid = (pid_t)ids[1],
-				       .time_nsec = (int64_t)take_word(ring, &body)};
-	if (take_word(ring, &body) != PERF_SAMPLE_REGS_ABI_64)
-		return;
-	uint64_t registers[CHAR_BIT * sizeof arch_perf_register_mask];
-	for (int i = 0, count = __builtin_popcountll(arch_perf_register_mask); i < count; i++)
-		registers[i] = take_word(ring, &body);
-	arch_decode_perf_registers(registers, &sample->registers);
-	uint64_t room = take_word(ring, &body);
-	if (room > 0)
-		locate_stack(ring, body, take_word(ring, &(uint64_t){body + room}), sample);
+	struct perf_record unused;
+	return perf_record_at(&ring->records, ring->records.tail, &unused);
 }
 
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 {
-	for (struct record record; next_record(ring, &record);) {
+	for (struct perf_record record; perf_records_next(&ring->records, &record);) {
 		/* The count follows the event's id. */
 		if (record.header.type == PERF_RECORD_LOST)
-			ring->lost += take_word(ring, &(uint64_t){record.body + sizeof(uint64_t)});
+			ring->lost += perf_take_word(&ring->records,
+						     &(uint64_t){record.body + sizeof(uint64_t)});
 		if (record.header.type == PERF_RECORD_SAMPLE) {
 			ring->is_armed = ring->owes_sample = false;
-			decode_sample(ring, record.body, sample);
+			perf_decode_sample(&ring->records, &ring->settings.contents, &record,
+					   sample);
 			return true;
 		}
 	}
@@ -245,26 +141,27 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 
 bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample)
 {
-	struct record record;
-	if (!record_at(ring, ring->tail, &record) || record.header.type != PERF_RECORD_SAMPLE)
+	struct perf_record record;
+	if (!perf_record_at(&ring->records, ring->records.tail, &record) ||
+	    record.header.type != PERF_RECORD_SAMPLE)
 		return false;
-	decode_sample(ring, record.body, sample);
+	perf_decode_sample(&ring->records, &ring->settings.contents, &record, sample);
 	return true;
 }
 
 /* The body is: pid and tid, address, length, offset, file name, and the sample's ids and time. */
 bool perf_ring_look_ahead(struct perf_ring *ring, struct perf_mapping *mapping)
 {
-	ring->looked_ahead = MAX(ring->looked_ahead, ring->tail);
-	for (struct record record; record_at(ring, ring->looked_ahead, &record);) {
+	ring->looked_ahead = MAX(ring->looked_ahead, ring->records.tail);
+	for (struct perf_record record;
+	     perf_record_at(&ring->records, ring->looked_ahead, &record);) {
 		ring->looked_ahead += record.header.size;
 		if (record.header.type != PERF_RECORD_MMAP)
 			continue;
 		uint64_t field = record.body + sizeof(uint64_t);
-		mapping->start = take_word(ring, &field);
-		mapping->end = mapping->start + take_word(ring, &field);
-		field = ring->looked_ahead - sizeof(uint64_t);
-		mapping->time_nsec = (int64_t)take_word(ring, &field);
+		mapping->start = perf_take_word(&ring->records, &field);
+		mapping->end = mapping->start + perf_take_word(&ring->records, &field);
+		mapping->time_nsec = perf_record_time(&ring->records, &record);
 		return true;
 	}
 	return false;
@@ -286,27 +183,25 @@ uint64_t perf_ring_take_lost(struct perf_ring *ring)
 
 bool perf_ring_is_full(const struct perf_ring *ring)
 {
-	const struct perf_event_mmap_page *control = ring->map;
-	uint64_t used = read_head(ring) - ring->tail;
-	return used + ring->settings.stack_bytes + PERF_SAMPLE_HEAD_BYTES >= control->data_size;
+	return perf_records_free_bytes(&ring->records) <=
+	       perf_sample_bytes(&ring->settings.contents);
 }
 
 int64_t perf_ring_span_nsec(const struct perf_ring *ring)
 {
-	const struct perf_event_mmap_page *control = ring->map;
+	const struct perf_event_mmap_page *control = ring->records.map;
 	const struct perf_settings *settings = &ring->settings;
-	uint64_t samples = control->data_size / (settings->stack_bytes + PERF_SAMPLE_HEAD_BYTES);
+	uint64_t samples = control->data_size / perf_sample_bytes(&settings->contents);
 	/* Half of it is left for a late reader. */
 	return settings->timing == PERF_PERIODIC ? (int64_t)samples / 2 * settings->period_nsec : 0;
 }
 
 bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news)
 {
-	struct record record;
-	if (!next_record(ring, &record))
+	struct perf_record record;
+	if (!perf_records_next(&ring->records, &record))
 		return false;
-	/* Each record ends with what sample_type asks for. */
-	news->time_nsec = (int64_t)take_word(ring, &(uint64_t){ring->tail - sizeof(uint64_t)});
+	news->time_nsec = perf_record_time(&ring->records, &record);
 	news->is_switch = record.header.type == PERF_RECORD_SWITCH;
 	return true;
 }
@@ -325,17 +220,17 @@ void perf_ring_delay_shot(struct perf_ring *ring, int64_t nsec)
 		     &(int64_t){ring->settings.period_nsec + nsec});
 }
 
-bool perf_ring_arm(struct perf_ring *ring)
+bool perf_ring_arm(struct perf_ring *ring, int64_t delay_nsec)
 {
 	perf_ring_disarm(ring);
 	perf_ring_discard(ring);
-	if (ring->delay_nsec > 0)
-		perf_ring_delay_shot(ring, 0);
-	if (!ring->settings.sees_kernel)
+	if (ring->delay_nsec != delay_nsec)
+		perf_ring_delay_shot(ring, delay_nsec);
+	if (!ring->settings.contents.sees_kernel)
 		ring->armed_at_nsec = read_count(ring);
 
 	/* The control page is rewritten as the event starts on a CPU (task_clock_event_add). */
-	const struct perf_event_mmap_page *control = ring->map;
+	const struct perf_event_mmap_page *control = ring->records.map;
 	uint32_t version = __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE);
 	/* A refresh allows one more sample. Enabling without one left would allow any number. */
 	bool needs_refresh = !ring->owes_sample;
@@ -345,6 +240,22 @@ bool perf_ring_arm(struct perf_ring *ring)
 	else
 		kernel_ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, NULL);
 	return __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE) != version;
+}
+
+/* Only an event's first period may be below the shortest (perf_swevent_start_hrtimer). */
+bool perf_ring_arm_at_once(struct perf_ring *ring, pid_t tid)
+{
+	perf_ring_disarm(ring);
+	AUTO_CLOSE int fd =
+		open_event(tid, &(struct perf_settings){PERF_ONE_SHOT, 1, ring->settings.contents});
+	if (fd < 0 || kernel_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (void *)(intptr_t)ring->fd) != 0)
+		return perf_ring_arm(ring, 0);
+	/* Closing interrupts the thread too, so it comes after the shot. */
+	AUTO_CLOSE int old_fd = ring->fd;
+	ring->fd = take_fd(&fd);
+	ring->owes_sample = false;
+	ring->delay_nsec = 0;
+	return perf_ring_arm(ring, 0);
 }
 
 void perf_ring_disarm(struct perf_ring *ring)
@@ -358,6 +269,6 @@ bool perf_ring_shot_was_unseen(const struct perf_ring *ring)
 {
 	/* The count is a whole number of periods, and the time that the sample itself took. */
 	int64_t period_nsec = ring->settings.period_nsec + ring->delay_nsec;
-	return !ring->settings.sees_kernel &&
+	return !ring->settings.contents.sees_kernel &&
 	       read_count(ring) - ring->armed_at_nsec >= period_nsec * 19 / 10;
 }

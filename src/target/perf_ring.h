@@ -2,15 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "target/memory.h"
-#include "target/registers.h"
-
-#include <sys/types.h>
-
-enum {
-	PERF_MOST_STACK_BYTES = 63 * 1024, /* a record's size must fit in 16 bits */
-	PERF_SAMPLE_HEAD_BYTES = 512,	   /* enough for all of a record but the stack */
-};
+#include "target/perf_records.h"
 
 /* What this user may sample. While it is open, other events open at once. */
 struct perf_probe {
@@ -32,19 +24,12 @@ enum perf_timing {
 	PERF_WATCH,
 };
 
+enum { PERF_SHORTEST_PERIOD_NSEC = 10000 };
+
 struct perf_settings {
 	enum perf_timing timing;
 	int64_t period_nsec;
-	uint32_t stack_bytes; /* a multiple of 8 */
-	bool sees_kernel;
-};
-
-struct perf_sample {
-	pid_t tid;
-	int64_t time_nsec;	    /* by the monotonic clock */
-	struct registers registers; /* none are known for a thread without user state */
-	/* From the stack pointer up, split where the ring wraps. It holds until the next call. */
-	struct memory_range stack[2];
+	struct perf_contents contents;
 };
 
 /* Code that the thread has mapped. */
@@ -62,9 +47,7 @@ struct perf_news {
 /* All zeros is closed. */
 struct perf_ring {
 	struct perf_settings settings;
-	void *map;
-	size_t map_size;
-	uint64_t tail;
+	struct perf_records records;
 	uint64_t looked_ahead;
 	uint64_t lost;
 	int fd; /* readable after a shot or news; -1 for a periodic event */
@@ -99,8 +82,13 @@ int64_t perf_ring_span_nsec(const struct perf_ring *ring);
 bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news);
 
 /* Discards a sample that was not read. Returns whether the thread has a CPU now. */
-bool perf_ring_arm(struct perf_ring *ring);
-/* Adds this much CPU time to the period of the shot that is armed. */
+bool perf_ring_arm(struct perf_ring *ring, int64_t delay_nsec);
+/*
+ * The same, but the shot fires in the interrupt that arms it. That takes a new event, which costs
+ * the thread another interrupt. If the thread is ending, the old event serves.
+ */
+bool perf_ring_arm_at_once(struct perf_ring *ring, pid_t tid);
+/* Changes how much CPU time is added to the period of the shot that is armed. */
 void perf_ring_delay_shot(struct perf_ring *ring, int64_t nsec);
 /* The sample may have been taken all the same. */
 void perf_ring_disarm(struct perf_ring *ring);

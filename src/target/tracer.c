@@ -34,7 +34,8 @@ struct tracer {
 
 	pthread_t reaper;
 	pthread_mutex_t lock; /* over the rest */
-	pthread_cond_t closing;
+	pthread_cond_t changed;
+	bool was_used; /* until then, the reaper sleeps */
 	bool closed;
 	ARRAY(struct attachment) attached;
 };
@@ -92,9 +93,11 @@ static void *run_reaper(void *argument)
 {
 	struct tracer *tracer = argument;
 	pthread_mutex_lock(&tracer->lock);
+	while (!tracer->closed && !tracer->was_used)
+		pthread_cond_wait(&tracer->changed, &tracer->lock);
 	while (!tracer->closed) {
 		struct timespec until = timespec_from_nsec(now_nsec() + REAPER_PERIOD_NSEC);
-		pthread_cond_clockwait(&tracer->closing, &tracer->lock, CLOCK_MONOTONIC, &until);
+		pthread_cond_clockwait(&tracer->changed, &tracer->lock, CLOCK_MONOTONIC, &until);
 		reap_locked(tracer);
 	}
 	pthread_mutex_unlock(&tracer->lock);
@@ -106,7 +109,7 @@ struct tracer *tracer_create(pid_t own_child)
 	struct tracer *tracer = xcalloc(1, sizeof *tracer);
 	tracer->own_child = own_child;
 	pthread_mutex_init(&tracer->lock, NULL);
-	pthread_cond_init(&tracer->closing, NULL);
+	pthread_cond_init(&tracer->changed, NULL);
 	errno = pthread_create(&tracer->reaper, NULL, run_reaper, tracer);
 	if (errno == 0)
 		return tracer;
@@ -118,7 +121,7 @@ void tracer_destroy(struct tracer *tracer)
 {
 	pthread_mutex_lock(&tracer->lock);
 	tracer->closed = true;
-	pthread_cond_signal(&tracer->closing);
+	pthread_cond_signal(&tracer->changed);
 	pthread_mutex_unlock(&tracer->lock);
 	pthread_join(tracer->reaper, NULL);
 	array_deinit(&tracer->attached);
@@ -172,8 +175,18 @@ static bool interrupt(pid_t tid)
 	return kernel_ptrace(PTRACE_INTERRUPT, tid, 0, NULL) == 0;
 }
 
+static void wake_reaper(struct tracer *tracer)
+{
+	pthread_mutex_lock(&tracer->lock);
+	tracer->was_used = true;
+	pthread_cond_signal(&tracer->changed);
+	pthread_mutex_unlock(&tracer->lock);
+}
+
 bool tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
 {
+	if (!tracer->was_used)
+		wake_reaper(tracer);
 	struct attachment attachment;
 	bool is_new = !load(tracer, tid, &attachment);
 	if (is_new && !seize(tid))

@@ -1,7 +1,9 @@
 #include "top/compose.h"
 
+#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "export/remarks.h"
 #include "export/text/fit.h"
 #include "top/keys.h"
 #include "top/tables.h"
@@ -19,23 +21,21 @@ enum {
 	HEIGHT_FOR_CALLERS = 12,
 };
 
+enum { WIDEST_THREAD_TITLE = 32 };
 enum { MOST_CALLER_LINES = 11, MOST_MESSAGE_LINES = 3, FINAL_LIST_ROWS = 10 };
 
 static const char legend[] =
 	"Figures cover the last 5 seconds. 100% is one thread for all of that time.\n"
 	"Self is spent in the function itself; Total includes what it calls.\n"
+	"Queued is time in which a thread was ready but had no CPU; it shows when large.\n"
 	"In heap mode, Live is what has not been freed yet, however old.\n"
 	"A caller is followed by its own callers, as far as they are always the same.\n"
 	"\n";
 
 static char *command_line(const struct run *run)
 {
-	char *line = xasprintf("%d", run->pid);
-	array_for_each (word, &run->command) {
-		AUTO_FREE char *start = line;
-		line = xasprintf("%s %s", start, *word);
-	}
-	return line;
+	AUTO_FREE char *words = joined_words(&run->command);
+	return run->pid ? xasprintf("%d %s", run->pid, words) : TAKE(words);
 }
 
 static void put_title(struct text_grid *grid, const struct panel *panel)
@@ -62,13 +62,19 @@ static void put_scope(struct text_grid *grid, const struct panel *panel)
 	uint32_t count = table_count(&run->threads);
 	if (!query->pid) {
 		text_grid_put(grid, "%s thread%s", as_count(count).text, plural(count));
+		uint32_t processes = table_count(&panel->summary.slice->titles);
+		if (processes > 1)
+			text_grid_put(grid, ", %s processes", as_count(processes).text);
 		return;
 	}
 	text_grid_put(grid, "Only thread %d", query->tid);
 	for (thread_id id = 1; id <= count; id++)
 		if (run_thread(run, id)->pid == query->pid &&
-		    run_thread(run, id)->tid == query->tid)
-			text_grid_put(grid, " (%s)", run_thread(run, id)->name);
+		    run_thread(run, id)->tid == query->tid) {
+			AUTO_FREE char *title = thread_title(panel->summary.slice, id);
+			AUTO_FREE char *fitted = fit_start(title, WIDEST_THREAD_TITLE);
+			text_grid_put(grid, " (%s)", fitted);
+		}
 }
 
 static void put_totals(struct text_grid *grid, const struct panel *panel)
@@ -76,10 +82,12 @@ static void put_totals(struct text_grid *grid, const struct panel *panel)
 	const struct slice *slice = panel->summary.slice;
 	text_grid_add_line(grid, STYLE_PLAIN);
 	put_scope(grid, panel);
-	for (enum measure measure = panel->first_measure; measure <= panel->last_measure; measure++)
-		text_grid_put(grid, "   %s %s", measure_titles[measure],
+	for (int i = 0; i < panel->measure_count; i++) {
+		enum measure measure = panel->measures[i];
+		text_grid_put(grid, "   %s %s", panel_measure_title(panel, measure),
 			      as_measure(slice, measure, query_total(slice, &panel->query, measure))
 				      .text);
+	}
 	if (panel->summary.resident_bytes)
 		text_grid_put(grid, "   Resident %s", as_bytes(panel->summary.resident_bytes).text);
 }
@@ -118,6 +126,22 @@ static void put_message(struct text_grid *grid, const char *text, size_t lines)
 		text_grid_put(grid, "%.*s", (int)size, text);
 		text += size + strspn(text + size, " ");
 	}
+}
+
+/* The stats cover every thread, whichever are shown. */
+static void put_remarks(struct text_grid *grid, const struct panel *panel, size_t lines_each)
+{
+	const struct slice *slice = panel->summary.slice;
+	const char *when = panel->filters_threads || panel->query.pid ? " (all threads)" : "";
+	AUTO_FREE char *starvation =
+		samples_give_ready_time(slice->run.mode, panel->phases)
+			? starvation_remark(panel_ready_time(panel), "")
+			: starvation_remark(
+				  ready_time_of_stats(&slice->run.stats, slice->duration_usec),
+				  when);
+	AUTO_FREE char *throttling = throttling_remark(&slice->run.stats, when);
+	put_message(grid, starvation, lines_each);
+	put_message(grid, throttling, lines_each);
 }
 
 static void put_status(struct text_grid *grid, const struct screen_status *status)
@@ -210,6 +234,8 @@ void compose_screen(struct text_grid *grid, size_t height, struct panel *panel,
 		if (height >= HEIGHT_FOR_SUMMARY) {
 			put_totals(grid, panel);
 			put_quality(grid, panel->summary.slice);
+			put_remarks(grid, panel,
+				    MIN(height / HEIGHT_FOR_SUMMARY, MOST_MESSAGE_LINES));
 			put_status(grid, status);
 		}
 		put_message(grid, status->message,
@@ -229,6 +255,7 @@ void compose_final_list(struct text_grid *grid, const struct panel *panel)
 	put_title(grid, panel);
 	put_totals(grid, panel);
 	put_quality(grid, panel->summary.slice);
+	put_remarks(grid, panel, MOST_MESSAGE_LINES);
 	put_headings(grid, panel, true);
 	for (size_t i = 0; i < MIN(panel->rows.count, FINAL_LIST_ROWS); i++)
 		put_row(grid, panel, &panel->rows.items[i], STYLE_PLAIN);

@@ -77,11 +77,10 @@ static ptrdiff_t motion(const struct panel *panel, int key)
 /* A thread has one column for each measure. */
 static void step_sort(struct panel *panel, int direction)
 {
-	int first = self_column(panel->first_measure);
-	int count = total_column(panel->last_measure) + 1 - first;
+	int count = panel->measure_count * COLUMNS_PER_MEASURE;
 	int step = direction * (panel->listing == LISTING_THREADS ? COLUMNS_PER_MEASURE : 1);
 	panel->query.sort_column =
-		first + (panel->query.sort_column - first + count + step) % count;
+		panel_column_at(panel, (panel_sorted_position(panel) + count + step) % count);
 	panel_update(panel);
 }
 

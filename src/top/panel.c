@@ -5,22 +5,31 @@
 
 #include <string.h>
 
+static void add_measure(struct panel *panel, enum measure measure)
+{
+	panel->measures[panel->measure_count++] = measure;
+}
+
 void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 {
 	*panel = (struct panel){
-		.first_measure = MEASURE_RUNNING,
-		.last_measure = mode == MODE_CPU ? MEASURE_RUNNING : MEASURE_WAITING,
+		.phases = view->phases,
+		.filters_threads = view->thread,
 		.listing = view->split_threads ? LISTING_THREADS : LISTING_FUNCTIONS,
 		.query = {.lines = view->lines, .filter = panel->filter},
 		.shows_callers = true,
 	};
 	if (mode == MODE_HEAP) {
-		panel->first_measure = MEASURE_LIVE;
-		panel->last_measure = MEASURE_ALLOCATED;
-	} else if (view->state != ANY_STATE) {
-		panel->first_measure = panel->last_measure = (enum measure)view->state;
+		add_measure(panel, MEASURE_LIVE);
+		add_measure(panel, MEASURE_ALLOCATED);
+	} else if (view->phases == ONLY_QUEUED || view->phases == ONLY_WAITING) {
+		add_measure(panel, view->phases == ONLY_QUEUED ? MEASURE_QUEUED : MEASURE_WAITING);
+	} else {
+		add_measure(panel, MEASURE_RUNNING);
+		if (mode != MODE_CPU && view->phases == ANY_PHASE)
+			add_measure(panel, MEASURE_WAITING);
 	}
-	panel->query.sort_column = self_column(panel->first_measure);
+	panel->query.sort_column = self_column(panel->measures[0]);
 }
 
 void panel_deinit(struct panel *panel)
@@ -28,6 +37,60 @@ void panel_deinit(struct panel *panel)
 	recent_summary_deinit(&panel->summary);
 	array_deinit(&panel->rows);
 	free(panel->selected_key);
+}
+
+int panel_column_at(const struct panel *panel, int position)
+{
+	return self_column(panel->measures[position / COLUMNS_PER_MEASURE]) +
+	       position % COLUMNS_PER_MEASURE;
+}
+
+int panel_sorted_position(const struct panel *panel)
+{
+	int position = panel->measure_count * COLUMNS_PER_MEASURE - 1;
+	while (position > 0 && panel_column_at(panel, position) != panel->query.sort_column)
+		position--;
+	return position;
+}
+
+static bool shows_queued(const struct panel *panel)
+{
+	return panel->measures[panel->measure_count - 1] == MEASURE_QUEUED;
+}
+
+const char *panel_measure_title(const struct panel *panel, enum measure measure)
+{
+	static const char *const titles[MEASURE_COUNT] = {"Running", "Waiting", "Live",
+							  "Allocated/s", "Queued"};
+	bool is_part = panel->phases == ONLY_CPU || shows_queued(panel);
+	return measure == MEASURE_RUNNING && is_part ? "On CPU" : titles[measure];
+}
+
+struct ready_time panel_ready_time(const struct panel *panel)
+{
+	const struct slice *slice = panel->summary.slice;
+	return (struct ready_time){query_total(slice, &panel->query, MEASURE_RUNNING),
+				   query_total(slice, &panel->query, MEASURE_QUEUED),
+				   (uint64_t)slice->duration_usec};
+}
+
+/*
+ * Queued time has columns only while it matters. They come last, so that no other moves, and stay
+ * until it has halved, so that they do not flicker.
+ */
+static void show_or_hide_queued(struct panel *panel)
+{
+	if (!samples_give_ready_time(panel->summary.slice->run.mode, panel->phases) ||
+	    column_measure(panel->query.sort_column) == MEASURE_QUEUED)
+		return;
+	struct ready_time ready = panel_ready_time(panel);
+	ready.elapsed_usec = RECENT_SPAN_USEC;
+	if (shows_queued(panel)) {
+		panel->measure_count--;
+		ready.queued_usec *= 2;
+	}
+	if (queueing_matters(ready))
+		add_measure(panel, MEASURE_QUEUED);
 }
 
 static char *key_of(const struct panel *panel, const struct top_row *row)
@@ -56,6 +119,7 @@ static void find_selection(struct panel *panel)
 
 void panel_update(struct panel *panel)
 {
+	show_or_hide_queued(panel);
 	array_deinit(&panel->rows);
 	panel->rows = panel->listing == LISTING_THREADS
 			      ? thread_rows(panel->summary.slice, &panel->query)

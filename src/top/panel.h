@@ -1,17 +1,20 @@
 /* The state of top's view: a summary, the list made from it, and the selection in that list. */
 #pragma once
 
+#include "analysis/ready_time.h"
 #include "top/recent.h"
 #include "top/rows.h"
 
 enum listing { LISTING_FUNCTIONS, LISTING_THREADS };
 
-enum { FILTER_SIZE = 128 };
+enum { FILTER_SIZE = 128, MOST_MEASURES = 3 };
 
 struct panel {
 	struct recent_summary summary;
-	enum measure first_measure; /* those that the mode fills */
-	enum measure last_measure;
+	phase_set phases;		      /* those that the summary holds */
+	bool filters_threads;		      /* it does not hold every thread */
+	enum measure measures[MOST_MEASURES]; /* those that are shown, from the left */
+	int measure_count;
 
 	enum listing listing;
 	struct top_query query;
@@ -37,6 +40,13 @@ void panel_show(struct panel *panel, struct recent_summary summary);
 void panel_update(struct panel *panel);
 /* Starts at the top of the other list, or of the same one, with no filter. */
 void panel_list(struct panel *panel, enum listing listing);
+
+/* A position counts the columns that are shown from the left, two for each measure. */
+int panel_column_at(const struct panel *panel, int position);
+int panel_sorted_position(const struct panel *panel);
+const char *panel_measure_title(const struct panel *panel, enum measure measure);
+/* Of the query's threads, by their samples. */
+struct ready_time panel_ready_time(const struct panel *panel);
 
 /* Stops at either end. */
 void panel_move(struct panel *panel, ptrdiff_t rows);

@@ -1,5 +1,6 @@
 #include "top/recent.h"
 
+#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/map.h"
@@ -79,10 +80,14 @@ static uint32_t charge(struct table *amounts, struct slice_key slice_key, uint64
 static void count_samples(const struct recent *recent, const struct run *run,
 			  const struct window *window, struct table *amounts)
 {
+	static const enum measure measures[PHASE_COUNT] = {[PHASE_CPU] = MEASURE_RUNNING,
+							   [PHASE_WAITING] = MEASURE_WAITING,
+							   [PHASE_QUEUED] = MEASURE_QUEUED};
 	array_for_each (entry, &window->entries) {
 		const struct activity *activity = &entry->activity;
-		struct slice_key slice_key = {activity->thread, activity->stack, activity->state};
-		if (view_has_state(&recent->view, activity->state) &&
+		struct slice_key slice_key = {activity->thread, activity->stack,
+					      measures[phase_of(activity)]};
+		if (view_has_phase(&recent->view, activity) &&
 		    view_has_thread(&recent->view, run_thread(run, activity->thread)))
 			charge(amounts, slice_key, entry->count * (uint64_t)run->interval_usec);
 	}
@@ -125,6 +130,19 @@ static uint64_t count_resident(struct recent *recent, const struct window *windo
 	return total;
 }
 
+static void add_titles(struct slice *slice, const struct run *run)
+{
+	AUTO(map_deinit) struct map processes = latest_processes(run);
+	for (thread_id id = 1; id <= table_count(&slice->run.threads); id++) {
+		int32_t pid = run_thread(&slice->run, id)->pid;
+		const struct run_process *process = map_remove(&processes, (uint32_t)pid);
+		if (!process)
+			continue;
+		AUTO_FREE char *title = joined_words(&process->command);
+		slice_set_title(slice, pid, title);
+	}
+}
+
 static struct slice *slice_of_window(struct recent *recent, const struct run *run,
 				     const struct window *window)
 {
@@ -134,6 +152,8 @@ static struct slice *slice_of_window(struct recent *recent, const struct run *ru
 
 	struct slice *slice = slice_create();
 	slice_add(slice, run, &amounts);
+	if (!run->pid)
+		add_titles(slice, run);
 	slice->duration_usec = window->end_usec - window->start_usec;
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		slice->run.stats.totals[kind] =

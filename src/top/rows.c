@@ -65,19 +65,34 @@ static int by_cost(const void *left, const void *right, void *context)
 			    ?: COMPARE(a->rank.height, b->rank.height);
 	if (order || !a->rank.frame || !b->rank.frame)
 		return order;
-	if (a->thread)
-		return COMPARE(run_thread(run, a->thread)->tid, run_thread(run, b->thread)->tid);
+	if (a->thread) {
+		const struct run_thread *one = run_thread(run, a->thread),
+					*other = run_thread(run, b->thread);
+		return COMPARE(one->tid, other->tid) ?: COMPARE(one->pid, other->pid);
+	}
 	return strcmp(place_of_frame(&run->catalog, a->rank.frame, false).function,
 		      place_of_frame(&run->catalog, b->rank.frame, false).function);
 }
 
-static bool matches(const struct run *run, const struct top_row *row, const char *filter)
+char *thread_title(const struct slice *slice, thread_id id)
 {
+	const struct run_thread *thread = run_thread(&slice->run, id);
+	const char *title = slice_title(slice, thread->pid);
+	/* A thread that has not named itself has the name of its program. */
+	if (strstr(title, thread->name))
+		return xstrdup(title);
+	return xasprintf("%s%s%s", thread->name, *title ? " of " : "", title);
+}
+
+static bool matches(const struct slice *slice, const struct top_row *row, const char *filter)
+{
+	const struct run *run = &slice->run;
 	if (!filter || !*filter)
 		return true;
 	if (row->thread) {
-		const struct run_thread *thread = run_thread(run, row->thread);
-		AUTO_FREE char *label = xasprintf("%d %s", thread->tid, thread->name);
+		AUTO_FREE char *title = thread_title(slice, row->thread);
+		AUTO_FREE char *label =
+			xasprintf("%d %s", run_thread(run, row->thread)->tid, title);
 		return strcasestr(label, filter);
 	}
 	struct place place = place_of_frame(&run->catalog, row->rank.frame, false);
@@ -88,7 +103,7 @@ static top_row_list sorted_rows(struct row_builder *builder, const char *filter)
 {
 	top_row_list list = {0};
 	array_for_each (row, &builder->rows)
-		if (rank_has_cost(&row->rank) && matches(&builder->slice->run, row, filter))
+		if (rank_has_cost(&row->rank) && matches(builder->slice, row, filter))
 			array_push(&list, *row);
 	if (list.count > 1)
 		qsort_r(list.items, list.count, sizeof *list.items, by_cost, builder);
@@ -127,7 +142,8 @@ top_row_list thread_rows(const struct slice *slice, const struct top_query *quer
 		thread->thread = key->thread;
 		rank_add(&thread->rank, key->measure, amount, amount);
 
-		frame_id leaf = catalog_stack(&slice->run.catalog, key->stack).frames[0];
+		const struct catalog *catalog = &slice->run.catalog;
+		frame_id leaf = user_stack(catalog, catalog_stack(catalog, key->stack)).frames[0];
 		uint32_t pair[] = {key->thread, place_table_add_frame(&builder.places, leaf)};
 		uint64_t *sum = table_at(&leaves, pair, sizeof pair);
 		*sum += amount;

@@ -29,6 +29,9 @@ top_row_list thread_rows(const struct slice *slice, const struct top_query *quer
 /* Divides the cost of the frame's function among the callers of its outermost call. */
 top_row_list caller_rows(const struct slice *slice, const struct top_query *query, frame_id frame);
 
+/* A new string: the thread's name and, where the slice has it, the title of its process. */
+char *thread_title(const struct slice *slice, thread_id id);
+
 /* The sum of a measure over the query's threads. */
 uint64_t query_total(const struct slice *slice, const struct top_query *query,
 		     enum measure measure);

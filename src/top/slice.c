@@ -6,7 +6,9 @@
 struct copier {
 	struct catalog *to;
 	const struct catalog *from;
-	frame_id *copies; /* by the original's id; 0 until first needed */
+	/* By the original's id; 0 until first needed. */
+	frame_id *copies;
+	stack_id *stack_copies;
 	ARRAY(frame_id) stack;
 };
 
@@ -15,6 +17,7 @@ struct slice *slice_create(void)
 	struct slice *slice = xcalloc(1, sizeof *slice);
 	run_init(&slice->run);
 	slice->amounts = TABLE_OF(uint64_t);
+	slice->titles = TABLE_OF(string_id);
 	return slice;
 }
 
@@ -24,6 +27,7 @@ void slice_destroy(struct slice *slice)
 		return;
 	run_deinit(&slice->run);
 	table_deinit(&slice->amounts);
+	table_deinit(&slice->titles);
 	free(slice);
 }
 
@@ -53,19 +57,25 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 
 static stack_id copy_stack(struct copier *copier, stack_id id)
 {
+	if (copier->stack_copies[id])
+		return copier->stack_copies[id];
 	struct stack stack = catalog_stack(copier->from, id);
 	copier->stack.count = 0;
 	for (uint32_t i = 0; i < stack.depth; i++)
 		array_push(&copier->stack, copy_frame(copier, stack.frames[i]));
 	stack.frames = copier->stack.items;
-	return catalog_add_stack(copier->to, stack);
+	copier->stack_copies[id] = catalog_add_stack(copier->to, stack);
+	return copier->stack_copies[id];
 }
 
 void slice_add(struct slice *slice, const struct run *run, const struct table *amounts)
 {
 	AUTO_FREE frame_id *copies =
 		xcalloc((size_t)interner_count(&run->catalog.frames) + 1, sizeof *copies);
-	struct copier copier = {.to = &slice->run.catalog, .from = &run->catalog, .copies = copies};
+	AUTO_FREE stack_id *stack_copies =
+		xcalloc((size_t)interner_count(&run->catalog.stacks) + 1, sizeof *stack_copies);
+	struct copier copier = {&slice->run.catalog, &run->catalog, copies,
+				.stack_copies = stack_copies};
 	for (uint32_t row = 1; row <= table_count(amounts); row++) {
 		uint64_t amount = *amount_at(amounts, row);
 		if (!amount)
@@ -80,9 +90,25 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 	array_deinit(&copier.stack);
 }
 
+void slice_set_title(struct slice *slice, int32_t pid, const char *title)
+{
+	*(string_id *)table_at(&slice->titles, &pid, sizeof pid) =
+		catalog_add_string(&slice->run.catalog, title);
+}
+
+const char *slice_title(const struct slice *slice, int32_t pid)
+{
+	const string_id *title = table_find(&slice->titles, &pid, sizeof pid);
+	return catalog_string(&slice->run.catalog, title ? *title : 0);
+}
+
 void slice_merge(struct slice *slice, const struct slice *later)
 {
 	slice_add(slice, &later->run, &later->amounts);
+	for (uint32_t row = 1; row <= table_count(&later->titles); row++) {
+		int32_t pid = *(const int32_t *)table_key(&later->titles, row);
+		slice_set_title(slice, pid, slice_title(later, pid));
+	}
 	slice->duration_usec += later->duration_usec;
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		slice->run.stats.totals[kind] += later->run.stats.totals[kind];

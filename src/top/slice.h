@@ -6,14 +6,20 @@
 
 #include "model/run.h"
 
-/* Measures come in pairs, and a mode fills one pair: microseconds, or bytes in heap mode. */
+/* Microseconds, or bytes in heap mode. They are paired as in analysis/ranking.h. */
 enum measure {
-	MEASURE_RUNNING = STATE_RUNNING,
-	MEASURE_WAITING = STATE_WAITING,
+	MEASURE_RUNNING, /* on a CPU */
+	MEASURE_WAITING,
 	MEASURE_LIVE,
 	MEASURE_ALLOCATED,
+	MEASURE_QUEUED,
 	MEASURE_COUNT,
 };
+
+static inline bool measure_counts_bytes(enum measure measure)
+{
+	return measure == MEASURE_LIVE || measure == MEASURE_ALLOCATED;
+}
 
 /* What an amount is charged to. It is a key, so it has no padding. */
 struct slice_key {
@@ -25,6 +31,7 @@ struct slice_key {
 struct slice {
 	struct run run;	      /* its catalog, its threads, and the stats of this time alone */
 	struct table amounts; /* uint64_t by struct slice_key */
+	struct table titles;  /* string_id by pid; empty where there is a single target */
 	int64_t duration_usec;
 };
 
@@ -34,6 +41,9 @@ void slice_destroy(struct slice *slice);
 
 /* Adds a table of amounts by struct slice_key, whose ids belong to `run`. */
 void slice_add(struct slice *slice, const struct run *run, const struct table *amounts);
+void slice_set_title(struct slice *slice, int32_t pid, const char *title);
+/* "" when unknown. */
+const char *slice_title(const struct slice *slice, int32_t pid);
 /* Adds all of a later slice. */
 void slice_merge(struct slice *slice, const struct slice *later);
 

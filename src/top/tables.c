@@ -6,6 +6,8 @@
 #include "export/names.h"
 #include "export/text/fit.h"
 
+#include <string.h>
+
 enum {
 	SHARE_WIDTH = 9,
 	BYTES_WIDTH = 11,
@@ -18,19 +20,26 @@ enum {
 	WIDEST_FUNCTION = 72,
 };
 
-const char *const measure_titles[MEASURE_COUNT] = {"Running", "Waiting", "Live", "Allocated/s"};
+/* The share of thousands of threads fits its column only without the decimal. */
+static struct number_text as_time_share(const struct slice *slice, uint64_t usec)
+{
+	struct number_text share = as_share(usec, (uint64_t)slice->duration_usec);
+	if (text_width(share.text) >= SHARE_WIDTH)
+		memcpy(strchr(share.text, '.'), "%", sizeof "%");
+	return share;
+}
 
 struct number_text as_measure(const struct slice *slice, enum measure measure, uint64_t amount)
 {
-	if (measure < MEASURE_LIVE || !amount)
-		return as_share(amount, (uint64_t)slice->duration_usec);
+	if (!measure_counts_bytes(measure) || !amount)
+		return as_time_share(slice, amount);
 	if (measure == MEASURE_LIVE)
 		return as_bytes(amount);
 	return as_bytes(
 		(uint64_t)((double)amount * USEC_PER_SEC / (double)MAX(slice->duration_usec, 1)));
 }
 
-/* The number columns that fit: from first to last, by step. */
+/* The number columns that fit, as positions in the panel: from first to last, by step. */
 struct visible_columns {
 	int first, last, step;
 	int width; /* of each */
@@ -41,20 +50,21 @@ static struct visible_columns choose_columns(const struct text_grid *grid,
 					     const struct panel *panel)
 {
 	bool threads = panel->listing == LISTING_THREADS;
-	enum measure measure = column_measure(panel->query.sort_column);
+	bool bytes = measure_counts_bytes(panel->measures[0]);
+	int sorted = panel_sorted_position(panel),
+	    sorted_self = sorted - sorted % COLUMNS_PER_MEASURE;
 	struct visible_columns columns = {
-		.first = self_column(panel->first_measure),
-		.last = total_column(panel->last_measure),
+		.last = panel->measure_count * COLUMNS_PER_MEASURE - 1,
 		.step = threads ? COLUMNS_PER_MEASURE : 1,
-		.width = measure < MEASURE_LIVE ? SHARE_WIDTH : BYTES_WIDTH + GAP * threads,
-		.sorted = threads ? self_column(measure) : panel->query.sort_column,
+		.width = bytes ? BYTES_WIDTH + GAP * threads : SHARE_WIDTH,
+		.sorted = threads ? sorted_self : sorted,
 	};
 	int room = (grid->width - GAP - LEAST_NAME_WIDTH) / columns.width * columns.step;
 	if (room < COLUMNS_PER_MEASURE) {
 		columns.first = columns.last = columns.sorted;
 	} else if (room <= columns.last - columns.first) {
-		columns.first = self_column(measure);
-		columns.last = total_column(measure);
+		columns.first = sorted_self;
+		columns.last = sorted_self + 1;
 	}
 	return columns;
 }
@@ -63,11 +73,13 @@ static void put_amounts(struct text_grid *grid, const struct panel *panel,
 			const struct top_row *row)
 {
 	struct visible_columns columns = choose_columns(grid, panel);
-	for (int i = columns.first; i <= columns.last; i += columns.step)
-		text_grid_put(
-			grid, " %*s", columns.width - 1,
-			as_measure(panel->summary.slice, column_measure(i), row->rank.amounts[i])
-				.text);
+	for (int i = columns.first; i <= columns.last; i += columns.step) {
+		int column = panel_column_at(panel, i);
+		text_grid_put(grid, " %*s", columns.width - 1,
+			      as_measure(panel->summary.slice, column_measure(column),
+					 row->rank.amounts[column])
+				      .text);
+	}
 	text_grid_put(grid, "%*s", GAP, "");
 }
 
@@ -86,8 +98,10 @@ static void put_function_cells(struct text_grid *grid, const char *function, con
 	text_grid_put_cell(grid, location, text_grid_room(grid), fit_location);
 }
 
-static bool has_several_processes(const struct run *run)
+static bool shows_pids(const struct run *run)
 {
+	if (!run->pid)
+		return true;
 	for (thread_id id = 2; id <= table_count(&run->threads); id++)
 		if (run_thread(run, id)->pid != run_thread(run, 1)->pid)
 			return true;
@@ -97,19 +111,28 @@ static bool has_several_processes(const struct run *run)
 static void put_thread_cells(struct text_grid *grid, const struct run *run, const char *pid,
 			     const char *tid, const char *name, const char *function)
 {
-	if (has_several_processes(run) && text_grid_room(grid) > 2 * THREAD_NAME_WIDTH)
+	if (shows_pids(run) && text_grid_room(grid) > 2 * THREAD_NAME_WIDTH)
 		text_grid_put(grid, "%-*s", ID_WIDTH, pid);
 	text_grid_put(grid, "%-*s", ID_WIDTH, tid);
-	text_grid_put_cell(grid, name, MIN(text_grid_room(grid), THREAD_NAME_WIDTH), fit_start);
+	/* With no single target, a name includes the title of its process. */
+	int room = text_grid_room(grid),
+	    width = MAX(THREAD_NAME_WIDTH, run->pid ? 0 : room * 3 / 5);
+	text_grid_put_cell(grid, name, MIN(room, width), fit_start);
 	text_grid_put(grid, "%*s", GAP, "");
 	text_grid_put_cell(grid, function, text_grid_room(grid), fit_function);
 }
 
-static void put_measures(struct text_grid *grid, struct visible_columns columns)
+static const char *title_at(const struct panel *panel, int position)
+{
+	return panel_measure_title(panel, column_measure(panel_column_at(panel, position)));
+}
+
+static void put_measures(struct text_grid *grid, const struct panel *panel,
+			 struct visible_columns columns)
 {
 	text_grid_add_line(grid, STYLE_HEADING);
 	for (int i = columns.first; i <= columns.last; i += COLUMNS_PER_MEASURE) {
-		const char *title = measure_titles[column_measure(i)];
+		const char *title = title_at(panel, i);
 		if (i == columns.last)
 			text_grid_put(grid, "%*s", columns.width, title);
 		else /* centred over the words Self and Total */
@@ -124,13 +147,12 @@ void put_headings(struct text_grid *grid, const struct panel *panel, bool with_m
 	struct visible_columns columns = choose_columns(grid, panel);
 	bool threads = panel->listing == LISTING_THREADS;
 	if (with_measures && !threads)
-		put_measures(grid, columns);
+		put_measures(grid, panel, columns);
 	text_grid_add_line(grid, STYLE_HEADING);
 	for (int i = columns.first; i <= columns.last; i += columns.step) {
-		enum measure measure = column_measure(i);
-		const char *title = i == self_column(measure) ? "Self" : "Total";
+		const char *title = i % COLUMNS_PER_MEASURE ? "Total" : "Self";
 		AUTO_FREE char *marked = xasprintf("%s%s", i == columns.sorted ? "*" : "",
-						   threads ? measure_titles[measure] : title);
+						   threads ? title_at(panel, i) : title);
 		text_grid_put(grid, "%*s", columns.width, marked);
 	}
 	text_grid_put(grid, "%*s", GAP, "");
@@ -153,7 +175,8 @@ void put_row(struct text_grid *grid, const struct panel *panel, const struct top
 		const struct run_thread *thread = run_thread(run, row->thread);
 		AUTO_FREE char *pid = xasprintf("%d", thread->pid);
 		AUTO_FREE char *tid = xasprintf("%d", thread->tid);
-		put_thread_cells(grid, run, pid, tid, thread->name, place.function);
+		AUTO_FREE char *name = thread_title(panel->summary.slice, row->thread);
+		put_thread_cells(grid, run, pid, tid, name, place.function);
 	} else {
 		AUTO_FREE char *location = place_location(&place);
 		put_function_cells(grid, place.function, location);

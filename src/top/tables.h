@@ -7,7 +7,6 @@
 
 /* A share of one thread's time, a size, or a size a second. */
 struct number_text as_measure(const struct slice *slice, enum measure measure, uint64_t amount);
-extern const char *const measure_titles[MEASURE_COUNT];
 
 /* One line of headings, or two where measures stand over pairs of columns. */
 void put_headings(struct text_grid *grid, const struct panel *panel, bool with_measures);

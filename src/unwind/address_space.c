@@ -60,7 +60,7 @@ void address_space_destroy(struct address_space *space)
 	drop_regions(space);
 	array_deinit(&space->unconfirmed);
 	array_deinit(&space->queries);
-	image_release(space->jit_image);
+	image_retire(space->jit_image);
 	space->source->destroy(space->source);
 	free(space);
 }

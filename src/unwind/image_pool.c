@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/hash.h"
+#include "base/map.h"
 #include "unwind/loaded_elf.h"
 #include "unwind/module.h"
 
@@ -12,6 +14,7 @@ enum { MAX_VDSO_BYTES = 1 << 20, CHECKSUM_BYTES = 4096 };
 
 struct image_pool {
 	ARRAY(struct module *) modules;
+	struct map newest; /* by key; only a file that was rewritten in place has older ones */
 };
 
 struct image_pool *image_pool_create(void)
@@ -19,10 +22,15 @@ struct image_pool *image_pool_create(void)
 	return xcalloc(1, sizeof(struct image_pool));
 }
 
+static uint64_t key_of(struct module_identity identity, const char *path)
+{
+	return hash_mix(hash_bytes(&identity, sizeof identity), hash_bytes(path, strlen(path)));
+}
+
 static void module_destroy(struct module *module)
 {
 	rule_cache_deinit(&module->rules);
-	image_release(module->image);
+	image_retire(module->image);
 	free(module);
 }
 
@@ -33,33 +41,39 @@ void image_pool_destroy(struct image_pool *pool)
 	array_for_each (module, &pool->modules)
 		module_destroy(*module);
 	array_deinit(&pool->modules);
+	map_deinit(&pool->newest);
 	free(pool);
+}
+
+static void remove_from_pool(struct image_pool *pool, size_t index)
+{
+	struct module *module = pool->modules.items[index];
+	uint64_t key = key_of(module->identity, image_path(module->image));
+	if (map_get(&pool->newest, key) == module)
+		map_remove(&pool->newest, key);
+	array_swap_remove(&pool->modules, index);
+	module_destroy(module);
 }
 
 void image_pool_trim(struct image_pool *pool)
 {
 	for (size_t i = pool->modules.count; i-- > 0;) {
 		struct module *module = pool->modules.items[i];
-		if (module->used_since_trim) {
+		if (module->used_since_trim)
 			module->used_since_trim = module->users > 0;
-		} else {
-			module_destroy(module);
-			array_swap_remove(&pool->modules, i);
-		}
+		else
+			remove_from_pool(pool, i);
 	}
 }
 
 static struct module *find_in_pool(const struct image_pool *pool, struct module_identity identity,
 				   const char *path)
 {
-	for (size_t i = 0; i < pool->modules.count; i++) {
-		struct module *module = pool->modules.items[i];
-		if (memcmp(&module->identity, &identity, sizeof identity) == 0 &&
-		    strcmp(image_path(module->image), path) == 0 &&
-		    !image_was_rewritten(module->image))
-			return module;
-	}
-	return NULL;
+	struct module *module = map_get(&pool->newest, key_of(identity, path));
+	bool is_same = module && memcmp(&module->identity, &identity, sizeof identity) == 0 &&
+		       strcmp(image_path(module->image), path) == 0 &&
+		       !image_was_rewritten(module->image);
+	return is_same ? module : NULL;
 }
 
 static struct module *add_to_pool(struct image_pool *pool, struct module_identity identity,
@@ -69,6 +83,7 @@ static struct module *add_to_pool(struct image_pool *pool, struct module_identit
 	*module = (struct module){.identity = identity, .image = image};
 	rule_cache_init(&module->rules, image);
 	array_push(&pool->modules, module);
+	map_put(&pool->newest, key_of(identity, image_path(image)), module);
 	return module;
 }
 

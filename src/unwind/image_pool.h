@@ -11,7 +11,7 @@ struct module_search;
 
 struct image_pool *image_pool_create(void);
 void image_pool_destroy(struct image_pool *pool);
-/* Releases the images that no address space has mapped since the previous trim. */
+/* Retires the images that no address space has mapped since the previous trim. */
 void image_pool_trim(struct image_pool *pool);
 
 /* Returns NULL for code that was generated at run time. Give the result to module_release. */

@@ -13,6 +13,7 @@ enum {
 	MAX_DEPTH = 1 << 24,
 	MAX_INSTRUCTIONS = 16384,
 	MAX_INSTRUCTIONS_FROM_ENTRY = 1024,
+	MAX_INSTRUCTIONS_TO_EXITS = 4096, /* enough for malloc, whose stale frames are common */
 	MAX_ENTRIES_TRIED = 32,
 	MAX_ENTRY_DISTANCE = 4096,
 	MAX_SETUPS_TRIED = 4,
@@ -230,7 +231,7 @@ bool arch_frame_shape(const struct image *image, uint64_t pc, struct frame_shape
 struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry, uint64_t setup)
 {
 	AUTO_FLOW struct x86_flow flow;
-	x86_flow_init(&flow, image, entry, MAX_INSTRUCTIONS_FROM_ENTRY);
+	x86_flow_init(&flow, image, entry, MAX_INSTRUCTIONS_TO_EXITS);
 	struct jump_destination found = {GOES_NOWHERE_ELSE, 0};
 	while (x86_flow_next(&flow)) {
 		const struct x86_path *path = &flow.path;

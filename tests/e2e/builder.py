@@ -22,7 +22,10 @@ EVENT_LISTS = {"raw": "samples", "memory": "levels", "growth": "charges", "heap"
 
 
 class Builder:
-    """Other keywords go into meta. With `output`, lines go to that file instead of `lines`."""
+    """Other keywords go into meta; pid=None makes a run with no single target.
+
+    With `output`, lines go to that file instead of `lines`.
+    """
 
     _run_numbers = itertools.count(1)
 
@@ -37,11 +40,15 @@ class Builder:
         self._entries, self._stack_totals, self._truncated = Counter(), Counter(), 0
         if mode == "heap":
             meta = {"heap_interval_bytes": 512 * 1024, "memory_interval_usec": 10_000, **meta}
-        self.emit("meta", **{
+        meta = {
             "sample_interval_usec": interval, "mode": mode, "pid": self.pid, "command": ["./prog"],
             "start_unix_usec": 1_700_000_000_000_000, "host": "example", "sprof_version": "0.1.0",
-            "labels": {}, **meta})
-        self.process(self.pid, meta.get("command", ["./prog"]))
+            "labels": {}, **meta}
+        if self.pid is None:
+            del meta["pid"]
+        else:
+            self.process(self.pid, meta["command"])
+        self.emit("meta", **meta)
 
     def emit(self, record_type, **fields):
         record = {"type": record_type, "v": 1, "run_id": self.run_id, "seq": next(self._seq)}
@@ -54,9 +61,12 @@ class Builder:
         """`where` takes pid, tid, thread (its name) and truncated, as in the methods below.
 
         Without `ts`, a thread's samples follow one another from the start of the window.
+        The state "queued" stands for running, with that flag.
         """
         activity = {**self._place(stack, **where), "state": state,
                     **({"syscall": syscall} if syscall else {})}
+        if state == "queued":
+            activity.update(state="running", queued=True)
         thread = activity["pid"], activity["tid"]
         ts = self._clocks.get(thread, self.now) if ts is None else ts
         self._clocks[thread] = ts + count * self.interval
@@ -161,7 +171,7 @@ class Builder:
 
     def _thread(self, pid=None, tid=None, thread=None):
         pid = pid or self.pid
-        key = pid, tid or pid
+        key = pid, pid if tid is None else tid
         name = self._threads.get(key, "prog") if thread is None else thread
         if self._threads.get(key) != name:
             self._threads[key] = name

@@ -6,6 +6,7 @@ import gzip
 import io
 import itertools
 import json
+import os
 import re
 import zlib
 from collections import Counter
@@ -32,6 +33,20 @@ def server(**options):
         run.sample([{"func": "poll", "module": "/lib/libc.so.6"}, PYTHON_MODULE], 1000,
                    state="waiting", syscall="poll", tid=101, thread="io")
         run.window()
+    return run
+
+
+def starved(**options):
+    """Two seconds of a thread that works for 127 ms, is queued for 1,763 and sleeps for 110."""
+    run = Builder(**options)
+    sleep = [{"func": "clock_nanosleep", "module": "/lib/libc.so.6"}, "pace", "main"]
+    run.sample(["work", "main"], 127)
+    run.sample(sleep, 873, "queued")
+    run.window()
+    run.sample(sleep, 890, "queued")
+    run.sample(sleep, 110, "waiting", "clock_nanosleep")
+    run.window(user_usec=120_000, system_usec=7000, minor_faults=1204, major_faults=3,
+               queued_usec=1_763_000)
     return run
 
 
@@ -89,6 +104,19 @@ def convert(text, name, *options, **run_options):
     result = sprof("convert", "-f", name, *options, input=text.encode(), text=False, **run_options)
     result.stderr = result.stderr.decode()
     return result
+
+
+def report(run, *options, status=0, **environment):
+    text = run if isinstance(run, str) else run.text()
+    environment = {**os.environ, "COLUMNS": "", "LC_ALL": "C.UTF-8", **environment}
+    result = sprof("report", *options, input=text, env=environment, status=status)
+    return result.stderr if status else result.stdout
+
+
+def table(text, title):
+    """The rows under a title, up to an empty line, each as a list of cells."""
+    lines = text[text.index(title):].split("\n\n")[0].splitlines()[2:]
+    return [re.split(r"  +", line.strip()) for line in lines]
 
 
 def varint(data):
@@ -168,6 +196,19 @@ def read_speedscope(data):
             yield profile["name"], names, weight / scale
 
 
+def pprof_labels(sample, strings):
+    return {strings[label[1][0]]: strings[label[2][0]] for label in map(message, sample.get(3, []))}
+
+
+def pprof_label_sets(data, *keys):
+    """{the values of these labels: samples}"""
+    profile, totals = message(gzip.decompress(data)), Counter()
+    strings = [string.decode() for string in profile[6]]
+    for sample in map(message, profile[2]):
+        totals[tuple(map(pprof_labels(sample, strings).get, keys))] += varints(sample[2][0])[0]
+    return totals
+
+
 def read_pprof(data):
     profile = message(gzip.decompress(data))
     strings = [string.decode() for string in profile[6]]
@@ -178,8 +219,7 @@ def read_pprof(data):
     column = [kind[1] for kind in types].index(profile[14])
     scale = {"nanoseconds": 1e6, "bytes": 1}[strings[types[column][2][0]]]
     for sample in map(message, profile.get(2, [])):
-        labels = {strings[label[1][0]]: strings[label[2][0]]
-                  for label in map(message, sample.get(3, []))}
+        labels = pprof_labels(sample, strings)
         names = [name for location in varints(sample[1][0]) for name in locations[location]]
         yield labels.get("thread"), names, varints(sample[2][0])[column] / scale
 

@@ -23,8 +23,8 @@ def test_nothing_is_stopped_or_cut_short(scenario):
 def test_children_and_exec_are_followed_without_stops():
     need_perf()
     run = record("--nonblocking", "--", build_target("family.c"), "vforks")
-    assert run.count(within("child_work")) > 100 and run.count(within("after_exec")) > 100
-    assert run.count(lambda sample: sample.state == "waiting") > 150
+    assert run.count(within("child_work")) > 200 and run.count(within("after_exec")) > 200
+    assert run.count(lambda sample: sample.state == "waiting") > 300
     assert run.stats["stops"] == 0
 
 

@@ -7,25 +7,32 @@ import os
 import pytest
 
 from harness import SPROF, sprof, wait_for
+from live import state_of
 from profiles import STACK_FORMATS, message, rows
 
-NAP = "--", "sleep", "0.1"
+
+@pytest.fixture
+def nap(spawn):
+    """The arguments to record 100 ms of a sleep."""
+    pid = spawn("sleep", 1000).pid
+    wait_for(lambda: state_of(pid) == "S")
+    return "-d", 0.1, "--pid", pid
 
 
 @pytest.mark.parametrize("name", STACK_FORMATS[1:])
-def test_a_recording_feeds_every_format(name):
-    output = sprof("-f", name, "--state", "waiting", *NAP, text=False).stdout
+def test_a_recording_feeds_every_format(name, nap):
+    output = sprof("-f", name, "--state", "waiting", *nap, text=False).stdout
     assert any("nanosleep" in names[0] for _, names, _ in rows(name, output))
 
 
-def test_a_range_of_a_recording_is_exact():
-    result = sprof("-f", "csv", "--from", "20ms", "--to", "50ms", *NAP, text=False)
+def test_a_range_of_a_recording_is_exact(nap):
+    result = sprof("-f", "csv", "--from", "20ms", "--to", "50ms", *nap, text=False)
     assert sum(amount for *_, amount in rows("csv", result.stdout)) == pytest.approx(30, abs=1)
     assert b"rounded" not in result.stderr
 
 
-def test_labels_reach_flat_rows_and_pprof():
-    options = "--label", "service=checkout", *NAP
+def test_labels_reach_flat_rows_and_pprof(nap):
+    options = "--label", "service=checkout", *nap
     row = json.loads(sprof("-f", "flat", *options).stdout.splitlines()[0])
     assert row["labels"] == {"service": "checkout"}
     profile = message(gzip.decompress(sprof("-f", "pprof", *options, text=False).stdout))

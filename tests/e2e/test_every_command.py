@@ -10,7 +10,7 @@ from live import need_perf, start_ready, within, workloads
 from profiles import STACK_FORMATS, rows
 from stream import Stream, record
 
-SCRIPT = "def churn():\n    for _ in range(300): bytes(range(256)) * 20000\nchurn()"
+SCRIPT = "def churn():\n    for _ in range(1200): bytes(range(256)) * 20000\nchurn()"
 
 
 @pytest.mark.parametrize("options", ["-m wall", "-m cpu", "-m gil", "--frames mixed",
@@ -25,14 +25,14 @@ def test_sampling(options):
 
 def test_heap():
     run = record("-m", "heap", "--", sys.executable, "-c", SCRIPT)
-    assert sum("churn" in allocation.names for allocation in run.allocations) > 250
+    assert sum("churn" in allocation.names for allocation in run.allocations) > 1000
 
 
 def test_report_and_convert(tmp_path):
     path = tmp_path / "p.jsonl.gz"
-    sprof("-o", path, "--", workloads(), "busy", 1, 0.1)
+    sprof("-o", path, "--", workloads(), "busy", 1, 0.4)
     recorded = Stream.load(path).count(within("compute"))
-    assert recorded > 70
+    assert recorded > 280
     for command in ["report", "--tree"], ["convert", "-f", "text"]:
         assert re.search(r"% .* compute +\S*workloads.c:\d+$", sprof(*command, path).stdout, re.M)
     for name in *STACK_FORMATS, "html":

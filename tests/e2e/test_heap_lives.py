@@ -55,15 +55,24 @@ def test_an_exec_frees_everything(lives, scenario):
             ] == [("before_exec", False), ("before_exec", False), ("after_exec", True)]
 
 
-def test_another_pid_namespace(lives):
+def in_a_pid_namespace():
     unshare = [tool("unshare"), "--user", "--map-root-user", "--pid", "--fork"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         missing("user namespaces")
-    run = heap(*unshare, lives, "holds")
+    return unshare
+
+
+def test_another_pid_namespace(lives):
+    run = heap(*in_a_pid_namespace(), lives, "holds")
     worker, parent = big_ones(run)
     assert (worker.names[0], parent.names[0]) == ("in_worker", "in_parent")
     assert worker.tid != parent.tid == parent.pid
     assert run.processes[parent.pid]["command"][-1] == "holds"
+
+
+def test_brief_threads_of_another_pid_namespace_keep_their_ids(lives):
+    blocks = big_ones(heap(*in_a_pid_namespace(), lives, "brief_workers"))
+    assert len({block.tid for block in blocks} - {blocks[0].pid}) == len(blocks) == 50
 
 
 def test_signals_forks_dlopen_and_unwinding_at_once(lives):

@@ -8,12 +8,17 @@ import pytest
 from browser import Browser
 from builder import Builder
 from harness import sprof
+from profiles import report, table
+
+
+def kernel(function):
+    return {"func": function, "path": "[kernel]", "module": "[kernel]", "line": 0, "lang": "kernel"}
 
 
 @pytest.fixture
 def stream(tmp_path):
     run = Builder()
-    run.sample([{"func": "vfs_read", "path": "fs/read.c", "lang": "kernel"}, "read",
+    run.sample([kernel("vfs_read"), "read",
                 {"func": "load", "path": "app.fth", "lang": "forth"}], 3)
     return run.save(tmp_path / "run.jsonl")
 
@@ -22,8 +27,20 @@ def converted(form, *streams):
     return sprof("convert", "-f", form, *streams).stdout
 
 
-def test_only_an_interpreted_frame_is_named_with_its_path(stream):
-    assert converted("collapsed", stream) == "load (app.fth);read;vfs_read 3\n"
+def test_only_a_native_frame_is_named_without_its_path(stream):
+    assert converted("collapsed", stream) == "load (app.fth);read;vfs_read ([kernel]) 3\n"
+
+
+def test_kernel_frames_do_not_hide_what_a_thread_does():
+    run, below = Builder(), [kernel(f"kernel{depth}") for depth in range(12)]
+    run.sample([*below, {"func": "read", "module": "/lib/libc.so.6"}, "fetch", "main"], 9,
+               "waiting", "read")
+    run.sample([*below, "touch", "main"], 5, tid=101)
+    run.sample(below, 2, tid=102)
+    text = report(run)
+    assert [row[-1] for row in table(text, "Threads")] == ["touch", "kernel0", "read from fetch"]
+    assert [row[3:] for row in table(text, "Waiting:")[:2]] == [
+        ["kernel0", "[kernel]"], ["fetch", "prog.c:1"]]
 
 
 def test_a_stream_keeps_the_name(stream):

@@ -10,6 +10,7 @@ import pytest
 
 from builder import Builder, with_every_record
 from harness import BUILD, SOURCE, TARGETS
+from profiles import starved
 
 KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free"}
 KEYS = """start_unix_usec interval_usec time_usec end_usec pid tid count truncated bytes
@@ -126,6 +127,21 @@ def test_every_kind_of_event(lister):
         event("sample", 2_000_000, end_usec=2_001_000, count=1, state="running", truncated=1,
               frames=[{**main, "func": "lost"}]),
     ]
+
+
+def test_queued_samples_are_still_running(installed):
+    source = installed.root / "queued.c"
+    source.write_text(r"""#include <sprof.h>
+        #include <stdio.h>
+        int main(void) {
+            struct sprof_stream *stream = sprof_open("-");
+            for (const struct sprof_event *it; (it = sprof_next(stream, SPROF_SAMPLE));)
+                printf("%s %d\n", sprof_text(it, SPROF_STATE), (int)sprof_number(it, SPROF_QUEUED));
+            sprof_close(stream);
+        }
+        """)
+    assert output_of(installed.build(source), input=starved().text()).splitlines() == [
+        "running 0", "running 1", "running 1", "waiting 0"]
 
 
 def test_a_window_arrives_while_the_pipe_is_open(lister, spawn):

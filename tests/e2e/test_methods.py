@@ -15,7 +15,7 @@ PYTHON = "/usr/bin/python3"
 SPIN = """
 import os, time
 def spin():
-    end = time.thread_time() + 0.4
+    end = time.thread_time() + 0.8
     while time.thread_time() < end:
         sum(range(20000))
 """
@@ -48,9 +48,9 @@ def is_whole(name):
 
 def test_native_code_is_not_stopped_and_the_summary_says_so(tmp_path):
     need_kernel_samples()
-    sprof("-m", "cpu", "-o", tmp_path / "p.jsonl", "--", workloads(), "shares", 100000, 0.3)
+    sprof("-m", "cpu", "-o", tmp_path / "p.jsonl", "--", workloads(), "shares", 100000, 0.6)
     run = Stream.load(tmp_path / "p.jsonl")
-    assert run.stats["stops"] == 0 and run.stats["perf_samples"] > 150
+    assert run.stats["stops"] == 0 and run.stats["perf_samples"] > 300
     summary = sprof("report", tmp_path / "p.jsonl").stdout
     assert re.search(r"Perf events gave \d+ stacks\nNo thread was stopped", summary)
 
@@ -134,7 +134,7 @@ def rest():
     time.sleep(0.001)
     resting += time.thread_time() - before
 resting = 0
-while time.thread_time() < 0.4:
+while time.thread_time() < 1.6:
     compute()
     rest()
 print(f"share={resting / time.thread_time()}")
@@ -161,9 +161,10 @@ print(f"running_usec={(on_cpu + queued) / 1000}")
 @pytest.mark.parametrize("prefix", [list, on_one_cpu], ids=["any cpu", "one cpu"])
 @pytest.mark.parametrize("round_usec", [2000, 200000])
 def test_an_ordinary_users_time_in_system_calls_keeps_its_stack(round_usec, prefix, public):
-    run, _ = record_under(prefix(), "-m", "cpu", "--", public(workloads()), "half_in_the_kernel",
-                          round_usec, 1, program=public(SPROF), **unprivileged())
-    assert run.share(is_whole("in_the_kernel")) == pytest.approx(0.5, abs=0.12)
+    run, printed = record_under(prefix(), "-m", "cpu", "--", public(workloads()),
+                                "half_in_the_kernel", round_usec, 1, program=public(SPROF),
+                                **unprivileged())
+    assert run.share(is_whole("in_the_kernel")) == pytest.approx(printed["share"], abs=0.12)
     assert run.share(within("[in the kernel]")) < 0.06
 
 
@@ -180,7 +181,7 @@ def test_many_threads_share_an_ordinary_users_locked_memory(options, public):
     need_perf()
     # With nice, neither sprof nor other tests are starved of CPU time.
     run, _ = record_under(["prlimit", f"--memlock={8 << 20}"], *options, "-m", "cpu", "--",
-                          "nice", "-n", 19, public(workloads()), "deep_threads", 48, 0.04,
+                          "nice", "-n", 19, public(workloads()), "deep_threads", 48, 0.1,
                           program=public(SPROF), **unprivileged())
     # Reading the clock is a system call, which only a stop can show to this user.
     assert run.share(is_whole("compute")) + run.share(within("[in the kernel]")) > 0.85

@@ -375,13 +375,16 @@ def random_place(dice):
     return stack, {"tid": tid, "thread": f"pool{tid % 2}"}
 
 
-def random_samples(dice, raw):
+def random_samples(dice, raw, queues=False):
     run = Builder(raw=raw, interval=700, memory_interval_usec=10_000)
     run.level(0, MIB)
     for _ in range(4):
         for step in range(60):
             stack, where = random_place(dice)
             run.sample(stack, dice.randint(1, 40), dice.choice(["running", "waiting"]), **where)
+            if queues:
+                run.sample(stack, dice.randint(1, 20), "queued", **where)
+                run.sample(stack, dice.randint(1, 20), **where)
             run.growth(run.now + step * 10_000, stack, dice.randint(1, 9999) << 12, **where)
         run.window(1_000_000 + dice.randrange(900))
     return run
@@ -413,9 +416,10 @@ def reported_functions(*arguments):
 @pytest.mark.parametrize("recordings, questions", [
     ([lambda dice: random_samples(dice, True)], ["state=running", "state=waiting", "metric=rss"]),
     ([lambda dice: random_samples(dice, False)], ["state=running", "state=waiting"]),
+    ([lambda dice: random_samples(dice, True, queues=True)], ["state=cpu", "state=queued"]),
     ([random_heap], ["metric=peak", "metric=live", "metric=alloc"]),
     ([random_heap, lambda dice: random_heap(dice, 200)], ["metric=peak", "metric=live"]),
-], ids=["timed", "windows", "heap", "two heaps"])
+], ids=["timed", "windows", "queued", "heap", "two heaps"])
 def test_numbers_equal_those_of_report(browser, tmp_path, recordings, questions):
     dice = random.Random(7)
     streams = [make(dice).save(tmp_path / f"{n}.jsonl") for n, make in enumerate(recordings)]

@@ -8,8 +8,8 @@ from harness import SPROF, build_target, sprof, tool
 from live import Live, start_ready, unprivileged, within
 from stream import Stream, record
 
-# Each piece of work in family.c takes 150 ms of CPU time.
-MOST_OF_THE_WORK = 100
+# Each piece of work in family.c takes 300 ms of CPU time.
+MOST_OF_THE_WORK = 200
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_vfork_and_exec(family):
     (child,) = pids_in(run, "child_work")
     assert pids_in(run, "after_exec") == {child}
     assert run.processes[child]["command"] == [str(family), "after_exec"]
-    assert run.count(lambda sample: sample.pid != child and sample.state == "waiting") > 150
+    assert run.count(lambda sample: sample.pid != child and sample.state == "waiting") > 300
 
 
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["own", "nested"])
@@ -61,7 +61,7 @@ def test_a_leader_that_has_exited(spawn, family):
 
 def test_cpu_time_is_counted_once_when_a_thread_takes_the_leaders_place(family):
     run = record("-m", "cpu", "--", family, "exec_without_leader")
-    assert run.end["samples_total"] == pytest.approx(300, rel=0.15)
+    assert run.end["samples_total"] == pytest.approx(600, rel=0.15)
 
 
 def test_an_orphan_is_followed(family):
@@ -102,4 +102,4 @@ def test_a_process_that_becomes_unreadable_keeps_its_time(family, public):
                    stdin=subprocess.DEVNULL, **unprivileged())
     run = Stream(result.stdout)
     assert [error["code"] for error in run.errors] == ["not_permitted"]
-    assert run.count(within("[not permitted]")) > 100
+    assert run.count(within("[not permitted]")) > MOST_OF_THE_WORK

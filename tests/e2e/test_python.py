@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import SOURCE, TARGETS, TOOLS, conda_python, sprof
-from live import need_perf
+from live import Live, need_perf, start_ready
 from stream import Stream, record
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -79,12 +79,13 @@ def test_mixed_frames_follow_the_calls(version):
     def seen(*names):
         return run.count(lambda sample: in_order(sample, *names))
 
-    assert seen("deflate", "<lambda>", "repeat", "compress", "<module>") > 20
-    assert seen("count", "sqlite3_step", "<lambda>", "repeat", "query", "<module>") > 20
-    assert seen("count", "builtin_sorted", "<lambda>", "repeat", "sort", "<module>") > 20
-    assert seen("guest", "<module>", "in_subinterpreter", "<module>") > 20
-    assert run.count(lambda s: s.pid != run.meta["pid"] and in_order(s, "count", "in_child")) > 20
-    assert len({s.tid for s in run.samples if in_order(s, "count", "run", "_bootstrap")}) == 3
+    assert seen("deflate", "<lambda>", "repeat", "compress", "<module>") > 50
+    assert seen("count", "sqlite3_step", "<lambda>", "repeat", "query", "<module>") > 50
+    assert seen("count", "builtin_sorted", "<lambda>", "repeat", "sort", "<module>") > 50
+    assert seen("guest", "<module>", "in_subinterpreter", "<module>") > 50
+    assert run.count(lambda s: s.pid != run.meta["pid"] and in_order(s, "count", "in_child")) > 50
+    threads = {s.tid for s in run.samples if in_order(s, "count", "run", "_bootstrap")}
+    assert len(threads) == 3, run.stats
 
     in_python = [sample for sample in run.samples if "repeat" in sample.names]
     faulty = sum(sample.count for sample in in_python
@@ -103,10 +104,15 @@ def is_joined(sample):
     return len(sides) > 1
 
 
-def record_chains(spawn, version, *options):
-    target = spawn(conda_python(version), TARGETS / "python_chains.py")
-    target.stdout.readline()
-    run = record(*options, "-i", "100", "-d", "0.5", "--pid", target.pid)
+def record_chains(spawn, version, *options, raw_samples=0):
+    """For half a second, and then until it has that many raw samples."""
+    target = start_ready(spawn, conda_python(version), TARGETS / "python_chains.py")
+    live = Live(spawn, *options, "-i", "100", "--pid", target.pid)
+    live.read_until(lambda record: record["type"] == "stats" and record["ts_usec"] >= 500_000)
+    while sum(len(json.loads(line).get("samples", [])) for line in live.lines) < raw_samples:
+        live.await_windows(4)
+    live.process.terminate()
+    run = live.finish()
     for side in "left_", "right":
         assert run.count(lambda sample: f"{side}_5" in sample.names) > 0
     return run
@@ -116,14 +122,15 @@ def record_chains(spawn, version, *options):
 def test_no_stack_joins_two_call_chains(version, spawn):
     run = record_chains(spawn, version)
     assert not [sample.names for sample in run.samples if is_joined(sample)]
-    # A stop can fall within the push of a frame, and on a busy machine the next stops there too.
+    # A hold can fall within the push of a frame.
     assert run.stats.get("python_rejected", 0) <= 0.02 * run.stats["python_reads"] + 10
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.13", "3.15"])
 def test_nonblocking_reads_reach_the_root(version, spawn):
     need_perf()
-    run = record_chains(spawn, version, "--nonblocking", "--raw")
+    # Where sprof and the target take turns on a CPU, the stack changes only once in each turn.
+    run = record_chains(spawn, version, "--nonblocking", "--raw", raw_samples=200)
     assert run.stats["stops"] == 0
     assert run.stats.get("python_rejected", 0) < 0.5 * run.stats["python_reads"]
     assert len(run.raw) > 100
@@ -137,7 +144,7 @@ def test_gil_mode_counts_only_the_holder(version):
     run = record("--mode", "gil", "--", conda_python(version), TARGETS / "python_work.py",
                  "contend", env={**os.environ, "PYTHON_GIL": "1"})
     holding = run.count(lambda sample: "count" in python_names(sample))
-    assert holding > 100
+    assert holding > 125
     assert run.count() <= run.stats["ticks"] + run.stats["ticks_missed"]
     # In wall mode these two would each have as many; a late tick can lend them a large weight.
     for idle in "compress_much", "join":

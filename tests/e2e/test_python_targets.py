@@ -17,7 +17,7 @@ WORK = TARGETS / "python_work.py"
 @pytest.fixture
 def hello(tmp_path):
     script = tmp_path / "hello.py"
-    script.write_text("import time\n\ntime.sleep(0.1)\n")
+    script.write_text("import time\n\ntime.sleep(0.3)\n")
     return script
 
 
@@ -27,7 +27,7 @@ def sleeping(run, script):
 
 
 def assert_sleep_was_seen(run, script):
-    assert sum(sample.count for sample in sleeping(run, script)) > 50
+    assert sum(sample.count for sample in sleeping(run, script)) > 150
 
 
 def libpython(version):
@@ -45,7 +45,7 @@ def test_a_sleep_has_its_line_and_columns(hello):
 
 def test_native_frames_on_request(hello):
     run = record("--frames", "native", "--", SYSTEM_PYTHON, hello)
-    assert run.count(lambda sample: "_PyEval_EvalFrameDefault" in sample.names) > 50
+    assert run.count(lambda sample: "_PyEval_EvalFrameDefault" in sample.names) > 150
     assert "python" not in {frame["lang"] for frame in run.frames.values()}
 
 
@@ -56,18 +56,18 @@ def test_virtual_environment(hello, tmp_path):
 
 
 def test_exec_into_another_version(hello):
-    chain = "import os, sys, time; time.sleep(0.1); os.execv(sys.argv[1], sys.argv[1:])"
+    chain = "import os, sys, time; time.sleep(0.3); os.execv(sys.argv[1], sys.argv[1:])"
     run = record("--", "env", conda_python("3.10"), "-c", chain, conda_python("3.15"), hello)
-    assert run.count(lambda sample: sample.frames[0]["path"] == "<string>") > 50
+    assert run.count(lambda sample: sample.frames[0]["path"] == "<string>") > 150
     assert_sleep_was_seen(run, hello)
 
 
 def test_each_child_is_decided_by_itself(hello):
-    parent = "import subprocess as s, sys; s.run(['sleep', '0.1']); s.run(sys.argv[1:])"
+    parent = "import subprocess as s, sys; s.run(['sleep', '0.3']); s.run(sys.argv[1:])"
     run = record("--", SYSTEM_PYTHON, "-c", parent, conda_python("3.14"), hello)
     assert_sleep_was_seen(run, hello)
     [sleep] = [pid for pid, process in run.processes.items() if process["command"][0] == "sleep"]
-    assert run.count(lambda s: s.pid == sleep and s.frames[0]["lang"] == "native") > 50
+    assert run.count(lambda s: s.pid == sleep and s.frames[0]["lang"] == "native") > 150
 
 
 @pytest.mark.parametrize("unused, started", [("3.10", "3.13"), ("3.13", "3.10")])
@@ -76,7 +76,7 @@ def test_embedded_library_that_starts_late_and_twice(unused, started):
                  libpython(started),
                  env={**os.environ, "PYTHONHOME": str(libpython(started).parents[1])})
     for function in "before_python", "first_life", "second_life":
-        assert run.count(lambda sample: function in sample.names) > 30, function
+        assert run.count(lambda sample: function in sample.names) > 90, function
     assert not run.errors
 
 
@@ -121,17 +121,18 @@ def test_mixed_frames_of_numpy():
         frames = sample.frames[names.index(inner) if inner else 0:names.index(outer)]
         return " ".join(frame.get("module", "") for frame in frames)
 
-    assert run.count(lambda s: "_multiarray_umath" in between(s, None, "sort")) > 20
-    assert run.count(lambda s: "_multiarray_umath" in between(s, "count", "repeat")) > 20
+    assert run.count(lambda s: "_multiarray_umath" in between(s, None, "sort")) > 50
+    assert run.count(lambda s: "_multiarray_umath" in between(s, "count", "repeat")) > 50
 
 
 def test_mixed_frames_of_a_stripped_interpreter():
     run = record("--frames", "mixed", "--", SYSTEM_PYTHON, WORK, "query")
     callbacks = [sample for sample in run.samples
                  if "count" in sample.names and sample.names[0] != "[in the kernel]"]
-    assert sum(sample.count for sample in callbacks) > 20
+    assert sum(sample.count for sample in callbacks) > 50
     assert any(sample.names[0] == "count" for sample in callbacks)
     for sample in callbacks:
+        assert "[unmerged]" not in sample.names
         assert sample.names.index("sqlite3_step") < sample.names.index("repeat")
         assert sample.names[sample.names.index("repeat") + 1] == "query"
         assert "_PyEval_EvalFrameDefault" not in sample.names
@@ -153,7 +154,7 @@ def test_every_format_shows_python_frames(tmp_path):
     assert re.search(r"% .* count +\S*python_work.py:\d+$", sprof("report", profile).stdout, re.M)
     chain = ["count", "sort.<locals>.<lambda>", "repeat", "sort", "<module>"]
     recorded = Stream.load(profile).count(lambda sample: sample.names == chain)
-    assert recorded > 20
+    assert recorded > 50
     assert f"repeat ({WORK});" in sprof("convert", "-f", "collapsed", profile).stdout
     for name in "flat", "speedscope", "pprof", "csv", "gprof2dot", "firefox", "html":
         found = rows(name, sprof("convert", "-f", name, profile, text=False).stdout)

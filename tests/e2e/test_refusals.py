@@ -134,7 +134,7 @@ def test_a_process_that_proc_hides_has_not_ended(family, public):
     need_root(*IN_NAMESPACE, "--mount-proc")
     result = run(*IN_NAMESPACE, "--mount-proc", "sh", "-c",
                  'mount -o remount,hidepid=2 /proc && "$@"', "sh", *AS_NOBODY, public(SPROF),
-                 "--jsonl", "-d", 1, "--", public(family), "turns_undumpable")
+                 "--jsonl", "-d", 2, "--", public(family), "turns_undumpable")
     stream = Stream(result.stdout)
     assert "hidden" in [error["code"] for error in stream.errors]
     assert stream.end["reason"] == "duration"

@@ -12,22 +12,9 @@ import pytest
 
 from builder import Builder
 from harness import sprof
-from profiles import MIB, growing, heap, leaves, server, without_stacks
+from profiles import MIB, growing, heap, leaves, report, server, table, without_stacks
 
 LONG_NAME = "store::Index<std::pair<long, std::vector<double>>, std::less<long>>::insert(long&&)"
-
-
-def report(run, *options, status=0, **environment):
-    text = run if isinstance(run, str) else run.text()
-    environment = {**os.environ, "COLUMNS": "", "LC_ALL": "C.UTF-8", **environment}
-    result = sprof("report", *options, input=text, env=environment, status=status)
-    return result.stderr if status else result.stdout
-
-
-def table(text, title):
-    """The rows under a title, up to an empty line, each as a list of cells."""
-    lines = text[text.index(title):].split("\n\n")[0].splitlines()[2:]
-    return [re.split(r"  +", line.strip()) for line in lines]
 
 
 def width(line):

@@ -33,7 +33,7 @@ def seconds_in(run, condition=lambda sample: True):
 
 
 def test_shares_match_the_work(method):
-    run = record(*method, "-m", "cpu", "--", workloads(), "shares", 100000, 1)
+    run = record(*method, "-m", "cpu", "--", workloads(), "shares", 100000, 2)
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
         assert run.share(within(name)) == pytest.approx(share, abs=0.08)
     assert run.stats["stacks_truncated"] <= 0.01 * run.end["samples_total"]
@@ -57,9 +57,10 @@ def test_threads_that_come_and_go_have_their_names_and_elapsed_time(ptrace):
         asleep = seconds_in(run, lambda sample: sample.tid == int(tid) and "rest" in sample.names
                             and sample.state == "waiting" and sample.syscall == "clock_nanosleep")
         # Only a missed tick can move the moment at which a sleep is seen to begin or end.
-        assert asleep == pytest.approx(0.4, abs=0.01 + run.stats["ticks_missed"] / 1000)
-        assert seconds_in(run, lambda sample: sample.tid == int(tid)) > float(elapsed) - (
-            0.01 + run.stats["ticks_missed"] / 1000)
+        error = 0.01 + run.stats["ticks_missed"] / 1000
+        # On a busy machine the call lasts longer than was asked.
+        assert 0.4 - error <= asleep <= float(elapsed) + error
+        assert seconds_in(run, lambda sample: sample.tid == int(tid)) > float(elapsed) - error
 
 
 def test_a_sleep_is_never_counted_as_work(method):
@@ -108,7 +109,9 @@ def test_short_lives_are_not_overcounted_at_long_intervals(ptrace):
     run = record(*ptrace, "-i", "200ms", "--", "sh", "-c",
                  "for i in $(seq 30); do sleep 0.03; done")
     ticks = run.stats["ticks"] + run.stats["ticks_missed"]
-    assert 4 <= ticks < run.end["samples_total"] <= 2 * ticks
+    # Two threads live at a time. Their exits may count in an interval whose tick never came.
+    intervals = run.stats["ts_usec"] // 200_000 + 1
+    assert 4 <= ticks < run.end["samples_total"] <= 2 * intervals
 
 
 def test_a_suspended_job_is_not_counted_as_running(spawn, ptrace):

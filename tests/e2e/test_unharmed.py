@@ -133,10 +133,10 @@ def test_a_call_that_a_stop_undoes_comes_to_its_end(transfers):
 
 
 def test_the_time_in_a_repaired_call_stands_under_its_stack(transfers):
-    run, _ = record_with_figures(*ALWAYS, "--", transfers, "getrandom", 1)
+    run, _ = record_with_figures(*ALWAYS, "--", transfers, "getrandom", 2)
     in_call = run.count(lambda sample: "call_getrandom" in sample.names and "main" in sample.names
                         and sample.state == "running")
-    assert in_call > 0.9 * run.count(within("move_block")) > 700
+    assert in_call > 0.9 * run.count(within("move_block")) > 1400
 
 
 @pytest.mark.parametrize("scenario", [

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from crowds import is_queued
 from harness import SPROF, build_target, missing, tool, wait_for
 from naming import build_go
 from stream import Stream, record
@@ -67,7 +68,8 @@ def sample(process, enough=lambda run: run.count() - run.count(is_unseen) >= 30,
         run = recorder("-d", seconds, "--pid", process.pid)
         if enough(run):
             return run
-    pytest.fail("the samples that the test needs never came")
+    stacks = sorted((each.count, each.names) for each in run.samples)[-5:]
+    pytest.fail(f"the samples that the test needs never came: {stacks} {run.stats} {run.errors}")
 
 
 def is_unseen(sample):
@@ -90,7 +92,9 @@ def under(*callers):
 
 def assert_nearly_all(run, predicate, share=0.97, unseen=0):
     """A marker counts as a miss, except for the share of `unseen` time that a test allows."""
-    excused = min(run.count(is_unseen), unseen * run.count())
+    # A thread that is in the run queue when sampling starts has no stack to unwind yet.
+    queued = run.count(lambda each: is_unseen(each) and is_queued(each))
+    excused = queued + min(run.count(is_unseen) - queued, unseen * run.count())
     if "perf_withheld" in run.stats:  # Stops take over only for more time in the kernel than this.
         excused += min(run.count(lambda each: each.names == ["[in the kernel]"]), run.count() / 16)
     others = [(sample.count, sample.names) for sample in run.samples if not predicate(sample)]
@@ -148,6 +152,14 @@ def test_waiting_under_alloca_without_a_stop(spawn, build):
     assert run.stats["stops"] == 0 and process.poll() is None
 
 
+def test_waiting_over_the_stale_frames_of_a_large_function(spawn):
+    process = start(spawn, program(), "waiting_over_own_calls")
+    wait_for_state(process, "S")
+    run = sample(process, recorder=functools.partial(record, "--ptrace", "never"))
+    assert_nearly_all(run, under("over_own_calls", "waiting_over_own_calls", "outer"), share=1)
+    assert run.count(lambda each: "calls_large" in each.names) == 0
+
+
 @pytest.mark.parametrize("build", [None, "musl"])
 def test_threads_as_they_start_and_end(spawn, build):
     """A thread that is exiting cannot be stopped, and the machine's load decides for how long.
@@ -159,7 +171,7 @@ def test_threads_as_they_start_and_end(spawn, build):
 
     def is_enough(run):
         caught = {each.tid for each in run.samples if not is_main(each) and not is_unseen(each)}
-        return len(caught) >= 20 and run.count(is_main) >= 500
+        return len(caught) >= 20 and run.count(is_main) >= 2000
 
     # They end before a perf event could be opened.
     run = sample(process, is_enough, functools.partial(record, "--ptrace", "always"))

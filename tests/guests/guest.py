@@ -47,7 +47,7 @@ class Guest:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def _gather(self, files: Path, job: str, extras: Sequence[Path]) -> None:
-        for folder in "src", "tests", "schemas":
+        for folder in "src", "tests", "schemas", "docs":
             shutil.copytree(SOURCE / folder, files / folder)
         for folder in "bin", "build/.libs", "extra":
             (files / folder).mkdir(parents=True)

@@ -98,7 +98,37 @@ START_TEST(a_snapshot_has_one_sample_of_each_thread)
 }
 END_TEST
 
-UNIT_SUITE(lives, a_thread_counts_from_its_start_to_its_end,
+static void others_churn(void)
+{
+	use_ids_elsewhere(1000);
+}
+
+START_TEST(brief_threads_of_other_processes_are_not_looked_for_in_proc)
+{
+	thread_start("leader", compute);
+	script_at(SLOT(10), others_churn);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
+	ck_assert_uint_eq(opens_of_absent_threads(), 0);
+}
+END_TEST
+
+START_TEST(a_command_counts_from_its_launch_if_sprof_is_late)
+{
+	thread_wait(thread_start("leader", compute), await, SYS_futex);
+	settings.launched = true;
+	settings.launch_nsec = kernel_now() - SLOT(30);
+	script_at(SLOT(20), worker_starts);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "await", .state = "waiting"), SLOTS);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker"), SLOTS - 30 - 20);
+	ck_assert_uint_eq(recorded_stat(STAT_TICKS_MISSED), 29);
+}
+END_TEST
+
+UNIT_SUITE(lives, a_command_counts_from_its_launch_if_sprof_is_late,
+	   brief_threads_of_other_processes_are_not_looked_for_in_proc,
+	   a_thread_counts_from_its_start_to_its_end,
 	   a_process_outlives_its_leader_and_ends_with_its_last_thread,
 	   an_idle_thread_that_wakes_is_seen_at_once,
 	   cpu_time_of_a_thread_that_was_never_seen_is_kept,

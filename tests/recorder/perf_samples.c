@@ -13,8 +13,9 @@ START_TEST(a_perf_sample_has_its_thread_and_its_time)
 	struct perf_ring ring;
 	struct perf_sample sample;
 	int64_t start = kernel_now();
-	ck_assert(perf_ring_init(&ring, worker->tid,
-				 &(struct perf_settings){PERF_PERIODIC, SLOT(2), 1024, true}));
+	ck_assert(perf_ring_init(
+		&ring, worker->tid,
+		&(struct perf_settings){PERF_PERIODIC, SLOT(2), {1024, true, false}}));
 	kernel_sleep_until(start + SLOT(5));
 	for (int i = 1; i <= 2; i++) {
 		ck_assert(perf_ring_next(&ring, &sample));
@@ -31,8 +32,9 @@ START_TEST(a_sample_that_wraps_around_the_ring_is_whole)
 	leader = thread_start("leader", compute);
 	struct perf_ring ring;
 	struct perf_sample first, sample;
-	ck_assert(perf_ring_init(&ring, leader->tid,
-				 &(struct perf_settings){PERF_PERIODIC, SLOT(1), 1024, true}));
+	ck_assert(perf_ring_init(
+		&ring, leader->tid,
+		&(struct perf_settings){PERF_PERIODIC, SLOT(1), {1024, true, false}}));
 	kernel_sleep_until(kernel_now() + SLOT(1));
 	ck_assert(perf_ring_next(&ring, &first));
 	unsigned split = 0;
@@ -114,24 +116,44 @@ START_TEST(a_steady_thread_is_left_to_a_periodic_event)
 	record_by_default();
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
 	ck_assert_uint_eq(leader->stops, 0);
-	ck_assert_uint_lt(leader->perf_interrupts, SLOTS / 5);
+	ck_assert_uint_lt(leader->perf_interrupts + leader->period_changes, SLOTS / 5);
 	ck_assert_uint_gt(recorded_stat(STAT_PERF_SAMPLES), SLOTS * 9 / 10);
 }
 END_TEST
 
-START_TEST(a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right)
+enum { SLOW_TIMER_NSEC = 25000 };
+
+START_TEST(a_thread_that_switches_often_pays_at_few_switches_and_has_each_slot_right)
 {
+	set_timer_cost(SLOW_TIMER_NSEC);
 	leader = thread_start("leader", compute);
 	thread_switch_every(leader, SLOT(0.05));
 	script_at(SLOT(30), leader_renders);
 	script_at(SLOT(60), leader_waits);
 	script_at(SLOT(90), leader_computes);
 	record_by_default();
-	ck_assert_uint_eq(leader->timed_switches, 0);
+	/* Of its 1,400, only one that comes while a shot is armed. */
+	ck_assert_uint_le(leader->timed_switches, 7);
 	ck_assert_uint_eq(leader->stops, 0);
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), 40);
 	ck_assert_uint_eq(SAMPLES(.leaf = "render"), 30);
 	ck_assert_uint_eq(SAMPLES(.leaf = "await"), 30);
+}
+END_TEST
+
+START_TEST(a_shot_waits_through_switches_only_where_timers_are_fast)
+{
+	bool is_fast = _i;
+	set_timer_cost(is_fast ? SLOW_TIMER_NSEC / 5 : SLOW_TIMER_NSEC);
+	leader = thread_start("leader", compute);
+	thread_switch_every(leader, 20000);
+	record_by_default();
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
+	/* Beyond the shortest period, of 10 us, it waits for up to three timeslices. */
+	ck_assert_uint_le(leader->longest_period_nsec, is_fast ? 70000 : 0);
+	ck_assert_uint_ge(leader->longest_period_nsec, is_fast ? 50000 : 0);
+	ck_assert_uint_le(leader->shots_at_once, is_fast ? 0 : SLOTS);
+	ck_assert_uint_ge(leader->shots_at_once, is_fast ? 0 : SLOTS * 9 / 10);
 }
 END_TEST
 
@@ -157,6 +179,7 @@ START_TEST(a_queued_thread_is_looked_for_once_and_earns_no_cpu_time_where_it_wak
 	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SAMPLES(0));
 	ck_assert_uint_ge(SAMPLES(0), 39);
 	ck_assert_uint_le(leader->perf_interrupts, 40 + 2);
+	ck_assert(leader->period_changes > 1 && leader->period_changes <= 40 / 4);
 }
 END_TEST
 
@@ -241,14 +264,35 @@ START_TEST(a_refused_ring_is_had_once_another_is_unused)
 }
 END_TEST
 
+static void worker_starts(void)
+{
+	thread_start("worker", render);
+}
+
+START_TEST(a_periodic_ring_gives_way_to_a_thread_without_any)
+{
+	size_t periodic_ring_bytes = (size_t)getpagesize() + 128 * 1024;
+	limit_locked_memory(periodic_ring_bytes + small_ring_bytes() / 2);
+	settings.nonblocking = true;
+	thread_start("leader", compute);
+	script_at(SLOT(50), worker_starts);
+	record();
+	ck_assert_uint_eq(SAMPLES(.leaf = "[no perf event]"), 0);
+	ck_assert_uint_eq(SAMPLES(.leaf = "compute"), SLOTS);
+	ck_assert_uint_ge(SAMPLES(.leaf = "render"), SLOTS - 51);
+}
+END_TEST
+
 UNIT_SUITE(perf_samples, a_perf_sample_has_its_thread_and_its_time,
 	   a_sample_that_wraps_around_the_ring_is_whole,
 	   perf_samples_from_before_an_exec_are_not_read_with_the_new_mappings,
 	   an_unread_sample_from_before_code_was_mapped_again_takes_no_name,
 	   a_steady_thread_is_left_to_a_periodic_event,
-	   a_thread_that_switches_often_pays_at_no_switch_and_has_each_slot_right,
+	   a_thread_that_switches_often_pays_at_few_switches_and_has_each_slot_right,
 	   a_queued_thread_is_looked_for_once_and_earns_no_cpu_time_where_it_wakes,
 	   without_perf_events_a_running_thread_is_stopped, threads_share_too_little_locked_memory,
-	   a_refused_ring_is_had_once_another_is_unused)
+	   a_refused_ring_is_had_once_another_is_unused,
+	   a_periodic_ring_gives_way_to_a_thread_without_any)
 UNIT_LOOP(time_in_the_kernel_keeps_its_stack_for_an_ordinary_user, 2)
 UNIT_LOOP(without_stops_time_in_the_kernel_stands_under_a_marker, 2)
+UNIT_LOOP(a_shot_waits_through_switches_only_where_timers_are_fast, 2)

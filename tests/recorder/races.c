@@ -1,6 +1,8 @@
 /* A thread that changes between two of the recorder's reads. */
 #include "recorded.h"
 
+#include "target/kernel.h"
+
 #include <signal.h>
 
 enum { RACE_SLOT = 30 };
@@ -233,8 +235,75 @@ START_TEST(a_signal_that_meets_a_stop_is_passed_on)
 }
 END_TEST
 
-UNIT_SUITE(races, an_exec_during_the_look_at_another_hides_no_later_one,
-	   only_a_running_thread_is_stopped,
+static void worker_sleeps(void)
+{
+	thread_wait(worker, await, SYS_clock_nanosleep);
+}
+
+static void worker_sleeps_on(void)
+{
+	thread_wait(worker, await, SYS_restart_syscall);
+}
+
+START_TEST(a_sleep_that_a_stop_has_cut_keeps_its_call)
+{
+	start_threads();
+	script_before(SLOT(RACE_SLOT), "interrupt", worker, worker_sleeps);
+	script_at(SLOT(RACE_SLOT + 5), worker_sleeps_on);
+	record();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "await"), SLOTS - RACE_SLOT);
+#if defined(__x86_64__) /* aarch64 does not tell a tracer which call it was */
+	ck_assert_uint_eq(SAMPLES(.syscall = "restart_syscall"), 0);
+	ck_assert_uint_ge(SAMPLES(.syscall = "clock_nanosleep"), SLOTS - RACE_SLOT - 2);
+#endif
+}
+END_TEST
+
+/* Afterwards sprof gets the CPU first. */
+static void job_is_suspended(void)
+{
+	worker_waits();
+	kernel_sleep_until(kernel_now() + SLOT(500));
+	thread_queue(worker, compute);
+	script_at(SLOT(840), worker_renders);
+}
+
+static void sprof_is_starved(void)
+{
+	kernel_sleep_until(kernel_now() + SLOT(500));
+}
+
+static void record_with_pause_before(const char *call, function *pause)
+{
+	settings.interval_usec *= 10;
+	settings.duration_usec *= 10;
+	settings.ptrace = PTRACE_USE_AUTO;
+	script_before(SLOT(300), call, worker, pause);
+	record();
+	ck_assert_uint_eq(SAMPLES(.thread = "worker"), SLOTS);
+}
+
+START_TEST(a_suspension_within_a_tick_is_a_wait)
+{
+	start_threads();
+	thread_switch_every(worker, SLOT(0.05)); /* so that no stacks queue up */
+	record_with_pause_before(_i ? "schedstat" : "syscall", job_is_suspended);
+	/* Of 50; a tick's stacks and the slots around it may stay with the work. */
+	ck_assert_uint_ge(SAMPLES(.thread = "worker", .state = "waiting"), 45);
+}
+END_TEST
+
+START_TEST(a_thread_runs_on_while_sprof_is_starved_within_a_tick)
+{
+	start_threads();
+	record_with_pause_before("schedstat", sprof_is_starved);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS);
+}
+END_TEST
+
+UNIT_SUITE(races, a_sleep_that_a_stop_has_cut_keeps_its_call,
+	   a_thread_runs_on_while_sprof_is_starved_within_a_tick,
+	   an_exec_during_the_look_at_another_hides_no_later_one, only_a_running_thread_is_stopped,
 	   a_thread_that_begins_to_wait_before_its_stop_gets_no_eintr,
 	   a_late_stop_loses_no_time_and_holds_nobody_up,
 	   a_stop_that_is_pending_at_the_end_is_released,
@@ -245,3 +314,4 @@ UNIT_LOOP(a_waiting_thread_ends_while_it_is_read, COUNT_OF(waiting_calls))
 UNIT_LOOP(a_thread_that_wakes_while_it_is_read_is_read_again, COUNT_OF(waiting_calls))
 UNIT_LOOP(an_exec_at_any_call_mixes_no_programs, COUNT_OF(running_calls))
 UNIT_LOOP(a_worker_that_calls_exec_goes_on_as_the_leader, CALLS_BEFORE_A_STOP)
+UNIT_LOOP(a_suspension_within_a_tick_is_a_wait, 2)

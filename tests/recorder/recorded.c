@@ -33,7 +33,7 @@ struct recorded_entry {
 };
 
 struct record_settings settings = {
-	.pid = SCRIPTED_PID,
+	.selection.pids = {(pid_t[]){SCRIPTED_PID}, 1, 1},
 	.mode = MODE_WALL,
 	.frames = FRAMES_NATIVE,
 	.ptrace = PTRACE_USE_ALWAYS,

@@ -221,14 +221,38 @@ bool kernel_process_clock(pid_t pid, clockid_t *clock)
 	return pid == SCRIPTED_PID;
 }
 
+/* The recorder spins through a wait of a few microseconds. */
+static void pass_time_if_spinning(void)
+{
+	enum { SPINNING_READS = 10000 };
+	static _Thread_local int64_t read_nsec, reads;
+	reads = read_nsec == scripted.now_nsec ? reads + 1 : 0;
+	read_nsec = scripted.now_nsec;
+	if (reads == SPINNING_READS)
+		pass_time_until(scripted.now_nsec + NSEC_PER_USEC);
+}
+
 int64_t kernel_clock_nsec(clockid_t clock)
 {
+	pass_time_if_spinning();
 	if (clock != -SCRIPTED_PID)
 		return scripted.now_nsec;
 	int64_t cpu_nsec = 0;
 	for (size_t i = 0; i < scripted.thread_count; i++)
 		cpu_nsec += scripted.threads[i].cpu_nsec;
 	return cpu_nsec;
+}
+
+static int64_t timer_cost_nsec = 1000;
+
+void set_timer_cost(int64_t nsec)
+{
+	timer_cost_nsec = nsec;
+}
+
+int64_t kernel_timer_cost_nsec(void)
+{
+	return timer_cost_nsec;
 }
 
 struct random kernel_random(void)

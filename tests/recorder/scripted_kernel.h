@@ -1,6 +1,7 @@
 /*
  * Stands in for target/kernel.c, with one made-up process and a clock that moves only when the
- * recorder sleeps or waits. A test changes the process at a set time, or just before a set call.
+ * recorder sleeps, waits or spins. A test changes the process at a set time, or just before a set
+ * call.
  *
  * The process maps the code of the test program, so its threads are in functions that have names.
  */
@@ -24,7 +25,10 @@ struct scripted_thread {
 	bool is_in_kernel; /* while it runs */
 
 	unsigned perf_interrupts; /* of its CPU, to enable or disable an event, or to tell of it */
+	unsigned period_changes;  /* each of which interrupts it too */
 	unsigned timed_switches;  /* that had to set the timer of its event */
+	uint64_t longest_period_nsec; /* that its event was changed to */
+	unsigned shots_at_once;	      /* of new events, with a period below the shortest */
 	unsigned stops;
 	bool attached;
 	int delivered_signal;
@@ -52,8 +56,13 @@ void move_cookie(void);
 enum perf_access { PERF_WITH_KERNEL, PERF_USER_ONLY, PERF_REFUSED };
 
 void allow_perf(enum perf_access access);
+void set_timer_cost(int64_t nsec);
 /* For all rings together. */
 void limit_locked_memory(size_t bytes);
+
+/* For threads of other processes, which end at once. No scripted thread may start afterwards. */
+void use_ids_elsewhere(size_t count);
+unsigned opens_of_absent_threads(void);
 
 /* From now on, opening any file fails with this errno. */
 void fail_opens(int number);

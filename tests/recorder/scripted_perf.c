@@ -6,6 +6,7 @@
 #include <check.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -46,10 +47,12 @@ static struct event_model *event_of(int fd)
 	return NULL;
 }
 
-int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid)
+int kernel_perf_event_open(struct perf_event_attr *event, pid_t tid, int cpu)
 {
+	/* Events for one CPU, as inherited ones are, are not modelled. */
 	errno = EACCES;
-	if (allowed == PERF_REFUSED || (allowed == PERF_USER_ONLY && !event->exclude_kernel))
+	if (cpu >= 0 || allowed == PERF_REFUSED ||
+	    (allowed == PERF_USER_ONLY && !event->exclude_kernel))
 		return -1;
 	struct thread_model *thread = scripted_find(tid);
 	errno = ESRCH;
@@ -114,11 +117,19 @@ int scripted_perf_ioctl(int fd, unsigned long request, const void *argument)
 {
 	struct event_model *event = event_of(fd);
 	struct thread_model *thread = event->thread;
-	thread->public.perf_interrupts++;
 	if (request == PERF_EVENT_IOC_PERIOD) {
+		thread->public.period_changes++;
 		event->attributes.sample_period = *(const uint64_t *)argument;
+		thread->public.longest_period_nsec =
+			MAX(thread->public.longest_period_nsec, event->attributes.sample_period);
 		return 0;
 	}
+	if (request == PERF_EVENT_IOC_SET_OUTPUT) {
+		thread->public.shots_at_once += event->attributes.sample_period == 1;
+		event->shots_left = 0;
+		return 0;
+	}
+	thread->public.perf_interrupts++;
 	event->shots_left += request == PERF_EVENT_IOC_REFRESH;
 	event->is_enabled = request != PERF_EVENT_IOC_DISABLE;
 	ck_assert_msg(!event->is_enabled || event->shots_left == 1, "not armed for one sample");

@@ -66,6 +66,19 @@ static pid_t parse_path(const char *path, const char **name)
 	return id;
 }
 
+static size_t foreign_ids;
+static unsigned vain_opens;
+
+void use_ids_elsewhere(size_t count)
+{
+	foreign_ids += count;
+}
+
+unsigned opens_of_absent_threads(void)
+{
+	return vain_opens;
+}
+
 int kernel_open(const char *path, int flags)
 {
 	const char *name;
@@ -79,6 +92,7 @@ int kernel_open(const char *path, int flags)
 		return -1;
 	}
 	if (tid && !scripted_find(tid)) {
+		vain_opens++;
 		errno = ENOENT;
 		return -1;
 	}
@@ -125,7 +139,8 @@ static void print_file(FILE *out, const struct thread_model *thread, const char 
 	else if (strcmp(name, "syscall") == 0)
 		print_call(out, thread);
 	else if (strcmp(name, "loadavg") == 0)
-		fprintf(out, "0 0 0 1/1 %zu\n", SCRIPTED_PID + scripted.thread_count - 1);
+		fprintf(out, "0 0 0 1/1 %zu\n",
+			SCRIPTED_PID + scripted.thread_count + foreign_ids - 1);
 	else if (strcmp(name, "comm") == 0)
 		fprintf(out, "%s\n", thread->name);
 	else if (strcmp(name, "stat") == 0)

@@ -114,6 +114,12 @@ static void report(struct thread_model *thread, siginfo_t *info, int options)
 	}
 }
 
+bool kernel_ended_child_usage(pid_t pid, struct rusage *usage)
+{
+	(void)pid, (void)usage;
+	return false;
+}
+
 int kernel_waitid(idtype_t kind, pid_t id, siginfo_t *info, int options)
 {
 	info->si_pid = 0;

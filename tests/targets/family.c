@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#define WORK_SECONDS 0.15
+#define WORK_SECONDS 0.3
 
 SPINNER(parent_work)
 SPINNER(child_work)

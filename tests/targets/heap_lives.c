@@ -146,11 +146,22 @@ SITE void *in_worker(void *unused)
 	return opaque(malloc(2 * BIG));
 }
 
-static void holds(void)
+static void run_worker(void)
 {
 	pthread_t worker;
 	pthread_create(&worker, NULL, in_worker, NULL);
 	pthread_join(worker, NULL);
+}
+
+static void brief_workers(void)
+{
+	for (int i = 0; i < 50; i++)
+		run_worker();
+}
+
+static void holds(void)
+{
+	run_worker();
 	void *block = in_parent();
 	meet("holding");
 	free(block);
@@ -168,6 +179,7 @@ int main(int argc, char **argv)
 		{"turmoil", turmoil},
 		{"flood", flood},
 		{"holds", holds},
+		{"brief_workers", brief_workers},
 		{0},
 	};
 	play(scenarios, argv[argc > 0]);

@@ -9,7 +9,7 @@
 
 __attribute__((noinline)) static void before_python(void)
 {
-	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+	for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 10; clock() < end;)
 		;
 }
 
@@ -28,9 +28,9 @@ int main(int argc, char **argv)
 	int (*run)(const char *) = dlsym(library, "PyRun_SimpleString");
 	int (*finalize)(void) = dlsym(library, "Py_FinalizeEx");
 	initialize();
-	int failed = run("import time\ndef first_life(): time.sleep(0.1)\nfirst_life()");
+	int failed = run("import time\ndef first_life(): time.sleep(0.3)\nfirst_life()");
 	failed |= finalize();
 	initialize();
-	failed |= run("import time\ndef second_life(): time.sleep(0.1)\nsecond_life()");
+	failed |= run("import time\ndef second_life(): time.sleep(0.3)\nsecond_life()");
 	return failed != 0;
 }

@@ -9,7 +9,7 @@ import threading
 import time
 import zlib
 
-SECONDS = 0.08
+SECONDS = 0.2
 NOISE = random.randbytes(1 << 16)
 
 
@@ -49,7 +49,7 @@ def arrays():
 def in_thread():
     """One thread after another, so that each takes over the memory of the last."""
     for turn in range(3):
-        thread = threading.Thread(target=repeat, args=[count, SECONDS / 2], name=f"turn {turn}")
+        thread = threading.Thread(target=repeat, args=[count], name=f"turn {turn}")
         thread.start()
         thread.join()
 
@@ -76,7 +76,7 @@ def contend():
     def compress_much():
         zlib.compress(data)
 
-    threads = [threading.Thread(target=repeat, args=[step, 4 * SECONDS], name=step.__name__)
+    threads = [threading.Thread(target=repeat, args=[step, 2 * SECONDS], name=step.__name__)
                for step in (count, compress_much)]
     for thread in threads:
         thread.start()

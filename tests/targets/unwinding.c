@@ -170,6 +170,38 @@ SITE void waiting_under_alloca(void)
 	with_alloca(8192, waiting);
 }
 
+SITE void large(void)
+{
+	char over_older_frames[16384] = {0};
+	KEEP(over_older_frames);
+	KEEP(__builtin_frame_address(0));
+	__asm__ volatile(".rept 2000\nnop\n.endr");
+}
+
+SITE void calls_large(void)
+{
+	char ballast[512];
+	large();
+	KEEP(ballast);
+}
+
+/* The stale frames lead back into this function, as if it had been called again by `large`. */
+SITE void over_own_calls(void)
+{
+	static volatile size_t size = 8192;
+	calls_large();
+	char *room = alloca(size);
+	KEEP(room);
+	say_ready();
+	pause();
+	KEEP(room);
+}
+
+SITE void waiting_over_own_calls(void)
+{
+	over_own_calls();
+}
+
 SITE void *thread_main(void *unused)
 {
 	in_libc();
@@ -274,6 +306,7 @@ static const struct scenario scenes[] = {
 	SCENE(deep),
 	SCENE(waiting),
 	SCENE(waiting_under_alloca),
+	SCENE(waiting_over_own_calls),
 	SCENE(in_thread),
 	SCENE(churning),
 	SCENE(in_vfork),

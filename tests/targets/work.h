@@ -24,11 +24,14 @@ static inline double seconds_on(clockid_t clock)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+/* Between two readings of the clock. Reading a CPU clock is a system call. */
+static int spin_turns = 40000;
+
 /* Computes in the caller's own frame until the clock has advanced so far. */
 static inline __attribute__((always_inline)) void spin_on(clockid_t clock, double seconds)
 {
 	for (double end = seconds_on(clock) + seconds; seconds_on(clock) < end;)
-		for (volatile int i = 0; i < 40000; i++)
+		for (volatile int i = 0; i < spin_turns; i++)
 			continue;
 }
 

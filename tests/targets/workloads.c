@@ -191,6 +191,7 @@ static void *descend_in_thread(void *unused)
 /* NUMBER threads compute under stacks that need the largest perf ring. */
 static void deep_threads(void)
 {
+	spin_turns *= 10;
 	in_threads(descend_in_thread, number);
 }
 
@@ -202,14 +203,17 @@ FRAME static void in_the_kernel(int source, double time)
 			abort();
 }
 
-/* Half of each round is spent in system calls. NUMBER is its length in microseconds. */
+/* About half of each round is spent in system calls. NUMBER is its length in microseconds. */
 static void half_in_the_kernel(void)
 {
 	int source = open("/dev/urandom", O_RDONLY);
-	while (seconds_on(CPU_CLOCK) < seconds) {
+	double calling = 0;
+	for (double before; (before = seconds_on(CPU_CLOCK)) < seconds;) {
 		in_the_kernel(source, number / 2e6);
+		calling += seconds_on(CPU_CLOCK) - before;
 		compute(number / 2e6);
 	}
+	printf("share=%f\n", calling / seconds_on(CPU_CLOCK));
 }
 
 /* Computes until its input ends. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "cli/quantity.h"
+#include "export/text/dump.h"
 #include "export/text/fit.h"
 #include "export/text/number_format.h"
 
@@ -144,5 +145,47 @@ START_TEST(heap_usage_agrees_with_a_search_of_every_instant)
 }
 END_TEST
 
-UNIT_SUITE(export, quantities_are_exact_and_strict, numbers_change_unit_where_they_round_up,
-	   a_long_name_keeps_what_tells_it_apart, heap_usage_agrees_with_a_search_of_every_instant)
+static frame_id add_frame(struct catalog *catalog, const char *function, const char *path,
+			  const char *language)
+{
+	struct frame frame = {catalog_add_string(catalog, function),
+			      catalog_add_string(catalog, path),
+			      .language = catalog_add_language(catalog, language)};
+	return catalog_add_frame(catalog, &frame);
+}
+
+START_TEST(a_dump_shows_cgroups_the_queue_and_the_kernel)
+{
+	AUTO(run_deinit) struct run run;
+	run_init(&run);
+	AUTO(window_deinit) struct window window = {0};
+	frame_id frames[] = {add_frame(&run.catalog, "ext4_sync", "[ext4]", "kernel"),
+			     add_frame(&run.catalog, "vfs_fsync", "[kernel]", "kernel"),
+			     add_frame(&run.catalog, "fsync", "libc.so.6", "native")};
+	stack_id stack =
+		catalog_add_stack(&run.catalog, (struct stack){frames, COUNT_OF(frames), false});
+	for (int32_t pid = 1; pid <= 2; pid++) {
+		run_add_process(&run,
+				&(struct run_process){pid, .cgroup = pid == 1 ? "/a" : "/b\033"});
+		struct activity activity = {run_add_thread(&run, pid, pid, "db"), stack,
+					    .queued = pid == 2};
+		array_push(&window.entries, (struct window_entry){activity, 1});
+	}
+
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *file = open_memstream(&text, &size);
+	write_dump(file, &run, &window);
+	fclose(file);
+	ck_assert_str_eq(strstr(text, "Process 2"), "Process 2, 1 thread:\n"
+						    "  in cgroup /b?\n\n"
+						    "Thread 2 (db): queued for a CPU\n"
+						    "  #0   ext4_sync  in [ext4] (kernel)\n"
+						    "  #1   vfs_fsync  in [kernel]\n"
+						    "  #2   fsync  in libc.so.6\n");
+}
+END_TEST
+
+UNIT_SUITE(export, a_dump_shows_cgroups_the_queue_and_the_kernel, quantities_are_exact_and_strict,
+	   numbers_change_unit_where_they_round_up, a_long_name_keeps_what_tells_it_apart,
+	   heap_usage_agrees_with_a_search_of_every_instant)

@@ -95,6 +95,24 @@ START_TEST(weights_are_unbiased)
 }
 END_TEST
 
+START_TEST(thinning_is_unbiased_and_spares_huge_blocks)
+{
+	enum { SAMPLES = 200000, THINNING = 20 };
+	struct random random = {1};
+	for (uint64_t size = 1; size < UINT64_C(1000) * INTERVAL; size *= 7) {
+		uint64_t weight = heap_sample_weight(size, INTERVAL), total = 0;
+		for (int i = 0; i < SAMPLES; i++)
+			total += heap_sample_thin(size, INTERVAL, THINNING, &random);
+		ck_assert_double_eq_tol((double)total / SAMPLES / (double)weight, 1,
+					4 * sqrt((double)THINNING / SAMPLES));
+		ck_assert_uint_eq(heap_sample_thin(size, INTERVAL, 1, &random), weight);
+	}
+	uint64_t huge = UINT64_C(1) << 30;
+	for (int i = 0; i < 1000; i++)
+		ck_assert_uint_eq(heap_sample_thin(huge, INTERVAL, THINNING, &random), huge);
+}
+END_TEST
+
 START_TEST(cut_mappings_keep_their_share)
 {
 	struct sample_buffer buffer;
@@ -151,5 +169,6 @@ START_TEST(the_environment_keeps_what_the_user_set)
 END_TEST
 
 UNIT_SUITE(heap, bad_messages_are_counted_and_skipped, a_killed_sender_does_not_block_the_queue,
-	   weights_are_unbiased, cut_mappings_keep_their_share,
-	   a_late_unmap_keeps_the_newer_mapping, the_environment_keeps_what_the_user_set)
+	   weights_are_unbiased, thinning_is_unbiased_and_spares_huge_blocks,
+	   cut_mappings_keep_their_share, a_late_unmap_keeps_the_newer_mapping,
+	   the_environment_keeps_what_the_user_set)

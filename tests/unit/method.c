@@ -16,7 +16,8 @@ enum {
 	DEEP = 1 << 7,
 	IN_KERNEL = 1 << 8,
 	STEADY = 1 << 9,
-	COMBINATIONS = 1 << 10,
+	FOLLOWED = 1 << 10,
+	COMBINATIONS = 1 << 11,
 };
 
 static enum method method_for(unsigned facts)
@@ -24,10 +25,11 @@ static enum method method_for(unsigned facts)
 	enum ptrace_use otherwise = facts & ALWAYS ? PTRACE_USE_ALWAYS : PTRACE_USE_AUTO;
 	return choose_method(&(struct method_facts){
 		.ptrace = facts & NEVER ? PTRACE_USE_NEVER : otherwise,
-		.mixes_frames = facts & MIXED,
+		.wants_registers = facts & MIXED,
 		.is_harmed_by_stops = facts & HARMED,
 		.has_perf_event = !(facts & NO_PERF),
 		.can_be_held = !(facts & NO_HOLD),
+		.is_followed = facts & FOLLOWED,
 		.has_runtime_frames = facts & RUNTIME,
 		.is_deep = facts & DEEP,
 		.has_unseen_kernel_time = facts & IN_KERNEL,
@@ -46,6 +48,10 @@ static const struct {
 	{DEEP | NO_HOLD, METHOD_STOP},
 	{IN_KERNEL, METHOD_STOP},
 	{NO_PERF, METHOD_STOP},
+
+	{FOLLOWED | STEADY, METHOD_INHERITED},
+	{FOLLOWED | RUNTIME, METHOD_HOLD},
+	{FOLLOWED | ALWAYS, METHOD_STOP},
 
 	{RUNTIME, METHOD_HOLD},
 	{RUNTIME | NO_PERF, METHOD_HOLD},
@@ -86,6 +92,7 @@ START_TEST(no_method_uses_what_is_forbidden_or_lacking)
 	static const unsigned ruled_out_by[] = {
 		[METHOD_PERF_PERIODIC] = NO_PERF | RUNTIME,
 		[METHOD_PERF_ONE_SHOT] = NO_PERF | RUNTIME,
+		[METHOD_INHERITED] = RUNTIME,
 		[METHOD_HOLD] = NO_HOLD,
 		[METHOD_HOLD_AT_SAMPLE] = NO_HOLD | NO_PERF,
 		[METHOD_STOP] = NEVER | HARMED,

@@ -57,4 +57,18 @@ START_TEST(stacks_that_do_not_fit_are_both_kept)
 }
 END_TEST
 
-UNIT_SUITE(runtime_merge, frames_are_merged_by_address, stacks_that_do_not_fit_are_both_kept)
+START_TEST(a_call_below_the_stack_pointer_is_told)
+{
+	struct native_frame native = {0};
+	struct stack_frame frames[] = {
+		{.native = &native}, {.anchor = 0}, {.anchor = 250}, {.anchor = 9000}};
+	struct frame_list stack = {.frames = {frames, 4, 4}};
+	ck_assert(frames_reach_below(&stack, 251));
+	ck_assert(!frames_reach_below(&stack, 250));
+	stack.frames.count = 2;
+	ck_assert(!frames_reach_below(&stack, 251));
+}
+END_TEST
+
+UNIT_SUITE(runtime_merge, a_call_below_the_stack_pointer_is_told, frames_are_merged_by_address,
+	   stacks_that_do_not_fit_are_both_kept)

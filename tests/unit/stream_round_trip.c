@@ -91,7 +91,8 @@ static void make_samples(struct maker *maker)
 	for (uint32_t left = list_length(maker); left > 0; left--) {
 		enum state state = below(maker, STATE_COUNT);
 		struct activity activity = {any_thread(maker), any_stack(maker), state,
-					    state == STATE_WAITING ? any_string(maker) : 0};
+					    state == STATE_WAITING ? any_string(maker) : 0,
+					    state == STATE_RUNNING && below(maker, 2)};
 		uint64_t count = 1 + below(maker, 100000);
 		array_push(&maker->window.entries, (struct window_entry){activity, count});
 		maker->run.ending.samples_total += count;
@@ -148,8 +149,11 @@ static void make_window(struct maker *maker)
 	make_samples(maker);
 	make_events(maker);
 	maker->run.stats.totals[below(maker, STAT_COUNT)] += below(maker, 1000);
-	word_list_add(&run_add_process(&maker->run, 2, (int32_t)below(maker, 2))->command,
-		      any_text(maker));
+	struct run_process process = {.pid = 2, .parent_pid = (int32_t)below(maker, 2)};
+	process.cgroup = below(maker, 2) ? xstrdup("/system.slice/web.service") : NULL;
+	word_list_add(&process.command, any_text(maker));
+	run_add_process(&maker->run, &process);
+	run_process_deinit(&process);
 	ck_assert(sink_window(maker->sink, &maker->run, &maker->window, &error));
 	struct notice notice = {"code", any_text(maker), below(maker, 2)};
 	ck_assert(below(maker, 4) || sink_notice(maker->sink, &maker->run, &notice, &error));

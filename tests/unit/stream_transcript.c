@@ -57,7 +57,7 @@ static void print_place(FILE *file, const struct run *run, thread_id id, stack_i
 static void print_activity(FILE *file, const struct run *run, const struct activity *activity)
 {
 	print_place(file, run, activity->thread, activity->stack);
-	fprintf(file, "%u [%s] ", activity->state,
+	fprintf(file, "%u %u [%s] ", activity->state, activity->queued,
 		catalog_string(&run->catalog, activity->syscall));
 }
 
@@ -130,6 +130,7 @@ static bool print_end(struct sink *sink, const struct run *run, struct error *er
 	print_numbers(file, (const int64_t *)run->stats.totals, STAT_COUNT);
 	array_for_each (process, &run->processes) {
 		print_words(file, &process->command);
+		fprintf(file, "[%s] ", process->cgroup ? process->cgroup : "");
 		NUMBERS(file, process->pid, process->parent_pid);
 	}
 	return end_entry(file, error);

@@ -16,17 +16,17 @@ static void start(enum weighting weighting)
 	time_accounting_init(&accounting, &buffer, weighting, NSEC_PER_MSEC, (struct random){0});
 	work = running_in(stack_table_marker(&buffer.stacks, "work", false));
 	rest = waiting_in(stack_table_marker(&buffer.stacks, "rest", false), NO_SYSCALL);
-	process_account_open(&accounting, &process, 1, 0);
+	process_account_open(&process, 1, 0);
 	thread_account_open(&accounting, &thread, &process, 1, &(struct schedstat){.timeslices = 1},
-			    true, 0);
+			    0, 0);
 }
 
 static void observe(int64_t slot, struct raw_activity activity, int64_t cpu_msec,
 		    int64_t timeslices)
 {
 	struct schedstat now = {.cpu_nsec = cpu_msec * NSEC_PER_MSEC, .timeslices = timeslices};
-	time_accounting_open_slot(&accounting, slot);
-	thread_account_note_cpu(&thread, now.cpu_nsec, false, slot * NSEC_PER_MSEC);
+	time_accounting_open_slot(&accounting, slot, slot * NSEC_PER_MSEC + 1);
+	thread_account_note_times(&accounting, &thread, &now, false, slot * NSEC_PER_MSEC);
 	thread_account_observe(&accounting, &thread, &(struct observation){activity, now, false});
 }
 
@@ -71,6 +71,27 @@ START_TEST(running_that_was_never_caught_is_not_attributed_to_a_wait)
 }
 END_TEST
 
+START_TEST(time_in_the_queue_before_the_start_takes_none_of_a_later_wait)
+{
+	start(WEIGH_ELAPSED_TIME);
+	time_accounting_start(&accounting, NSEC_PER_SEC, INT64_MAX);
+	for (int64_t slot = 0; slot < 100; slot++) {
+		struct schedstat now = {20 * NSEC_PER_MSEC, 150 * NSEC_PER_MSEC, 1};
+		int64_t nsec = NSEC_PER_SEC + slot * NSEC_PER_MSEC;
+		time_accounting_open_slot(&accounting, slot, nsec);
+		thread_account_note_times(&accounting, &thread, &now, false, nsec);
+		thread_account_observe(&accounting, &thread,
+				       &(struct observation){rest, now, true});
+	}
+	thread_account_finish(&accounting, &thread, false);
+	uint64_t waiting = 0;
+	array_for_each (sample, &buffer.batch->timed)
+		waiting += sample->activity.state == STATE_WAITING ? sample->count : 0;
+	ck_assert_uint_eq(waiting, 100);
+	finish();
+}
+END_TEST
+
 START_TEST(without_schedstat_the_late_tick_takes_the_gap)
 {
 	start(WEIGH_ELAPSED_TIME);
@@ -101,12 +122,33 @@ START_TEST(rounding_does_not_pile_up_over_short_threads)
 	for (int i = 0; i < 10000; i++) {
 		struct thread_account brief;
 		struct schedstat used = {.cpu_nsec = NSEC_PER_MSEC / 4};
-		thread_account_open(&accounting, &brief, &process, 2, &used, true, 0);
+		thread_account_open(&accounting, &brief, &process, 2, &used, 1, 0);
 		thread_account_observe(&accounting, &brief,
 				       &(struct observation){work, used, false});
 		thread_account_close(&accounting, &brief);
 	}
 	ck_assert_uint_eq(finish().work, 2500);
+}
+END_TEST
+
+START_TEST(rounding_does_not_pile_up_over_threads_that_one_tick_closes)
+{
+	enum { THREADS = 1000 };
+	static struct thread_account brief[THREADS];
+	const struct schedstat at_exit = {.cpu_nsec = 300 * NSEC_PER_USEC};
+	const struct schedstat at_close = {.cpu_nsec = 400 * NSEC_PER_USEC};
+	start(WEIGH_CPU_TIME);
+	for (int i = 0; i < THREADS; i++) {
+		thread_account_open(&accounting, &brief[i], &process, 2, &(struct schedstat){0}, 1,
+				    0);
+		thread_account_follow(&accounting, &brief[i], work, &at_exit, 0);
+		thread_account_note_exit(&accounting, &brief[i], 0);
+	}
+	for (int i = 0; i < THREADS; i++) {
+		thread_account_note_times(&accounting, &brief[i], &at_close, false, 0);
+		thread_account_close(&accounting, &brief[i]);
+	}
+	ck_assert_uint_eq(finish().work, 400);
 }
 END_TEST
 
@@ -125,6 +167,21 @@ START_TEST(each_tick_falls_anywhere_in_its_own_slot)
 }
 END_TEST
 
+START_TEST(reports_are_taken_anywhere_in_a_short_slot_and_just_before_the_tick_of_a_long_one)
+{
+	int after_the_tick = 0, just_before = 0;
+	for (int64_t slot = 0; slot < 1000; slot++) {
+		struct slot_moments brief = slot_moments(0, NSEC_PER_MSEC, slot);
+		after_the_tick += brief.report_nsec > brief.tick_nsec;
+		struct slot_moments wide = slot_moments(0, NSEC_PER_SEC, slot);
+		int64_t lead_nsec = wide.tick_nsec - wide.report_nsec;
+		just_before += lead_nsec >= 0 && lead_nsec < NSEC_PER_MSEC;
+	}
+	ck_assert(after_the_tick > 400 && after_the_tick < 600);
+	ck_assert_int_ge(just_before, 995);
+}
+END_TEST
+
 START_TEST(a_late_tick_skips_slots_but_not_past_the_end)
 {
 	struct schedule schedule;
@@ -138,5 +195,8 @@ END_TEST
 UNIT_SUITE(time_accounting, a_gap_is_divided_as_the_scheduler_saw_it,
 	   running_that_was_never_caught_is_not_attributed_to_a_wait,
 	   without_schedstat_the_late_tick_takes_the_gap, cpu_time_waits_for_a_running_stack,
-	   rounding_does_not_pile_up_over_short_threads, each_tick_falls_anywhere_in_its_own_slot,
-	   a_late_tick_skips_slots_but_not_past_the_end)
+	   time_in_the_queue_before_the_start_takes_none_of_a_later_wait,
+	   rounding_does_not_pile_up_over_short_threads,
+	   rounding_does_not_pile_up_over_threads_that_one_tick_closes,
+	   reports_are_taken_anywhere_in_a_short_slot_and_just_before_the_tick_of_a_long_one,
+	   each_tick_falls_anywhere_in_its_own_slot, a_late_tick_skips_slots_but_not_past_the_end)

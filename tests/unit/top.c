@@ -66,7 +66,7 @@ static void sample(struct fixture *fixture, int32_t tid, enum state state, const
 		   uint64_t count)
 {
 	thread_id thread = run_add_thread(&fixture->run, PID, tid, "worker");
-	struct activity activity = {thread, stack_of(fixture, names), state, 0};
+	struct activity activity = {thread, stack_of(fixture, names), state, 0, false};
 	array_push(&fixture->window.entries, (struct window_entry){activity, count});
 }
 
@@ -209,6 +209,105 @@ START_TEST(the_selection_follows_its_function)
 }
 END_TEST
 
+/* The whole screen as one new string. */
+static char *screen_of(struct fixture *fixture)
+{
+	AUTO(text_grid_deinit) struct text_grid grid = {.width = 100};
+	compose_screen(&grid, 24, &fixture->panel, &(struct screen_status){0});
+	char *text = xstrdup("");
+	array_for_each (line, &grid.lines) {
+		AUTO_FREE char *start = text;
+		text = xasprintf("%s%s\n", start, line->text);
+	}
+	return text;
+}
+
+static void assert_shows(struct fixture *fixture, const char *text, bool wanted)
+{
+	AUTO_FREE char *screen = screen_of(fixture);
+	ck_assert_msg((strstr(screen, text) != NULL) == wanted, "'%s' in:\n%s", text, screen);
+}
+
+static void sample_queued(struct fixture *fixture, const char *names, uint64_t count)
+{
+	sample(fixture, PID, STATE_RUNNING, names, count);
+	fixture->window.entries.items[fixture->window.entries.count - 1].activity.queued = true;
+}
+
+START_TEST(queued_time_stands_apart_while_it_matters)
+{
+	AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, MODE_WALL);
+	sample(&fixture, PID, STATE_RUNNING, "work main", 127);
+	sample_queued(&fixture, "clock_nanosleep main", 1763);
+	sample(&fixture, PID, STATE_WAITING, "clock_nanosleep main", 110);
+	pass(&fixture, 2 * USEC_PER_SEC);
+	ck_assert_uint_eq(amount_of(&fixture, "main", total_column(MEASURE_RUNNING)), 127000);
+	assert_shows(&fixture, "On CPU 6.3%   Waiting 5.5%   Queued 88.2%", true);
+	assert_shows(&fixture, "Starved of CPU: queued for 1.76 s", true);
+	type(&fixture, "ssss");
+	ck_assert_int_eq(fixture.panel.query.sort_column, self_column(MEASURE_QUEUED));
+	ck_assert_str_eq(name_of(&fixture, panel_selection(&fixture.panel)), "clock_nanosleep");
+	type(&fixture, "ss");
+
+	sample(&fixture, PID, STATE_RUNNING, "work main", 4990);
+	sample_queued(&fixture, "work main", 10);
+	pass(&fixture, RECENT_SPAN_USEC);
+	assert_shows(&fixture, "Running 99.8%", true);
+	assert_shows(&fixture, "Queued", false);
+	assert_shows(&fixture, "Starved", false);
+}
+END_TEST
+
+START_TEST(warnings_from_the_stats_pass_with_their_cause)
+{
+	AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, MODE_CPU);
+	uint64_t *totals = fixture.run.stats.totals;
+	totals[STAT_USER_USEC] = totals[STAT_QUEUED_USEC] = totals[STAT_THROTTLED_USEC] = 500000;
+	totals[STAT_THROTTLED_PERIODS] = 10;
+	pass(&fixture, USEC_PER_SEC);
+	assert_shows(&fixture, "Starved of CPU: queued for 500 ms, 50.0%", true);
+	assert_shows(&fixture, "Throttled: a cgroup reached its CPU limit in 10 periods", true);
+	pass(&fixture, RECENT_SPAN_USEC);
+	assert_shows(&fixture, "Starved", false);
+	assert_shows(&fixture, "Throttled", false);
+}
+END_TEST
+
+START_TEST(the_share_of_thousands_of_threads_fits_its_column)
+{
+	AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, MODE_WALL);
+	for (int32_t tid = PID; tid < PID + 5000; tid++)
+		sample(&fixture, tid, STATE_WAITING, "poll", 1000);
+	pass(&fixture, USEC_PER_SEC);
+	assert_shows(&fixture, "-  500000%  500000%  poll", true);
+}
+END_TEST
+
+static void set_title(struct fixture *fixture, const char *title)
+{
+	AUTO(run_process_deinit) struct run_process process = {.pid = PID};
+	word_list_add(&process.command, title);
+	run_add_process(&fixture->run, &process);
+}
+
+START_TEST(with_no_single_target_a_thread_names_its_process)
+{
+	AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, MODE_CPU);
+	set_title(&fixture, "db: starting");
+	sample(&fixture, PID + 1, STATE_RUNNING, "scan", 5);
+	pass(&fixture, USEC_PER_SEC);
+	set_title(&fixture, "db: SELECT");
+	sample(&fixture, PID + 1, STATE_RUNNING, "scan", 5);
+	pass(&fixture, USEC_PER_SEC);
+	type(&fixture, "t/select\n");
+	assert_shows(&fixture, "10      11      worker of db: SELECT", true);
+}
+END_TEST
+
 static void check_fit(struct panel *panel, int width, size_t height)
 {
 	struct screen_status status = {"a notice \033[2J that is longer than a narrow line",
@@ -232,6 +331,8 @@ START_TEST(every_view_fits_every_size)
 	fixture_init(&fixture, MODE_WALL);
 	sample(&fixture, PID, STATE_RUNNING, "計算する関数の長い名前 red\033[31m\n main", 9);
 	sample(&fixture, PID + 1, STATE_WAITING, "std::vector<int>::push_back(int) main", 5);
+	if (_i)
+		sample_queued(&fixture, "main", 900);
 	pass(&fixture, USEC_PER_SEC);
 	for (size_t view = 0; view < COUNT_OF(views); view++) {
 		type(&fixture, views[view]);
@@ -242,6 +343,11 @@ START_TEST(every_view_fits_every_size)
 }
 END_TEST
 
-UNIT_SUITE(top, what_is_old_is_forgotten_with_its_names, a_summary_spans_runs_whose_ids_differ,
+UNIT_LOOP(every_view_fits_every_size, 2)
+
+UNIT_SUITE(top, the_share_of_thousands_of_threads_fits_its_column,
+	   what_is_old_is_forgotten_with_its_names, a_summary_spans_runs_whose_ids_differ,
 	   callers_add_up_despite_recursion, live_blocks_outlast_a_reset_and_a_rotation,
-	   the_selection_follows_its_function, every_view_fits_every_size)
+	   the_selection_follows_its_function, queued_time_stands_apart_while_it_matters,
+	   warnings_from_the_stats_pass_with_their_cause,
+	   with_no_single_target_a_thread_names_its_process)

@@ -1,11 +1,13 @@
 #include "export/html/pack.h"
 
 #include "analysis/jumps.h"
+#include "analysis/place.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "export/html/columns.h"
 #include "export/html/numbering.h"
 #include "export/names.h"
+#include "export/remarks.h"
 
 /* END_OF_TIME is beyond the integers that JavaScript holds exactly. */
 static int64_t finite_time(int64_t usec)
@@ -30,9 +32,10 @@ static json_t *pack_languages(const struct catalog *catalog)
 		const struct language_info *language = catalog_language(catalog, id);
 		AUTO_FREE char *title = utf8_printable(language->title);
 		json_array_append_new(languages,
-				      json_pack("{ss sb si sf}", "title", title, "interpreted",
-						language->interpreted, "hue", language->hue,
-						"chroma", language->chroma));
+				      json_pack("{ss sb sb si sf}", "title", title, "interpreted",
+						language->interpreted, "kernel",
+						language_is_kernel(catalog, id), "hue",
+						language->hue, "chroma", language->chroma));
 	}
 	return languages;
 }
@@ -65,10 +68,13 @@ static void pack_stacks(json_t *packed, const struct numbering *numbering)
 
 static json_t *pack_threads(const struct profile *profile)
 {
-	struct packed_table table = {.names = {"pid", "tid", "name", "command"}};
+	struct packed_table table = {.names = {"pid", "tid", "name", "command",
+					       profile->cgroups_differ ? "cgroup" : NULL}};
 	for (thread_id id = 1; id <= table_count(&profile->threads); id++) {
 		const struct profile_thread *thread = profile_thread(profile, id);
-		packed_table_add(&table, thread->pid, thread->tid, thread->name, thread->command);
+		const struct profile_process *process = profile_process_of(profile, id);
+		packed_table_add(&table, thread->pid, thread->tid, thread->name, process->command,
+				 process->cgroup);
 	}
 	return packed_table_finish(&table);
 }
@@ -85,7 +91,7 @@ static json_t *pack_activities(const struct interner *activities)
 	struct packed_table table = {.names = {"thread", "stack", "state", "syscall"}};
 	for (uint32_t id = 1; id <= interner_count(activities); id++) {
 		const struct activity *activity = interner_get(activities, id)->bytes;
-		packed_table_add(&table, activity->thread, activity->stack, activity->state,
+		packed_table_add(&table, activity->thread, activity->stack, phase_of(activity),
 				 activity->syscall);
 	}
 	return packed_table_finish(&table);
@@ -192,7 +198,7 @@ static json_t *pack_view(const struct view *view)
 	json_t *packed = json_object();
 	set_text(packed, "metric", metric_words[view->metric]);
 	set_text(packed, "thread", view->thread);
-	set_text(packed, "state", view->state == ANY_STATE ? "" : state_words[view->state]);
+	set_text(packed, "state", phase_set_word(view->phases));
 	set_number(packed, "from", view->from_usec);
 	set_number(packed, "to", finite_time(view->to_usec));
 	set_flag(packed, "split", view->split_threads);
@@ -216,6 +222,26 @@ static json_t *pack_notices(const struct profile *profile)
 	return packed;
 }
 
+static void set_remark(json_t *object, const char *key, const char *remark)
+{
+	if (remark)
+		set_text(object, key, remark);
+}
+
+/* The page has filters of its own, so the totals always say what they cover. */
+static void pack_remarks(json_t *about, const struct profile *profile)
+{
+	AUTO_FREE char *usage = usage_remark(&profile->stats, profile->mode, WHOLE_RECORDING);
+	AUTO_FREE char *starvation = profile_starvation_remark(profile, WHOLE_RECORDING);
+	AUTO_FREE char *throttling = throttling_remark(&profile->stats, WHOLE_RECORDING);
+	set_remark(about, "usage", usage);
+	set_remark(about, "starvation", starvation);
+	set_remark(about, "throttling", throttling);
+	set_remark(about, "endedChildren", ended_children_note(profile));
+	if (queueing_matters(ready_time_of_samples(profile)))
+		set_flag(about, "queueingMatters", true);
+}
+
 static json_t *pack_about(const struct profile *profile)
 {
 	json_t *packed = json_object();
@@ -235,6 +261,7 @@ static json_t *pack_about(const struct profile *profile)
 	set_flag(packed, "tracksResident", profile->tracks_resident);
 	json_object_set_new(packed, "stats", pack_stats(&profile->stats));
 	json_object_set_new(packed, "notices", pack_notices(profile));
+	pack_remarks(packed, profile);
 	return packed;
 }
 

@@ -19,7 +19,7 @@ struct change {
 /* Functions are paired by file name alone, since folders differ between builds and checkouts. */
 static char *identity_of(const struct place *place)
 {
-	bool by_file = place->line || place->interpreted;
+	bool by_file = place->line || place_needs_path(place);
 	return xasprintf("%d %s/%s", place->line, by_file ? path_tail(place->path, 1) : "",
 			 place->function);
 }

@@ -1,5 +1,9 @@
 #include "export/text/dump.h"
 
+#include "analysis/phase.h"
+#include "analysis/place.h"
+#include "analysis/processes.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/utf8.h"
@@ -15,6 +19,9 @@ struct dump {
 	const struct run *run;
 	const struct window *window;
 	ARRAY(const struct lock_wait *) locks; /* by thread */
+	bool *printed;			       /* by thread: as a part of a deadlock */
+	struct map processes;
+	bool cgroups_differ;
 };
 
 /* What the threads of a group share. It has no padding. */
@@ -22,7 +29,7 @@ struct group_key {
 	uint64_t mutex;
 	int32_t pid;
 	stack_id stack;
-	uint32_t state;
+	uint32_t phase;
 	string_id syscall;
 };
 
@@ -69,16 +76,14 @@ static void put_lock(const struct dump *dump, const struct lock_wait *lock)
 
 static void put_deadlocks(const struct dump *dump, int32_t pid)
 {
-	AUTO_ARRAY ARRAY(bool) printed = {0};
-	array_extend(&printed, dump->locks.count);
 	array_for_each (first, &dump->window->locks) {
-		if (!first->deadlocked || printed.items[first->thread] ||
+		if (!first->deadlocked || dump->printed[first->thread] ||
 		    run_thread(dump->run, first->thread)->pid != pid)
 			continue;
 		fputs("\nDeadlock:\n", dump->file);
-		for (const struct lock_wait *lock = first; lock && !printed.items[lock->thread];
+		for (const struct lock_wait *lock = first; lock && !dump->printed[lock->thread];
 		     lock = dump->locks.items[owner_of(dump, lock)]) {
-			printed.items[lock->thread] = true;
+			dump->printed[lock->thread] = true;
 			fputs("  ", dump->file);
 			put_thread(dump, lock->thread);
 			fputs(" waits for ", dump->file);
@@ -100,6 +105,10 @@ static void put_stack(const struct dump *dump, stack_id id)
 		}
 		if (frame->line > 0)
 			fprintf(dump->file, ":%" PRId32, frame->line);
+		/* The name of a kernel module could be taken for one such as [vdso]. */
+		if (language_is_kernel(&dump->run->catalog, frame->language) &&
+		    strcmp(catalog_string(&dump->run->catalog, frame->path), "[kernel]") != 0)
+			fputs(" (kernel)", dump->file);
 		fputs(frame->inlined ? " (inlined)\n" : "\n", dump->file);
 	}
 	if (stack.truncated)
@@ -117,6 +126,9 @@ static void put_members(const struct dump *dump, const struct group *group)
 	}
 }
 
+static const char *const phase_texts[PHASE_COUNT] = {
+	[PHASE_CPU] = "running", [PHASE_WAITING] = "waiting", [PHASE_QUEUED] = "queued for a CPU"};
+
 static void put_group(const struct dump *dump, const struct group_key *key,
 		      const struct group *group)
 {
@@ -126,7 +138,7 @@ static void put_group(const struct dump *dump, const struct group_key *key,
 	} else {
 		fprintf(dump->file, "\n%s threads", as_count(group->threads.count).text);
 	}
-	fprintf(dump->file, ": %s%s", state_words[key->state], key->syscall ? " in " : "");
+	fprintf(dump->file, ": %s%s", phase_texts[key->phase], key->syscall ? " in " : "");
 	put_string(dump, key->syscall);
 	if (group->threads.count > 1)
 		put_members(dump, group);
@@ -156,7 +168,7 @@ static void group_threads(const struct dump *dump, struct table *groups)
 		const struct lock_wait *lock = dump->locks.items[activity->thread];
 		struct group_key key = {lock ? lock->address : 0,
 					run_thread(dump->run, activity->thread)->pid,
-					activity->stack, activity->state, activity->syscall};
+					activity->stack, phase_of(activity), activity->syscall};
 		struct group *group = table_at(groups, &key, sizeof key);
 		array_push(&group->threads, activity->thread);
 	}
@@ -164,15 +176,16 @@ static void group_threads(const struct dump *dump, struct table *groups)
 
 static void put_heading(const struct dump *dump, int32_t pid, size_t threads)
 {
-	const word_list *command = NULL;
-	array_for_each (process, &dump->run->processes)
-		if (process->pid == pid)
-			command = &process->command;
+	const struct run_process *process = map_get(&dump->processes, (uint32_t)pid);
 	fprintf(dump->file, "Process %d, %s thread%s:", pid, as_count(threads).text,
 		plural(threads));
-	for (size_t i = 0; command && i < command->count; i++) {
+	for (size_t i = 0; process && i < process->command.count; i++) {
 		fputc(' ', dump->file);
-		put_text(dump, command->items[i]);
+		put_text(dump, process->command.items[i]);
+	}
+	if (dump->cgroups_differ && process && process->cgroup) {
+		fputs("\n  in cgroup ", dump->file);
+		put_text(dump, process->cgroup);
 	}
 	fputc('\n', dump->file);
 }
@@ -197,10 +210,25 @@ static void put_groups(const struct dump *dump, const struct table *groups)
 	}
 }
 
+static bool cgroups_differ(const struct map *processes)
+{
+	const char *known = NULL;
+	map_for_each (slot, processes) {
+		const struct run_process *process = slot->value;
+		if (known && process->cgroup && strcmp(process->cgroup, known) != 0)
+			return true;
+		known = known ?: process->cgroup;
+	}
+	return false;
+}
+
 void write_dump(FILE *file, const struct run *run, const struct window *window)
 {
-	struct dump dump = {.file = file, .run = run, .window = window};
+	struct dump dump = {
+		.file = file, .run = run, .window = window, .processes = latest_processes(run)};
+	dump.cgroups_differ = cgroups_differ(&dump.processes);
 	array_extend(&dump.locks, (size_t)table_count(&run->threads) + 1);
+	dump.printed = xcalloc(dump.locks.count, sizeof *dump.printed);
 	array_for_each (lock, &window->locks)
 		dump.locks.items[lock->thread] = lock;
 
@@ -208,9 +236,13 @@ void write_dump(FILE *file, const struct run *run, const struct window *window)
 	group_threads(&dump, &groups);
 	put_groups(&dump, &groups);
 	if (table_count(&groups) == 0)
-		fputs("The process ended before any of its threads could be read.\n", file);
+		fputs(run->pid ? "The process ended before any of its threads could be read.\n"
+			       : "No thread of these processes could be read.\n",
+		      file);
 
 	for (uint32_t row = 1; row <= table_count(&groups); row++)
 		array_deinit(&((struct group *)table_value(&groups, row))->threads);
 	array_deinit(&dump.locks);
+	free(dump.printed);
+	map_deinit(&dump.processes);
 }

@@ -51,7 +51,7 @@ void put_functions(struct report *report, const struct section *section)
 
 	AUTO_ARRAY rank_list ranks =
 		rank_functions(profile, &section->scope, &report->functions.places);
-	bool lesser = section->scope.state == STATE_WAITING || section->scope.thread;
+	bool lesser = !phase_set_has(section->scope.phases, PHASE_CPU) || section->scope.thread;
 	size_t shown =
 		MIN(ranks.count, report_limit(report, lesser ? WAITING_ROWS : FUNCTION_ROWS));
 	if (shown < ranks.count && !report_limit(report, 0))

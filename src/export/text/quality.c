@@ -1,5 +1,6 @@
 /* The closing lines: how much was sampled, what it cost the target, and what was lost. */
 #include "base/clock.h"
+#include "export/remarks.h"
 #include "export/text/parts.h"
 
 /* Shown when not zero, each before its count. */
@@ -21,6 +22,11 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_PERF_STACKS_RETAKEN] = "Stacks taken again, since the kernel's copy was too short",
 	[STAT_PERF_WITHHELD] = "Perf samples withheld, since they fell in the kernel",
 	[STAT_HEAP_DROPPED] = "Heap events dropped",
+	[STAT_HEAP_THINNED] =
+		"Heap samples left out while others carry their weight (unbiased, but coarser)",
+	[STAT_STACKS_SHED] =
+		"Deep stacks cut to their innermost frames, since the writer could not keep up",
+	[STAT_PROCESSES_UNREADABLE] = "Processes left out, since they may not be read",
 };
 
 static void put_rate(const struct text_output *out, const struct profile *profile)
@@ -87,6 +93,9 @@ void put_quality(struct report *report)
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		if (losses[kind] && totals[kind])
 			put_paragraph(out, "%s: %s", losses[kind], as_count(totals[kind]).text);
+	const char *ended_children = ended_children_note(profile);
+	if (ended_children)
+		put_paragraph(out, "%s", ended_children);
 	if (profile->runs_cut_short)
 		put_paragraph(out, "%zu run%s cut short", profile->runs_cut_short,
 			      plural(profile->runs_cut_short));

@@ -4,6 +4,12 @@
 
 #include <string.h>
 
+const char *cpu_title(const struct report *report)
+{
+	return report->shows_queued || report->profile->view.phases == ONLY_CPU ? "On CPU"
+										: "Running";
+}
+
 size_t report_limit(const struct report *report, size_t usual)
 {
 	return report->document->report.limit ?: usual;

@@ -13,6 +13,7 @@ struct report {
 	const struct profile *profile;
 	const struct document *document;
 	struct function_table functions;
+	bool shows_queued; /* in tables and columns; a trivial amount gets only a line */
 };
 
 /* One of the parts that a profile is shown in: what ran and what waited, perhaps by thread. */
@@ -22,6 +23,8 @@ struct section {
 	uint64_t total;
 };
 
+/* What time on a CPU is called: just "Running" where no queued time stands beside it. */
+const char *cpu_title(const struct report *report);
 /* `usual`, unless --limit says otherwise. */
 size_t report_limit(const struct report *report, size_t usual);
 /* "Running: 2.91 s, 49.0% of all thread time" */

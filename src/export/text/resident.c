@@ -112,7 +112,8 @@ static cause_list list_causes(struct report *report, const struct jump *jump)
 static void add_cause(struct text_table *table, const struct profile *profile,
 		      const struct cause *cause, uint64_t whole)
 {
-	struct stack stack = catalog_stack(&profile->catalog, cause->stack);
+	struct stack stack =
+		user_stack(&profile->catalog, catalog_stack(&profile->catalog, cause->stack));
 	for (uint32_t i = 0; i < MIN(stack.depth, FRAMES_OF_STACK); i++) {
 		text_table_cell(table, i ? "" : as_share(cause->bytes, whole).text);
 		text_table_cellf(

@@ -1,6 +1,7 @@
 /* The text format: its heading, and which parts follow in what order. */
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "export/remarks.h"
 #include "export/text/parts.h"
 
 #include <string.h>
@@ -23,23 +24,50 @@ static char *metric_title(const struct profile *profile)
 	}
 }
 
-/* Running and waiting get separate sections wherever the samples have a state. */
+static void put_section(struct report *report, section_writer *write, struct scope scope,
+			const char *what, const char *thread)
+{
+	const struct profile *baseline = report->document->baseline;
+	AUTO_FREE char *title =
+		xasprintf("%s%s%s", what, thread ? " in " : "", thread ? thread : "");
+	struct section section = {scope, title, scope_total(&scope, report->profile)};
+	if (section.total || (baseline && scope_total(&scope, baseline)))
+		write(report, &section);
+}
+
+/* An older sprof counted queued time as running, and no user or system time. */
+static bool marks_queued(const struct profile *profile)
+{
+	return profile->phase_usec[PHASE_QUEUED] ||
+	       ready_time_of_stats(&profile->stats, 0).cpu_usec;
+}
+
+/* Each phase gets a section wherever the samples have one. */
 static void put_states(struct report *report, section_writer *write, struct scope scope,
 		       const char *thread)
 {
-	static const char *const titles[] = {"Running", "Waiting"};
 	const struct profile *profile = report->profile, *baseline = report->document->baseline;
-	bool apart = !profile_counts_bytes(profile) && !profile->runs_without_stacks &&
-		     !(baseline && baseline->runs_without_stacks);
-	AUTO_FREE char *metric = metric_title(profile);
-	for (int state = 0; state < (apart ? STATE_COUNT : 1); state++) {
-		scope.state = apart ? state : ANY_STATE;
-		AUTO_FREE char *title = xasprintf("%s%s%s", apart ? titles[state] : metric,
-						  thread ? " in " : "", thread ? thread : "");
-		struct section section = {scope, title, scope_total(&scope, profile)};
-		if (section.total || (baseline && scope_total(&scope, baseline)))
-			write(report, &section);
+	if (profile_counts_bytes(profile) || profile->runs_without_stacks ||
+	    (baseline && baseline->runs_without_stacks)) {
+		AUTO_FREE char *metric = metric_title(profile);
+		scope.phases = ANY_PHASE;
+		put_section(report, write, scope, metric, thread);
+		return;
 	}
+	if (baseline && samples_give_ready_time(profile->mode, profile->view.phases) &&
+	    !(marks_queued(profile) && marks_queued(baseline))) {
+		scope.phases = ONLY_RUNNING;
+		put_section(report, write, scope, "Running", thread);
+	} else {
+		scope.phases = ONLY_CPU;
+		put_section(report, write, scope, cpu_title(report), thread);
+		scope.phases = ONLY_QUEUED;
+		if (report->shows_queued || write == put_functions)
+			put_section(report, report->shows_queued ? write : put_section_title, scope,
+				    "Queued", thread);
+	}
+	scope.phases = ONLY_WAITING;
+	put_section(report, write, scope, "Waiting", thread);
 }
 
 /* Two recordings have no tids in common, so their threads are paired by name. */
@@ -103,12 +131,39 @@ static void put_filters(const struct text_output *out, const struct profile *pro
 	const struct view *view = &profile->view;
 	if (view->thread)
 		put_paragraph(out, "Only thread %s", view->thread);
-	if (view->state != ANY_STATE)
-		put_paragraph(out, "Only while %s", state_words[view->state]);
+	if (view->phases != ANY_PHASE)
+		put_paragraph(out, "Only while %s",
+			      view->phases == ONLY_CPU ? "on a CPU" : phase_set_word(view->phases));
 	if (view_has_range(view))
 		put_paragraph(out, "Only from %s to %s%s", as_instant(profile->start_usec).text,
 			      as_instant(profile->end_usec).text,
 			      profile->range_rounded ? ", rounded to windows" : "");
+}
+
+/* Ends with a separator, unless it is empty. */
+static char *what_was_sampled(const struct profile *profile)
+{
+	uint32_t processes = table_count(&profile->processes);
+	if (profile->run_count != 1)
+		return xasprintf("%zu runs, ", profile->run_count);
+	if (profile->command && profile->pid)
+		return xasprintf("pid %d, ", profile->pid);
+	if (profile->command && processes && !view_filters(&profile->view))
+		return xasprintf("%s process%s, ", as_count(processes).text,
+				 processes == 1 ? "" : "es");
+	return xstrdup("");
+}
+
+static void put_remarks(const struct text_output *out, const struct profile *profile)
+{
+	const char *when = view_filters(&profile->view) ? WHOLE_RECORDING : "";
+	AUTO_FREE char *usage = usage_remark(&profile->stats, profile->mode, when);
+	AUTO_FREE char *starvation = profile_starvation_remark(profile, when);
+	AUTO_FREE char *throttling = throttling_remark(&profile->stats, when);
+	const char *const remarks[] = {usage, starvation, throttling};
+	for (size_t i = 0; i < COUNT_OF(remarks); i++)
+		if (remarks[i])
+			put_paragraph(out, "%s", remarks[i]);
 }
 
 static void put_heading(const struct text_output *out, const struct profile *profile,
@@ -116,13 +171,11 @@ static void put_heading(const struct text_output *out, const struct profile *pro
 {
 	AUTO_FREE char *title = profile_title(profile);
 	AUTO_FREE char *how = how_sampled(profile);
-	AUTO_FREE char *source =
-		profile->run_count != 1		   ? xasprintf("%zu runs, ", profile->run_count)
-		: profile->command && profile->pid ? xasprintf("pid %d, ", profile->pid)
-						   : xstrdup("");
+	AUTO_FREE char *source = what_was_sampled(profile);
 	put_line(out, "%s%s", role, title);
 	put_paragraph(out, "%s%s, %s", source, as_time((uint64_t)profile->recorded_usec).text, how);
 	put_filters(out, profile);
+	put_remarks(out, profile);
 }
 
 static bool check_options(const struct report *report, struct error *error)
@@ -168,8 +221,15 @@ static void put_summary(struct report *report)
 	put_threads(report);
 	if (view->metric != METRIC_RSS)
 		put_resident_memory(report);
-	if (view->metric == METRIC_SAMPLES && view->state == ANY_STATE)
+	if (view->metric == METRIC_SAMPLES && view->phases == ANY_PHASE)
 		put_jumps(report);
+}
+
+static bool needs_queued_tables(const struct profile *profile)
+{
+	return profile && !profile_counts_bytes(profile) &&
+	       (profile->view.phases == ONLY_QUEUED ||
+		queueing_matters(ready_time_of_samples(profile)));
 }
 
 static void report_deinit(struct report *report)
@@ -183,6 +243,8 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 	AUTO(report_deinit)
 	struct report report = {{file, document->report.width}, profile, .document = document};
 	function_table_init(&report.functions, profile, 0);
+	report.shows_queued =
+		needs_queued_tables(profile) || needs_queued_tables(document->baseline);
 	if (!check_options(&report, error))
 		return false;
 

@@ -10,56 +10,76 @@ static bool shows_waiting(const struct profile *profile)
 	return profile->mode == MODE_WALL && !profile_counts_bytes(profile);
 }
 
-static void add_cost_columns(struct text_table *table, const struct profile *profile)
+static void add_cost_columns(struct text_table *table, const struct report *report)
 {
-	text_table_column(table, profile_counts_bytes(profile) ? "Size" : "Running", COLUMN_NUMBER);
+	const struct profile *profile = report->profile;
+	text_table_column(table, profile_counts_bytes(profile) ? "Size" : cpu_title(report),
+			  COLUMN_NUMBER);
+	if (report->shows_queued)
+		text_table_column(table, "Queued", COLUMN_NUMBER);
 	text_table_column(table, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
 }
 
-static void add_cost_cells(struct text_table *table, const struct profile *profile,
-			   const struct thread_cost *cost)
+static void add_amount_cell(struct text_table *table, const struct profile *profile,
+			    uint64_t amount)
 {
-	uint64_t running = cost->amounts[STATE_RUNNING], waiting = cost->amounts[STATE_WAITING];
-	if (shows_waiting(profile)) {
-		text_table_cell(table, running ? as_time(running).text : "-");
-		text_table_cell(table, waiting ? as_time(waiting).text : "-");
-	} else {
-		text_table_cell(table, as_amount(profile, running + waiting).text);
-		text_table_cell(table, as_share(running + waiting, profile_total(profile)).text);
-	}
+	text_table_cell(table, amount ? as_amount(profile, amount).text : "-");
 }
 
-/* What a thread spent most on: a function, with the system call if it waited in one. */
-static void add_main_activity(struct text_table *table, const struct profile *profile,
-			      thread_id thread)
+static void add_cost_cells(struct text_table *table, const struct report *report,
+			   const struct thread_cost *cost)
+{
+	const struct profile *profile = report->profile;
+	uint64_t cpu = cost->amounts[PHASE_CPU], waiting = cost->amounts[PHASE_WAITING];
+	add_amount_cell(table, profile, shows_waiting(profile) ? cpu : cpu + waiting);
+	if (report->shows_queued)
+		add_amount_cell(table, profile, cost->amounts[PHASE_QUEUED]);
+	if (shows_waiting(profile))
+		add_amount_cell(table, profile, waiting);
+	else
+		text_table_cell(table, as_share(cpu + waiting, profile_total(profile)).text);
+}
+
+/* What a thread spent most on. */
+struct main_activity {
+	uint64_t amount;
+	frame_id frame;
+	string_id syscall;
+	bool queued;
+};
+
+/* By thread id. All are found in one pass, since --limit may ask for thousands. */
+static struct main_activity *find_main_activities(const struct profile *profile)
 {
 	const struct catalog *catalog = &profile->catalog;
 	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
-	uint64_t most = 0;
-	frame_id best_frame = 0;
-	string_id best_syscall = 0;
+	struct main_activity *found =
+		xcalloc((size_t)table_count(&profile->threads) + 1, sizeof *found);
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
 		const struct profile_entry *entry = profile_entry(profile, row);
 		const struct activity *activity = &entry->activity;
-		if (activity->thread != thread)
-			continue;
-		struct stack stack = catalog_stack(catalog, activity->stack);
-		frame_id frame = activity->syscall ? waiter_in(catalog, stack) : stack.frames[0];
-		string_id key[] = {catalog_frame(catalog, frame)->function, activity->syscall};
+		frame_id frame = main_frame_of(catalog, activity);
+		uint32_t key[] = {activity->thread, catalog_frame(catalog, frame)->function,
+				  activity->syscall, activity->queued};
 		uint64_t *sum = table_at(&sums, key, sizeof key);
 		*sum += entry->costs[profile->view.metric].amount;
-		if (*sum > most) {
-			most = *sum;
-			best_frame = frame;
-			best_syscall = activity->syscall;
-		}
+		if (*sum > found[activity->thread].amount)
+			found[activity->thread] = (struct main_activity){
+				*sum, frame, activity->syscall, activity->queued};
 	}
-	const char *function = place_of_frame(catalog, best_frame, false).function;
-	if (best_syscall)
-		text_table_cellf(table, "%s from %s", catalog_string(catalog, best_syscall),
+	return found;
+}
+
+/* A function, with the system call if the thread waited in one. */
+static void add_activity_cell(struct text_table *table, const struct catalog *catalog,
+			      const struct main_activity *activity)
+{
+	const char *function = place_of_frame(catalog, activity->frame, false).function;
+	if (activity->syscall)
+		text_table_cellf(table, "%s from %s", catalog_string(catalog, activity->syscall),
 				 function);
 	else
-		text_table_cell(table, function);
+		text_table_cellf(table, "%s%s", activity->queued ? "queued in " : "", function);
 }
 
 static void put_table(struct report *report, const char *title, const struct text_table *table,
@@ -76,23 +96,28 @@ static void put_processes(struct report *report, const thread_cost_list *process
 	bool several_origins = profile->origins.count > 1;
 	AUTO(text_table_deinit) struct text_table table = {0};
 	text_table_column(&table, "PID", COLUMN_NUMBER);
-	add_cost_columns(&table, profile);
+	add_cost_columns(&table, report);
 	if (several_origins)
 		text_table_column(&table, "Host", COLUMN_TEXT);
+	if (profile->cgroups_differ)
+		text_table_column(&table, "Cgroup", COLUMN_LOCATION);
 	text_table_column(&table, "Command", COLUMN_TEXT);
 	size_t shown = MIN(processes->count, report_limit(report, PROCESS_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
 			profile_thread(profile, processes->items[i].thread);
 		text_table_cellf(&table, "%d", thread->pid);
-		add_cost_cells(&table, profile, &processes->items[i]);
+		add_cost_cells(&table, report, &processes->items[i]);
 		if (several_origins)
 			text_table_cell(
 				&table,
 				profile_string(profile,
 					       profile->origins.items[thread->origin].host));
-		text_table_cell(&table, profile_string(profile, thread->command ? thread->command
-										: thread->name));
+		const struct profile_process *process =
+			profile_process_of(profile, processes->items[i].thread);
+		if (profile->cgroups_differ)
+			text_table_cell(&table, profile_string(profile, process->cgroup));
+		text_table_cell(&table, profile_string(profile, process->command ?: thread->name));
 	}
 	put_table(report, "Processes", &table, processes->count);
 	put_remainder(report, processes->count, shown, "process");
@@ -109,9 +134,10 @@ void put_threads(struct report *report)
 	if (processes.count > 1)
 		text_table_column(&table, "PID", COLUMN_NUMBER);
 	text_table_column(&table, "TID", COLUMN_NUMBER);
-	add_cost_columns(&table, profile);
+	add_cost_columns(&table, report);
 	text_table_column(&table, "Name", COLUMN_TEXT);
 	text_table_column(&table, "Mostly in", COLUMN_FUNCTION);
+	AUTO_FREE struct main_activity *activities = find_main_activities(profile);
 	size_t shown = MIN(threads.count, report_limit(report, THREAD_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
@@ -119,12 +145,13 @@ void put_threads(struct report *report)
 		if (processes.count > 1)
 			text_table_cellf(&table, "%d", thread->pid);
 		text_table_cellf(&table, "%d", thread->tid);
-		add_cost_cells(&table, profile, &threads.items[i]);
+		add_cost_cells(&table, report, &threads.items[i]);
 		text_table_cell(&table, profile_string(profile, thread->name));
-		add_main_activity(&table, profile, threads.items[i].thread);
+		add_activity_cell(&table, &profile->catalog, &activities[threads.items[i].thread]);
 	}
 	put_table(report, "Threads", &table, threads.count);
 	put_remainder(report, threads.count, shown, "thread");
-	if (processes.count > 1)
+	/* With no single target, the heading names no process. */
+	if (processes.count > 1 || (!profile->pid && profile->command))
 		put_processes(report, &processes);
 }

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* Keeps weights well within a stream's numbers. */
+#define LONGEST_INTERVAL_BYTES 0x1p44
+
 struct live_mapping {
 	struct interval range;
 	uint64_t ticket;
@@ -12,9 +15,26 @@ struct live_mapping {
 
 typedef ARRAY(struct raw_heap_event *) sample_list;
 
+static double chance_of_a_sample(uint64_t size, uint64_t interval_bytes)
+{
+	return -expm1(-(double)size / (double)interval_bytes);
+}
+
 uint64_t heap_sample_weight(uint64_t size, uint64_t interval_bytes)
 {
-	return (uint64_t)llround((double)size / -expm1(-(double)size / (double)interval_bytes));
+	return (uint64_t)llround((double)size / chance_of_a_sample(size, interval_bytes));
+}
+
+uint64_t heap_sample_thin(uint64_t size, uint64_t interval_bytes, double thinning,
+			  struct random *random)
+{
+	uint64_t longer = (uint64_t)MIN((double)interval_bytes * thinning, LONGEST_INTERVAL_BYTES);
+	if (longer <= interval_bytes)
+		return heap_sample_weight(size, interval_bytes);
+	double uniform = (double)(random_next(random) >> 11) * 0x1p-53;
+	bool is_kept = uniform * chance_of_a_sample(size, interval_bytes) <
+		       chance_of_a_sample(size, longer);
+	return is_kept ? heap_sample_weight(size, longer) : 0;
 }
 
 void heap_log_advance(struct heap_log *log, int64_t nsec)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/interval_tree.h"
+#include "base/random.h"
 #include "record/writer/buffer.h"
 
 /* What the processes of a recording share. At first only the first two are set. */
@@ -46,3 +47,9 @@ void live_allocations_restate(struct live_allocations *live);
 
 /* The bytes that a sample stands for: its size over its chance of being sampled. */
 uint64_t heap_sample_weight(uint64_t size, uint64_t interval_bytes);
+/*
+ * Keeps a sample as if the interval were `thinning` times as long, so that a block far larger than
+ * that is always kept. Returns its weight, or 0 if it is left out.
+ */
+uint64_t heap_sample_thin(uint64_t size, uint64_t interval_bytes, double thinning,
+			  struct random *random);

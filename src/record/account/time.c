@@ -1,15 +1,6 @@
 #include "record/account/time.h"
 
-#include "base/clock.h"
-
-#define UNSEEN_MARKER "[between samples]"
-
-/*
- * The kernel adds to a running thread's CPU time at its own ticks (update_curr), of which there
- * are at least 100 a second.
- */
-#define KERNEL_TICK_NSEC (10 * NSEC_PER_MSEC)
-#define LONGEST_LAG_NSEC (10 * KERNEL_TICK_NSEC)
+#include "record/account/elapsed.h"
 
 /* CPU time waits for its thread to be seen running, but only up to this many samples. */
 enum { MOST_PENDING_CPU_SLOTS = 16, MOST_SLOTS_BEFORE_A_STACK = 64 };
@@ -20,7 +11,10 @@ void time_accounting_init(struct time_accounting *time, struct sample_buffer *bu
 	*time = (struct time_accounting){.buffer = buffer,
 					 .weighting = weighting,
 					 .interval_nsec = interval_nsec,
-					 .random = random};
+					 .end_nsec = INT64_MAX,
+					 .previous_tick.slot = -1,
+					 .random = random,
+					 .rounding_nsec = interval_nsec / 2};
 }
 
 void time_accounting_deinit(struct time_accounting *time)
@@ -28,14 +22,18 @@ void time_accounting_deinit(struct time_accounting *time)
 	array_deinit(&time->remainders);
 }
 
-void time_accounting_start(struct time_accounting *time, int64_t nsec)
+void time_accounting_start(struct time_accounting *time, int64_t nsec, int64_t end_nsec)
 {
 	time->start_nsec = nsec;
+	time->end_nsec = end_nsec;
 }
 
-void time_accounting_open_slot(struct time_accounting *time, int64_t slot)
+void time_accounting_open_slot(struct time_accounting *time, int64_t slot, int64_t now_nsec)
 {
+	if (time->tick_nsec)
+		time->previous_tick = (struct tick){time->slot, time->tick_nsec};
 	time->slot = time->open_slot = slot;
+	time->tick_nsec = now_nsec;
 }
 
 void time_accounting_close_slot(struct time_accounting *time)
@@ -43,116 +41,27 @@ void time_accounting_close_slot(struct time_accounting *time)
 	time->open_slot = time->slot + 1;
 }
 
-static void add_samples(struct time_accounting *time, struct thread_account *account,
-			struct raw_activity activity, int64_t slots)
-{
-	struct sample_buffer *buffer = time->buffer;
-	if (!activity.stack) {
-		activity.stack = stack_table_marker(&buffer->stacks, UNSEEN_MARKER, false);
-		diagnostics_count(&buffer->diagnostics, STAT_SAMPLES_UNSEEN, (uint64_t)slots);
-	}
-	activity.thread = account->key;
-	sample_buffer_add_samples(buffer, &activity,
-				  time->start_nsec + account->pending_slot * time->interval_nsec,
-				  (uint64_t)slots);
-	account->pending_slot += slots;
-}
-
-/* Gives the next slots to an activity. Running slots take the queue's stacks first. */
-static void attribute(struct time_accounting *time, struct thread_account *account,
-		      struct raw_activity activity, int64_t slots)
-{
-	for (const struct raw_stack *queued; slots > 0 && activity.state == STATE_RUNNING &&
-					     (queued = stack_queue_take(account->queue));
-	     slots--) {
-		activity.stack = queued;
-		add_samples(time, account, activity, 1);
-	}
-	if (slots > 0)
-		add_samples(time, account, activity, slots);
-}
-
-static void attribute_through(struct time_accounting *time, struct thread_account *account,
-			      struct raw_activity activity, int64_t slot)
-{
-	attribute(time, account, activity, slot + 1 - account->pending_slot);
-}
-
-/* Where only some slots get a sample, the latest ones do. */
-static void attribute_latest(struct time_accounting *time, struct thread_account *account,
-			     struct raw_activity activity, int64_t slots)
-{
-	if (slots <= 0)
-		return;
-	account->pending_slot = MAX(account->pending_slot, time->slot + 1 - slots);
-	attribute(time, account, activity, slots);
-}
-
-static int64_t random_part_of_interval(struct time_accounting *time)
-{
-	return (int64_t)random_below(&time->random, (uint64_t)time->interval_nsec);
-}
-
-/*
- * Attributes the slots in which the thread was not polled. schedstat tells how much of that time
- * it ran; that part goes to the nearest running stack, and the rest to the nearest waiting one.
- */
-static void attribute_gap(struct time_accounting *time, struct thread_account *account,
-			  const struct observation *observation)
-{
-	struct raw_activity last = account->latest.activity, next = observation->activity;
-	const struct schedstat *then = &account->latest.schedstat, *now = &observation->schedstat;
-	int64_t gap = time->slot - account->pending_slot;
-	bool last_waits = last.state == STATE_WAITING, next_waits = next.state == STATE_WAITING;
-	int64_t ran_nsec = now->cpu_nsec - then->cpu_nsec + now->queued_nsec - then->queued_nsec;
-	/* The totals of a thread that keeps running lag, so only a long wait can show in them. */
-	bool waited =
-		last_waits || next_waits || gap * time->interval_nsec - ran_nsec > LONGEST_LAG_NSEC;
-	if (gap <= 0 || now->timeslices == 0 || !waited) {
-		attribute(time, account, next, gap);
-		return;
-	}
-	/* Rounding up or down at random lets many small amounts add up. */
-	int64_t ran = (MAX(ran_nsec, 0) / (gap + 1) * gap + random_part_of_interval(time)) /
-		      time->interval_nsec;
-	ran = MIN(ran, gap);
-	if (last_waits || !next_waits)
-		attribute(time, account, last_waits ? last : waiting_in(NULL, NO_SYSCALL),
-			  gap - ran);
-	attribute(time, account, next_waits ? running_in(account->last_running) : next, ran);
-	attribute_through(time, account, next, time->slot - 1);
-}
-
-static int64_t pending_cpu_slots(const struct time_accounting *time,
-				 const struct thread_account *account)
-{
-	return (account->cpu_nsec - account->attributed_cpu_nsec) / time->interval_nsec;
-}
-
 static void attribute_cpu_slots(struct time_accounting *time, struct thread_account *account,
 				int64_t slots)
 {
-	account->attributed_cpu_nsec += slots * time->interval_nsec;
-	attribute_latest(time, account, running_in(account->last_running), slots);
+	slots_attribute_latest(time, account, running_in(account->last_running), slots);
 }
 
 static void attribute_cpu(struct time_accounting *time, struct thread_account *account)
 {
-	attribute_cpu_slots(time, account, pending_cpu_slots(time, account));
+	attribute_cpu_slots(time, account, slots_pending_cpu(time, account));
 }
 
 static void attribute_gil(struct time_accounting *time, struct thread_account *account)
 {
-	attribute_latest(time, account, account->latest.activity, account->pending_gil_slots);
+	slots_attribute_latest(time, account, account->latest.activity, account->pending_gil_slots);
 	account->pending_gil_slots = 0;
 }
 
-void process_account_open(struct time_accounting *time, struct process_account *account, pid_t pid,
-			  int64_t cpu_nsec)
+void process_account_open(struct process_account *account, pid_t pid, int64_t cpu_nsec)
 {
-	*account = (struct process_account){.pid = pid,
-					    .explained_nsec = cpu_nsec,
-					    .ended_cpu_nsec = random_part_of_interval(time)};
+	*account =
+		(struct process_account){.pid = pid, .explained_nsec = cpu_nsec, .idle_slot = -1};
 }
 
 void process_account_compare(struct process_account *account, int64_t cpu_nsec)
@@ -160,25 +69,53 @@ void process_account_compare(struct process_account *account, int64_t cpu_nsec)
 	account->unexplained_nsec = cpu_nsec - account->explained_nsec;
 }
 
+void process_account_confirm(const struct time_accounting *time, struct process_account *account,
+			     int64_t nsec)
+{
+	int64_t slot = (nsec - KERNEL_TICK_NSEC - time->start_nsec) / time->interval_nsec - 1;
+	account->idle_slot = MIN(slot, time->slot);
+}
+
+/* This time also makes up for the rounding of ended threads, so that the total is right. */
+static void attribute_unseen(struct time_accounting *time, struct process_account *account,
+			     const char *marker, int64_t cpu_nsec)
+{
+	account->unseen_nsec += cpu_nsec;
+	if (time->weighting != WEIGH_CPU_TIME)
+		return;
+	time->rounding_nsec += cpu_nsec;
+	int64_t slots = MIN(time->rounding_nsec / time->interval_nsec,
+			    howmany(cpu_nsec, time->interval_nsec));
+	if (slots <= 0)
+		return;
+	time->rounding_nsec -= slots * time->interval_nsec;
+
+	/* The time belongs to no known thread, so it stands under tid 0. */
+	struct thread_account ended = {.key = {account->pid, 0},
+				       .pending_slot = account->unseen_slot};
+	const struct raw_stack *stack = NULL;
+	if (marker) {
+		stack = stack_table_marker(&time->buffer->stacks, marker, false);
+		diagnostics_count(&time->buffer->diagnostics, STAT_SAMPLES_UNSEEN, (uint64_t)slots);
+	}
+	sample_buffer_define_thread(time->buffer, ended.key, "ended threads");
+	slots_attribute_latest(time, &ended, running_in(stack), slots);
+	account->unseen_slot = ended.pending_slot;
+	account->has_samples = true;
+}
+
 void process_account_write_off(struct time_accounting *time, struct process_account *account)
 {
 	int64_t cpu_nsec = MAX(account->unexplained_nsec, 0);
 	account->explained_nsec += cpu_nsec;
 	account->unexplained_nsec = 0;
-	if (time->weighting != WEIGH_CPU_TIME)
-		return;
-	account->ended_cpu_nsec += cpu_nsec;
-	int64_t slots = account->ended_cpu_nsec / time->interval_nsec;
-	account->ended_cpu_nsec %= time->interval_nsec;
-	if (slots == 0)
-		return;
+	attribute_unseen(time, account, NULL, cpu_nsec);
+}
 
-	/* The time belongs to no known thread, so it stands under tid 0. */
-	struct thread_account ended = {.key = {account->pid, 0},
-				       .pending_slot = account->ended_threads_slot};
-	sample_buffer_define_thread(time->buffer, ended.key, "ended threads");
-	attribute_latest(time, &ended, running_in(NULL), slots);
-	account->ended_threads_slot = ended.pending_slot;
+void process_account_add_children(struct time_accounting *time, struct process_account *account,
+				  int64_t cpu_nsec)
+{
+	attribute_unseen(time, account, "[ended children]", cpu_nsec);
 }
 
 /*
@@ -189,29 +126,58 @@ static int64_t take_head_start(struct time_accounting *time)
 {
 	if (time->remainders.count > 0)
 		return time->remainders.items[--time->remainders.count];
-	return random_part_of_interval(time);
+	return slots_random_part(time);
+}
+
+static void add_head_start(struct thread_account *account, int64_t nsec)
+{
+	account->head_start_nsec += nsec;
+	account->attributed_cpu_nsec -= nsec;
+}
+
+static void pass_on_remainder(struct time_accounting *time, struct thread_account *account)
+{
+	int64_t nsec = (account->cpu_nsec - account->attributed_cpu_nsec) % time->interval_nsec;
+	add_head_start(account, -nsec);
+	array_push(&time->remainders, nsec);
+	account->has_passed_on = true;
+}
+
+static void add_queued_time(struct time_accounting *time, struct thread_account *account,
+			    int64_t nsec)
+{
+	account->queued_nsec += nsec;
+	time->uncounted_queued_nsec += nsec;
+	diagnostics_count(&time->buffer->diagnostics, STAT_QUEUED_USEC,
+			  (uint64_t)(time->uncounted_queued_nsec / NSEC_PER_USEC));
+	time->uncounted_queued_nsec %= NSEC_PER_USEC;
 }
 
 void thread_account_open(struct time_accounting *time, struct thread_account *account,
 			 struct process_account *process, pid_t tid, const struct schedstat *first,
-			 bool is_new, int64_t now_nsec)
+			 int64_t born_nsec, int64_t now_nsec)
 {
+	struct schedstat before = born_nsec ? (struct schedstat){0} : *first;
+	int64_t slot = born_nsec ? slots_first_after(time, born_nsec) : time->open_slot;
+	int64_t head_start_nsec = take_head_start(time);
 	*account = (struct thread_account){
 		.key = {process->pid, tid},
 		.process = process,
-		.latest = {.activity = running_in(NULL), .schedstat = *first},
-		.changed_slot = time->open_slot,
-		.seen_slot = time->open_slot - 1,
-		.alive_slot = time->open_slot - 1,
+		.latest = {.activity = running_in(NULL), .schedstat = before},
+		.last_wait = waiting_in(NULL, NO_SYSCALL),
+		.changed_slot = slot,
+		.seen_slot = slot - 1,
+		.alive_slot = slot - 1,
 		.cpu_nsec = first->cpu_nsec,
+		.queued_nsec = before.queued_nsec,
 		.cpu_read_nsec = now_nsec,
-		.pending_slot = time->open_slot,
-		.attributed_cpu_nsec = -take_head_start(time),
+		.pending_slot = slot,
+		.head_start_nsec = head_start_nsec,
+		.attributed_cpu_nsec = before.cpu_nsec - head_start_nsec,
+		.attributed_queued_nsec = before.queued_nsec - slots_random_part(time),
 	};
-	if (is_new)
-		process->explained_nsec += first->cpu_nsec;
-	else
-		account->attributed_cpu_nsec += first->cpu_nsec;
+	process->explained_nsec += first->cpu_nsec - before.cpu_nsec;
+	add_queued_time(time, account, first->queued_nsec - before.queued_nsec);
 }
 
 void thread_account_set_queue(struct thread_account *account, struct stack_queue *queue)
@@ -219,20 +185,36 @@ void thread_account_set_queue(struct thread_account *account, struct stack_queue
 	account->queue = queue;
 }
 
-void thread_account_note_cpu(struct thread_account *account, int64_t cpu_nsec, bool is_idle,
-			     int64_t now_nsec)
+/* Returns the CPU time that is new. */
+static int64_t raise_times(struct time_accounting *time, struct thread_account *account,
+			   const struct schedstat *schedstat)
 {
-	int64_t used = cpu_nsec - account->cpu_nsec;
-	if (used < 0 || used > now_nsec - account->cpu_read_nsec + LONGEST_LAG_NSEC) {
-		/* Another thread called exec and took over this id, with its own total. */
+	int64_t used = MAX(schedstat->cpu_nsec - account->cpu_nsec, 0);
+	account->cpu_nsec += used;
+	account->process->explained_nsec += used;
+	add_queued_time(time, account, MAX(schedstat->queued_nsec - account->queued_nsec, 0));
+	return used;
+}
+
+void thread_account_note_times(struct time_accounting *time, struct thread_account *account,
+			       const struct schedstat *schedstat, bool is_idle, int64_t now_nsec)
+{
+	int64_t used = schedstat->cpu_nsec - account->cpu_nsec;
+	account->is_estimate &= used < 0;
+	if ((used < 0 && !account->is_estimate) ||
+	    used > now_nsec - account->cpu_read_nsec + LONGEST_CPU_LAG_NSEC) {
+		/* Another thread called exec and took over this id, with its own totals. */
 		account->attributed_cpu_nsec += used;
-	} else {
-		account->process->explained_nsec += used;
-		if (is_idle)
-			account->process->unexplained_nsec -= used;
+		account->attributed_queued_nsec += schedstat->queued_nsec - account->queued_nsec;
+		account->cpu_nsec = schedstat->cpu_nsec;
+		account->queued_nsec = schedstat->queued_nsec;
 	}
-	account->cpu_nsec = cpu_nsec;
-	account->cpu_read_nsec = now_nsec;
+	used = raise_times(time, account, schedstat);
+	if (is_idle)
+		account->process->unexplained_nsec -= used;
+	if (time->weighting == WEIGH_ELAPSED_TIME && account->cpu_read_nsec < time->start_nsec)
+		elapsed_forget_before_start(time, account, now_nsec);
+	account->cpu_read_nsec = MAX(account->cpu_read_nsec, now_nsec);
 }
 
 void thread_account_note_gil(struct thread_account *account, int64_t slots)
@@ -245,27 +227,138 @@ void thread_account_note_alive(struct time_accounting *time, struct thread_accou
 	account->alive_slot = time->slot;
 }
 
+void thread_account_note_birth(const struct time_accounting *time, struct thread_account *account,
+			       int64_t nsec)
+{
+	if (account->has_samples || account->latest.activity.stack)
+		return;
+	account->pending_slot = account->changed_slot = slots_passed(time, nsec);
+	account->seen_slot = account->alive_slot = account->pending_slot - 1;
+	account->latest.activity.queued = true;
+}
+
+void thread_account_note_exit(struct time_accounting *time, struct thread_account *account,
+			      int64_t nsec)
+{
+	/* Many threads can come and go before the next tick closes them. */
+	if (time->weighting == WEIGH_CPU_TIME && !account->has_passed_on)
+		pass_on_remainder(time, account);
+	if (!account->exit_slot)
+		account->exit_slot = slots_passed(time, nsec);
+}
+
+bool thread_account_was_queued(const struct time_accounting *time,
+			       const struct thread_account *account)
+{
+	return time->weighting == WEIGH_ELAPSED_TIME &&
+	       elapsed_pending_queued_slots(time, account) > 0;
+}
+
+void thread_account_note_stack(struct thread_account *account, const struct raw_stack *stack)
+{
+	raw_stack_assign(&account->last_running, stack);
+}
+
+void thread_account_note_sleep(struct thread_account *account)
+{
+	raw_stack_assign(&account->latest.activity.stack, account->last_wait.stack);
+	account->latest.activity.queued = true;
+}
+
+/* A queued thread looks like this at every tick, but so does one between two kernel ticks. */
+static bool shows_no_progress(const struct thread_account *account, const struct observation *next)
+{
+	const struct observation *latest = &account->latest;
+	return latest->activity.state == STATE_RUNNING && next->activity.state == STATE_RUNNING &&
+	       latest->activity.stack == next->activity.stack &&
+	       stack_queue_is_empty(account->queue) &&
+	       schedstat_proves_no_run(&latest->schedstat, &next->schedstat);
+}
+
+/*
+ * After a long gap, a thread that has not run was either queued or suspended along with sprof. Its
+ * totals tell which as soon as it has a CPU, so that is awaited for a while.
+ */
+static void note_no_progress(const struct time_accounting *time, struct thread_account *account,
+			     bool is_stable)
+{
+	int64_t lag_slots = LONGEST_CPU_LAG_NSEC / time->interval_nsec;
+	if (time->slot - account->seen_slot - 1 > lag_slots) {
+		if (account->doubted_slot <= account->seen_slot)
+			account->doubted_slot = time->slot;
+		if (time->slot - account->doubted_slot <= lag_slots)
+			return;
+	}
+	account->seen_slot = time->slot;
+	account->latest.stable = is_stable;
+}
+
+/*
+ * If sprof was suspended or starved within the tick, the thread's totals hold time that belongs to
+ * later slots. The next tick needs the older totals to divide the gap, but waits for no other.
+ */
+static bool is_too_late(const struct time_accounting *time, const struct thread_account *account)
+{
+	int64_t late_nsec = account->cpu_read_nsec - time->tick_nsec - time->interval_nsec;
+	return time->previous_tick.nsec && late_nsec > LONGEST_CPU_LAG_NSEC &&
+	       account->latest.activity.stack && account->seen_slot >= time->previous_tick.slot;
+}
+
 void thread_account_observe(struct time_accounting *time, struct thread_account *account,
 			    const struct observation *observation)
 {
 	const struct raw_stack *stack = observation->activity.stack;
-	bool runs = observation->activity.state == STATE_RUNNING;
+	bool runs = observation->activity.state == STATE_RUNNING && !observation->activity.queued;
 	if (time->weighting == WEIGH_ELAPSED_TIME) {
-		attribute_through(time, account, account->latest.activity,
-				  MIN(account->seen_slot, time->slot - 1));
-		attribute_gap(time, account, observation);
+		if (is_too_late(time, account))
+			return;
+		if (shows_no_progress(account, observation)) {
+			note_no_progress(time, account, observation->stable);
+			return;
+		}
+		elapsed_attribute_until(time, account, observation, time->slot);
 	}
 
+	if (account->latest.activity.state == STATE_WAITING)
+		account->last_wait_slot = time->slot;
 	raw_stack_assign(&account->latest.activity.stack, stack);
 	account->latest = *observation;
 	account->seen_slot = account->changed_slot = time->slot;
 	if (runs)
 		raw_stack_assign(&account->last_running, stack);
+	if (observation->activity.state == STATE_WAITING) {
+		raw_stack_assign(&account->last_wait.stack, stack);
+		account->last_wait = observation->activity;
+	}
 
 	if (time->weighting == WEIGH_CPU_TIME && (runs || !stack_queue_is_empty(account->queue)))
 		attribute_cpu(time, account);
 	if (time->weighting == WEIGH_GIL_TIME)
 		attribute_gil(time, account);
+}
+
+void thread_account_follow(struct time_accounting *time, struct thread_account *account,
+			   struct raw_activity activity, const struct schedstat *times,
+			   int64_t nsec)
+{
+	bool had_cpu = activity.state == STATE_RUNNING && !activity.queued;
+	account->is_estimate |= raise_times(time, account, times) > 0;
+	if (had_cpu)
+		raw_stack_assign(&account->last_running, activity.stack);
+	if (time->weighting == WEIGH_CPU_TIME && had_cpu && activity.stack)
+		attribute_cpu_slots(time, account,
+				    (times->cpu_nsec - account->attributed_cpu_nsec) /
+					    time->interval_nsec);
+	if (time->weighting != WEIGH_ELAPSED_TIME)
+		return;
+
+	elapsed_attribute_reported(time, account, activity, slots_passed(time, nsec));
+	account->seen_slot = account->alive_slot = account->pending_slot - 1;
+	if (activity.state == STATE_RUNNING) {
+		raw_stack_assign(&account->latest.activity.stack, activity.stack);
+		account->latest = (struct observation){activity, *times, .stable = false};
+		account->changed_slot = account->seen_slot;
+	}
 }
 
 void thread_account_confirm(struct time_accounting *time, struct thread_account *account,
@@ -280,10 +373,10 @@ void thread_account_drain_queue(struct time_accounting *time, struct thread_acco
 {
 	int64_t queued = stack_queue_length(account->queue);
 	if (time->weighting == WEIGH_CPU_TIME)
-		attribute_cpu_slots(time, account, MIN(queued, pending_cpu_slots(time, account)));
+		attribute_cpu_slots(time, account, MIN(queued, slots_pending_cpu(time, account)));
 	else
-		attribute(time, account, running_in(NULL),
-			  MIN(queued, time->slot - account->pending_slot));
+		slots_attribute(time, account, running_in(NULL),
+				MIN(queued, time->slot - account->pending_slot));
 }
 
 void thread_account_invalidate(struct thread_account *account)
@@ -297,15 +390,39 @@ void thread_account_flush(struct time_accounting *time, struct thread_account *a
 	bool awaits_first_stack = account->queue && !account->last_running;
 	int most_slots = awaits_first_stack ? MOST_SLOTS_BEFORE_A_STACK : MOST_PENDING_CPU_SLOTS;
 	if (time->weighting == WEIGH_CPU_TIME &&
-	    (is_idle || pending_cpu_slots(time, account) > most_slots))
+	    (is_idle || slots_pending_cpu(time, account) > most_slots))
 		attribute_cpu(time, account);
-	if (time->weighting != WEIGH_ELAPSED_TIME)
-		return;
+	if (time->weighting == WEIGH_ELAPSED_TIME)
+		elapsed_flush(time, account,
+			      MAX(account->seen_slot, is_idle ? account->process->idle_slot : -1));
+}
 
-	/* The process's clock proves that an idle thread waited until the last kernel tick. */
-	int64_t proven_slot = time->slot - KERNEL_TICK_NSEC / time->interval_nsec;
-	attribute_through(time, account, account->latest.activity,
-			  is_idle ? MAX(proven_slot, account->seen_slot) : account->seen_slot);
+/* A thread that is gone cannot be read again, so its times stay as they were last seen. */
+static void attribute_until_end(struct time_accounting *time, struct thread_account *account,
+				struct raw_activity activity, int64_t slot)
+{
+	struct observation end = {activity,
+				  {account->cpu_nsec, account->queued_nsec, .timeslices = 1},
+				  .stable = false};
+	elapsed_attribute_until(time, account, &end, slot);
+}
+
+static void finish_elapsed_time(struct time_accounting *time, struct thread_account *account,
+				bool is_gone)
+{
+	if (!is_gone) {
+		elapsed_finish(time, account, time->slot);
+		return;
+	}
+	if (account->exit_slot > account->seen_slot + 1)
+		attribute_until_end(time, account, running_in(NULL), account->exit_slot);
+	/* A thread that ticks had no time to poll has ended somewhere among them. */
+	int64_t unpolled = time->previous_tick.slot - MAX(account->seen_slot, account->alive_slot);
+	if (!account->exit_slot && unpolled > 1)
+		attribute_until_end(time, account, account->last_wait,
+				    time->previous_tick.slot + 1 - unpolled / 2);
+	elapsed_finish(time, account, account->seen_slot);
+	elapsed_attribute_unobserved(time, account, account->alive_slot);
 }
 
 void thread_account_finish(struct time_accounting *time, struct thread_account *account,
@@ -313,10 +430,7 @@ void thread_account_finish(struct time_accounting *time, struct thread_account *
 {
 	switch (time->weighting) {
 	case WEIGH_ELAPSED_TIME:
-		attribute_through(time, account, account->latest.activity,
-				  is_gone ? account->seen_slot : time->slot);
-		/* A thread that is exiting runs, but never stops to show where. */
-		attribute_through(time, account, running_in(NULL), account->alive_slot);
+		finish_elapsed_time(time, account, is_gone);
 		break;
 	case WEIGH_CPU_TIME:
 		attribute_cpu(time, account);
@@ -331,9 +445,15 @@ void thread_account_finish(struct time_accounting *time, struct thread_account *
 
 void thread_account_close(struct time_accounting *time, struct thread_account *account)
 {
+	/* What it has used since it passed on its remainder needs a fair chance too. */
+	if (account->has_passed_on)
+		add_head_start(account, take_head_start(time));
 	thread_account_finish(time, account, true);
-	if (time->weighting == WEIGH_CPU_TIME)
-		array_push(&time->remainders, account->cpu_nsec - account->attributed_cpu_nsec);
+	if (time->weighting == WEIGH_CPU_TIME) {
+		pass_on_remainder(time, account);
+		time->rounding_nsec -= account->head_start_nsec;
+	}
 	raw_stack_assign(&account->latest.activity.stack, NULL);
 	raw_stack_assign(&account->last_running, NULL);
+	raw_stack_assign(&account->last_wait.stack, NULL);
 }

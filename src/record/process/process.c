@@ -1,11 +1,10 @@
 #include "record/process/process.h"
 
-#include "base/cleanup.h"
+#include "target/process_stat.h"
 #include "target/procfs.h"
 
+#include <errno.h>
 #include <string.h>
-
-enum { STAT_STATE_FIELD = 3, STAT_THREADS_FIELD = 20 };
 
 bool thread_read_schedstat(struct thread *thread, struct schedstat *schedstat)
 {
@@ -71,13 +70,10 @@ static bool has_ended_unseen(pid_t pid)
 
 enum process_life process_read_life(pid_t pid)
 {
-	AUTO_FREE char *stat = procfs_read(NULL, "%d/stat", pid);
-	if (!stat && procfs_is_shortage(errno))
+	struct process_stat stat;
+	if (process_stat_read(pid, &stat))
+		return stat.has_ended ? LIFE_ENDED : LIFE_ALIVE;
+	if (procfs_is_shortage(errno))
 		return LIFE_ALIVE;
-	const char *state = stat ? procfs_stat_field(stat, STAT_STATE_FIELD) : NULL;
-	const char *threads = stat ? procfs_stat_field(stat, STAT_THREADS_FIELD) : NULL;
-	if (!state || !threads)
-		return has_ended_unseen(pid) ? LIFE_ENDED : LIFE_HIDDEN;
-	bool has_ended = (*state == 'Z' || *state == 'X') && strtol(threads, NULL, 10) <= 1;
-	return has_ended ? LIFE_ENDED : LIFE_ALIVE;
+	return has_ended_unseen(pid) ? LIFE_ENDED : LIFE_HIDDEN;
 }

@@ -6,6 +6,7 @@
 
 #include "record/writer/batch.h"
 #include "runtime/runtime_set.h"
+#include "target/cgroup.h"
 #include "target/thread_files.h"
 
 /* Written by thread_name.c. */
@@ -22,13 +23,15 @@ struct thread {
 	struct thread_name name;
 	bool is_gone; /* it is removed at the next prune */
 	bool is_idle; /* it is in its process's list of idle threads */
+	bool is_old;  /* it counts only from when it was found */
+	bool is_defined;
 };
 
 typedef ARRAY(struct thread *) thread_list;
 
 /* What an exec replaces. Written by program.c. */
 struct program {
-	word_list command;
+	word_list command; /* written by title.c */
 	uint64_t execs;
 	struct address_space *space;  /* NULL until a program is identified */
 	struct runtime_set *runtimes; /* NULL also if only native frames are wanted */
@@ -39,14 +42,36 @@ struct program {
 	bool was_read;		/* since its mappings were refreshed */
 };
 
+/* Written by title.c. */
+struct process_title {
+	struct process_cgroups cgroups;
+	int64_t age_from_nsec;
+	int64_t due_nsec;
+};
+
+typedef ARRAY(struct process *) process_list;
+
+/* The lists that a process is in. */
+enum process_place { IN_TABLE, BY_ACTIVITY, AMONG_SIBLINGS, PROCESS_PLACES };
+
 struct process {
 	pid_t pid;
-	pid_t parent_pid;
+	pid_t parent_pid;	/* as first seen */
+	struct process *parent; /* that will collect it; NULL unless that is recorded too */
+	process_list children;
+	size_t indexes[PROCESS_PLACES];
+	bool has_other_children; /* which are not recorded */
+	bool is_matched;	 /* it is recorded only as long as a selector matches it */
+	bool is_dropped;
+	bool is_idle;
+	bool is_defined;
+
 	thread_list active;
 	thread_list idle; /* not polled at every tick; in the order in which they became idle */
 	bool has_cpu_clock;
 	clockid_t cpu_clock;
 	struct program program;
+	struct process_title title;
 };
 
 /* Where a module's state lies in each thread or each process. It starts as all zeros. */

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "record/process/thread_name.h"
+#include "record/process/title.h"
 #include "target/access.h"
 #include "target/denial.h"
 #include "target/live_mappings.h"
@@ -9,8 +10,6 @@
 
 #include <elf.h>
 #include <string.h>
-
-enum { MOST_COMMAND_BYTES = 64 * 1024 };
 
 static const char not_permitted[] = "[not permitted]";
 
@@ -20,60 +19,10 @@ const char *program_name(const struct process *process)
 	return command->count > 0 ? basename(command->items[0]) : "?";
 }
 
-static bool same_words(const word_list *a, const word_list *b)
-{
-	for (size_t i = 0; a->count == b->count && i < a->count; i++)
-		if (strcmp(a->items[i], b->items[i]) != 0)
-			return false;
-	return a->count == b->count;
-}
-
-/* Returns whether it has changed. */
-static bool read_command(struct program *program, pid_t tid)
-{
-	size_t size = 0;
-	AUTO_FREE char *words = procfs_read(&size, "%d/cmdline", tid);
-	size = MIN(size, MOST_COMMAND_BYTES);
-	/* A program that sets its own title pads it with NULs. */
-	while (size > 0 && words[size - 1] == '\0')
-		size--;
-	AUTO(word_list_deinit) word_list command = {0};
-	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
-		word_list_add(&command, words + at);
-	if (command.count == 0 || same_words(&command, &program->command))
-		return false;
-	SWAP(program->command, command);
-	return true;
-}
-
-static void define(const struct program_context *context, const struct process *process)
-{
-	sample_buffer_define_process(context->buffer, process->pid, process->parent_pid,
-				     &process->program.command);
-}
-
-void program_define(const struct program_context *context, struct process *process, pid_t tid)
-{
-	read_command(&process->program, tid);
-	define(context, process);
-}
-
-static void update_command(const struct program_context *context, const struct thread *thread)
-{
-	if (read_command(&thread->process->program, thread->files.tid))
-		define(context, thread->process);
-}
-
-static void drop_code(struct program *program)
+void program_deinit(struct program *program)
 {
 	runtime_set_destroy(TAKE(program->runtimes));
 	address_space_destroy(TAKE(program->space));
-}
-
-void program_deinit(struct program *program)
-{
-	drop_code(program);
-	word_list_deinit(&program->command);
 }
 
 /*
@@ -120,7 +69,7 @@ static bool may_read_memory(const struct program_context *context, const struct 
 		errno == EACCES ? procfs_read(NULL, "%d/status", thread->files.tid) : NULL;
 	if (!procfs_status_text(status, "VmSize"))
 		return false;
-	update_command(context, thread);
+	title_note_exec(thread->process, NULL, context->buffer);
 	if (process->program.unreadable == not_permitted)
 		return false;
 
@@ -140,7 +89,7 @@ static bool is_native(const struct program_context *context, const struct thread
 	const char *foreign = access_foreign_kind(file);
 	process->program.unreadable = foreign ? "[not a native 64-bit program]" : NULL;
 	if (foreign) {
-		update_command(context, thread);
+		title_note_exec(thread->process, NULL, context->buffer);
 		diagnostics_notice(&context->buffer->diagnostics, "foreign_program",
 				   "%d (%s) is %s; its time is counted without stacks",
 				   process->pid, program_name(process), foreign);
@@ -171,7 +120,7 @@ static bool identify(const struct program_context *context, struct thread *threa
 		return false;
 	}
 	program->execs += program->space != NULL;
-	drop_code(program);
+	program_deinit(program);
 	program->space = space;
 	/* With no loader, what the kernel started may be ld.so, which maps the program itself. */
 	program->entry = vector.loader_base ? vector.entry : 0;
@@ -180,7 +129,7 @@ static bool identify(const struct program_context *context, struct thread *threa
 	if (context->finds_runtimes)
 		program->runtimes = runtime_set_create(pid, context->mixes_frames,
 						       &context->buffer->diagnostics);
-	update_command(context, thread);
+	title_note_exec(thread->process, NULL, context->buffer);
 	thread_name_expect_change(thread);
 	return true;
 }

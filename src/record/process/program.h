@@ -1,4 +1,4 @@
-/* Keeps up with which program a process runs: its command, its mappings and its runtimes. */
+/* Keeps up with which program a process runs: its mappings and its runtimes. */
 #pragma once
 
 #include "record/process/process.h"
@@ -26,6 +26,4 @@ bool program_has_runtime(struct thread *thread);
 /* For messages: the last part of the command's first word. */
 const char *program_name(const struct process *process);
 
-/* Reads the command through `tid`, and defines the process whether or not that has changed. */
-void program_define(const struct program_context *context, struct process *process, pid_t tid);
 void program_deinit(struct program *program);

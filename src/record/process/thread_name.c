@@ -9,11 +9,23 @@
 
 #define LONGEST_GAP_NSEC (NSEC_PER_SEC / 2)
 
+void thread_name_define(const struct thread *thread, struct sample_buffer *buffer)
+{
+	if (thread->is_defined)
+		sample_buffer_define_thread(buffer, thread_key(thread), thread->name.text);
+}
+
 static void set_name(struct thread *thread, struct sample_buffer *buffer, char *text)
 {
 	free(thread->name.text);
 	thread->name.text = text;
-	sample_buffer_define_thread(buffer, thread_key(thread), text);
+	thread_name_define(thread, buffer);
+}
+
+void thread_name_assume(struct thread *thread, struct sample_buffer *buffer, const char *text)
+{
+	if (!thread->name.from_runtime && strcmp(text, thread->name.text) != 0)
+		set_name(thread, buffer, xstrdup(text));
 }
 
 void thread_name_read(struct thread *thread, struct sample_buffer *buffer)
@@ -34,15 +46,16 @@ void thread_name_read(struct thread *thread, struct sample_buffer *buffer)
 		set_name(thread, buffer, TAKE(text));
 }
 
-void thread_name_init(struct thread *thread, struct sample_buffer *buffer, bool is_old)
+void thread_name_init(struct thread *thread, struct sample_buffer *buffer, const char *text)
 {
 	thread_name_expect_change(thread);
 	/* An old thread needs just one more check soon, once its runtime has been found. */
-	if (is_old)
+	if (thread->is_old)
 		thread->name.age_from_nsec -= LONGEST_GAP_NSEC;
-	thread_name_read(thread, buffer);
+	if (!text)
+		thread_name_read(thread, buffer);
 	if (!thread->name.text)
-		set_name(thread, buffer, xstrdup(""));
+		set_name(thread, buffer, xstrdup(text ?: ""));
 }
 
 void thread_name_deinit(struct thread *thread)

@@ -4,9 +4,14 @@
 #include "record/process/process.h"
 #include "record/writer/buffer.h"
 
-/* Reads the first name and defines the thread. One that `is_old` is unlikely to be renamed. */
-void thread_name_init(struct thread *thread, struct sample_buffer *buffer, bool is_old);
+/* Defines the thread, with a name that is read unless it is given. */
+void thread_name_init(struct thread *thread, struct sample_buffer *buffer, const char *text);
 void thread_name_deinit(struct thread *thread);
+
+/* Does nothing while the process table withholds the definition. */
+void thread_name_define(const struct thread *thread, struct sample_buffer *buffer);
+/* Takes a name that the kernel has reported, for a thread that may be gone. */
+void thread_name_assume(struct thread *thread, struct sample_buffer *buffer, const char *text);
 
 /* Reads the name again, and defines the thread if it has changed. */
 void thread_name_read(struct thread *thread, struct sample_buffer *buffer);

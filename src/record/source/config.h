@@ -4,6 +4,7 @@
 #include "record/account/time.h"
 #include "record/source/ptrace_use.h"
 #include "record/stack/builder.h"
+#include "target/selection.h"
 
 /* Which threads each tick samples. */
 enum tick_scope {
@@ -17,8 +18,13 @@ enum tick_scope {
 enum { RESIDENT_INTERVAL_USEC = 10000 };
 
 struct sampler_config {
-	pid_t target_pid;
+	const struct selection *selection;
+	pid_t target_pid; /* 0 if there is no single target */
 	bool is_launched;
+	bool follows_children;
+	bool records_forks; /* all of them, or those that a selector still matches */
+	bool suggests_children;
+	bool defines_lazily; /* a process that starts later is listed once it has a sample */
 	int64_t interval_nsec;
 	bool keeps_times;
 
@@ -28,6 +34,9 @@ struct sampler_config {
 	enum frame_kind frame_kind;
 	enum ptrace_use ptrace;
 	bool may_hold;
+	bool shows_kernel;
+	const struct kernel_symbols *kernel_symbols;
+	struct inherited_events *early_events; /* on a command; the sampler takes them over */
 
 	bool tracks_resident_memory;
 	struct collector *heap_collector; /* NULL unless allocations are sampled */

@@ -11,8 +11,8 @@ enum {
 	LONG_SEARCH = 256,
 	/* A fault is in the kernel, so an ordinary user's first two polls only learn to stop. */
 	POLL_ATTEMPTS = 3,
-	STAT_MINOR_FAULTS = 10,
-	STAT_MAJOR_FAULTS = 12,
+	STAT_MINOR_FAULTS_FIELD = 10,
+	STAT_MAJOR_FAULTS_FIELD = 12,
 };
 
 /* Where there are no ticks, polling a thread at every rise would slow a growing program by 5%. */
@@ -90,8 +90,8 @@ static bool take_faults(struct fault_counter *counter, uint64_t *faults)
 		return false;
 	if (!counter->is_watched)
 		thread_files_close(&thread->files, &counter->stat_fd);
-	const char *minor = procfs_stat_field(stat, STAT_MINOR_FAULTS);
-	const char *major = procfs_stat_field(stat, STAT_MAJOR_FAULTS);
+	const char *minor = procfs_stat_field(stat, STAT_MINOR_FAULTS_FIELD);
+	const char *major = procfs_stat_field(stat, STAT_MAJOR_FAULTS_FIELD);
 	if (!minor || !major)
 		return false;
 	uint64_t total = strtoull(minor, NULL, 10) + strtoull(major, NULL, 10);

@@ -26,7 +26,8 @@ static void poll_holder(struct gil_source *gil, struct process *process, int64_t
 {
 	struct sampler *sampler = gil->source.sampler;
 	pid_t holder = 0;
-	if (read_gil(gil, process, &holder) == GIL_NONE && !gil->saw_gil)
+	if (read_gil(gil, process, &holder) == GIL_NONE && !gil->saw_gil &&
+	    sampler->config.target_pid)
 		diagnostics_fail(
 			&sampler->buffer.diagnostics, "no_gil",
 			"process %d is a free-threaded Python and has no GIL; use --mode cpu",
@@ -59,13 +60,13 @@ static bool is_wanted(const struct sampler_config *config)
 	return config->tick_scope == TICK_GIL_HOLDERS;
 }
 
-/* A launched command may start its interpreter later. */
+/* A launched command may start its interpreter later, and a selector may match one later. */
 static bool start(struct source *source, struct error *error)
 {
 	struct gil_source *gil = (struct gil_source *)source;
 	const struct sampler *sampler = source->sampler;
 	gil->poll = poll_source_of(sampler);
-	if (sampler->config.is_launched)
+	if (sampler->config.is_launched || !sampler->config.target_pid)
 		return true;
 	pid_t holder;
 	array_for_each (process, &sampler->table.processes)
@@ -80,10 +81,11 @@ static bool start(struct source *source, struct error *error)
 static void finish(struct source *source)
 {
 	if (!((struct gil_source *)source)->saw_gil)
-		diagnostics_fail(
-			&source->sampler->buffer.diagnostics, "no_gil",
-			"the command ran no Python with a GIL, so --mode gil had nothing to count; "
-			"use --mode cpu");
+		diagnostics_fail(&source->sampler->buffer.diagnostics, "no_gil",
+				 "%s ran no Python with a GIL, so --mode gil had nothing to count; "
+				 "use --mode cpu",
+				 source->sampler->config.is_launched ? "the command"
+								     : "the processes");
 }
 
 const struct source_ops gil_source = {

@@ -36,6 +36,7 @@ struct heap_source {
 	struct collector *collector;
 	struct heap_senders senders;
 	struct heap_log log;
+	struct random random;
 	uint64_t latest_sampled_key; /* 0 before the first sample */
 	int64_t check_due_nsec;
 };
@@ -108,20 +109,25 @@ static const struct raw_stack *take_stack(struct heap_source *heap, struct threa
 }
 
 static struct raw_heap_event describe_sample(struct heap_source *heap, struct process *process,
-					     const struct received_message *received)
+					     const struct received_message *received,
+					     uint64_t weight)
 {
 	const struct message *message = &received->message;
 	struct thread *thread = heap_senders_find_thread(&heap->senders, process, message->tid);
-	uint64_t interval_bytes = (uint64_t)heap->source.sampler->config.heap_interval_bytes;
 	struct raw_heap_event sample = {
 		.thread = thread_key(thread),
 		.stack = take_stack(heap, thread, received),
 		.allocator = allocator_words[message->allocator],
 		.size = message->new.size,
-		.bytes = heap_sample_weight(message->new.size, interval_bytes),
+		.bytes = weight,
 	};
-	/* A runtime's frames are not on the stack that the shim copies, so the sender must wait. */
-	collector_set_native(heap->collector, message->process, !program_has_runtime(thread));
+	/*
+	 * The sender must wait if a runtime's frames are not on the stack that the shim copies, or
+	 * if its id is from another pid namespace and can be looked up only while it lives.
+	 */
+	collector_set_native(heap->collector, message->process,
+			     !program_has_runtime(thread) &&
+				     !heap_senders_is_foreign(&heap->senders, message->process));
 	return sample;
 }
 
@@ -155,21 +161,43 @@ static void count_drops(struct heap_source *heap, uint64_t count)
 		"larger --heap-interval makes fewer");
 }
 
+/* The bytes that an allocation stands for; 0 if it was not sampled, or is left out. */
+static uint64_t weigh(struct heap_source *heap, const struct message *message)
+{
+	struct sampler *sampler = heap->source.sampler;
+	if (!message->sampled)
+		return 0;
+	if (sampler->buffer.batch->heap.count >= MOST_EVENTS_IN_A_WINDOW) {
+		count_drops(heap, 1);
+		return 0;
+	}
+	uint64_t weight =
+		heap_sample_thin(message->new.size, (uint64_t)sampler->config.heap_interval_bytes,
+				 allowance_thinning(&sampler->buffer.allowance), &heap->random);
+	if (weight == 0) {
+		sampler_count(sampler, STAT_HEAP_THINNED, 1);
+		diagnostics_notice(
+			diagnostics_of(heap), "heap_thinned",
+			"heap samples came faster than they could be written, so fewer are kept, "
+			"each with more weight; totals stay unbiased, and a larger "
+			"--heap-interval slows the program less");
+	}
+	return weight;
+}
+
 static void record_allocation(struct heap_source *heap, struct process *process,
 			      const struct received_message *received)
 {
 	const struct message *message = &received->message;
 	struct live_allocations *live = &state_of(heap, process)->live;
 	struct raw_heap_event sample;
-	bool is_kept =
-		message->sampled && heap->log.buffer->batch->heap.count < MOST_EVENTS_IN_A_WINDOW;
+	uint64_t weight = weigh(heap, message);
+	bool is_kept = weight > 0;
 	if (is_kept) {
 		if (heap->latest_sampled_key != message->process)
 			free_exited_processes(heap);
 		heap->latest_sampled_key = message->process;
-		sample = describe_sample(heap, process, received);
-	} else {
-		count_drops(heap, message->sampled);
+		sample = describe_sample(heap, process, received, weight);
 	}
 	if (message->kind != MESSAGE_BLOCK)
 		live_allocations_map(live, received->ticket, message->new.address,
@@ -343,6 +371,7 @@ static void finish(struct source *source)
 	const struct sampler *sampler = source->sampler;
 	receive(heap, collector_end(heap->collector), true);
 	report_losses(heap);
+	collector_stop(heap->collector);
 	struct process *command = process_table_find(&sampler->table, sampler->config.target_pid);
 	if (command)
 		report_if_shimless(heap, command);
@@ -366,6 +395,7 @@ static void init(struct source *source)
 	heap->collector = sampler->config.heap_collector;
 	heap->log = (struct heap_log){.buffer = &sampler->buffer,
 				      .page_bytes = (uint64_t)getpagesize()};
+	heap->random = kernel_random();
 	heap_senders_init(&heap->senders, &sampler->table, heap->collector);
 }
 

@@ -34,6 +34,11 @@ static uint32_t foreign_namespace(const struct heap_senders *senders, uint64_t k
 	return namespace == senders->own_namespace ? 0 : namespace;
 }
 
+bool heap_senders_is_foreign(const struct heap_senders *senders, uint64_t key)
+{
+	return foreign_namespace(senders, key) != 0;
+}
+
 /* A message can name any pid, so an unknown process must show that it maps the channel. */
 static struct process *find_or_add(const struct heap_senders *senders, pid_t pid)
 {
@@ -42,7 +47,7 @@ static struct process *find_or_add(const struct heap_senders *senders, pid_t pid
 		return process;
 	AUTO_FREE char *maps = procfs_read(NULL, "%d/maps", pid);
 	return maps && collector_is_mapped(senders->collector, maps)
-		       ? process_table_add(senders->table, pid)
+		       ? process_table_add(senders->table, pid, kernel_now())
 		       : NULL;
 }
 
@@ -71,7 +76,8 @@ struct thread *heap_senders_find_thread(struct heap_senders *senders, struct pro
 	pid_t tid = foreign_namespace(senders, sender->key)
 			    ? tid_map_outer_id(&sender->tids, inner_tid)
 			    : inner_tid;
-	return process_table_add_thread(senders->table, process, tid ? tid : process->pid);
+	return process_table_add_thread(senders->table, process, tid ? tid : process->pid,
+					kernel_now());
 }
 
 uint64_t heap_senders_key(const struct heap_senders *senders, const struct process *process)

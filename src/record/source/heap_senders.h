@@ -22,6 +22,7 @@ struct process *heap_senders_find_process(struct heap_senders *senders, uint64_t
 /* Adds it to the table if need be. It may have ended since it sent its message. */
 struct thread *heap_senders_find_thread(struct heap_senders *senders, struct process *process,
 					pid_t inner_tid);
+bool heap_senders_is_foreign(const struct heap_senders *senders, uint64_t key);
 /* The key by which the process's shim names it; 0 before its first message. */
 uint64_t heap_senders_key(const struct heap_senders *senders, const struct process *process);
 void heap_senders_remove(struct heap_senders *senders, const struct process *process);

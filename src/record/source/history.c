@@ -13,6 +13,9 @@ enum { PERIOD_INTERVALS = 16, PERIOD_TIMESLICES = 32 };
 /* A running thread's CPU time moves only at the kernel's ticks. */
 #define SHORTEST_INTERVAL_NSEC NSEC_PER_MSEC
 
+/* At longer ones, a shot costs sprof far more than a periodic event's switches cost a thread. */
+#define LONGEST_INTERVAL_NSEC (2 * NSEC_PER_MSEC)
+
 /* Each pair of limits is for leaving the periodic event, and for taking it up. */
 enum {
 	/* With about two switches in an interval, both kinds of event cost the same. */
@@ -49,7 +52,8 @@ void history_note_schedstat(struct thread_history *history, const struct schedst
 	bool was_suited = history->suits_periodic_event;
 	int most_switches = was_suited ? MOST_SWITCHES_IN_2_INTERVALS : FEW_SWITCHES_IN_2_INTERVALS;
 	int least_queued = was_suited ? LEAST_QUEUED_PER_CPU_TIME : MUCH_QUEUED_PER_CPU_TIME;
-	bool switches_seldom = 2 * switches <= most_switches * cpu_nsec / interval_nsec;
+	bool switches_seldom = 2 * switches <=
+			       most_switches * cpu_nsec / MIN(interval_nsec, LONGEST_INTERVAL_NSEC);
 	history->suits_periodic_event = switches_seldom || queued_nsec / cpu_nsec >= least_queued;
 	/* Up to half of the looks at a thread may find it queued. */
 	int64_t looked_percent = MIN(100, 200 * cpu_nsec / (cpu_nsec + queued_nsec) + 1);
@@ -62,6 +66,11 @@ static void forget_switches(struct thread_history *history)
 {
 	history->suits_periodic_event = false;
 	history->period_start = (struct schedstat){0};
+}
+
+void history_set_followed(struct thread_history *history, bool is_followed)
+{
+	history->is_followed = is_followed;
 }
 
 void history_note_runtime_frames(struct thread_history *history, bool has_frames)

@@ -6,6 +6,7 @@
 
 struct thread_history {
 	uint64_t execs;
+	bool is_followed; /* by inherited events */
 	bool has_runtime_frames;
 	int64_t deep_until_nsec;
 	int64_t ringless_until_nsec;
@@ -26,6 +27,7 @@ struct thread_history {
 /* Takes each reading of a thread that runs, or is ready to. */
 void history_note_schedstat(struct thread_history *history, const struct schedstat *now,
 			    int64_t interval_nsec);
+void history_set_followed(struct thread_history *history, bool is_followed);
 void history_note_runtime_frames(struct thread_history *history, bool has_frames);
 void history_note_deep_stack(struct thread_history *history, int64_t now_nsec);
 void history_note_refused_ring(struct thread_history *history, int64_t now_nsec);

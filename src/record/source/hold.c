@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/source/rings.h"
+#include "runtime/merge.h"
 #include "target/holder.h"
 #include "target/kernel.h"
 
@@ -35,6 +36,7 @@ struct hold {
 	struct schedstat schedstat; /* read before `cpu` */
 	int cpu;
 
+	struct perf_sample sample;
 	struct capture capture;
 	bool is_proven;
 	int64_t held_nsec;
@@ -74,6 +76,7 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 			capture_thread(builder, hold->thread, &sample->registers, time_nsec);
 	else
 		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
+	hold->capture.kernel_sample = sample;
 
 	int64_t timeslices = hold->schedstat.timeslices;
 	if (sampler_read_schedstat(hold->sampler, hold->thread, &hold->schedstat) &&
@@ -86,7 +89,7 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 static void run_hold(void *context)
 {
 	struct hold *hold = context;
-	struct perf_sample taken, *sample = hold->ring ? &taken : NULL;
+	struct perf_sample *sample = hold->ring ? &hold->sample : NULL;
 	int64_t start = kernel_now();
 	if (sample && !(perf_ring_peek(hold->ring, sample) && sample->registers.known))
 		return;
@@ -149,7 +152,15 @@ static void count_hold(struct hold_source *holds, const struct hold *hold)
 	holds->uncounted_nsec %= NSEC_PER_USEC;
 }
 
-static void observe(const struct hold *hold)
+/* A call that the thread has made since its sample leaves the sampled stack as it was. */
+static bool has_called_since_sample(const struct hold *hold)
+{
+	return hold->ring && hold->capture.runtime.result == COPY_TAKEN &&
+	       frames_reach_below(&hold->sampler->builder.runtime_frames,
+				  hold->capture.registers.values[REGISTER_SP]);
+}
+
+static void observe(const struct hold *hold, bool had_cpu)
 {
 	struct sampler *sampler = hold->sampler;
 	if (!sampler_confirm(sampler, hold->thread))
@@ -157,13 +168,21 @@ static void observe(const struct hold *hold)
 	struct built_stack built = stack_build(&sampler->builder, &hold->capture);
 	if (built.stack_bytes > PERF_MOST_STACK_BYTES)
 		history_note_deep_stack(sampler_history(sampler, hold->thread), sampler->now_nsec);
-	if (!built.stack)
+	if (!built.stack) {
+		/* It stands within the push of a frame until it has had a CPU again. */
+		history_note_queued(sampler_history(sampler, hold->thread), &hold->schedstat);
 		return;
+	}
+	if (has_called_since_sample(hold)) {
+		sampler_count(sampler, STAT_HOLDS_FAILED, 1);
+		return;
+	}
 	/* The reading can prove later that it has not run since, but it may have gone to sleep. */
 	struct blocked_call call;
 	bool is_stable = thread_read_call(hold->thread, &call) == THREAD_RUNNING;
+	struct raw_activity activity = had_cpu ? running_in(built.stack) : queued_in(built.stack);
 	sampler_observe(sampler, hold->thread,
-			&(struct observation){running_in(built.stack), hold->schedstat, is_stable});
+			&(struct observation){activity, hold->schedstat, is_stable});
 }
 
 static struct hold plan_hold(struct hold_source *holds, struct thread *thread,
@@ -200,16 +219,20 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 	hold.capture.leaf_marker = leaf_marker;
 	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
 	bool had_cpu = is_beside ? sampler_may_sample_beside(sampler, thread)
-				 : hold.schedstat.cpu_nsec != now->cpu_nsec;
+				 : hold.schedstat.cpu_nsec != now->cpu_nsec ||
+					   !sampler_tells_queued_apart(sampler);
 	if (sampler->config.weighting == WEIGH_CPU_TIME && !had_cpu)
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &hold.schedstat);
 	else
-		observe(&hold);
+		observe(&hold, had_cpu);
 	return true;
 }
 
 bool hold_sample(struct hold_source *holds, struct thread *thread, const struct schedstat *now)
 {
+	struct sampler *sampler = holds->source.sampler;
+	if (!is_snapshot(sampler) && history_is_queued(sampler_history(sampler, thread), now))
+		return true;
 	return sample_runtime(holds, thread, now, NULL);
 }
 
@@ -217,14 +240,13 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 static bool sample_unseen(struct hold_source *holds, struct thread *thread,
 			  const struct schedstat *now)
 {
-	static const char marker[] = "[in the kernel]";
 	struct sampler *sampler = holds->source.sampler;
 	if (policy_note_kernel_time(&sampler->policy, thread))
 		return false;
 	if (sampler_history(sampler, thread)->has_runtime_frames)
-		return sample_runtime(holds, thread, now, marker);
-	sampler_observe_running(sampler, thread,
-				stack_table_marker(&sampler->buffer.stacks, marker, false), now);
+		return sample_runtime(holds, thread, now, "[in the kernel]");
+	sampler_observe_running(sampler, thread, stack_build_kernel_alone(&sampler->builder, NULL),
+				now);
 	return true;
 }
 
@@ -253,8 +275,8 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 		return note_failure(&hold, true);
 
 	/* A thread without a CPU is not waited for, unless sprof itself has taken that. */
-	bool has_cpu = perf_ring_arm(ring);
-	bool is_prompt = has_cpu && ring->settings.sees_kernel;
+	bool has_cpu = perf_ring_arm(ring, 0);
+	bool is_prompt = has_cpu && ring->settings.contents.sees_kernel;
 	bool has_run = await(holds, is_prompt		   ? TIMEOUT_NSEC
 				    : has_cpu || is_beside ? SHOT_TIMEOUT_NSEC
 							   : 0);
@@ -271,7 +293,7 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	count_hold(holds, &hold);
 	history_note_user_time(history);
 	history_note_runtime_frames(history, hold.capture.runtime.result != COPY_NO_FRAMES);
-	observe(&hold);
+	observe(&hold, true);
 	return true;
 }
 

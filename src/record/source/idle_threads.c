@@ -6,7 +6,7 @@
 
 enum {
 	ALWAYS_ACTIVE = 4,	 /* so few threads cost less to poll than the clock does to read */
-	FRUITLESS_POLLS = 2000,	 /* over all of a process's threads, before they count as idle */
+	FRUITLESS_POLLS = 2000,	 /* over all threads or processes, before they count as idle */
 	CLOCK_TIME_DIVISOR = 16, /* reading the clock may take 1/16 of the time */
 };
 
@@ -19,6 +19,7 @@ struct idle_delay {
 };
 
 struct idle_search {
+	int64_t clock_read_nsec;
 	int64_t clock_due_nsec;
 	size_t unsearched; /* the idle threads below this index */
 	size_t next_index; /* of the idle thread that is polled in any case */
@@ -36,18 +37,35 @@ void idle_threads_init(struct idle_threads *idle, struct sampler *sampler)
 	};
 }
 
+int64_t idle_slots_of(const struct sampler *sampler, const struct thread *thread)
+{
+	const struct thread_account *account = sampler_account(sampler, thread);
+	bool waits = !thread->is_gone && account->latest.stable &&
+		     account->latest.activity.state == STATE_WAITING;
+	return waits ? account->seen_slot - account->changed_slot : -1;
+}
+
+int64_t idle_slots_at_first(size_t count)
+{
+	return FRUITLESS_POLLS / (int64_t)count + 1;
+}
+
+/* What wakes regularly stays active, or its short runs would never be sampled. */
+int64_t idle_slots_after_waking(const struct time_accounting *time, int64_t since_slot)
+{
+	int64_t slots = 2 * (time->slot - since_slot);
+	return slots <= LONGEST_DELAY_NSEC / time->interval_nsec ? slots : 0;
+}
+
 void idle_threads_collect(struct idle_threads *idle, struct process *process)
 {
 	if (!process->has_cpu_clock || process->active.count <= ALWAYS_ACTIVE)
 		return;
-	int64_t usual_slots = FRUITLESS_POLLS / (int64_t)process->active.count + 1;
+	int64_t usual_slots = idle_slots_at_first(process->active.count);
 	for (size_t i = process->active.count; i-- > 0 && process->active.count > ALWAYS_ACTIVE;) {
 		struct thread *thread = process->active.items[i];
-		const struct thread_account *account = sampler_account(idle->sampler, thread);
 		const struct idle_delay *delay = thread_part(thread, idle->thread_part);
-		if (thread->is_gone || !account->latest.stable ||
-		    account->latest.activity.state != STATE_WAITING ||
-		    account->seen_slot - account->changed_slot < MAX(usual_slots, delay->slots))
+		if (idle_slots_of(idle->sampler, thread) < MAX(usual_slots, delay->slots))
 			continue;
 		process_make_idle(process, i);
 		perf_close(idle->perf, thread);
@@ -68,10 +86,8 @@ static void poll_idle_thread(struct idle_threads *idle, struct process *process,
 
 	if (thread->is_gone)
 		thread_account_confirm(time, account, time->slot - 1);
-	/* A thread that wakes regularly stays active, or its short runs would never be sampled. */
 	struct idle_delay *delay = thread_part(thread, idle->thread_part);
-	int64_t slots = 2 * (time->slot - idle_since);
-	delay->slots = slots <= LONGEST_DELAY_NSEC / time->interval_nsec ? slots : 0;
+	delay->slots = idle_slots_after_waking(time, idle_since);
 
 	struct idle_search *search = process_part(process, idle->process_part);
 	search->unsearched -= index < search->unsearched;
@@ -84,6 +100,7 @@ static void start_search(struct idle_threads *idle, struct process *process)
 	struct process_account *account = sampler_process_account(idle->sampler, process);
 	struct idle_search *search = process_part(process, idle->process_part);
 	struct schedstat unused;
+	search->clock_read_nsec = idle->sampler->now_nsec;
 	int64_t cpu_nsec = process_read_cpu_nsec(process);
 	for (size_t i = 0; cpu_nsec > account->explained_nsec && i < process->active.count; i++)
 		sampler_read_schedstat(idle->sampler, process->active.items[i], &unused);
@@ -104,6 +121,7 @@ static void continue_search(struct idle_threads *idle, struct process *process,
 			return;
 	}
 	process_account_write_off(&idle->sampler->time, account);
+	process_account_confirm(&idle->sampler->time, account, search->clock_read_nsec);
 }
 
 void idle_threads_check(struct idle_threads *idle, struct process *process, int64_t deadline_nsec)

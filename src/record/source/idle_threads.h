@@ -17,6 +17,13 @@ struct idle_threads {
 
 void idle_threads_init(struct idle_threads *idle, struct sampler *sampler);
 
+/* For how many slots the thread is known to have been in the same wait; or -1. */
+int64_t idle_slots_of(const struct sampler *sampler, const struct thread *thread);
+/* How many it takes for one of so many threads or processes to count as idle. */
+int64_t idle_slots_at_first(size_t count);
+/* How many it takes at least from now on, for one that has woken from a wait that began then. */
+int64_t idle_slots_after_waking(const struct time_accounting *time, int64_t since_slot);
+
 /* Moves the threads that have waited long enough to the process's idle list. */
 void idle_threads_collect(struct idle_threads *idle, struct process *process);
 /* Reads the clock if that is due, and searches for the threads that ran until the deadline. */

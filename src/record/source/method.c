@@ -5,8 +5,10 @@ enum method choose_method(const struct method_facts *facts)
 	bool may_stop = facts->ptrace != PTRACE_USE_NEVER && !facts->is_harmed_by_stops;
 	if (may_stop && facts->ptrace == PTRACE_USE_ALWAYS)
 		return METHOD_STOP;
+	if (facts->is_followed && !facts->has_runtime_frames)
+		return METHOD_INHERITED;
 
-	bool needs_registers = !facts->has_runtime_frames || facts->mixes_frames;
+	bool needs_registers = !facts->has_runtime_frames || facts->wants_registers;
 	bool needs_stillness = facts->has_runtime_frames || facts->is_deep;
 	bool lacks_registers =
 		needs_registers && (!facts->has_perf_event || facts->has_unseen_kernel_time);

@@ -8,6 +8,7 @@
 enum method {
 	METHOD_PERF_PERIODIC,  /* the kernel samples it by its CPU time */
 	METHOD_PERF_ONE_SHOT,  /* the kernel samples it once for each tick */
+	METHOD_INHERITED,      /* the kernel reports on it and on the threads that it starts */
 	METHOD_HOLD,	       /* a runtime's frames, read from the thread's own CPU */
 	METHOD_HOLD_AT_SAMPLE, /* the same at a perf sample, which adds the registers */
 	METHOD_UNHELD,	       /* a runtime's frames, read while they change */
@@ -18,11 +19,12 @@ enum method {
 /* All that decides the method. All false is a native thread, and no perf events. */
 struct method_facts {
 	enum ptrace_use ptrace;
-	bool mixes_frames;
+	bool wants_registers; /* beside a runtime's frames: for native ones, or with the kernel's */
 	bool is_harmed_by_stops;
 	bool has_perf_event;
 	bool can_be_held;
 
+	bool is_followed; /* by inherited events */
 	bool has_runtime_frames;
 	bool is_deep;		     /* beyond what a perf sample copies */
 	bool has_unseen_kernel_time; /* of which this user gets no perf samples */

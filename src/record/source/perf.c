@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/source/rings.h"
+#include "record/source/shot_delay.h"
 #include "target/kernel.h"
 
 enum {
@@ -13,11 +14,10 @@ enum {
 	/* Unused stacks that are kept: more when paced by CPU time, which comes in bursts. */
 	STEADY_BACKLOG = 2,
 	BURSTY_BACKLOG = 12,
-	SHOT_DELAY_NSEC = 40000, /* from the end of its period until a sample can be read */
-	USER_TIME_SHOT_DELAY_NSEC = 100000,
+	SHOT_LATENCY_NSEC = 40000, /* from the end of its period until a sample can be read */
+	USER_TIME_SHOT_LATENCY_NSEC = 100000,
 	CHECKS_OF_A_SHOT = 3,
-	LONG_TIMESLICE_NSEC = 200000,
-	SHORT_DELAY_NSEC = 40000,
+	LONGEST_AWAITED_DELAY_NSEC = 250000,
 	/* How far a running thread's CPU time lags, as /proc shows it. */
 	USUAL_LAG_NSEC = 4000000,
 	LONGEST_LAG_NSEC = 10000000,
@@ -43,7 +43,7 @@ struct perf_source {
 	struct source source;
 	struct thread_part part; /* a pointer to a perf_thread, or NULL */
 	struct rings_source *rings;
-	struct random random;
+	struct shot_delays delays;
 	ARRAY(struct perf_thread *) awaited;
 };
 
@@ -108,15 +108,11 @@ static void add_stack(struct sampler *sampler, struct perf_thread *state,
 		stack_queue_add(&state->queue, stack);
 }
 
-static const struct raw_stack *kernel_marker(struct sampler *sampler)
-{
-	return stack_table_marker(&sampler->buffer.stacks, "[in the kernel]", false);
-}
-
 static void add_unseen_sample(struct sampler *sampler, struct perf_thread *state)
 {
 	bool is_left_to_stops = policy_note_kernel_time(&sampler->policy, state->thread);
-	add_stack(sampler, state, is_left_to_stops ? NULL : kernel_marker(sampler));
+	add_stack(sampler, state,
+		  is_left_to_stops ? NULL : stack_build_kernel_alone(&sampler->builder, NULL));
 }
 
 /* The copy costs the thread time. It shrinks once, to fit; after a cut it stays large. */
@@ -138,25 +134,17 @@ static void add_sample(struct sampler *sampler, struct perf_thread *state,
 	sampler_count(sampler, STAT_PERF_SAMPLES, 1);
 	history_note_user_time(sampler_history(sampler, thread));
 	if (!sample->registers.known) {
-		add_stack(sampler, state, kernel_marker(sampler));
+		add_stack(sampler, state, stack_build_kernel_alone(&sampler->builder, sample));
 		return;
 	}
 	if (!sampler_prepare(sampler, thread))
 		return;
-	struct capture capture = {
-		.thread = thread,
-		.time_nsec = sample->time_nsec,
-		.registers = sample->registers,
-		.is_late = true,
-	};
-	for (size_t i = 0; i < COUNT_OF(sample->stack); i++) {
-		const struct memory_range *part = &sample->stack[i];
-		capture.stack[i] = (struct stack_copy){part->address, part->buffer, part->size};
-	}
+	struct capture capture = capture_of_sample(thread, sample);
+	capture.is_late = true;
 	struct built_stack built = stack_build(&sampler->builder, &capture);
 	fit_copy(state, &built);
 	if (built.walk_end == WALK_NEEDS_STACK) {
-		bool can_grow = ring->settings.stack_bytes < PERF_MOST_STACK_BYTES;
+		bool can_grow = ring->settings.contents.stack_bytes < PERF_MOST_STACK_BYTES;
 		if (!can_grow)
 			history_note_deep_stack(sampler_history(sampler, thread),
 						sampler->now_nsec);
@@ -197,7 +185,7 @@ static void collect_periodic(struct sampler *sampler, struct perf_thread *state,
 	int64_t period_nsec = ring->settings.period_nsec;
 	bool was_full = perf_ring_is_full(ring);
 	state->covered_cpu_nsec += drain(sampler, state, ring) * period_nsec;
-	if (ring->settings.sees_kernel)
+	if (ring->settings.contents.sees_kernel)
 		return;
 
 	/* Withheld samples show as CPU time. Stolen time has samples, but no CPU time. */
@@ -280,30 +268,9 @@ static void sample_periodic(struct sampler *sampler, struct perf_thread *state,
 		state->covered_cpu_nsec = now->cpu_nsec + USUAL_LAG_NSEC;
 	/* Silence may mean that the thread is in the kernel, which its CPU time has yet to show. */
 	int64_t silent_nsec = sampler->now_nsec - state->latest_nsec;
-	if (ring->settings.sees_kernel || silent_nsec == 0 ||
+	if (ring->settings.contents.sees_kernel || silent_nsec == 0 ||
 	    silent_nsec > LONGEST_LAG_NSEC + 2 * ring->settings.period_nsec)
 		repeat_latest(sampler, state, now);
-}
-
-/*
- * A queued thread's sample shows where it wakes. It spends time there, but no CPU time, so for that
- * the shot is moved to a random point of its timeslices. Returns false if these are too short.
- */
-static bool aim_at_cpu_time(struct perf_source *perf, struct thread *thread, struct perf_ring *ring,
-			    const struct schedstat *now)
-{
-	int64_t timeslice_nsec = now->cpu_nsec / MAX(now->timeslices, 1);
-	bool is_long = timeslice_nsec >= LONG_TIMESLICE_NSEC;
-	bool gave_way = thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
-			sampler_may_sample_beside(perf->source.sampler, thread);
-	if (!gave_way && !is_long)
-		return false;
-	/* One that gave way to sprof is not waking, but a short deadline may have passed. */
-	if (gave_way && is_long)
-		return true;
-	int64_t range_nsec = is_long ? MIN(2 * timeslice_nsec, USUAL_LAG_NSEC) : SHORT_DELAY_NSEC;
-	perf_ring_delay_shot(ring, (int64_t)random_below(&perf->random, (uint64_t)range_nsec));
-	return true;
 }
 
 /* Returns whether a sample is to come. */
@@ -316,11 +283,12 @@ static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf
 	if (ring->is_armed && now->cpu_nsec - state->armed_at.cpu_nsec <= LONGEST_LAG_NSEC)
 		return true;
 	if (history_is_queued(history, now) ||
-	    (state->latest && history_skips_tick(history, &perf->random)))
+	    (state->latest && history_skips_tick(history, &perf->delays.random)))
 		return false;
 	state->armed_at = *now;
-	if (perf_ring_arm(ring) || sampler->config.weighting != WEIGH_CPU_TIME ||
-	    aim_at_cpu_time(perf, state->thread, ring, now))
+	if (shot_delay_arm(sampler, &perf->delays, state->thread, ring, now) ||
+	    !sampler_tells_queued_apart(sampler) ||
+	    shot_delay_for_queued(sampler, &perf->delays, state->thread, ring, now))
 		return true;
 	perf_ring_disarm(ring);
 	history_note_queued(history, now);
@@ -335,9 +303,9 @@ static bool is_urgent(const struct sampler *sampler, const struct perf_thread *s
 }
 
 /* A check can preempt the thread, and a shot that fires meanwhile would fall in the kernel. */
-static int64_t shot_delay_nsec(const struct sampler *sampler)
+static int64_t shot_latency_nsec(const struct sampler *sampler)
 {
-	return sampler->policy.perf.sees_kernel ? SHOT_DELAY_NSEC : USER_TIME_SHOT_DELAY_NSEC;
+	return sampler->policy.perf.sees_kernel ? SHOT_LATENCY_NSEC : USER_TIME_SHOT_LATENCY_NSEC;
 }
 
 static void sample_once(struct perf_source *perf, struct perf_thread *state, struct perf_ring *ring,
@@ -352,14 +320,15 @@ static void sample_once(struct perf_source *perf, struct perf_thread *state, str
 		raw_stack_assign(&state->latest, NULL);
 	state->has_shot = arm(perf, state, ring, now);
 	repeat_latest(sampler, state, now);
-	if (!state->has_shot || ring->delay_nsec > SHORT_DELAY_NSEC || !is_urgent(sampler, state))
+	if (!state->has_shot || ring->delay_nsec > LONGEST_AWAITED_DELAY_NSEC ||
+	    !is_urgent(sampler, state))
 		return;
 	state->armed_at = *now;
 	state->checks_left = CHECKS_OF_A_SHOT;
 	array_push(&perf->awaited, state);
 	perf->source.due_nsec =
-		MIN(perf->source.due_nsec,
-		    kernel_now() + ring->settings.period_nsec + shot_delay_nsec(sampler));
+		MIN(perf->source.due_nsec, kernel_now() + ring->settings.period_nsec +
+						   ring->delay_nsec + shot_latency_nsec(sampler));
 }
 
 bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum perf_timing timing,
@@ -367,7 +336,7 @@ bool perf_sample_running(struct perf_source *perf, struct thread *thread, enum p
 {
 	struct perf_thread *state = open_state(perf, thread);
 	const struct perf_ring *old = rings_find(perf->rings, thread);
-	if (old && old->settings.stack_bytes != state->stack_bytes)
+	if (old && old->settings.contents.stack_bytes != state->stack_bytes)
 		state->covered_cpu_nsec = 0;
 	struct perf_ring *ring = rings_open(perf->rings, thread, timing, state->stack_bytes);
 	if (ring && timing == PERF_PERIODIC)
@@ -389,6 +358,9 @@ bool perf_catch_up(struct perf_source *perf, struct thread *thread, const struct
 		return false;
 	}
 	thread_account_drain_queue(&sampler->time, account);
+	/* A sleep can be too short for a sample. */
+	if (state->latest && account->seen_slot == sampler->time.slot - 1)
+		thread_account_confirm(&sampler->time, account, sampler->time.slot);
 	return state->latest && state->latest_nsec == sampler->now_nsec &&
 	       perf_sample_running(perf, thread, PERF_PERIODIC, now);
 }
@@ -407,14 +379,14 @@ static void check_awaited(struct source *source)
 	for (size_t i = perf->awaited.count; i-- > 0;)
 		if (--perf->awaited.items[i]->checks_left == 0)
 			array_swap_remove(&perf->awaited, i);
-	int64_t next_nsec = kernel_now() + 2 * shot_delay_nsec(source->sampler);
+	int64_t next_nsec = kernel_now() + 2 * shot_latency_nsec(source->sampler);
 	source->due_nsec = perf->awaited.count > 0 ? next_nsec : INT64_MAX;
 }
 
 static void wait_for_shots(struct source *source, int64_t until_nsec)
 {
 	struct perf_source *perf = (struct perf_source *)source;
-	for (int64_t pause_nsec = shot_delay_nsec(source->sampler), now;
+	for (int64_t pause_nsec = shot_latency_nsec(source->sampler), now;
 	     perf->awaited.count > 0 && (now = kernel_now()) < until_nsec;
 	     pause_nsec = MIN(2 * pause_nsec, NSEC_PER_MSEC)) {
 		kernel_sleep_until(MIN(now + pause_nsec, until_nsec));
@@ -427,7 +399,7 @@ static void init(struct source *source)
 	struct perf_source *perf = (struct perf_source *)source;
 	struct sampler *sampler = source->sampler;
 	perf->rings = rings_source_of(sampler);
-	perf->random = kernel_random();
+	perf->delays.random = kernel_random();
 	perf->part = process_table_add_thread_part(&sampler->table, sizeof(struct perf_thread *));
 }
 
@@ -442,9 +414,13 @@ static void finish(struct source *source)
 {
 	struct perf_source *perf = (struct perf_source *)source;
 	wait_for_shots(source, kernel_now() + NSEC_PER_MSEC);
-	array_for_each (process, &source->sampler->table.processes)
-		array_for_each (thread, &(*process)->active)
+	array_for_each (process, &source->sampler->table.active) {
+		array_for_each (thread, &(*process)->active) {
 			perf_collect(perf, *thread);
+			/* sprof may yet wait long for its reader. */
+			rings_close(perf->rings, *thread);
+		}
+	}
 }
 
 static void deinit(struct source *source)

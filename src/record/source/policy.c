@@ -57,7 +57,8 @@ struct thread_history *policy_history(const struct policy *policy, const struct 
 {
 	struct thread_history *history = thread_part(thread, policy->thread_part);
 	if (history->execs != thread->process->program.execs)
-		*history = (struct thread_history){.execs = thread->process->program.execs};
+		*history = (struct thread_history){.execs = thread->process->program.execs,
+						   .is_followed = history->is_followed};
 	return history;
 }
 
@@ -100,10 +101,11 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 				      now >= policy->small_rings_until_nsec;
 	return (struct method_facts){
 		.ptrace = config->ptrace,
-		.mixes_frames = config->frame_kind == FRAMES_MIXED,
+		.wants_registers = config->frame_kind == FRAMES_MIXED || config->shows_kernel,
 		.is_harmed_by_stops = state_of(policy, thread->process)->was_told,
 		.has_perf_event = has_perf_events(policy) && now >= history->ringless_until_nsec,
 		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
+		.is_followed = history->is_followed,
 		.has_runtime_frames = history->has_runtime_frames,
 		.is_deep = history->deep_until_nsec > now,
 		.has_unseen_kernel_time = history->stops_left > 0,

@@ -24,7 +24,7 @@ void policy_init(struct policy *policy, struct process_table *table,
 		 const struct sampler_config *config);
 void policy_deinit(struct policy *policy);
 
-/* An exec clears it. */
+/* An exec clears all but whether it is followed. */
 struct thread_history *policy_history(const struct policy *policy, const struct thread *thread);
 
 enum method policy_method(const struct policy *policy, const struct thread *thread);

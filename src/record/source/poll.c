@@ -1,7 +1,9 @@
 #include "record/source/poll.h"
 
+#include "base/cleanup.h"
 #include "record/process/thread_name.h"
 #include "record/source/hold.h"
+#include "record/source/inherited.h"
 #include "record/source/perf.h"
 #include "record/source/rings.h"
 #include "record/source/stop.h"
@@ -11,6 +13,10 @@ enum {
 	LONG_GAP_NSEC = 100000000,
 	READ_ATTEMPTS = 3,
 	METHOD_ATTEMPTS = 4,
+	MANY_SWITCHES = 8,
+	RECHECK_SLOTS = 32,
+	AGE_DIVISOR = 32,	/* an exec or an exit spoils the samples since the last poll */
+	TIMESLICES_A_SLEEP = 4, /* the others may be short preemptions, such as sprof's own */
 };
 
 struct poll_source {
@@ -20,10 +26,16 @@ struct poll_source {
 	struct rings_source *rings;
 	struct perf_source *perf;
 	struct hold_source *holds;
+	struct inherited_source *inherited;
 };
 
 struct poll_state {
 	int64_t running_until_nsec; /* until then, only its runtime's frames are read */
+	int64_t due_nsec;	    /* until then, ticks leave it alone */
+	int64_t timeslices; /* these two as of the last time that it was found to have queued */
+	int64_t sleeps;
+	bool has_slept; /* before that */
+	int64_t recheck_slot;
 };
 
 extern const struct source_ops poll_source;
@@ -40,6 +52,17 @@ static void note_unmixed_frames(struct sampler *sampler)
 				   "without a stop, or a hold and perf events, native and Python "
 				   "frames cannot be read at one instant, so running threads show "
 				   "Python frames only");
+}
+
+static void note_missing_kernel_frames(struct sampler *sampler, const struct thread *thread)
+{
+	if (sampler->config.shows_kernel &&
+	    !rings_thread_is_exiting(rings_source_of(sampler), thread))
+		diagnostics_notice(
+			&sampler->buffer.diagnostics, "no_kernel_frames",
+			"thread %d is read without a perf sample, so it has kernel frames "
+			"only while it waits; --frames native gives them",
+			thread->files.tid);
 }
 
 /* Returns false if the thread has no runtime's frames. */
@@ -85,12 +108,17 @@ static bool sample_by(struct poll_source *poll, enum method method, struct threa
 		perf_close(poll->perf, thread);
 	if (method == METHOD_HOLD || method == METHOD_UNHELD)
 		note_unmixed_frames(sampler);
+	if (method == METHOD_HOLD || method == METHOD_UNHELD || method == METHOD_STOP)
+		note_missing_kernel_frames(sampler, thread);
 
 	switch (method) {
 	case METHOD_PERF_PERIODIC:
 		return perf_sample_running(poll->perf, thread, PERF_PERIODIC, now);
 	case METHOD_PERF_ONE_SHOT:
 		return perf_sample_running(poll->perf, thread, PERF_ONE_SHOT, now);
+	case METHOD_INHERITED:
+		inherited_sample_running(poll->inherited, thread, now);
+		break;
 	case METHOD_HOLD:
 		return hold_sample(poll->holds, thread, now);
 	case METHOD_HOLD_AT_SAMPLE:
@@ -100,6 +128,7 @@ static bool sample_by(struct poll_source *poll, enum method method, struct threa
 		return sample_unheld(poll, thread, now);
 	case METHOD_STOP:
 		history_note_stop(sampler_history(sampler, thread));
+		state->timeslices = 0; /* a stop counts as a sleep */
 		if (!rings_thread_is_exiting(poll->rings, thread))
 			stop_sample_running(poll->stops, thread, now);
 		break;
@@ -165,13 +194,18 @@ static bool sample_waiting_stack(struct poll_source *poll, struct thread *thread
 		registers_set(&registers, REGISTER_ARGUMENT, call->arguments[0]);
 	struct capture capture =
 		capture_thread(&sampler->builder, thread, &registers, sampler->now_nsec);
+	AUTO_FREE char *kernel_text =
+		sampler->config.shows_kernel
+			? kernel_stack_read(thread->files.pid, thread->files.tid)
+			: NULL;
+	capture.kernel_text = kernel_text;
 	if (!has_not_run(sampler, thread, call, now) || !sampler_confirm(sampler, thread))
 		return false;
 	struct built_stack built = stack_build(&sampler->builder, &capture);
 	if (!built.stack)
 		return false;
 
-	bool needs_stop = built.walk_end == WALK_NEEDS_REGISTERS &&
+	bool needs_stop = built.walk_end == WALK_NEEDS_REGISTERS && !kernel_text &&
 			  syscall_resumes_unseen(call->number) &&
 			  policy_may_stop(&sampler->policy, thread->process) &&
 			  has_not_run(sampler, thread, call, now);
@@ -181,12 +215,13 @@ static bool sample_waiting_stack(struct poll_source *poll, struct thread *thread
 }
 
 static bool sample_waiting(struct poll_source *poll, struct thread *thread,
-			   const struct blocked_call *call, struct schedstat *now)
+			   struct blocked_call *call, struct schedstat *now)
 {
 	struct sampler *sampler = poll->source.sampler;
 	struct raw_activity latest = sampler_account(sampler, thread)->latest.activity;
 	bool has_resumed = stop_wait_has_resumed(poll->stops, thread, call, now);
 	stop_forget_wait(poll->stops, thread);
+	stop_restore_call(poll->stops, thread, call);
 	perf_collect(poll->perf, thread);
 
 	if (has_resumed)
@@ -197,6 +232,19 @@ static bool sample_waiting(struct poll_source *poll, struct thread *thread,
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, now);
 	else
 		return sample_waiting_stack(poll, thread, call, now);
+	return true;
+}
+
+/* Where waits get no stacks, the program of a process that only waits need never be read. */
+static bool sample_unprepared(struct sampler *sampler, struct thread *thread,
+			      const struct schedstat *now)
+{
+	const struct program *program = &thread->process->program;
+	struct blocked_call call;
+	if (sampler->config.wants_waiting_stacks || program->space || program->unreadable ||
+	    thread_read_call(thread, &call) != THREAD_WAITING || !call.pc)
+		return false;
+	sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, now);
 	return true;
 }
 
@@ -253,6 +301,34 @@ static bool is_unchanged(const struct time_accounting *time, const struct thread
 	return latest->stable && !is_stale && schedstat_proves_no_run(&latest->schedstat, now);
 }
 
+/*
+ * A perf sample shows only where the thread had a CPU. If it was preempted, that is also where it
+ * was queued; if it goes to sleep, between two ticks, it is not.
+ */
+static void check_for_sleep(struct poll_source *poll, struct thread *thread,
+			    const struct schedstat *now)
+{
+	struct sampler *sampler = poll->source.sampler;
+	struct thread_account *account = sampler_account(sampler, thread);
+	struct poll_state *state = thread_part(thread, poll->part);
+	if (account->latest.activity.state != STATE_RUNNING ||
+	    now->timeslices == state->timeslices ||
+	    !thread_account_was_queued(&sampler->time, account) || !rings_find(poll->rings, thread))
+		return;
+	/* Of a thread that switches all the time, the last answer holds for a while. */
+	int64_t switches = now->timeslices - state->timeslices;
+	if (switches < MANY_SWITCHES || sampler->time.slot >= state->recheck_slot) {
+		int64_t sleeps = thread_files_read_voluntary_switches(&thread->files);
+		state->has_slept = state->timeslices > 0 &&
+				   TIMESLICES_A_SLEEP * (sleeps - state->sleeps) >= switches;
+		state->timeslices = now->timeslices;
+		state->sleeps = sleeps;
+		state->recheck_slot = sampler->time.slot + RECHECK_SLOTS;
+	}
+	if (state->has_slept)
+		thread_account_note_sleep(account);
+}
+
 void poll_thread(struct poll_source *poll, struct thread *thread)
 {
 	struct sampler *sampler = poll->source.sampler;
@@ -267,17 +343,41 @@ void poll_thread(struct poll_source *poll, struct thread *thread)
 	}
 
 	thread_account_invalidate(account);
+	check_for_sleep(poll, thread, &now);
 	for (int attempt = 0; attempt < READ_ATTEMPTS && !thread->is_gone; attempt++)
-		if (sample(poll, thread, &now))
+		if (sample_unprepared(sampler, thread, &now) || sample(poll, thread, &now))
 			break;
 	if (!thread->is_gone)
 		thread_account_note_alive(time, account);
 }
 
+/* CPU time needs no poll at each tick while a periodic event keeps the thread's stacks. */
+static void plan_next_poll(struct poll_source *poll, struct thread *thread)
+{
+	const struct sampler *sampler = poll->source.sampler;
+	const struct thread_account *account = sampler_account(sampler, thread);
+	struct poll_state *state = thread_part(thread, poll->part);
+	if (sampler->config.weighting != WEIGH_CPU_TIME || sampler->table.idle.count == 0 ||
+	    account->latest.activity.state != STATE_RUNNING)
+		return;
+	int64_t age_nsec = MIN(account->cpu_nsec, sampler->now_nsec - sampler->time.start_nsec);
+	state->due_nsec = sampler->now_nsec + MIN(poll_span_nsec(poll, thread),
+						  MIN(age_nsec / AGE_DIVISOR, LONG_GAP_NSEC));
+}
+
+int64_t poll_due_nsec(const struct poll_source *poll, const struct thread *thread)
+{
+	const struct poll_state *state = thread_part(thread, poll->part);
+	return inherited_covers_poll(poll->inherited, thread) ? INT64_MAX : state->due_nsec;
+}
+
 void poll_thread_in_tick(struct poll_source *poll, struct thread *thread)
 {
 	struct sampler *sampler = poll->source.sampler;
+	if (poll_due_nsec(poll, thread) > sampler->now_nsec)
+		return;
 	poll_thread(poll, thread);
+	plan_next_poll(poll, thread);
 	/* A thread that was slow to stop must not wait for the end of the tick. */
 	stop_collect(poll->stops, 0);
 	thread_name_check(thread, &sampler->buffer, sampler->now_nsec);
@@ -323,18 +423,41 @@ static void init(struct source *source)
 	poll->rings = rings_source_of(sampler);
 	poll->perf = perf_source_of(sampler);
 	poll->holds = hold_source_of(sampler);
+	poll->inherited = inherited_source_of(sampler);
 }
 
 /* A leader that was read just as it exited can pass for a waiting thread, which never changes. */
-static void check_leader(struct source *source, struct process *process)
+static void check_leader(struct sampler *sampler, const struct process *process)
 {
-	struct thread *leader = process_table_find_thread(&source->sampler->table, process->pid);
-	if (leader && sampler_account(source->sampler, leader)->latest.stable)
+	struct thread *leader = process_table_find_thread(&sampler->table, process->pid);
+	if (leader && sampler_account(sampler, leader)->latest.stable)
 		thread_read_state(leader);
+}
+
+/* A thread that is woken but starved would pass for a waiting one until it gets a CPU. */
+static void check_for_wake(struct sampler *sampler, struct thread *thread)
+{
+	struct observation latest = sampler_account(sampler, thread)->latest;
+	struct blocked_call call;
+	struct schedstat now;
+	if (latest.stable && latest.activity.state == STATE_WAITING &&
+	    thread_read_call(thread, &call) == THREAD_RUNNING &&
+	    thread_read_schedstat(thread, &now) && schedstat_proves_no_run(&latest.schedstat, &now))
+		sampler_observe(sampler, thread,
+				&(struct observation){queued_in(latest.activity.stack), now, true});
+}
+
+static void refresh(struct source *source, struct process *process)
+{
+	struct sampler *sampler = source->sampler;
+	check_leader(sampler, process);
+	if (sampler->config.weighting == WEIGH_ELAPSED_TIME)
+		array_for_each (thread, &process->active)
+			check_for_wake(sampler, *thread);
 }
 
 const struct source_ops poll_source = {
 	.size = sizeof(struct poll_source),
 	.init = init,
-	.refresh = check_leader,
+	.refresh = refresh,
 };

@@ -15,6 +15,9 @@ void poll_thread(struct poll_source *poll, struct thread *thread);
 /* The same as part of a tick, which also releases what has stopped and checks the name. */
 void poll_thread_in_tick(struct poll_source *poll, struct thread *thread);
 
+/* Until when ticks leave the thread alone, since perf events keep what they would find. */
+int64_t poll_due_nsec(const struct poll_source *poll, const struct thread *thread);
+
 /* For how long a thread needs no poll, unless it switches. */
 int64_t poll_span_nsec(struct poll_source *poll, struct thread *thread);
 /* Accounts for such a span, in which it did not switch. Returns false if it needs a poll now. */

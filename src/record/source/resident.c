@@ -103,7 +103,8 @@ static void read_all(struct source *source)
 	int64_t now = kernel_now(), ts_usec = sample_buffer_level_time(&sampler->buffer, now);
 	uint64_t rise = 0;
 	array_for_each (process, &sampler->table.processes)
-		rise += read_process(resident, *process, ts_usec);
+		if (!(*process)->is_idle || !track(resident, *process)->level.pid)
+			rise += read_process(resident, *process, ts_usec);
 	int64_t elapsed = now - resident->read_nsec;
 	bool is_steep = rise > (uint64_t)(elapsed / NSEC_PER_MSEC) * STEEP_BYTES_PER_MSEC;
 	resident->steep_nsec = is_steep ? resident->steep_nsec + elapsed : 0;

@@ -9,9 +9,11 @@ enum {
 	SHORTEST_PERIOD_NSEC = 20000,
 	/* A period that is 1/79 off the interval drifts across work that keeps step with it. */
 	PERIOD_SKEW = 79,
-	SHOT_NSEC = 10000, /* the kernel's shortest */
-	/* Long beside a sample, so that the count tells one period from two. */
-	USER_TIME_SHOT_NSEC = 100000,
+	/*
+	 * Long beside a sample, so that an ordinary user's count tells one period from two, and so
+	 * that kernel frames do not show the interrupt or the switch that sprof itself has caused.
+	 */
+	LONG_SHOT_NSEC = 100000,
 	RESERVED_RING_FDS = 32, /* beyond the budget, which files in /proc may have used up */
 };
 
@@ -48,7 +50,7 @@ static struct thread_ring *ring_of(const struct rings_source *rings, const struc
 void rings_close(struct rings_source *rings, const struct thread *thread)
 {
 	struct thread_ring *own = ring_of(rings, thread);
-	if (!own->ring.map)
+	if (!own->ring.records.map)
 		return;
 	thread->files.budget->left += own->ring.fd >= 0;
 	perf_ring_deinit(&own->ring);
@@ -63,7 +65,7 @@ struct perf_ring *rings_find(struct rings_source *rings, const struct thread *th
 	if (own->execs != thread->process->program.execs)
 		rings_close(rings, thread);
 	own->used_nsec = rings->source.sampler->now_nsec;
-	return own->ring.map ? &own->ring : NULL;
+	return own->ring.records.map ? &own->ring : NULL;
 }
 
 /* Closes the ring that has gone unused for longest, if that is at least so long. */
@@ -82,10 +84,25 @@ static bool close_unused(struct rings_source *rings, int64_t unused_nsec)
 	return oldest != NULL;
 }
 
+/* A periodic ring is large, and its thread can do with a small one. */
+static bool close_periodic(struct rings_source *rings)
+{
+	array_for_each (thread, &rings->open) {
+		const struct perf_ring *ring = &ring_of(rings, *thread)->ring;
+		if (ring->settings.timing == PERF_PERIODIC && !perf_ring_has_sample(ring)) {
+			rings_close(rings, *thread);
+			return true;
+		}
+	}
+	return false;
+}
+
 static int64_t period_nsec(const struct sampler *sampler, enum perf_timing timing)
 {
 	if (timing == PERF_ONE_SHOT)
-		return sampler->policy.perf.sees_kernel ? SHOT_NSEC : USER_TIME_SHOT_NSEC;
+		return sampler->policy.perf.sees_kernel && !sampler->config.shows_kernel
+			       ? PERF_SHORTEST_PERIOD_NSEC
+			       : LONG_SHOT_NSEC;
 	int64_t nsec = MAX(sampler->config.interval_nsec, SHORTEST_PERIOD_NSEC);
 	return nsec + nsec / PERIOD_SKEW;
 }
@@ -114,8 +131,10 @@ static int open_small_ring(struct rings_source *rings, struct thread *thread,
 				      : EMFILE;
 		if (failure == ENOMEM)
 			policy_note_locked_memory_shortage(&rings->source.sampler->policy);
-		if ((failure != ENOMEM && failure != EMFILE) ||
-		    !close_unused(rings, SPARE_RING_NSEC))
+		if (failure != ENOMEM && failure != EMFILE)
+			return failure;
+		if (!close_unused(rings, SPARE_RING_NSEC) &&
+		    !(failure == ENOMEM && close_periodic(rings)))
 			return failure;
 	}
 }
@@ -125,13 +144,16 @@ struct perf_ring *rings_open(struct rings_source *rings, struct thread *thread,
 {
 	struct sampler *sampler = rings->source.sampler;
 	struct perf_ring *ring = rings_find(rings, thread);
-	if (ring && ring->settings.timing == timing && ring->settings.stack_bytes == stack_bytes)
+	if (ring && ring->settings.timing == timing &&
+	    ring->settings.contents.stack_bytes == stack_bytes)
 		return ring;
 
 	rings_close(rings, thread);
 	struct thread_ring *own = ring_of(rings, thread);
-	struct perf_settings settings = {timing, period_nsec(sampler, timing), stack_bytes,
-					 sampler->policy.perf.sees_kernel};
+	struct perf_settings settings = {
+		timing,
+		period_nsec(sampler, timing),
+		{stack_bytes, sampler->policy.perf.sees_kernel, sampler->config.shows_kernel}};
 	own->failure = timing == PERF_ONE_SHOT ? open_small_ring(rings, thread, &settings)
 					       : open_ring(rings, thread, &settings);
 	if (own->failure == 0)

@@ -8,6 +8,8 @@
 #define WAIT_SLICE_NSEC (200 * NSEC_PER_USEC)
 #define SHORTEST_SLEEP_NSEC (5 * NSEC_PER_USEC)
 
+enum { RECENT_WAIT_SLOTS = 256 };
+
 /* Declares `source` as a pointer to each source that has the hook. */
 #define for_each_source(source, sampler, hook)                                                     \
 	array_for_each (source, &(sampler)->sources)                                               \
@@ -37,8 +39,9 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 	};
 	sample_buffer_init(&sampler->buffer, config->interval_nsec / NSEC_PER_USEC,
 			   config->keeps_times);
-	process_table_init(&sampler->table, programs);
-	stack_builder_init(&sampler->builder, &sampler->table, config->frame_kind);
+	process_table_init(&sampler->table, programs, config->defines_lazily);
+	stack_builder_init(&sampler->builder, &sampler->table, config->frame_kind,
+			   config->kernel_symbols);
 	time_accounting_init(&sampler->time, &sampler->buffer, config->weighting,
 			     config->interval_nsec, kernel_random());
 	policy_init(&sampler->policy, &sampler->table, &sampler->config);
@@ -83,28 +86,41 @@ int64_t sampler_wake(struct sampler *sampler)
 	return sampler->now_nsec = kernel_now();
 }
 
+static void define_if_sampled(struct sampler *sampler, struct thread *thread)
+{
+	const struct thread_account *account = sampler_account(sampler, thread);
+	if (account->has_samples)
+		process_table_define_thread(&sampler->table, thread);
+	else if (account->process->has_samples)
+		process_table_define(&sampler->table, thread->process);
+}
+
 static void account_for_event(struct sampler *sampler, const struct process_event *event)
 {
 	struct time_accounting *time = &sampler->time;
 	struct process_account *process = sampler_process_account(sampler, event->process);
 	switch (event->kind) {
 	case PROCESS_ADDED:
-		process_account_open(time, process, event->process->pid, event->schedstat.cpu_nsec);
+		process_account_open(process, event->process->pid, event->schedstat.cpu_nsec);
 		break;
 	case THREAD_ADDED:
 		thread_account_open(time, sampler_account(sampler, event->thread), process,
-				    event->thread->files.tid, &event->schedstat, event->is_new,
-				    sampler->now_nsec);
+				    event->thread->files.tid, &event->schedstat, event->born_nsec,
+				    kernel_now());
 		break;
 	case THREAD_REMOVED:
 		thread_account_close(time, sampler_account(sampler, event->thread));
+		define_if_sampled(sampler, event->thread);
 		break;
 	case PROCESS_ENDED:
 		/* Until its parent collects it, its clock tells how much time was not seen. */
-		process_account_compare(process, process_read_cpu_nsec(event->process));
+		if (!event->process->is_dropped)
+			process_account_compare(process, process_read_cpu_nsec(event->process));
 		process_account_write_off(time, process);
 		break;
 	case PROCESS_REMOVED:
+		if (process->has_samples)
+			process_table_define(&sampler->table, event->process);
 		break;
 	}
 }
@@ -119,8 +135,16 @@ void sampler_handle_events(struct sampler *sampler)
 	}
 }
 
+void sampler_collect(struct sampler *sampler)
+{
+	sampler_handle_events(sampler);
+	for_each_source (source, sampler, collect)
+		(*source)->ops->collect(*source);
+}
+
 void sampler_prune(struct sampler *sampler)
 {
+	sampler_collect(sampler);
 	process_table_prune(&sampler->table);
 	sampler_handle_events(sampler);
 }
@@ -192,17 +216,21 @@ void sampler_refresh(struct sampler *sampler, struct process *process)
 void sampler_flush_time(struct sampler *sampler)
 {
 	struct thread *thread;
-	for_each_thread (thread, &sampler->table)
+	for_each_thread (thread, &sampler->table) {
 		thread_account_flush(&sampler->time, sampler_account(sampler, thread),
-				     thread->is_idle);
+				     thread->is_idle || thread->process->is_idle);
+		define_if_sampled(sampler, thread);
+	}
 }
 
 void sampler_finish_time(struct sampler *sampler)
 {
 	struct thread *thread;
-	for_each_thread (thread, &sampler->table)
+	for_each_thread (thread, &sampler->table) {
 		thread_account_finish(&sampler->time, sampler_account(sampler, thread),
 				      thread->is_gone);
+		define_if_sampled(sampler, thread);
+	}
 }
 
 void sampler_restate(struct sampler *sampler)
@@ -253,21 +281,32 @@ bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 	struct thread_account *account = sampler_account(sampler, thread);
 	int64_t now_nsec =
 		schedstat->cpu_nsec == account->cpu_nsec ? sampler->now_nsec : kernel_now();
-	thread_account_note_cpu(account, schedstat->cpu_nsec, thread->is_idle, now_nsec);
+	thread_account_note_times(&sampler->time, account, schedstat, thread->is_idle, now_nsec);
 	return true;
+}
+
+bool sampler_tells_queued_apart(const struct sampler *sampler)
+{
+	return sampler->config.tick_scope == TICK_ALL_THREADS;
 }
 
 bool sampler_may_sample_beside(const struct sampler *sampler, const struct thread *thread)
 {
-	return sampler->config.weighting != WEIGH_CPU_TIME ||
-	       thread_files_was_preempted_by_caller(&thread->files);
+	/* Asking is slow. Elapsed time can do without, for a thread that has not been seen to wait.
+	 */
+	const struct thread_account *account = sampler_account(sampler, thread);
+	bool may_be_waking = sampler->config.weighting == WEIGH_CPU_TIME ||
+			     (sampler_tells_queued_apart(sampler) && account->last_wait.stack &&
+			      (account->latest.activity.state == STATE_WAITING ||
+			       sampler->time.slot - account->last_wait_slot < RECENT_WAIT_SLOTS));
+	return !may_be_waking || thread_files_was_preempted_by_caller(&thread->files);
 }
 
 void sampler_observe(struct sampler *sampler, struct thread *thread,
 		     const struct observation *observation)
 {
 	thread_account_observe(&sampler->time, sampler_account(sampler, thread), observation);
-	if (observation->activity.state == STATE_RUNNING)
+	if (observation->activity.state == STATE_RUNNING && !observation->activity.queued)
 		for_each_source (source, sampler, saw_running)
 			(*source)->ops->saw_running(*source, thread, observation->activity.stack);
 }

@@ -32,7 +32,10 @@ struct source_ops {
 	bool (*wait)(struct source *source, int64_t until_nsec);
 	/* Lets go of the threads that it has asked to stop, waiting until then at most. */
 	void (*release)(struct source *source, int64_t until_nsec);
-	/* About ten times a second for each process. */
+	/* Reads what the kernel has reported of threads, also before those that are gone are
+	 * removed. */
+	void (*collect)(struct source *source);
+	/* About ten times a second for each active process, and before one becomes idle. */
 	void (*refresh)(struct source *source, struct process *process);
 
 	/* Neither of these two polls a thread, as they are called in the middle of other work. */
@@ -72,6 +75,7 @@ bool sampler_start(struct sampler *sampler, struct error *error);
 /* Reads the clock into `now_nsec`, and returns it. */
 int64_t sampler_wake(struct sampler *sampler);
 void sampler_handle_events(struct sampler *sampler);
+void sampler_collect(struct sampler *sampler);
 /* Removes the threads that are gone and the processes that have ended. */
 void sampler_prune(struct sampler *sampler);
 
@@ -122,10 +126,12 @@ static inline void sampler_count(struct sampler *sampler, enum stat_kind kind, u
 /* program_prepare, and then the policy's check. */
 bool sampler_prepare(struct sampler *sampler, struct thread *thread);
 bool sampler_confirm(struct sampler *sampler, struct thread *thread);
-/* Also tells accounting the CPU time. Returns false if the thread is gone. */
+/* Also tells accounting. Returns false if the thread is gone. */
 bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 			    struct schedstat *schedstat);
 
+/* Whether the place at which a thread waits for a CPU must be kept from getting CPU time. */
+bool sampler_tells_queued_apart(const struct sampler *sampler);
 /*
  * For a thread that waits for sprof's own CPU: whether it may be sampled where it stands. If it has
  * only just woken, that place has earned no CPU time.

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 enum {
 	STOP_TIMEOUT_NSEC = 100000, /* then the tick goes on, and the thread stays pending */
@@ -37,6 +38,8 @@ struct stop_state {
 	int64_t sleeps;			/* as last read */
 	bool was_queued;		/* for a CPU, since its last stop */
 	struct blocked_call stopped_in; /* the wait in which it was stopped; or its sp is 0 */
+	long cut_call;			/* the latest that a stop has cut */
+	uint64_t cut_sp;		/* of that call; or 0 */
 };
 
 extern const struct source_ops stop_source;
@@ -123,7 +126,12 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		capture_thread(&sampler->builder, thread, &stop->registers, stop->since_nsec);
 	if (exact)
 		sampler_read_schedstat(sampler, thread, &now);
-	bool is_waking = weighs_cpu && was_waking(thread, &account->latest, state, stop, &now);
+	if (stop->call.number >= 0 && stop->call.number != SYS_restart_syscall) {
+		state->cut_call = stop->call.number;
+		state->cut_sp = stop->registers.values[REGISTER_SP];
+	}
+	bool is_waking = !waits && sampler_tells_queued_apart(sampler) &&
+			 was_waking(thread, &account->latest, state, stop, &now);
 	release(stops, thread, stop);
 	if (!exact && (weighs_cpu || account->seen_slot + 1 < sampler->time.slot))
 		sampler_read_schedstat(sampler, thread, &now);
@@ -131,7 +139,7 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		return;
 
 	state->repair_stops = 0;
-	if (is_waking) {
+	if (is_waking && weighs_cpu) {
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, &now);
 		return;
 	}
@@ -141,8 +149,10 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 	if (stack && waits)
 		sampler_observe_waiting(sampler, thread, stack, state->stopped_in.number, &now);
 	else if (stack)
-		sampler_observe(sampler, thread,
-				&(struct observation){running_in(stack), now, .stable = exact});
+		sampler_observe(
+			sampler, thread,
+			&(struct observation){is_waking ? queued_in(stack) : running_in(stack), now,
+					      .stable = exact});
 }
 
 /* Returns true if a thread is still awaited at `until_nsec`. */
@@ -258,6 +268,14 @@ bool stop_wait_has_resumed(const struct stop_source *stops, const struct thread 
 	return state->stopped_in.sp && state->stopped_in.sp == call->sp &&
 	       state->stopped_in.pc == call->pc && latest->activity.state == STATE_WAITING &&
 	       now->timeslices - latest->schedstat.timeslices <= TIMESLICES_TO_RESUME;
+}
+
+void stop_restore_call(const struct stop_source *stops, const struct thread *thread,
+		       struct blocked_call *call)
+{
+	const struct stop_state *state = state_of(stops, thread);
+	if (call->number == SYS_restart_syscall && call->sp == state->cut_sp)
+		call->number = state->cut_call;
 }
 
 void stop_forget_wait(struct stop_source *stops, const struct thread *thread)

@@ -19,6 +19,9 @@ bool stop_sample_waiting(struct stop_source *stops, struct thread *thread,
 /* Whether a thread that was stopped in a wait has only gone back to that same wait. */
 bool stop_wait_has_resumed(const struct stop_source *stops, const struct thread *thread,
 			   const struct blocked_call *call, const struct schedstat *now);
+/* A timed wait that a stop has cut goes on as restart_syscall. This gives back its own number. */
+void stop_restore_call(const struct stop_source *stops, const struct thread *thread,
+		       struct blocked_call *call);
 /* The thread has been read since, so that wait is over. */
 void stop_forget_wait(struct stop_source *stops, const struct thread *thread);
 

@@ -1,20 +1,25 @@
 #include "record/source/table.h"
 
-extern const struct source_ops stop_source, rings_source, perf_source, hold_source, poll_source,
-	tickless_source, all_threads_source, gil_source, snapshot_source, resident_source,
-	heap_source;
+extern const struct source_ops stop_source, rings_source, perf_source, hold_source,
+	inherited_source, poll_source, tickless_source, all_threads_source, gil_source,
+	snapshot_source, resident_source, heap_source, usage_source, throttling_source,
+	busy_children_source;
 
 const struct source_ops *const source_table[] = {
-	&stop_source,	  /* a thread's stack, from a ptrace stop */
-	&rings_source,	  /* each thread's perf event, within the locked memory that they share */
-	&perf_source,	  /* a running thread's stacks, from perf events */
-	&hold_source,	  /* a running thread's stack, read from its own CPU */
-	&poll_source,	  /* a thread's state from /proc, and its stack by the policy's method */
-	&tickless_source, /* sleeps through ticks while no thread switches */
-	&all_threads_source, /* polls every thread at each tick */
-	&gil_source,	     /* polls the holders of the GIL at each tick */
-	&snapshot_source,    /* polls every thread once, and finds who holds its lock */
-	&resident_source,    /* resident memory, and the stacks that grow it */
-	&heap_source,	     /* allocations, as the preloaded shim reports them */
+	&usage_source,	   /* the kernel's totals, and the CPU time of children that ended unseen */
+	&stop_source,	   /* a thread's stack, from a ptrace stop */
+	&rings_source,	   /* each thread's perf event, within the locked memory that they share */
+	&perf_source,	   /* a running thread's stacks, from perf events */
+	&hold_source,	   /* a running thread's stack, read from its own CPU */
+	&inherited_source, /* brief threads, from perf events that they inherit */
+	&poll_source,	   /* a thread's state from /proc, and its stack by the policy's method */
+	&tickless_source,  /* sleeps through ticks while no thread switches */
+	&all_threads_source,   /* polls every thread at each tick */
+	&gil_source,	       /* polls the holders of the GIL at each tick */
+	&snapshot_source,      /* polls every thread once, and finds who holds its lock */
+	&resident_source,      /* resident memory, and the stacks that grow it */
+	&heap_source,	       /* allocations, as the preloaded shim reports them */
+	&throttling_source,    /* cgroups that reach their CPU limit */
+	&busy_children_source, /* suggests --children */
 	NULL,
 };

@@ -202,7 +202,8 @@ static void handle_event(struct source *source, const struct process_event *even
 	note_disturbance((struct tickless_source *)source);
 }
 
-static void deinit(struct source *source)
+/* sprof may yet wait long for its reader. */
+static void finish(struct source *source)
 {
 	close_watches((struct tickless_source *)source);
 }
@@ -212,5 +213,5 @@ const struct source_ops tickless_source = {
 	.init = init,
 	.tick = tick,
 	.handle_event = handle_event,
-	.deinit = deinit,
+	.finish = finish,
 };

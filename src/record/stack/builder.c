@@ -20,11 +20,12 @@ struct stack_extent {
 };
 
 void stack_builder_init(struct stack_builder *builder, struct process_table *table,
-			enum frame_kind frame_kind)
+			enum frame_kind frame_kind, const struct kernel_symbols *kernel_symbols)
 {
 	*builder = (struct stack_builder){
 		.buffer = table->programs.buffer,
 		.frame_kind = frame_kind,
+		.kernel_symbols = kernel_symbols,
 		.part = process_table_add_thread_part(table, sizeof(struct stack_extent)),
 	};
 }
@@ -99,7 +100,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 		.memory = &process.memory,
 		.held = is_held,
 	};
-	unwind(thread->process->program.space, &input, &builder->walk);
+	unwind(capture->space ?: thread->process->program.space, &input, &builder->walk);
 	learn_extent(extent_of(builder, thread), &builder->walk,
 		     capture->registers.values[REGISTER_SP]);
 	if (capture->omits_leaf_image)
@@ -159,6 +160,48 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	return capture;
 }
 
+struct capture capture_of_sample(struct thread *thread, const struct perf_sample *sample)
+{
+	struct capture capture = {.thread = thread,
+				  .time_nsec = sample->time_nsec,
+				  .registers = sample->registers,
+				  .kernel_sample = sample};
+	for (size_t i = 0; i < COUNT_OF(sample->stack); i++) {
+		const struct memory_range *part = &sample->stack[i];
+		capture.stack[i] = (struct stack_copy){part->address, part->buffer, part->size};
+	}
+	return capture;
+}
+
+static void add_kernel_frame(struct stack_builder *builder, struct kernel_function function)
+{
+	struct source_span nowhere = {.column = NO_COLUMN, .end_column = NO_COLUMN};
+	array_push(&builder->raw_frames,
+		   stack_table_named_frame(&builder->buffer->stacks, "kernel", function.name,
+					   function.module, nowhere));
+}
+
+/* Starts the list of frames. A caller's address is that after its call, which may not return. */
+static void begin_with_kernel_frames(struct stack_builder *builder,
+				     const struct perf_sample *sample, char *text)
+{
+	builder->raw_frames.count = 0;
+	for (size_t i = 0; sample && i < sample->kernel_depth; i++)
+		add_kernel_frame(builder, kernel_symbols_find(builder->kernel_symbols,
+							      sample->kernel[i] - (i > 0)));
+	for (struct kernel_function function; kernel_stack_next(&text, &function);)
+		add_kernel_frame(builder, function);
+}
+
+const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
+						 const struct perf_sample *sample)
+{
+	struct stack_table *table = &builder->buffer->stacks;
+	begin_with_kernel_frames(builder, sample, NULL);
+	array_push(&builder->raw_frames, stack_table_marker_frame(table, "[in the kernel]"));
+	return stack_table_stack(table, &builder->raw_frames, false);
+}
+
 static const struct raw_frame *intern_frame(struct stack_table *table,
 					    const struct stack_frame *frame)
 {
@@ -182,7 +225,7 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 	const struct runtime_copy *runtime = &capture->runtime;
 	struct stack_table *table = &builder->buffer->stacks;
 	raw_frame_list *frames = &builder->raw_frames;
-	frames->count = 0;
+	begin_with_kernel_frames(builder, capture->kernel_sample, capture->kernel_text);
 	if (capture->leaf_marker)
 		array_push(frames, stack_table_marker_frame(table, capture->leaf_marker));
 	if (runtime->result == COPY_NO_FRAMES) {

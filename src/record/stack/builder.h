@@ -4,11 +4,13 @@
 #include "record/process/table.h"
 #include "record/stack/capture.h"
 #include "record/stack/frame_kind.h"
+#include "target/kernel_stacks.h"
 
 struct stack_builder {
 	struct sample_buffer *buffer;
 	enum frame_kind frame_kind;
 	struct thread_part part;
+	const struct kernel_symbols *kernel_symbols; /* NULL unless kernel frames are shown */
 
 	/* Reused memory. Only one capture is in use at a time. */
 	ARRAY(char) stack_bytes;
@@ -24,8 +26,14 @@ struct built_stack {
 };
 
 void stack_builder_init(struct stack_builder *builder, struct process_table *table,
-			enum frame_kind frame_kind);
+			enum frame_kind frame_kind, const struct kernel_symbols *kernel_symbols);
 void stack_builder_deinit(struct stack_builder *builder);
+
+/* It borrows the sample. */
+struct capture capture_of_sample(struct thread *thread, const struct perf_sample *sample);
+/* For time in the kernel whose user stack is not known. `sample` may be NULL. */
+const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
+						 const struct perf_sample *sample);
 
 /* All that follows needs program_prepare to have succeeded for the thread. */
 

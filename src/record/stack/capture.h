@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/process/process.h"
+#include "target/perf_records.h"
 
 struct capture {
 	struct thread *thread;
@@ -9,6 +10,9 @@ struct capture {
 	struct registers registers; /* some may be unknown; with none there is no native walk */
 	struct stack_copy stack[2]; /* the second, if there is one, continues the first */
 	struct runtime_copy runtime;
+	struct address_space *space;		 /* if not the one that the process has now */
+	const struct perf_sample *kernel_sample; /* either may hold the kernel's frames */
+	char *kernel_text;			 /* which building the stack overwrites */
 	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */
 	const char *leaf_marker; /* stands below the frames, for native ones that are lacking */
 

@@ -17,7 +17,7 @@ void batch_destroy(struct batch *batch)
 		free(thread->name);
 	array_deinit(&batch->threads);
 	array_for_each (process, &batch->processes)
-		word_list_deinit(&process->command);
+		run_process_deinit(process);
 	array_deinit(&batch->processes);
 	table_deinit(&batch->counts);
 	array_deinit(&batch->timed);
@@ -27,4 +27,12 @@ void batch_destroy(struct batch *batch)
 	array_deinit(&batch->locks);
 	stack_garbage_deinit(&batch->garbage);
 	free(batch);
+}
+
+uint64_t batch_work(const struct batch *batch)
+{
+	uint64_t items = table_count(&batch->counts) + batch->timed.count + batch->levels.count +
+			 batch->growth.count + batch->heap.count + batch->threads.count +
+			 batch->processes.count;
+	return items * WORK_OF_AN_ITEM + batch->frames_in_new_stacks * WORK_OF_A_FRAME;
 }

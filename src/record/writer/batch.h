@@ -18,13 +18,20 @@ struct thread_key {
 struct raw_activity {
 	const struct raw_stack *stack;
 	struct thread_key thread;
-	uint32_t state;	 /* enum state */
+	uint16_t state;	 /* enum state */
+	uint16_t queued; /* a running thread was ready, but had no CPU */
 	int32_t syscall; /* the number of the call that a waiting thread is in, or NO_SYSCALL */
 };
 
 static inline struct raw_activity running_in(const struct raw_stack *stack)
 {
 	return (struct raw_activity){.stack = stack, .state = STATE_RUNNING, .syscall = NO_SYSCALL};
+}
+
+static inline struct raw_activity queued_in(const struct raw_stack *stack)
+{
+	return (struct raw_activity){
+		.stack = stack, .state = STATE_RUNNING, .queued = true, .syscall = NO_SYSCALL};
 }
 
 static inline struct raw_activity waiting_in(const struct raw_stack *stack, long syscall)
@@ -94,11 +101,15 @@ struct batch {
 	ARRAY(struct raw_heap_event) heap;
 	ARRAY(struct raw_lock_wait) locks;
 	struct stats stats;
+	uint64_t frames_in_new_stacks;
 
-	/* With the last window. */
-	struct run_ending ending;
+	bool was_swept; /* so images may have lost their last use */
 	struct stack_garbage garbage;
+	struct run_ending ending; /* with the last window */
 };
 
 struct batch *batch_create(void);
 void batch_destroy(struct batch *batch);
+
+/* What it takes to write, in the allowance's units. */
+uint64_t batch_work(const struct batch *batch);

@@ -7,11 +7,14 @@
 
 /* About 20 MB: what timed samples may take while the reader is stalled. */
 enum { MOST_TIMED_SAMPLES = 1 << 19 };
+/* Beyond those of the window, so that a sweep keeps up but delays ticks by only milliseconds. */
+enum { MOST_SWEPT_FRAMES = 1 << 18 };
 
 void sample_buffer_init(struct sample_buffer *buffer, int64_t interval_usec, bool keep_times)
 {
 	*buffer = (struct sample_buffer){
 		.batch = batch_create(), .interval_usec = interval_usec, .keeps_times = keep_times};
+	buffer->stacks.allowance = &buffer->allowance;
 }
 
 void sample_buffer_deinit(struct sample_buffer *buffer)
@@ -45,12 +48,9 @@ void sample_buffer_define_thread(struct sample_buffer *buffer, struct thread_key
 	array_push(&buffer->batch->threads, (struct thread_definition){thread, xstrdup(name)});
 }
 
-void sample_buffer_define_process(struct sample_buffer *buffer, pid_t pid, pid_t parent_pid,
-				  const word_list *command)
+void sample_buffer_define_process(struct sample_buffer *buffer, const struct run_process *process)
 {
-	struct run_process process = {.pid = pid, .parent_pid = parent_pid};
-	word_list_add_all(&process.command, command);
-	array_push(&buffer->batch->processes, process);
+	array_push(&buffer->batch->processes, run_process_copy(process));
 }
 
 static void add_timed(struct sample_buffer *buffer, const struct raw_timed_sample *sample)
@@ -72,6 +72,7 @@ static void add_timed(struct sample_buffer *buffer, const struct raw_timed_sampl
 		diagnostics_count(&buffer->diagnostics, STAT_RAW_DROPPED, sample->count);
 		return;
 	}
+	allowance_spend(&buffer->allowance, WORK_OF_AN_ITEM);
 	array_push(&batch->timed, *sample);
 	map_put(&buffer->latest_timed, thread, (void *)batch->timed.count);
 }
@@ -79,7 +80,10 @@ static void add_timed(struct sample_buffer *buffer, const struct raw_timed_sampl
 void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_activity *activity,
 			       int64_t nsec, uint64_t count)
 {
-	*(uint64_t *)table_at(&buffer->batch->counts, activity, sizeof *activity) += count;
+	uint64_t *total = table_at(&buffer->batch->counts, activity, sizeof *activity);
+	if (*total == 0)
+		allowance_spend(&buffer->allowance, WORK_OF_AN_ITEM);
+	*total += count;
 	buffer->samples += count;
 	if (activity->stack->truncated)
 		diagnostics_count(&buffer->diagnostics, STAT_STACKS_TRUNCATED, count);
@@ -109,6 +113,9 @@ void sample_buffer_add_growth(struct sample_buffer *buffer, struct raw_growth gr
 void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,
 				  struct raw_heap_event event)
 {
+	/* An allocation pays for its free, so that many frees at once cause no thinning. */
+	if (!event.is_free && !event.carried)
+		allowance_spend(&buffer->allowance, UINT64_C(2) * WORK_OF_AN_ITEM);
 	event.ts_usec = window_time(buffer, nsec);
 	array_push(&buffer->batch->heap, event);
 }
@@ -135,15 +142,41 @@ struct batch *sample_buffer_cut_preview(struct sample_buffer *buffer)
 	return close_batch(buffer, batch_create(), BATCH_PREVIEW);
 }
 
+static void count_shed_stacks(struct sample_buffer *buffer)
+{
+	if (buffer->stacks.stacks_shed == 0)
+		return;
+	diagnostics_count(&buffer->diagnostics, STAT_STACKS_SHED, buffer->stacks.stacks_shed);
+	buffer->stacks.stacks_shed = 0;
+	diagnostics_notice(
+		&buffer->diagnostics, "stacks_shed",
+		"deep stacks came faster than they could be written, so some keep only "
+		"their innermost %d frames; a longer --interval or --heap-interval, or a "
+		"faster reader, keeps more whole",
+		SHED_STACK_DEPTH);
+}
+
 struct batch *sample_buffer_cut_window(struct sample_buffer *buffer, int64_t nsec)
 {
+	count_shed_stacks(buffer);
 	struct batch *batch = close_batch(buffer, buffer->batch, BATCH_WINDOW);
 	batch->end_usec = window_time(buffer, nsec);
 	batch->stats = buffer->diagnostics.stats;
+	batch->frames_in_new_stacks = buffer->stacks.frames_in_new_stacks;
+	buffer->stacks.frames_in_new_stacks = 0;
 
 	buffer->batch = batch_create();
 	buffer->batch->start_usec = batch->end_usec;
 	map_deinit(&buffer->latest_timed);
+	return batch;
+}
+
+struct batch *sample_buffer_cut_and_sweep(struct sample_buffer *buffer, int64_t nsec)
+{
+	struct batch *batch = sample_buffer_cut_window(buffer, nsec);
+	batch->was_swept = true;
+	batch->garbage = stack_table_sweep_retired(&buffer->stacks,
+						   batch->frames_in_new_stacks + MOST_SWEPT_FRAMES);
 	return batch;
 }
 
@@ -152,6 +185,7 @@ struct batch *sample_buffer_cut_run(struct sample_buffer *buffer, int64_t nsec,
 {
 	struct batch *batch = sample_buffer_cut_window(buffer, nsec);
 	batch->kind = BATCH_LAST_WINDOW;
+	batch->was_swept = true;
 	batch->garbage = stack_table_sweep(&buffer->stacks);
 	batch->ending = ending;
 	batch->ending.duration_usec = batch->end_usec;

@@ -10,6 +10,7 @@ struct sample_buffer {
 	struct stack_table stacks;
 	struct diagnostics diagnostics;
 	struct batch *batch;
+	struct allowance allowance;
 
 	int64_t interval_usec;
 	bool keeps_times;
@@ -28,8 +29,7 @@ void sample_buffer_start(struct sample_buffer *buffer, int64_t nsec, int64_t uni
 /* Defines or renames a thread. One that has ended keeps its name for one more run. */
 void sample_buffer_define_thread(struct sample_buffer *buffer, struct thread_key thread,
 				 const char *name);
-void sample_buffer_define_process(struct sample_buffer *buffer, pid_t pid, pid_t parent_pid,
-				  const word_list *command);
+void sample_buffer_define_process(struct sample_buffer *buffer, const struct run_process *process);
 
 /* `count` samples one interval apart, the first of them at `nsec`. */
 void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_activity *activity,
@@ -45,6 +45,8 @@ void sample_buffer_add_lock_wait(struct sample_buffer *buffer, struct raw_lock_w
 /* The caller owns each of these batches. A preview is NULL if there is nothing new. */
 struct batch *sample_buffer_cut_preview(struct sample_buffer *buffer);
 struct batch *sample_buffer_cut_window(struct sample_buffer *buffer, int64_t nsec);
-/* Also sweeps the stacks, and starts the next run. */
+/* Also sweeps the stacks of retired images. */
+struct batch *sample_buffer_cut_and_sweep(struct sample_buffer *buffer, int64_t nsec);
+/* Also sweeps all stacks, and starts the next run. */
 struct batch *sample_buffer_cut_run(struct sample_buffer *buffer, int64_t nsec,
 				    struct run_ending ending);

@@ -2,7 +2,7 @@
  * Interned stacks whose native frames have no names yet. Equal stacks have one address, and what
  * it points to never changes, so the writer thread reads it without a lock.
  *
- * A reference lasts until the next sweep, which follows each run. One that is held lasts until
+ * A reference lasts until the next sweep, which may follow any window. One that is held lasts until
  * it is released, through any number of runs. Only the sampling thread calls these functions,
  * except for stack_garbage_deinit.
  */
@@ -11,6 +11,10 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "image/image.h"
+#include "record/writer/allowance.h"
+
+/* What is left of a stack that is shed. Ordinary programs stay well below it. */
+enum { SHED_STACK_DEPTH = 256 };
 
 struct raw_frame {
 	struct image *image; /* NULL in a named_frame */
@@ -42,23 +46,28 @@ struct raw_stack {
 };
 
 typedef ARRAY(const struct raw_frame *) raw_frame_list;
+typedef ARRAY(const struct raw_stack *) raw_stack_list;
 
 /* All zeros is empty. */
 struct stack_table {
 	struct map frames; /* these two by hash, each to a chain of entries */
 	struct map stacks;
+	struct map images; /* by address: the frames and stacks that use each */
 	raw_frame_list new_frames;
 	raw_frame_list memos;
 	uint64_t expired_memos;
 	ARRAY(uint64_t) key;
-};
 
-typedef ARRAY(struct table_entry *) entry_list;
+	struct allowance *allowance; /* pays for new stacks; may be NULL */
+	/* The table only adds to these. */
+	uint64_t frames_in_new_stacks;
+	uint64_t stacks_shed;
+};
 
 /* What a sweep removed. It must outlive every batch that was cut before the sweep. */
 struct stack_garbage {
-	entry_list frames;
-	entry_list stacks;
+	raw_frame_list frames;
+	raw_stack_list stacks;
 };
 
 /* Frees everything, held or not. */
@@ -72,6 +81,7 @@ const struct raw_frame *stack_table_named_frame(struct stack_table *table, const
 /* A frame that is not code, such as "[unknown]". */
 const struct raw_frame *stack_table_marker_frame(struct stack_table *table, const char *name);
 
+/* Once the allowance is spent, a deep stack that is new keeps only its innermost frames. */
 const struct raw_stack *stack_table_stack(struct stack_table *table, const raw_frame_list *frames,
 					  bool truncated);
 /* A stack of one marker frame. */
@@ -94,6 +104,12 @@ raw_frame_list stack_table_take_new_frames(struct stack_table *table);
 
 /* Removes the stacks that are not held, and the frames that only they used. */
 struct stack_garbage stack_table_sweep(struct stack_table *table);
+/*
+ * Removes only the stacks that are not held and use a retired image, and that image's frames once
+ * no stack has them. It stops after stacks of `most_frames` in all. New frames must have been
+ * taken.
+ */
+struct stack_garbage stack_table_sweep_retired(struct stack_table *table, uint64_t most_frames);
 void stack_garbage_deinit(struct stack_garbage *garbage);
 
 /* These accept NULL. */

@@ -44,6 +44,7 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 	builder->stacks = (struct symbolized_stacks){.symbolizer = builder->symbolizer,
 						     .catalog = &run->catalog};
 	builder->last_heap_id = 0;
+	builder->distinct_processes = 0;
 }
 
 void run_builder_end(struct run_builder *builder)
@@ -54,6 +55,14 @@ void run_builder_end(struct run_builder *builder)
 	SWAP(builder->previous.threads, builder->run.threads);
 	run_deinit(&builder->run);
 	symbolizer_trim(builder->symbolizer);
+}
+
+void run_builder_collect(struct run_builder *builder, struct stack_garbage *garbage)
+{
+	if (builder->in_run)
+		symbolized_stacks_forget(&builder->stacks, garbage);
+	stack_garbage_deinit(garbage);
+	symbolizer_release_unshared(builder->symbolizer);
 }
 
 /* An allocation can outlive its thread, whose name then comes from the previous run. */
@@ -85,6 +94,7 @@ static struct activity convert_activity(struct run_builder *builder, const struc
 		.stack = symbolize_stack(&builder->stacks, raw->stack),
 		.state = raw->state,
 		.syscall = id_of_syscall(builder, raw->syscall),
+		.queued = raw->queued,
 	};
 }
 
@@ -112,14 +122,17 @@ static struct heap_event convert_heap_event(struct run_builder *builder,
 static void add_definitions(struct run_builder *builder, const struct batch *batch)
 {
 	struct run *run = &builder->run;
+	/* Some servers change their titles all the time. */
+	if (run->processes.count > 2 * builder->distinct_processes) {
+		run_drop_replaced_processes(run);
+		builder->distinct_processes = run->processes.count;
+	}
 	array_for_each (frame, &batch->new_frames)
 		symbolize_frame(&builder->stacks, *frame);
 	array_for_each (thread, &batch->threads)
 		run_add_thread(run, thread->key.pid, thread->key.tid, thread->name);
-	array_for_each (process, &batch->processes) {
-		struct run_process *added = run_add_process(run, process->pid, process->parent_pid);
-		word_list_add_all(&added->command, &process->command);
-	}
+	array_for_each (process, &batch->processes)
+		run_add_process(run, process);
 }
 
 /* Raw stacks that differ only within a line are one stack, so their counts merge. */

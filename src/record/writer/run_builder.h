@@ -15,6 +15,7 @@ struct run_builder {
 	struct symbolized_stacks stacks;
 	struct map heap_ids; /* of live allocations, by serial */
 	uint64_t last_heap_id;
+	size_t distinct_processes; /* as last counted */
 };
 
 /* Each run copies from `header`, which is borrowed, how it is sampled and what its target is. */
@@ -24,5 +25,7 @@ void run_builder_deinit(struct run_builder *builder);
 void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec);
 /* Adds the batch's definitions to the run. The caller owns the window. */
 struct window run_builder_add(struct run_builder *builder, const struct batch *batch);
+/* After its batch was added. Frees it, and the images that nothing else uses. */
+void run_builder_collect(struct run_builder *builder, struct stack_garbage *garbage);
 /* After the sink has seen the run's end. */
 void run_builder_end(struct run_builder *builder);

@@ -7,9 +7,18 @@
 void symbolized_stacks_deinit(struct symbolized_stacks *known)
 {
 	map_deinit(&known->frames);
-	array_deinit(&known->frame_ids);
+	interner_deinit(&known->lists);
+	array_deinit(&known->new_list);
 	map_deinit(&known->stacks);
 	array_deinit(&known->scratch);
+}
+
+void symbolized_stacks_forget(struct symbolized_stacks *known, const struct stack_garbage *garbage)
+{
+	array_for_each (frame, &garbage->frames)
+		map_remove(&known->frames, (uintptr_t)*frame);
+	array_for_each (stack, &garbage->stacks)
+		map_remove(&known->stacks, (uintptr_t)*stack);
 }
 
 static void add_named_frame(struct symbolized_stacks *known, const struct named_frame *named)
@@ -24,7 +33,11 @@ static void add_named_frame(struct symbolized_stacks *known, const struct named_
 		.end_column = named->span.end_column,
 		.language = catalog_add_language(catalog, named->language),
 	};
-	array_push(&known->frame_ids, catalog_add_frame(catalog, &frame));
+	/* Compiled code with no source file is known by its module, as native code is. */
+	if (frame.language != LANGUAGE_MARKER &&
+	    !catalog_language(catalog, frame.language)->interpreted)
+		frame.module = frame.path;
+	array_push(&known->new_list, catalog_add_frame(catalog, &frame));
 }
 
 static void add_native_frames(struct symbolized_stacks *known, const struct raw_frame *raw)
@@ -51,24 +64,27 @@ static void add_native_frames(struct symbolized_stacks *known, const struct raw_
 			.language = image_is_jit(raw->image) ? LANGUAGE_JIT : LANGUAGE_NATIVE,
 			.inlined = location->inlined,
 		};
-		array_push(&known->frame_ids, catalog_add_frame(catalog, &frame));
+		array_push(&known->new_list, catalog_add_frame(catalog, &frame));
 	}
 }
 
-/* The list holds until the next call. */
 static const frame_id *frames_of(struct symbolized_stacks *known, const struct raw_frame *frame)
 {
-	size_t position = (size_t)map_get(&known->frames, (uintptr_t)frame);
-	if (!position) {
-		position = known->frame_ids.count + 1;
-		map_put(&known->frames, (uintptr_t)frame, (void *)position);
-		if (frame->image)
-			add_native_frames(known, frame);
-		else
-			add_named_frame(known, CONTAINER_OF(frame, struct named_frame, raw));
-		array_push(&known->frame_ids, 0);
-	}
-	return &known->frame_ids.items[position - 1];
+	const frame_id *list = map_get(&known->frames, (uintptr_t)frame);
+	if (list)
+		return list;
+	known->new_list.count = 0;
+	if (frame->image)
+		add_native_frames(known, frame);
+	else
+		add_named_frame(known, CONTAINER_OF(frame, struct named_frame, raw));
+	array_push(&known->new_list, 0);
+
+	uint32_t id = interner_add(&known->lists, known->new_list.items,
+				   known->new_list.count * sizeof *list);
+	list = interner_get(&known->lists, id)->bytes;
+	map_put(&known->frames, (uintptr_t)frame, (void *)list);
+	return list;
 }
 
 void symbolize_frame(struct symbolized_stacks *known, const struct raw_frame *frame)

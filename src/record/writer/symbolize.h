@@ -5,18 +5,21 @@
 #include "model/catalog.h"
 #include "record/writer/raw_stack.h"
 
-/* At first only the first two are set. No address is used for two things within a run. */
+/* At first only the first two are set. */
 struct symbolized_stacks {
 	struct symbolizer *symbolizer;
 	struct catalog *catalog;
 
-	struct map frames;	   /* by address: where its list starts in `frame_ids`, plus one */
-	ARRAY(frame_id) frame_ids; /* a list for each raw frame, inlined calls first, ended by 0 */
-	struct map stacks;	   /* by address: its id */
+	struct map frames;     /* by address: its list */
+	struct interner lists; /* of frame ids, inlined calls first, ended by 0 */
+	ARRAY(frame_id) new_list;
+	struct map stacks; /* by address: its id */
 	ARRAY(frame_id) scratch;
 };
 
 void symbolized_stacks_deinit(struct symbolized_stacks *known);
+/* Before their addresses can be used again. Their ids stay in the catalog. */
+void symbolized_stacks_forget(struct symbolized_stacks *known, const struct stack_garbage *garbage);
 
 /* Names a frame ahead of the stacks that will use it. */
 void symbolize_frame(struct symbolized_stacks *known, const struct raw_frame *frame);

@@ -11,6 +11,17 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+/* The time for less work than this says more about the cost of a window than of its contents. */
+enum { LEAST_TIMED_WORK = 100000 };
+
+/* How long the sink takes. */
+struct pace {
+	double unit_nsec; /* 0 until it has been measured */
+	uint64_t work;	  /* these two since it was last measured */
+	int64_t nsec;
+	int64_t busy_since_nsec; /* 0 while the sink has no window */
+};
+
 struct writer_thread {
 	const struct run *header;
 	bool debuginfod;
@@ -22,6 +33,7 @@ struct writer_thread {
 	pthread_cond_t submitted;
 	ARRAY(struct batch *) queue;
 	bool closed;
+	struct pace pace;
 	atomic_bool failed;
 
 	/* Only the thread itself uses these. */
@@ -34,6 +46,25 @@ static bool begin_run(struct writer_thread *writer, int64_t start_unix_usec)
 {
 	run_builder_begin(&writer->builder, start_unix_usec);
 	return sink_begin(writer->sink, &writer->builder.run, &writer->error);
+}
+
+static bool write_timed(struct writer_thread *writer, const struct window *window, uint64_t work)
+{
+	struct pace *pace = &writer->pace;
+	pthread_mutex_lock(&writer->lock);
+	pace->work += work;
+	pace->busy_since_nsec = now_nsec();
+	pthread_mutex_unlock(&writer->lock);
+
+	bool written = sink_window(writer->sink, &writer->builder.run, window, &writer->error);
+
+	pthread_mutex_lock(&writer->lock);
+	pace->nsec += now_nsec() - pace->busy_since_nsec;
+	pace->busy_since_nsec = 0;
+	if (pace->work >= LEAST_TIMED_WORK)
+		*pace = (struct pace){.unit_nsec = (double)pace->nsec / (double)pace->work};
+	pthread_mutex_unlock(&writer->lock);
+	return written;
 }
 
 static bool write_window(struct writer_thread *writer, const struct batch *batch)
@@ -51,7 +82,7 @@ static bool write_window(struct writer_thread *writer, const struct batch *batch
 	int64_t cpu_nsec = clock_nsec(CLOCK_PROCESS_CPUTIME_ID) - writer->run_start_cpu_nsec;
 	run->stats = batch->stats;
 	run->stats.totals[STAT_PROFILER_CPU_USEC] = (uint64_t)(cpu_nsec / NSEC_PER_USEC);
-	return sink_window(writer->sink, run, &window, &writer->error);
+	return write_timed(writer, &window, batch_work(batch));
 }
 
 static bool end_run(struct writer_thread *writer, struct run_ending ending)
@@ -99,8 +130,11 @@ static void *run_writer(void *argument)
 
 	run_builder_init(&writer->builder, writer->header, writer->debuginfod);
 	writer->failed = !begin_run(writer, writer->header->start_unix_usec);
-	for (struct batch *batch; (batch = next_batch(writer)); batch_destroy(batch))
+	for (struct batch *batch; (batch = next_batch(writer)); batch_destroy(batch)) {
 		writer->failed = writer->failed || !write_batch(writer, batch);
+		if (batch->was_swept)
+			run_builder_collect(&writer->builder, &batch->garbage);
+	}
 	writer->failed = writer->failed || !sink_finish(writer->sink, &writer->error);
 	run_builder_deinit(&writer->builder);
 	eventfd_write(writer->done_fd, 1);
@@ -158,6 +192,18 @@ bool writer_thread_is_idle(struct writer_thread *writer)
 	bool idle = writer->queue.count == 0;
 	pthread_mutex_unlock(&writer->lock);
 	return idle;
+}
+
+/* A window that is taking long tells before it is finished. */
+double writer_thread_unit_nsec(struct writer_thread *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	struct pace pace = writer->pace;
+	pthread_mutex_unlock(&writer->lock);
+	if (pace.unit_nsec == 0 || !pace.busy_since_nsec)
+		return pace.unit_nsec;
+	int64_t nsec = pace.nsec + now_nsec() - pace.busy_since_nsec;
+	return MAX(pace.unit_nsec, (double)nsec / (double)MAX(pace.work, LEAST_TIMED_WORK));
 }
 
 bool writer_thread_has_failed(struct writer_thread *writer)

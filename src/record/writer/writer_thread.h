@@ -19,6 +19,8 @@ bool writer_thread_finish(struct writer_thread *writer, struct error *error);
 bool writer_thread_is_behind(struct writer_thread *writer);
 /* Whether nothing at all is queued. */
 bool writer_thread_is_idle(struct writer_thread *writer);
+/* The time that a unit of work takes it of late, waits for the reader included; or 0. */
+double writer_thread_unit_nsec(struct writer_thread *writer);
 bool writer_thread_has_failed(struct writer_thread *writer);
 /* Takes the batch, and never blocks. */
 void writer_thread_submit(struct writer_thread *writer, struct batch *batch, bool last);

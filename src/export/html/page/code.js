@@ -108,7 +108,7 @@ export class Code {
       const name = (strings[table.name[row]] || "[unknown]") + suffix;
       const path = strings[table.path[row]];
       // Between recordings, as in `sprof report --diff`, folders and native files may differ.
-      const portableQualifier = suffix || kind.interpreted ? baseName(path) : "";
+      const portableQualifier = suffix || kind.interpreted || kind.kernel ? baseName(path) : "";
       const func = this.addFunc({ name, path, module: strings[table.module[row]], kind },
         this.compares ? portableQualifier : path);
       this.frames.push({ func, line, kind });

@@ -2,7 +2,6 @@
 
 import { button, byId, element } from "./dom.js";
 import { formatCount, formatInstant, formatRange } from "./format.js";
-import { STATES } from "./recording.js";
 import { Memo } from "./scene.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -15,7 +14,10 @@ const METRICS = {
   alloc: { name: "Allocated", meaning: "allocated" },
 };
 
-const STATE_NAMES = new Map([["", "Any state"], ["running", "Running"], ["waiting", "Waiting"]]);
+const STATE_NAMES = new Map([
+  ["", "Any state"], ["running", "Running"], ["cpu", "On CPU"], ["queued", "Queued"],
+  ["waiting", "Waiting"],
+]);
 const TOGGLES = /** @type {const} */ (["inverted", "split", "table"]);
 
 /**
@@ -44,18 +46,31 @@ function showChoice(id, value, applies) {
 }
 
 /**
- * Every thread, after each name that several share. With a baseline, only names.
+ * The parts of running are offered only where queued time matters.
+ * @param {Scene} scene
+ */
+function stateChoices({ recording: { view }, profile: { current, baseline } }) {
+  const splits = current.about.queueingMatters || baseline?.about.queueingMatters;
+  const parts = splits ? ["cpu", "queued"] : [];
+  if (view.state) return view.state === "running" ? ["", ...parts] : [""];
+  return ["", "running", ...parts, "waiting"];
+}
+
+/**
+ * Every thread, after each name that several share. With a baseline or no tid, only names.
  * @param {Scene} scene
  */
 function threadOptions({ recording: { threads, view }, compares }) {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const { name } of threads) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const lackTid = new Set(threads.filter(({ tid }) => !tid).map(({ name }) => name));
   return [
     new Option(view.thread ? `Thread ${view.thread}` : "All threads", ""),
-    ...[...counts].filter(([name, count]) => name && (compares || count > 1))
+    ...[...counts]
+      .filter(([name, count]) => name && (compares || count > 1 || lackTid.has(name)))
       .map(([name, count]) => new Option(`${name} (${formatCount(count, "thread")})`, name)),
-    ...threads.filter(({ name }) => !compares || !name)
+    ...threads.filter(({ name, tid }) => !name || (!compares && tid))
       .map(({ label, tid }) => new Option(label, String(tid))),
   ];
 }
@@ -70,10 +85,12 @@ function summaryOf(scene) {
   let meaning = METRICS[state.metric].meaning;
   if (state.metric === "samples") meaning = `in ${formatCount(total.samples, "sample")}`;
   if (peakTime !== undefined && total.amount) meaning += `, ${formatInstant(peakTime)}`;
+  const phases = scene.compares ? [] : scene.phasesOf(total);
   const range = state.range ?? (recording.isCut ? recording.extent : null);
   return [
     element("strong", "", amount),
     ` ${meaning}`,
+    phases.length > 1 ? ` (${phases.map((phase) => phase.join(" ")).join(", ")})` : "",
     element("span", "faint", range ? ` · ${formatRange(range)}` : " · drag above to select a time"),
     element("span", "warning", rounded ? ` · rounded to windows, ${formatRange(rounded)}; ` +
       "record with --raw for exact ranges" : ""),
@@ -89,7 +106,7 @@ export class Controls {
     this.scene = scene;
     this.search = byId("search", HTMLInputElement);
     this.thread = byId("thread", HTMLSelectElement);
-    this.states = recording.view.state ? [""] : ["", ...STATES];
+    this.states = stateChoices(scene);
 
     fillChoice("metric", recording.metrics, (metric) => METRICS[metric].name,
       (metric) => update({ metric }));

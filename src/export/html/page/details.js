@@ -67,6 +67,9 @@ export class Details {
     const costs = element("dl", "",
       element("dt", "", "Total"), element("dd", "", scene.describe(total)),
       element("dt", "", "Self"), element("dd", "", scene.describe(self)));
+    for (const [name, time] of scene.phasesOf(total)) {
+      costs.append(element("dt", "", name), element("dd", "", `${time} of the total`));
+    }
     return element("div", "heading",
       element("div", "", element("h2", "", func.name), element("p", "place", func.path), costs),
       button("quiet", "Close", () => scene.update({ selected: "" })));

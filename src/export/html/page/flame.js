@@ -175,11 +175,12 @@ export class Flame {
     }
     if (compares) return changeColor(cost.change / Math.max(cost.amount, cost.before));
     if (func && func === selected) return matchColor();
-    return frameColor(kind, 1 - ((1 - WAITING_VIVIDNESS) * cost.waiting) / cost.amount, func);
+    const offCpu = (cost.waiting + cost.queued) / cost.amount;
+    return frameColor(kind, 1 - (1 - WAITING_VIVIDNESS) * offCpu, func);
   }
 
   #legend() {
-    const { compares, matches, code, measurement } = this.scene;
+    const { compares, matches, code, measurement, recording } = this.scene;
     if (matches) return [legendItem(matchColor(), "matches the search")];
     if (compares) {
       return Object.entries({ gone: -1, shrank: -0.4, same: 0, grew: 0.4, new: 1 })
@@ -188,8 +189,11 @@ export class Flame {
     }
     const { kinds } = code;
     const items = kinds.map((kind) => legendItem(frameColor(kind, 1), kind.title));
-    if (!measurement.total.waiting) return items;
-    return [...items, legendItem(frameColor(kinds[0], WAITING_VIVIDNESS), "faded: waiting")];
+    const { queued, waiting } = measurement.total;
+    const faded = [queued && recording.about.queueingMatters && "queued", waiting && "waiting"]
+      .filter(Boolean).join(" or ");
+    if (!faded) return items;
+    return [...items, legendItem(frameColor(kinds[0], WAITING_VIVIDNESS), `faded: ${faded}`)];
   }
 
   /**
@@ -204,7 +208,9 @@ export class Flame {
     if (kind !== THREAD && !scene.state.inverted) {
       facts.push(["Self", scene.describe(costOf(node.ownEntries))]);
     }
-    if (cost.waiting) facts.push(["Waiting", formatShare(cost.waiting, cost.amount)]);
+    const phases = scene.phasesOf(cost);
+    if (phases.length) facts.push(...phases);
+    else if (cost.waiting) facts.push(["Waiting", formatShare(cost.waiting, cost.amount)]);
     if (func && kind !== THREAD) {
       facts.push(["Frame", kind.title + (func.module ? ` · ${baseName(func.module)}` : "")]);
     }

@@ -18,6 +18,9 @@ const LOSSES = {
   perf_lost: "Records that the kernel dropped",
   perf_stacks_cut: "Stacks beyond the kernel's copy limit",
   heap_dropped: "Heap events that were dropped",
+  heap_thinned: "Heap samples left out while others carry their weight (unbiased, but coarser)",
+  stacks_shed: "Deep stacks cut to their innermost frames because the writer could not keep up",
+  processes_unreadable: "Processes left out because they may not be read",
 };
 
 /** @param {Recording} recording */
@@ -27,7 +30,7 @@ function factsOf({ about, view, extent, threads }) {
   const started = new Date(about.startedAt / 1000);
   return [
     MODE_NAMES[about.mode] + (about.interval ? `, sampled every ${interval}` : ""),
-    view.state && `only ${view.state}`,
+    view.state && `only ${view.state === "cpu" ? "on CPU" : view.state}`,
     formatDuration(extent.to - extent.from),
     formatCount(threads.length, "thread"),
     about.runs > 1 && formatCount(about.runs, "run"),
@@ -43,6 +46,7 @@ function notesOf({ about, strings }) {
   for (const [key, text] of Object.entries(LOSSES)) {
     if (about.stats[key]) notes.push(`${text}: ${about.stats[key].toLocaleString("en-US")}`);
   }
+  if (about.endedChildren) notes.push(about.endedChildren);
   return notes;
 }
 
@@ -53,6 +57,13 @@ export function showHeader({ current, baseline }) {
   Object.assign(byId("command", HTMLElement), { textContent: title, title });
   byId("facts", HTMLElement).textContent =
     [baseline && "against a baseline", ...factsOf(current)].filter(Boolean).join(" · ");
+
+  const { usage, starvation, throttling } = current.about;
+  const remarks = byId("remarks", HTMLElement);
+  if (usage) remarks.append(element("p", "faint", usage));
+  for (const warning of [starvation, throttling]) {
+    if (warning) remarks.append(element("p", "warning", warning));
+  }
 
   const notes = notesOf(current);
   if (baseline) notes.push(...notesOf(baseline).map((note) => `Baseline: ${note}`));

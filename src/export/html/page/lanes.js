@@ -4,14 +4,15 @@ import { LABEL_INDENT } from "./axis.js";
 import { binStretches, stretchesOf, sumByActivity } from "./bins.js";
 import { formatBytes, formatDuration, formatInstant } from "./format.js";
 import { themeColor } from "./palette.js";
-import { STATES, WAITING, threadMatches } from "./recording.js";
+import { ON_CPU, QUEUED, WAITING, threadMatches } from "./recording.js";
 
 /** @typedef {import("./axis.js").Axis} Axis */
 
 /**
  * @typedef {object} Lane
  * @property {import("./recording.js").Thread} thread
- * @property {number} busy running time, or bytes allocated
+ * @property {number} busy time on a CPU, or bytes allocated
+ * @property {number} queued
  * @property {number} waiting
  */
 
@@ -21,7 +22,8 @@ const TALLEST_LANE = 40;
 const FRAMES_IN_TIP = 8;
 
 /** The series of a lane from the bottom up: by state, and within that the marked part first. */
-const SERIES_COLORS = ["marked", "running", "marked-waiting", "waiting"];
+const SERIES_COLORS = ["marked", "running", "marked-queued", "queued", "marked-waiting", "waiting"];
+const PHASES_UPWARDS = [ON_CPU, QUEUED, WAITING];
 
 /**
  * @param {import("./recording.js").Recording} recording
@@ -29,14 +31,24 @@ const SERIES_COLORS = ["marked", "running", "marked-waiting", "waiting"];
  * @returns {Lane[]}
  */
 function rankThreads({ threads, activities }, { activity, amount }) {
-  const lanes = threads.map((thread) => ({ thread, busy: 0, waiting: 0 }));
+  const lanes = threads.map((thread) => ({ thread, busy: 0, queued: 0, waiting: 0 }));
   for (let row = 0; row < activity.length; row++) {
     if (!activity[row]) continue;
     const lane = lanes[activities.thread[activity[row] - 1] - 1];
-    if (activities.state[activity[row] - 1] === WAITING) lane.waiting += amount[row];
+    const phase = activities.state[activity[row] - 1];
+    if (phase === WAITING) lane.waiting += amount[row];
+    else if (phase === QUEUED) lane.queued += amount[row];
     else lane.busy += amount[row];
   }
-  return lanes.sort((a, b) => b.busy - a.busy || b.waiting - a.waiting);
+  return lanes.sort(busiestFirst);
+}
+
+/**
+ * @param {Omit<Lane, "thread">} a
+ * @param {Omit<Lane, "thread">} b
+ */
+export function busiestFirst(a, b) {
+  return b.busy + b.queued - (a.busy + a.queued) || b.waiting - a.waiting;
 }
 
 export class Lanes {
@@ -94,7 +106,7 @@ export class Lanes {
     const seriesOf = new Int32Array(thread.length + 1).fill(-1);
     for (let row = 0; row < thread.length; row++) {
       const place = places.get(thread[row]) ?? -1;
-      const series = 2 * state[row] + (marks?.[row + 1] ? 0 : 1);
+      const series = 2 * PHASES_UPWARDS.indexOf(state[row]) + (marks?.[row + 1] ? 0 : 1);
       seriesOf[row + 1] = place * SERIES_COLORS.length + series;
     }
     return binStretches(this.stretches, axis, seriesOf, lanes.length * SERIES_COLORS.length);
@@ -122,7 +134,7 @@ export class Lanes {
    */
   #drawLabel({ thread }, axis, y) {
     const { context } = this.surface;
-    const tid = String(thread.tid);
+    const tid = String(thread.tid || thread.pid);
     const tidWidth = context.measureText(tid).width;
     let right = axis.left - 8;
     if (right > LABEL_INDENT + 2.5 * tidWidth && thread.name) {
@@ -175,11 +187,13 @@ export class Lanes {
     const lane = this.laneAt(y);
     if (!lane) return undefined;
     if (x >= axis.left) return this.#momentTip(lane.thread, axis, x);
-    const { thread, busy, waiting } = lane;
+    const { thread, busy, queued, waiting } = lane;
     /** @type {[string, string][]} */
     const facts = [["Process", String(thread.pid)]];
+    if (thread.cgroup) facts.push(["Cgroup", thread.cgroup]);
     facts.push(this.showsBytes ? ["Allocated", formatBytes(busy)]
-      : ["Running", formatDuration(busy)]);
+      : [queued ? "On CPU" : "Running", formatDuration(busy)]);
+    if (queued) facts.push(["Queued", formatDuration(queued)]);
     if (waiting) facts.push(["Waiting", formatDuration(waiting)]);
     return { title: thread.label, place: thread.command, facts, hint: "Click to filter by it" };
   }
@@ -192,7 +206,7 @@ export class Lanes {
    * @returns {import("./tooltip.js").Tip | undefined}
    */
   #momentTip(thread, axis, x) {
-    const { code, recording: { activities, stacks, strings } } = this.scene;
+    const { code, recording: { activities, stacks, strings, phaseNames } } = this.scene;
     const from = axis.from + Math.floor(x - axis.left) * axis.usecPerPixel;
     const [found] = [...sumByActivity(this.stretches, { from, to: from + axis.usecPerPixel })]
       .filter(([id]) => activities.thread[id - 1] === thread.index + 1)
@@ -200,12 +214,14 @@ export class Lanes {
     if (!found) return undefined;
     const row = found[0] - 1;
     const syscall = strings[activities.syscall[row]];
-    const doing = this.showsBytes ? "allocating" : STATES[activities.state[row]];
+    const doing = this.showsBytes ? "allocating" : phaseNames[activities.state[row]];
     const { funcs } = stacks[activities.stack[row] - 1];
+    // The kernel's frames would fill the tip, so its innermost one stands for them all.
+    const shown = funcs.filter((id, depth) => !depth || !code.funcs[id].kind.kernel);
     return {
       title: `${thread.label}: ${doing}${syscall && ` in ${syscall}`}`,
       place: `mostly, around ${formatInstant(axis.timeAt(x))}`,
-      facts: Array.from(funcs.subarray(0, FRAMES_IN_TIP), (id, depth) =>
+      facts: Array.from(shown.subarray(0, FRAMES_IN_TIP), (id, depth) =>
         [depth ? "from" : "in", code.funcs[id].name]),
     };
   }

@@ -5,6 +5,7 @@ import { Details } from "./details.js";
 import { byId, onKeys } from "./dom.js";
 import { Flame } from "./flame.js";
 import { showHeader } from "./header.js";
+import { showProcesses } from "./processes.js";
 import { openProfile } from "./recording.js";
 import { Scene } from "./scene.js";
 import { formatState, parseState } from "./state.js";
@@ -30,6 +31,7 @@ class Viewer {
     this.flame = new Flame(this.scene);
     this.table = new FunctionTable(this.scene);
     this.details = new Details(this.scene);
+    showProcesses(profile.current, this.timeline.lanes.ranked);
 
     addEventListener("popstate", () => this.#update(readAddress()));
     this.#prefersDark.addEventListener("change", () => this.#update({}));

@@ -1,7 +1,7 @@
 // What each stack cost under a filter. The rules are those of analysis/view.c, so that the page and
 // `sprof report` give the same numbers.
 
-import { STATES, WAITING, threadMatches } from "./recording.js";
+import { PHASES, QUEUED, STATES, WAITING, threadMatches } from "./recording.js";
 
 /** @typedef {import("./recording.js").Recording} Recording */
 /** @typedef {import("./recording.js").Range} Range */
@@ -30,8 +30,9 @@ export class Cost {
   /** Microseconds or bytes. */
   amount = 0;
   samples = 0;
-  /** The part of the amount that was spent waiting. */
+  /** The parts of the amount that were spent waiting, and queued for a CPU. */
   waiting = 0;
+  queued = 0;
   /** The amount in the baseline. */
   before = 0;
 
@@ -40,6 +41,7 @@ export class Cost {
     this.amount += other.amount;
     this.samples += other.samples;
     this.waiting += other.waiting;
+    this.queued += other.queued;
     this.before += other.before;
   }
 
@@ -181,7 +183,7 @@ function measureRecording(recording, filter, isBaseline) {
   const { amounts, samples, rounded, peakTime } = totalsByActivity(recording, filter);
   const { activities: { thread, stack, state }, threads, stacks } = recording;
   const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
-  const keptStates = STATES.map((word) => !filter.state || word === filter.state);
+  const keptStates = PHASES.map((phase) => STATES.get(filter.state)?.includes(phase) ?? true);
   /** @type {Entry[]} */
   const entries = [];
   /** @type {Entry | undefined} */
@@ -200,6 +202,7 @@ function measureRecording(recording, filter, isBaseline) {
       entry.cost.amount += amount;
       entry.cost.samples += samples[row + 1];
       if (state[row] === WAITING) entry.cost.waiting += amount;
+      if (state[row] === QUEUED) entry.cost.queued += amount;
     }
   }
   return { entries, rounded, peakTime };

@@ -12,6 +12,7 @@ import { unpackTable, unpackTime } from "./unpack.js";
  * @property {string} name
  * @property {string} label
  * @property {string} command
+ * @property {string} cgroup empty if all threads are in one
  * @property {import("./code.js").Func} root the frame that stands for it when threads are apart
  */
 
@@ -22,8 +23,14 @@ import { unpackTable, unpackTime } from "./unpack.js";
 
 /** @typedef {{code: Code, current: Recording, baseline?: Recording}} Profile */
 
-export const WAITING = 1;
-export const STATES = ["running", "waiting"];
+/** The state of an activity is a phase of analysis/phase.h. */
+export const [ON_CPU, WAITING, QUEUED] = [0, 1, 2];
+export const PHASES = [ON_CPU, WAITING, QUEUED];
+
+/** The phases that each word of --state selects. */
+export const STATES = new Map([
+  ["running", [ON_CPU, QUEUED]], ["cpu", [ON_CPU]], ["queued", [QUEUED]], ["waiting", [WAITING]],
+]);
 
 export class Recording {
   /**
@@ -52,6 +59,9 @@ export class Recording {
     /** @type {import("./unpack.js").Metric[]} */
     this.metrics = about.mode === "heap" ? ["peak", "live", "alloc"] : ["samples"];
     if (about.tracksResident) this.metrics.push("rss");
+    /** By phase. Time on a CPU is just "running" where no queued time stands beside it. */
+    this.phaseNames =
+      [about.queueingMatters || view.state === "cpu" ? "on CPU" : "running", "waiting", "queued"];
   }
 
   /**
@@ -74,13 +84,15 @@ export class Recording {
 function unpackThreads({ threads, strings }, code) {
   const table = unpackTable(threads);
   return Array.from(table.tid, (tid, index) => {
+    const pid = table.pid[index];
     const name = strings[table.name[index]];
-    const label = `${name || "thread"} (${tid})`;
+    const label = `${name || "thread"} (${tid || `of ${pid}`})`;
     // Only its name can match a thread of another recording.
     const rootName = code.compares && name ? name : label;
     const root = code.addFunc({ name: rootName, path: "", module: "", kind: THREAD }, "thread");
     const command = strings[table.command[index]];
-    return { index, pid: table.pid[index], tid, name, label, command, root };
+    const cgroup = strings[table.cgroup?.[index] ?? 0];
+    return { index, pid, tid, name, label, command, cgroup, root };
   });
 }
 

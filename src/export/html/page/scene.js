@@ -104,6 +104,17 @@ export class Scene {
     return this.state.metric === "samples" ? formatDuration : formatBytes;
   }
 
+  /**
+   * How a time divides among the phases, where the queue has a part in it that matters.
+   * @param {Cost} cost
+   * @returns {[string, string][]}
+   */
+  phasesOf({ amount, queued, waiting }) {
+    if (!queued || !this.recording.about.queueingMatters) return [];
+    return Object.entries({ "On CPU": amount - queued - waiting, Queued: queued, Waiting: waiting })
+      .filter(([, usec]) => usec >= 1).map(([name, usec]) => [name, formatDuration(usec)]);
+  }
+
   /** @param {Cost} cost */
   shareOf(cost) {
     return formatShare(cost.amount, this.measurement.total.amount);

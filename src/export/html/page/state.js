@@ -62,7 +62,7 @@ export function parseState(fragment, recording) {
   for (const key of TEXT_KEYS) state[key] = given.get(key) ?? state[key];
   for (const key of FLAG_KEYS) state[key] = given.has(key) ? given.get(key) === "1" : state[key];
   state.metric = oneOf("metric", recording.metrics) ?? state.metric;
-  state.state = oneOf("state", STATES) ?? state.state;
+  state.state = oneOf("state", [...STATES.keys()]) ?? state.state;
   state.theme = oneOf("theme", ["light", "dark"]) ?? state.theme;
   state.sort = oneOf("sort", ["-self", "total", "-total", "name", "-name"]) ?? state.sort;
   return state;

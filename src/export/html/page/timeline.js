@@ -5,7 +5,7 @@ import { byId, clamp, onKeys } from "./dom.js";
 import { formatCount } from "./format.js";
 import { Lanes } from "./lanes.js";
 import { legendItem, themeColor } from "./palette.js";
-import { threadMatches } from "./recording.js";
+import { ON_CPU, threadMatches } from "./recording.js";
 import { Memo } from "./scene.js";
 import { Surface } from "./surface.js";
 import { hideTip, showTip } from "./tooltip.js";
@@ -83,9 +83,10 @@ export class Timeline {
   }
 
   #legend() {
-    const { marks, selected } = this.scene;
+    const { marks, selected, recording: { phaseNames } } = this.scene;
     const { showsBytes, ranked } = this.lanes;
-    const items = [{ color: "running", name: showsBytes ? "allocating" : "running" }];
+    const items = [{ color: "running", name: showsBytes ? "allocating" : phaseNames[ON_CPU] }];
+    if (ranked.some((lane) => lane.queued)) items.push({ color: "queued", name: "queued" });
     if (ranked.some((lane) => lane.waiting)) items.push({ color: "waiting", name: "waiting" });
     if (marks) items.push({ color: "marked", name: selected ? "selected function" : "matches" });
     return [...this.tracks.tracks.flatMap((track) => track.layers).reverse(), ...items];
@@ -207,11 +208,11 @@ export class Timeline {
   }
 
   /**
-   * A tid means nothing in a baseline, so a comparison filters by thread name.
+   * A tid means nothing in a baseline, nor where it is 0, so the filter is then the name.
    * @param {import("./recording.js").Thread} thread
    */
   #filterFor({ name, tid }) {
-    return this.scene.compares && name ? name : String(tid);
+    return (this.scene.compares || !tid) && name ? name : String(tid);
   }
 
   /** @param {number} direction */

@@ -27,6 +27,11 @@
  * @property {boolean} tracksResident
  * @property {Record<string, number>} stats
  * @property {number[]} notices
+ * @property {string} [usage] this and the next three are sentences of export/remarks.c
+ * @property {string} [starvation]
+ * @property {string} [throttling]
+ * @property {string} [endedChildren]
+ * @property {boolean} [queueingMatters] there is more than a trivial amount of queued time
  */
 
 /** @typedef {"samples" | "rss" | "peak" | "live" | "alloc"} Metric */
@@ -47,6 +52,7 @@
  * @typedef {object} Language
  * @property {string} title
  * @property {boolean} interpreted its functions belong to source files, not to modules
+ * @property {boolean} [kernel]
  * @property {number} hue
  * @property {number} chroma
  */
@@ -60,7 +66,8 @@
  * @property {PackedTable<"name" | "path" | "module" | "line" | "language" | "inlined">} frames
  * @property {PackedTable<"depth" | "truncated">} stacks
  * @property {PackedTable<"frame">} links
- * @property {PackedTable<"pid" | "tid" | "name" | "command">} threads
+ * @property {PackedTable<"pid" | "tid" | "name" | "command" | "cgroup">} threads with no cgroup
+ *   column if all are in one
  * @property {PackedTable<"thread" | "stack" | "state" | "syscall">} activities
  * @property {PackedTable<"start" | "length" | "activity" | "usec" | "samples" | "timed">} spans
  * @property {PackedTable<"time" | "anonymous" | "file" | "shared">} levels

@@ -1,0 +1,72 @@
+#include "export/remarks.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "export/text/number_format.h"
+
+#include <string.h>
+
+#define ENDED_CHILDREN "[ended children]"
+
+char *usage_remark(const struct stats *stats, enum mode mode, const char *when)
+{
+	const uint64_t *totals = stats->totals;
+	if (!totals[STAT_USER_USEC] && !totals[STAT_SYSTEM_USEC] && !totals[STAT_MINOR_FAULTS] &&
+	    !totals[STAT_MAJOR_FAULTS])
+		return NULL;
+	/* Wall mode shows it with the samples. */
+	AUTO_FREE char *queued =
+		mode != MODE_WALL && totals[STAT_QUEUED_USEC]
+			? xasprintf("; queued: %s", as_time(totals[STAT_QUEUED_USEC]).text)
+			: xstrdup("");
+	return xasprintf("CPU time%s: %s user, %s system%s; page faults: %s minor, %s major", when,
+			 as_time(totals[STAT_USER_USEC]).text,
+			 as_time(totals[STAT_SYSTEM_USEC]).text, queued,
+			 as_count(totals[STAT_MINOR_FAULTS]).text,
+			 as_count(totals[STAT_MAJOR_FAULTS]).text);
+}
+
+char *starvation_remark(struct ready_time ready, const char *when)
+{
+	if (!is_starved(ready))
+		return NULL;
+	return xasprintf("Starved of CPU%s: queued for %s, %s of the time ready to run. Give the "
+			 "program more CPUs or a higher priority, or run less beside it.",
+			 when, as_time(ready.queued_usec).text,
+			 as_share(ready.queued_usec, ready.cpu_usec + ready.queued_usec).text);
+}
+
+char *throttling_remark(const struct stats *stats, const char *when)
+{
+	uint64_t periods = stats->totals[STAT_THROTTLED_PERIODS];
+	uint64_t usec = stats->totals[STAT_THROTTLED_USEC];
+	if (!periods && !usec)
+		return NULL;
+	/* The kernel adds a period's time and its count at different moments. */
+	periods = MAX(periods, 1);
+	return xasprintf("Throttled%s: a cgroup reached its CPU limit in %s period%s, and was held "
+			 "back for %s. Raise the limit (cpu.max), or use fewer threads.",
+			 when, as_count(periods).text, plural(periods), as_time(usec).text);
+}
+
+char *profile_starvation_remark(const struct profile *profile, const char *when)
+{
+	if (samples_give_ready_time(profile->mode, profile->view.phases))
+		return starvation_remark(ready_time_of_samples(profile), "");
+	return starvation_remark(ready_time_of_stats(&profile->stats, profile->recorded_usec),
+				 when);
+}
+
+const char *ended_children_note(const struct profile *profile)
+{
+	const struct catalog *catalog = &profile->catalog;
+	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+		if (frame->language == LANGUAGE_MARKER &&
+		    strcmp(catalog_string(catalog, frame->function), ENDED_CHILDREN) == 0)
+			return ENDED_CHILDREN
+				" is the CPU time of child processes that ended before "
+				"they were seen, charged to their parent";
+	}
+	return NULL;
+}

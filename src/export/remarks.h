@@ -1,0 +1,22 @@
+/* What the summary, top and the page all say of a target's use of the CPU, in the same words. */
+#pragma once
+
+#include "analysis/ready_time.h"
+
+#define WHOLE_RECORDING " in the whole recording"
+
+/*
+ * Each returns a new string, or NULL if there is nothing to say. `when` follows the first words; it
+ * is "" or, where the figures cover more than what else is shown, such as WHOLE_RECORDING.
+ */
+
+/* User and system time, and page faults. */
+char *usage_remark(const struct stats *stats, enum mode mode, const char *when);
+char *starvation_remark(struct ready_time ready, const char *when);
+char *throttling_remark(const struct stats *stats, const char *when);
+
+/* From the view's samples if they can tell, and otherwise from the stats, which `when` is for. */
+char *profile_starvation_remark(const struct profile *profile, const char *when);
+
+/* Explains that marker if the profile has it; otherwise NULL. */
+const char *ended_children_note(const struct profile *profile);
