@@ -174,8 +174,8 @@ static bool sleep_through_ticks(struct record_loop *loop)
 	int64_t slots = schedule_skip(&loop->schedule, calm_nsec);
 	discovery_note_calm(&loop->discovery, calm_nsec);
 	if (slots > 0) {
-		time_accounting_open_slot(&sampler->time, loop->schedule.next_slot - 1,
-					  sampler->now_nsec);
+		/* Not now: if sprof overslept, the threads' totals are too late for this slot. */
+		time_accounting_open_slot(&sampler->time, loop->schedule.next_slot - 1, calm_nsec);
 		tickless_catch_up(tickless, slots);
 	}
 	return true;

@@ -1,6 +1,7 @@
 """The numbers are true: shares, elapsed time, CPU time, and threads that come and go."""
 
 import fcntl
+import json
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import SPROF, sprof, tool, wait_for
-from live import Live, need_perf, record_with_figures, start_ready, within, workloads
+from live import Live, need_perf, record_with_figures, start_ready, state_of, within, workloads
 from stream import Stream, record
 
 
@@ -125,6 +126,25 @@ def test_a_suspended_job_is_not_counted_as_running(spawn, ptrace):
     live.process.stdin.close()
     run = live.finish()
     assert run.count(lambda sample: sample.tid == sample.pid and sample.state == "waiting") > 350
+
+
+@pytest.mark.parametrize("mode", ["wall", "cpu"])
+def test_no_function_gets_the_time_for_which_sprof_was_suspended(spawn, method, mode):
+    live = Live(spawn, *method, "-m", mode, "--", workloads(), "shares", 100000, 1000)
+    live.await_name("ten")
+    live.await_windows(4)
+    live.process.send_signal(signal.SIGSTOP)
+    time.sleep(1)  # the length of the suspension, not a wait
+    # A stop or a hold that was under way has suspended the target too.
+    frozen = state_of(json.loads(live.lines[0])["pid"]) == "t"
+    live.process.send_signal(signal.SIGCONT)
+    live.read_until(lambda record: record.get("ticks_missed", 0) > 900)
+    live.await_windows(4)
+    live.process.terminate()
+    run = live.finish(status=128 + signal.SIGTERM)
+    slots = run.stats["ticks"] + run.stats["ticks_missed"]
+    assert frozen or run.count(within("shares")) < slots - 700
+    assert frozen or run.count(lambda sample: sample.state == "waiting") < 500
 
 
 def test_a_thread_id_stands_for_its_process(spawn, ptrace):

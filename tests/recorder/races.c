@@ -297,7 +297,10 @@ START_TEST(a_thread_runs_on_while_sprof_is_starved_within_a_tick)
 {
 	start_threads();
 	record_with_pause_before("schedstat", sprof_is_starved);
-	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .state = "running"), SLOTS);
+	uint64_t unseen = SAMPLES(.thread = "worker", .leaf = "[between samples]");
+	ck_assert(unseen >= 45 && unseen <= 50);
+	ck_assert_uint_eq(SAMPLES(.thread = "worker", .leaf = "compute"), SLOTS - unseen);
 }
 END_TEST
 

@@ -25,8 +25,9 @@ static void observe(int64_t slot, struct raw_activity activity, int64_t cpu_msec
 		    int64_t timeslices)
 {
 	struct schedstat now = {.cpu_nsec = cpu_msec * NSEC_PER_MSEC, .timeslices = timeslices};
-	time_accounting_open_slot(&accounting, slot, slot * NSEC_PER_MSEC + 1);
-	thread_account_note_times(&accounting, &thread, &now, false, slot * NSEC_PER_MSEC);
+	int64_t nsec = slot * NSEC_PER_MSEC + 1;
+	time_accounting_open_slot(&accounting, slot, nsec);
+	thread_account_note_times(&accounting, &thread, &now, false, nsec);
 	thread_account_observe(&accounting, &thread, &(struct observation){activity, now, false});
 }
 
@@ -68,6 +69,48 @@ START_TEST(running_that_was_never_caught_is_not_attributed_to_a_wait)
 	struct totals totals = finish();
 	ck_assert_uint_eq(totals.rest + totals.unseen, 101);
 	ck_assert(totals.unseen == 49 || totals.unseen == 50);
+}
+END_TEST
+
+START_TEST(no_stack_stands_for_a_suspension_in_which_the_thread_ran)
+{
+	start(_i ? WEIGH_CPU_TIME : WEIGH_ELAPSED_TIME);
+	for (int64_t slot = 0; slot < 10; slot++)
+		observe(slot, work, slot, 1);
+	for (int64_t slot = 1010; slot < 1020; slot++)
+		observe(slot, work, slot, 1);
+	struct totals totals = finish();
+	ck_assert(totals.unseen == 1000 || totals.unseen == 1001);
+	ck_assert_uint_ge(totals.work, 18);
+}
+END_TEST
+
+START_TEST(a_wait_keeps_a_suspension_only_if_it_was_unbroken)
+{
+	bool has_run = _i;
+	start(WEIGH_ELAPSED_TIME);
+	observe(0, rest, 0, 1);
+	observe(1001, rest, has_run, 1 + has_run);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.rest, has_run ? 2 : 1002);
+	ck_assert_uint_eq(totals.unseen, has_run ? 1000 : 0);
+}
+END_TEST
+
+START_TEST(a_thread_that_was_born_in_a_suspension_has_no_stack_for_it)
+{
+	struct thread_account newborn;
+	const struct schedstat used = {.cpu_nsec = 500 * NSEC_PER_MSEC, .timeslices = 1};
+	start(_i ? WEIGH_CPU_TIME : WEIGH_ELAPSED_TIME);
+	observe(0, rest, 0, 1);
+	observe(1000, rest, 0, 1);
+	thread_account_open(&accounting, &newborn, &process, 2, &used, 500 * NSEC_PER_MSEC,
+			    NSEC_PER_SEC + 1);
+	thread_account_observe(&accounting, &newborn, &(struct observation){work, used, false});
+	thread_account_close(&accounting, &newborn);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.unseen, 500);
+	ck_assert_uint_le(totals.work, 1);
 }
 END_TEST
 
@@ -200,3 +243,6 @@ UNIT_SUITE(time_accounting, a_gap_is_divided_as_the_scheduler_saw_it,
 	   rounding_does_not_pile_up_over_threads_that_one_tick_closes,
 	   reports_are_taken_anywhere_in_a_short_slot_and_just_before_the_tick_of_a_long_one,
 	   each_tick_falls_anywhere_in_its_own_slot, a_late_tick_skips_slots_but_not_past_the_end)
+UNIT_LOOP(no_stack_stands_for_a_suspension_in_which_the_thread_ran, 2)
+UNIT_LOOP(a_wait_keeps_a_suspension_only_if_it_was_unbroken, 2)
+UNIT_LOOP(a_thread_that_was_born_in_a_suspension_has_no_stack_for_it, 2)

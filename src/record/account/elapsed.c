@@ -1,7 +1,6 @@
 #include "record/account/elapsed.h"
 
-/* By how much the slots of a state may differ from schedstat by chance, before that is made good.
- */
+/* By how much a state's slots may differ from schedstat by chance, before that is made good. */
 enum { CHANCE_SLOTS = 2 };
 /* Its own, and one after a stop or a hold. */
 enum { TIMESLICES_OF_A_RUN = 2 };
@@ -11,11 +10,6 @@ enum { TIMESLICES_OF_A_RUN = 2 };
 
 /* The end of a wait may turn out to have been spent in the run queue. */
 #define WITHHELD_WAIT_NSEC (100 * NSEC_PER_MSEC)
-
-static int64_t clamp_slots(int64_t slots, int64_t most)
-{
-	return MAX(MIN(slots, most), 0);
-}
 
 int64_t elapsed_pending_queued_slots(const struct time_accounting *time,
 				     const struct thread_account *account)
@@ -113,6 +107,8 @@ static void attribute_gap(struct time_accounting *time, struct thread_account *a
 	int64_t gap = slot - account->pending_slot;
 	if (gap <= 0)
 		return;
+	if (!schedstat_proves_no_run(then, now))
+		account->unwatched = time->suspension;
 	bool last_waits = last.state == STATE_WAITING, next_waits = next.state == STATE_WAITING;
 	int64_t ran_nsec = now->cpu_nsec - then->cpu_nsec + now->queued_nsec - then->queued_nsec -
 			   MAX(account->running_slots - !last_waits, 0) * time->interval_nsec;

@@ -40,6 +40,8 @@ static void add_samples(struct time_accounting *time, struct thread_account *acc
 			struct raw_activity activity, int64_t slots)
 {
 	struct sample_buffer *buffer = time->buffer;
+	if (slots <= 0)
+		return;
 	if (!activity.stack) {
 		activity.stack = stack_table_marker(&buffer->stacks, "[between samples]", false);
 		diagnostics_count(&buffer->diagnostics, STAT_SAMPLES_UNSEEN, (uint64_t)slots);
@@ -64,8 +66,14 @@ void slots_attribute(struct time_accounting *time, struct thread_account *accoun
 		activity.stack = sampled;
 		add_samples(time, account, activity, 1);
 	}
-	if (slots > 0)
-		add_samples(time, account, activity, slots);
+	int64_t first = clamp_slots(account->unwatched.first - account->pending_slot, slots);
+	int64_t end = clamp_slots(account->unwatched.end - account->pending_slot, slots);
+	struct raw_activity unseen = activity;
+	unseen.stack = NULL;
+	unseen.syscall = NO_SYSCALL;
+	add_samples(time, account, activity, first);
+	add_samples(time, account, unseen, end - first);
+	add_samples(time, account, activity, slots - end);
 }
 
 void slots_attribute_latest(struct time_accounting *time, struct thread_account *account,

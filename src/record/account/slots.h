@@ -30,6 +30,11 @@ struct tick {
 	int64_t nsec;
 };
 
+struct slot_range {
+	int64_t first;
+	int64_t end;
+};
+
 struct time_accounting {
 	struct sample_buffer *buffer;
 	enum weighting weighting;
@@ -39,7 +44,9 @@ struct time_accounting {
 	int64_t slot; /* of the latest tick */
 	int64_t tick_nsec;
 	struct tick previous_tick;
-	int64_t open_slot; /* the first whose tick can see a thread that is found now */
+	struct slot_range suspension; /* the latest long stretch without a tick */
+	int64_t resumed_nsec;	      /* when it ended */
+	int64_t open_slot;	      /* the first whose tick can see a thread that is found now */
 	struct random random;
 	ARRAY(int64_t) remainders; /* CPU time of ended threads that was short of a sample */
 	int64_t rounding_nsec; /* CPU time of all that has ended, less what its samples stand for */
@@ -78,6 +85,7 @@ struct thread_account {
 	const struct raw_stack *last_running; /* or NULL */
 	struct raw_activity last_wait;	      /* its stack may be NULL */
 	int64_t last_wait_slot;		      /* in which it ended */
+	struct slot_range unwatched;	      /* it ran while sprof was suspended */
 	struct stack_queue *queue;	      /* borrowed; NULL unless perf events sample it */
 
 	/* The latest readings, which may be newer than the observation's. */
@@ -103,6 +111,11 @@ static inline int64_t slots_pending_cpu(const struct time_accounting *time,
 	return (account->cpu_nsec - account->attributed_cpu_nsec) / time->interval_nsec;
 }
 
+static inline int64_t clamp_slots(int64_t slots, int64_t most)
+{
+	return MAX(MIN(slots, most), 0);
+}
+
 int64_t slots_random_part(struct time_accounting *time);
 
 /*
@@ -121,7 +134,10 @@ int64_t slots_passed(const struct time_accounting *time, int64_t nsec);
 /* The first slot whose tick came, or would have come, after this time. */
 int64_t slots_first_after(const struct time_accounting *time, int64_t nsec);
 
-/* Gives the next slots to an activity. Those on a CPU take the queue's stacks first. */
+/*
+ * Gives the next slots to an activity. Those on a CPU take the queue's stacks first, and the other
+ * unwatched ones get no stack.
+ */
 void slots_attribute(struct time_accounting *time, struct thread_account *account,
 		     struct raw_activity activity, int64_t slots);
 /* The same where only some slots get a sample, of which the latest ones do. */

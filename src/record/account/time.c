@@ -5,6 +5,9 @@
 /* CPU time waits for its thread to be seen running, but only up to this many samples. */
 enum { MOST_PENDING_CPU_SLOTS = 16, MOST_SLOTS_BEFORE_A_STACK = 64 };
 
+/* Without a tick for this long, sprof was suspended or starved, and no stack stands for the gap. */
+#define SUSPENSION_NSEC (250 * NSEC_PER_MSEC)
+
 void time_accounting_init(struct time_accounting *time, struct sample_buffer *buffer,
 			  enum weighting weighting, int64_t interval_nsec, struct random random)
 {
@@ -28,8 +31,22 @@ void time_accounting_start(struct time_accounting *time, int64_t nsec, int64_t e
 	time->end_nsec = end_nsec;
 }
 
+static int64_t first_missed_slot(const struct time_accounting *time)
+{
+	return time->tick_nsec ? time->slot + 1 : 0;
+}
+
+static bool was_suspended_until(const struct time_accounting *time, int64_t slot)
+{
+	return (slot - first_missed_slot(time)) * time->interval_nsec >= SUSPENSION_NSEC;
+}
+
 void time_accounting_open_slot(struct time_accounting *time, int64_t slot, int64_t now_nsec)
 {
+	if (was_suspended_until(time, slot)) {
+		time->suspension = (struct slot_range){first_missed_slot(time), slot};
+		time->resumed_nsec = now_nsec;
+	}
 	if (time->tick_nsec)
 		time->previous_tick = (struct tick){time->slot, time->tick_nsec};
 	time->slot = time->open_slot = slot;
@@ -41,6 +58,11 @@ void time_accounting_close_slot(struct time_accounting *time)
 	time->open_slot = time->slot + 1;
 }
 
+bool time_accounting_has_just_resumed(const struct time_accounting *time)
+{
+	return time->resumed_nsec == time->tick_nsec;
+}
+
 static void attribute_cpu_slots(struct time_accounting *time, struct thread_account *account,
 				int64_t slots)
 {
@@ -50,6 +72,20 @@ static void attribute_cpu_slots(struct time_accounting *time, struct thread_acco
 static void attribute_cpu(struct time_accounting *time, struct thread_account *account)
 {
 	attribute_cpu_slots(time, account, slots_pending_cpu(time, account));
+}
+
+/* If a suspension began within this tick, no later one has shown it yet. */
+static void attribute_cpu_if_unwatched(struct time_accounting *time, struct thread_account *account,
+				       int64_t since_nsec, int64_t now_nsec)
+{
+	if (time->weighting != WEIGH_CPU_TIME || !time->tick_nsec)
+		return;
+	if (since_nsec >= time->resumed_nsec &&
+	    !was_suspended_until(time, (now_nsec - time->start_nsec) / time->interval_nsec))
+		return;
+	account->unwatched.end =
+		MAX(account->pending_slot + slots_pending_cpu(time, account), time->slot + 1);
+	attribute_cpu(time, account);
 }
 
 static void attribute_gil(struct time_accounting *time, struct thread_account *account)
@@ -178,6 +214,8 @@ void thread_account_open(struct time_accounting *time, struct thread_account *ac
 	};
 	process->explained_nsec += first->cpu_nsec - before.cpu_nsec;
 	add_queued_time(time, account, first->queued_nsec - before.queued_nsec);
+	if (born_nsec)
+		attribute_cpu_if_unwatched(time, account, born_nsec, now_nsec);
 }
 
 void thread_account_set_queue(struct thread_account *account, struct stack_queue *queue)
@@ -214,6 +252,8 @@ void thread_account_note_times(struct time_accounting *time, struct thread_accou
 		account->process->unexplained_nsec -= used;
 	if (time->weighting == WEIGH_ELAPSED_TIME && account->cpu_read_nsec < time->start_nsec)
 		elapsed_forget_before_start(time, account, now_nsec);
+	if (used > 0)
+		attribute_cpu_if_unwatched(time, account, account->cpu_read_nsec, now_nsec);
 	account->cpu_read_nsec = MAX(account->cpu_read_nsec, now_nsec);
 }
 

@@ -14,6 +14,8 @@ void time_accounting_start(struct time_accounting *time, int64_t nsec, int64_t e
 /* A thread found between these two calls counts from this slot; after them, from the next. */
 void time_accounting_open_slot(struct time_accounting *time, int64_t slot, int64_t now_nsec);
 void time_accounting_close_slot(struct time_accounting *time);
+/* Whether this tick is the first after sprof was suspended. */
+bool time_accounting_has_just_resumed(const struct time_accounting *time);
 
 /* `cpu_nsec` is what the process had used before it was recorded. */
 void process_account_open(struct process_account *account, pid_t pid, int64_t cpu_nsec);

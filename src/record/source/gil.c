@@ -2,8 +2,6 @@
 #include "base/clock.h"
 #include "record/source/poll.h"
 
-/* A gap between ticks of this length means that sprof was suspended. */
-#define SUSPENSION_NSEC (500 * NSEC_PER_MSEC)
 #define STARTUP_NSEC (2 * NSEC_PER_SEC)
 
 struct gil_source {
@@ -45,7 +43,7 @@ static void tick(struct source *source, int64_t slots)
 	struct gil_source *gil = (struct gil_source *)source;
 	struct sampler *sampler = source->sampler;
 	/* Nothing tells who held the lock during a suspension. */
-	if ((slots - 1) * sampler->config.interval_nsec >= SUSPENSION_NSEC)
+	if (time_accounting_has_just_resumed(&sampler->time))
 		slots = 1;
 	array_for_each (process, &sampler->table.processes)
 		poll_holder(gil, *process, slots);

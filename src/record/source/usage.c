@@ -105,9 +105,9 @@ static void count(struct sampler *sampler, const struct resource_usage *usage)
 /* More than the CPUs could have done is the whole life of an older child that is not recorded. */
 static bool is_possible(const struct usage_source *usage, int64_t cpu_nsec)
 {
-	const struct time_accounting *time = &usage->source.sampler->time;
-	int64_t gap_nsec =
-		time->previous_tick.nsec ? time->tick_nsec - time->previous_tick.nsec : 0;
+	const struct sampler *sampler = usage->source.sampler;
+	int64_t previous_nsec = sampler->time.previous_tick.nsec;
+	int64_t gap_nsec = previous_nsec ? sampler->now_nsec - previous_nsec : 0;
 	return cpu_nsec / usage->cpus <= LONGEST_UNSEEN_NSEC + gap_nsec;
 }
 
