@@ -155,12 +155,12 @@ size_t inherited_events_descriptors(const struct inherited_events *events)
 
 int64_t inherited_events_span_nsec(const struct inherited_events *events)
 {
-	uint64_t bytes = UINT64_MAX;
+	const struct inherited_settings *settings = &events->settings;
+	int64_t nsec = INT64_MAX;
 	array_for_each (ring, &events->rings)
-		bytes = MIN(bytes, ring->records.map->data_size);
-	/* Half of it is left for a late reader. */
-	return (int64_t)(bytes / perf_sample_bytes(&events->settings.contents) / 2) *
-	       events->settings.period_nsec;
+		nsec = MIN(nsec, perf_records_span_nsec(&ring->records, &settings->contents,
+							settings->period_nsec));
+	return nsec;
 }
 
 /* It is padded to whole words, and is followed by the record's ids and time. */
@@ -256,8 +256,8 @@ static struct cpu_ring *find_earliest(struct inherited_events *events, int64_t u
 	struct cpu_ring *earliest = NULL;
 	array_for_each (ring, &events->rings) {
 		if (!ring->next_nsec) {
-			ring->was_full |= perf_records_free_bytes(&ring->records) <=
-					  perf_sample_bytes(&events->settings.contents);
+			ring->was_full |=
+				perf_records_are_full(&ring->records, &events->settings.contents);
 			ring->next_nsec = next_time(ring);
 		}
 		if (ring->next_nsec <= (earliest ? earliest->next_nsec : until_nsec))

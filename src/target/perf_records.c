@@ -64,9 +64,17 @@ static uint64_t read_head(const struct perf_records *records)
 	return __atomic_load_n(&records->map->data_head, __ATOMIC_ACQUIRE);
 }
 
-uint64_t perf_records_free_bytes(const struct perf_records *records)
+bool perf_records_are_full(const struct perf_records *records, const struct perf_contents *contents)
 {
-	return records->map->data_size - (read_head(records) - records->tail);
+	uint64_t free_bytes = records->map->data_size - (read_head(records) - records->tail);
+	return free_bytes <= perf_sample_bytes(contents);
+}
+
+int64_t perf_records_span_nsec(const struct perf_records *records,
+			       const struct perf_contents *contents, int64_t period_nsec)
+{
+	/* Half of the ring is left for a late reader. */
+	return (int64_t)(records->map->data_size / perf_sample_bytes(contents) / 2) * period_nsec;
 }
 
 static char *data_of(const struct perf_records *records)

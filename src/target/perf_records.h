@@ -51,7 +51,12 @@ struct perf_record {
 /* `bytes` is rounded up to a power of two. Without locked memory to spare, errno is ENOMEM. */
 bool perf_records_init(struct perf_records *records, int fd, size_t bytes);
 void perf_records_deinit(struct perf_records *records);
-uint64_t perf_records_free_bytes(const struct perf_records *records);
+/* Whether another sample would be lost. */
+bool perf_records_are_full(const struct perf_records *records,
+			   const struct perf_contents *contents);
+/* How long the ring may go unread. */
+int64_t perf_records_span_nsec(const struct perf_records *records,
+			       const struct perf_contents *contents, int64_t period_nsec);
 
 /* Returns false if no record has been written there yet. */
 bool perf_record_at(const struct perf_records *records, uint64_t position,

@@ -183,17 +183,15 @@ uint64_t perf_ring_take_lost(struct perf_ring *ring)
 
 bool perf_ring_is_full(const struct perf_ring *ring)
 {
-	return perf_records_free_bytes(&ring->records) <=
-	       perf_sample_bytes(&ring->settings.contents);
+	return perf_records_are_full(&ring->records, &ring->settings.contents);
 }
 
 int64_t perf_ring_span_nsec(const struct perf_ring *ring)
 {
-	const struct perf_event_mmap_page *control = ring->records.map;
 	const struct perf_settings *settings = &ring->settings;
-	uint64_t samples = control->data_size / perf_sample_bytes(&settings->contents);
-	/* Half of it is left for a late reader. */
-	return settings->timing == PERF_PERIODIC ? (int64_t)samples / 2 * settings->period_nsec : 0;
+	if (settings->timing != PERF_PERIODIC)
+		return 0;
+	return perf_records_span_nsec(&ring->records, &settings->contents, settings->period_nsec);
 }
 
 bool perf_ring_next_news(struct perf_ring *ring, struct perf_news *news)
