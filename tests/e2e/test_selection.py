@@ -147,6 +147,15 @@ def test_an_idle_parent_of_busy_children_suggests_following_them(spawn, options,
     assert len(notices(run, "busy_children")) == run.stderr.count("add --children") == count
 
 
+@pytest.mark.parametrize("first_word, name", [
+    ("web: master /usr/sbin/web -p /srv", "web: master /usr/sbin/web -p /srv"),
+    ("/opt/my tools/web", "web")])
+def test_a_notice_shortens_a_path_but_not_a_title(spawn, first_word, name):
+    parent = start_ready(spawn, first_word, "server", 2, executable=crowd())
+    run = record("-d", 1, "--pid", parent.pid)
+    assert f"{parent.pid} ({name}) does little itself" in run.stderr
+
+
 @pytest.mark.parametrize("mode", ["wall", "cpu"])
 def test_idle_processes_keep_no_descriptors_and_are_seen_to_wake(tmp_path, spawn, mode):
     program, name = uniquely_named(tmp_path)

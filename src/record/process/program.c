@@ -16,7 +16,9 @@ static const char not_permitted[] = "[not permitted]";
 const char *program_name(const struct process *process)
 {
 	const word_list *command = &process->program.command;
-	return command->count > 0 ? basename(command->items[0]) : "?";
+	const char *word = command->count > 0 ? command->items[0] : "?";
+	bool is_title = word[strcspn(word, " /")] == ' ';
+	return is_title ? word : basename(word);
 }
 
 void program_deinit(struct program *program)

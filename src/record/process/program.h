@@ -23,7 +23,7 @@ void program_refresh(const struct program_context *context, struct thread *threa
 void program_read_mappings(struct process *process);
 /* Whether a runtime is mapped, even if it has yet to start. */
 bool program_has_runtime(struct thread *thread);
-/* For messages: the last part of the command's first word. */
+/* For messages: the last part of the program's path, or the title that it has set. */
 const char *program_name(const struct process *process);
 
 void program_deinit(struct program *program);
