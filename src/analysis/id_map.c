@@ -35,6 +35,7 @@ void id_map_init(struct id_map *ids, struct profile *profile, struct interner *o
 		.start_unix_usec = run->start_unix_usec - offset_usec,
 		.origin = add_origin(profile, origins, run),
 		.processes = latest_processes(run),
+		.paths = {.catalog = &run->catalog},
 		.frames = xcalloc(interner_count(&run->catalog.frames) + 1, sizeof(frame_id)),
 		.stacks = xcalloc(interner_count(&run->catalog.stacks) + 1, sizeof(stack_id)),
 		.threads = xcalloc(table_count(&run->threads) + 1, sizeof(thread_id)),
@@ -44,6 +45,7 @@ void id_map_init(struct id_map *ids, struct profile *profile, struct interner *o
 void id_map_deinit(struct id_map *ids)
 {
 	map_deinit(&ids->processes);
+	source_paths_deinit(&ids->paths);
 	free(ids->frames);
 	free(ids->stacks);
 	free(ids->threads);
@@ -61,10 +63,28 @@ string_id id_map_string(struct id_map *ids, string_id id)
 	return *text ? catalog_add_string(&ids->profile->catalog, text) : 0;
 }
 
+/* The run has ended, so an address in a process is of no further use. */
+static void name_generated_code(const struct run *run, struct frame *frame)
+{
+	struct jit_address code = {frame->pid, frame->address};
+	const string_id *name = table_find(&run->late_names, &code, sizeof code);
+	if (name) {
+		frame->function = *name;
+		frame->unnamed = 0;
+	}
+	if (frame->pid) {
+		frame->pid = 0;
+		frame->address = 0;
+	}
+}
+
 frame_id id_map_frame(struct id_map *ids, frame_id id)
 {
 	if (!ids->frames[id]) {
 		struct frame frame = *catalog_frame(&ids->run->catalog, id);
+		frame.path = source_path_of(&ids->paths, &frame);
+		name_generated_code(ids->run, &frame);
+		frame.unnamed = id_map_string(ids, frame.unnamed);
 		frame.function = id_map_string(ids, frame.function);
 		frame.path = id_map_string(ids, frame.path);
 		frame.module = id_map_string(ids, frame.module);

@@ -3,6 +3,7 @@
 
 #include "analysis/processes.h"
 #include "analysis/profile.h"
+#include "analysis/source_paths.h"
 
 struct id_map {
 	struct profile *profile;
@@ -10,6 +11,7 @@ struct id_map {
 	int64_t start_unix_usec; /* of the recording */
 	uint32_t origin;
 	struct map processes; /* the run's latest, by pid */
+	struct source_paths paths;
 	/* By the run's id; 0 until first needed. */
 	frame_id *frames;
 	stack_id *stacks;

@@ -30,12 +30,15 @@ enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING };
 enum {
 	MAPPING_ID = 1,
-	MAPPING_FILE = 5,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_OFFSET,
+	MAPPING_FILE,
 	MAPPING_BUILD_ID,
 	MAPPING_FIRST_FLAG,
 	MAPPING_LAST_FLAG = 10
 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 
@@ -56,6 +59,18 @@ struct sample_key {
 	string_id cgroup; /* 0 where all processes are in one */
 };
 
+/* A module has one mapping for its frames that have names, and others for those with addresses. */
+struct mapping_key {
+	string_id module;
+	string_id build_id;
+	uint64_t has_addresses;
+	uint64_t start;
+	uint64_t offset;
+};
+
+/* Where -symbolize=force looks for address 0 of a mapping that starts here, it finds nothing. */
+#define NO_CODE (UINT64_C(1) << 62)
+
 struct sample_values {
 	uint64_t values[MAX_COLUMNS];
 };
@@ -67,6 +82,7 @@ struct pprof {
 	size_t column_count;
 	size_t default_column;
 	struct interner strings;
+	struct table limits; /* by struct mapping_key, for those with addresses */
 	struct interner mappings;
 	struct interner functions;
 	struct interner locations; /* by frame ids: those inlined, then the one that holds them */
@@ -76,6 +92,7 @@ struct pprof {
 static void pprof_deinit(struct pprof *pprof)
 {
 	interner_deinit(&pprof->strings);
+	table_deinit(&pprof->limits);
 	interner_deinit(&pprof->mappings);
 	interner_deinit(&pprof->functions);
 	interner_deinit(&pprof->locations);
@@ -108,14 +125,43 @@ static bool identify(struct interner *known, const void *key, size_t size, uint3
 	return *id > before;
 }
 
+static struct mapping_key mapping_of(const struct frame *frame)
+{
+	return (struct mapping_key){frame->module, frame->build_id, frame->address != 0,
+				    frame->code_address, frame->code_offset};
+}
+
+static void find_limits(struct pprof *pprof)
+{
+	const struct catalog *catalog = &pprof->profile->catalog;
+	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+		struct mapping_key key = mapping_of(frame);
+		if (key.has_addresses) {
+			uint64_t *limit = table_at(&pprof->limits, &key, sizeof key);
+			*limit = MAX(*limit, frame->address + 1);
+		}
+	}
+}
+
+static void add_extent(const struct pprof *pprof, message *mapping, const struct mapping_key *key)
+{
+	const uint64_t *limit = table_find(&pprof->limits, key, sizeof *key);
+	message_add_number(mapping, MAPPING_START, limit ? key->start : NO_CODE);
+	message_add_number(mapping, MAPPING_LIMIT, limit ? *limit : NO_CODE + 1);
+	message_add_number(mapping, MAPPING_OFFSET, key->offset);
+}
+
 static uint32_t mapping_id(struct pprof *pprof, const struct frame *frame)
 {
-	string_id key[] = {frame->module, frame->build_id};
+	struct mapping_key key = mapping_of(frame);
 	uint32_t id;
-	if (!identify(&pprof->mappings, key, sizeof key, &id))
+	if (!identify(&pprof->mappings, &key, sizeof key, &id))
 		return id;
 	AUTO_ARRAY message mapping = {0};
 	message_add_number(&mapping, MAPPING_ID, id);
+	if (table_count(&pprof->limits) > 0)
+		add_extent(pprof, &mapping, &key);
 	add_string(pprof, &mapping, MAPPING_FILE, profile_string(pprof->profile, frame->module));
 	add_string(pprof, &mapping, MAPPING_BUILD_ID,
 		   profile_string(pprof->profile, frame->build_id));
@@ -158,9 +204,11 @@ static uint32_t location_id(struct pprof *pprof, const frame_id *frames, size_t 
 		return id;
 	AUTO_ARRAY message location = {0};
 	message_add_number(&location, LOCATION_ID, id);
-	message_add_number(&location, LOCATION_MAPPING,
-			   mapping_id(pprof, count ? catalog_frame(catalog, frames[count - 1])
-						   : &(struct frame){0}));
+	const struct frame *frame =
+		count ? catalog_frame(catalog, frames[count - 1]) : &(struct frame){0};
+	message_add_number(&location, LOCATION_MAPPING, mapping_id(pprof, frame));
+	if (frame->address)
+		message_add_number(&location, LOCATION_ADDRESS, frame->address);
 	for (size_t i = 0; i < count; i++)
 		add_line(pprof, &location, place_of_frame(catalog, frames[i], true));
 	if (!count)
@@ -337,28 +385,33 @@ static void add_header(struct pprof *pprof)
 			   (uint64_t)(profile->end_usec - profile->start_usec) * NSEC_PER_USEC);
 }
 
-/* pprof takes the first mapping for the program, so a module that is not a library goes first. */
+/* pprof takes the first mapping for the program, and looks its addresses up in a given binary. */
 static void add_main_mapping(struct pprof *pprof)
 {
 	const struct catalog *catalog = &pprof->profile->catalog;
+	const struct frame *chosen = NULL;
 	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
 		const struct frame *frame = catalog_frame(catalog, id);
 		const char *name = path_tail(catalog_string(catalog, frame->module), 1);
-		if (*name && *name != '[' && !strstr(name, ".so")) {
-			mapping_id(pprof, frame);
-			return;
-		}
+		if (*name && *name != '[' && !strstr(name, ".so") &&
+		    (!chosen || (frame->address && !chosen->address)))
+			chosen = frame;
 	}
+	if (chosen)
+		mapping_id(pprof, chosen);
 }
 
 bool write_pprof(FILE *file, const struct document *document, struct error *error)
 {
 	if (document->profile->totals[METRIC_SAMPLES].amount > INT64_MAX / NSEC_PER_USEC)
 		return error_set(error, "pprof cannot count this much time; narrow it with --to");
-	AUTO(pprof_deinit) struct pprof pprof = {.file = file, .profile = document->profile};
+	AUTO(pprof_deinit)
+	struct pprof pprof = {
+		.file = file, .profile = document->profile, .limits = TABLE_OF(uint64_t)};
 	string_index(&pprof, "");
 	choose_columns(&pprof);
 	add_header(&pprof);
+	find_limits(&pprof);
 	add_main_mapping(&pprof);
 	put_samples(&pprof);
 	for (uint32_t id = 1; id <= interner_count(&pprof.strings); id++) {

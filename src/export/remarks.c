@@ -1,5 +1,6 @@
 #include "export/remarks.h"
 
+#include "analysis/unnamed.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/text/number_format.h"
@@ -7,6 +8,8 @@
 #include <string.h>
 
 #define ENDED_CHILDREN "[ended children]"
+
+enum { MOST_UNNAMED_MODULES = 5, FEWEST_SAMPLES_ON_CPU = 50 };
 
 char *usage_remark(const struct stats *stats, enum mode mode, const char *when)
 {
@@ -55,6 +58,44 @@ char *profile_starvation_remark(const struct profile *profile, const char *when)
 		return starvation_remark(ready_time_of_samples(profile), "");
 	return starvation_remark(ready_time_of_stats(&profile->stats, profile->recorded_usec),
 				 when);
+}
+
+static bool is_a_tenth(const struct unnamed_code *code)
+{
+	return (__uint128_t)code->amount * 10 >= code->total.amount;
+}
+
+static word_list list_unnamed(const struct unnamed_code *code, const char *of_what)
+{
+	word_list remarks = {0};
+	uint64_t total = code->total.amount, rest = code->amount;
+	array_for_each (module, &code->modules) {
+		if (remarks.count == MOST_UNNAMED_MODULES ||
+		    (remarks.count > 0 && module->amount < total / 100))
+			break;
+		array_push(&remarks, xasprintf("No names for %s%s, in %s: %s.",
+					       as_share(module->amount, total).text, of_what,
+					       module->path, module->why));
+		rest -= module->amount;
+	}
+	size_t left = code->modules.count - remarks.count;
+	if (left > 0 && rest >= total / 100)
+		array_push(&remarks,
+			   xasprintf("No names for %s%s, in %zu more module%s.",
+				     as_share(rest, total).text, of_what, left, plural(left)));
+	return remarks;
+}
+
+/* Idle threads can dwarf the time on CPU, which has a table of its own. */
+word_list unnamed_remarks(const struct profile *profile)
+{
+	AUTO(unnamed_code_deinit) struct unnamed_code all = find_unnamed_code(profile, false);
+	if (is_a_tenth(&all))
+		return list_unnamed(&all, "");
+	AUTO(unnamed_code_deinit) struct unnamed_code busy = find_unnamed_code(profile, true);
+	if (is_a_tenth(&busy) && busy.total.count >= FEWEST_SAMPLES_ON_CPU)
+		return list_unnamed(&busy, " of the time on CPU");
+	return (word_list){0};
 }
 
 const char *ended_children_note(const struct profile *profile)

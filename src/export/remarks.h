@@ -1,4 +1,4 @@
-/* What the summary, top and the page all say of a target's use of the CPU, in the same words. */
+/* What the summary, top and the page all say of a recording, in the same words. */
 #pragma once
 
 #include "analysis/ready_time.h"
@@ -17,6 +17,10 @@ char *throttling_remark(const struct stats *stats, const char *when);
 
 /* From the view's samples if they can tell, and otherwise from the stats, which `when` is for. */
 char *profile_starvation_remark(const struct profile *profile, const char *when);
+
+/* Says for each module why it has no names, if a tenth or more of the view, or of its time
+ * on CPU, has none. */
+word_list unnamed_remarks(const struct profile *profile);
 
 /* Explains that marker if the profile has it; otherwise NULL. */
 const char *ended_children_note(const struct profile *profile);

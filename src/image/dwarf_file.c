@@ -1,6 +1,9 @@
 #include "image/dwarf_file.h"
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
+
+#include <dwarf.h>
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
 	[DEBUG_INFO] = ".debug_info",	      [DEBUG_LINE] = ".debug_line",
@@ -67,22 +70,37 @@ static void proxy_elf_point(struct proxy_elf *proxy_elf, enum dwarf_section_id i
 	}
 }
 
-bool dwarf_file_init(struct dwarf_file *file, const struct elf_view *view)
+void dwarf_file_load(struct dwarf_file *file, const struct elf_view *view, const char *suffix)
 {
-	*file = (struct dwarf_file){.proxy_elf = proxy_elf_create()};
+	*file = (struct dwarf_file){0};
 	for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
-		struct dwarf_section *section = &file->sections[id];
-		dwarf_section_init(section, view, section_names[id]);
+		AUTO_FREE char *name = xasprintf("%s%s", section_names[id], suffix);
+		dwarf_section_init(&file->sections[id], view, name);
 		if (id != DEBUG_INFO && id != DEBUG_LINE)
-			dwarf_section_inflate_all(section);
+			dwarf_section_inflate_all(&file->sections[id]);
+	}
+}
+
+bool dwarf_file_open(struct dwarf_file *file)
+{
+	file->proxy_elf = proxy_elf_create();
+	for (enum dwarf_section_id id = 0; id < DEBUG_SECTION_COUNT; id++) {
+		struct bytes bytes = file->sections[id].bytes;
 		bool holds_strings = id == DEBUG_STR || id == DEBUG_LINE_STR;
 		proxy_elf_point(file->proxy_elf, id,
-				holds_strings ? bytes_whole_strings(section->bytes)
-					      : section->bytes);
+				holds_strings ? bytes_whole_strings(bytes) : bytes);
 	}
 	if (file->proxy_elf->elf)
 		file->dwarf = dwarf_begin_elf(file->proxy_elf->elf, DWARF_C_READ, NULL);
 	return file->dwarf != NULL;
+}
+
+bool dwarf_file_is_damaged(const struct dwarf_file *file)
+{
+	for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++)
+		if (file->sections[id].is_damaged)
+			return true;
+	return false;
 }
 
 void dwarf_file_deinit(struct dwarf_file *file)
@@ -107,4 +125,19 @@ uint64_t entry_number(Dwarf_Die *entry, unsigned attribute)
 	Dwarf_Attribute found;
 	Dwarf_Word number;
 	return dwarf_formudata(dwarf_attr(entry, attribute, &found), &number) == 0 ? number : 0;
+}
+
+uint64_t entry_address(Dwarf_Die *entry, unsigned attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Addr address;
+	return dwarf_formaddr(dwarf_attr(entry, attribute, &found), &address) == 0 ? address : 0;
+}
+
+uint64_t attribute_as_number(Dwarf_Attribute attribute)
+{
+	attribute.form = attribute.form == DW_FORM_rnglistx ? DW_FORM_udata : DW_FORM_data4;
+	attribute.code = DW_AT_byte_size;
+	Dwarf_Word number;
+	return dwarf_formudata(&attribute, &number) == 0 ? number : 0;
 }

@@ -31,10 +31,18 @@ struct dwarf_file {
 
 bool has_dwarf(const struct elf_view *view);
 
-/* The view's bytes must outlive the file. */
-bool dwarf_file_init(struct dwarf_file *file, const struct elf_view *view);
+/* Fills `sections` from those whose names end in `suffix`. The view must outlive the file. */
+void dwarf_file_load(struct dwarf_file *file, const struct elf_view *view, const char *suffix);
+/* Gives `sections` to libdw. */
+bool dwarf_file_open(struct dwarf_file *file);
+/* Whether a section exists and could not be inflated. */
+bool dwarf_file_is_damaged(const struct dwarf_file *file);
 void dwarf_file_deinit(struct dwarf_file *file);
 
 /* An entry's own attribute, or NULL or 0. libdw's accessors would follow references unchecked. */
 const char *entry_string(Dwarf_Die *entry, unsigned attribute);
 uint64_t entry_number(Dwarf_Die *entry, unsigned attribute);
+uint64_t entry_address(Dwarf_Die *entry, unsigned attribute);
+
+/* An index, or the low half of an offset, as it is stored: libdw would look it up. */
+uint64_t attribute_as_number(Dwarf_Attribute attribute);

@@ -2,12 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "image/paths.h"
 
 #include <dwarf.h>
-#include <fcntl.h>
 
-enum { MAX_NESTING = 128 };
+enum { MAX_NESTING = 128, MAX_ORIGINS = 8 };
 
 struct children {
 	struct spans spans; /* values are the offsets of entries */
@@ -83,18 +81,30 @@ static void list_all_units(struct dwarf_index *index)
 	index->all_units_listed = true;
 	index->units.list.count = 0;
 	Dwarf_Die unit;
-	for (Dwarf_Off offset = 0, next; read_unit(index, offset, &next, &unit); offset = next)
+	Dwarf_Off offset = 0;
+	for (Dwarf_Off next; read_unit(index, offset, &next, &unit); offset = next)
 		add_ranges_of(index, &index->units, &unit, offset);
+	index->is_damaged |= offset < index->file.sections[DEBUG_INFO].bytes.size;
 	list_units_in_aranges(index);
 }
 
-void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view,
-		      const struct elf_view *shared)
+static bool open_file(struct dwarf_file *file, const struct elf_view *view)
 {
-	*index = (struct dwarf_index){.view = view, .code_start = UINT64_MAX};
-	if (!has_dwarf(view) || !dwarf_file_init(&index->file, view))
+	dwarf_file_load(file, view, "");
+	return dwarf_file_open(file);
+}
+
+void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view, const char *path,
+		      const struct elf_view *shared, const struct debug_search *search)
+{
+	*index = (struct dwarf_index){
+		.view = view,
+		.splits = {.search = search, .debug_path = path, .skeletons = &index->file},
+		.code_start = UINT64_MAX,
+	};
+	if (!has_dwarf(view) || !open_file(&index->file, view))
 		return;
-	if (shared->elf && dwarf_file_init(&index->shared, shared))
+	if (shared->elf && open_file(&index->shared, shared))
 		dwarf_setalt(index->file.dwarf, index->shared.dwarf);
 	array_for_each (section, &view->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR)
@@ -116,52 +126,56 @@ void dwarf_index_deinit(struct dwarf_index *index)
 {
 	free_children(&index->by_address);
 	free_children(&index->by_offset);
+	map_for_each (slot, &index->opened_units) {
+		struct dwarf_unit *unit = slot->value;
+		line_table_deinit(&unit->lines);
+		split_unit_destroy(unit->split);
+		map_deinit(&unit->copies);
+		free(unit);
+	}
+	map_deinit(&index->opened_units);
+	split_source_deinit(&index->splits);
 	spans_deinit(&index->units);
 	dwarf_file_deinit(&index->file);
 	dwarf_file_deinit(&index->shared);
 }
 
-/* libdw opens the .dwo file by itself, whatever kind of file that is. */
-static bool split_file_is_regular(Dwarf_Die *unit)
+bool dwarf_index_is_damaged(const struct dwarf_index *index)
 {
-	const char *name =
-		entry_string(unit, DW_AT_dwo_name) ?: entry_string(unit, DW_AT_GNU_dwo_name);
-	const char *folder = entry_string(unit, DW_AT_comp_dir);
-	if (!name || (*name != '/' && !folder))
-		return false;
-	AUTO_FREE char *path = *name == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
-	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path, 0);
-	return fd >= 0;
+	return index->is_damaged || dwarf_file_is_damaged(&index->file) ||
+	       dwarf_file_is_damaged(&index->shared);
 }
 
-static bool find_split_root(struct dwarf_index *index, Dwarf_Die *unit, Dwarf_Die *root)
+static struct dwarf_unit *open_unit(struct dwarf_index *index, Dwarf_Off offset)
 {
-	if (!split_file_is_regular(unit) ||
-	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->addr)
-		return false;
-	/* No real .dwo file has a dwz file. Setting one keeps libdw from opening a named one. */
-	dwarf_setalt(dwarf_cu_getdwarf(root->cu), index->file.dwarf);
-	return true;
+	Dwarf_Off next;
+	Dwarf_Die entry;
+	if (!read_unit(index, offset, &next, &entry)) {
+		index->is_damaged = true;
+		return NULL;
+	}
+	struct dwarf_unit *unit = xcalloc(1, sizeof *unit);
+	unit->folder = entry_string(&entry, DW_AT_comp_dir);
+	unit->split = split_unit_create(&index->splits, &entry);
+	unit->root = unit->split ? unit->split->root : entry;
+	if (dwarf_hasattr(&entry, DW_AT_stmt_list))
+		index->is_damaged |=
+			!line_table_init(&unit->lines, &index->file,
+					 entry_number(&entry, DW_AT_stmt_list), index->code_start);
+	map_put(&index->opened_units, offset, unit);
+	return unit;
 }
 
-bool dwarf_index_unit_at(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit,
-			 Dwarf_Die *root)
+struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t address)
 {
 	if (!index->file.dwarf)
-		return false;
+		return NULL;
 	if (!index->all_units_listed && !spans_find(&index->units, address))
 		list_all_units(index);
 	const struct span *span = spans_find(&index->units, address);
-	Dwarf_Off next;
-	if (!span || !read_unit(index, span->value, &next, unit))
-		return false;
-
-	dwarf_section_inflate_unit(&index->file.sections[DEBUG_LINE],
-				   entry_number(unit, DW_AT_stmt_list));
-
-	if (!find_split_root(index, unit, root))
-		*root = *unit;
-	return true;
+	if (!span)
+		return NULL;
+	return map_get(&index->opened_units, span->value) ?: open_unit(index, span->value);
 }
 
 static bool entry_at(Dwarf_Die *neighbour, const struct span *span, Dwarf_Die *entry)
@@ -171,6 +185,7 @@ static bool entry_at(Dwarf_Die *neighbour, const struct span *span, Dwarf_Die *e
 
 struct scope_search {
 	const struct dwarf_index *index;
+	const struct split_unit *split;
 	struct children *found;
 	int wanted_tag;
 	const void *position; /* must increase, as DW_AT_sibling may point backwards */
@@ -197,6 +212,19 @@ static bool is_worth_entering(const struct scope_search *search, int tag)
 	}
 }
 
+static void add_scope(const struct scope_search *search, Dwarf_Die *scope)
+{
+	struct spans *spans = &search->found->spans;
+	if (!search->split || !dwarf_hasattr(scope, DW_AT_ranges)) {
+		add_ranges_of(search->index, spans, scope, dwarf_dieoffset(scope));
+		return;
+	}
+	AUTO(spans_deinit) struct spans ranges = {0};
+	split_unit_add_ranges(search->split, scope, &ranges);
+	array_for_each (range, &ranges.list)
+		add_range(search->index, spans, range->start, range->end, dwarf_dieoffset(scope));
+}
+
 static void collect_scopes(struct scope_search *search, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die child;
@@ -208,8 +236,7 @@ static void collect_scopes(struct scope_search *search, Dwarf_Die *parent, int d
 		search->position = child.addr;
 		int tag = dwarf_tag(&child);
 		if (tag == search->wanted_tag)
-			add_ranges_of(search->index, &search->found->spans, &child,
-				      dwarf_dieoffset(&child));
+			add_scope(search, &child);
 		if (is_worth_entering(search, tag))
 			collect_scopes(search, &child, depth + 1);
 	} while (dwarf_siblingof(&child, &child) == 0);
@@ -222,48 +249,73 @@ static struct children *add_children(struct map *map, const Dwarf_Die *parent)
 	return children;
 }
 
-static void index_scopes(const struct dwarf_index *index, Dwarf_Die *outer, int wanted_tag,
-			 struct children *children)
+/* Types and functions hold most entries but few functions, so they are searched only on demand. */
+static const struct spans *scopes_in(struct dwarf_index *index, const struct dwarf_unit *unit,
+				     Dwarf_Die *outer, bool includes_nested)
 {
-	children->spans.list.count = 0;
-	collect_scopes(&(struct scope_search){index, children, wanted_tag, outer->addr}, outer, 0);
-	spans_sort(&children->spans);
-}
-
-bool dwarf_index_scope_at(struct dwarf_index *index, Dwarf_Die *outer, uint64_t address,
-			  Dwarf_Die *inner)
-{
-	int tag = dwarf_tag(outer);
-	bool in_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-	int wanted_tag = in_function ? DW_TAG_inlined_subroutine : DW_TAG_subprogram;
 	struct children *children = map_get(&index->by_address, (uintptr_t)outer->addr);
-	if (!children) {
-		children = add_children(&index->by_address, outer);
-		index_scopes(index, outer, wanted_tag, children);
-	}
-	/* Types and functions hold most entries but few functions, so they are searched last. */
-	if (!in_function && !children->includes_nested && !spans_find(&children->spans, address)) {
-		children->includes_nested = true;
-		index_scopes(index, outer, wanted_tag, children);
-	}
-	return entry_at(outer, spans_find(&children->spans, address), inner);
+	if (children && children->includes_nested >= includes_nested)
+		return &children->spans;
+	children = children ?: add_children(&index->by_address, outer);
+	children->includes_nested = includes_nested;
+	children->spans.list.count = 0;
+	int tag = outer->addr == unit->root.addr ? DW_TAG_subprogram : DW_TAG_inlined_subroutine;
+	collect_scopes(&(struct scope_search){index, unit->split, children, tag, outer->addr},
+		       outer, 0);
+	spans_sort(&children->spans);
+	return &children->spans;
 }
 
-/* A reference out of its own unit may lead to one that has not been inflated yet. */
-static void inflate_target(struct dwarf_index *index, Dwarf_Attribute *reference)
+bool dwarf_index_scope_at(struct dwarf_index *index, const struct dwarf_unit *unit,
+			  Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner)
 {
-	bool from_shared = dwarf_cu_getdwarf(reference->cu) == index->shared.dwarf;
+	const struct span *span = spans_find(scopes_in(index, unit, outer, false), address);
+	if (!span && outer->addr == unit->root.addr)
+		span = spans_find(scopes_in(index, unit, outer, true), address);
+	return entry_at(outer, span, inner);
+}
+
+static uintptr_t origin_of(struct dwarf_index *index, Dwarf_Die entry)
+{
+	int left = MAX_ORIGINS;
+	while (left > 0 && dwarf_index_follow(index, &entry, DW_AT_abstract_origin, &entry))
+		left--;
+	return (uintptr_t)entry.addr;
+}
+
+uint64_t dwarf_index_copy_of(struct dwarf_index *index, struct dwarf_unit *unit,
+			     Dwarf_Die *instance)
+{
+	if (!unit->has_copies) {
+		Dwarf_Die copy;
+		array_for_each (span, &scopes_in(index, unit, &unit->root, true)->list)
+			if (span->start && entry_at(&unit->root, span, &copy))
+				map_put(&unit->copies, origin_of(index, copy), (void *)span->start);
+	}
+	unit->has_copies = true;
+	return (uintptr_t)map_get(&unit->copies, origin_of(index, *instance));
+}
+
+static bool resolve(struct dwarf_index *index, Dwarf_Attribute *reference, Dwarf_Die *target)
+{
 	unsigned form = dwarf_whatform(reference);
-	if (form != DW_FORM_ref_addr && form != DW_FORM_GNU_ref_alt)
-		return;
-	struct dwarf_file *file =
-		from_shared || form == DW_FORM_GNU_ref_alt ? &index->shared : &index->file;
-	/* Inflated sections are under 4 GiB, so the low 32 bits of the offset suffice. */
-	Dwarf_Attribute as_number = *reference;
-	as_number.form = DW_FORM_data4;
-	Dwarf_Word offset;
-	if (dwarf_formudata(&as_number, &offset) == 0)
-		dwarf_section_inflate_unit(&file->sections[DEBUG_INFO], offset);
+	/* Looking for a type unit by its signature would read every unit. */
+	if (form == DW_FORM_ref_sig8)
+		return false;
+	bool to_shared =
+		form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8;
+	if (to_shared || form == DW_FORM_ref_addr) {
+		bool is_shared =
+			to_shared || dwarf_cu_getdwarf(reference->cu) == index->shared.dwarf;
+		struct dwarf_file *file = is_shared ? &index->shared : &index->file;
+		/* That unit may not be inflated yet. Such sections are under 4 GiB. */
+		dwarf_section_inflate_unit(&file->sections[DEBUG_INFO],
+					   attribute_as_number(*reference));
+	}
+	/* libdw 0.188 looks for the target of DWARF 5's forms in the wrong file. */
+	return to_shared
+		       ? dwarf_offdie(index->shared.dwarf, attribute_as_number(*reference), target)
+		       : dwarf_formref_die(reference, target);
 }
 
 bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned attribute,
@@ -271,12 +323,7 @@ bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned at
 {
 	Dwarf_Attribute reference;
 	Dwarf_Die found;
-	/* Looking for a type unit by its signature would read every unit. */
-	if (!dwarf_attr(entry, attribute, &reference) ||
-	    dwarf_whatform(&reference) == DW_FORM_ref_sig8)
-		return false;
-	inflate_target(index, &reference);
-	if (!dwarf_formref_die(&reference, &found))
+	if (!dwarf_attr(entry, attribute, &reference) || !resolve(index, &reference, &found))
 		return false;
 	*target = found;
 	return true;

@@ -6,35 +6,50 @@
 #pragma once
 
 #include "base/map.h"
-#include "image/dwarf_file.h"
-#include "image/spans.h"
+#include "image/dwarf_lines.h"
+#include "image/dwarf_split.h"
+
+struct dwarf_unit {
+	const char *folder; /* where the compiler ran, or NULL */
+	struct line_table lines;
+	Dwarf_Die root; /* of its functions */
+	struct split_unit *split;
+	bool has_copies;
+	struct map
+		copies; /* from an abstract function's Dwarf_Die.addr to the address of its code */
+};
 
 struct dwarf_index {
 	const struct elf_view *view;
 	struct dwarf_file file;
 	struct dwarf_file shared; /* the dwz file, if any */
+	struct split_source splits;
 	uint64_t code_start;
 	struct spans units; /* values are the offsets of their headers */
 	bool all_units_listed;
+	struct map opened_units; /* by the same offsets */
+	bool is_damaged;
 	/* Both map an entry's Dwarf_Die.addr to a struct children. */
 	struct map by_address;
 	struct map by_offset;
 };
 
-/* `shared` may be empty. Both views must outlive the index. */
-void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view,
-		      const struct elf_view *shared);
+/* `shared` may be empty. The views, the search and the view's path must outlive the index. */
+void dwarf_index_init(struct dwarf_index *index, const struct elf_view *view, const char *path,
+		      const struct elf_view *shared, const struct debug_search *search);
 void dwarf_index_deinit(struct dwarf_index *index);
 
-/*
- * `unit` has the line table, ready to be read. `root` has the functions: it is the same entry,
- * unless those were split off into a .dwo file.
- */
-bool dwarf_index_unit_at(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit,
-			 Dwarf_Die *root);
+/* Whether any part that has been needed so far could not be read. */
+bool dwarf_index_is_damaged(const struct dwarf_index *index);
+
+/* Returns NULL if no unit covers the address. */
+struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t address);
 /* The function in a root, or the inlined call in a function or call, that holds an address. */
-bool dwarf_index_scope_at(struct dwarf_index *index, Dwarf_Die *outer, uint64_t address,
-			  Dwarf_Die *inner);
+bool dwarf_index_scope_at(struct dwarf_index *index, const struct dwarf_unit *unit,
+			  Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner);
+/* An address in a copy, not inlined, that the unit has of the same function as `instance`; or 0. */
+uint64_t dwarf_index_copy_of(struct dwarf_index *index, struct dwarf_unit *unit,
+			     Dwarf_Die *instance);
 
 /* The entry that an attribute refers to. `target` may be `entry`. */
 bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *entry, unsigned attribute,

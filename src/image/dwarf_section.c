@@ -47,6 +47,7 @@ static bool start_stream(struct dwarf_section *section, struct bytes compressed,
 static void init_compressed(struct dwarf_section *section, uint32_t method, struct bytes compressed,
 			    uint64_t size)
 {
+	section->is_damaged = true;
 	if (size > MAX_INFLATED_SIZE || size > ALWAYS_ALLOWED_SIZE + compressed.size * MAX_RATIO)
 		return;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -65,6 +66,7 @@ static void init_compressed(struct dwarf_section *section, uint32_t method, stru
 			   start_stream(section, compressed, memory);
 	if (!readable)
 		dwarf_section_deinit(section);
+	section->is_damaged = !readable;
 }
 
 /* The older form is "ZLIB" and a big-endian size, in a section whose name starts with ".z". */
@@ -78,11 +80,21 @@ static void init_old_form(struct dwarf_section *section, const struct elf_view *
 				be64toh(BYTES_GET(uint64_t, bytes, 0)));
 }
 
+/* In a .dwo file from gcc, each type unit has a section of the same name, before the unit's. */
+static const struct elf_section *last_section(const struct elf_view *file, const char *name)
+{
+	const struct elf_section *last = NULL;
+	array_for_each (section, &file->sections)
+		if (section->bytes.size > 0 && strcmp(section->name, name) == 0)
+			last = section;
+	return last;
+}
+
 void dwarf_section_init(struct dwarf_section *section, const struct elf_view *file,
 			const char *name)
 {
 	*section = (struct dwarf_section){0};
-	const struct elf_section *found = elf_view_section(file, name);
+	const struct elf_section *found = last_section(file, name);
 	if (!found) {
 		init_old_form(section, file, name);
 	} else if (found->header.sh_flags & SHF_COMPRESSED) {
@@ -113,7 +125,9 @@ static bool inflate_to(struct dwarf_section *section, uint64_t end)
 		stream->avail_in = (uInt)MIN(section->compressed.size, UINT32_MAX);
 		stream->avail_out =
 			(uInt)MIN(section->bytes.size - stream->total_out, INFLATE_STEP);
-		bool more = inflate(stream, Z_NO_FLUSH) == Z_OK;
+		int result = inflate(stream, Z_NO_FLUSH);
+		bool more = result == Z_OK;
+		section->is_damaged = !more && result != Z_STREAM_END;
 		size_t used = (size_t)(stream->next_in - section->compressed.data);
 		section->compressed =
 			more ? bytes_from(section->compressed, used) : (struct bytes){0};

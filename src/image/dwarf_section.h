@@ -12,6 +12,7 @@
 struct dwarf_section {
 	struct bytes bytes;
 	bool owns_bytes;
+	bool is_damaged;	 /* or too large; so far as it has been inflated */
 	struct bytes compressed; /* what is still to inflate */
 	z_stream *stream;
 	uint64_t units_end; /* the end of the last unit inflated so far */

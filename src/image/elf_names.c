@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "image/cython.h"
 #include "image/debug_file.h"
 #include "image/dwarf_locations.h"
 #include "image/function_bounds.h"
@@ -13,6 +14,8 @@
 
 struct elf_names {
 	struct image *image;
+	struct refusals refusals;
+	char *why_unnamed;
 	struct debug_search search;
 	struct elf_view own;
 	struct go_table go;
@@ -28,15 +31,28 @@ struct elf_names {
 
 	bool has_bounds;
 	struct spans bounds;
+
+	struct cython cython;
 };
 
-struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod)
+struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod,
+				   struct interner *refusals)
 {
 	struct elf_names *names = xcalloc(1, sizeof *names);
 	names->image = image;
-	names->search = (struct debug_search){image_pid(image), debuginfod};
+	names->refusals.messages = refusals;
+	names->search = (struct debug_search){image_pid(image), image_path(image), debuginfod,
+					      &names->refusals};
+	names->cython = (struct cython){
+		.file = &names->own, .symbols = &names->symbols, .search = &names->search};
 	elf_view_init(&names->own, image_open_elf(image));
 	go_table_init(&names->go, &names->own);
+	if (names->go.lacks_inline_trees)
+		refusals_add(
+			&names->refusals,
+			"the inlined calls in %s were passed over: its Go table is damaged, or "
+			"needs a newer sprof",
+			image_path(image));
 	return names;
 }
 
@@ -44,6 +60,8 @@ void elf_names_destroy(struct elf_names *names)
 {
 	if (!names)
 		return;
+	cython_deinit(&names->cython);
+	free(names->why_unnamed);
 	spans_deinit(&names->bounds);
 	dwarf_index_deinit(&names->dwarf);
 	symbols_deinit(&names->symbols);
@@ -61,13 +79,18 @@ static const struct symbols *symbols_of(struct elf_names *names)
 	if (names->has_symbols)
 		return &names->symbols;
 	names->has_symbols = true;
-	if (!has_dwarf(&names->own) && !debug_file_find(&names->separate, &names->search,
-							&names->own, image_path(names->image)))
-		debug_file_unpack(&names->mini, &names->own);
+	if (!has_dwarf(&names->own) &&
+	    !debug_file_find(&names->separate, &names->search, &names->own))
+		debug_file_unpack(&names->mini, &names->search, &names->own);
 	const struct elf_view *const files[] = {&names->own, &names->separate.view,
 						&names->mini.view};
 	symbols_init(&names->symbols, files, COUNT_OF(files));
 	return &names->symbols;
+}
+
+static const char *dwarf_path(const struct elf_names *names)
+{
+	return names->separate.path ?: image_path(names->image);
 }
 
 /* After symbols_of(), which finds the separate debug file. */
@@ -77,9 +100,11 @@ static struct dwarf_index *dwarf_of(struct elf_names *names)
 		return &names->dwarf;
 	names->has_dwarf = true;
 	const struct elf_view *view = names->separate.path ? &names->separate.view : &names->own;
-	debug_file_find_shared(&names->shared, &names->search, view,
-			       names->separate.path ?: image_path(names->image));
-	dwarf_index_init(&names->dwarf, view, &names->shared.view);
+	/* Stripping leaves the link to a dwz file. */
+	if (has_dwarf(view))
+		debug_file_find_shared(&names->shared, &names->search, view, dwarf_path(names));
+	dwarf_index_init(&names->dwarf, view, dwarf_path(names), &names->shared.view,
+			 &names->search);
 	return &names->dwarf;
 }
 
@@ -117,12 +142,19 @@ static char *name_by_offset(const struct image *image, uint64_t address)
 	return xasprintf("%s+0x%" PRIx64, basename(image_path(image)), address);
 }
 
+/* Returns NULL for a function that has no symbol. */
+static char *symbol_name(struct elf_names *names, const struct symbol *symbol, uint64_t address)
+{
+	if (symbol)
+		return symbols_function_name(&names->symbols, symbol->name);
+	const struct span *function = function_around(names, address);
+	const struct symbol *caller = function ? vdso_symbol_for(names, function->start) : NULL;
+	return caller ? function_name_of(caller->name) : NULL;
+}
+
 static char *name_without_symbol(struct elf_names *names, uint64_t address)
 {
 	const struct span *function = function_around(names, address);
-	const struct symbol *caller = function ? vdso_symbol_for(names, function->start) : NULL;
-	if (caller)
-		return function_name_of(caller->name);
 	return name_by_offset(names->image, function ? function->start : address);
 }
 
@@ -138,7 +170,7 @@ static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
 	return resolver ? resolver->name : NULL;
 }
 
-/* Returns NULL unless the address is in the PLT. */
+/* Returns NULL unless the address is in a stub of the PLT that leads to a symbol. */
 static char *stub_name(struct elf_names *names, uint64_t address)
 {
 	const struct elf_section *section = elf_view_code_section_at(&names->own, address);
@@ -146,10 +178,8 @@ static char *stub_name(struct elf_names *names, uint64_t address)
 	    !(starts_with(section->name, ".plt") || starts_with(section->name, ".iplt")))
 		return NULL;
 	const char *symbol = symbol_in_slot(names, stub_slot(section, address));
-	if (!symbol)
-		return name_without_symbol(names, address);
-	AUTO_FREE char *function = function_name_of(symbol);
-	return xasprintf("%s@plt", function);
+	AUTO_FREE char *function = symbol ? function_name_of(symbol) : NULL;
+	return function ? xasprintf("%s@plt", function) : NULL;
 }
 
 /* _start is in every stack but in no unit, and a failed search would read all units. */
@@ -159,22 +189,80 @@ static bool is_startup_code(const struct elf_names *names, const struct symbol *
 	       elf_view_segment(&names->own, PT_INTERP) && strcmp(symbol->name, "_start") == 0;
 }
 
+static char *explain_unnamed(const struct elf_names *names)
+{
+	const char *build_id = image_build_id(names->image);
+	if (names->refusals.first)
+		return xstrdup(names->refusals.first);
+	if (strcmp(image_path(names->image), "[vdso]") == 0)
+		return xstrdup("the kernel gives this code no symbols; see its callers");
+	if (!names->own.elf)
+		return xstrdup(
+			"the file could not be opened, or is not ELF; if it is, run as root");
+	if (image_is_copy(names->image))
+		return xstrdup(
+			"the file could not be opened, so it was read from memory, which has "
+			"only its exported names; run as root");
+	if (elf_view_section(&names->own, ".symtab") || names->separate.path)
+		return xstrdup("its symbols do not cover this code; link it without discarding "
+			       "local symbols");
+	if (!build_id)
+		return xstrdup(
+			"it is stripped, and has no build id to find debug info by; name the "
+			"profile with the unstripped file (pprof -symbolize=force)");
+	return xasprintf("it is stripped%s. Install its debug package (the package's name with "
+			 "-dbgsym or -debuginfo), %sor name the profile with the unstripped file "
+			 "of build id %s (pprof -symbolize=force)",
+			 names->search.debuginfod ? ", and no debuginfod server has it" : "",
+			 names->search.debuginfod ? "" : "use --debuginfod, ", build_id);
+}
+
+static bool describe_from_dwarf(struct elf_names *names, uint64_t address, const char *plain_name,
+				struct locations *locations)
+{
+	struct dwarf_index *index = dwarf_of(names);
+	bool is_covered = dwarf_describe(index, &names->symbols, address, plain_name, locations);
+	if (dwarf_index_is_damaged(index))
+		refusals_add(
+			&names->refusals,
+			"debug info in %s was passed over: it is damaged, or would inflate too "
+			"far; copy the file again, or decompress it with objcopy",
+			*dwarf_path(names) ? dwarf_path(names) : "a file from debuginfod");
+	return is_covered;
+}
+
+static void describe_native(struct elf_names *names, uint64_t address, struct locations *locations)
+{
+	const struct symbol *symbol = symbol_at(names, address);
+	AUTO_FREE char *name = symbol_name(names, symbol, address);
+	AUTO_FREE char *stand_in = name ? NULL : name_without_symbol(names, address);
+	if (is_startup_code(names, symbol) ||
+	    !describe_from_dwarf(names, address, name ?: stand_in, locations))
+		locations_add(locations, xstrdup(name ?: stand_in), NULL, 0, 0);
+
+	struct source_location *outermost = &locations->list.items[locations->list.count - 1];
+	if (stand_in && strcmp(outermost->function, stand_in) == 0) {
+		names->why_unnamed = names->why_unnamed ?: explain_unnamed(names);
+		outermost->unnamed = names->why_unnamed;
+	}
+	array_for_each (location, &locations->list)
+		cython_translate(&names->cython, location);
+}
+
 void elf_names_describe(struct elf_names *names, uint64_t address, struct locations *locations)
 {
 	if (image_was_rewritten(names->image)) {
-		locations_add(locations, name_by_offset(names->image, address), NULL, 0, 0);
+		locations_add(locations, name_by_offset(names->image, address), NULL, 0, 0)
+			->unnamed =
+			"the file was overwritten while it ran; restart the program, and replace "
+			"files by renaming";
 		return;
 	}
 	if (go_table_describe(&names->go, address, locations))
 		return;
-	AUTO_FREE char *name = stub_name(names, address);
-	if (!name) {
-		const struct symbol *symbol = symbol_at(names, address);
-		name = symbol ? symbols_function_name(&names->symbols, symbol->name)
-			      : name_without_symbol(names, address);
-		if (!is_startup_code(names, symbol) &&
-		    dwarf_describe(dwarf_of(names), &names->symbols, address, name, locations))
-			return;
-	}
-	locations_add(locations, TAKE(name), NULL, 0, 0);
+	char *stub = stub_name(names, address);
+	if (stub)
+		locations_add(locations, stub, NULL, 0, 0);
+	else
+		describe_native(names, address, locations);
 }

@@ -4,14 +4,16 @@
  */
 #pragma once
 
+#include "base/interner.h"
 #include "image/debuginfod.h"
 #include "image/image.h"
 #include "image/locations.h"
 
 struct elf_names;
 
-/* Borrows both. `debuginfod` may be NULL. */
-struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod);
+/* Borrows all. `debuginfod` may be NULL. What is refused is added to `refusals` as messages. */
+struct elf_names *elf_names_create(struct image *image, struct debuginfod *debuginfod,
+				   struct interner *refusals);
 void elf_names_destroy(struct elf_names *names);
 
 /* Adds one location or more. */

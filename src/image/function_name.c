@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "image/rust_legacy.h"
 
 #include <ctype.h>
 #include <setjmp.h>
@@ -33,15 +34,19 @@ bool symbol_is_mangled(const char *symbol)
 
 static bool is_piece_suffix(const char *suffix)
 {
+	/* From gcc, from LLVM, and from BOLT. */
 	static const char *const kinds[] = {
-		"cold", "part",	       "isra",	 "constprop", "lto_priv", "localalias",
-		"llvm", "specialized", "__uniq", "__part",    "argelim",  "argprom",
+		"cold",	   "part",	"isra", "constprop",   "lto_priv", "localalias",
+		"clone",   "simdclone", "llvm", "specialized", "__uniq",   "__part",
+		"argelim", "argprom",	"eh",	"cfi",	       "memprof",  "internalized",
+		"Tgm",	   "warm",	"org",	"icf",
 	};
 	size_t length = strcspn(suffix, ".");
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (strlen(kinds[i]) == length && memcmp(suffix, kinds[i], length) == 0)
 			return true;
-	return false;
+	/* A number keeps local symbols of one name apart, and LLVM's partial inliner adds one. */
+	return length > 0 && strspn(suffix, "0123456789") == length;
 }
 
 static void cut_suffixes(char *symbol)
@@ -49,7 +54,12 @@ static void cut_suffixes(char *symbol)
 	char *version = strchr(symbol, '@');
 	if (version && version != symbol)
 		*version = '\0';
-	for (char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));)
+	/* Each parallel region of a function is a function of its own, with a number. */
+	char *region = strstr(symbol, "_omp_fn.") ?: strstr(symbol, "omp_outlined.");
+	char *dot = region ? strchr(region, '.') : symbol;
+	if (region)
+		dot += strspn(dot, ".0123456789") - 2;
+	while (*dot && (dot = strchr(dot + 1, '.')))
 		if (is_piece_suffix(dot + 1))
 			*dot = '\0';
 }
@@ -109,11 +119,9 @@ static size_t count_of(const char *text, const char *letters)
 
 static bool demangle(const char *symbol, struct name_buffer *buffer)
 {
-	if (symbol[1] == 'R' && binds_too_many_lifetimes(symbol, buffer))
-		return false;
-	/* Rust goes first because its legacy symbols are valid C++ too. */
-	if (run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, buffer))
-		return true;
+	if (symbol[1] == 'R')
+		return !binds_too_many_lifetimes(symbol, buffer) &&
+		       run_demangler(rust_demangle_callback, DMGL_NO_OPTS, symbol, buffer);
 	/* libiberty's recursion limit would refuse every symbol over 1,024 characters. */
 	return count_of(symbol, "I") * count_of(symbol, "RO") <= MAX_TEMPLATE_REFERENCE_PAIRS &&
 	       run_demangler(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, symbol, buffer);
@@ -122,6 +130,10 @@ static bool demangle(const char *symbol, struct name_buffer *buffer)
 char *function_name_of(const char *symbol)
 {
 	AUTO_FREE char *plain = xstrndup(symbol, MAX_NAME_LENGTH);
+	/* Rust goes first because its legacy symbols are valid C++ too, and have dots inside. */
+	char *rust = rust_legacy_name(plain);
+	if (rust)
+		return rust;
 	cut_suffixes(plain);
 	struct name_buffer buffer;
 	if (!symbol_is_mangled(plain) || !demangle(plain, &buffer))

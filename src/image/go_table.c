@@ -11,20 +11,23 @@ enum {
 	INLINE_INDEX_VALUES = 2,
 	INLINE_TREE_DATA = 3,
 	MAX_VALUE_BYTES = 1 << 20,
+	FIRST_DATA_WORD = 30, /* it is 38 in 1.18, 40 from 1.20, and 43 in 1.27 */
+	LAST_DATA_WORD = 63,
+	TREES_CHECKED = 32,
+	MAX_FUNCTIONS_SEARCHED = 1 << 12,
 };
 
-/* What differs between versions of the runtime's _func, inlinedCall and moduledata. */
+/* What differs between versions of the runtime's _func and inlinedCall. */
 struct go_layout {
 	uint32_t magic;
 	uint8_t record_size; /* it ends with the flags, padding and a count of data offsets */
 	uint8_t call_size;
 	uint8_t call_name_offset; /* the offset of the call in its function follows */
-	uint8_t module_function_data_word;
 };
 
 static const struct go_layout layouts[] = {
-	{0xfffffff0, 40, 20, 12, 38}, /* 1.18 */
-	{0xfffffff1, 44, 16, 4, 40},  /* 1.20 */
+	{0xfffffff0, 40, 20, 12}, /* 1.18 */
+	{0xfffffff1, 44, 16, 4},  /* 1.20 */
 };
 
 struct pclntab_header {
@@ -113,38 +116,20 @@ static uint64_t find_module(const struct elf_view *file, uint64_t header, uint64
 	return 0;
 }
 
-bool go_table_init(struct go_table *table, const struct elf_view *file)
-{
-	*table = (struct go_table){0};
-	uint64_t address = find_header(file);
-	struct bytes bytes = elf_view_bytes_at(file, address);
-	struct pclntab_header header = BYTES_GET(struct pclntab_header, bytes, 0);
-	const struct go_layout *layout = layout_of(&header);
-	uint64_t module = layout ? find_module(file, address, address + header.function_names) : 0;
-	if (module == 0)
-		return false;
-
-	uint64_t data = pointer_at(file, module + layout->module_function_data_word * WORD);
-	struct bytes functions = bytes_from(bytes, header.functions);
-	*table = (struct go_table){
-		.layout = layout,
-		.text = pointer_at(file, module + MODULE_TEXT_WORD * WORD),
-		.function_count =
-			MIN(header.function_count, functions.size / sizeof(struct index_entry)),
-		.instruction_size = header.instruction_size,
-		.functions = functions,
-		.function_names = bytes_from(bytes, header.function_names),
-		.unit_files = bytes_from(bytes, header.unit_files),
-		.file_names = bytes_from(bytes, header.file_names),
-		.values = bytes_from(bytes, header.values),
-		.function_data = elf_view_bytes_at(file, data),
-	};
-	return true;
-}
-
 static struct index_entry index_entry(const struct go_table *table, uint64_t index)
 {
 	return BYTES_GET(struct index_entry, table->functions, index * sizeof(struct index_entry));
+}
+
+static struct go_function function_at(const struct go_table *table, uint64_t index)
+{
+	struct bytes record = bytes_from(table->functions, index_entry(table, index).record);
+	return (struct go_function){
+		.entry = table->text + index_entry(table, index).entry,
+		.end = table->text + index_entry(table, index + 1).entry,
+		.flags = BYTES_GET(uint8_t, record, table->layout->record_size - 3),
+		.record = record,
+	};
 }
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
@@ -161,13 +146,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 		else
 			high = middle;
 	}
-	struct bytes record = bytes_from(table->functions, index_entry(table, low).record);
-	*function = (struct go_function){
-		.entry = table->text + index_entry(table, low).entry,
-		.end = table->text + index_entry(table, high).entry,
-		.flags = BYTES_GET(uint8_t, record, table->layout->record_size - 3),
-		.record = record,
-	};
+	*function = function_at(table, low);
 	return true;
 }
 
@@ -224,25 +203,106 @@ static const char *name_at(const struct go_table *table, uint32_t offset)
 	return starts_a_name ? bytes_string(table->function_names, offset) : NULL;
 }
 
-/* The name of the function that is inlined at an address, if any, and where it is called. */
+/* Its offset in the function data, or UINT32_MAX if nothing is inlined. */
+static uint32_t inline_tree_of(const struct go_table *table, const struct go_function *function)
+{
+	uint8_t record_size = table->layout->record_size;
+	uint64_t value_count = record_of(function).value_count;
+	uint8_t data_count = BYTES_GET(uint8_t, function->record, record_size - 1);
+	if (value_count <= INLINE_INDEX_VALUES || data_count <= INLINE_TREE_DATA)
+		return UINT32_MAX;
+	return offset_at(bytes_from(function->record, record_size), value_count + INLINE_TREE_DATA);
+}
+
+/* The name of the function at an index of the inline tree, or NULL, and where it is called. */
+static const char *inlined_call(const struct go_table *table, const struct go_function *function,
+				uint64_t index, uint64_t *call)
+{
+	const struct go_layout *layout = table->layout;
+	struct bytes fields = bytes_from(table->function_data, inline_tree_of(table, function) +
+								       index * layout->call_size +
+								       layout->call_name_offset);
+	*call = function->entry + offset_at(fields, 1);
+	return fields.size > 0 && *call < function->end ? name_at(table, offset_at(fields, 0))
+							: NULL;
+}
+
+/* Negative in the function's own code. */
+static int32_t inline_index(const struct go_table *table, const struct go_function *function,
+			    uint64_t address)
+{
+	if (inline_tree_of(table, function) == UINT32_MAX)
+		return -1;
+	struct bytes offsets = bytes_from(function->record, table->layout->record_size);
+	return value_at(table, function, offset_at(offsets, INLINE_INDEX_VALUES), address);
+}
+
 static const char *inlined_at(const struct go_table *table, const struct go_function *function,
 			      uint64_t address, uint64_t *call)
 {
-	const struct go_layout *layout = table->layout;
-	uint64_t value_count = record_of(function).value_count;
-	uint8_t data_count = BYTES_GET(uint8_t, function->record, layout->record_size - 1);
-	if (value_count <= INLINE_INDEX_VALUES || data_count <= INLINE_TREE_DATA)
-		return NULL;
+	int32_t index = inline_index(table, function, address);
+	const char *name = index < 0 ? NULL : inlined_call(table, function, (uint64_t)index, call);
+	return name && *call != address ? name : NULL;
+}
 
-	struct bytes offsets = bytes_from(function->record, layout->record_size);
-	int64_t index = value_at(table, function, offset_at(offsets, INLINE_INDEX_VALUES), address);
-	uint64_t tree = offset_at(offsets, value_count + INLINE_TREE_DATA);
-	struct bytes fields = bytes_from(table->function_data, tree + index * layout->call_size +
-								       layout->call_name_offset);
-	*call = function->entry + offset_at(fields, 1);
-	if (index < 0 || fields.size == 0 || *call >= function->end || *call == address)
-		return NULL;
-	return name_at(table, offset_at(fields, 0));
+/* True if the first trees start with a call, in its function, of another function's name. */
+static bool has_inline_trees(const struct go_table *table)
+{
+	unsigned checked = 0;
+	for (uint64_t i = 0;
+	     i < MIN(table->function_count, MAX_FUNCTIONS_SEARCHED) && checked < TREES_CHECKED;
+	     i++) {
+		struct go_function function = function_at(table, i);
+		if (inline_tree_of(table, &function) == UINT32_MAX)
+			continue;
+		uint64_t call;
+		const char *name = inlined_call(table, &function, 0, &call);
+		if (!name || name == (const char *)table->function_names.data)
+			return false;
+		checked++;
+	}
+	return true;
+}
+
+/* moduledata's gofunc moves between versions that have one magic, so each word is tried. */
+static bool find_function_data(struct go_table *table, const struct elf_view *file, uint64_t module)
+{
+	for (uint64_t word = FIRST_DATA_WORD; word <= LAST_DATA_WORD; word++) {
+		table->function_data =
+			elf_view_bytes_at(file, pointer_at(file, module + word * WORD));
+		if (has_inline_trees(table))
+			return true;
+	}
+	table->function_data = (struct bytes){0};
+	return false;
+}
+
+bool go_table_init(struct go_table *table, const struct elf_view *file)
+{
+	*table = (struct go_table){0};
+	uint64_t address = find_header(file);
+	struct bytes bytes = elf_view_bytes_at(file, address);
+	struct pclntab_header header = BYTES_GET(struct pclntab_header, bytes, 0);
+	const struct go_layout *layout = layout_of(&header);
+	uint64_t module = layout ? find_module(file, address, address + header.function_names) : 0;
+	if (module == 0)
+		return false;
+
+	struct bytes functions = bytes_from(bytes, header.functions);
+	*table = (struct go_table){
+		.layout = layout,
+		.text = pointer_at(file, module + MODULE_TEXT_WORD * WORD),
+		.function_count =
+			MIN(header.function_count, functions.size / sizeof(struct index_entry)),
+		.instruction_size = header.instruction_size,
+		.functions = functions,
+		.function_names = bytes_from(bytes, header.function_names),
+		.unit_files = bytes_from(bytes, header.unit_files),
+		.file_names = bytes_from(bytes, header.file_names),
+		.values = bytes_from(bytes, header.values),
+	};
+	table->lacks_inline_trees = !find_function_data(table, file, module);
+	return true;
 }
 
 static void add_location(const struct go_table *table, const struct go_function *function,
@@ -273,6 +333,10 @@ bool go_table_describe(const struct go_table *table, uint64_t address, struct lo
 		add_location(table, &function, inlined, address, locations);
 		address = call;
 	}
-	add_location(table, &function, name, address, locations);
+	/* The line of a call that was inlined must not go to the function that holds it. */
+	if (table->lacks_inline_trees && inline_index(table, &function, address) >= 0)
+		locations_add(locations, xstrndup(name, MAX_NAME_LENGTH), NULL, 0, 0);
+	else
+		add_location(table, &function, name, address, locations);
 	return true;
 }

@@ -19,6 +19,7 @@ struct go_table {
 	struct bytes file_names;
 	struct bytes values;
 	struct bytes function_data;
+	bool lacks_inline_trees;
 };
 
 struct go_function {

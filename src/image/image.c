@@ -27,7 +27,10 @@ struct image {
 	atomic_size_t references;
 	char *path;
 	pid_t pid;
-	jit_owner_reader *read_jit_owner; /* NULL unless it is a JIT image */
+	bool is_copy;
+	bool is_jit;
+	struct perf_map *perf_map;
+	uint64_t perf_map_size;
 	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 	struct mapped_file file;
 	uint8_t fingerprint[FINGERPRINT_BYTES];
@@ -76,10 +79,10 @@ static void read_headers(struct image *image)
 	read_build_id(image);
 }
 
-struct image *image_from_file(int fd, const char *path, pid_t pid)
+struct image *image_from_file(int fd, uint64_t offset, const char *path, pid_t pid)
 {
 	struct image *image = image_create(path, pid);
-	if (mapped_file_init(&image->file, fd))
+	if (mapped_file_init(&image->file, fd, offset))
 		read_headers(image);
 	return image;
 }
@@ -90,13 +93,25 @@ struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t
 	if (bytes && mapped_file_init_copy(&image->file, bytes, size))
 		read_headers(image);
 	free(bytes);
+	image->is_copy = true;
 	return image;
 }
 
-struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner)
+struct image *image_for_jit(pid_t pid, struct perf_map *map, uint64_t map_size)
 {
 	struct image *image = image_create("[jit]", pid);
-	image->read_jit_owner = read_owner;
+	image->is_jit = true;
+	image->perf_map = map ? perf_map_retain(map) : NULL;
+	image->perf_map_size = map_size;
+	return image;
+}
+
+struct image *image_from_code(const void *code, size_t size, uint64_t address)
+{
+	struct image *image = image_create("", 0);
+	mapped_file_init_copy(&image->file, code, size);
+	array_push(&image->segments,
+		   (Elf64_Phdr){.p_type = PT_LOAD, .p_vaddr = address, .p_filesz = size});
 	return image;
 }
 
@@ -120,6 +135,7 @@ void image_release(struct image *image)
 	mapped_elf_deinit(&image->own);
 	array_deinit(&image->segments);
 	mapped_file_deinit(&image->file);
+	perf_map_release(image->perf_map);
 	free(image->path);
 	free(image);
 }
@@ -152,14 +168,36 @@ pid_t image_pid(const struct image *image)
 
 bool image_is_jit(const struct image *image)
 {
-	return image->read_jit_owner;
+	return image->is_jit;
 }
 
-struct jit_owner image_jit_owner(const struct image *image)
+struct perf_map *image_perf_map(const struct image *image, uint64_t *map_size)
 {
-	struct jit_owner owner = {image->pid, UNKNOWN_UID};
-	image->read_jit_owner(image->pid, &owner.inner_pid, &owner.uid);
-	return owner;
+	*map_size = image->perf_map_size;
+	return image->perf_map;
+}
+
+bool image_is_copy(const struct image *image)
+{
+	return image->is_copy;
+}
+
+static bool is_code(const Elf64_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
+const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address)
+{
+	array_for_each (own, &image->segments) {
+		if (!is_code(own) || address - own->p_vaddr >= own->p_filesz)
+			continue;
+		array_for_each (first, &image->segments)
+			if (is_code(first) && first->p_vaddr <= address &&
+			    first->p_vaddr - first->p_offset == own->p_vaddr - own->p_offset)
+				return first;
+	}
+	return NULL;
 }
 
 const char *image_build_id(const struct image *image)

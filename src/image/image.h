@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "image/perf_map.h"
+
 #include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,30 +13,21 @@
 
 struct image;
 
-#define UNKNOWN_UID ((uid_t)-1)
-
-/* The ids that locate a process's perf map and check its owner. */
-struct jit_owner {
-	pid_t inner_pid; /* in the process's own pid namespace */
-	uid_t uid;	 /* of the files that it creates, or UNKNOWN_UID */
-};
-
-/* Leaves alone what it cannot find out. */
-typedef void jit_owner_reader(pid_t pid, pid_t *inner_pid, uid_t *uid);
-
 /*
  * `pid` is a process that maps the image: debug files are also looked for under its root. The
- * descriptor is borrowed. Where the contents are not ELF, the image has only its path.
+ * descriptor is borrowed, and the image starts at `offset` in it. Where the contents are not ELF,
+ * the image has only its path.
  */
-struct image *image_from_file(int fd, const char *path, pid_t pid);
+struct image *image_from_file(int fd, uint64_t offset, const char *path, pid_t pid);
 /* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
 struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
 /*
- * The image of the code that a process generated at run time; its addresses are absolute.
- * `read_owner` is called only when that code is first symbolized, and on that thread: most
- * processes have no such code, and a server may change its user after it has started.
+ * The code that a process has generated, at the time when its perf map had `map_size` bytes. Its
+ * addresses are absolute. It retains the map, which may be NULL.
  */
-struct image *image_for_jit(pid_t pid, jit_owner_reader *read_owner);
+struct image *image_for_jit(pid_t pid, struct perf_map *map, uint64_t map_size);
+/* A copy of bare machine code, to read its instructions. */
+struct image *image_from_code(const void *code, size_t size, uint64_t address);
 
 /* These, and all accessors down to image_is_shared, may be called from any thread. */
 struct image *image_retain(struct image *image);
@@ -44,7 +37,11 @@ const char *image_path(const struct image *image);
 pid_t image_pid(const struct image *image);
 bool image_is_jit(const struct image *image);
 /* Only for a JIT image. */
-struct jit_owner image_jit_owner(const struct image *image);
+struct perf_map *image_perf_map(const struct image *image, uint64_t *map_size);
+/* Whether it was read from a process's memory, and not from a file. */
+bool image_is_copy(const struct image *image);
+/* The first executable segment that lies in the file as that of an address does; or NULL. */
+const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address);
 /* In hex, or NULL. */
 const char *image_build_id(const struct image *image);
 /* True once the file has been overwritten in place, and so differs from the mapped code. */

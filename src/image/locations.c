@@ -23,8 +23,8 @@ static int known_or_zero(int64_t number)
 	return number > 0 && number <= INT_MAX ? (int)number : 0;
 }
 
-void locations_add(struct locations *locations, char *function, char *path, int64_t line,
-		   int64_t column)
+struct source_location *locations_add(struct locations *locations, char *function, char *path,
+				      int64_t line, int64_t column)
 {
 	struct source_location location = {.function = function};
 	/* A line means nothing without its file, and a location without a line shows its module. */
@@ -38,4 +38,5 @@ void locations_add(struct locations *locations, char *function, char *path, int6
 	if (locations->list.count > 0)
 		locations->list.items[locations->list.count - 1].inlined = true;
 	array_push(&locations->list, location);
+	return &locations->list.items[locations->list.count - 1];
 }

@@ -12,6 +12,11 @@ struct source_location {
 	int line;	      /* 0 when unknown */
 	int column;	      /* 0 when unknown */
 	bool inlined;	      /* into the location that follows */
+	uint32_t first_line;  /* of the function; 0 when unknown */
+	/* If its callee has the same name and fewer of these, they are one function in the source.
+	 */
+	unsigned wrappers;
+	const char *unnamed; /* why it has no name, and what to do; or NULL. Borrowed. */
 };
 
 /* Deeper than any compiler inlines. */
@@ -29,5 +34,5 @@ void locations_deinit(struct locations *locations);
  * Adds the function that the locations so far were inlined into. Takes over both strings; the path
  * may be NULL.
  */
-void locations_add(struct locations *locations, char *function, char *path, int64_t line,
-		   int64_t column);
+struct source_location *locations_add(struct locations *locations, char *function, char *path,
+				      int64_t line, int64_t column);

@@ -1,8 +1,10 @@
 #include "image/mapped_file.h"
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -43,18 +45,26 @@ static bool adopt(struct mapped_file *file, void *mapping, size_t size)
 	pthread_once(&once, set_up);
 
 	*file = mapping == MAP_FAILED ? (struct mapped_file){0}
-				      : (struct mapped_file){mapping, size};
+				      : (struct mapped_file){.bytes = mapping, .size = size};
 	return file->bytes != NULL;
 }
 
-/* The mapping is MAP_SHARED, because mremap cannot duplicate a private one. */
-bool mapped_file_init(struct mapped_file *file, int fd)
+/* FUSE with direct I/O, 9p and virtiofs refuse MAP_SHARED, which mremap needs to duplicate. */
+bool mapped_file_init(struct mapped_file *file, int fd, uint64_t offset)
 {
 	struct stat status;
-	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    (uint64_t)status.st_size <= offset)
 		return adopt(file, MAP_FAILED, 0);
-	return adopt(file, mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, fd, 0),
-		     status.st_size);
+	size_t size = status.st_size - offset;
+	if (adopt(file, mmap(NULL, size, PROT_READ, MAP_SHARED, fd, (off_t)offset), size))
+		return true;
+	if (!adopt(file, mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)offset), size))
+		return false;
+	file->is_private = true;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	file->offset = offset;
+	return true;
 }
 
 bool mapped_file_init_copy(struct mapped_file *file, const void *bytes, size_t size)
@@ -69,6 +79,8 @@ void mapped_file_deinit(struct mapped_file *file)
 {
 	if (file->bytes)
 		munmap((void *)file->bytes, file->size);
+	if (file->is_private)
+		cleanup_close(&file->fd);
 	*file = (struct mapped_file){0};
 }
 
@@ -106,7 +118,10 @@ bool mapped_elf_init(struct mapped_elf *handle, const struct mapped_file *file)
 	*handle = (struct mapped_elf){0};
 	if (!file->bytes)
 		return false;
-	void *duplicate = mremap((void *)file->bytes, 0, file->size, MREMAP_MAYMOVE);
+	void *duplicate = file->is_private
+				  ? mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd,
+					 (off_t)file->offset)
+				  : mremap((void *)file->bytes, 0, file->size, MREMAP_MAYMOVE);
 	if (adopt(&handle->view, duplicate, file->size) &&
 	    make_headers_private(&handle->view, file))
 		handle->elf = elf_memory(duplicate, file->size);

@@ -1,6 +1,7 @@
 /*
  * Maps files that someone else may truncate or rewrite at any time. Such a file costs nothing
- * until it is read, holds no descriptor, and reads as zeros where it has been cut off.
+ * until it is read, and reads as zeros where it has been cut off. It holds a descriptor only on a
+ * file system that refuses shared mappings.
  *
  * That takes a handler for SIGBUS, which the first mapping installs: no thread that reads a
  * mapped file may block that signal.
@@ -15,10 +16,17 @@
 struct mapped_file {
 	const uint8_t *bytes;
 	size_t size;
+
+	bool is_private; /* and so it can only be mapped again, from these two */
+	int fd;
+	uint64_t offset;
 };
 
-/* Borrows the descriptor. Fails unless it is a regular file with something in it. */
-bool mapped_file_init(struct mapped_file *file, int fd);
+/*
+ * Maps all from `offset`, a multiple of the page size. Borrows the descriptor. Fails unless it is a
+ * regular file with something there.
+ */
+bool mapped_file_init(struct mapped_file *file, int fd, uint64_t offset);
 bool mapped_file_init_copy(struct mapped_file *file, const void *bytes, size_t size);
 void mapped_file_deinit(struct mapped_file *file);
 

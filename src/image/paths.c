@@ -34,6 +34,12 @@ char *path_join(const char *folder, const char *path)
 	return tidy;
 }
 
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return xstrndup(path, slash ? (size_t)(slash - path) + 1 : 0);
+}
+
 int open_regular_file(int folder, const char *path, int flags)
 {
 	AUTO_CLOSE int handle = openat(folder, path, O_PATH | O_CLOEXEC | flags);

@@ -7,6 +7,9 @@
  */
 char *path_join(const char *folder, const char *path);
 
+/* A new string: all up to the last slash, and that too. */
+char *path_folder(const char *path);
+
 /*
  * Opens a regular file for reading, or returns -1. A device or a pipe is never opened, for that
  * alone can block or have effects. `flags` may add O_NOFOLLOW.

@@ -7,11 +7,10 @@
 #include "image/elf_names.h"
 #include "image/perf_map.h"
 
-/* The cached names of one image. Either `elf` or `jit` is set. */
+/* The cached names of one ELF image. */
 struct image_names {
 	struct image *image;
 	struct elf_names *elf;
-	struct perf_map *jit;
 	bool used; /* since the previous trim */
 };
 
@@ -19,6 +18,7 @@ struct symbolizer {
 	struct debuginfod *debuginfod;
 	struct map images; /* by the image's address */
 	struct locations locations;
+	struct interner refusals;
 };
 
 static struct image_names *names_of(struct symbolizer *symbolizer, struct image *image)
@@ -27,10 +27,7 @@ static struct image_names *names_of(struct symbolizer *symbolizer, struct image 
 	if (!names) {
 		names = xcalloc(1, sizeof *names);
 		names->image = image_retain(image);
-		if (image_is_jit(image))
-			names->jit = perf_map_create(image_pid(image), image_jit_owner(image));
-		else
-			names->elf = elf_names_create(image, symbolizer->debuginfod);
+		names->elf = elf_names_create(image, symbolizer->debuginfod, &symbolizer->refusals);
 		map_put(&symbolizer->images, (uintptr_t)image, names);
 	}
 	names->used = true;
@@ -40,7 +37,6 @@ static struct image_names *names_of(struct symbolizer *symbolizer, struct image 
 static void image_names_destroy(struct image_names *names)
 {
 	elf_names_destroy(names->elf);
-	perf_map_destroy(names->jit);
 	image_release(names->image);
 	free(names);
 }
@@ -60,23 +56,38 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		image_names_destroy(slot->value);
 	map_deinit(&symbolizer->images);
 	locations_deinit(&symbolizer->locations);
+	interner_deinit(&symbolizer->refusals);
 	debuginfod_destroy(symbolizer->debuginfod);
 	free(symbolizer);
+}
+
+static void describe_generated(struct symbolizer *symbolizer, struct image *image, uint64_t address)
+{
+	uint64_t map_size;
+	struct perf_map *map = image_perf_map(image, &map_size);
+	if (map)
+		perf_map_update(map, &symbolizer->refusals);
+	const char *name = map ? perf_map_find(map, address, map_size) : NULL;
+	locations_add(&symbolizer->locations, xstrdup(name ?: image_path(image)), NULL, 0, 0)
+		->unnamed = name || !map ? NULL : perf_map_explain(map);
 }
 
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,
 			   const struct source_location **locations)
 {
 	locations_clear(&symbolizer->locations);
-	struct image_names *names = names_of(symbolizer, image);
-	if (names->elf) {
-		elf_names_describe(names->elf, address, &symbolizer->locations);
-	} else {
-		const char *name = perf_map_find(names->jit, address) ?: image_path(image);
-		locations_add(&symbolizer->locations, xstrdup(name), NULL, 0, 0);
-	}
+	if (image_is_jit(image))
+		describe_generated(symbolizer, image, address);
+	else
+		elf_names_describe(names_of(symbolizer, image)->elf, address,
+				   &symbolizer->locations);
 	*locations = symbolizer->locations.list.items;
 	return symbolizer->locations.list.count;
+}
+
+struct interner *symbolizer_refusals(struct symbolizer *symbolizer)
+{
+	return &symbolizer->refusals;
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/interner.h"
 #include "image/image.h"
 #include "image/locations.h"
 
@@ -18,6 +19,9 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
  */
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,
 			   const struct source_location **locations);
+
+/* Messages about the sources of names that were refused so far, each once. */
+struct interner *symbolizer_refusals(struct symbolizer *symbolizer);
 
 /* Releases the images that were not used since the previous trim. */
 void symbolizer_trim(struct symbolizer *symbolizer);

@@ -97,6 +97,13 @@ static uint64_t end_of_code(const struct elf_view *file, const Elf64_Sym *entry)
 				  : section->sh_addr + section->sh_size;
 }
 
+static size_t stem_length(const char *name)
+{
+	size_t length = strnlen(name, MAX_NAME_LENGTH);
+	const char *dot = memchr(name, '.', length);
+	return dot ? (size_t)(dot - name) : length;
+}
+
 static void add_table(struct symbols *symbols, const struct elf_view *file,
 		      struct symbol_table table)
 {
@@ -117,6 +124,8 @@ static void add_table(struct symbols *symbols, const struct elf_view *file,
 			.obsolete = version & VERSION_IS_HIDDEN,
 		};
 		array_push(&symbols->list, symbol);
+		if (ELF64_ST_TYPE(entry.st_info) == STT_GNU_IFUNC)
+			interner_add(&symbols->ifuncs, symbol.name, stem_length(symbol.name));
 	}
 }
 
@@ -233,6 +242,7 @@ void symbols_deinit(struct symbols *symbols)
 	array_deinit(&symbols->list);
 	spans_deinit(&symbols->spans);
 	table_deinit(&symbols->public_names);
+	interner_deinit(&symbols->ifuncs);
 }
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
@@ -244,6 +254,8 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t addres
 char *symbols_function_name(const struct symbols *symbols, const char *symbol)
 {
 	AUTO_FREE char *name = function_name_of(symbol);
+	if (interner_find(&symbols->ifuncs, name, stem_length(name)) && !strstr(name, ".resolver"))
+		name[stem_length(name)] = '\0';
 	const char **alias = table_find(&symbols->public_names, name, strlen(name));
 	return alias ? function_name_of(*alias) : TAKE(name);
 }

@@ -18,6 +18,7 @@ struct symbols {
 	ARRAY(struct symbol) list;
 	struct spans spans;	   /* values index the list */
 	struct table public_names; /* from a name with a leading underscore to its best alias */
+	struct interner ifuncs;	   /* their names, up to any dot */
 };
 
 /* Reads the tables of all the files, which describe the same code. */
@@ -26,7 +27,10 @@ void symbols_deinit(struct symbols *symbols);
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 
-/* Like function_name_of, but gives the public alias: malloc for __libc_malloc. */
+/*
+ * Like function_name_of, but gives the public alias: malloc for __libc_malloc, and sum for
+ * sum.avx2, its copy for one kind of processor.
+ */
 char *symbols_function_name(const struct symbols *symbols, const char *symbol);
 
 /* The name of an entry in a file's dynamic symbol table, or NULL. */

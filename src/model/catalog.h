@@ -28,6 +28,14 @@ struct frame {
 	int32_t end_column;
 	language_id language;
 	uint32_t inlined; /* into the frame that follows it in a stack */
+
+	/* The rest is 0 unless the code has no name, and lets it be named later. */
+	string_id unnamed; /* why, and what to do about it */
+	int32_t pid;	   /* of generated code */
+	uint64_t address;  /* in the module, or in that process */
+	/* The page at which the module's code starts, and where that is in its file. */
+	uint64_t code_address;
+	uint64_t code_offset;
 };
 
 struct stack {

@@ -11,6 +11,7 @@
 void run_init(struct run *run)
 {
 	*run = (struct run){
+		.late_names = TABLE_OF(string_id),
 		.threads = TABLE_OF(struct run_thread),
 		.ending.exit_code = NO_EXIT_CODE,
 	};
@@ -27,6 +28,7 @@ void run_deinit(struct run *run)
 	}
 	array_deinit(&run->labels);
 	catalog_deinit(&run->catalog);
+	table_deinit(&run->late_names);
 	for (thread_id id = 1; id <= table_count(&run->threads); id++)
 		free(run_thread(run, id)->name);
 	table_deinit(&run->threads);
@@ -42,6 +44,12 @@ void run_choose_id(struct run *run)
 	struct random high = random_fresh(), low = random_fresh();
 	snprintf(run->id, sizeof run->id, "%016" PRIx64 "%016" PRIx64, random_next(&high),
 		 random_next(&low));
+}
+
+void run_add_late_name(struct run *run, struct jit_address code, string_id function)
+{
+	string_id *name = table_at(&run->late_names, &code, sizeof code);
+	*name = *name ?: function;
 }
 
 void run_add_label(struct run *run, const char *key, const char *value)

@@ -32,6 +32,12 @@ struct run_process {
 	char *cgroup;	    /* NULL when unknown */
 };
 
+/* It is its own key, so it has no padding. */
+struct jit_address {
+	int64_t pid;
+	uint64_t address;
+};
+
 struct frame_total {
 	frame_id frame;
 	uint64_t self;
@@ -62,6 +68,7 @@ struct run {
 
 	/* These only grow, so a sink finds what is new by remembering a count. */
 	struct catalog catalog;
+	struct table late_names; /* by struct jit_address: the string_id of its function */
 	struct table threads;
 	ARRAY(thread_id) thread_changes; /* a thread is listed when added and when renamed */
 	size_t processes_added;
@@ -79,6 +86,9 @@ void run_deinit(struct run *run);
 
 void run_choose_id(struct run *run);
 void run_add_label(struct run *run, const char *key, const char *value);
+
+/* Names generated code whose frames were added without a name. The first name holds. */
+void run_add_late_name(struct run *run, struct jit_address code, string_id function);
 
 /* Finds or adds the thread. A name other than NULL becomes its name. */
 thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *name);

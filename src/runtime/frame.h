@@ -37,6 +37,7 @@ struct stack_frame {
 struct frame_list {
 	ARRAY(struct stack_frame) frames; /* leaf first */
 	bool truncated;
+	bool lost_native_frames; /* set by the merge */
 };
 
 /* A frame that is not code, such as "<GC>". */

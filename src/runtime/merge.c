@@ -26,24 +26,44 @@ static size_t end_of_anchored(const struct frame_list *interpreted, size_t first
 	return end;
 }
 
+static bool is_generated(const struct native_frame *frame)
+{
+	return frame->image && image_is_jit(frame->image);
+}
+
+/* Code that the loop calls directly is its own bytecode, compiled. */
+static void drop_compiled_code(struct frame_list *merged)
+{
+	for (; merged->frames.count > 0; merged->frames.count--) {
+		const struct native_frame *callee =
+			merged->frames.items[merged->frames.count - 1].native;
+		if (!callee || !is_generated(callee))
+			return;
+	}
+}
+
 /*
  * Replaces each call of the evaluation loop with the frames that it runs, and returns how many
  * of those it placed. In a stripped interpreter, every frame of the interpreter that leads
- * straight to such a call counts as dispatch.
+ * straight to such a call counts as dispatch. So does the stub that some generate to call it.
  */
 static size_t interleave(struct frame_list *merged, const struct frame_list *interpreted,
 			 const struct walk *native, const struct dispatch_table *dispatch)
 {
 	const struct native_frame *last = &native->frames.items[native->frames.count - 1];
 	size_t placed = 0;
-	bool leads_to_loop = false;
+	bool leads_to_loop = false, calls_loop = false;
 	array_for_each (frame, &native->frames) {
 		bool inside = frame->image == dispatch->image;
+		bool is_stub = calls_loop && is_generated(frame);
 		size_t end = inside && frame < last ? end_of_anchored(interpreted, placed, frame)
 						    : placed;
-		leads_to_loop = inside && (leads_to_loop || end > placed);
-		bool hidden = end > placed || (leads_to_loop && !dispatch->complete) ||
+		calls_loop = end > placed;
+		leads_to_loop = calls_loop || (leads_to_loop && (inside || is_stub));
+		bool hidden = calls_loop || is_stub || (leads_to_loop && !dispatch->complete) ||
 			      (inside && dispatch_table_has(dispatch, frame->address));
+		if (calls_loop)
+			drop_compiled_code(merged);
 		if (!hidden)
 			add_native(merged, frame, dispatch);
 		add_interpreted(merged, interpreted, placed, end);
@@ -57,6 +77,7 @@ void merge_frames(struct frame_list *merged, const struct frame_list *interprete
 {
 	merged->frames.count = 0;
 	merged->truncated = interpreted->truncated || native->end != WALK_ROOT;
+	merged->lost_native_frames = false;
 	size_t placed = interleave(merged, interpreted, native, dispatch);
 	if (placed == interpreted->frames.count)
 		return;
@@ -68,6 +89,10 @@ void merge_frames(struct frame_list *merged, const struct frame_list *interprete
 		array_for_each (frame, &native->frames)
 			add_native(merged, frame, dispatch);
 		array_push(&merged->frames, stack_frame_marker("[unmerged]", 0));
+	} else if (native->end != WALK_ROOT) {
+		array_push(&merged->frames, stack_frame_marker("[native frames lost]", 0));
+		merged->lost_native_frames = true;
+		merged->truncated = interpreted->truncated;
 	}
 	add_interpreted(merged, interpreted, placed, interpreted->frames.count);
 }

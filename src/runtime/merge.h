@@ -7,6 +7,7 @@
 /*
  * Replaces `merged`. The frames of `interpreted` take the place of the native frame that holds
  * their anchor. If they do not fit, it gives both stacks whole, with "[unmerged]" between them.
+ * Where the native walk ends before they do, "[native frames lost]" stands.
  */
 void merge_frames(struct frame_list *merged, const struct frame_list *interpreted,
 		  const struct walk *native, const struct dispatch_table *dispatch);

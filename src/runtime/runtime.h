@@ -31,6 +31,7 @@ enum gil_state {
 /* One runtime in one process. The language writes `state` and only reads the rest. */
 struct runtime {
 	const struct runtime_ops *ops;
+	pid_t pid;
 	struct image *image;
 	uint64_t bias;
 	const struct memory *memory;

@@ -94,6 +94,7 @@ static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 	AUTO_FREE struct attached_runtime *attached = xcalloc(1, sizeof *attached);
 	attached->runtime = (struct runtime){
 		.ops = slot->ops,
+		.pid = set->tids.pid,
 		.image = region->image,
 		.bias = region->bias,
 		.memory = &set->memory.memory,

@@ -81,6 +81,20 @@ static char *get_copy(struct fields *fields, const char *key)
 	return text ? xstrdup(text) : NULL;
 }
 
+static uint64_t parse_address(struct fields *fields, const char *key, const char *text)
+{
+	char *end;
+	uint64_t address = strtoull(text, &end, 16);
+	if (*end || end == text)
+		fields_fail(fields, "\"%s\" must be hexadecimal", key);
+	return address;
+}
+
+static uint64_t get_address(struct fields *fields, const char *key)
+{
+	return parse_address(fields, key, get_text(fields, key) ?: "0");
+}
+
 static void get_command(struct fields *fields, word_list *command)
 {
 	size_t index;
@@ -164,9 +178,40 @@ void decode_frame(struct decoder *decoder, struct fields *fields)
 		.end_column = get_int32(fields, "end_col", NO_COLUMN),
 		.language = get_language(decoder, fields),
 		.inlined = get_flag(fields, "inlined"),
+		.unnamed = get_id(&decoder->strings, fields, "unnamed_str_id"),
+		.code_address = get_address(fields, "code_address"),
+		.code_offset = get_address(fields, "code_offset"),
 	};
 	define(&decoder->frames, fields, "frame_id",
 	       catalog_add_frame(&decoder->run.catalog, &frame));
+}
+
+void decode_late_name(struct decoder *decoder, struct fields *fields)
+{
+	struct jit_address code = {need_int32(fields, "pid"),
+				   parse_address(fields, "address", need_text(fields, "address"))};
+	string_id function = need_id(&decoder->strings, fields, "func_str_id");
+	if (!fields->failed)
+		run_add_late_name(&decoder->run, code, function);
+}
+
+/* There is one for each frame without a name. */
+static void add_addresses(struct decoder *decoder, struct fields *fields, size_t depth)
+{
+	struct catalog *catalog = &decoder->run.catalog;
+	const json_t *addresses = get_typed(fields, "addresses", JSON_ARRAY);
+	size_t used = 0;
+	for (size_t i = 0; addresses && !fields->failed && i < depth; i++) {
+		struct frame frame = *catalog_frame(catalog, decoder->stack_frames.items[i]);
+		if (!frame.unnamed)
+			continue;
+		const char *text = json_string_value(json_array_get(addresses, used++));
+		frame.address = parse_address(fields, "addresses", text ?: "");
+		frame.pid = frame.language == LANGUAGE_JIT ? get_int32(fields, "pid", 0) : 0;
+		decoder->stack_frames.items[i] = catalog_add_frame(catalog, &frame);
+	}
+	if (used != json_array_size(addresses))
+		fields_fail(fields, "\"addresses\" must have one for each frame without a name");
 }
 
 void decode_stack(struct decoder *decoder, struct fields *fields)
@@ -183,6 +228,7 @@ void decode_stack(struct decoder *decoder, struct fields *fields)
 			checked_number(fields, "frame_ids", json_array_get(ids, i), 0, MAX_NUMBER);
 		decoder->stack_frames.items[i] = resolve(&decoder->frames, fields, "frame_ids", id);
 	}
+	add_addresses(decoder, fields, depth);
 	struct stack stack = {decoder->stack_frames.items, (uint32_t)depth,
 			      get_flag(fields, "truncated")};
 	define(&decoder->stacks, fields, "stack_id",
@@ -309,16 +355,12 @@ void decode_heap_event(struct decoder *decoder, struct fields *fields)
 
 void decode_lock_wait(struct decoder *decoder, struct fields *fields)
 {
-	char *end;
-	const char *address = need_text(fields, "address");
 	struct lock_wait wait = {
 		.thread = need_thread(decoder, fields, NULL),
 		.owner_tid = get_int32(fields, "owner_tid", 0),
-		.address = strtoull(address, &end, 16),
+		.address = parse_address(fields, "address", need_text(fields, "address")),
 		.deadlocked = get_flag(fields, "deadlocked"),
 	};
-	if (*end || end == address)
-		fields_fail(fields, "\"address\" must be hexadecimal");
 	array_push(&decoder->window.locks, wait);
 }
 

@@ -42,6 +42,17 @@ static void put_text(json_t *object, const char *key, const char *text)
 	put(object, key, json_string_nocheck(repaired ? repaired : text));
 }
 
+/* As text, since not every reader of JSON keeps 64 bits. */
+static json_t *address_text(uint64_t address)
+{
+	return json_sprintf("0x%" PRIx64, address);
+}
+
+static void put_address(json_t *object, const char *key, uint64_t address)
+{
+	put(object, key, address_text(address));
+}
+
 static void put_command(json_t *object, const word_list *command)
 {
 	if (command->count == 0)
@@ -140,9 +151,8 @@ json_t *encode_string(const struct run *run, string_id id)
 	return object;
 }
 
-json_t *encode_frame(const struct run *run, frame_id id)
+json_t *encode_frame(const struct run *run, const struct frame *frame, frame_id id)
 {
-	const struct frame *frame = catalog_frame(&run->catalog, id);
 	json_t *object = json_object();
 	put_number(object, "frame_id", id);
 	put_string_id(object, "path_str_id", frame->path);
@@ -159,18 +169,51 @@ json_t *encode_frame(const struct run *run, frame_id id)
 		put_string_id(object, "build_id_str_id", frame->build_id);
 	put_flag(object, "inlined", frame->inlined);
 	put_text(object, "lang", catalog_language(&run->catalog, frame->language)->name);
+	if (frame->unnamed)
+		put_string_id(object, "unnamed_str_id", frame->unnamed);
+	if (frame->code_address)
+		put_address(object, "code_address", frame->code_address);
+	if (frame->code_offset)
+		put_address(object, "code_offset", frame->code_offset);
 	return object;
 }
 
-json_t *encode_stack(const struct run *run, stack_id id)
+json_t *encode_late_name(const struct run *run, uint32_t row)
+{
+	json_t *object = json_object();
+	const struct jit_address *code = table_key(&run->late_names, row);
+	put_number(object, "pid", (uint64_t)code->pid);
+	put_address(object, "address", code->address);
+	put_string_id(object, "func_str_id",
+		      *(const string_id *)table_value(&run->late_names, row));
+	return object;
+}
+
+static void put_addresses(json_t *object, const struct catalog *catalog, struct stack stack)
+{
+	json_t *addresses = NULL;
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = catalog_frame(catalog, stack.frames[i]);
+		if (!frame->unnamed)
+			continue;
+		addresses = addresses ?: json_array();
+		json_array_append_new(addresses, address_text(frame->address));
+		put_known(object, "pid", frame->pid);
+	}
+	if (addresses)
+		put(object, "addresses", addresses);
+}
+
+json_t *encode_stack(const struct run *run, stack_id id, const frame_id *stream_ids)
 {
 	struct stack stack = catalog_stack(&run->catalog, id);
 	json_t *object = json_object(), *frames = json_array();
 	for (uint32_t i = 0; i < stack.depth; i++)
-		json_array_append_new(frames, json_integer(stack.frames[i]));
+		json_array_append_new(frames, json_integer(stream_ids[stack.frames[i]]));
 	put_number(object, "stack_id", id);
 	put(object, "frame_ids", frames);
 	put_flag(object, "truncated", stack.truncated);
+	put_addresses(object, &run->catalog, stack);
 	return object;
 }
 
@@ -247,7 +290,7 @@ json_t *encode_lock_wait(const struct run *run, const struct lock_wait *wait)
 	json_t *object = json_object();
 	put_thread(object, run, wait->thread);
 	put_known(object, "owner_tid", wait->owner_tid);
-	put(object, "address", json_sprintf("0x%" PRIx64, wait->address));
+	put_address(object, "address", wait->address);
 	put_flag(object, "deadlocked", wait->deadlocked);
 	return object;
 }

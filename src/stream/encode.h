@@ -13,8 +13,10 @@ json_t *encode_ending(const struct run_ending *ending, uint64_t samples_total);
 
 /* The items of a record's list. String 0 is defined too, as "", so every frame has a path. */
 json_t *encode_string(const struct run *run, string_id id);
-json_t *encode_frame(const struct run *run, frame_id id);
-json_t *encode_stack(const struct run *run, stack_id id);
+json_t *encode_frame(const struct run *run, const struct frame *frame, frame_id id);
+json_t *encode_late_name(const struct run *run, uint32_t row);
+/* `stream_ids` gives each frame's id in the stream, where addresses belong to stacks. */
+json_t *encode_stack(const struct run *run, stack_id id, const frame_id *stream_ids);
 json_t *encode_thread(const struct run *run, thread_id id);
 json_t *encode_process(const struct run_process *process);
 json_t *encode_entry(const struct run *run, const struct window_entry *entry);

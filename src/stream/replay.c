@@ -208,6 +208,7 @@ static const struct record_type record_types[] = {
 	{"locks", read_events, "waits", decode_lock_wait},
 	{"str_def", read_definitions, "defs", decode_string},
 	{"frame_def", read_definitions, "defs", decode_frame},
+	{"jit_name", read_definitions, "defs", decode_late_name},
 	{"stack_def", read_definitions, "defs", decode_stack},
 	{"thread_def", read_definitions, "defs", decode_thread},
 	{"process_def", read_definitions, "defs", decode_process},

@@ -20,9 +20,14 @@ struct run_writer {
 	FILE *file;
 	ARRAY(char) line;
 	json_int_t seq;
-	uint32_t strings; /* these five count the definitions written */
+	uint32_t strings; /* these six count the definitions written */
 	uint32_t frames;
 	uint32_t stacks;
+	uint32_t late_names;
+
+	/* A stream has one frame for all the addresses of a function without a name. */
+	struct interner stream_frames;
+	ARRAY(frame_id) stream_ids; /* by the catalog's */
 	size_t thread_changes;
 	size_t processes;
 	ARRAY(uint64_t) stack_samples; /* by stack id */
@@ -59,6 +64,8 @@ static void run_writer_destroy(struct run_writer *state)
 {
 	array_deinit(&state->line);
 	array_deinit(&state->stack_samples);
+	interner_deinit(&state->stream_frames);
+	array_deinit(&state->stream_ids);
 	free(state);
 }
 
@@ -141,11 +148,27 @@ static void list_switch(struct record_list *list, const char *type, const char *
 	list->key = key;
 }
 
+static void list_new_frames(struct record_list *list, struct run_writer *state)
+{
+	const struct catalog *catalog = &state->run->catalog;
+	array_extend(&state->stream_ids, (size_t)interner_count(&catalog->frames) + 1);
+	while (state->frames < interner_count(&catalog->frames)) {
+		struct frame frame = *catalog_frame(catalog, ++state->frames);
+		frame.pid = 0;
+		frame.address = 0;
+		uint32_t known = interner_count(&state->stream_frames);
+		frame_id id = interner_add(&state->stream_frames, &frame, sizeof frame);
+		state->stream_ids.items[state->frames] = id;
+		if (id > known)
+			list_add(list, encode_frame(state->run, &frame, id));
+	}
+}
+
 static void list_new_stacks(struct record_list *list, struct run_writer *state)
 {
 	const struct run *run = state->run;
 	for (size_t frames = 0; state->stacks < interner_count(&run->catalog.stacks);) {
-		list_add(list, encode_stack(run, ++state->stacks));
+		list_add(list, encode_stack(run, ++state->stacks, state->stream_ids.items));
 		frames += catalog_stack(&run->catalog, state->stacks).depth;
 		if (frames >= MOST_FRAMES_IN_A_RECORD) {
 			list_end(list);
@@ -162,8 +185,10 @@ static void write_definitions(struct run_writer *state)
 	while (state->strings <= interner_count(&run->catalog.strings))
 		list_add(&list, encode_string(run, state->strings++));
 	list_switch(&list, "frame_def", "defs");
-	while (state->frames < interner_count(&run->catalog.frames))
-		list_add(&list, encode_frame(run, ++state->frames));
+	list_new_frames(&list, state);
+	list_switch(&list, "jit_name", "defs");
+	while (state->late_names < table_count(&run->late_names))
+		list_add(&list, encode_late_name(run, ++state->late_names));
 	list_switch(&list, "stack_def", "defs");
 	list_new_stacks(&list, state);
 	list_switch(&list, "process_def", "defs");
@@ -228,13 +253,14 @@ static void list_frames_of_stacks(struct record_list *list, const struct run_wri
 		stack_id counted_in; /* so that recursion counts once */
 	};
 	const struct catalog *catalog = &state->run->catalog;
+	const frame_id *stream_ids = state->stream_ids.items;
 	AUTO_FREE struct frame_count *counts = xcalloc((size_t)state->frames + 1, sizeof *counts);
 	for (stack_id id = 1; id < state->stack_samples.count; id++) {
 		uint64_t samples = state->stack_samples.items[id];
 		struct stack stack = catalog_stack(catalog, id);
-		counts[stack.frames[0]].total.self += samples;
+		counts[stream_ids[stack.frames[0]]].total.self += samples;
 		for (uint32_t i = 0; i < stack.depth; i++) {
-			struct frame_count *count = &counts[stack.frames[i]];
+			struct frame_count *count = &counts[stream_ids[stack.frames[i]]];
 			count->total.cumulative += count->counted_in == id ? 0 : samples;
 			count->counted_in = id;
 		}
@@ -252,7 +278,9 @@ static void write_frame_table(struct run_writer *state)
 					"samples_total", (json_int_t)state->samples_total);
 	struct record_list list = {state, "agg", "entries", fields, NULL};
 	array_for_each (total, &state->run->frame_totals)
-		list_add(&list, encode_frame_total(total));
+		list_add(&list, encode_frame_total(
+					&(struct frame_total){state->stream_ids.items[total->frame],
+							      total->self, total->cumulative}));
 	list_frames_of_stacks(&list, state);
 	list_write(&list);
 }

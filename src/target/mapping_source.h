@@ -45,7 +45,7 @@ struct mapping_source {
 
 	/*
 	 * For the perf map: the process's id in its own pid namespace, and the owner of the files
-	 * that it creates. Any thread may call it, even after the source is destroyed.
+	 * that it creates. What it cannot find out, it leaves alone.
 	 */
 	void (*read_owner)(pid_t pid, pid_t *inner_pid, uid_t *uid);
 

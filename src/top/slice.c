@@ -1,5 +1,6 @@
 #include "top/slice.h"
 
+#include "analysis/source_paths.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
@@ -10,6 +11,7 @@ struct copier {
 	frame_id *copies;
 	stack_id *stack_copies;
 	ARRAY(frame_id) stack;
+	struct source_paths paths;
 };
 
 struct slice *slice_create(void)
@@ -43,7 +45,7 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 		const struct frame *original = catalog_frame(copier->from, id);
 		struct frame frame = {
 			.function = copy_string(copier, original->function),
-			.path = copy_string(copier, original->path),
+			.path = copy_string(copier, source_path_of(&copier->paths, original)),
 			.module = copy_string(copier, original->module),
 			.line = original->line,
 			.language = catalog_add_language(
@@ -75,7 +77,7 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 	AUTO_FREE stack_id *stack_copies =
 		xcalloc((size_t)interner_count(&run->catalog.stacks) + 1, sizeof *stack_copies);
 	struct copier copier = {&slice->run.catalog, &run->catalog, copies,
-				.stack_copies = stack_copies};
+				.stack_copies = stack_copies, .paths = {.catalog = &run->catalog}};
 	for (uint32_t row = 1; row <= table_count(amounts); row++) {
 		uint64_t amount = *amount_at(amounts, row);
 		if (!amount)
@@ -88,6 +90,7 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 		*(uint64_t *)table_at(&slice->amounts, &slice_key, sizeof slice_key) += amount;
 	}
 	array_deinit(&copier.stack);
+	source_paths_deinit(&copier.paths);
 }
 
 void slice_set_title(struct slice *slice, int32_t pid, const char *title)

@@ -4,6 +4,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "target/kernel.h"
+#include "unwind/jit_images.h"
+#include "unwind/jit_rules.h"
 #include "unwind/libunwind_step.h"
 #include "unwind/region.h"
 
@@ -17,7 +19,9 @@ enum { WALK_LISTING_RATIO = 50, IDLE_LISTING_RATIO = 2000 };
 struct address_space {
 	struct image_pool *pool;
 	struct mapping_source *source;
-	struct image *jit_image;
+	struct image *jit_image; /* stands in the regions; walks give one of jit_images */
+	struct jit_images jit_images;
+	struct jit_rules jit_rules;
 	ARRAY(struct region) regions;
 	ARRAY(struct code_region) code_regions;
 	uint64_t generation;
@@ -37,10 +41,8 @@ struct address_space {
 struct address_space *address_space_create(struct image_pool *pool, struct mapping_source *source)
 {
 	struct address_space *space = xcalloc(1, sizeof *space);
-	*space =
-		(struct address_space){.pool = pool,
-				       .source = source,
-				       .jit_image = image_for_jit(source->pid, source->read_owner)};
+	*space = (struct address_space){
+		.pool = pool, .source = source, .jit_image = image_for_jit(source->pid, NULL, 0)};
 	return space;
 }
 
@@ -61,6 +63,8 @@ void address_space_destroy(struct address_space *space)
 	array_deinit(&space->unconfirmed);
 	array_deinit(&space->queries);
 	image_retire(space->jit_image);
+	jit_images_deinit(&space->jit_images);
+	jit_rules_deinit(&space->jit_rules);
 	space->source->destroy(space->source);
 	free(space);
 }
@@ -104,27 +108,31 @@ static bool has_module_in(const struct region *region, uint64_t start, uint64_t 
 	return region->module && region->mapping.start < end && start < region->mapping.end;
 }
 
-static bool replaces_module(const struct address_space *space, const struct mapping *mapping)
+static bool replaces_module(const struct address_space *space, const struct region *region)
 {
-	array_for_each (old, &space->regions)
+	const struct mapping *mapping = &region->mapping;
+	array_for_each (old, &space->regions) {
+		bool was_only_moved = old->module == region->module && old->bias == region->bias;
 		if (has_module_in(old, mapping->start, mapping->end) &&
-		    !maps_same_code(old, mapping))
+		    !maps_same_code(old, mapping) && !was_only_moved)
 			return true;
+	}
 	return false;
 }
 
 static struct region open_region(struct address_space *space, struct module_search *search,
 				 const struct mapping *mapping)
 {
-	struct module *module = image_pool_acquire(space->pool, search, mapping);
+	uint64_t bias;
+	struct module *module = image_pool_acquire(space->pool, search, mapping, &bias);
 	struct region region = {
 		.mapping = *mapping,
-		.bias = module ? module_bias(module, mapping) : 0,
+		.bias = bias,
 		.image = module ? module->image : space->jit_image,
 		.module = module,
-		.replaced_at = replaces_module(space, mapping) ? space->listed_at : 0,
 		.may_be_unloaded = module && space->unloads_libraries,
 	};
+	region.replaced_at = replaces_module(space, &region) ? space->listed_at : 0;
 	region.mapping.name = NULL;
 	if ((module || mapping->inode) && !image_elf(region.image))
 		region.needs_reopening =
@@ -341,6 +349,22 @@ bool address_space_confirm_walk(struct address_space *space, pid_t tid, bool is_
 	    (validity == REGIONS_UNVERIFIABLE && listing_is_due(space, WALK_LISTING_RATIO)))
 		list_regions(space, tid);
 	return generation == space->generation;
+}
+
+struct image *address_space_jit_image(struct address_space *space, int64_t time_nsec)
+{
+	if (!space->jit_images.map) {
+		const char *remedy = NULL;
+		array_for_each (region, &space->regions)
+			remedy = remedy ?: jit_remedy_for(image_path(region->image));
+		jit_images_start(&space->jit_images, space->source, remedy);
+	}
+	return jit_images_at(&space->jit_images, space->source, time_nsec);
+}
+
+struct jit_rules *address_space_jit_rules(struct address_space *space)
+{
+	return &space->jit_rules;
 }
 
 struct libunwind_session *address_space_libunwind(struct address_space *space)

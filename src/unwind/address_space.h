@@ -13,6 +13,7 @@ struct code_region {
 };
 
 struct address_space;
+struct jit_rules;
 struct libunwind_session;
 struct mapping_source;
 struct region;
@@ -50,6 +51,10 @@ int64_t address_space_walk_replaced_at(const struct address_space *space);
  */
 bool address_space_confirm_walk(struct address_space *space, pid_t tid, bool is_lost,
 				uint64_t unmapped_pc);
+
+/* The image of generated code as it was at a time, where 0 is now. Valid until the next call. */
+struct image *address_space_jit_image(struct address_space *space, int64_t time_nsec);
+struct jit_rules *address_space_jit_rules(struct address_space *space);
 
 /* Valid until the regions change. NULL unless the process is live. */
 struct libunwind_session *address_space_libunwind(struct address_space *space);

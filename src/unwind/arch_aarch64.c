@@ -11,6 +11,7 @@
 #define SIGRETURN_TO_X8 UINT32_C(0xd2801168)
 #define EXIT_TO_X8 UINT32_C(0xd2800ba8)
 #define CLEAR_FP UINT32_C(0xd280001d)
+#define CLEAR_X0 UINT32_C(0xd2800000)
 #define X0_TO_X9 UINT32_C(0xaa0003e9)
 #define X19_TO_X0 UINT32_C(0xaa1303e0)
 #define HINT UINT32_C(0xd503201f) /* NOP, BTI and the like */
@@ -86,6 +87,14 @@ static bool is_context_start(const struct image *image, uint64_t pc)
 	       aarch64_decode(image, pc + 2 * INSTRUCTION).effect == AARCH64_JUMP &&
 	       (aarch64_word_at(image, branch.destination) == X0_TO_X9 ||
 		aarch64_word_at(image, branch.destination + INSTRUCTION) == X0_TO_X9);
+}
+
+/* Boost.Context's make_fcontext returns, and the _exit(0) that a fiber returns to comes next. */
+bool arch_is_fiber_end(const struct image *image, uint64_t pc)
+{
+	return aarch64_word_at(image, pc - INSTRUCTION) == RET &&
+	       aarch64_word_at(image, pc) == CLEAR_X0 &&
+	       arch_follows_call(image, pc + 2 * INSTRUCTION);
 }
 
 bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule)

@@ -16,6 +16,8 @@
 #define CLONE_TO_EAX "\xb8\x38\x00\x00\x00"
 #define RBX_TO_SP "\x48\x89\xdc"
 #define LOAD_RDI "\x48\x8b\x3c\x24"
+#define CLEAR_RDI "\x48\x31\xff"
+#define HLT "\xf4"
 
 #define LENGTH(literal) (sizeof(literal) - 1)
 #define HAS_CODE(image, address, literal) has_code(image, address, literal, LENGTH(literal))
@@ -101,6 +103,16 @@ static struct rule signal_frame_rule(void)
 			     (int32_t)offsetof(ucontext_t, uc_mcontext.gregs) +
 				     slots[number] * WORD);
 	return rule;
+}
+
+/* The end of Boost.Context's make_fcontext, to which a fiber returns: _exit(0), and a halt. */
+bool arch_is_fiber_end(const struct image *image, uint64_t pc)
+{
+	pc = skip_endbr(image, pc);
+	struct x86_instruction call;
+	uint64_t call_at = pc + LENGTH(CLEAR_RDI);
+	return HAS_CODE(image, pc, CLEAR_RDI) && decode_at(image, call_at, &call) &&
+	       call.effect == X86_CALL && HAS_CODE(image, call_at + call.length, HLT);
 }
 
 bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule)

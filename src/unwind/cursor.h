@@ -15,6 +15,7 @@ struct walk_cursor {
 	bool sp_is_estimate;
 	bool found_by_libunwind;
 	bool found_by_guess;
+	bool is_above_scheduler; /* Go's, which has let go of the goroutine that called it */
 	uint32_t stack_switches;
 	uint64_t stack_start; /* the first SP that the walk saw on this stack */
 };
@@ -25,6 +26,7 @@ struct walker {
 	const struct walk_input *input;
 	uint64_t missing_address; /* the latest word of stack that could not be read */
 	uint64_t unmapped_pc;	  /* the first PC outside every region, or 0 */
+	struct image *jit_image;  /* NULL until it is needed */
 	struct stack_reader stack;
 };
 

@@ -21,9 +21,12 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 	const char *name = bytes_string(table->function_names,
 					BYTES_GET(uint32_t, function.record, RECORD_NAME_OFFSET));
 
-	/* These two start the scheduler's stack afresh, and never return to the goroutine. */
-	bool left_goroutine = is_return_address && (is_named(name, "runtime.mcall") ||
-						    is_named(name, "runtime.morestack"));
+	if (is_return_address && is_named(name, "runtime.morestack")) {
+		*rule = (struct rule){.kind = RULE_GOROUTINE};
+		return true;
+	}
+	/* It starts the scheduler's stack afresh, and never returns to the goroutine. */
+	bool left_goroutine = is_return_address && is_named(name, "runtime.mcall");
 	/* Go marks sigtramp as a top frame only because it cannot unwind signal frames. */
 	bool is_top = function.flags & FLAG_TOP_FRAME && !is_named(name, "runtime.sigtramp");
 	if (is_top || left_goroutine) {
@@ -40,6 +43,8 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 			*rule = rule_of_frame_pointer(RULE_MAY_SWITCH_STACKS);
 		rule->flags |= RULE_GUESSED;
 	}
+	if (is_named(name, "runtime.schedule"))
+		rule->flags |= RULE_GO_SCHEDULER;
 	/* A signal handler makes it look as if these had been called. */
 	if (is_named(name, "runtime.asyncPreempt") || is_named(name, "runtime.sigpanic"))
 		rule->flags |= RULE_CALLER_INTERRUPTED;

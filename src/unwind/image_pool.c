@@ -4,6 +4,8 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "image/bytes.h"
+#include "unwind/code_origin.h"
 #include "unwind/loaded_elf.h"
 #include "unwind/module.h"
 
@@ -88,7 +90,7 @@ static struct module *add_to_pool(struct image_pool *pool, struct module_identit
 }
 
 static struct module *from_file(struct image_pool *pool, const struct module_search *search,
-				const struct mapping *mapping, const char *path)
+				const struct mapping *mapping, uint64_t offset, const char *path)
 {
 	struct mapping_source *source = search->source;
 	struct stat status;
@@ -96,21 +98,20 @@ static struct module *from_file(struct image_pool *pool, const struct module_sea
 	if (located < 0)
 		return NULL;
 	struct module_identity identity = module_identity_of(&status);
+	identity.offset = offset;
 	struct module *known = find_in_pool(pool, identity, path);
 	if (known)
 		return known;
 	AUTO_CLOSE int fd = source->open_file(source, located);
-	return fd < 0 ? NULL : add_to_pool(pool, identity, image_from_file(fd, path, source->pid));
+	return fd < 0 ? NULL
+		      : add_to_pool(pool, identity, image_from_file(fd, offset, path, source->pid));
 }
 
 /* The address at which offset 0 of the mapping's file is mapped, or 0. */
 static uint64_t find_file_start(struct module_search *search, const struct mapping *mapping)
 {
-	if (search->files.mappings.count == 0)
-		search->source->list(search->source, search->tid, MAPPINGS_OF_FILES,
-				     &search->files);
 	uint64_t start = 0;
-	array_for_each (other, &search->files.mappings)
+	array_for_each (other, &module_search_files(search)->mappings)
 		if (other->inode == mapping->inode && other->device == mapping->device &&
 		    other->offset == 0 && other->start <= mapping->start)
 			start = other->start;
@@ -127,11 +128,10 @@ static void *read_vdso(const struct memory *memory, const struct mapping *mappin
 }
 
 static struct module *from_memory(struct image_pool *pool, struct module_search *search,
-				  const struct mapping *mapping, const char *path)
+				  const struct mapping *mapping, uint64_t start, const char *path)
 {
 	const struct memory *memory = search->source->memory(search->source, search->tid);
 	bool is_vdso = mapping->inode == 0;
-	uint64_t start = is_vdso ? mapping->start : find_file_start(search, mapping);
 
 	/*
 	 * sprof does not have the file open, so its inode number may be reused. A checksum tells
@@ -139,8 +139,8 @@ static struct module *from_memory(struct image_pool *pool, struct module_search 
 	 */
 	uint8_t head[CHECKSUM_BYTES];
 	size_t size = memory_read_some(memory, start, head, sizeof head);
-	struct module_identity identity = {mapping->device, mapping->inode, 0,
-					   crc32(0, head, size)};
+	struct module_identity identity = {mapping->device, mapping->inode, 0, crc32(0, head, size),
+					   0};
 	struct module *known = find_in_pool(pool, identity, path);
 	if (known)
 		return known;
@@ -161,21 +161,52 @@ static bool strip_deleted_mark(char *name)
 	return true;
 }
 
-struct module *image_pool_acquire(struct image_pool *pool, struct module_search *search,
-				  const struct mapping *mapping)
+static struct module *mapped_plainly(struct image_pool *pool, struct module_search *search,
+				     const struct mapping *mapping)
 {
-	if (mapping->inode == 0 && strcmp(mapping->name, "[vdso]") != 0)
-		return NULL;
+	if (mapping->inode == 0)
+		return strcmp(mapping->name, "[vdso]") == 0
+			       ? from_memory(pool, search, mapping, mapping->start, mapping->name)
+			       : NULL;
 	AUTO_FREE char *path = xstrdup(mapping->name);
 	bool is_deleted = strip_deleted_mark(path);
-	struct module *module = mapping->inode ? from_file(pool, search, mapping, path) : NULL;
-	if (!module)
-		module = from_memory(pool, search, mapping, path);
-
+	struct module *module = from_file(pool, search, mapping, 0, path)
+					?: from_memory(pool, search, mapping,
+						       find_file_start(search, mapping), path);
 	/* Memfds and shared anonymous memory show as deleted files. */
-	if (is_deleted && !image_elf(module->image))
+	return is_deleted && !image_elf(module->image) ? NULL : module;
+}
+
+static struct module *placed_otherwise(struct image_pool *pool, struct module_search *search,
+				       const struct mapping *mapping, uint64_t *bias)
+{
+	struct code_origin origin;
+	if (!code_origin_find(search, mapping, &origin))
 		return NULL;
-	module->users++;
-	module->used_since_trim = true;
+	AUTO_FREE char *path = xstrdup(origin.file->name);
+	strip_deleted_mark(path);
+	struct module *module =
+		from_file(pool, search, origin.file, origin.header_offset, path)
+			?: from_memory(pool, search, origin.file, origin.header_address, path);
+	if (!module_code_is_in(module, origin.bias, mapping,
+			       search->source->memory(search->source, search->tid)))
+		return NULL;
+	*bias = origin.bias;
+	return module;
+}
+
+struct module *image_pool_acquire(struct image_pool *pool, struct module_search *search,
+				  const struct mapping *mapping, uint64_t *bias)
+{
+	*bias = 0;
+	/* Such as [vsyscall] and [uprobes]; but a program may name its own memory [anon:NAME]. */
+	bool is_the_kernels = mapping->name[0] == '[' && !starts_with(mapping->name, "[anon");
+	struct module *module = mapped_plainly(pool, search, mapping);
+	if (!(module && module_bias(module, mapping, bias)) && !is_the_kernels)
+		module = placed_otherwise(pool, search, mapping, bias) ?: module;
+	if (module) {
+		module->users++;
+		module->used_since_trim = true;
+	}
 	return module;
 }

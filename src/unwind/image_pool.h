@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 struct image_pool;
 struct mapping;
 struct module;
@@ -16,4 +18,4 @@ void image_pool_trim(struct image_pool *pool);
 
 /* Returns NULL for code that was generated at run time. Give the result to module_release. */
 struct module *image_pool_acquire(struct image_pool *pool, struct module_search *search,
-				  const struct mapping *mapping);
+				  const struct mapping *mapping, uint64_t *bias);

@@ -162,3 +162,20 @@ void *loaded_elf_read(const struct memory *memory, uint64_t header_address, size
 	memcpy(bytes, &elf.header, sizeof elf.header);
 	return bytes;
 }
+
+bool loaded_elf_has_code_in(const struct memory *memory, uint64_t header_address, uint64_t start,
+			    uint64_t end, uint64_t *bias)
+{
+	struct loaded_elf elf = {0};
+	if (!read_headers(&elf, memory, header_address))
+		return false;
+	*bias = elf.bias;
+	for (size_t i = 0; i < elf.header.e_phnum; i++) {
+		const Elf64_Phdr *segment = &elf.segments[i];
+		uint64_t address = elf.bias + segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && address < end &&
+		    start < address + segment->p_filesz)
+			return true;
+	}
+	return false;
+}

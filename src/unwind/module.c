@@ -6,13 +6,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { HEADER_BYTES = 1024 };
+enum { HEADER_BYTES = 1024, COMPARED_CODE_BYTES = 64 };
 
 struct module_identity module_identity_of(const struct stat *status)
 {
 	uint64_t changed =
 		(uint64_t)status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
-	return (struct module_identity){status->st_dev, status->st_ino, status->st_size, changed};
+	return (struct module_identity){status->st_dev, status->st_ino, status->st_size, changed,
+					0};
 }
 
 void module_release(struct module *module)
@@ -26,8 +27,16 @@ void module_search_deinit(struct module_search *search)
 	mapping_list_deinit(&search->files);
 }
 
+const struct mapping_list *module_search_files(struct module_search *search)
+{
+	if (search->files.mappings.count == 0)
+		search->source->list(search->source, search->tid, MAPPINGS_OF_FILES,
+				     &search->files);
+	return &search->files;
+}
+
 /* Segments may share a page of the file, so the offset alone does not tell which one is mapped. */
-uint64_t module_bias(const struct module *module, const struct mapping *mapping)
+bool module_bias(const struct module *module, const struct mapping *mapping, uint64_t *bias)
 {
 	const Elf64_Phdr *segments;
 	size_t count = image_segments(module->image, &segments);
@@ -43,7 +52,27 @@ uint64_t module_bias(const struct module *module, const struct mapping *mapping)
 			shift = segment->p_vaddr - segment->p_offset;
 		}
 	}
-	return mapping->start - mapping->offset - shift;
+	*bias = mapping->start - mapping->offset - shift;
+	return most_shared > 0;
+}
+
+bool module_code_is_in(const struct module *module, uint64_t bias, const struct mapping *mapping,
+		       const struct memory *memory)
+{
+	const Elf64_Phdr *segment;
+	for (size_t left = image_segments(module->image, &segment); left > 0; left--, segment++) {
+		uint64_t start = MAX(bias + segment->p_vaddr, mapping->start);
+		uint64_t end = MIN(bias + segment->p_vaddr + segment->p_filesz, mapping->end);
+		size_t size;
+		const uint8_t *own = image_bytes_at(module->image, start - bias, &size);
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end ||
+		    !own)
+			continue;
+		uint8_t loaded[COMPARED_CODE_BYTES];
+		size = MIN(MIN(size, end - start), sizeof loaded);
+		return memory_read(memory, start, loaded, size) && memcmp(own, loaded, size) == 0;
+	}
+	return false;
 }
 
 bool module_is_at_its_path(const struct module *module)

@@ -9,6 +9,7 @@ struct module_identity {
 	uint64_t inode;
 	uint64_t size;
 	uint64_t version; /* a file's mtime, or a checksum of an image read from memory */
+	uint64_t offset;  /* of the image in its file */
 };
 
 struct module {
@@ -27,13 +28,18 @@ struct module_search {
 };
 
 void module_search_deinit(struct module_search *search);
+const struct mapping_list *module_search_files(struct module_search *search);
 
 struct module_identity module_identity_of(const struct stat *status);
 
 void module_release(struct module *module);
 
-/* The load bias of the module, given one mapping of its code. */
-uint64_t module_bias(const struct module *module, const struct mapping *mapping);
+/* Sets the load bias from a mapping of the file. Returns whether that holds any of its code. */
+bool module_bias(const struct module *module, const struct mapping *mapping, uint64_t *bias);
+
+/* True if the first of the module's code that would lie in the mapping is really there. */
+bool module_code_is_in(const struct module *module, uint64_t bias, const struct mapping *mapping,
+		       const struct memory *memory);
 
 /* True if the process has other bytes where the module's headers and build id should be. */
 bool module_header_differs(const struct module *module, uint64_t bias, const struct memory *memory);

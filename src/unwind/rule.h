@@ -9,10 +9,11 @@
 #include <stddef.h>
 
 enum rule_kind {
-	RULE_NONE,    /* nothing is known of this code */
-	RULE_SIMPLE,  /* the fields of struct rule describe it */
-	RULE_COMPLEX, /* it needs a DWARF expression that those cannot hold */
-	RULE_ROOT,    /* there is no caller */
+	RULE_NONE,	/* nothing is known of this code */
+	RULE_SIMPLE,	/* the fields of struct rule describe it */
+	RULE_COMPLEX,	/* it needs a DWARF expression that those cannot hold */
+	RULE_ROOT,	/* there is no caller */
+	RULE_GOROUTINE, /* the caller is the goroutine that switched to Go's system stack */
 };
 
 enum rule_flag {
@@ -25,6 +26,7 @@ enum rule_flag {
 	RULE_CFA_INDEXED = 1 << 5,
 	RULE_CFA_LOADED = 1 << 6,
 	RULE_FRAME_RECORD_ONLY = 1 << 7, /* where the frame ends, above the record, is not known */
+	RULE_GO_SCHEDULER = 1 << 8,
 };
 
 enum { BASE_CFA = REGISTER_COUNT };
@@ -39,8 +41,9 @@ struct saved_register {
 
 /* No padding, so that equal rules are stored once. */
 struct rule {
+	uint32_t flags;
 	uint8_t kind;
-	uint8_t flags;
+	uint8_t saved_count;
 
 	/* CFA = base + offset; if INDEXED, + 8 * index; if LOADED, the word there + addend. */
 	uint8_t cfa_base;
@@ -48,7 +51,6 @@ struct rule {
 	int32_t cfa_offset;
 	int32_t cfa_addend;
 
-	uint32_t saved_count;
 	uint64_t unchanged; /* the registers that still hold the caller's values, a bit each */
 	struct saved_register saved[REGISTER_COUNT]; /* the PC is among them */
 };
@@ -67,7 +69,7 @@ static inline void rule_save_at(struct rule *rule, unsigned number, unsigned bas
 }
 
 /* The frame pointer points at the caller's frame pointer, and the return address follows. */
-static inline struct rule rule_of_frame_pointer(uint8_t flags)
+static inline struct rule rule_of_frame_pointer(uint32_t flags)
 {
 	struct rule rule = {.kind = RULE_SIMPLE,
 			    .flags = flags | RULE_FRAME_RECORD_ONLY,

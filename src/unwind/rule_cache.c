@@ -1,6 +1,7 @@
 #include "unwind/rule_cache.h"
 
 #include "base/cleanup.h"
+#include "unwind/greenlet.h"
 
 /* A cache is emptied at this many addresses, which bounds its memory in a huge program. */
 enum { MAX_CACHED_ADDRESSES = 1 << 17 };
@@ -58,8 +59,12 @@ static struct rule find_rule(struct rule_cache *cache, uint64_t pc, bool is_retu
 		return (struct rule){.kind = RULE_NONE};
 	if (arch_trampoline_rule(cache->image, pc, &rule))
 		return rule;
+	if (is_return_address && arch_is_fiber_end(cache->image, pc))
+		return (struct rule){.kind = RULE_ROOT, .flags = RULE_TRAMPOLINE};
 	if (is_return_address && !arch_follows_call(cache->image, pc))
 		return rule_without_call(cache, pc);
+	if (is_return_address && is_greenlet_root(cache->image, pc))
+		return (struct rule){.kind = RULE_ROOT};
 	if (table_rule(cache, pc, is_return_address, &rule) ||
 	    arch_infer_rule(cache->image, pc, is_return_address, &rule))
 		return rule;

@@ -1,6 +1,8 @@
 #include "unwind/step.h"
 
 #include "unwind/address_space.h"
+#include "unwind/goroutine.h"
+#include "unwind/jit_rules.h"
 #include "unwind/libunwind_step.h"
 
 enum {
@@ -8,6 +10,7 @@ enum {
 	MAX_SIGNAL_FRAME_BYTES = 64 << 10,
 	MAX_GUESSED_FRAME_BYTES = 8 << 20,
 	MAX_FRAME_BYTES = 256 << 20,
+	MAX_SEARCHED_FRAME_BYTES = 4 << 10,
 };
 
 static const struct rule no_rule = {.kind = RULE_NONE};
@@ -128,6 +131,7 @@ static bool check_progress(const struct walk_cursor *frame, const struct rule *r
 	bool may_switch = rule->flags & RULE_MAY_SWITCH_STACKS;
 	caller->stack_start = frame->stack_start;
 	caller->stack_switches = frame->stack_switches;
+	caller->is_above_scheduler = frame->is_above_scheduler || rule->flags & RULE_GO_SCHEDULER;
 	if (to == from) /* the return address was in a register */
 		return !frame->pc_is_return_address && caller->pc_is_return_address &&
 		       caller->registers.values[REGISTER_PC] !=
@@ -143,6 +147,18 @@ static bool check_progress(const struct walk_cursor *frame, const struct rule *r
 static bool has_no_frame_pointer(const struct registers *registers)
 {
 	return !registers_has(registers, REGISTER_FP) || registers->values[REGISTER_FP] == 0;
+}
+
+/*
+ * Many coroutine libraries start a stack with zeros. And musl's _start clears the link register,
+ * and reaches main's caller by jumps alone. A guess can meet a zero anywhere on the stack.
+ */
+static bool is_cleared_root(const struct walk_cursor *frame, const struct walk_cursor *caller)
+{
+	bool is_sure = ARCH_HAS_LINK_REGISTER ? !caller->sp_is_estimate
+					      : !frame->found_by_guess && !caller->found_by_guess;
+	return caller->registers.values[REGISTER_PC] == 0 && is_sure &&
+	       caller->pc_is_return_address && has_no_frame_pointer(&caller->registers);
 }
 
 static enum step follow(struct walker *walker, const struct walk_cursor *frame,
@@ -161,9 +177,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
 	caller->sp_is_estimate =
 		!ARCH_FRAME_RECORD_ENDS_FRAME && rule->flags & RULE_FRAME_RECORD_ONLY;
-	/* musl's _start clears the link register, and reaches main's caller by jumps alone. */
-	if (ARCH_HAS_LINK_REGISTER && *pc == 0 && !caller->sp_is_estimate &&
-	    caller->pc_is_return_address && has_no_frame_pointer(&caller->registers))
+	if (is_cleared_root(frame, caller))
 		return STEP_AT_ROOT;
 	if (!check_progress(frame, rule, caller))
 		return STEP_LOST;
@@ -175,12 +189,71 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 static enum step follow_frame_pointer(struct walker *walker, const struct walk_cursor *frame,
 				      struct walk_cursor *caller)
 {
-	struct rule rule;
-	bool is_generated = frame->region && !frame->region->module;
-	if (!is_generated || frame->pc_is_return_address ||
-	    !arch_infer_jit_rule(walker->input->memory, cursor_pc(frame), &rule))
-		rule = rule_of_frame_pointer(RULE_GUESSED);
+	struct rule rule = rule_of_frame_pointer(RULE_GUESSED);
 	return follow(walker, frame, &rule, caller);
+}
+
+/* Whether a return address lies below the frame record, which may then be that of a caller. */
+static bool may_skip_a_call(struct walker *walker, const struct walk_cursor *frame)
+{
+	uint64_t record = frame->registers.values[REGISTER_FP], word;
+	if (record - cursor_sp(frame) > MAX_SEARCHED_FRAME_BYTES)
+		return true;
+	for (uint64_t at = cursor_sp(frame); at < record && stack_read(&walker->stack, at, &word);
+	     at += sizeof word) {
+		const struct region *region = address_space_find(walker->space, word);
+		if (region &&
+		    (!region->module || arch_follows_call(region->image, word - region->bias)))
+			return true;
+	}
+	return false;
+}
+
+/* Most compilers keep a frame pointer. The others' code is read, which costs far more. */
+static enum step follow_generated(struct walker *walker, const struct walk_cursor *frame,
+				  struct walk_cursor *caller)
+{
+	const struct memory *memory = walker->input->memory;
+	struct rule at_edge;
+	if (!frame->pc_is_return_address &&
+	    arch_infer_jit_rule(memory, cursor_pc(frame), &at_edge) &&
+	    follow(walker, frame, &at_edge, caller) == STEP_DONE)
+		return STEP_DONE;
+	enum step step = follow_frame_pointer(walker, frame, caller);
+	if (step == STEP_DONE && !may_skip_a_call(walker, frame))
+		return step;
+
+	const struct rule *rule = jit_rules_get(address_space_jit_rules(walker->space), memory,
+						&frame->region->mapping, cursor_pc(frame),
+						frame->pc_is_return_address);
+	struct walk_cursor inferred;
+	if (!rule || follow(walker, frame, rule, &inferred) != STEP_DONE ||
+	    (step == STEP_DONE && cursor_sp(&inferred) >= cursor_sp(caller)))
+		return step;
+	*caller = inferred;
+	return STEP_DONE;
+}
+
+/* The goroutine's registers are in memory that no copy has, and that changes once it goes on. */
+static enum step follow_goroutine(struct walker *walker, const struct walk_cursor *frame,
+				  struct walk_cursor *caller)
+{
+	const struct walk_input *input = walker->input;
+	if (frame->is_above_scheduler || !registers_has(&input->registers, REGISTER_GO_G))
+		return STEP_AT_ROOT;
+	uint64_t g = input->registers.values[REGISTER_GO_G];
+	if (!input->held) {
+		walker->missing_address = g;
+		return STEP_NEEDS_STACK;
+	}
+	*caller = (struct walk_cursor){.pc_is_return_address = true,
+				       .stack_switches = frame->stack_switches + 1};
+	if (frame->stack_switches >= MAX_STACK_SWITCHES ||
+	    !goroutine_registers(input->memory, g, cursor_sp(frame), &caller->registers))
+		return STEP_AT_ROOT;
+	caller->stack_start = cursor_sp(caller);
+	look_up_rule(walker, caller, frame->region);
+	return caller->region ? STEP_DONE : STEP_LOST;
 }
 
 enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
@@ -189,6 +262,8 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 	const struct rule *rule = frame->rule;
 	if (rule->kind == RULE_ROOT)
 		return STEP_AT_ROOT;
+	if (rule->kind == RULE_GOROUTINE)
+		return follow_goroutine(walker, frame, caller);
 	/* With a link register, clone's table gives a new thread the callers of its creator. */
 	bool is_from_table = rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED);
 	if ((!is_from_table || ARCH_HAS_LINK_REGISTER) && !frame->pc_is_return_address &&
@@ -198,6 +273,8 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 	/* If a rule from a table fails, there is no fallback: a guess would hide the failure. */
 	if (is_from_table)
 		return follow(walker, frame, rule, caller);
+	if (frame->region && !frame->region->module)
+		return follow_generated(walker, frame, caller);
 
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
 	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;

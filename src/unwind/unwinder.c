@@ -18,13 +18,24 @@ static uint64_t frame_address(const struct walk_cursor *frame)
 	       (is_waiting && frame->region && arch_follows_system_call(frame->region->image, pc));
 }
 
-static void add_frame(struct walk *walk, const struct walk_cursor *frame)
+static struct image *image_of(struct walker *walker, const struct walk_cursor *frame)
+{
+	if (!frame->region || frame->region->module)
+		return frame->region ? frame->region->image : NULL;
+	if (!walker->jit_image)
+		walker->jit_image =
+			address_space_jit_image(walker->space, walker->input->time_nsec);
+	return walker->jit_image;
+}
+
+static void add_frame(struct walker *walker, struct walk *walk, const struct walk_cursor *frame)
 {
 	array_push(&walk->frames, (struct native_frame){
-					  .image = frame->region ? frame->region->image : NULL,
+					  .image = image_of(walker, frame),
 					  .address = frame_address(frame),
 					  .sp = cursor_sp(frame),
 				  });
+	walk->switched_stacks |= frame->stack_switches > 0;
 	walk->used_libunwind |= frame->found_by_libunwind;
 	walk->used_frame_pointer |= frame->found_by_guess;
 	if (frame->stack_switches == 0)
@@ -52,7 +63,7 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 	cursor_at_leaf(walker, frame);
 	enum step step;
 	do {
-		add_frame(walk, frame);
+		add_frame(walker, walk, frame);
 		if (walk->frames.items[0].image)
 			walker->unmapped_pc = 0; /* it came from a guess that was rejected */
 		step = step_to_caller(walker, frame, caller);
@@ -79,6 +90,7 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 	walker.space = space;
 	walker.input = input;
 	walker.unmapped_pc = 0;
+	walker.jit_image = NULL;
 	stack_reader_init(&walker.stack, input);
 
 	address_space_begin_walk(space);

@@ -15,6 +15,7 @@ struct stack_copy {
 
 struct walk_input {
 	pid_t tid;
+	int64_t time_nsec; /* of the registers; 0 for now */
 	struct registers registers;
 	const struct stack_copy *copies;
 	size_t copy_count;
@@ -45,4 +46,5 @@ struct walk {
 	bool used_libunwind;
 	bool used_frame_pointer;
 	bool recovered_register;
+	bool switched_stacks;
 };

@@ -14,9 +14,9 @@ from types import SimpleNamespace
 from harness import SOURCE, sprof
 
 SCHEMA = json.loads((SOURCE / "schemas/sprof-jsonl-v1.schema.json").read_text())
-DEFINITIONS = {"str_def", "frame_def", "stack_def", "process_def", "thread_def"}
+DEFINITIONS = {"str_def", "frame_def", "jit_name", "stack_def", "process_def", "thread_def"}
 STRING_KEYS = {"func_str_id": "func", "path_str_id": "path", "module_str_id": "module",
-               "build_id_str_id": "build_id"}
+               "build_id_str_id": "build_id", "unnamed_str_id": "unnamed"}
 
 
 def inlined(schema):
@@ -60,6 +60,7 @@ class Stream:
     records, errors     every record, and those of type error
     threads, processes  {(pid, tid): latest name} and {pid: latest definition}
     frames, stacks      by id; a frame is a dict with func, path, line, module, lang and so on
+    late_names          {(pid, address): function}, for generated code that was named later
     windows             (start_usec, end_usec) of each
     frame_totals        {frame_id: (self, cumulative)}
     samples, raw, growth, allocations, frees, levels, locks
@@ -73,7 +74,7 @@ class Stream:
         self.records = text if isinstance(text, list) else parse(text)
         self.meta, self.end, self.stats = self.records[0], None, None
         self.strings, self.frames, self.stacks, self.frame_totals = {}, {}, {}, {}
-        self.threads, self.processes = {}, {}
+        self.threads, self.processes, self.late_names = {}, {}, {}
         self.errors, self.windows, self.samples, self.raw = [], [], [], []
         self.levels, self.growth, self.allocations, self.frees, self.locks = [], [], [], [], []
         self._window, self._counted, self._live, self._with_thread = None, False, {}, []
@@ -126,10 +127,17 @@ class Stream:
                  for key, name in STRING_KEYS.items() if key in definition}
         self._define(self.frames, definition["frame_id"], {**definition, **names})
 
+    def _jit_name(self, definition):
+        key = definition["pid"], int(definition["address"], 16)
+        assert key not in self.late_names
+        self.late_names[key] = self.strings[definition["func_str_id"]]
+
     def _stack_def(self, definition):
         frames = [self.frames[frame_id] for frame_id in definition["frame_ids"]]
+        addresses = [int(address, 16) for address in definition.get("addresses", [])]
+        assert len(addresses) == sum("unnamed" in frame for frame in frames)
         self._define(self.stacks, definition["stack_id"], {
-            "frames": frames, "names": [frame["func"] for frame in frames],
+            "frames": frames, "names": [frame["func"] for frame in frames], "addresses": addresses,
             "truncated": definition.get("truncated", False)})
 
     def _process_def(self, definition):

@@ -8,6 +8,7 @@
 #include <frameobject.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#include <opcode.h>
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
@@ -96,6 +97,7 @@ static void expect_frame(struct python_layout *expected)
 	AT(frame.instruction, PyFrameObject, f_lasti);
 	AT(frame.state, PyFrameObject, f_state);
 #else
+	IS(yield_opcode, YIELD_VALUE);
 	_Static_assert((int)FRAME_OWNED_BY_GENERATOR == FRAME_OWNER_GENERATOR, "");
 	STATED(frame.size, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
 	STATED(frame.previous, _PyInterpreterFrame, previous, interpreter_frame.previous);
@@ -191,6 +193,8 @@ int main(void)
 
 	if (layout->entry_owner != expected.entry_owner)
 		printf("entry_owner should be %d\n", expected.entry_owner);
+	if (layout->yield_opcode != expected.yield_opcode)
+		printf("yield_opcode should be %d\n", expected.yield_opcode);
 	if (layout->frames_are_objects != expected.frames_are_objects)
 		printf("frames_are_objects should be %d\n", expected.frames_are_objects);
 	if (layout->string_kind_shift != expected.string_kind_shift)

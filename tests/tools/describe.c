@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 	struct symbolizer *symbolizer = symbolizer_create(false);
 	for (int i = 1; i < argc; i++) {
 		AUTO_CLOSE int fd = open(argv[i], O_RDONLY);
-		struct image *image = image_from_file(fd, argv[i], getpid());
+		struct image *image = image_from_file(fd, 0, argv[i], getpid());
 		array_for_each (address, &addresses)
 			describe(symbolizer, image, *address);
 		image_release(image);

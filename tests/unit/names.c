@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const struct {
 	const char *symbol, *name;
@@ -18,6 +17,15 @@ static const struct {
 	{"memcpy@@GLIBC_2.14", "memcpy"},
 	{"parse.constprop.0.isra.0.cold", "parse"},
 	{"parse._omp_fn.0", "parse._omp_fn.0"},
+	{"parse._omp_fn.1.cold", "parse._omp_fn.1"},
+	{".omp_outlined..3", ".omp_outlined..3"},
+	{"parse.warm", "parse"},
+	{"parse.org.0", "parse"},
+	{"parse.cold.1", "parse"},
+	{"parse.simdclone.2", "parse"},
+	{"parse.__part.3", "parse"},
+	{"parse.1.if.then", "parse"},
+	{"_ZN4shop4openEv.resume", "shop::open"},
 	{"parse.partial", "parse.partial"},
 	{"_Znwm", "operator new"},
 	{"_Z", "_Z"},
@@ -26,6 +34,11 @@ static const struct {
 	{"_ZN4shop3maxIiEET_S1_S1_", "shop::max<int>"},
 	{"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.42",
 	 "core::ptr::drop_in_place<u8>"},
+	{"_ZN4shop13gr$uf6$$udf$e17h0123456789abcdefE", "shop::gr\u00f6\u00dfe"},
+	{"_ZN41_$LT$a..$u65e5$..part$u20$as$u20$b..C$GT$3run17h0123456789abcdefE.cold",
+	 "<a::\u65e5::part as b::C>::run"},
+	{"_ZN4shop4$u$$17h0123456789abcdefE", "shop::$u$$"},
+	{"_RNvCs1234_4shopu9gre_6ka8i", "shop::gr\u00f6\u00dfe"},
 	{"_RNvNtCs1234_5names4shop4open", "names::shop::open"},
 	{"_RNvNtCs1FGabc_5names9CFGWalker4open", "names::CFGWalker::open"},
 };
@@ -119,138 +132,24 @@ START_TEST(the_innermost_span_is_found)
 	ck_assert_uint_eq(spans_find(&spans, 59)->value, 3);
 }
 
-/* This process, as if it generated code. */
-struct jit {
-	char *path;
-	struct image *image;
-	struct symbolizer *symbolizer;
-};
-
-static void own_ids(pid_t pid, pid_t *inner_pid, uid_t *uid)
-{
-	*inner_pid = pid;
-	*uid = geteuid();
-}
-
-static struct jit jit_start(void)
-{
-	struct jit jit = {xasprintf("/tmp/perf-%d.map", getpid()), image_for_jit(getpid(), own_ids),
-			  symbolizer_create(false)};
-	unlink(jit.path);
-	return jit;
-}
-
-static void jit_end(struct jit *jit)
-{
-	symbolizer_destroy(jit->symbolizer);
-	image_release(jit->image);
-	unlink(jit->path);
-	free(jit->path);
-}
-
-static void jit_write(const struct jit *jit, const char *text)
-{
-	AUTO_FCLOSE FILE *file = fopen(jit->path, "a");
-	ck_assert_int_ge(fputs(text, file), 0);
-}
-
-static const char *jit_name(const struct jit *jit, uint64_t address)
-{
-	const struct source_location *locations;
-	ck_assert_uint_eq(symbolizer_describe(jit->symbolizer, jit->image, address, &locations), 1);
-	return locations->function;
-}
-
-START_TEST(a_jit_map_grows_and_overrides)
-{
-	AUTO(jit_end) struct jit jit = jit_start();
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "[jit]");
-	jit_write(&jit, "1000 100 old code\n0x1040 0x10 ne");
-	ck_assert_str_eq(jit_name(&jit, 0x1040), "old code");
-	jit_write(&jit, "w\n");
-	ck_assert_str_eq(jit_name(&jit, 0x1040), "new");
-	ck_assert_str_eq(jit_name(&jit, 0x103f), "old code");
-	ck_assert_str_eq(jit_name(&jit, 0x1050), "old code");
-	ck_assert_str_eq(jit_name(&jit, 0x1100), "[jit]");
-
-	ck_assert_int_eq(truncate(jit.path, 0), 0);
-	jit_write(&jit, "2000 1 again\n");
-	ck_assert_str_eq(jit_name(&jit, 0x1040), "[jit]");
-	ck_assert_str_eq(jit_name(&jit, 0x2000), "again");
-}
-
-START_TEST(a_corrupt_jit_map_costs_only_its_bad_lines)
-{
-	AUTO(jit_end) struct jit jit = jit_start();
-	struct random random = {2};
-	AUTO_FREE char *noise = repeated("", "x", 200000, "\n");
-	jit_write(&jit, noise);
-	for (char *letter = noise; *letter != '\n'; letter++)
-		*letter = "0123456789abcdef-x\xff\r     \n"[random_below(&random, 26)];
-	jit_write(&jit, noise);
-	jit_write(&jit, "ffffffffffffffff 10 wraps\n10\n10 10\n1000 10 good\n");
-	ck_assert_int_eq(truncate(jit.path, INT64_C(1) << 34), 0);
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "good");
-	ck_assert_str_eq(jit_name(&jit, UINT64_MAX), "[jit]");
-}
-
-START_TEST(a_jit_map_must_be_a_regular_file)
-{
-	AUTO(jit_end) struct jit jit = jit_start();
-	AUTO_FREE char *elsewhere = xasprintf("%s.elsewhere", jit.path);
-	jit_write(&jit, "1000 10 secret\n");
-	ck_assert_int_eq(rename(jit.path, elsewhere), 0);
-	ck_assert_int_eq(symlink(elsewhere, jit.path), 0);
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "[jit]");
-	unlink(elsewhere);
-	unlink(jit.path);
-	ck_assert_int_eq(mkfifo(jit.path, 0600), 0);
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "[jit]");
-}
-
-/* No real process has so high a pid, so nothing else writes that map. */
-enum { INNER_PID_OFFSET = 1 << 30, JIT_USER = 12345 };
-
-static void contained_ids(pid_t pid, pid_t *inner_pid, uid_t *uid)
-{
-	*inner_pid = pid + INNER_PID_OFFSET;
-	*uid = JIT_USER;
-}
-
-START_TEST(a_jit_map_is_found_by_inner_pid_and_checked_by_owner)
-{
-	AUTO(jit_end)
-	struct jit jit = {xasprintf("/tmp/perf-%d.map", getpid() + INNER_PID_OFFSET),
-			  image_for_jit(getpid(), contained_ids), symbolizer_create(false)};
-	jit_write(&jit, "1000 10 ours\n");
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "ours");
-
-	jit_write(&jit, "2000 10 theirs\n");
-	if (chown(jit.path, JIT_USER + 1, -1) != 0) /* only root can give a file away */
-		return;
-	ck_assert_str_eq(jit_name(&jit, 0x2000), "[jit]");
-	ck_assert_int_eq(chown(jit.path, JIT_USER, -1), 0);
-	ck_assert_str_eq(jit_name(&jit, 0x2000), "theirs");
-}
-END_TEST
-
 START_TEST(trimming_forgets_only_unused_images)
 {
-	AUTO(jit_end) struct jit jit = jit_start();
-	jit_write(&jit, "1000 10 cached\n");
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "cached");
-	unlink(jit.path);
-	symbolizer_trim(jit.symbolizer);
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "cached");
-	symbolizer_trim(jit.symbolizer);
-	symbolizer_trim(jit.symbolizer);
-	ck_assert_str_eq(jit_name(&jit, 0x1000), "[jit]");
+	struct symbolizer *symbolizer = symbolizer_create(false);
+	struct image *image = image_from_bytes(NULL, 0, "/nowhere", getpid());
+	const struct source_location *locations;
+	symbolizer_describe(symbolizer, image, 0, &locations);
+	symbolizer_trim(symbolizer);
+	ck_assert(image_is_shared(image));
+	symbolizer_trim(symbolizer);
+	ck_assert(!image_is_shared(image));
+	symbolizer_destroy(symbolizer);
+	image_release(image);
 }
 
 START_TEST(no_descriptor_stays_open)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
-	struct image *image = image_from_file(fd, "/unit-tests", getpid());
+	struct image *image = image_from_file(fd, 0, "/unit-tests", getpid());
 	close(fd);
 	uint64_t address;
 	ck_assert(image_find_symbol(image, "main", &address, NULL));
@@ -265,6 +164,4 @@ START_TEST(no_descriptor_stays_open)
 
 UNIT_SUITE(names, symbols_become_names, long_symbols_are_demangled, hostile_symbols_cost_little,
 	   mutated_symbols_have_names, paths_are_joined_and_tidied, the_innermost_span_is_found,
-	   a_jit_map_grows_and_overrides, a_corrupt_jit_map_costs_only_its_bad_lines,
-	   a_jit_map_must_be_a_regular_file, a_jit_map_is_found_by_inner_pid_and_checked_by_owner,
 	   trimming_forgets_only_unused_images, no_descriptor_stays_open)

@@ -7,19 +7,23 @@
 
 /*
  * Each letter of `natives` is a frame, 100 bytes of stack after the one before. Lower case is
- * the interpreter's, with d for dispatch. Interpreted frames are digits, and [unmerged] is |.
+ * the interpreter's, with d for dispatch, and J is generated. Interpreted frames are digits,
+ * [unmerged] is |, and [native frames lost] is ~.
  */
 static void assert_merge(const char *natives, enum walk_end end, bool has_symbols,
 			 const uint64_t anchors[3], const char *expected)
 {
-	static char images[2];
-	struct image *interpreter = (struct image *)&images[0], *other = (struct image *)&images[1];
+	struct image *interpreter = image_from_bytes(NULL, 0, "python", 0);
+	struct image *other = image_from_bytes(NULL, 0, "other", 0),
+		     *jit = image_for_jit(0, NULL, 0);
 	struct dispatch_range range = {'d', 'd' + 1};
 	struct dispatch_table dispatch = {interpreter, NULL, {&range, has_symbols, 1}, has_symbols};
 	struct native_frame native[16];
 	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
 	for (size_t i = 0; natives[i]; i++)
-		native[i] = (struct native_frame){natives[i] >= 'a' ? interpreter : other,
+		native[i] = (struct native_frame){natives[i] >= 'a'   ? interpreter
+						  : natives[i] == 'J' ? jit
+								      : other,
 						  (uint64_t)natives[i], 100 * i};
 	struct stack_frame interpreted[3] = {{.function = "0", .anchor = anchors[0]},
 					     {.function = "1", .anchor = anchors[1]},
@@ -32,13 +36,18 @@ static void assert_merge(const char *natives, enum walk_end end, bool has_symbol
 	array_for_each (frame, &merged.frames) {
 		if (frame->native)
 			*next++ = (char)frame->native->address;
+		else if (frame->function[0] == '[')
+			*next++ = strcmp(frame->function, "[unmerged]") ? '~' : '|';
 		else
-			next = stpcpy(next, strcmp(frame->function, "[unmerged]") ? frame->function
-										  : "|");
+			next = stpcpy(next, frame->function);
 	}
 	array_deinit(&merged.frames);
 	ck_assert_str_eq(text, expected);
-	ck_assert(merged.truncated == (end != WALK_ROOT));
+	ck_assert(merged.lost_native_frames == (strchr(expected, '~') != NULL));
+	ck_assert(merged.truncated == (end != WALK_ROOT && !merged.lost_native_frames));
+	image_release(interpreter);
+	image_release(other);
+	image_release(jit);
 }
 
 START_TEST(frames_are_merged_by_address)
@@ -46,7 +55,17 @@ START_TEST(frames_are_merged_by_address)
 	const uint64_t anchors[] = {350, 350, 750};
 	assert_merge("ZzdedsdemM", WALK_ROOT, true, anchors, "Zz01s2mM");
 	assert_merge("ZzdedSdemM", WALK_ROOT, false, anchors, "Zzd01Sd2M");
-	assert_merge("Zzdeds", WALK_LOST, true, anchors, "Zz01s2");
+	assert_merge("Zzdeds", WALK_LOST, true, anchors, "Zz01s~2");
+	assert_merge("ZzdedsdemM", WALK_LOST, true, anchors, "Zz01s2mM");
+}
+END_TEST
+
+START_TEST(only_the_interpreters_own_generated_code_is_hidden)
+{
+	const uint64_t anchors[] = {350, 350, 750};
+	assert_merge("ZJJeJsdeJM", WALK_ROOT, true, anchors, "Z01s2M");
+	assert_merge("JZdeJsdemM", WALK_ROOT, true, anchors, "JZ01s2mM");
+	assert_merge("ZzdedJSemM", WALK_ROOT, true, anchors, "Zz01JS2mM");
 }
 END_TEST
 
@@ -71,4 +90,4 @@ START_TEST(a_call_below_the_stack_pointer_is_told)
 END_TEST
 
 UNIT_SUITE(runtime_merge, a_call_below_the_stack_pointer_is_told, frames_are_merged_by_address,
-	   stacks_that_do_not_fit_are_both_kept)
+	   only_the_interpreters_own_generated_code_is_hidden, stacks_that_do_not_fit_are_both_kept)

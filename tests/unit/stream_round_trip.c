@@ -65,8 +65,15 @@ static stack_id any_stack(struct maker *maker)
 			(int32_t)below(maker, 3) + NO_COLUMN,
 			(int32_t)below(maker, 3) + NO_COLUMN,
 			(uint16_t)below(maker, LANGUAGE_UNKNOWN + 1),
-			(uint16_t)below(maker, 2),
+			.inlined = (uint16_t)below(maker, 2),
 		};
+		if (below(maker, 4) == 0) {
+			frame.unnamed = catalog_add_string(&maker->run.catalog, "stripped");
+			frame.pid = frame.language == LANGUAGE_JIT;
+			frame.address = UINT64_MAX - below(maker, 3);
+			frame.code_address = below(maker, 2);
+			frame.code_offset = below(maker, 2);
+		}
 		bool recursive = i > 0 && below(maker, 3) == 0;
 		frames[i] = recursive ? frames[0] : catalog_add_frame(&maker->run.catalog, &frame);
 	}

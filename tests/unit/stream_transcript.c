@@ -51,6 +51,8 @@ static void print_place(FILE *file, const struct run *run, thread_id id, stack_i
 			catalog_string(catalog, f->build_id));
 		NUMBERS(file, f->line, f->end_line, f->column, f->end_column, f->language,
 			f->inlined, stack.truncated);
+		fprintf(file, "[%s]", catalog_string(catalog, f->unnamed));
+		NUMBERS(file, f->pid, f->address, f->code_address, f->code_offset);
 	}
 }
 

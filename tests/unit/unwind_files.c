@@ -34,7 +34,7 @@ static struct mapped_file map_zlib(void)
 {
 	struct mapped_file file;
 	AUTO_CLOSE int fd = open(find_zlib().dli_fname, O_RDONLY);
-	ck_assert(mapped_file_init(&file, fd));
+	ck_assert(mapped_file_init(&file, fd, 0));
 	return file;
 }
 
@@ -68,7 +68,7 @@ START_TEST(a_truncated_file_loses_its_symbols)
 {
 	AUTO(mapped_file_deinit) struct mapped_file zlib = map_zlib();
 	AUTO_CLOSE int fd = file_with("zlib", zlib.bytes, zlib.size);
-	struct image *image = image_from_file(fd, "zlib", getpid());
+	struct image *image = image_from_file(fd, 0, "zlib", getpid());
 	uint64_t address;
 	ck_assert(image_find_symbol(image, "deflate", &address, NULL));
 	ck_assert(!image_was_rewritten(image));

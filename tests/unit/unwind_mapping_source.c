@@ -129,7 +129,8 @@ static OWN_FRAME void save_process(int depth)
 	void *bytes = xcalloc(size, 1);
 	ck_assert(memory_read(input.memory, sp, bytes, size));
 	copy = (struct stack_copy){sp, bytes, size};
-	input = (struct walk_input){NO_SUCH_PID, input.registers, &copy, 1, &saved.memory, false};
+	input = (struct walk_input){NO_SUCH_PID,   0,	 input.registers, &copy, 1,
+				    &saved.memory, false};
 
 	saved = (struct saved_process){
 		.source = {.pid = NO_SUCH_PID,

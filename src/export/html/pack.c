@@ -2,6 +2,7 @@
 
 #include "analysis/jumps.h"
 #include "analysis/place.h"
+#include "analysis/processes.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "export/html/columns.h"
@@ -237,6 +238,9 @@ static void pack_remarks(json_t *about, const struct profile *profile)
 	set_remark(about, "usage", usage);
 	set_remark(about, "starvation", starvation);
 	set_remark(about, "throttling", throttling);
+	AUTO(word_list_deinit) word_list unnamed = unnamed_remarks(profile);
+	AUTO_FREE char *all_unnamed = unnamed.count > 0 ? joined_words(&unnamed) : NULL;
+	set_remark(about, "unnamed", all_unnamed);
 	set_remark(about, "endedChildren", ended_children_note(profile));
 	if (queueing_matters(ready_time_of_samples(profile)))
 		set_flag(about, "queueingMatters", true);

@@ -27,6 +27,9 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_STACKS_SHED] =
 		"Deep stacks cut to their innermost frames, since the writer could not keep up",
 	[STAT_PROCESSES_UNREADABLE] = "Processes left out, since they may not be read",
+	[STAT_NATIVE_FRAMES_LOST] = "Mixed stacks that lack some native frames",
+	[STAT_DEBUG_INFO_REFUSED] = "Files of debug info that were passed over",
+	[STAT_NAMES_LATE] = "Addresses of generated code that its perf map listed only later",
 };
 
 static void put_rate(const struct text_output *out, const struct profile *profile)

@@ -164,6 +164,9 @@ static void put_remarks(const struct text_output *out, const struct profile *pro
 	for (size_t i = 0; i < COUNT_OF(remarks); i++)
 		if (remarks[i])
 			put_paragraph(out, "%s", remarks[i]);
+	AUTO(word_list_deinit) word_list unnamed = unnamed_remarks(profile);
+	array_for_each (remark, &unnamed)
+		put_paragraph(out, "%s", *remark);
 }
 
 static void put_heading(const struct text_output *out, const struct profile *profile,

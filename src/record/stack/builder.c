@@ -9,6 +9,8 @@ enum {
 	GROWTH_BYTES = 128 * 1024, /* how much deeper than ever before a known stack may be */
 	MOST_COPY_BYTES = 16 * 1024 * 1024,
 	HELD_WALKS = 2, /* after a copy that was too short */
+	/* No copy has a second stack, so its samples would be the ones that are dropped. */
+	HELD_WALKS_AFTER_A_SWITCH = 1000,
 };
 
 /* What earlier walks have shown of a thread's stack, so that a copy is no larger than need be. */
@@ -94,6 +96,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 	struct process_memory process = process_memory_of(thread->files.tid);
 	struct walk_input input = {
 		.tid = thread->files.tid,
+		.time_nsec = capture->time_nsec,
 		.registers = capture->registers,
 		.copies = capture->stack,
 		.copy_count = COUNT_OF(capture->stack),
@@ -156,6 +159,8 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	if (extent->held_walks > 0) {
 		extent->held_walks--;
 		capture.walk = walk_stack(builder, &capture, true);
+		if (capture.walk->switched_stacks)
+			extent->held_walks = HELD_WALKS_AFTER_A_SWITCH;
 	}
 	return capture;
 }
@@ -239,6 +244,8 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 		return NULL;
 	array_for_each (frame, &builder->runtime_frames.frames)
 		array_push(frames, intern_frame(table, frame));
+	diagnostics_count(&builder->buffer->diagnostics, STAT_NATIVE_FRAMES_LOST,
+			  walk && builder->runtime_frames.lost_native_frames);
 	return stack_table_stack(table, frames, builder->runtime_frames.truncated);
 }
 

@@ -45,6 +45,7 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 						     .catalog = &run->catalog};
 	builder->last_heap_id = 0;
 	builder->distinct_processes = 0;
+	builder->refusals_before_run = builder->refusals_taken;
 }
 
 void run_builder_end(struct run_builder *builder)
@@ -175,5 +176,23 @@ struct window run_builder_add(struct run_builder *builder, const struct batch *b
 		array_push(&window.locks,
 			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_tid,
 					      wait->address, wait->deadlocked});
+	if (batch->kind != BATCH_PREVIEW)
+		late_names_update(&builder->stacks.late_names, &builder->run,
+				  symbolizer_refusals(builder->symbolizer));
 	return window;
+}
+
+const char *run_builder_take_refusal(struct run_builder *builder)
+{
+	const struct interner *refusals = symbolizer_refusals(builder->symbolizer);
+	if (builder->refusals_taken == interner_count(refusals))
+		return NULL;
+	return interner_get(refusals, ++builder->refusals_taken)->bytes;
+}
+
+void run_builder_count(struct run_builder *builder)
+{
+	uint64_t *totals = builder->run.stats.totals;
+	totals[STAT_DEBUG_INFO_REFUSED] = builder->refusals_taken - builder->refusals_before_run;
+	totals[STAT_NAMES_LATE] = table_count(&builder->run.late_names);
 }

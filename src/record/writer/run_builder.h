@@ -8,6 +8,7 @@ struct run_builder {
 	const struct run *header;
 	struct symbolizer *symbolizer;
 	struct run previous; /* only its threads */
+	uint32_t refusals_taken;
 
 	/* From the beginning of a run to its end. */
 	bool in_run;
@@ -16,6 +17,7 @@ struct run_builder {
 	struct map heap_ids; /* of live allocations, by serial */
 	uint64_t last_heap_id;
 	size_t distinct_processes; /* as last counted */
+	uint32_t refusals_before_run;
 };
 
 /* Each run copies from `header`, which is borrowed, how it is sampled and what its target is. */
@@ -25,6 +27,10 @@ void run_builder_deinit(struct run_builder *builder);
 void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec);
 /* Adds the batch's definitions to the run. The caller owns the window. */
 struct window run_builder_add(struct run_builder *builder, const struct batch *batch);
+/* The next new message about a source of names that was refused, or NULL. */
+const char *run_builder_take_refusal(struct run_builder *builder);
+/* Sets those of the run's stats that are counted here. */
+void run_builder_count(struct run_builder *builder);
 /* After its batch was added. Frees it, and the images that nothing else uses. */
 void run_builder_collect(struct run_builder *builder, struct stack_garbage *garbage);
 /* After the sink has seen the run's end. */

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 
 #include <string.h>
+#include <unistd.h>
 
 void symbolized_stacks_deinit(struct symbolized_stacks *known)
 {
@@ -11,6 +12,7 @@ void symbolized_stacks_deinit(struct symbolized_stacks *known)
 	array_deinit(&known->new_list);
 	map_deinit(&known->stacks);
 	array_deinit(&known->scratch);
+	late_names_deinit(&known->late_names);
 }
 
 void symbolized_stacks_forget(struct symbolized_stacks *known, const struct stack_garbage *garbage)
@@ -37,7 +39,30 @@ static void add_named_frame(struct symbolized_stacks *known, const struct named_
 	if (frame.language != LANGUAGE_MARKER &&
 	    !catalog_language(catalog, frame.language)->interpreted)
 		frame.module = frame.path;
-	array_push(&known->new_list, catalog_add_frame(catalog, &frame));
+	array_push(&known->new_list, (struct listed_frame){catalog_add_frame(catalog, &frame), 0});
+}
+
+static frame_id add_unnamed_frame(struct symbolized_stacks *known, const struct raw_frame *raw,
+				  struct frame frame)
+{
+	struct catalog *catalog = known->catalog;
+	struct perf_map *map = image_perf_map(raw->image, &(uint64_t){0});
+	const Elf64_Phdr *code = image_code_segment(raw->image, raw->address);
+	if (map || code)
+		frame.address = raw->address;
+	if (map) {
+		frame.pid = image_pid(raw->image);
+	} else if (code) {
+		uint64_t in_page = MIN(code->p_vaddr % (uint64_t)getpagesize(), code->p_offset);
+		frame.code_address = code->p_vaddr - in_page;
+		frame.code_offset = code->p_offset - in_page;
+	}
+	uint32_t before = interner_count(&catalog->frames);
+	frame_id id = catalog_add_frame(catalog, &frame);
+	if (map && id > before)
+		late_names_await(&known->late_names, map,
+				 (struct jit_address){frame.pid, frame.address});
+	return id;
 }
 
 static void add_native_frames(struct symbolized_stacks *known, const struct raw_frame *raw)
@@ -63,14 +88,18 @@ static void add_native_frames(struct symbolized_stacks *known, const struct raw_
 			.end_column = NO_COLUMN,
 			.language = image_is_jit(raw->image) ? LANGUAGE_JIT : LANGUAGE_NATIVE,
 			.inlined = location->inlined,
+			.unnamed = catalog_add_string(catalog, location->unnamed),
 		};
-		array_push(&known->new_list, catalog_add_frame(catalog, &frame));
+		frame_id id = frame.unnamed ? add_unnamed_frame(known, raw, frame)
+					    : catalog_add_frame(catalog, &frame);
+		array_push(&known->new_list, (struct listed_frame){id, location->wrappers});
 	}
 }
 
-static const frame_id *frames_of(struct symbolized_stacks *known, const struct raw_frame *frame)
+static const struct listed_frame *frames_of(struct symbolized_stacks *known,
+					    const struct raw_frame *frame)
 {
-	const frame_id *list = map_get(&known->frames, (uintptr_t)frame);
+	const struct listed_frame *list = map_get(&known->frames, (uintptr_t)frame);
 	if (list)
 		return list;
 	known->new_list.count = 0;
@@ -78,7 +107,7 @@ static const frame_id *frames_of(struct symbolized_stacks *known, const struct r
 		add_native_frames(known, frame);
 	else
 		add_named_frame(known, CONTAINER_OF(frame, struct named_frame, raw));
-	array_push(&known->new_list, 0);
+	array_push(&known->new_list, (struct listed_frame){0});
 
 	uint32_t id = interner_add(&known->lists, known->new_list.items,
 				   known->new_list.count * sizeof *list);
@@ -92,15 +121,41 @@ void symbolize_frame(struct symbolized_stacks *known, const struct raw_frame *fr
 	frames_of(known, frame);
 }
 
+/* A wrapper and its function are one frame, with the function's line. */
+static bool merge_wrapper(struct catalog *catalog, frame_id *callee, frame_id wrapper)
+{
+	struct frame inner = *catalog_frame(catalog, *callee);
+	const struct frame *outer = catalog_frame(catalog, wrapper);
+	if (inner.function != outer->function || inner.module != outer->module)
+		return false;
+	inner.inlined &= outer->inlined;
+	*callee = catalog_add_frame(catalog, &inner);
+	return true;
+}
+
+static void list_frames(struct symbolized_stacks *known, const struct raw_stack *raw)
+{
+	uint32_t callee_wrappers = UINT32_MAX;
+	known->scratch.count = 0;
+	for (uint32_t i = 0; i < raw->depth; i++) {
+		for (const struct listed_frame *frame = frames_of(known, raw->frames[i]); frame->id;
+		     frame++) {
+			if (frame->wrappers <= callee_wrappers ||
+			    !merge_wrapper(known->catalog,
+					   &known->scratch.items[known->scratch.count - 1],
+					   frame->id))
+				array_push(&known->scratch, frame->id);
+			callee_wrappers = frame->wrappers;
+		}
+	}
+}
+
 stack_id symbolize_stack(struct symbolized_stacks *known, const struct raw_stack *raw)
 {
 	stack_id id = (stack_id)(uintptr_t)map_get(&known->stacks, (uintptr_t)raw);
 	if (id || !raw)
 		return id;
-	known->scratch.count = 0;
-	for (uint32_t i = 0; i < raw->depth; i++)
-		for (const frame_id *frame = frames_of(known, raw->frames[i]); *frame; frame++)
-			array_push(&known->scratch, *frame);
+	list_frames(known, raw);
 	struct stack stack = {known->scratch.items, (uint32_t)known->scratch.count, raw->truncated};
 	id = catalog_add_stack(known->catalog, stack);
 	map_put(&known->stacks, (uintptr_t)raw, (void *)(uintptr_t)id);

@@ -3,7 +3,13 @@
 
 #include "image/symbolizer.h"
 #include "model/catalog.h"
+#include "record/writer/late_names.h"
 #include "record/writer/raw_stack.h"
+
+struct listed_frame {
+	frame_id id;
+	uint32_t wrappers; /* as in struct source_location */
+};
 
 /* At first only the first two are set. */
 struct symbolized_stacks {
@@ -11,10 +17,11 @@ struct symbolized_stacks {
 	struct catalog *catalog;
 
 	struct map frames;     /* by address: its list */
-	struct interner lists; /* of frame ids, inlined calls first, ended by 0 */
-	ARRAY(frame_id) new_list;
+	struct interner lists; /* of listed frames, inlined calls first, ended by id 0 */
+	ARRAY(struct listed_frame) new_list;
 	struct map stacks; /* by address: its id */
 	ARRAY(frame_id) scratch;
+	struct late_names late_names;
 };
 
 void symbolized_stacks_deinit(struct symbolized_stacks *known);

@@ -14,6 +14,9 @@
 /* The time for less work than this says more about the cost of a window than of its contents. */
 enum { LEAST_TIMED_WORK = 100000 };
 
+/* A build that has lost its .dwo files has lost hundreds. The stats count them all. */
+enum { MOST_REFUSALS_TOLD = 5 };
+
 /* How long the sink takes. */
 struct pace {
 	double unit_nsec; /* 0 until it has been measured */
@@ -67,20 +70,37 @@ static bool write_timed(struct writer_thread *writer, const struct window *windo
 	return written;
 }
 
+static bool write_notice(struct writer_thread *writer, const char *code, const char *text,
+			 bool fatal)
+{
+	AUTO_FREE char *message = utf8_repaired(text);
+	return sink_notice(writer->sink, &writer->builder.run,
+			   &(struct notice){code, message, fatal}, &writer->error);
+}
+
+static bool write_notices(struct writer_thread *writer, const struct batch *batch)
+{
+	array_for_each (queued, &batch->notices)
+		if (!write_notice(writer, queued->code, queued->message, queued->fatal))
+			return false;
+	for (const char *refusal; (refusal = run_builder_take_refusal(&writer->builder));)
+		if (writer->builder.refusals_taken <= MOST_REFUSALS_TOLD &&
+		    !write_notice(writer, "debug_info_refused", refusal, false))
+			return false;
+	return true;
+}
+
 static bool write_window(struct writer_thread *writer, const struct batch *batch)
 {
 	struct run *run = &writer->builder.run;
 	AUTO(window_deinit) struct window window = run_builder_add(&writer->builder, batch);
-	array_for_each (queued, &batch->notices) {
-		AUTO_FREE char *message = utf8_repaired(queued->message);
-		struct notice notice = {queued->code, message, queued->fatal};
-		if (!sink_notice(writer->sink, run, &notice, &writer->error))
-			return false;
-	}
+	if (!write_notices(writer, batch))
+		return false;
 	if (batch->kind == BATCH_PREVIEW)
 		return true;
 	int64_t cpu_nsec = clock_nsec(CLOCK_PROCESS_CPUTIME_ID) - writer->run_start_cpu_nsec;
 	run->stats = batch->stats;
+	run_builder_count(&writer->builder);
 	run->stats.totals[STAT_PROFILER_CPU_USEC] = (uint64_t)(cpu_nsec / NSEC_PER_USEC);
 	return write_timed(writer, &window, batch_work(batch));
 }

@@ -1,7 +1,10 @@
 #include "runtime/python/detect.h"
 
 #include "base/macros.h"
+#include "image/bytes.h"
 #include "runtime/python/objects.h"
+
+#include <stdlib.h>
 
 /* From 3.13, _PyRuntime starts with _Py_DebugOffsets, whose first fields never move. */
 static const char debug_cookie[8] = "xdebugpy";
@@ -20,6 +23,26 @@ static bool find_address(struct image *image, uint64_t *address)
 	       image_find_symbol(image, "_PyRuntime", address, NULL);
 }
 
+/* A stripped, static interpreter still has its sys.implementation.cache_tag, "cpython-311". */
+static uint64_t version_from_cache_tag(struct image *image)
+{
+	static const char tag[] = "cpython-3";
+	uint64_t address, size;
+	size_t available;
+	const uint8_t *data = image_find_section(image, ".rodata", &address, &size)
+				      ? image_bytes_at(image, address, &available)
+				      : NULL;
+	struct bytes rest = {data, data ? MIN(size, available) : 0};
+	for (const uint8_t *found;
+	     rest.size > 0 && (found = memmem(rest.data, rest.size, tag, strlen(tag)));) {
+		rest = bytes_from(rest, (size_t)(found - rest.data) + strlen(tag));
+		const char *minor = bytes_string(bytes_slice(rest, 0, sizeof "99"), 0);
+		if (minor && minor[strspn(minor, "0123456789")] == '\0')
+			return 3 << 24 | strtoul(minor, NULL, 10) << 16;
+	}
+	return 0;
+}
+
 bool python_file_probe(struct python_file *file, struct image *image)
 {
 	*file = (struct python_file){0};
@@ -27,8 +50,10 @@ bool python_file_probe(struct python_file *file, struct image *image)
 		return false;
 	/* Py_Version came with 3.11, and Py_NewRef with 3.10. */
 	uint64_t unused;
-	if (!image_find_symbol(image, "Py_Version", &file->version_address, NULL) &&
-	    image_find_symbol(image, "Py_NewRef", &unused, NULL))
+	if (image_find_symbol(image, "Py_Version", &file->version_address, NULL))
+		return true;
+	file->implied_version = version_from_cache_tag(image);
+	if (!file->implied_version && image_find_symbol(image, "Py_NewRef", &unused, NULL))
 		file->implied_version = 0x030a0000;
 	return true;
 }

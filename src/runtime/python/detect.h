@@ -21,6 +21,7 @@ struct python_runtime {
 	int major, minor; /* 0 if the version does not show */
 	bool free_threaded;
 	bool supported;
+	pid_t leader; /* the process's id in its own pid namespace, or 0; for the caller to set */
 	struct python_layout layout; /* if supported; with no PUBLISHED offset left */
 };
 

@@ -9,6 +9,8 @@ static const char *const dispatch_prefixes[] = {
 	"_PyEval_Eval",
 	"_PyEval_Vector",
 	"_TAIL_CALL_",
+	"_PyJIT_Entry",
+	"_Py_LazyJit",
 	"PyObject_Call",
 	"_PyObject_Call",
 	"PyObject_Vectorcall",

@@ -67,6 +67,27 @@ static void add_link(struct chain_walker *walker, uint64_t address, const uint8_
 		drop_returned_links(walker);
 }
 
+/*
+ * throw() puts the generators that it passes through in the chain, but no evaluation loop runs
+ * them. They are still at their "yield from" or await, where the argument is 1 from 3.13.
+ */
+static bool is_thrown_through(const struct chain_walker *walker, const uint8_t *frame)
+{
+	const struct python_layout *layout = walker->target.layout;
+	size_t count = walker->chain->links.count;
+	if (!walker->options.anchors || !layout->yield_opcode || count == walker->first ||
+	    count != walker->unanchored || frame[layout->at.frame.owner] != FRAME_OWNER_GENERATOR)
+		return false;
+	struct {
+		uint8_t opcode, argument;
+	} yield;
+	uint64_t address = word_at(frame, layout->at.frame.instruction) -
+			   layout->stops_after_yield * sizeof yield;
+	return memory_read(walker->target.memory, address, &yield, sizeof yield) &&
+	       yield.opcode == layout->yield_opcode &&
+	       (!layout->stops_after_yield || yield.argument == 1);
+}
+
 /* Returns whether the chain may end with this frame. */
 static bool add_frame(struct chain_walker *walker, uint64_t address, const uint8_t *frame)
 {
@@ -75,6 +96,12 @@ static bool add_frame(struct chain_walker *walker, uint64_t address, const uint8
 	if (layout->entry_owner && frame[at->frame.owner] >= layout->entry_owner) {
 		anchor_links(walker, address);
 		return frame[at->frame.owner] == layout->entry_owner;
+	}
+	if (is_thrown_through(walker, frame)) {
+		uint64_t callee_anchor = walker->chain->links.items[walker->unanchored - 1].anchor;
+		add_link(walker, address, frame);
+		anchor_links(walker, callee_anchor);
+		return walker->options.held;
 	}
 	add_link(walker, address, frame);
 	if (layout->frames_are_objects) {

@@ -11,12 +11,14 @@ void gil_reader_deinit(struct gil_reader *reader)
 	snapshot_deinit(&reader->snapshot);
 }
 
-static void add_holder(struct gil_reader *reader, struct python_memory target, uint64_t gil)
+static void add_holder(struct gil_reader *reader, struct python_memory target, uint64_t gil,
+		       pid_t leader)
 {
 	const struct python_offsets *at = &target.layout->at;
 	struct thread_state state;
 	if (python_read_int(target, gil, at->gil.locked) != 1 ||
-	    !thread_state_read(&state, target, python_read_word(target, gil, at->gil.holder)))
+	    !thread_state_read(&state, target, python_read_word(target, gil, at->gil.holder),
+			       leader))
 		return;
 	array_for_each (holder, &reader->holders)
 		if (*holder == state.tid)
@@ -45,13 +47,14 @@ void gil_reader_update(struct gil_reader *reader, const struct python_runtime *r
 	reader->disabled = false;
 	reader->undecided = runtime->layout.free_threaded;
 	if (at->runtime.gil) {
-		add_holder(reader, target, runtime->address + (uint64_t)at->runtime.gil);
+		add_holder(reader, target, runtime->address + (uint64_t)at->runtime.gil,
+			   runtime->leader);
 		return;
 	}
 	uint64_t interpreter = python_read_word(target, runtime->address, at->runtime.interpreters);
 	for (size_t count = 0; interpreter && count < INTERPRETER_LIMIT; count++) {
 		uint64_t gil = python_read_word(target, interpreter, at->interpreter.gil_pointer);
-		add_holder(reader, target, gil);
+		add_holder(reader, target, gil, runtime->leader);
 		if (runtime->layout.free_threaded) /* the main interpreter comes last */
 			read_enabled(reader, target, gil);
 		interpreter = python_read_word(target, interpreter, at->interpreter.next);

@@ -64,6 +64,8 @@ struct python_layout {
 	bool frames_are_objects; /* with an instruction index, no columns and older dicts */
 	int entry_owner;	 /* this owner and those above mark a call from C; 0 if none do */
 	int string_kind_shift;	 /* the bits that say whether a string is interned */
+	int yield_opcode;
+	bool stops_after_yield; /* a suspended frame points past that instruction, and not at it */
 	enum attribute_storage attributes;
 	struct python_offsets at;
 };

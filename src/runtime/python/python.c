@@ -4,6 +4,7 @@
 #include "runtime/python/dispatch.h"
 #include "runtime/python/gil.h"
 #include "runtime/python/reader.h"
+#include "target/pid_namespace.h"
 
 #include <stdio.h>
 
@@ -49,6 +50,7 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 		return ATTACH_UNSUPPORTED;
 	}
 	struct python_process *process = xcalloc(1, sizeof *process);
+	detected.leader = pid_namespace_inner_id(runtime->pid);
 	process->detected = detected;
 	process->reader = python_reader_create(&detected, runtime->memory, runtime->mixed);
 	runtime->state = process;

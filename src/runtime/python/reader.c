@@ -64,6 +64,7 @@ struct python_reader *python_reader_create(const struct python_runtime *runtime,
 	reader->live = (struct python_memory){memory, &reader->runtime.layout};
 	reader->copied = (struct python_memory){&reader->snapshot.memory, &reader->runtime.layout};
 	reader->anchors = anchors;
+	reader->states.leader = runtime->leader;
 	return reader;
 }
 

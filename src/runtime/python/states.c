@@ -25,7 +25,8 @@ static pid_t tid_of_pthread(struct python_memory target, uint64_t pthread)
 	return tid > 0 && tid <= TID_LIMIT ? tid : python_read_int(target, pthread, MUSL_TID_AT);
 }
 
-bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address)
+bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address,
+		       pid_t leader)
 {
 	const struct python_offsets *at = &target.layout->at;
 	uint8_t header[PYTHON_HEADER_LIMIT];
@@ -43,6 +44,9 @@ bool thread_state_read(struct thread_state *state, struct python_memory target, 
 		return true;
 	state->tid = at->thread.native_id ? (pid_t)word_at(header, at->thread.native_id)
 					  : tid_of_pthread(target, state->pthread);
+	/* The thread that forks becomes the child's first. Its state may not have been told. */
+	if (leader && state->tid != leader && tid_of_pthread(target, state->pthread) == leader)
+		state->tid = leader;
 	return true;
 }
 
@@ -69,16 +73,18 @@ static const struct thread_state *find_unchanged(const struct interpreter_states
 }
 
 /* New states join at the head, so the walk can end at the first that has not changed. */
-static void update_states(struct interpreter_states *entry, state_list *fresh,
+static void update_states(struct state_table *table, struct interpreter_states *entry,
 			  struct python_memory target, const struct memory *live)
 {
+	state_list *fresh = &table->fresh;
 	uint64_t address =
 		python_read_word(target, entry->interpreter, target.layout->at.interpreter.threads);
 	const struct thread_state *rest = NULL;
 	size_t first_with_tid = 0;
 	fresh->count = 0;
 	for (struct thread_state state; address; address = state.next) {
-		if (fresh->count == STATE_LIMIT || !thread_state_read(&state, target, address) ||
+		if (fresh->count == STATE_LIMIT ||
+		    !thread_state_read(&state, target, address, table->leader) ||
 		    state.interpreter != entry->interpreter)
 			break; /* a state was freed during the walk */
 		if (entry->partial_updates_left && (rest = find_unchanged(entry, &state)))
@@ -115,7 +121,7 @@ void state_table_update(struct state_table *table, uint64_t runtime,
 		if (entry->interpreter != interpreter)
 			entry->partial_updates_left = 0;
 		entry->interpreter = interpreter;
-		update_states(entry, &table->fresh, prefetched, live);
+		update_states(table, entry, prefetched, live);
 		interpreter = python_read_word(prefetched, interpreter, at->interpreter.next);
 	}
 	while (table->interpreters.count > count)

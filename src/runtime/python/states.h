@@ -26,6 +26,7 @@ struct interpreter_states {
 
 /* All zeros is empty. */
 struct state_table {
+	pid_t leader;				       /* as for thread_state_read */
 	ARRAY(struct interpreter_states) interpreters; /* newest first, so the main one is last */
 	state_list fresh;
 };
@@ -48,6 +49,8 @@ void state_table_invalidate(struct state_table *table);
 /* Replaces `found` with the thread's states. */
 void state_table_find(const struct state_table *table, pid_t tid, state_list *found);
 
-bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address);
+/* `leader` is the id of the process's first thread. */
+bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address,
+		       pid_t leader);
 /* False if the state has been freed and its memory reused. */
 bool thread_state_check(const struct thread_state *state, struct python_memory target);

@@ -22,7 +22,7 @@ static const struct python_layout python_3_10 = {
 };
 
 static const struct python_layout python_3_11 = {
-	.minor = 11,
+	.minor = 11, .yield_opcode = 86,
 	.string_kind_shift = 2, .attributes = ATTRIBUTES_DICT_OR_VALUES,
 	.at.object_size = 16,
 	.at.runtime = {.interpreters = 40, .gil = 360},
@@ -40,7 +40,7 @@ static const struct python_layout python_3_11 = {
 };
 
 static const struct python_layout python_3_12 = {
-	.minor = 12, .entry_owner = 3,
+	.minor = 12, .entry_owner = 3, .yield_opcode = 150,
 	.string_kind_shift = 2, .attributes = ATTRIBUTES_TAGGED,
 	.at.object_size = 16,
 	.at.runtime = {.interpreters = 40},
@@ -69,6 +69,7 @@ static const struct python_layout python_3_12 = {
 
 #define PYTHON_3_13 \
 	.minor = 13, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
+	.yield_opcode = 118, .stops_after_yield = true, \
 	.at.runtime = {.interpreters = PUBLISHED(40)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(88), .gil_pointer = PUBLISHED(112)}, \
@@ -92,6 +93,7 @@ static const struct python_layout python_3_13t = {
 
 #define PYTHON_3_14 \
 	.minor = 14, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
+	.yield_opcode = 120, .stops_after_yield = true, \
 	.at.runtime = {.interpreters = PUBLISHED(40)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(96), .gil_pointer = PUBLISHED(120)}, \
@@ -116,6 +118,7 @@ static const struct python_layout python_3_14t = {
 
 #define PYTHON_3_15 \
 	.minor = 15, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
+	.yield_opcode = 119, .stops_after_yield = true, \
 	.at.runtime = {.interpreters = PUBLISHED(40)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(96), .gil_pointer = PUBLISHED(120), \
@@ -134,11 +137,16 @@ static const struct python_layout python_3_15 = {
 	PYTHON_3_15, WITH_GIL, .string_kind_shift = 2, .at.code.first_traceable = 192,
 };
 
+static const struct python_layout python_3_15t = {
+	PYTHON_3_15, FREE_THREADED, .string_kind_shift = 8, .at.code.first_traceable = 208,
+	.at.code.copies = PUBLISHED(456), .at.frame.copy_index = PUBLISHED(368),
+};
+
 /* clang-format on */
 
 static const struct python_layout *const layouts[] = {
-	&python_3_10,  &python_3_11, &python_3_12,  &python_3_13,
-	&python_3_13t, &python_3_14, &python_3_14t, &python_3_15,
+	&python_3_10, &python_3_11,  &python_3_12, &python_3_13,  &python_3_13t,
+	&python_3_14, &python_3_14t, &python_3_15, &python_3_15t,
 };
 
 const struct python_layout *python_layout_of(int minor, bool free_threaded)

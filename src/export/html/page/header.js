@@ -58,10 +58,10 @@ export function showHeader({ current, baseline }) {
   byId("facts", HTMLElement).textContent =
     [baseline && "against a baseline", ...factsOf(current)].filter(Boolean).join(" · ");
 
-  const { usage, starvation, throttling } = current.about;
+  const { usage, starvation, throttling, unnamed } = current.about;
   const remarks = byId("remarks", HTMLElement);
   if (usage) remarks.append(element("p", "faint", usage));
-  for (const warning of [starvation, throttling]) {
+  for (const warning of [starvation, throttling, unnamed]) {
     if (warning) remarks.append(element("p", "warning", warning));
   }
 

@@ -27,9 +27,10 @@
  * @property {boolean} tracksResident
  * @property {Record<string, number>} stats
  * @property {number[]} notices
- * @property {string} [usage] this and the next three are sentences of export/remarks.c
+ * @property {string} [usage] this and the next four are sentences of export/remarks.c
  * @property {string} [starvation]
  * @property {string} [throttling]
+ * @property {string} [unnamed]
  * @property {string} [endedChildren]
  * @property {boolean} [queueingMatters] there is more than a trivial amount of queued time
  */

@@ -1,0 +1,50 @@
+#include "unwind/goroutine.h"
+
+#include "base/macros.h"
+
+enum { M_WORDS_SEARCHED = 48 };
+
+/* The start of the runtime's g, from 1.18 to 1.27. */
+struct go_g {
+	uint64_t stack_low, stack_high, guards[2], panic, defer;
+	uint64_t m;
+	struct {
+		uint64_t sp, pc, g, context;
+		uint64_t link[2]; /* older versions have a word, which is 0, before it */
+	} saved;
+};
+
+static bool read_g(const struct memory *memory, uint64_t address, struct go_g *g)
+{
+	return address && address % sizeof address == 0 &&
+	       memory_read(memory, address, g, sizeof *g);
+}
+
+static bool is_on_stack(const struct go_g *g, uint64_t sp)
+{
+	return g->stack_low <= sp && sp < g->stack_high;
+}
+
+/* m starts with g0. Its curg moves between versions, but is the one other g that points back. */
+bool goroutine_registers(const struct memory *memory, uint64_t g, uint64_t system_sp,
+			 struct registers *registers)
+{
+	struct go_g own, system, user;
+	uint64_t m[M_WORDS_SEARCHED];
+	if (!read_g(memory, g, &own) || !memory_read(memory, own.m, m, sizeof m) ||
+	    !read_g(memory, m[0], &system) || system.m != own.m || !is_on_stack(&system, system_sp))
+		return false;
+	for (size_t i = 1; i < COUNT_OF(m); i++) {
+		if (m[i] == m[0] || !read_g(memory, m[i], &user) || user.m != own.m ||
+		    user.saved.g != m[i] || !is_on_stack(&user, user.saved.sp))
+			continue;
+		*registers = (struct registers){0};
+		registers_set(registers, REGISTER_SP, user.saved.sp);
+		registers_set(registers, REGISTER_PC, user.saved.pc);
+#if defined(__aarch64__)
+		registers_set(registers, REGISTER_LR, user.saved.link[0] ?: user.saved.link[1]);
+#endif
+		return true;
+	}
+	return false;
+}
