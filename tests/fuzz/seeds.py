@@ -1,22 +1,25 @@
-"""Writes small streams of every shape into a folder, for the fuzzer to start from."""
+"""usage: seeds.py FUZZER FOLDER. Writes small inputs of every shape for it to start from."""
 
 import gzip
 import json
+import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "e2e"))
 
 from builder import Builder, with_every_record  # noqa: E402
+from harness import BUILD, TARGETS, TOOLS, wait_for  # noqa: E402
 
 
-def main(folder):
-    folder.mkdir(exist_ok=True)
+def stream():
     small = Builder(raw=True)
     small.sample(["leaf", "main"], 3)
     text = small.text()
-    seeds = {
+    return {
         "small": text.encode(),
         "every-record": with_every_record().text().encode(),
         "cpython": (TESTS / "streams/cpython-3.15.jsonl").read_bytes(),
@@ -25,9 +28,97 @@ def main(folder):
         "pretty": json.dumps([json.loads(line) for line in small.lines], indent=1).encode(),
         "killed": ("stray\r\n" + text[:-300] + text).encode(),
     }
-    for name, content in seeds.items():
+
+
+PACK = "llvm-dwp seed.dwo -o packed; rm seed.dwo"
+EMBED = """for name in $(readelf -WS packed | grep -o '\\.debug_[a-z_.]*'); do
+    objcopy --dump-section $name=part packed; objcopy --add-section $name=part seed; done"""
+# The source, the compiler, and what is done to the result.
+ELF_SEEDS = [
+    ("inlines.c", "gcc -gdwarf-4", ""),
+    ("inlines.c", "gcc -gz", ""),
+    ("inlines.c", "gcc", "printf '\\1' | dd of=seed bs=1 seek=9 conv=notrunc status=none"),
+    ("inlines.c", "gcc", "objcopy --add-gnu-debuglink=seed.o -S seed"),
+    ("inlines.c", "gcc -fno-asynchronous-unwind-tables", "strip -g seed"),
+    ("inlines.c", "clang -gdwarf-4 -gsplit-dwarf", f"{PACK}; {EMBED}"),
+    ("inlines.c", "gcc -gsplit-dwarf", f"{PACK}; {EMBED}"),
+    ("names.cc", "clang++ -gsplit-dwarf", f"mv seed.dwo packed; {EMBED}"),
+    ("lambdas.cc", "g++", ""),
+    ("inlines.c", "gcc -Douter=__pyx_pw_1m_1K_3do_it -Dmiddle=__pyx_gb_1m_2g -Dmain=PyInit_m "
+     "-Dinner=_ZN1a4b\\$C\\$17h0123456789abcdefE", ""),
+]
+
+
+def elf():
+    seeds = {}
+    for number, (source, compiler, finish) in enumerate(ELF_SEEDS):
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run(["bash", "-ec", f"""
+                {compiler} -O2 -g -w -fPIC -c {TARGETS / source} -o seed.o
+                gcc -shared -nostdlib -Wl,-z,max-page-size=256,-z,common-page-size=256 \\
+                    seed.o -o seed
+                {finish}"""], cwd=folder, check=True)
+            seeds[f"seed{number}"] = Path(folder, "seed").read_bytes()
+    return seeds
+
+
+def go_program(magic, record_size, call_size, name_offset, data_word):
+    """Two functions of 64 bytes, each with two inlined calls, laid out for read_go_table.c."""
+    base, table_offset, text = 0x10000, 512, 0x1000
+    names = b"first\0main.f\0runtime.morestack\0main.g\0"
+    # The frame size, file, line and inline index, at offsets 1, 4, 7 and 12.
+    values = bytes([0, 18, 64, 0, 2, 64, 0, 20, 32, 2, 32, 0, 0, 16, 2, 16, 2, 16, 3, 16, 0])
+    records = [struct.pack("<9I", entry, name, 0, 0, 1, 4, 7, 3, 0).ljust(record_size - 1, b"\0")
+               + struct.pack("<B7I", 4, 0, 0, 12, 0, 0, 0, 0) for entry, name in [(0, 6), (64, 13)]]
+    functions = struct.pack("<6I", 0, 24, 64, 24 + len(records[0]), 128, 0) + b"".join(records)
+    tree = b"".join((bytes(name_offset) + struct.pack("<2I", 31, call)).ljust(call_size, b"\0")
+                    for call in (4, 20))
+    parts = [names, bytes(4), b"main.go\0", values, functions, tree]
+    offsets = [72 + sum(map(len, parts[:count])) for count in range(len(parts))]
+    table = base + table_offset
+    module = {0: table, 1: table + offsets[0], 22: text, data_word: table + offsets[5]}
+    return (struct.pack("<64Q", *(module.get(word, 0) for word in range(64)))
+            + struct.pack("<IHBB8Q", magic, 0, 1, 8, 2, 1, 0, *offsets[:5]) + b"".join(parts))
+
+
+def go_table():
+    return {"1.18": go_program(0xfffffff0, 40, 20, 12, 38),
+            "1.20": go_program(0xfffffff1, 44, 16, 4, 40),
+            "1.27": go_program(0xfffffff1, 44, 16, 4, 43)}
+
+
+WAITS = """
+import ctypes, sys, threading
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)  # PR_SET_PTRACER_ANY
+threading.current_thread().name = "näme"
+def größe(_):
+    runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
+    print(runtime, sys.hexversion)
+    sys.stdin.read()
+def steps():
+    yield sorted([1], key=größe)
+list(steps())
+"""
+
+
+def python():
+    seeds = {}
+    for interpreter in [sys.executable, *sorted(TOOLS.glob("python3*/bin/python"))]:
+        with subprocess.Popen([interpreter, "-uc", WAITS], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, text=True) as target:
+            facts = target.stdout.readline().split()
+            wait_for(lambda: ") S " in Path(f"/proc/{target.pid}/stat").read_text())
+            seeds[Path(interpreter).parts[-3]] = subprocess.check_output(
+                [BUILD / "fuzz/read_python", "--capture", str(target.pid), *facts])
+    return seeds
+
+
+def main(fuzzer, folder):
+    folder.mkdir(exist_ok=True)
+    make = {"stream": stream, "elf": elf, "go_table": go_table, "python": python}[fuzzer]
+    for name, content in make().items():
         (folder / name).write_bytes(content)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1], Path(sys.argv[2]))
