@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import tempfile
 from collections import namedtuple
+from pathlib import Path
 
 from harness import BUILD, TARGETS, build_target, tool
 
 Place = namedtuple("Place", "function path line column")
 Section = namedtuple("Section", "address offset size")
+INLINED = ("inner", "middle", "outer")
 
 
 def output(*command, **options):
@@ -91,3 +93,24 @@ def build_go(folder, *flags, cgo=False, source="names.go"):
 def build_rust(folder, *flags):
     output(tool("rustc"), "-O", "-g", *flags, TARGETS / "names.rs", "-o", folder / "names")
     return folder / "names"
+
+
+def mapped_file(pattern):
+    """A file that this process maps."""
+    return re.search(rf"(?m)/\S*{pattern}$", Path("/proc/self/maps").read_text()).group()
+
+
+def build_with(command, source, folder):
+    """Built in a folder of its own, for the sake of .dwo files."""
+    compiler, *flags = command.split()
+    output(tool(compiler), "-O2", "-g", *flags, TARGETS / source, "-o", "program", cwd=folder)
+    return folder / "program"
+
+
+def assert_inlines_are_placed(program, addresses):
+    answers = [places for places in describe(program, addresses)
+               if places[0][1:3] == marked("inlines.c", "inner")[:2]]
+    assert answers
+    for inner, *callers in answers:
+        assert inner.function == "inner" and inner.column > 0
+        assert callers == [(name, *marked("inlines.c", name)) for name in INLINED[1:]]

@@ -13,33 +13,12 @@ from pathlib import Path
 import pytest
 
 from harness import TARGETS, build_target, missing, tool
-from naming import (build_go, build_id, build_rust, chains, code_of, copy_of_target, describe,
-                    describe_in_each, marked, output, sections, split_off_debug_info)
+from naming import (INLINED, assert_inlines_are_placed, build_go, build_id, build_rust, build_with,
+                    chains, code_of, copy_of_target, describe, describe_in_each, mapped_file,
+                    marked, output, sections, split_off_debug_info)
 
-INLINED = ("inner", "middle", "outer")
 RING = "shop::(anonymous namespace)::Till::ring"
 TOTAL = "shop::Basket<int>::total"
-
-
-def mapped_file(pattern):
-    """A file that this process maps."""
-    return re.search(rf"(?m)/\S*{pattern}$", Path("/proc/self/maps").read_text()).group()
-
-
-def build_with(command, source, folder):
-    """Built in a folder of its own, for the sake of .dwo files."""
-    compiler, *flags = command.split()
-    output(tool(compiler), "-O2", "-g", *flags, TARGETS / source, "-o", "program", cwd=folder)
-    return folder / "program"
-
-
-def assert_inlines_are_placed(program, addresses):
-    answers = [places for places in describe(program, addresses)
-               if places[0][1:3] == marked("inlines.c", "inner")[:2]]
-    assert answers
-    for inner, *callers in answers:
-        assert inner.function == "inner" and inner.column > 0
-        assert callers == [(name, *marked("inlines.c", name)) for name in INLINED[1:]]
 
 
 @pytest.mark.parametrize("command", [

@@ -32,11 +32,14 @@ def in_order(sample, *names):
     return all(name in rest for name in names)
 
 
-@each_version
+@pytest.mark.parametrize("version", sorted({*VERSIONS, "3.13t", "3.15t"}))
 def test_descriptor_matches_the_headers(version, tmp_path):
-    [headers] = (conda_python(version).parents[1] / "include").glob("python3*")
+    """Both builds of a version have the same headers, but for one macro."""
+    installed = version if version in VERSIONS else version.removesuffix("t")
+    [headers] = (conda_python(installed).parents[1] / "include").glob("python3*")
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), f"-I{SOURCE / 'src'}", f"-I{headers}",
                     f"-I{headers / 'internal/mimalloc'}", TARGETS / "python_layout.c",
+                    *["-DPy_GIL_DISABLED=1"] * version.endswith("t"),
                     SOURCE / "src/runtime/python/versions.c", "-o", tmp_path / "layout"],
                    check=True)
     *faults, total = subprocess.check_output([tmp_path / "layout"], text=True).splitlines()
