@@ -170,14 +170,20 @@ static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
 	return resolver ? resolver->name : NULL;
 }
 
-/* Returns NULL unless the address is in a stub of the PLT that leads to a symbol. */
-static char *stub_name(struct elf_names *names, uint64_t address)
+/* Returns NULL unless the address is in the PLT. */
+static const struct elf_section *plt_at(const struct elf_names *names, uint64_t address)
 {
 	const struct elf_section *section = elf_view_code_section_at(&names->own, address);
-	if (!section ||
-	    !(starts_with(section->name, ".plt") || starts_with(section->name, ".iplt")))
-		return NULL;
-	const char *symbol = symbol_in_slot(names, stub_slot(section, address));
+	return section && (starts_with(section->name, ".plt") ||
+			   starts_with(section->name, ".iplt"))
+		       ? section
+		       : NULL;
+}
+
+/* Returns NULL for a stub that leads to no symbol. */
+static char *stub_name(struct elf_names *names, const struct elf_section *plt, uint64_t address)
+{
+	const char *symbol = symbol_in_slot(names, stub_slot(plt, address));
 	AUTO_FREE char *function = symbol ? function_name_of(symbol) : NULL;
 	return function ? xasprintf("%s@plt", function) : NULL;
 }
@@ -233,10 +239,12 @@ static bool describe_from_dwarf(struct elf_names *names, uint64_t address, const
 
 static void describe_native(struct elf_names *names, uint64_t address, struct locations *locations)
 {
-	const struct symbol *symbol = symbol_at(names, address);
-	AUTO_FREE char *name = symbol_name(names, symbol, address);
+	const struct elf_section *plt = plt_at(names, address);
+	const struct symbol *symbol = plt ? NULL : symbol_at(names, address);
+	AUTO_FREE char *name =
+		plt ? stub_name(names, plt, address) : symbol_name(names, symbol, address);
 	AUTO_FREE char *stand_in = name ? NULL : name_without_symbol(names, address);
-	if (is_startup_code(names, symbol) ||
+	if (plt || is_startup_code(names, symbol) ||
 	    !describe_from_dwarf(names, address, name ?: stand_in, locations))
 		locations_add(locations, xstrdup(name ?: stand_in), NULL, 0, 0);
 
@@ -258,11 +266,6 @@ void elf_names_describe(struct elf_names *names, uint64_t address, struct locati
 			"files by renaming";
 		return;
 	}
-	if (go_table_describe(&names->go, address, locations))
-		return;
-	char *stub = stub_name(names, address);
-	if (stub)
-		locations_add(locations, stub, NULL, 0, 0);
-	else
+	if (!go_table_describe(&names->go, address, locations))
 		describe_native(names, address, locations);
 }

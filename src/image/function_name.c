@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "image/bytes.h"
 #include "image/rust_legacy.h"
 
 #include <ctype.h>
@@ -49,18 +50,24 @@ static bool is_piece_suffix(const char *suffix)
 	return length > 0 && strspn(suffix, "0123456789") == length;
 }
 
+/* Each parallel region of OpenMP is a function of its own: "f._omp_fn.1", ".omp_outlined..1". */
+static bool numbers_a_region(const char *symbol, const char *dot)
+{
+	static const char *const marks[] = {"_omp_fn", "omp_outlined", "omp_outlined."};
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if ((size_t)(dot - symbol) >= strlen(marks[i]) &&
+		    starts_with(dot - strlen(marks[i]), marks[i]))
+			return isdigit((unsigned char)dot[1]);
+	return false;
+}
+
 static void cut_suffixes(char *symbol)
 {
 	char *version = strchr(symbol, '@');
 	if (version && version != symbol)
 		*version = '\0';
-	/* Each parallel region of a function is a function of its own, with a number. */
-	char *region = strstr(symbol, "_omp_fn.") ?: strstr(symbol, "omp_outlined.");
-	char *dot = region ? strchr(region, '.') : symbol;
-	if (region)
-		dot += strspn(dot, ".0123456789") - 2;
-	while (*dot && (dot = strchr(dot + 1, '.')))
-		if (is_piece_suffix(dot + 1))
+	for (char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));)
+		if (is_piece_suffix(dot + 1) && !numbers_a_region(symbol, dot))
 			*dot = '\0';
 }
 

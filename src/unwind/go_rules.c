@@ -21,7 +21,10 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 	const char *name = bytes_string(table->function_names,
 					BYTES_GET(uint32_t, function.record, RECORD_NAME_OFFSET));
 
-	if (is_return_address && is_named(name, "runtime.morestack")) {
+	int32_t depth = go_table_frame_size(table, &function, address);
+	/* Older versions of systemstack keep no frame pointer that leads back. */
+	if (is_return_address && (is_named(name, "runtime.morestack") ||
+				  (depth == 0 && is_named(name, "runtime.systemstack")))) {
 		*rule = (struct rule){.kind = RULE_GOROUTINE};
 		return true;
 	}
@@ -34,7 +37,6 @@ bool go_rule(const struct go_table *table, uint64_t address, bool is_return_addr
 		return true;
 	}
 
-	int32_t depth = go_table_frame_size(table, &function, address);
 	if (depth < 0 || depth > MAX_DEPTH)
 		return false;
 	*rule = arch_go_rule(depth);

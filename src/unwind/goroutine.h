@@ -12,7 +12,7 @@ enum { REGISTER_GO_G = 28 };
 #endif
 
 /*
- * Gives the registers with which the goroutine called morestack. `g` is any g of the thread, which
+ * Gives the registers with which the goroutine will go on. `g` is any g of the thread, which
  * stands still, and `system_sp` lies on its system stack. Fails if it has no goroutine.
  */
 bool goroutine_registers(const struct memory *memory, uint64_t g, uint64_t system_sp,

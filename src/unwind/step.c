@@ -239,15 +239,16 @@ static enum step follow_goroutine(struct walker *walker, const struct walk_curso
 				  struct walk_cursor *caller)
 {
 	const struct walk_input *input = walker->input;
-	if (frame->is_above_scheduler || !registers_has(&input->registers, REGISTER_GO_G))
+	if (frame->is_above_scheduler)
 		return STEP_AT_ROOT;
+	if (!registers_has(&input->registers, REGISTER_GO_G))
+		return STEP_NEEDS_REGISTERS;
 	uint64_t g = input->registers.values[REGISTER_GO_G];
 	if (!input->held) {
 		walker->missing_address = g;
 		return STEP_NEEDS_STACK;
 	}
-	*caller = (struct walk_cursor){.pc_is_return_address = true,
-				       .stack_switches = frame->stack_switches + 1};
+	*caller = (struct walk_cursor){.stack_switches = frame->stack_switches + 1};
 	if (frame->stack_switches >= MAX_STACK_SWITCHES ||
 	    !goroutine_registers(input->memory, g, cursor_sp(frame), &caller->registers))
 		return STEP_AT_ROOT;

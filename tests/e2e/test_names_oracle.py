@@ -1,4 +1,4 @@
-"""Function, line and inlining of many addresses, against llvm-symbolizer. -s prints the counts."""
+"""Function, line and inlining of many addresses, against llvm-symbolizer. -rP prints the counts."""
 
 import json
 import os
@@ -76,7 +76,8 @@ def compare(file, symbols_file=None):
             for name in output("c++filt", "-p", "-i", *symbols).split("\n") if any(
                     symbol.startswith(("_Z", "_R")) for symbol in symbols) else symbols:
                 aliases.setdefault(last_word(name), set()).add(start)
-    code = [address for start, (size, _) in functions.items()
+    text = sections(file)[".text"]  # nm takes a weak variable for a function
+    code = [address for start, (size, _) in functions.items() if start >= text.address
             for address in range(start, start + size)]
     addresses = random.Random(os.environ.get("SPROF_SEED", "1")).sample(
         code, min(ADDRESSES, len(code)))

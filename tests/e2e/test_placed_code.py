@@ -1,6 +1,8 @@
 """Code that is not a plain mapping of an ELF file, and stacks that end or switch."""
 
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -41,7 +43,13 @@ def test_text_that_was_moved_to_other_memory(kind, flags, attach, spawn):
 
 
 def test_node_with_its_text_on_large_pages():
-    run = record("--", tool("node"), "--use-largepages=on", TARGETS / "hot.js", 300)
+    """Only some builds move it, and only where the kernel has transparent huge pages."""
+    maps = "process.stdout.write(fs.readFileSync('/proc/self/maps'))"
+    movers = [node for node in {tool("node"), shutil.which("node")} - {None} if re.search(
+        r"node\n\S+ r-xp 0+ 00:00 0", output(node, "--use-largepages=on", "-e", maps))]
+    if not movers:
+        pytest.skip("no node here moves its text")
+    run = record("--", movers[0], "--use-largepages=on", TARGETS / "hot.js", 300)
     in_script = [sample for sample in run.samples if sample.names[0] == "[jit]"]
     assert sum(sample.count for sample in in_script if "node::Start" in sample.names) > 100
 

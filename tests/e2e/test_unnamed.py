@@ -162,3 +162,11 @@ def test_pprof_names_a_profile_from_a_stripped_server(flags, folder, hot, tmp_pa
     assert flat.get(hot, 0) > 50 and (hot == "outer" or {"middle", "main"} <= flat.keys()), text
     assert "__libc_start_main" in flat, "a frame that had a name keeps it"
     assert build_id(tmp_path / "build/server") in pprof(tmp_path / "profile.pb.gz", "-raw")
+
+
+@pytest.mark.parametrize("addresses", ['[]', '["0x1","0x2"]', '["high"]', '[1]', '"0x1"'])
+def test_addresses_that_do_not_fit_their_stack_are_refused(addresses):
+    run = Builder()
+    run.sample([{"func": "f", "unnamed": "stripped"}, "main"])
+    text = run.text().replace('"frame_ids"', f'"addresses":{addresses},"frame_ids"')
+    assert '"addresses"' in sprof("report", "-", input=text, status=1).stderr

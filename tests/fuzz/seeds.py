@@ -19,7 +19,15 @@ def stream():
     small = Builder(raw=True)
     small.sample(["leaf", "main"], 3)
     text = small.text()
+    unnamed = Builder()
+    unnamed.sample([{"func": "prog+0x10", "module": "/bin/prog", "unnamed": "stripped",
+                     "code_address": "0x1000", "code_offset": "0x1000"},
+                    {"func": "[jit]", "lang": "jit", "unnamed": "no map"}])
+    unnamed.window()
+    unnamed.emit("jit_name", defs=[{"pid": 100, "address": "0x1011", "func_str_id": 1}])
+    addresses = '"addresses":["0x1010","0x1011"],"pid":100,"frame_ids"'
     return {
+        "unnamed": unnamed.text().replace('"frame_ids"', addresses).encode(),
         "small": text.encode(),
         "every-record": with_every_record().text().encode(),
         "cpython": (TESTS / "streams/cpython-3.15.jsonl").read_bytes(),

@@ -19,6 +19,7 @@ static const struct {
 	{"parse._omp_fn.0", "parse._omp_fn.0"},
 	{"parse._omp_fn.1.cold", "parse._omp_fn.1"},
 	{".omp_outlined..3", ".omp_outlined..3"},
+	{"parse._omp_fn.", "parse._omp_fn."},
 	{"parse.warm", "parse"},
 	{"parse.org.0", "parse"},
 	{"parse.cold.1", "parse"},

@@ -303,6 +303,15 @@ START_TEST(the_code_cache_stays_bounded_while_code_comes_and_goes)
 }
 END_TEST
 
+START_TEST(lists_that_loop_are_soon_left)
+{
+	AUTO(target_destroy) struct target *target = target_create();
+	put(target, INTERPRETER + target->at->interpreter.next, INTERPRETER);
+	put(target, STATE + target->at->thread.next, STATE);
+	ck_assert_uint_eq(read_stack(target, true)->frames.count, DEPTH);
+	ck_assert_uint_lt(target->calls, 10000);
+}
+
 START_TEST(corrupt_memory_costs_only_frames)
 {
 	struct random random = {1};
@@ -329,4 +338,5 @@ UNIT_SUITE(python_reader, a_steady_stack_is_copied_in_one_read,
 	   a_caller_that_is_replaced_during_the_read_loses_its_callees,
 	   frames_above_a_running_one_have_returned, a_chain_without_a_root_is_rejected,
 	   odd_code_keeps_its_frame, a_memo_lasts_as_long_as_its_code,
-	   the_code_cache_stays_bounded_while_code_comes_and_goes, corrupt_memory_costs_only_frames)
+	   the_code_cache_stays_bounded_while_code_comes_and_goes, lists_that_loop_are_soon_left,
+	   corrupt_memory_costs_only_frames)

@@ -171,7 +171,7 @@ bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
 		if (address == cycle_mark ||
 		    !memory_read(target.memory, address, frame, (size_t)at->frame.size))
 			return false;
-		if (steps > DEPTH_LIMIT) {
+		if (walker.first + steps > DEPTH_LIMIT) {
 			chain->truncated = true;
 			return true;
 		}

@@ -73,7 +73,7 @@ static const struct thread_state *find_unchanged(const struct interpreter_states
 }
 
 /* New states join at the head, so the walk can end at the first that has not changed. */
-static void update_states(struct state_table *table, struct interpreter_states *entry,
+static void update_states(struct state_table *table, struct interpreter_states *entry, size_t limit,
 			  struct python_memory target, const struct memory *live)
 {
 	state_list *fresh = &table->fresh;
@@ -81,15 +81,18 @@ static void update_states(struct state_table *table, struct interpreter_states *
 		python_read_word(target, entry->interpreter, target.layout->at.interpreter.threads);
 	const struct thread_state *rest = NULL;
 	size_t first_with_tid = 0;
+	uint64_t cycle_mark = 0; /* moved at each power of two */
 	fresh->count = 0;
 	for (struct thread_state state; address; address = state.next) {
-		if (fresh->count == STATE_LIMIT ||
+		if (fresh->count == limit || address == cycle_mark ||
 		    !thread_state_read(&state, target, address, table->leader) ||
 		    state.interpreter != entry->interpreter)
 			break; /* a state was freed during the walk */
 		if (entry->partial_updates_left && (rest = find_unchanged(entry, &state)))
 			break;
 		array_push(fresh, state);
+		if (powerof2(fresh->count))
+			cycle_mark = address;
 		if (!state.tid)
 			first_with_tid = fresh->count;
 		target.memory = live;
@@ -102,7 +105,8 @@ static void update_states(struct state_table *table, struct interpreter_states *
 		entry->partial_updates_left--;
 	else
 		entry->partial_updates_left = address ? 0 : PARTIAL_UPDATE_LIMIT;
-	for (; rest && rest < entry->states.items + entry->states.count; rest++)
+	for (; rest && rest < entry->states.items + entry->states.count && fresh->count < limit;
+	     rest++)
 		array_push(fresh, *rest);
 	state_list replaced = entry->states;
 	entry->states = *fresh;
@@ -115,13 +119,15 @@ void state_table_update(struct state_table *table, uint64_t runtime,
 	const struct python_offsets *at = &prefetched.layout->at;
 	uint64_t interpreter = python_read_word(prefetched, runtime, at->runtime.interpreters);
 	size_t count = 0;
+	size_t states_left = STATE_LIMIT; /* for all of them: corrupt lists can be endless */
 	for (; interpreter && count < INTERPRETER_LIMIT; count++) {
 		array_extend(&table->interpreters, count + 1);
 		struct interpreter_states *entry = &table->interpreters.items[count];
 		if (entry->interpreter != interpreter)
 			entry->partial_updates_left = 0;
 		entry->interpreter = interpreter;
-		update_states(table, entry, prefetched, live);
+		update_states(table, entry, states_left, prefetched, live);
+		states_left -= MIN(states_left, entry->states.count);
 		interpreter = python_read_word(prefetched, interpreter, at->interpreter.next);
 	}
 	while (table->interpreters.count > count)
@@ -154,6 +160,7 @@ void state_table_find(const struct state_table *table, pid_t tid, state_list *fo
 	found->count = 0;
 	array_for_each (entry, &table->interpreters)
 		array_for_each (state, &entry->states)
-			if (state->tid == tid && !contains_state(found, state->address))
+			if (state->tid == tid && found->count < INTERPRETER_LIMIT &&
+			    !contains_state(found, state->address))
 				array_push(found, *state);
 }
