@@ -14,7 +14,6 @@ enum {
 	FIRST_DATA_WORD = 30, /* it is 38 in 1.18, 40 from 1.20, and 43 in 1.27 */
 	LAST_DATA_WORD = 63,
 	TREES_CHECKED = 32,
-	MAX_FUNCTIONS_SEARCHED = 1 << 12,
 };
 
 /* What differs between versions of the runtime's _func and inlinedCall. */
@@ -249,9 +248,7 @@ static const char *inlined_at(const struct go_table *table, const struct go_func
 static bool has_inline_trees(const struct go_table *table)
 {
 	unsigned checked = 0;
-	for (uint64_t i = 0;
-	     i < MIN(table->function_count, MAX_FUNCTIONS_SEARCHED) && checked < TREES_CHECKED;
-	     i++) {
+	for (uint64_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
 		struct go_function function = function_at(table, i);
 		if (inline_tree_of(table, &function) == UINT32_MAX)
 			continue;

@@ -77,7 +77,8 @@ static void check_map(struct jit_images *images, const struct mapping_source *so
 	images->checked_at = kernel_now();
 	struct stat status;
 	if (!perf_map_stat(images->map, &status) ||
-	    (status.st_size == images->status.st_size && status.st_ino == images->status.st_ino))
+	    (status.st_size == images->status.st_size && status.st_ino == images->status.st_ino &&
+	     modified_at(&status) == modified_at(&images->status)))
 		return;
 	if (status.st_ino != images->status.st_ino)
 		check_owner(images, source);

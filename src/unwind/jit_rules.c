@@ -42,17 +42,18 @@ const struct rule *jit_rules_get(struct jit_rules *rules, const struct memory *m
 				 const struct mapping *code, uint64_t pc, bool is_return_address)
 {
 	uint8_t fingerprint[FINGERPRINT_BYTES] = {0};
-	if (memory_read_some(memory, pc, fingerprint, sizeof fingerprint) == 0)
-		return NULL;
+	/* The last samples of a process are walked after its end. */
+	bool is_readable = memory_read_some(memory, pc, fingerprint, sizeof fingerprint) > 0;
 	if (rules->known.count >= MAX_KNOWN)
 		jit_rules_deinit(rules);
 	uint64_t key = pc << 1 | is_return_address;
 	struct known_rule *known = map_get(&rules->known, key);
-	if (!known || memcmp(known->fingerprint, fingerprint, sizeof fingerprint) != 0) {
+	if (is_readable &&
+	    (!known || memcmp(known->fingerprint, fingerprint, sizeof fingerprint) != 0)) {
 		known = known ?: xcalloc(1, sizeof *known);
 		map_put(&rules->known, key, known);
 		memcpy(known->fingerprint, fingerprint, sizeof fingerprint);
 		infer(memory, code, pc, is_return_address, &known->rule);
 	}
-	return known->rule.kind == RULE_SIMPLE ? &known->rule : NULL;
+	return known && known->rule.kind == RULE_SIMPLE ? &known->rule : NULL;
 }

@@ -96,7 +96,7 @@ def test_discarded_code_leaves_no_lines(compiler, linker, tmp_path):
                          "discarded.c", tmp_path)
     first = (TARGETS / "discarded.c").read_text().split("\n").index("int main(void)") + 1
     answers = describe(program, code_of(program, "main"))
-    assert all(place.function == "main" and place.line not in range(1, first) for [place] in answers)
+    assert all(place[0] == "main" and place.line not in range(1, first) for [place] in answers)
     assert any(place.line for [place] in answers)
     assert "never_called" not in names_in(program)
 

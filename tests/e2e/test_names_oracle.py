@@ -81,7 +81,8 @@ def compare(file, symbols_file=None):
             for address in range(start, start + size)]
     addresses = random.Random(os.environ.get("SPROF_SEED", "1")).sample(
         code, min(ADDRESSES, len(code)))
-    answers = list(zip(addresses, describe(file, addresses), their_places(symbols_file or file, addresses)))
+    answers = list(zip(addresses, describe(file, addresses),
+                       their_places(symbols_file or file, addresses)))
     differences = [(kind, hex(address), ours, theirs) for address, ours, theirs in answers
                    if (kind := difference(ours, theirs, aliases))]
     print(f"\noracle: {len(addresses)} compared, {len(differences)} differ",

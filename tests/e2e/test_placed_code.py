@@ -83,7 +83,7 @@ def generate(*steps, options=(), flags=()):
 def test_generated_code_with_or_without_a_frame_pointer(flags):
     run = generate("=made", 0.5, flags=flags)
     called_back, own = with_leaf(run, "called_back"), with_leaf(run, "made")
-    # Its code cannot be read for the last few samples, once the process has ended.
+    # An address that is first met after the process has ended cannot be read.
     for samples, callers in (called_back, ["made", "run_generated"]), (own, ["run_generated"]):
         whole = [sample for sample in samples if not sample.truncated]
         assert sum(s.count for s in whole) > 0.8 * sum(s.count for s in samples)
@@ -136,7 +136,8 @@ def test_a_fiber_has_a_root_of_its_own(kind):
     if subprocess.run(["g++", "-E", "-xc++", "-"], input=b"#include <boost/context/fiber.hpp>",
                       capture_output=True).returncode:
         missing("libboost-context-dev")
-    samples = with_leaf(record("--", build_target("fibers.cc", "-lboost_context"), kind), "on_fiber")
+    run = record("--", build_target("fibers.cc", "-lboost_context"), kind)
+    samples = with_leaf(run, "on_fiber")
     assert_whole(samples)
     assert {sample.names[-1] for sample in samples} == {
         "make_fcontext" if kind == "boost" else "fiber_start"}

@@ -24,7 +24,8 @@ def summary(*arguments, **options):
 
 def test_a_stripped_program_gets_its_remedies(tmp_path):
     stripped, _ = split_off_debug_info(build_target("inlines.c"), tmp_path)
-    [remark] = re.findall(rf"No names for [\d.]+%, in {stripped}: (.*?\))\. ", summary("--", stripped))
+    text = summary("--", stripped)
+    [remark] = re.findall(rf"No names for [\d.]+%, in {stripped}: (.*?\))\. ", text)
     assert re.search(f"stripped.*-dbgsym.*--debuginfod.*{build_id(stripped)}", remark)
 
 
