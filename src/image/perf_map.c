@@ -15,6 +15,7 @@ enum { CHUNK_SIZE = 64 << 10, TAIL_SIZE = 64, MAX_MEMORY = 256 << 20 };
 
 struct perf_map {
 	atomic_size_t references;
+	pid_t pid;
 	int folder; /* the process's private /tmp, or AT_FDCWD if it shares sprof's */
 	char *path;
 	char *why_missing;
@@ -49,6 +50,7 @@ struct perf_map *perf_map_create(pid_t pid, pid_t inner_pid, const char *remedy)
 	struct perf_map *map = xcalloc(1, sizeof *map);
 	atomic_init(&map->references, 1);
 	atomic_init(&map->owner, UNKNOWN_UID);
+	map->pid = pid;
 	map->folder = open_private_tmp(pid);
 	map->path = xasprintf("%sperf-%d.map", map->folder == AT_FDCWD ? "/tmp/" : "", inner_pid);
 	map->why_missing = xasprintf(
@@ -73,9 +75,10 @@ void perf_map_release(struct perf_map *map)
 	free(map);
 }
 
-bool perf_map_is_shared(const struct perf_map *map)
+bool perf_map_may_grow(const struct perf_map *map)
 {
-	return atomic_load(&map->references) > 1;
+	AUTO_FREE char *path = xasprintf("/proc/%d", map->pid);
+	return access(path, F_OK) == 0;
 }
 
 void perf_map_set_owner(struct perf_map *map, uid_t owner)

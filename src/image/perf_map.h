@@ -24,8 +24,8 @@ struct perf_map *perf_map_create(pid_t pid, pid_t inner_pid, const char *remedy)
 /* These may be called from any thread. */
 struct perf_map *perf_map_retain(struct perf_map *map);
 void perf_map_release(struct perf_map *map);
-/* Whether anyone but the caller has a reference. */
-bool perf_map_is_shared(const struct perf_map *map);
+/* False once its process has gone. */
+bool perf_map_may_grow(const struct perf_map *map);
 /* The process's user. Besides that user's, only a file of root's or of sprof's user is read. */
 void perf_map_set_owner(struct perf_map *map, uid_t owner);
 bool perf_map_stat(const struct perf_map *map, struct stat *status);

@@ -98,9 +98,10 @@ def test_a_name_belongs_to_an_address_and_a_time(ptrace):
         assert 0.8 * expected < run.count(lambda sample: name in sample.names) < 1.2 * expected
 
 
-def test_a_map_that_is_written_at_the_exit_names_all_that_ran(tmp_path):
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_map_that_is_written_at_the_exit_names_all_that_ran(mode, tmp_path):
     path = tmp_path / "profile.jsonl"
-    sprof("-m", "cpu", "--window", "0.1", "-o", path, "--", build_target("placed_code.c"),
+    sprof("-m", mode, "--window", "0.1", "-o", path, "--", build_target("placed_code.c"),
           "generated", 0.5, "=late")
     run = Stream.load(path)
     os.unlink(f"/tmp/perf-{run.meta['pid']}.map")

@@ -80,6 +80,15 @@ START_TEST(a_name_belongs_to_a_time)
 	ck_assert_str_eq(name_at(&jit, 0x1010, first), "second");
 }
 
+START_TEST(a_map_may_grow_while_its_process_lives)
+{
+	AUTO(jit_end) struct jit jit = jit_start();
+	ck_assert(perf_map_may_grow(jit.map));
+	struct perf_map *ended = perf_map_create(INNER_PID_OFFSET, 1, "");
+	ck_assert(!perf_map_may_grow(ended));
+	perf_map_release(ended);
+}
+
 START_TEST(a_map_may_be_written_anew)
 {
 	AUTO(jit_end) struct jit jit = jit_start();
@@ -169,6 +178,7 @@ START_TEST(a_map_is_checked_by_its_owner)
 }
 END_TEST
 
-UNIT_SUITE(perf_map, a_map_grows_and_overrides, a_name_belongs_to_a_time, a_map_may_be_written_anew,
+UNIT_SUITE(perf_map, a_map_grows_and_overrides, a_name_belongs_to_a_time,
+	   a_map_may_grow_while_its_process_lives, a_map_may_be_written_anew,
 	   lookups_agree_with_a_plain_search, a_corrupt_map_costs_only_its_bad_lines,
 	   a_map_must_be_a_regular_file, a_map_is_checked_by_its_owner)

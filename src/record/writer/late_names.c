@@ -52,7 +52,7 @@ void late_names_update(struct late_names *names, struct run *run, struct interne
 	struct map kept = {0};
 	map_for_each (slot, &names->waiting) {
 		struct waiting_code *waiting = slot->value;
-		bool may_grow = perf_map_is_shared(waiting->map);
+		bool may_grow = perf_map_may_grow(waiting->map);
 		perf_map_update(waiting->map, refusals);
 		if (perf_map_lines_read(waiting->map) != waiting->lines_read)
 			look_up(waiting, run);
