@@ -78,6 +78,7 @@ static bool load(struct debug_file *file, const struct mapped_file *contents, co
 	return true;
 }
 
+/* Returns false, as a failed try does. */
 static bool pass_over(struct lookup *lookup, const char *path, const char *why)
 {
 	if (!lookup->passed_over) {
@@ -233,7 +234,7 @@ bool debug_file_find_shared(struct debug_file *file, const struct debug_search *
 				try_build_id(&lookup, link.id) ||
 				try_debuginfod(&lookup, link.id) ||
 				pass_over(&lookup, link.name,
-					  "it is missing, so inlined calls may be; install "
+					  "it is missing, and so are some inlined calls; install "
 					  "this dwz file with the debug info"));
 }
 

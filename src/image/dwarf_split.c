@@ -81,10 +81,10 @@ static uint64_t id_of_unit(Dwarf_Die *unit)
 	if (dwarf_hasattr(unit, DW_AT_GNU_dwo_id))
 		return entry_number(unit, DW_AT_GNU_dwo_id);
 	/* In DWARF 5 it ends the unit's header. */
-	return dwarf_cuoffset(unit) < WORD
-		       ? 0
-		       : BYTES_GET(uint64_t, ((struct bytes){(uint8_t *)unit->addr - WORD, WORD}),
-				   0);
+	uint64_t id = 0;
+	if (dwarf_cuoffset(unit) >= sizeof id)
+		memcpy(&id, (const uint8_t *)unit->addr - sizeof id, sizeof id);
+	return id;
 }
 
 static bool find_root(struct split_unit *unit, const struct dwarf_file *skeletons,

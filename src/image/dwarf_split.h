@@ -23,8 +23,7 @@ struct split_source {
 struct split_unit {
 	struct debug_file own_file; /* none for a unit in the package */
 	struct dwarf_file own;
-	struct dwarf_file
-		file; /* its slices of that or of the package, and of the skeletons' file */
+	struct dwarf_file file; /* slices of that or the package, and of the skeletons' file */
 	Dwarf_Die root;
 	uint64_t base_address;
 	bool has_old_ranges; /* as before DWARF 5 */

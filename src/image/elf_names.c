@@ -260,8 +260,9 @@ static void describe_native(struct elf_names *names, uint64_t address, struct lo
 void elf_names_describe(struct elf_names *names, uint64_t address, struct locations *locations)
 {
 	if (image_was_rewritten(names->image)) {
-		locations_add(locations, name_by_offset(names->image, address), NULL, 0, 0)
-			->unnamed =
+		struct source_location *added =
+			locations_add(locations, name_by_offset(names->image, address), NULL, 0, 0);
+		added->unnamed =
 			"the file was overwritten while it ran; restart the program, and replace "
 			"files by renaming";
 		return;
