@@ -68,9 +68,11 @@ bool module_code_is_in(const struct module *module, uint64_t bias, const struct 
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end ||
 		    !own)
 			continue;
+		static const uint8_t empty[COMPARED_CODE_BYTES];
 		uint8_t loaded[COMPARED_CODE_BYTES];
 		size = MIN(MIN(size, end - start), sizeof loaded);
-		return memory_read(memory, start, loaded, size) && memcmp(own, loaded, size) == 0;
+		return memory_read(memory, start, loaded, size) &&
+		       (memcmp(own, loaded, size) == 0 || memcmp(empty, loaded, size) == 0);
 	}
 	return false;
 }

@@ -37,7 +37,10 @@ void module_release(struct module *module);
 /* Sets the load bias from a mapping of the file. Returns whether that holds any of its code. */
 bool module_bias(const struct module *module, const struct mapping *mapping, uint64_t *bias);
 
-/* True if the first of the module's code that would lie in the mapping is really there. */
+/*
+ * True if the first of the module's code that would lie in the mapping is really there, or if that
+ * place is still empty, as it is until the program has copied the code.
+ */
 bool module_code_is_in(const struct module *module, uint64_t bias, const struct mapping *mapping,
 		       const struct memory *memory);
 

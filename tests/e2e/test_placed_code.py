@@ -26,8 +26,8 @@ def assert_whole(samples, *callers):
 
 
 @pytest.mark.parametrize("kind, flags", [
-    ("anonymous", []), ("memfd", []), ("partly", []), ("anonymous", ["-static"]),
-    ("anonymous", ["-Wl,-z,noseparate-code"])])
+    ("anonymous", []), ("memfd", []), ("partly", []), ("slowly", []),
+    ("anonymous", ["-static"]), ("anonymous", ["-Wl,-z,noseparate-code"])])
 @pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
 def test_text_that_was_moved_to_other_memory(kind, flags, attach, spawn):
     command = build_target("placed_code.c", *flags), "moved", kind
@@ -39,7 +39,9 @@ def test_text_that_was_moved_to_other_memory(kind, flags, attach, spawn):
         run = live.finish()
     else:
         run = record("--", *command)
-    assert_whole(with_leaf(run, "spin_on"), "in_moved_code", "move_code", "main")
+    assert run.count(lambda sample: not sample.truncated and sample.names[:4] == [
+        "spin_on", "in_moved_code", "move_code", "main"]) > 200
+    assert run.count(lambda sample: "[jit]" in sample.names) == 0
 
 
 def test_node_with_its_text_on_large_pages():

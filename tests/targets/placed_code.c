@@ -1,7 +1,7 @@
 /*
  * Runs code that is not a plain mapping of an ELF file.
  *
- * usage: placed_code moved anonymous|memfd|partly
+ * usage: placed_code moved anonymous|memfd|partly|slowly
  *        placed_code archive FILE OFFSET    where FILE holds this, built with -DLIBRARY
  *        placed_code generated STEP...      seconds to run the code, or =NAME to list it as that
  */
@@ -37,12 +37,26 @@ void library_entry(void)
 extern char _init[], etext[], __start_template[], __stop_template[];
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-__attribute__((aligned(4096))) SPINNER(in_moved_code)
+/* clang-format off */
+__attribute__((section("moved"), aligned(4096))) SPINNER(in_moved_code)
+	/* clang-format on */
 
-	FRAME static void move_code(const char *kind)
+	/* As node does: for a while, the new memory is in place and empty. */
+	static void replace_then_fill(char *start, const char *copy, size_t size)
+{
+	if (mmap(start, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		abort();
+	spin_on(CLOCK_THREAD_CPUTIME_ID, SECONDS / 4);
+	memcpy(start, copy, size);
+	__builtin___clear_cache(start, start + size);
+}
+
+FRAME static void move_code(const char *kind)
 {
 	uintptr_t page = (uintptr_t)getpagesize();
-	bool is_part = strcmp(kind, "partly") == 0;
+	bool is_slow = strcmp(kind, "slowly") == 0;
+	bool is_part = is_slow || strcmp(kind, "partly") == 0;
 	char *start = (char *)((is_part ? (uintptr_t)in_moved_code : (uintptr_t)_init) & -page);
 	size_t size = is_part ? page : ((uintptr_t)(etext - start) + page - 1) & -page;
 	int fd = strcmp(kind, "memfd") == 0 ? memfd_create("text", 0) : -1;
@@ -51,8 +65,10 @@ __attribute__((aligned(4096))) SPINNER(in_moved_code)
 	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			  fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
 	memcpy(copy, start, size);
-	if (mprotect(copy, size, PROT_READ | PROT_EXEC) != 0 ||
-	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
+	if (is_slow)
+		replace_then_fill(start, copy, size);
+	else if (mprotect(copy, size, PROT_READ | PROT_EXEC) != 0 ||
+		 mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
 		abort();
 	announce("ready");
 	await_end_of_input();
