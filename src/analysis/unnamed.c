@@ -51,7 +51,7 @@ struct unnamed_code find_unnamed_code(const struct profile *profile, bool only_o
 			continue;
 		const string_id key[] = {frame->module, frame->unnamed};
 		uint32_t index = interner_add(&seen, key, sizeof key) - 1;
-		if (index == code.modules.count)
+		if (index >= code.modules.count)
 			array_push(&code.modules,
 				   (struct unnamed_module){catalog_string(catalog, frame->module),
 							   catalog_string(catalog, frame->unnamed),

@@ -110,13 +110,14 @@ static void add_table(struct symbols *symbols, const struct elf_view *file,
 	for (size_t i = 0; i < table.entries.size / sizeof(Elf64_Sym); i++) {
 		Elf64_Sym entry = BYTES_GET(Elf64_Sym, table.entries, i * sizeof entry);
 		uint64_t end = end_of_code(file, &entry);
-		if (end <= entry.st_value || !name_in(&table, &entry))
+		const char *name = end > entry.st_value ? name_in(&table, &entry) : NULL;
+		if (!name)
 			continue;
 		if (!spans_add(&symbols->spans, entry.st_value, end, symbols->list.count))
 			return;
 		uint16_t version = BYTES_GET(uint16_t, table.versions, i * sizeof version);
 		struct symbol symbol = {
-			.name = name_in(&table, &entry),
+			.name = name,
 			.start = entry.st_value,
 			.sized = entry.st_size > 0,
 			.exported = ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
@@ -125,7 +126,7 @@ static void add_table(struct symbols *symbols, const struct elf_view *file,
 		};
 		array_push(&symbols->list, symbol);
 		if (ELF64_ST_TYPE(entry.st_info) == STT_GNU_IFUNC)
-			interner_add(&symbols->ifuncs, symbol.name, stem_length(symbol.name));
+			interner_add(&symbols->ifuncs, name, stem_length(name));
 	}
 }
 

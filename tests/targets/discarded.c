@@ -6,7 +6,8 @@ static volatile long counter;
 void never_called(void);
 void never_called(void)
 {
-	TIMES_8(TIMES_8(TIMES_8(counter++; counter++; counter++;)))
+	TIMES_8(TIMES_8(TIMES_8(counter = 1; counter = 2; counter = 3; counter = 4; counter = 5;
+				counter = 6;)))
 }
 
 int main(void)
