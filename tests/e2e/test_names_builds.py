@@ -1,5 +1,6 @@
 """Names from debug info that is split or partly discarded, and one name for each function."""
 
+import os
 import platform
 import re
 import shutil
@@ -67,7 +68,8 @@ def test_skeletons_in_a_separate_debug_file(tmp_path):
 @pytest.mark.parametrize("kind", ["packed", "unpacked"])
 def test_rusts_split_debug_info(kind, tmp_path):
     output(tool("rustc"), "-O", "-g", f"-Csplit-debuginfo={kind}", TARGETS / "names.rs",
-           cwd=tmp_path)
+           "-Zunstable-options", cwd=tmp_path,  # as it was before 1.65
+           env={**os.environ, "RUSTC_BOOTSTRAP": "1"})
     found = chains(tmp_path / "names", code_of(tmp_path / "names", ".*4shop4open.*"))
     assert any(re.search("Till>?::ring names::shop::open$", " ".join(chain)) for chain in found)
 

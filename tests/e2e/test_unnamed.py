@@ -16,9 +16,9 @@ from recipes import run_recipe
 from stream import record
 
 
-def summary(*arguments, **options):
+def summary(*arguments, seconds=0.4):
     """On one line."""
-    result = sprof("-f", "text", "-d", "0.4", *arguments, **options)
+    result = sprof("-f", "text", "-d", seconds, *arguments)
     return " ".join(result.stdout.split())
 
 
@@ -40,7 +40,7 @@ def test_a_program_with_names_gets_no_remark():
 
 def test_the_runtimes_flag():
     assert re.search(r"No names for [\d.]+%[^,]*, in \[jit\]: .* run node with --perf-basic-prof",
-                     summary("--", tool("node"), TARGETS / "hot.js", 5000))
+                     summary("--", tool("node"), TARGETS / "hot.js", 1000, seconds=100))
 
 
 def test_a_debug_file_of_another_build(tmp_path):
