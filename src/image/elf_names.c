@@ -170,16 +170,6 @@ static const char *symbol_in_slot(struct elf_names *names, uint64_t slot)
 	return resolver ? resolver->name : NULL;
 }
 
-/* Returns NULL unless the address is in the PLT. */
-static const struct elf_section *plt_at(const struct elf_names *names, uint64_t address)
-{
-	const struct elf_section *section = elf_view_code_section_at(&names->own, address);
-	return section && (starts_with(section->name, ".plt") ||
-			   starts_with(section->name, ".iplt"))
-		       ? section
-		       : NULL;
-}
-
 /* Returns NULL for a stub that leads to no symbol. */
 static char *stub_name(struct elf_names *names, const struct elf_section *plt, uint64_t address)
 {
@@ -239,7 +229,7 @@ static bool describe_from_dwarf(struct elf_names *names, uint64_t address, const
 
 static void describe_native(struct elf_names *names, uint64_t address, struct locations *locations)
 {
-	const struct elf_section *plt = plt_at(names, address);
+	const struct elf_section *plt = elf_view_plt_at(&names->own, address);
 	const struct symbol *symbol = plt ? NULL : symbol_at(names, address);
 	AUTO_FREE char *name =
 		plt ? stub_name(names, plt, address) : symbol_name(names, symbol, address);

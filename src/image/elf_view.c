@@ -58,13 +58,22 @@ struct bytes elf_view_section_bytes(const struct elf_view *view, const char *nam
 	return section ? section->bytes : (struct bytes){0};
 }
 
-const struct elf_section *elf_view_code_section_at(const struct elf_view *view, uint64_t address)
+static const struct elf_section *code_section_at(const struct elf_view *view, uint64_t address)
 {
 	array_for_each (section, &view->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR &&
 		    address - section->header.sh_addr < section->header.sh_size)
 			return section;
 	return NULL;
+}
+
+const struct elf_section *elf_view_plt_at(const struct elf_view *view, uint64_t address)
+{
+	const struct elf_section *section = code_section_at(view, address);
+	return section && (starts_with(section->name, ".plt") ||
+			   starts_with(section->name, ".iplt"))
+		       ? section
+		       : NULL;
 }
 
 const Elf64_Phdr *elf_view_segment(const struct elf_view *view, uint32_t type)

@@ -29,7 +29,8 @@ void elf_view_deinit(struct elf_view *view);
 /* These return NULL, or no bytes, for what is not there. */
 const struct elf_section *elf_view_section(const struct elf_view *view, const char *name);
 struct bytes elf_view_section_bytes(const struct elf_view *view, const char *name);
-const struct elf_section *elf_view_code_section_at(const struct elf_view *view, uint64_t address);
+/* NULL unless the address is in the PLT. */
+const struct elf_section *elf_view_plt_at(const struct elf_view *view, uint64_t address);
 const Elf64_Phdr *elf_view_segment(const struct elf_view *view, uint32_t type);
 /* From an address to the end of its segment. */
 struct bytes elf_view_bytes_at(const struct elf_view *view, uint64_t address);

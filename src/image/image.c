@@ -171,10 +171,14 @@ bool image_is_jit(const struct image *image)
 	return image->is_jit;
 }
 
-struct perf_map *image_perf_map(const struct image *image, uint64_t *map_size)
+struct perf_map *image_perf_map(const struct image *image)
 {
-	*map_size = image->perf_map_size;
 	return image->perf_map;
+}
+
+uint64_t image_perf_map_size(const struct image *image)
+{
+	return image->perf_map_size;
 }
 
 bool image_is_copy(const struct image *image)
@@ -182,18 +186,13 @@ bool image_is_copy(const struct image *image)
 	return image->is_copy;
 }
 
-static bool is_code(const Elf64_Phdr *segment)
-{
-	return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
-}
-
 const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address)
 {
 	array_for_each (own, &image->segments) {
-		if (!is_code(own) || address - own->p_vaddr >= own->p_filesz)
+		if (!is_code_segment(own) || address - own->p_vaddr >= own->p_filesz)
 			continue;
 		array_for_each (first, &image->segments)
-			if (is_code(first) && first->p_vaddr <= address &&
+			if (is_code_segment(first) && first->p_vaddr <= address &&
 			    first->p_vaddr - first->p_offset == own->p_vaddr - own->p_offset)
 				return first;
 	}

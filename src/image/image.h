@@ -29,6 +29,11 @@ struct image *image_for_jit(pid_t pid, struct perf_map *map, uint64_t map_size);
 /* A copy of bare machine code, to read its instructions. */
 struct image *image_from_code(const void *code, size_t size, uint64_t address);
 
+static inline bool is_code_segment(const Elf64_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
 /* These, and all accessors down to image_is_shared, may be called from any thread. */
 struct image *image_retain(struct image *image);
 void image_release(struct image *image);
@@ -36,8 +41,10 @@ void image_release(struct image *image);
 const char *image_path(const struct image *image);
 pid_t image_pid(const struct image *image);
 bool image_is_jit(const struct image *image);
-/* Only for a JIT image. */
-struct perf_map *image_perf_map(const struct image *image, uint64_t *map_size);
+/* NULL unless it is a JIT image that has a map. */
+struct perf_map *image_perf_map(const struct image *image);
+/* How long the map was when this image's code ran. */
+uint64_t image_perf_map_size(const struct image *image);
 /* Whether it was read from a process's memory, and not from a file. */
 bool image_is_copy(const struct image *image);
 /* The first executable segment that lies in the file as that of an address does; or NULL. */

@@ -13,8 +13,7 @@ struct source_location {
 	int column;	      /* 0 when unknown */
 	bool inlined;	      /* into the location that follows */
 	uint32_t first_line;  /* of the function; 0 when unknown */
-	/* If its callee has the same name and fewer of these, they are one function in the source.
-	 */
+	/* A callee with the same name and fewer of these is the same function in the source. */
 	unsigned wrappers;
 	const char *unnamed; /* why it has no name, and what to do; or NULL. Borrowed. */
 };

@@ -26,8 +26,8 @@ struct perf_map {
 	uid_t file_owner;
 	long changed_nsec;
 	off_t read_up_to;
-	char tail[TAIL_SIZE]; /* the bytes before that, which tell whether the file was written anew
-			       */
+	/* The bytes before that, which tell whether the file was written anew. */
+	char tail[TAIL_SIZE];
 	struct jit_lines lines;
 	uint64_t lines_read;
 	const char *refusal;
@@ -155,8 +155,7 @@ static void read_new_lines(struct perf_map *map, int fd, off_t file_size, struct
 			jit_lines_deinit(&map->lines);
 			refuse(map, refusals, "the older lines of ",
 			       "were passed over: they take more than 256 MiB; have the runtime "
-			       "list "
-			       "only functions");
+			       "list only functions");
 		}
 		ssize_t size = pread(fd, chunk, sizeof chunk, map->read_up_to);
 		used = size > 0 ? read_chunk(map, chunk, (size_t)size) : 0;

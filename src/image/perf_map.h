@@ -17,7 +17,7 @@ struct perf_map;
 
 /*
  * The file need not exist yet. A container's /tmp can be opened only while `pid` lives.
- * `inner_pid` is from its own pid namespace. `remedy` says how to get the file; it is static.
+ * `inner_pid` is from its own pid namespace. `remedy` says how to get the file.
  */
 struct perf_map *perf_map_create(pid_t pid, pid_t inner_pid, const char *remedy);
 

@@ -63,13 +63,13 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 
 static void describe_generated(struct symbolizer *symbolizer, struct image *image, uint64_t address)
 {
-	uint64_t map_size;
-	struct perf_map *map = image_perf_map(image, &map_size);
+	struct perf_map *map = image_perf_map(image);
 	if (map)
 		perf_map_update(map, &symbolizer->refusals);
-	const char *name = map ? perf_map_find(map, address, map_size) : NULL;
-	locations_add(&symbolizer->locations, xstrdup(name ?: image_path(image)), NULL, 0, 0)
-		->unnamed = name || !map ? NULL : perf_map_explain(map);
+	const char *name = map ? perf_map_find(map, address, image_perf_map_size(image)) : NULL;
+	struct source_location *added = locations_add(
+		&symbolizer->locations, xstrdup(name ?: image_path(image)), NULL, 0, 0);
+	added->unnamed = name || !map ? NULL : perf_map_explain(map);
 }
 
 size_t symbolizer_describe(struct symbolizer *symbolizer, struct image *image, uint64_t address,

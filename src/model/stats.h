@@ -39,9 +39,8 @@ enum stat_kind {
 	STAT_HEAP_THINNED,  /* heap samples that were left out, and whose weight others carry */
 	STAT_STACKS_SHED,   /* deep stacks that were cut, since the writer could not keep up */
 	STAT_PROCESSES_UNREADABLE, /* that a selector matched, and that were left out */
-	STAT_NATIVE_FRAMES_LOST, /* mixed stacks whose native walk ended before their runtime's did
-				  */
-	STAT_DEBUG_INFO_REFUSED, /* files of names that exist, or should, and could not be used */
+	STAT_NATIVE_FRAMES_LOST,   /* mixed stacks whose native walk ended first */
+	STAT_DEBUG_INFO_REFUSED,   /* files of names that exist, or should, and could not be used */
 	STAT_NAMES_LATE, /* addresses of generated code that were named after their samples */
 
 	/* What the kernel counted for the target during the run. */

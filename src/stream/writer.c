@@ -24,14 +24,14 @@ struct run_writer {
 	uint32_t frames;
 	uint32_t stacks;
 	uint32_t late_names;
-
-	/* A stream has one frame for all the addresses of a function without a name. */
-	struct interner stream_frames;
-	ARRAY(frame_id) stream_ids; /* by the catalog's */
 	size_t thread_changes;
 	size_t processes;
 	ARRAY(uint64_t) stack_samples; /* by stack id */
 	uint64_t samples_total;
+
+	/* A stream has one frame for all the addresses of a function without a name. */
+	struct interner stream_frames;
+	ARRAY(frame_id) stream_ids; /* by the catalog's */
 };
 
 struct writer {

@@ -9,10 +9,8 @@ static uint64_t slot_called(const struct elf_view *view, struct jump_destination
 {
 	if (callee.kind == GOES_THROUGH_POINTER)
 		return callee.address;
-	const struct elf_section *section = elf_view_code_section_at(view, callee.address);
-	return callee.kind == GOES_TO_ADDRESS && section && starts_with(section->name, ".plt")
-		       ? stub_slot(section, callee.address)
-		       : 0;
+	const struct elf_section *plt = elf_view_plt_at(view, callee.address);
+	return callee.kind == GOES_TO_ADDRESS && plt ? stub_slot(plt, callee.address) : 0;
 }
 
 /* The module may be stripped, but it uses PyObject_Call for nothing else. */

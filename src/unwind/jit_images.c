@@ -58,11 +58,6 @@ void jit_images_start(struct jit_images *images, const struct mapping_source *so
 	images->current = image_for_jit(source->pid, images->map, (uint64_t)images->status.st_size);
 }
 
-static int64_t modified_at(const struct stat *status)
-{
-	return status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
-}
-
 /* A server may change its user after it has started, and only then write its map. */
 static void check_owner(struct jit_images *images, const struct mapping_source *source)
 {
@@ -78,11 +73,11 @@ static void check_map(struct jit_images *images, const struct mapping_source *so
 	struct stat status;
 	if (!perf_map_stat(images->map, &status) ||
 	    (status.st_size == images->status.st_size && status.st_ino == images->status.st_ino &&
-	     modified_at(&status) == modified_at(&images->status)))
+	     nsec_from_timespec(status.st_mtim) == nsec_from_timespec(images->status.st_mtim)))
 		return;
 	if (status.st_ino != images->status.st_ino)
 		check_owner(images, source);
-	int64_t age = clock_nsec(CLOCK_REALTIME) - modified_at(&status);
+	int64_t age = clock_nsec(CLOCK_REALTIME) - nsec_from_timespec(status.st_mtim);
 	images->changed_at = MAX(images->checked_at - MAX(age, 0), previous_check);
 	images->status = status;
 	retire(images->previous);

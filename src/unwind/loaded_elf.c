@@ -1,6 +1,7 @@
 #include "unwind/loaded_elf.h"
 
 #include "base/alloc.h"
+#include "image/image.h"
 
 #include <elf.h>
 #include <string.h>
@@ -173,7 +174,7 @@ bool loaded_elf_has_code_in(const struct memory *memory, uint64_t header_address
 	for (size_t i = 0; i < elf.header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &elf.segments[i];
 		uint64_t address = elf.bias + segment->p_vaddr;
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && address < end &&
+		if (is_code_segment(segment) && address < end &&
 		    start < address + segment->p_filesz)
 			return true;
 	}

@@ -10,8 +10,7 @@ enum { HEADER_BYTES = 1024, COMPARED_CODE_BYTES = 64 };
 
 struct module_identity module_identity_of(const struct stat *status)
 {
-	uint64_t changed =
-		(uint64_t)status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
+	uint64_t changed = (uint64_t)nsec_from_timespec(status->st_mtim);
 	return (struct module_identity){status->st_dev, status->st_ino, status->st_size, changed,
 					0};
 }
@@ -46,8 +45,7 @@ bool module_bias(const struct module *module, const struct mapping *mapping, uin
 		const Elf64_Phdr *segment = &segments[i];
 		uint64_t from = MAX(segment->p_offset, mapping->offset);
 		uint64_t to = MIN(segment->p_offset + segment->p_filesz, mapped_end);
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && to > from &&
-		    to - from > most_shared) {
+		if (is_code_segment(segment) && to > from && to - from > most_shared) {
 			most_shared = to - from;
 			shift = segment->p_vaddr - segment->p_offset;
 		}
@@ -65,8 +63,7 @@ bool module_code_is_in(const struct module *module, uint64_t bias, const struct 
 		uint64_t end = MIN(bias + segment->p_vaddr + segment->p_filesz, mapping->end);
 		size_t size;
 		const uint8_t *own = image_bytes_at(module->image, start - bias, &size);
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end ||
-		    !own)
+		if (!is_code_segment(segment) || start >= end || !own)
 			continue;
 		static const uint8_t empty[COMPARED_CODE_BYTES];
 		uint8_t loaded[COMPARED_CODE_BYTES];

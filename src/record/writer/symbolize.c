@@ -46,7 +46,7 @@ static frame_id add_unnamed_frame(struct symbolized_stacks *known, const struct 
 				  struct frame frame)
 {
 	struct catalog *catalog = known->catalog;
-	struct perf_map *map = image_perf_map(raw->image, &(uint64_t){0});
+	struct perf_map *map = image_perf_map(raw->image);
 	const Elf64_Phdr *code = image_code_segment(raw->image, raw->address);
 	if (map || code)
 		frame.address = raw->address;
