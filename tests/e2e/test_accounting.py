@@ -124,6 +124,13 @@ def test_a_burst_of_threads_with_few_descriptors_keeps_its_stacks():
     assert Stream(result.stdout).share(within("pause")) > 0.8
 
 
+def test_threads_that_began_to_wait_while_sprof_was_suspended_keep_their_stacks():
+    script = 'kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & exec "$0" 1.5 32 200'
+    run = record("--no-children", "--", "sh", "-c", script, build_target("stall.c"))
+    assert run.stats["ticks_missed"] > 400
+    assert run.share(within("pause")) > 0.85
+
+
 @pytest.mark.parametrize("sleep", [0, 0.001])
 @pytest.mark.parametrize("way", WAYS)
 def test_queued_time_is_that_of_schedstat(public, way, sleep):

@@ -114,6 +114,37 @@ START_TEST(a_thread_that_was_born_in_a_suspension_has_no_stack_for_it)
 }
 END_TEST
 
+START_TEST(a_wait_that_began_in_a_suspension_keeps_it_if_it_was_the_only_one)
+{
+	bool has_woken = _i;
+	start(WEIGH_ELAPSED_TIME);
+	observe(0, work, 0, 1);
+	observe(1001, rest, 100, 1 + has_woken);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.work, 1);
+	ck_assert_uint_eq(totals.rest + totals.unseen, 1001);
+	ck_assert(has_woken ? totals.unseen == 1000 : totals.unseen == 99 || totals.unseen == 100);
+}
+END_TEST
+
+START_TEST(a_thread_that_was_born_in_a_suspension_keeps_it_for_its_only_wait)
+{
+	struct thread_account newborn;
+	bool has_woken = _i;
+	const struct schedstat used = {.cpu_nsec = 1, .timeslices = 1 + has_woken};
+	start(WEIGH_ELAPSED_TIME);
+	observe(0, rest, 0, 1);
+	observe(1000, rest, 0, 1);
+	thread_account_open(&accounting, &newborn, &process, 2, &used, 500 * NSEC_PER_MSEC,
+			    NSEC_PER_SEC + 1);
+	thread_account_observe(&accounting, &newborn, &(struct observation){rest, used, false});
+	thread_account_close(&accounting, &newborn);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.rest + totals.unseen, 1001 + 501);
+	ck_assert_uint_eq(totals.unseen, has_woken ? 500 : 0);
+}
+END_TEST
+
 START_TEST(time_in_the_queue_before_the_start_takes_none_of_a_later_wait)
 {
 	start(WEIGH_ELAPSED_TIME);
@@ -246,3 +277,5 @@ UNIT_SUITE(time_accounting, a_gap_is_divided_as_the_scheduler_saw_it,
 UNIT_LOOP(no_stack_stands_for_a_suspension_in_which_the_thread_ran, 2)
 UNIT_LOOP(a_wait_keeps_a_suspension_only_if_it_was_unbroken, 2)
 UNIT_LOOP(a_thread_that_was_born_in_a_suspension_has_no_stack_for_it, 2)
+UNIT_LOOP(a_wait_that_began_in_a_suspension_keeps_it_if_it_was_the_only_one, 2)
+UNIT_LOOP(a_thread_that_was_born_in_a_suspension_keeps_it_for_its_only_wait, 2)

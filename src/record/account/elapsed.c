@@ -127,6 +127,9 @@ static void attribute_gap(struct time_accounting *time, struct thread_account *a
 		slots_attribute(time, account, last_waits ? last : waiting_in(NULL, NO_SYSCALL),
 				gap - ran);
 	attribute_running(time, account, stood, next, ran);
+	/* A thread that has left a CPU only once has been in this wait ever since. */
+	if (next_waits && now->timeslices == MAX(then->timeslices, 1))
+		account->unwatched = (struct slot_range){0};
 	slots_attribute(time, account, next, slot - account->pending_slot);
 }
 
