@@ -37,6 +37,7 @@ include src/base/local.am
 include src/model/local.am
 include src/stream/local.am
 include src/lib/local.am
+include src/code/local.am
 include src/analysis/local.am
 include src/export/local.am
 include src/export/html/local.am

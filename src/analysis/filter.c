@@ -1,16 +1,25 @@
 #include "analysis/filter.h"
 
 #include "analysis/recordings.h"
+#include "analysis/view_copier.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/map.h"
+
+struct filtered_run {
+	struct placement placement;
+	struct view_copier copier;
+	/* If the view changes stacks: the run with its own catalog and the tables that refer to it.
+	 */
+	struct run viewed;
+};
 
 struct filter_sink {
 	struct sink sink;
 	struct sink *inner;
 	struct view view;
 	struct recordings recordings;
-	struct map placements; /* by the address of the run */
+	struct map runs; /* by the address of the run */
 	struct window kept;
 };
 
@@ -19,89 +28,186 @@ static struct filter_sink *as_filter(struct sink *sink)
 	return CONTAINER_OF(sink, struct filter_sink, sink);
 }
 
+static void copy_new_definitions(struct filtered_run *state, const struct run *run)
+{
+	struct run *viewed = &state->viewed;
+	for (uint32_t row = table_count(&viewed->late_names) + 1;
+	     row <= table_count(&run->late_names); row++)
+		run_add_late_name(
+			viewed, *(const struct jit_address *)table_key(&run->late_names, row),
+			view_copy_string(&state->copier,
+					 *(string_id *)table_value(&run->late_names, row)));
+	for (uint32_t row = table_count(&viewed->file_digests) + 1;
+	     row <= table_count(&run->file_digests); row++)
+		run_add_file_digest(
+			viewed,
+			view_copy_string(&state->copier,
+					 *(const string_id *)table_key(&run->file_digests, row)),
+			*(struct file_digest *)table_value(&run->file_digests, row));
+}
+
+/* The run as the inner sink is to see it now. */
+static const struct run *viewed_run(struct filter_sink *filter, const struct run *run)
+{
+	if (!view_changes_stacks(&filter->view))
+		return run;
+	struct filtered_run *state = map_get(&filter->runs, (uintptr_t)run);
+	struct run own = state->viewed;
+	state->viewed = *run;
+	state->viewed.catalog = own.catalog;
+	state->viewed.late_names = own.late_names;
+	state->viewed.file_digests = own.file_digests;
+	copy_new_definitions(state, run);
+	return &state->viewed;
+}
+
+static void filtered_run_destroy(struct filtered_run *state)
+{
+	view_copier_deinit(&state->copier);
+	catalog_deinit(&state->viewed.catalog);
+	table_deinit(&state->viewed.late_names);
+	table_deinit(&state->viewed.file_digests);
+	free(state);
+}
+
 static bool filter_begin(struct sink *sink, const struct run *run, struct error *error)
 {
 	struct filter_sink *filter = as_filter(sink);
-	struct placement *placement = xcalloc(1, sizeof *placement);
-	*placement = recordings_begin_run(&filter->recordings, run);
-	map_put(&filter->placements, (uintptr_t)run, placement);
-	return sink_begin(filter->inner, run, error);
+	struct filtered_run *state = xcalloc(1, sizeof *state);
+	state->placement = recordings_begin_run(&filter->recordings, run);
+	state->copier = (struct view_copier){&filter->view, run, &state->viewed.catalog,
+					     .detail = COPY_STREAMED};
+	run_init(&state->viewed);
+	map_put(&filter->runs, (uintptr_t)run, state);
+	return sink_begin(filter->inner, viewed_run(filter, run), error);
 }
 
-static bool has_activity(const struct view *view, const struct run *run,
-			 const struct activity *activity)
+static stack_id viewed_stack(struct view_copier *copier, thread_id thread, stack_id stack)
 {
-	return view_has_phase(view, activity) &&
-	       view_has_thread(view, run_thread(run, activity->thread));
+	return view_changes_stacks(copier->view) ? view_copy_stack(copier, thread, stack) : stack;
 }
 
-static void keep_timed_samples(struct window *kept, const struct view *view, const struct run *run,
-			       const struct window *window)
+static string_id viewed_string(struct view_copier *copier, string_id string)
+{
+	return view_changes_stacks(copier->view) ? view_copy_string(copier, string) : string;
+}
+
+/* Whether the view has it. If so, its ids become those of the viewed run. */
+static bool view_activity(struct view_copier *copier, struct activity *activity)
+{
+	if (!view_has_phase(copier->view, activity) ||
+	    !view_copier_has_thread(copier, activity->thread) ||
+	    !view_copier_has_stack(copier, activity->stack))
+		return false;
+	activity->stack = viewed_stack(copier, activity->thread, activity->stack);
+	activity->syscall = viewed_string(copier, activity->syscall);
+	return true;
+}
+
+static void count_entry(struct window *kept, struct interner *activities, struct activity activity,
+			uint64_t count)
+{
+	size_t number = interner_add(activities, &activity, sizeof activity);
+	if (number > kept->entries.count)
+		array_push(&kept->entries, (struct window_entry){activity, 0});
+	kept->entries.items[number - 1].count += count;
+}
+
+static void keep_timed_samples(struct window *kept, const struct view *view,
+			       struct view_copier *copier, const struct window *window)
 {
 	AUTO(interner_deinit) struct interner activities = {0};
 	array_for_each (whole, &window->raw) {
 		struct timed_sample sample = *whole;
-		if (!has_activity(view, run, &sample.activity) ||
-		    !view_clip_sample(view, MAX(run->interval_usec, 1), &sample))
+		if (!view_clip_sample(view, MAX(copier->run->interval_usec, 1), &sample) ||
+		    !view_activity(copier, &sample.activity))
 			continue;
 		array_push(&kept->raw, sample);
-		size_t count = interner_add(&activities, &sample.activity, sizeof sample.activity);
-		if (count > kept->entries.count)
-			array_push(&kept->entries, (struct window_entry){sample.activity, 0});
-		kept->entries.items[count - 1].count += sample.count;
+		count_entry(kept, &activities, sample.activity, sample.count);
 	}
 }
 
-static void keep_entries(struct window *kept, const struct view *view, const struct run *run,
+static void keep_entries(struct window *kept, const struct view *view, struct view_copier *copier,
 			 const struct window *window)
 {
 	bool rounded;
 	if (!view_has_window(view, window, &rounded))
 		return;
-	array_for_each (entry, &window->entries)
-		if (has_activity(view, run, &entry->activity))
-			array_push(&kept->entries, *entry);
-	array_for_each (sample, &window->raw)
-		if (has_activity(view, run, &sample->activity))
-			array_push(&kept->raw, *sample);
+	AUTO(interner_deinit) struct interner activities = {0};
+	array_for_each (entry, &window->entries) {
+		struct activity activity = entry->activity;
+		if (view_activity(copier, &activity))
+			count_entry(kept, &activities, activity, entry->count);
+	}
+	array_for_each (whole, &window->raw) {
+		struct timed_sample sample = *whole;
+		if (view_activity(copier, &sample.activity))
+			array_push(&kept->raw, sample);
+	}
+}
+
+static void keep_memory(struct window *kept, const struct view *view, struct view_copier *copier,
+			const struct window *window)
+{
+	array_for_each (growth, &window->growth) {
+		if (!view_has_time(view, growth->ts_usec) ||
+		    !view_copier_has_thread(copier, growth->thread) ||
+		    !view_copier_has_stack(copier, growth->stack))
+			continue;
+		array_push(
+			&kept->growth,
+			(struct memory_growth){growth->ts_usec, growth->thread,
+					       viewed_stack(copier, growth->thread, growth->stack),
+					       growth->bytes});
+	}
+	array_for_each (whole, &window->heap) {
+		struct heap_event event = *whole;
+		if (!event.is_free) {
+			event.stack = viewed_stack(copier, event.thread, event.stack);
+			event.allocator = viewed_string(copier, event.allocator);
+		}
+		array_push(&kept->heap, event);
+	}
 }
 
 static bool filter_window(struct sink *sink, const struct run *run, const struct window *window,
 			  struct error *error)
 {
 	struct filter_sink *filter = as_filter(sink);
-	const struct placement *placement = map_get(&filter->placements, (uintptr_t)run);
-	struct view view = view_shifted(&filter->view, placement->offset_usec);
+	struct filtered_run *state = map_get(&filter->runs, (uintptr_t)run);
+	struct view view = view_shifted(&filter->view, state->placement.offset_usec);
 	struct window *kept = &filter->kept;
 	window_clear(kept);
+	view_copier_find_processes(&state->copier);
 	if (window_is_timed(window))
-		keep_timed_samples(kept, &view, run, window);
+		keep_timed_samples(kept, &view, &state->copier, window);
 	else
-		keep_entries(kept, &view, run, window);
-	array_for_each (growth, &window->growth)
-		if (view_has_time(&view, growth->ts_usec) &&
-		    view_has_thread(&view, run_thread(run, growth->thread)))
-			array_push(&kept->growth, *growth);
+		keep_entries(kept, &view, &state->copier, window);
+	keep_memory(kept, &view, &state->copier, window);
 
 	struct window filtered = *window;
 	filtered.entries = kept->entries;
 	filtered.raw = kept->raw;
 	filtered.growth = kept->growth;
-	return sink_window(filter->inner, run, &filtered, error);
+	filtered.heap = kept->heap;
+	return sink_window(filter->inner, viewed_run(filter, run), &filtered, error);
 }
 
 static bool filter_notice(struct sink *sink, const struct run *run, const struct notice *notice,
 			  struct error *error)
 {
-	return sink_notice(as_filter(sink)->inner, run, notice, error);
+	struct filter_sink *filter = as_filter(sink);
+	return sink_notice(filter->inner, viewed_run(filter, run), notice, error);
 }
 
 static bool filter_end(struct sink *sink, const struct run *run, struct error *error)
 {
 	struct filter_sink *filter = as_filter(sink);
-	AUTO_FREE struct placement *placement = map_remove(&filter->placements, (uintptr_t)run);
-	recordings_end_run(&filter->recordings, run, *placement);
-	return sink_end(filter->inner, run, error);
+	bool taken = sink_end(filter->inner, viewed_run(filter, run), error);
+	struct filtered_run *state = map_remove(&filter->runs, (uintptr_t)run);
+	recordings_end_run(&filter->recordings, run, state->placement);
+	filtered_run_destroy(state);
+	return taken;
 }
 
 static bool filter_finish(struct sink *sink, struct error *error)
@@ -114,9 +220,9 @@ static void filter_destroy(struct sink *sink)
 	struct filter_sink *filter = as_filter(sink);
 	sink_destroy(filter->inner);
 	recordings_deinit(&filter->recordings);
-	map_for_each (slot, &filter->placements)
-		free(slot->value);
-	map_deinit(&filter->placements);
+	map_for_each (slot, &filter->runs)
+		filtered_run_destroy(slot->value);
+	map_deinit(&filter->runs);
 	window_deinit(&filter->kept);
 	free(filter);
 }
@@ -125,7 +231,7 @@ struct sink *sink_filtered(struct sink *inner, const struct view *view)
 {
 	static const struct sink_ops ops = {filter_begin, filter_window, filter_notice,
 					    filter_end,	  filter_finish, filter_destroy};
-	if (!view_filters(view))
+	if (!view_filters(view) && !view_changes_stacks(view))
 		return inner;
 	struct filter_sink *filter = xcalloc(1, sizeof *filter);
 	*filter = (struct filter_sink){.sink = {&ops}, .inner = inner, .view = *view};

@@ -5,8 +5,8 @@
 #include "model/sink.h"
 
 /*
- * Takes over `inner`, and returns it as it is if the view filters nothing. --thread is matched
- * against a thread's name at the time of each window. Memory levels and heap events pass
- * unfiltered.
+ * Takes over `inner`, and returns it as it is if the view changes nothing. Threads, processes and
+ * generated code go by their names at the time of each window. Memory levels and heap events are
+ * not left out.
  */
 struct sink *sink_filtered(struct sink *inner, const struct view *view);

@@ -8,6 +8,7 @@
 struct heap_amount {
 	uint64_t bytes;
 	double objects;
+	double variance;
 };
 
 /*
@@ -69,6 +70,7 @@ static void add_amount(struct heap_amount *sum, struct heap_amount amount)
 {
 	sum->bytes += amount.bytes;
 	sum->objects += amount.objects;
+	sum->variance += amount.variance;
 }
 
 static size_t add_to_timeline(struct timeline *timeline, const struct heap_event *event)
@@ -86,13 +88,20 @@ static size_t add_to_timeline(struct timeline *timeline, const struct heap_event
 	return timeline->heap.count - 1;
 }
 
+/* A block that is sampled with a chance of size / bytes. */
+static double variance_of(const struct heap_event *event)
+{
+	return (double)event->bytes * (double)(event->bytes - MIN(event->size, event->bytes));
+}
+
 static void allocate(struct heap_usage *usage, const struct heap_event *event)
 {
 	struct heap_site site = {event->thread, event->stack, event->allocator};
 	struct live_block *block = xcalloc(1, sizeof *block);
 	*block = (struct live_block){
 		.row = table_add(&usage->sites, &site, sizeof site),
-		.amount = {event->bytes, (double)event->bytes / (double)MAX(event->size, 1)},
+		.amount = {event->bytes, (double)event->bytes / (double)MAX(event->size, 1),
+			   variance_of(event)},
 		.timeline_index = usage->timeline ? add_to_timeline(usage->timeline, event) : 0,
 	};
 	map_put(&usage->live, event->id, block);
@@ -112,6 +121,7 @@ static void release(struct heap_usage *usage, const struct heap_event *event)
 	struct site_usage *sums = site_to_change(usage, block->row);
 	sums->live.bytes -= block->amount.bytes;
 	sums->live.objects -= block->amount.objects;
+	sums->live.variance -= block->amount.variance;
 	usage->live_bytes -= block->amount.bytes;
 	if (event->at_exit)
 		add_amount(&sums->unfreed_at_exit, block->amount);
@@ -152,5 +162,6 @@ struct cost heap_usage_cost(const struct heap_usage *usage, uint32_t row, enum h
 	struct heap_amount amount = amounts[kind];
 	if (!amount.bytes)
 		return (struct cost){0};
-	return (struct cost){amount.bytes, (uint64_t)llround(fmax(amount.objects, 1))};
+	return (struct cost){amount.bytes, (uint64_t)llround(fmax(amount.objects, 1)),
+			     fmax(amount.variance, 0)};
 }

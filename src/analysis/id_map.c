@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
+#include <string.h>
+
 #define LEFT_OUT UINT32_MAX
 
 static uint32_t add_origin(struct profile *profile, struct interner *origins, const struct run *run)
@@ -35,19 +37,16 @@ void id_map_init(struct id_map *ids, struct profile *profile, struct interner *o
 		.start_unix_usec = run->start_unix_usec - offset_usec,
 		.origin = add_origin(profile, origins, run),
 		.processes = latest_processes(run),
-		.paths = {.catalog = &run->catalog},
-		.frames = xcalloc(interner_count(&run->catalog.frames) + 1, sizeof(frame_id)),
-		.stacks = xcalloc(interner_count(&run->catalog.stacks) + 1, sizeof(stack_id)),
+		.copier = {&profile->view, run, &profile->catalog, COPY_SETTLED},
 		.threads = xcalloc(table_count(&run->threads) + 1, sizeof(thread_id)),
 	};
+	view_copier_find_processes(&ids->copier);
 }
 
 void id_map_deinit(struct id_map *ids)
 {
 	map_deinit(&ids->processes);
-	source_paths_deinit(&ids->paths);
-	free(ids->frames);
-	free(ids->stacks);
+	view_copier_deinit(&ids->copier);
 	free(ids->threads);
 }
 
@@ -55,59 +54,6 @@ string_id add_command_line(struct profile *profile, const word_list *words)
 {
 	AUTO_FREE char *line = joined_words(words);
 	return words->count ? catalog_add_string(&profile->catalog, line) : 0;
-}
-
-string_id id_map_string(struct id_map *ids, string_id id)
-{
-	const char *text = catalog_string(&ids->run->catalog, id);
-	return *text ? catalog_add_string(&ids->profile->catalog, text) : 0;
-}
-
-/* The run has ended, so an address in a process is of no further use. */
-static void name_generated_code(const struct run *run, struct frame *frame)
-{
-	struct jit_address code = {frame->pid, frame->address};
-	const string_id *name = table_find(&run->late_names, &code, sizeof code);
-	if (name) {
-		frame->function = *name;
-		frame->unnamed = 0;
-	}
-	if (frame->pid) {
-		frame->pid = 0;
-		frame->address = 0;
-	}
-}
-
-frame_id id_map_frame(struct id_map *ids, frame_id id)
-{
-	if (!ids->frames[id]) {
-		struct frame frame = *catalog_frame(&ids->run->catalog, id);
-		frame.path = source_path_of(&ids->paths, &frame);
-		name_generated_code(ids->run, &frame);
-		frame.unnamed = id_map_string(ids, frame.unnamed);
-		frame.function = id_map_string(ids, frame.function);
-		frame.path = id_map_string(ids, frame.path);
-		frame.module = id_map_string(ids, frame.module);
-		frame.build_id = id_map_string(ids, frame.build_id);
-		frame.language = catalog_add_language(
-			&ids->profile->catalog,
-			catalog_language(&ids->run->catalog, frame.language)->name);
-		ids->frames[id] = catalog_add_frame(&ids->profile->catalog, &frame);
-	}
-	return ids->frames[id];
-}
-
-static stack_id id_map_stack(struct id_map *ids, stack_id id)
-{
-	if (!ids->stacks[id]) {
-		struct stack stack = catalog_stack(&ids->run->catalog, id);
-		AUTO_FREE frame_id *frames = xcalloc(stack.depth, sizeof *frames);
-		for (uint32_t i = 0; i < stack.depth; i++)
-			frames[i] = id_map_frame(ids, stack.frames[i]);
-		stack.frames = frames;
-		ids->stacks[id] = catalog_add_stack(&ids->profile->catalog, stack);
-	}
-	return ids->stacks[id];
 }
 
 static uint32_t add_process(struct id_map *ids, int32_t pid)
@@ -129,8 +75,6 @@ static uint32_t add_process(struct id_map *ids, int32_t pid)
 static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 {
 	struct profile *profile = ids->profile;
-	if (!view_has_thread(&profile->view, source))
-		return LEFT_OUT;
 	int32_t key[] = {(int32_t)ids->origin, source->pid, source->tid};
 	thread_id id = table_add(&profile->threads, key, sizeof key);
 	string_id name = catalog_add_string(&profile->catalog, source->name);
@@ -148,11 +92,14 @@ static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 bool id_map_thread_and_stack(struct id_map *ids, thread_id *thread, stack_id *stack)
 {
 	thread_id *known = &ids->threads[*thread];
-	if (!*known)
-		*known = add_thread(ids, run_thread(ids->run, *thread));
-	bool kept = *known != LEFT_OUT;
+	bool has_stack = view_copier_has_stack(&ids->copier, *stack);
+	if (!*known && has_stack)
+		*known = view_copier_has_thread(&ids->copier, *thread)
+				 ? add_thread(ids, run_thread(ids->run, *thread))
+				 : LEFT_OUT;
+	bool kept = has_stack && *known != LEFT_OUT;
+	*stack = kept ? view_copy_stack(&ids->copier, *thread, *stack) : 0;
 	*thread = kept ? *known : 0;
-	*stack = kept ? id_map_stack(ids, *stack) : 0;
 	return kept;
 }
 
@@ -160,6 +107,25 @@ bool id_map_activity(struct id_map *ids, struct activity *activity)
 {
 	if (!id_map_thread_and_stack(ids, &activity->thread, &activity->stack))
 		return false;
-	activity->syscall = id_map_string(ids, activity->syscall);
+	activity->syscall = view_copy_string(&ids->copier, activity->syscall);
 	return true;
+}
+
+void id_map_file_digests(struct id_map *ids)
+{
+	const struct table *digests = &ids->run->file_digests;
+	struct profile *profile = ids->profile;
+	for (uint32_t row = 1; row <= table_count(digests); row++) {
+		const char *text = catalog_string(&ids->run->catalog,
+						  *(const string_id *)table_key(digests, row));
+		string_id path = interner_find(&profile->catalog.strings, text, strlen(text));
+		const struct file_digest *digest = table_value(digests, row);
+		struct file_digest *known = table_find(&profile->file_digests, &path, sizeof path);
+		/* No file is the source of runs that disagree. */
+		if (known && memcmp(known, digest, sizeof *digest) != 0)
+			known->size = UINT32_MAX;
+		else if (path)
+			*(struct file_digest *)table_at(&profile->file_digests, &path,
+							sizeof path) = *digest;
+	}
 }

@@ -159,6 +159,13 @@ static void add_charges(struct profile *profile, enum metric metric, const charg
 		add_charge(profile, metric, charge);
 }
 
+/* The count of a stack's samples varies as one of random events does. */
+static struct cost cost_of_samples(uint64_t count, uint64_t interval)
+{
+	return (struct cost){count * interval, count,
+			     (double)count * (double)interval * (double)interval};
+}
+
 /* Each unit in the table is `unit` of the metric's amount. */
 static void merge_sums(struct id_map *ids, const struct table *sums, enum metric metric,
 		       uint64_t unit)
@@ -167,7 +174,8 @@ static void merge_sums(struct id_map *ids, const struct table *sums, enum metric
 		uint64_t sum = *(uint64_t *)table_value(sums, row);
 		struct charge charge = {
 			.activity = *(const struct activity *)table_key(sums, row),
-			.cost = {sum * unit, metric == METRIC_SAMPLES ? sum : 0},
+			.cost = metric == METRIC_SAMPLES ? cost_of_samples(sum, unit)
+							 : (struct cost){.amount = sum * unit},
 		};
 		if (id_map_activity(ids, &charge.activity))
 			add_charge(ids->profile, metric, &charge);
@@ -181,7 +189,7 @@ static void list_heap(struct id_map *ids, const struct heap_usage *usage, enum h
 		const struct heap_site *site = table_key(&usage->sites, row);
 		struct charge charge = {
 			.activity = {.thread = site->thread, .stack = site->stack},
-			.allocator = id_map_string(ids, site->allocator),
+			.allocator = view_copy_string(&ids->copier, site->allocator),
 			.cost = heap_usage_cost(usage, row, kind),
 		};
 		if (charge.cost.amount && id_map_activity(ids, &charge.activity))
@@ -231,7 +239,11 @@ static bool merge_frame_totals(struct merger *merger, struct id_map *ids, uint64
 			       struct error *error)
 {
 	struct profile *profile = &merger->profile;
-	if (view_filters(&profile->view))
+	const struct view *view = &profile->view;
+	if (view_selects_stacks(view) || view_changes_stacks(view) || view->processes.count)
+		return error_set(error, "the stream holds only totals for each frame, with no "
+					"stacks to filter or group; leave out those options");
+	if (view_filters(view))
 		return error_set(error, "the stream holds only totals for each frame, with no "
 					"threads, states or times; leave out --thread, --state, "
 					"--from and --to");
@@ -242,11 +254,10 @@ static bool merge_frame_totals(struct merger *merger, struct id_map *ids, uint64
 				     error))
 			return false;
 		array_push(&profile->frame_totals,
-			   (struct profile_frame_total){id_map_frame(ids, total->frame),
+			   (struct profile_frame_total){view_copy_frame(&ids->copier, total->frame),
 							total->self * interval,
 							total->cumulative * interval});
-		cost_add(&profile->totals[METRIC_SAMPLES],
-			 (struct cost){total->self * interval, total->self});
+		cost_add(&profile->totals[METRIC_SAMPLES], cost_of_samples(total->self, interval));
 	}
 	return true;
 }
@@ -265,6 +276,13 @@ static void merge_extent(struct profile *profile, const struct run *run,
 	profile->start_usec = MIN(profile->start_usec, start + offset);
 	profile->end_usec = MAX(profile->end_usec, MIN(end, duration) + offset);
 
+	int64_t covered = MAX(MIN(end, duration) - MAX(start, 0), 0);
+	profile->covered_usec += MIN(covered, INT64_MAX - profile->covered_usec);
+
+	bool exited = run->ending.reason && strcmp(run->ending.reason, "exited") == 0;
+	profile->runs_to_exit += exited;
+	if (exited && run->ending.signal)
+		profile->fatal_signal = run->ending.signal;
 	profile->runs_cut_short += !run->ending.reason;
 	profile->recorded_usec += MIN(duration, INT64_MAX - profile->recorded_usec);
 	profile->recorded_samples += run->ending.samples_total;
@@ -288,6 +306,7 @@ static bool merger_end(struct sink *sink, const struct run *run, struct error *e
 	merge_sums(&ids, &totals->growth, METRIC_RSS, 1);
 	merge_heap(&ids, totals, heap);
 	merge_timeline(&ids, totals, heap);
+	id_map_file_digests(&ids);
 	merge_extent(&merger->profile, run, totals);
 	recordings_end_run(&merger->recordings, run, totals->placement);
 	run_totals_destroy(map_remove(&merger->open_runs, (uintptr_t)run));
@@ -352,6 +371,7 @@ struct profile *profile_create(const struct view *view, unsigned keep)
 		.view = *view,
 		.interval_usec = 1,
 		.start_usec = view->from_usec,
+		.file_digests = TABLE_OF(struct file_digest),
 		.processes = TABLE_OF(struct profile_process),
 		.threads = TABLE_OF(struct profile_thread),
 		.entries = TABLE_OF(struct profile_entry),
@@ -369,6 +389,7 @@ void profile_destroy(struct profile *profile)
 	array_for_each (origin, &profile->origins)
 		array_deinit(&origin->labels);
 	array_deinit(&profile->origins);
+	table_deinit(&profile->file_digests);
 	table_deinit(&profile->processes);
 	table_deinit(&profile->threads);
 	table_deinit(&profile->entries);

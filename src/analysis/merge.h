@@ -4,7 +4,7 @@
 #include "analysis/profile.h"
 #include "model/sink.h"
 
-/* `keep` is a set of enum keep. The view's thread name must outlive the profile. */
+/* `keep` is a set of enum keep. The view's lists must outlive the profile. */
 struct profile *profile_create(const struct view *view, unsigned keep);
 /* Accepts NULL. */
 void profile_destroy(struct profile *profile);

@@ -44,7 +44,7 @@ void timeline_add_run(struct timeline *timeline, const struct run_totals *totals
 		block->start_usec += offset;
 		if (block->end_usec != END_OF_TIME)
 			block->end_usec += offset;
-		block->allocator = id_map_string(ids, block->allocator);
+		block->allocator = view_copy_string(&ids->copier, block->allocator);
 		id_map_thread_and_stack(ids, &block->thread, &block->stack);
 		array_push(&timeline->heap, *block);
 	}

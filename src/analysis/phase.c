@@ -1,6 +1,6 @@
 #include "analysis/phase.h"
 
-#include <string.h>
+#include <strings.h>
 
 static const char *const words[ANY_PHASE + 1] = {
 	[ONLY_RUNNING] = "running",
@@ -12,7 +12,7 @@ static const char *const words[ANY_PHASE + 1] = {
 phase_set phase_set_named(const char *word)
 {
 	for (phase_set phases = 1; phases <= ANY_PHASE; phases++)
-		if (words[phases] && strcmp(words[phases], word) == 0)
+		if (words[phases] && strcasecmp(words[phases], word) == 0)
 			return phases;
 	return 0;
 }

@@ -3,19 +3,11 @@
 #include "base/alloc.h"
 #include "base/macros.h"
 
-#include <string.h>
-
 struct place_key {
 	string_id function;
 	string_id path;
 	int32_t line;
 };
-
-bool language_is_kernel(const struct catalog *catalog, language_id language)
-{
-	return language >= LANGUAGE_FIRST_ADDED &&
-	       strcmp(catalog_language(catalog, language)->name, "kernel") == 0;
-}
 
 struct stack user_stack(const struct catalog *catalog, struct stack stack)
 {
@@ -25,9 +17,14 @@ struct stack user_stack(const struct catalog *catalog, struct stack stack)
 	return stack;
 }
 
-struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
+bool stack_is_marker(const struct catalog *catalog, struct stack stack)
 {
-	const struct frame *frame = catalog_frame(catalog, id);
+	return stack.depth == 1 &&
+	       catalog_frame(catalog, stack.frames[0])->language == LANGUAGE_MARKER;
+}
+
+struct place place_of(const struct catalog *catalog, const struct frame *frame, bool with_line)
+{
 	const char *function = catalog_string(catalog, frame->function);
 	return (struct place){
 		.function = *function ? function : "[unknown]",
@@ -38,6 +35,11 @@ struct place place_of_frame(const struct catalog *catalog, frame_id id, bool wit
 		.interpreted = catalog_language(catalog, frame->language)->interpreted,
 		.kernel = language_is_kernel(catalog, frame->language),
 	};
+}
+
+struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
+{
+	return place_of(catalog, catalog_frame(catalog, id), with_line);
 }
 
 void place_table_init(struct place_table *table, const struct catalog *catalog, bool lines)

@@ -15,6 +15,7 @@ struct place {
 	bool kernel;
 };
 
+struct place place_of(const struct catalog *catalog, const struct frame *frame, bool with_line);
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line);
 
 /* Whether its name alone could be taken for that of a native function. */
@@ -23,9 +24,10 @@ static inline bool place_needs_path(const struct place *place)
 	return place->interpreted || place->kernel;
 }
 
-bool language_is_kernel(const struct catalog *catalog, language_id language);
 /* The stack without the kernel frames on its leaf side, unless it has no others. */
 struct stack user_stack(const struct catalog *catalog, struct stack stack);
+/* Whether it only stands in for a stack that was not seen. */
+bool stack_is_marker(const struct catalog *catalog, struct stack stack);
 
 /* Dense from 1, in the order in which places are first asked for. */
 typedef uint32_t place_id;

@@ -7,5 +7,11 @@
 /* struct run_process by pid. It points into the run, which must not change meanwhile. */
 struct map latest_processes(const struct run *run);
 
-/* A new string: the words, with spaces between them. */
+/* Empty when unknown. `latest` is from latest_processes. */
+const word_list *command_of(const struct run *run, const struct map *latest, int32_t pid);
+/* A new string: the first word of that command without its folder, or else the process's name. */
+char *command_name(const struct run *run, const struct map *latest, int32_t pid);
+
+/* New strings: the words, with the separator or with spaces between them. */
+char *joined_with(const word_list *words, const char *separator);
 char *joined_words(const word_list *words);

@@ -15,12 +15,14 @@
 struct cost {
 	uint64_t amount;
 	uint64_t count;
+	double variance; /* of the amount, as an estimate from samples */
 };
 
 static inline void cost_add(struct cost *sum, struct cost cost)
 {
 	sum->amount += cost.amount;
 	sum->count += cost.count;
+	sum->variance += cost.variance;
 }
 
 /* Entries are always split by thread; formats merge threads unless the view splits them. */
@@ -68,6 +70,8 @@ struct profile {
 	enum mode mode;
 	size_t run_count;
 	size_t runs_cut_short;
+	size_t runs_to_exit;  /* those that ended with their target */
+	int fatal_signal;     /* that ended the target of some run, or 0 */
 	bool tracks_resident; /* some run did */
 
 	/* Every run's interval is a multiple of this one. */
@@ -83,8 +87,9 @@ struct profile {
 	/* The time that is covered: the view's range, within what was recorded. */
 	int64_t start_usec;
 	int64_t end_usec;
-	bool range_rounded; /* to whole windows, for want of sample times */
-	int64_t peak_usec;  /* the heap's high-water instant */
+	int64_t covered_usec; /* the sum of that over all recordings */
+	bool range_rounded;   /* to whole windows, for want of sample times */
+	int64_t peak_usec;    /* the heap's high-water instant */
 
 	/* Of all runs together, whatever the view. */
 	int64_t recorded_usec;
@@ -93,6 +98,7 @@ struct profile {
 	ARRAY(string_id) notices; /* the first few distinct messages */
 
 	struct catalog catalog;
+	struct table file_digests; /* by the string_id of a path */
 	ARRAY(struct profile_origin) origins;
 	struct table processes; /* struct profile_process */
 	bool cgroups_differ;

@@ -1,6 +1,9 @@
 #include "analysis/profile_ranking.h"
 
+#include "analysis/frame_totals.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
+#include "code/ownership.h"
 
 #include <string.h>
 
@@ -24,14 +27,26 @@ static bool is_everything(const struct scope *scope)
 	return scope->phases == ANY_PHASE && !scope->thread && !scope->thread_name;
 }
 
-uint64_t scope_total(const struct scope *scope, const struct profile *profile)
+struct cost scope_cost(const struct scope *scope, const struct profile *profile)
 {
 	if (is_everything(scope))
-		return profile_total(profile);
-	uint64_t total = 0;
+		return profile->totals[profile->view.metric];
+	struct cost sum = {0};
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++)
-		total += scope_amount(scope, profile, profile_entry(profile, row));
-	return total;
+		if (scope_amount(scope, profile, profile_entry(profile, row)))
+			cost_add(&sum, profile_entry(profile, row)->costs[profile->view.metric]);
+	return sum;
+}
+
+uint64_t scope_total(const struct scope *scope, const struct profile *profile)
+{
+	return scope_cost(scope, profile).amount;
+}
+
+int by_rank_total(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+	return COMPARE(rank_total(b), rank_total(a)) ?: COMPARE(a->place, b->place);
 }
 
 /* The innermost frame outside the kernel and the library that made the call. */
@@ -56,8 +71,24 @@ static bool is_in_call(const struct activity *activity)
 frame_id main_frame_of(const struct catalog *catalog, const struct activity *activity)
 {
 	struct stack stack = catalog_stack(catalog, activity->stack);
-	return is_in_call(activity) ? waiter_in(catalog, stack)
-				    : user_stack(catalog, stack).frames[0];
+	return nearest_own_frame(catalog, stack)
+		       ?: is_in_call(activity) ? waiter_in(catalog, stack)
+					       : user_stack(catalog, stack).frames[0];
+}
+
+static void add_frame_totals(struct ranking *ranking, const struct profile *profile)
+{
+	AUTO_FREE struct function_total *totals =
+		estimate_function_totals(profile, ranking->places);
+	array_for_each (frame, &profile->frame_totals) {
+		struct function_total *left =
+			&totals[place_table_add_frame(ranking->places, frame->frame)];
+		uint64_t total = MIN(MAX(frame->cumulative, frame->self), left->amount);
+		left->amount -= total;
+		ranking_begin_stack(ranking);
+		ranking_add_frame(ranking, frame->frame, RANK_AMOUNT, frame->self, total);
+		ranking_rank_of(ranking, frame->frame)->total_is_bound = left->is_upper_bound;
+	}
 }
 
 rank_list rank_functions(const struct profile *profile, const struct scope *scope,
@@ -77,14 +108,37 @@ rank_list rank_functions(const struct profile *profile, const struct scope *scop
 		if (is_in_call(&entry->activity) || shown != stack.frames[0])
 			rank_add(ranking_rank_of(&ranking, shown), RANK_WAITED, amount, 0);
 	}
-	if (is_everything(scope)) {
-		array_for_each (frame, &profile->frame_totals) {
-			ranking_begin_stack(&ranking);
-			ranking_add_frame(&ranking, frame->frame, RANK_AMOUNT, frame->self,
-					  MAX(frame->cumulative, frame->self));
+	if (is_everything(scope) && profile->frame_totals.count)
+		add_frame_totals(&ranking, profile);
+	return ranking_list(&ranking, self_column(RANK_AMOUNT));
+}
+
+struct variances *find_variances(const struct profile *profile, const struct scope *scope,
+				 struct place_table *places)
+{
+	size_t size = (size_t)place_table_count(places) + 1;
+	struct variances *variances = xcalloc(size, sizeof *variances);
+	AUTO_FREE uint32_t *counted_in = xcalloc(size, sizeof *counted_in);
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		if (!scope_amount(scope, profile, entry))
+			continue;
+		double variance = entry->costs[profile->view.metric].variance;
+		struct stack stack = catalog_stack(&profile->catalog, entry->activity.stack);
+		for (uint32_t i = 0; i < stack.depth; i++) {
+			place_id place = place_table_add_frame(places, stack.frames[i]);
+			variances[place].self += i == 0 ? variance : 0;
+			variances[place].total += counted_in[place] == row ? 0 : variance;
+			counted_in[place] = row;
 		}
 	}
-	return ranking_list(&ranking, self_column(RANK_AMOUNT));
+	for (size_t i = 0; is_everything(scope) && i < profile->frame_totals.count; i++) {
+		const struct profile_frame_total *frame = &profile->frame_totals.items[i];
+		struct variances *sums = &variances[place_table_add_frame(places, frame->frame)];
+		sums->self += (double)frame->self * (double)profile->interval_usec;
+		sums->total += (double)frame->cumulative * (double)profile->interval_usec;
+	}
+	return variances;
 }
 
 rank_list rank_neighbours(const struct profile *profile, const struct scope *scope,

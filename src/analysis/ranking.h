@@ -34,8 +34,9 @@ static inline unsigned column_measure(int column)
 struct rank {
 	uint64_t amounts[RANK_COLUMNS];
 	place_id place;
-	frame_id frame;	 /* the place's costliest line */
-	uint32_t height; /* the farthest that its innermost call is from a leaf */
+	frame_id frame;	     /* the place's costliest line */
+	bool total_is_bound; /* only an upper one, for want of stacks */
+	uint32_t height;     /* the farthest that its innermost call is from a leaf */
 };
 
 typedef ARRAY(struct rank) rank_list;

@@ -1,7 +1,9 @@
 #include "analysis/view.h"
 
-#include "base/macros.h"
+#include "analysis/processes.h"
+#include "base/cleanup.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,21 +15,65 @@ enum { MIN_OVERLAP_DIVISOR = 20 };
 
 const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", NULL};
 
+void view_deinit(struct view *view)
+{
+	for (int use = 0; use < PATTERN_USES; use++)
+		pattern_list_deinit(&view->patterns[use]);
+	array_deinit(&view->threads);
+	array_deinit(&view->processes);
+}
+
+static bool lists_number(const name_list *wanted, int32_t number)
+{
+	char text[16];
+	snprintf(text, sizeof text, "%d", number);
+	array_for_each (word, wanted)
+		if (strcmp(*word, text) == 0)
+			return true;
+	return false;
+}
+
+/* A name may itself hold what a pattern gives a meaning to. */
+static bool lists_name(const name_list *wanted, const char *name)
+{
+	array_for_each (word, wanted)
+		if (strcmp(*word, name) == 0 || fnmatch(*word, name, 0) == 0)
+			return true;
+	return false;
+}
+
+static bool lists_thread_name(const name_list *wanted, const char *name)
+{
+	array_for_each (word, wanted)
+		if (strlen(name) == THREAD_NAME_BYTES &&
+		    strncmp(*word, name, THREAD_NAME_BYTES) == 0)
+			return true;
+	return lists_name(wanted, name);
+}
+
 bool view_has_thread(const struct view *view, const struct run_thread *thread)
 {
-	if (!view->thread || strcmp(view->thread, thread->name) == 0)
+	return !view->threads.count || lists_thread_name(&view->threads, thread->name) ||
+	       lists_number(&view->threads, thread->tid);
+}
+
+bool view_has_process(const struct view *view, const struct run *run, const struct map *latest,
+		      int32_t pid)
+{
+	const name_list *wanted = &view->processes;
+	if (!wanted->count || lists_number(wanted, pid))
 		return true;
-	if (strlen(thread->name) == THREAD_NAME_BYTES &&
-	    strncmp(view->thread, thread->name, THREAD_NAME_BYTES) == 0)
-		return true;
-	char tid[16];
-	snprintf(tid, sizeof tid, "%d", thread->tid);
-	return strcmp(view->thread, tid) == 0;
+	thread_id leader = run_find_thread(run, pid, pid);
+	AUTO_FREE char *program = command_name(run, latest, pid);
+	AUTO_FREE char *command = joined_words(command_of(run, latest, pid));
+	return lists_name(wanted, program) || lists_name(wanted, command) ||
+	       (leader && lists_thread_name(wanted, run_thread(run, leader)->name));
 }
 
 bool view_filters(const struct view *view)
 {
-	return view->thread || view->phases != ANY_PHASE || view_has_range(view);
+	return view->threads.count || view->processes.count || view_selects_stacks(view) ||
+	       view->phases != ANY_PHASE || view_has_range(view);
 }
 
 enum metric view_metric(const struct view *view, enum mode mode)

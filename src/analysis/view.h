@@ -1,11 +1,13 @@
 /*
- * A view selects the threads, states and time of a recording, and the metric to count. Its times
- * run from the start of the recording, through any rotations.
+ * A view selects the samples of a recording and the frames of their stacks, and the metric to
+ * count. Its times run from the start of the recording, through any rotations.
  */
 #pragma once
 
+#include "analysis/grouping.h"
+#include "analysis/pattern.h"
 #include "analysis/phase.h"
-#include "base/error.h"
+#include "base/map.h"
 
 enum metric {
 	METRIC_SAMPLES,
@@ -22,10 +24,28 @@ extern const char *const metric_words[];
 
 #define END_OF_TIME INT64_MAX
 
+enum pattern_use { PATTERN_FOCUS, PATTERN_IGNORE, PATTERN_SHOW, PATTERN_HIDE, PATTERN_USES };
+
+/* The markers for a stack with no frame left. */
+#define LIBRARY_CODE_NAME "[library code]"
+#define HIDDEN_NAME "[hidden]"
+
+/* Numbers, names or shell patterns, all borrowed. An empty list stands for everything. */
+typedef ARRAY(const char *) name_list;
+
+/* A copy shares the lists of the original, which alone is given to view_deinit. */
 struct view {
 	bool split_threads;
 	bool lines;
-	const char *thread; /* a name or a tid; NULL for all */
+	bool by_total; /* tables are sorted by total, not by self */
+	enum group_by group;
+	bool mine;
+	pattern_list patterns[PATTERN_USES];
+	/* For people to read: <module> has the module's name, and importlib's frames are hidden, */
+	bool tidies_imports;
+	const char *wanted_function; /* but for any of this name */
+	name_list threads;
+	name_list processes;
 	phase_set phases;
 	int64_t from_usec; /* the range holds this instant, */
 	int64_t to_usec;   /* and ends just before this one */
@@ -38,6 +58,27 @@ struct view {
 static inline bool metric_is_heap(enum metric metric)
 {
 	return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_ALLOC;
+}
+
+static inline bool metric_grows_with_time(enum metric metric)
+{
+	return metric != METRIC_PEAK && metric != METRIC_LIVE;
+}
+
+static inline bool view_selects_stacks(const struct view *view)
+{
+	return view->patterns[PATTERN_FOCUS].count || view->patterns[PATTERN_IGNORE].count;
+}
+
+static inline bool view_hides_frames(const struct view *view)
+{
+	return view->mine || view->patterns[PATTERN_SHOW].count ||
+	       view->patterns[PATTERN_HIDE].count;
+}
+
+static inline bool view_changes_stacks(const struct view *view)
+{
+	return view_hides_frames(view) || view->group != GROUP_FUNCTION;
 }
 
 static inline bool view_has_range(const struct view *view)
@@ -55,8 +96,13 @@ static inline bool view_has_phase(const struct view *view, const struct activity
 	return phase_set_has(view->phases, phase_of(activity));
 }
 
+void view_deinit(struct view *view);
+
 bool view_has_thread(const struct view *view, const struct run_thread *thread);
-/* Whether it leaves out any thread, state or time. */
+/* `latest` is from latest_processes. */
+bool view_has_process(const struct view *view, const struct run *run, const struct map *latest,
+		      int32_t pid);
+/* Whether it leaves out any sample. */
 bool view_filters(const struct view *view);
 /* Never METRIC_DEFAULT. */
 enum metric view_metric(const struct view *view, enum mode mode);

@@ -3,6 +3,7 @@
 
 enum {
 	EXIT_USAGE = 2,
+	EXIT_REGRESSION = 3, /* of --fail-over */
 	/* For a launched command, whose own statuses are passed on. */
 	EXIT_SPROF_FAILED = 125,
 	EXIT_NOT_EXECUTABLE = 126,

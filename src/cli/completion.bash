@@ -3,16 +3,18 @@
 
 _sprof_options() {
 	local output='-f --format --jsonl -o --output'
-	local view='--split-threads --thread --state --from --to --metric --lines'
+	local view='--split-threads --thread --state --from --to --metric --lines --mine --focus
+		--ignore --show --hide --group-by --sort --process'
+	local reports='--tree --callers --source --source-root --embed-source --longest --diff
+		--rates --fail-over --limit'
 	local target='-p --pid --name --cgroup --all --children --no-children --frames --kernel
 		--ptrace --nonblocking --label --debuginfod -V --version'
 	local timing='-m --mode -i --interval -d --duration --window --raw --memory
 		--heap-interval --rotate'
 	case $1 in
-	report) echo "-h --help $output $view --diff --tree --callers --limit" ;;
-	convert) echo "-h --help $output $view --diff" ;;
+	report | convert) echo "-h --help $output $view $reports" ;;
 	dump) echo "-h --help $target --jsonl -o --output" ;;
-	*) echo "-h --help $output $view $target $timing --" ;;
+	*) echo "-h --help $output $view $reports $target $timing --" ;;
 	esac
 }
 
@@ -34,15 +36,18 @@ _sprof_offer_value() {
 	-m | --mode) _sprof_offer -W 'wall cpu gil heap' ;;
 	-f | --format)
 		_sprof_offer -W 'text jsonl flat collapsed speedscope pprof csv gprof2dot
-			firefox html'
+			firefox html svg'
 		;;
 	--frames) _sprof_offer -W 'python mixed native' ;;
 	--ptrace) _sprof_offer -W 'auto always never' ;;
 	--state) _sprof_offer -W 'running waiting cpu queued' ;;
 	--metric) _sprof_offer -W 'samples rss peak live alloc' ;;
-	-o | --output | --diff | --cgroup) _sprof_offer_files ;;
+	--group-by) _sprof_offer -W 'function line file package module program' ;;
+	--sort) _sprof_offer -W 'self total' ;;
+	-o | --output | --diff | --source-root | --cgroup) _sprof_offer_files ;;
 	-i | --interval | -d | --duration | --window | --heap-interval | --rotate | --label) ;;
-	--thread | --from | --to | --callers | --limit) ;;
+	--thread | --from | --to | --callers | --limit | --process | --source | --longest) ;;
+	--focus | --ignore | --show | --hide | --fail-over) ;;
 	*) return 1 ;;
 	esac
 	return 0

@@ -7,10 +7,9 @@ static const char help[] =
 	"With no FILE, or for -, it reads standard input.\n"
 	"\n"
 	"  sprof convert -o app.pb.gz app.jsonl\n"
-	"  sprof convert -f collapsed --state running app.jsonl | flamegraph.pl >app.svg\n"
+	"  sprof convert -o app.svg --state running app.jsonl\n"
 	"  sprof convert -o app.speedscope.json --split-threads app.jsonl\n"
 	"\n"
-	"      --diff BASELINE    with html or text, compare with that stream\n"
 	"  -h, --help             show this text\n";
 
 int convert_main(int argc, char **argv)

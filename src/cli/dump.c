@@ -1,5 +1,6 @@
 #include "export/text/dump.h"
 
+#include "analysis/filter.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
@@ -39,7 +40,7 @@ static void destroy_text(struct sink *sink)
 	free(sink);
 }
 
-static struct sink *open_text(const char *path)
+static struct sink *open_text(const char *path, struct view view)
 {
 	static const struct sink_ops ops = {.window = print_window, .destroy = destroy_text};
 	struct error error;
@@ -50,7 +51,8 @@ static struct sink *open_text(const char *path)
 	}
 	struct text_sink *text = xcalloc(1, sizeof *text);
 	*text = (struct text_sink){{&ops}, output};
-	return &text->sink;
+	view.tidies_imports = false;
+	return sink_filtered(&text->sink, &view);
 }
 
 int dump_main(int argc, char **argv)
@@ -62,8 +64,9 @@ int dump_main(int argc, char **argv)
 
 	struct session session;
 	session_init(&session, &options);
-	struct sink *sink = output_options_is_text(&options.output) ? open_text(options.output.path)
-								    : session_open_output(&session);
+	struct sink *sink = output_options_is_text(&options.output)
+				    ? open_text(options.output.path, options.output.view)
+				    : session_open_output(&session);
 	status = session_start(&session, sink);
 	return status != 0 ? status : session_finish(&session);
 }

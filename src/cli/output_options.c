@@ -1,62 +1,52 @@
 #include "cli/output_options.h"
 
-#include "base/clock.h"
-#include "cli/quantity.h"
+#include "analysis/merge.h"
+#include "cli/message.h"
+#include "cli/report_options.h"
+#include "cli/view_options.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum {
-	OPTION_JSONL = OUTPUT_FIRST_OPTION,
-	/* From here on, the view options. */
-	OPTION_SPLIT_THREADS,
-	OPTION_THREAD,
-	OPTION_STATE,
-	OPTION_FROM,
-	OPTION_TO,
-	OPTION_METRIC,
-	OPTION_LINES,
-};
+enum { OPTION_JSONL = 0x800 };
 
 static const struct option long_options[] = {
 	{"jsonl", no_argument, NULL, OPTION_JSONL},
 	{"format", required_argument, NULL, 'f'},
 	{"output", required_argument, NULL, 'o'},
-	{"split-threads", no_argument, NULL, OPTION_SPLIT_THREADS},
-	{"thread", required_argument, NULL, OPTION_THREAD},
-	{"state", required_argument, NULL, OPTION_STATE},
-	{"from", required_argument, NULL, OPTION_FROM},
-	{"to", required_argument, NULL, OPTION_TO},
-	{"metric", required_argument, NULL, OPTION_METRIC},
-	{"lines", no_argument, NULL, OPTION_LINES},
 	{0},
 };
 
-const char output_options_help[] =
+static const char help[] =
 	"Output:\n"
 	"  -f, --format NAME      text, jsonl, flat, collapsed, speedscope, pprof, csv,\n"
-	"                         gprof2dot, firefox or html\n"
+	"                         gprof2dot, firefox, html or svg\n"
 	"      --jsonl            the same as -f jsonl\n"
 	"  -o, --output FILE      write here, not to standard output; .gz compresses.\n"
 	"                         Without -f the extension decides: .txt .jsonl\n"
 	"                         .flat.jsonl .collapsed .speedscope.json .pb.gz .csv\n"
-	"                         .gprof2dot.json .firefox.json .html\n"
-	"\n"
-	"View:\n"
-	"      --split-threads    keep threads apart\n"
-	"      --thread NAME|TID  only this thread, or those with this name\n"
-	"      --state STATE      only running or only waiting; or a part of running:\n"
-	"                         cpu (on a CPU) or queued (ready, but without one)\n"
-	"      --from TIME        only from this time since the start: 1.5, 200ms, 2m\n"
-	"      --to TIME          only before this time\n"
-	"      --metric NAME      samples; rss, if recorded with --memory; or for a\n"
-	"                         heap recording peak (its default), live or alloc\n"
-	"      --lines            tell the lines of a function apart\n";
+	"                         .gprof2dot.json .firefox.json .html .svg\n";
+
+void output_options_deinit(struct output_options *options)
+{
+	profile_destroy(options->baseline);
+	view_deinit(&options->view);
+	array_deinit(&options->report.baselines);
+}
+
+void output_options_print_help(void)
+{
+	printf("%s\n%s\n%s", help, view_options_help, report_options_help);
+}
 
 void output_options_append(option_list *list)
 {
-	for (size_t i = 0; i < COUNT_OF(long_options); i++)
-		array_push(list, long_options[i]);
+	const struct option *const tables[] = {long_options, view_long_options,
+					       report_long_options};
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		for (const struct option *option = tables[i]; option->name; option++)
+			array_push(list, *option);
+	array_push(list, (struct option){0});
 }
 
 static bool set_format(struct output_options *options, const char *name, struct error *error)
@@ -77,49 +67,14 @@ static bool set_format(struct output_options *options, const char *name, struct 
 	return error_set(error, "unknown format '%s'; use %s", name, known);
 }
 
-static bool set_time(int64_t *usec, const char *option, const char *value, struct error *error)
+static const char *name_of(const struct option *known, int option)
 {
-	return parse_time(value, USEC_PER_SEC, usec) ||
-	       error_set(error, "--%s takes a time since the start, such as 1.5 or 200ms, not '%s'",
-			 option, value);
+	while (known->val != option)
+		known++;
+	return known->name;
 }
 
-static bool set_view(struct view *view, int option, const char *value, struct error *error)
-{
-	int index;
-	switch (option) {
-	case OPTION_SPLIT_THREADS:
-		view->split_threads = true;
-		return true;
-	case OPTION_LINES:
-		view->lines = true;
-		return true;
-	case OPTION_THREAD:
-		if (view->thread)
-			return error_set(
-				error,
-				"--thread can be given once; --split-threads keeps several apart");
-		view->thread = value;
-		return *value || error_set(error, "--thread takes a thread's name or tid");
-	case OPTION_STATE:
-		view->phases = phase_set_named(value);
-		return view->phases ||
-		       error_set(error, "unknown state '%s'; use cpu, queued, running or waiting",
-				 value);
-	case OPTION_METRIC:
-		view->metric = index = word_index(metric_words, value);
-		return index >= 0 ||
-		       error_set(error,
-				 "unknown metric '%s'; use samples, rss, peak, live or alloc",
-				 value);
-	case OPTION_FROM:
-		return set_time(&view->from_usec, "from", value, error);
-	default:
-		return set_time(&view->to_usec, "to", value, error);
-	}
-}
-
-bool output_options_set(struct output_options *options, int option, const char *value,
+bool output_options_set(struct output_options *options, int option, char *value,
 			struct error *error)
 {
 	if (option == 'f' || option == OPTION_JSONL)
@@ -129,10 +84,12 @@ bool output_options_set(struct output_options *options, int option, const char *
 		return *value ||
 		       error_set(error, "--output takes a file name, or - for standard output");
 	}
-	for (const struct option *known = long_options; known->name; known++)
-		if (known->val == option)
-			options->view_option = known->name;
-	return set_view(&options->view, option, value, error);
+	if (option >= REPORT_FIRST_OPTION) {
+		options->report_option = name_of(report_long_options, option);
+		return report_options_set(&options->report, option, value, error);
+	}
+	options->view_option = name_of(view_long_options, option);
+	return view_options_set(&options->view, option, value, error);
 }
 
 bool output_options_names_format(const struct output_options *options)
@@ -142,10 +99,20 @@ bool output_options_names_format(const struct output_options *options)
 
 bool output_options_resolve(struct output_options *options, struct error *error)
 {
-	if (!output_options_names_format(options))
+	if (!output_options_names_format(options)) {
 		options->format = format_named("text");
-	else if (!options->format)
+		const char *foreign = options->path ? foreign_extension_of(options->path) : NULL;
+		if (foreign)
+			say("%s will hold the text summary, as sprof has no %s format; for "
+			    "another, "
+			    "give -f, or an extension such as .jsonl, .speedscope.json, .pb.gz, "
+			    ".html or .svg",
+			    options->path, foreign);
+	} else if (!options->format) {
 		options->format = format_of_path(options->path);
+	}
+	options->view.tidies_imports = options->format->for_people;
+	options->view.wanted_function = report_function(&options->report);
 
 	if (options->view.from_usec >= options->view.to_usec)
 		return error_set(error, "the range is empty: --to must be later than --from, which "
@@ -158,7 +125,7 @@ bool output_options_resolve(struct output_options *options, struct error *error)
 	if (!options->format->write && options->view.metric != METRIC_DEFAULT)
 		return error_set(
 			error, "a jsonl stream holds every metric; give --metric when you read it");
-	return true;
+	return report_options_check(&options->report, options->format, &options->view, error);
 }
 
 bool output_options_is_text(const struct output_options *options)
@@ -168,12 +135,36 @@ bool output_options_is_text(const struct output_options *options)
 
 unsigned output_options_keep(const struct output_options *options)
 {
-	return options->format->keep | options->format->keep_for[options->view.metric];
+	return options->format->keep | options->format->keep_for[options->view.metric] |
+	       (options->report.longest ? KEEP_TIMED_SPANS | KEEP_WINDOW_SPANS : 0);
 }
 
 bool output_options_needs_times(const struct output_options *options)
 {
-	return options->format->needs_times || view_has_range(&options->view);
+	return options->format->needs_times || view_has_range(&options->view) ||
+	       options->report.longest;
+}
+
+bool output_options_suits_mode(const struct output_options *options, enum mode mode,
+			       struct error *error)
+{
+	enum metric metric = view_metric(&options->view, mode);
+	if (options->baseline && options->baseline->mode != mode)
+		return error_set(
+			error,
+			"cannot compare a %s run with a %s baseline; record both in one mode",
+			mode_words[mode], mode_words[options->baseline->mode]);
+	if (options->report.longest && metric != METRIC_SAMPLES)
+		return error_set(error,
+				 "--longest goes by samples, and the %s metric counts bytes; "
+				 "record with --mode wall, and give no --metric",
+				 metric_words[metric]);
+	if (options->report.rates && !metric_grows_with_time(metric))
+		return error_set(error,
+				 "the %s metric is of one instant, and has no rate; use --metric "
+				 "alloc, or leave out --rates",
+				 metric_words[metric]);
+	return true;
 }
 
 bool output_options_suits(const struct output_options *options, enum mode mode, bool tracks_memory,
@@ -189,7 +180,8 @@ bool output_options_suits(const struct output_options *options, enum mode mode, 
 	if (options->view.phases == ONLY_WAITING && mode == MODE_CPU)
 		return error_set(error, "--mode cpu samples no waiting thread; use --mode wall "
 					"with --state waiting");
-	return view_suits_mode(&options->view, mode, error);
+	return output_options_suits_mode(options, mode, error) &&
+	       view_suits_mode(&options->view, mode, error);
 }
 
 bool output_options_suits_rotation(const struct output_options *options, struct error *error)
@@ -200,6 +192,8 @@ bool output_options_suits_rotation(const struct output_options *options, struct 
 				 "'prof-%%Y%%m%%d-%%H%%M%%S%s%s'",
 				 options->format->name, options->format->extensions[0],
 				 options->format->gzipped ? ".gz" : "");
+	if (options->report.has_gate)
+		return error_set(error, "--fail-over judges one recording; leave out --rotate");
 	if (view_has_range(&options->view))
 		return error_set(error, "--from and --to do not go with --rotate; record with "
 					"--jsonl, and give them to sprof convert");

@@ -7,7 +7,7 @@
 #include "cli/message.h"
 #include "cli/quantity.h"
 #include "export/names.h"
-#include "export/text/number_format.h"
+#include "export/remarks.h"
 #include "stream/writer.h"
 
 #include <sys/ioctl.h>
@@ -32,11 +32,8 @@ static bool output_sink_begin(struct sink *sink, const struct run *run, struct e
 {
 	struct output_sink *self = as_output_sink(sink);
 	const struct output_options *options = &self->options;
-	if (options->baseline && options->baseline->mode != run->mode)
-		return error_set(
-			error,
-			"cannot compare a %s run with a %s baseline; record both in one mode",
-			mode_words[run->mode], mode_words[options->baseline->mode]);
+	if (!output_options_suits_mode(options, run->mode, error))
+		return false;
 	if (!self->output && run->mode == MODE_HEAP && view_filters(&options->view))
 		return error_set(error,
 				 "a heap stream cannot be cut and stay true; convert it whole, "
@@ -81,10 +78,11 @@ static void say_why_empty(const struct profile *profile)
 	if (view->from_usec > 0 && view->from_usec >= profile->end_usec)
 		say("nothing matches: the recording ends at %s, before --from",
 		    as_instant(profile->end_usec).text);
-	else if (view->thread && !table_count(&profile->threads))
+	else if (view->threads.count == 1 && !view->processes.count && !view_selects_stacks(view) &&
+		 !table_count(&profile->threads))
 		say("nothing matches: no %s in a thread with the name or tid %s%s; sprof report "
 		    "lists the threads",
-		    noun, view->thread,
+		    noun, view->threads.items[0],
 		    view_has_range(view) || view->phases != ANY_PHASE ? " and the other filters"
 								      : "");
 	else if (view_filters(view))
@@ -98,6 +96,14 @@ static void say_why_empty(const struct profile *profile)
 		say("the profile is empty: no %s", noun);
 }
 
+static bool has_only_markers(const struct catalog *catalog)
+{
+	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++)
+		if (catalog_frame(catalog, id)->language != LANGUAGE_MARKER)
+			return false;
+	return true;
+}
+
 static void say_caveats(const struct output_sink *self)
 {
 	const struct profile *profile = self->profile;
@@ -106,6 +112,12 @@ static void say_caveats(const struct output_sink *self)
 			say("noted while recording: %s", profile_string(profile, *notice));
 	if (!profile_total(profile) && (self->output || view_filters(&profile->view)))
 		say_why_empty(profile);
+	if (profile_total(profile) && view_hides_frames(&profile->view) &&
+	    has_only_markers(&profile->catalog))
+		say("no frame is left%s",
+		    profile->view.mine ? ": all are the system's, a language's or an installed "
+					 "package's; --show PATTERN picks frames by name or path"
+				       : ": --show or --hide leaves out all of them");
 	if (profile->range_rounded)
 		say("the range was rounded to windows, %s to %s; record with --raw for exact times",
 		    as_instant(profile->start_usec).text, as_instant(profile->end_usec).text);
@@ -143,13 +155,45 @@ static bool write_document(const struct output_sink *self, struct error *error)
 	       output_commit(self->output, error);
 }
 
+/* Fails where there is nothing to judge, so that a wrong filter cannot pass. */
+static bool judge_growth(const struct output_sink *self, struct error *error)
+{
+	const struct report_options *report = &self->options.report;
+	struct comparison comparison = {self->options.baseline, self->profile, report->rates};
+	struct change change = compare_totals(&comparison, &EVERYTHING);
+	if (!change.before && !change.after)
+		return error_set(error,
+				 "--fail-over has nothing to compare: both profiles are empty%s",
+				 view_filters(&self->profile->view) ? "; check the filters" : "");
+	bool failed = *self->options.gate_failed = change_exceeds(change, report->gate_percent);
+	AUTO_FREE char *total = change_remark(&comparison, change);
+	say("%s --fail-over %g%%: %s", failed ? "failed" : "passed", report->gate_percent, total);
+	if (change_is_noise(change) && change.before &&
+	    100 * change_noise(change) > report->gate_percent * change.before)
+		say("sampling noise hides a change of up to %.1f%%; record for longer, or at a "
+		    "shorter interval",
+		    100 * change_noise(change) / change.before);
+	AUTO_FREE char *lengths = length_remark(&comparison);
+	if (lengths && self->options.path)
+		say("%s", lengths);
+	return true;
+}
+
 static bool output_sink_finish(struct sink *sink, struct error *error)
 {
 	struct output_sink *self = as_output_sink(sink);
-	if (!sink_finish(self->inner, error) || (self->output && !write_document(self, error)))
+	if (!sink_finish(self->inner, error))
 		return false;
-	say_caveats(self);
-	return true;
+	if (self->options.report.rates && !self->profile->covered_usec)
+		return error_set(error,
+				 "the profile has no length, and so no rates; leave out --rates");
+	bool written = !self->output || write_document(self, error);
+	if (written)
+		say_caveats(self);
+	/* The verdict stands even if the reader of the report has left. */
+	if (self->options.report.has_gate && (written || error->number == EPIPE))
+		return judge_growth(self, error);
+	return written;
 }
 
 static void output_sink_destroy(struct sink *sink)

@@ -49,22 +49,71 @@ static bool multiply(struct decimal number, int64_t unit, int64_t *result)
 	return true;
 }
 
-bool parse_time(const char *text, int64_t bare_unit_usec, int64_t *usec)
+/* 0 if the first `length` letters are no unit. */
+static int64_t unit_of_time(const char *suffix, size_t length)
 {
-	const struct {
+	static const struct {
 		const char *suffix;
 		int64_t usec;
 	} units[] = {
-		{"", bare_unit_usec},	  {"us", 1},
-		{"ms", USEC_PER_MSEC},	  {"s", USEC_PER_SEC},
-		{"m", 60 * USEC_PER_SEC}, {"h", 3600 * USEC_PER_SEC},
+		{"us", 1},
+		{"\u00b5s", 1},
+		{"usec", 1},
+		{"ms", USEC_PER_MSEC},
+		{"msec", USEC_PER_MSEC},
+		{"s", USEC_PER_SEC},
+		{"sec", USEC_PER_SEC},
+		{"m", 60 * USEC_PER_SEC},
+		{"min", 60 * USEC_PER_SEC},
+		{"h", 3600 * USEC_PER_SEC},
 	};
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+		if (strlen(units[i].suffix) == length &&
+		    strncasecmp(suffix, units[i].suffix, length) == 0)
+			return units[i].usec;
+	return 0;
+}
+
+bool parse_time(const char *text, int64_t bare_unit_usec, int64_t *usec)
+{
 	struct decimal number;
 	const char *suffix = read_decimal(text, &number);
-	for (size_t i = 0; suffix && i < COUNT_OF(units); i++)
-		if (strcmp(suffix, units[i].suffix) == 0)
-			return multiply(number, units[i].usec, usec);
+	if (suffix && !*suffix)
+		return multiply(number, bare_unit_usec, usec);
+	*usec = 0;
+	for (int64_t larger = INT64_MAX, part; suffix; suffix = read_decimal(text, &number)) {
+		size_t length = strcspn(suffix, "0123456789.");
+		int64_t unit = unit_of_time(suffix, length);
+		if (!unit || unit >= larger || !multiply(number, unit, &part) ||
+		    (*usec += part) >= LIMIT)
+			return false;
+		larger = unit;
+		text = suffix + length;
+		if (!*text)
+			return true;
+	}
 	return false;
+}
+
+bool parse_frequency(const char *text, int64_t *usec)
+{
+	struct decimal number;
+	const char *suffix = read_decimal(text, &number);
+	if (!suffix || !number.digits ||
+	    (strcasecmp(suffix, "hz") != 0 && strcasecmp(suffix, "khz") != 0))
+		return false;
+	__int128 period = (__int128)number.scale * (suffix[2] ? USEC_PER_MSEC : USEC_PER_SEC);
+	period = (period + number.digits / 2) / number.digits;
+	*usec = (int64_t)MIN(period, LIMIT);
+	return period < LIMIT;
+}
+
+bool parse_percent(const char *text, double *percent)
+{
+	struct decimal number;
+	const char *suffix = read_decimal(text, &number);
+	*percent = (double)number.digits / (double)number.scale;
+	return suffix && (!*suffix || strcmp(suffix, "%") == 0);
 }
 
 bool parse_bytes(const char *text, int64_t *bytes)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/baseline.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/quantity.h"
@@ -57,7 +58,7 @@ static const struct recording_option {
 	 "-m, --mode MODE        wall (default: running and waiting), cpu, gil or heap"},
 	{{"interval", required_argument, NULL, 'i'},
 	 false,
-	 "-i, --interval TIME    between samples; a bare number is microseconds (default 1000)"},
+	 "-i, --interval TIME    between samples, or a rate such as 100Hz (default 1000, in us)"},
 	{{"duration", required_argument, NULL, 'd'},
 	 false,
 	 "-d, --duration TIME    stop after this long; a bare number is seconds"},
@@ -128,18 +129,23 @@ static int print_help(const struct record_command *command)
 	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
 		if (applies(row, command))
 			printf("  %s\n", row->help);
-	printf("\n%s", command->snapshot
-			       ? "Output:\n"
-				 "      --jsonl            write a stream instead of text\n"
-				 "  -o, --output FILE      write the stream or an export there\n"
-			       : output_options_help);
+	putchar('\n');
+	if (command->snapshot)
+		puts("Output:\n"
+		     "      --jsonl            write a stream instead of text\n"
+		     "  -o, --output FILE      write the stream or an export there\n"
+		     "The view options of sprof report, such as --mine and --thread, apply too.");
+	else
+		output_options_print_help();
 	return EXIT_SUCCESS;
 }
 
 static bool set_time(struct parser *parser, const char *name, const char *value,
 		     int64_t bare_unit_usec, int64_t least_usec, int64_t *usec)
 {
-	if (parse_time(value, bare_unit_usec, usec) && *usec >= least_usec && *usec <= LONGEST_USEC)
+	bool parsed = parse_time(value, bare_unit_usec, usec) ||
+		      (bare_unit_usec == 1 && parse_frequency(value, usec));
+	if (parsed && *usec >= least_usec && *usec <= LONGEST_USEC)
 		return true;
 	return error_set(&parser->error,
 			 "--%s '%s' is not a usable time; give %s or more, such as %s, 500ms or 2s",
@@ -182,7 +188,7 @@ static bool add_label(struct parser *parser, const char *value)
 	return true;
 }
 
-static bool set_option(struct parser *parser, int option, const char *value)
+static bool set_option(struct parser *parser, int option, char *value)
 {
 	struct record_settings *settings = &parser->options->settings;
 	struct error *error = &parser->error;
@@ -198,7 +204,7 @@ static bool set_option(struct parser *parser, int option, const char *value)
 	case OPTION_ALL:
 		return settings->selection.all = true;
 	case 'm':
-		index = word_index(mode_words, value);
+		index = word_index_in_any_case(mode_words, value);
 		settings->mode = (enum mode)index;
 		return index >= 0 ||
 		       error_set(error, "unknown mode '%s'; choose wall, cpu, gil or heap", value);
@@ -220,7 +226,7 @@ static bool set_option(struct parser *parser, int option, const char *value)
 		settings->children = option == OPTION_CHILDREN;
 		return parser->children_given = true;
 	case OPTION_FRAMES:
-		index = word_index(frame_words, value);
+		index = word_index_in_any_case(frame_words, value);
 		settings->frames = (enum frame_kind)index;
 		parser->frames_given = true;
 		return index >= 0 ||
@@ -228,7 +234,7 @@ static bool set_option(struct parser *parser, int option, const char *value)
 				 "unknown kind of frames '%s'; choose python, mixed or native",
 				 value);
 	case OPTION_PTRACE:
-		index = word_index(ptrace_words, value);
+		index = word_index_in_any_case(ptrace_words, value);
 		settings->ptrace = (enum ptrace_use)index;
 		return index >= 0 ||
 		       error_set(error, "unknown --ptrace '%s'; choose auto, always or never",
@@ -311,8 +317,16 @@ static bool resolve_options(struct parser *parser)
 	settings->memory |= settings->mode == MODE_HEAP;
 	parser->options->python_only = settings->frames == FRAMES_RUNTIME &&
 				       (parser->frames_given || settings->mode == MODE_GIL);
+	if (parser->command->snapshot && output->report_option)
+		return error_set(&parser->error,
+				 "--%s is for a recording; %s prints each stack once",
+				 output->report_option, parser->command->name);
 	if (!output_options_resolve(output, &parser->error))
 		return false;
+	if (output->path && includes_file(&output->report.baselines, output->path))
+		return error_set(&parser->error,
+				 "%s is the baseline, and would be lost; give -o another name",
+				 output->path);
 	settings->raw |= output_options_needs_times(output);
 	return output_options_suits(output, settings->mode, settings->memory, &parser->error) &&
 	       (!settings->rotate_usec || output_options_suits_rotation(output, &parser->error));
@@ -371,6 +385,7 @@ void record_options_deinit(struct record_options *options)
 		free(label->value);
 	}
 	array_deinit(&options->settings.labels);
+	output_options_deinit(&options->output);
 	selection_deinit(&options->settings.selection);
 	kernel_symbols_destroy(options->settings.kernel_symbols);
 }

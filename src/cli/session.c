@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/baseline.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/prerequisites.h"
@@ -77,8 +78,14 @@ static bool is_standard_output(const char *path)
 
 struct sink *session_open_output(struct session *session)
 {
-	const struct output_options *output = &session->options->output;
+	struct output_options *output = &session->options->output;
 	struct error error;
+	output->gate_failed = &session->gate_failed;
+	if (!read_baseline(output, &error) ||
+	    !output_options_suits_mode(output, session->options->settings.mode, &error)) {
+		say("%s", error.message);
+		return NULL;
+	}
 	struct sink *sink =
 		session->options->settings.rotate_usec
 			? rotation_open(output, &error)
@@ -228,12 +235,12 @@ static void poll_and_reap(struct child *child, struct pollfd *watched, nfds_t co
 
 bool session_wait(struct session *session, int timeout_msec, int fd)
 {
-	enum { DONE, SIGNALS, READER, CALLERS };
+	enum { DONE, SIGNALS, READER, GIVEN };
 	struct pollfd watched[] = {
 		[DONE] = {recorder_done_fd(session->recorder), POLLIN, 0},
 		[SIGNALS] = {session->signal_fd, POLLIN, 0},
 		[READER] = {session->watches_reader ? STDOUT_FILENO : -1, 0, 0},
-		[CALLERS] = {fd, POLLIN, 0},
+		[GIVEN] = {fd, POLLIN, 0},
 	};
 	poll_and_reap(&session->child, watched, COUNT_OF(watched), timeout_msec);
 	take_signals(session);
@@ -265,5 +272,7 @@ int session_finish(struct session *session)
 	int status = await_child(session);
 	if (failed)
 		return session_failure(session);
-	return outcome.target_ended ? status : EXIT_SUCCESS;
+	if (outcome.target_ended && status != EXIT_SUCCESS)
+		return status;
+	return session->gate_failed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }

@@ -23,6 +23,7 @@ struct session {
 	struct recorder *recorder;
 	struct child child;
 	int signal_fd;
+	bool gate_failed;
 	bool watches_reader; /* of standard output */
 	int64_t asked_to_end_nsec;
 };

@@ -38,6 +38,8 @@ static const char *option_for_files(const struct record_options *options)
 	const struct output_options *output = &options->output;
 	if (!output_options_is_text(output))
 		return "a format";
+	if (output->report_option)
+		return "an option of the reports";
 	if (view_has_range(&output->view))
 		return "a range of time";
 	if (output->view.metric != METRIC_DEFAULT)

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "code/ownership.h"
 #include "export/json.h"
 #include "export/names.h"
 #include "export/writers.h"
@@ -38,29 +39,65 @@ static void pieces_deinit(piece_list *pieces)
 struct stack_pieces {
 	const struct catalog *catalog;
 	bool lines;
+	piece_list names; /* by frame */
 	piece_list stacks;
-	size_t size; /* of them all */
+	size_t size; /* of the stacks */
 };
 
 static void stack_pieces_deinit(struct stack_pieces *pieces)
 {
+	pieces_deinit(&pieces->names);
 	pieces_deinit(&pieces->stacks);
 }
 
-static json_t *stack_members(const struct stack_pieces *pieces, stack_id id)
+static const char *encoded_name(struct stack_pieces *pieces, frame_id frame)
 {
-	struct stack stack = catalog_stack(pieces->catalog, id);
-	json_t *names = json_array();
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		struct place place =
-			place_of_frame(pieces->catalog, stack.frames[i], pieces->lines);
+	char **piece = piece_at(&pieces->names, frame);
+	if (!*piece) {
+		struct place place = place_of_frame(pieces->catalog, frame, pieces->lines);
 		AUTO_FREE char *label = place.line ? place_label(&place) : NULL;
-		json_array_append_new(names, json_string(label ? label : place.function));
+		*piece = json_inside(json_pack("[s]", label ?: place.function));
 	}
+	return *piece;
+}
+
+static void encode_stack(FILE *file, struct stack_pieces *pieces, struct stack stack)
+{
 	struct place leaf = place_of_frame(pieces->catalog, stack.frames[0], true);
-	return json_pack("{ss ss si so so*}", "func", leaf.function, "path", leaf.path, "line",
-			 leaf.line, "stack", names, "truncated",
-			 stack.truncated ? json_true() : NULL);
+	put_json_inside(file, json_pack("{ss ss si}", "func", leaf.function, "path", leaf.path,
+					"line", leaf.line));
+	frame_id own = nearest_own_frame(pieces->catalog, stack);
+	if (own) {
+		struct place place = place_of_frame(pieces->catalog, own, true);
+		fputc_unlocked(',', file);
+		put_json_inside(file, json_pack("{ss ss si}", "own_func", place.function,
+						"own_path", place.path, "own_line", place.line));
+	}
+	fputs_unlocked(",\"stack\":[", file);
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		put_comma(file, i);
+		fputs_unlocked(encoded_name(pieces, stack.frames[i]), file);
+	}
+	fputs_unlocked(stack.truncated ? "],\"truncated\":true}\n" : "]}\n", file);
+}
+
+/* NULL for a stack that is too large to keep. */
+static char *stack_piece(struct stack_pieces *pieces, struct stack stack)
+{
+	size_t size = 0;
+	for (uint32_t i = 0; i < stack.depth; i++)
+		size += strlen(encoded_name(pieces, stack.frames[i]));
+	if (size > STACK_PIECES_LIMIT)
+		return NULL;
+	char *piece = NULL;
+	FILE *memory = open_memstream(&piece, &size);
+	if (!memory)
+		out_of_memory();
+	encode_stack(memory, pieces, stack);
+	if (fclose(memory) != 0)
+		out_of_memory();
+	pieces->size += size;
+	return piece;
 }
 
 /* Ends the row. */
@@ -71,12 +108,12 @@ static void put_stack(FILE *file, struct stack_pieces *pieces, stack_id id)
 		pieces->size = 0;
 	}
 	char **piece = piece_at(&pieces->stacks, id);
-	if (!*piece) {
-		*piece = json_inside(stack_members(pieces, id));
-		pieces->size += strlen(*piece);
-	}
-	fputs_unlocked(*piece, file);
-	fputs_unlocked("}\n", file);
+	if (!*piece)
+		*piece = stack_piece(pieces, catalog_stack(pieces->catalog, id));
+	if (*piece)
+		fputs_unlocked(*piece, file);
+	else
+		encode_stack(file, pieces, catalog_stack(pieces->catalog, id));
 }
 
 /* A foreign stream may have no start time; then a row has only the offset. */

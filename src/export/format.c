@@ -10,6 +10,7 @@ const struct format formats[] = {
 	 .keep_for = {[METRIC_RSS] = KEEP_RESIDENT, [METRIC_DEFAULT] = KEEP_RESIDENT},
 	 .without_stacks = true,
 	 .compares = true,
+	 .for_people = true,
 	 .concatenates = true},
 	{"jsonl", {".jsonl", ".ndjson"}, .without_stacks = true, .concatenates = true},
 	{"flat",
@@ -36,14 +37,16 @@ const struct format formats[] = {
 	 write_html,
 	 .keep = KEEP_EVERYTHING,
 	 .needs_times = true,
-	 .compares = true},
+	 .compares = true,
+	 .for_people = true},
+	{"svg", {".svg"}, write_svg, .for_people = true},
 	{0},
 };
 
 const struct format *format_named(const char *name)
 {
 	for (const struct format *format = formats; format->name; format++)
-		if (strcmp(format->name, name) == 0)
+		if (strcasecmp(format->name, name) == 0)
 			return format;
 	return NULL;
 }
@@ -54,12 +57,16 @@ static bool ends_with(const char *text, size_t length, const char *ending)
 	return length >= size && strncasecmp(text + length - size, ending, size) == 0;
 }
 
+static size_t length_without_gz(const char *path)
+{
+	size_t length = strlen(path);
+	return ends_with(path, length, ".gz") ? length - strlen(".gz") : length;
+}
+
 /* The longest extension wins, so that .flat.jsonl is not taken for .jsonl. */
 const struct format *format_of_path(const char *path)
 {
-	size_t length = strlen(path), longest = 0;
-	if (ends_with(path, length, ".gz"))
-		length -= strlen(".gz");
+	size_t length = length_without_gz(path), longest = 0;
 	const struct format *found = NULL;
 	for (const struct format *format = formats; format->name; format++) {
 		for (const char *const *extension = format->extensions; *extension; extension++) {
@@ -70,4 +77,27 @@ const struct format *format_of_path(const char *path)
 		}
 	}
 	return found;
+}
+
+const char *foreign_extension_of(const char *path)
+{
+	static const char *const extensions[] = {".json",	".prof",	".pstats",
+						 ".pstat",	".cprof",	".profile",
+						 ".cpuprofile", ".heapprofile", ".heap",
+						 ".hprof",	".jfr",		".perf",
+						 ".data",	".callgrind",	".cachegrind",
+						 ".trace",	".pftrace",	".perfetto-trace",
+						 ".nettrace",	".bin",		".dot",
+						 ".png",	".jpg",		".jpeg",
+						 ".gif",	".webp",	".svgz",
+						 ".pdf",	".xml",		".yaml",
+						 ".yml",	".tsv",		".xls",
+						 ".xlsx",	".parquet",	".db",
+						 ".sqlite",	".zip",		".tar",
+						 ".tgz",	".xz",		".bz2",
+						 ".zst"};
+	for (size_t i = 0; i < COUNT_OF(extensions); i++)
+		if (ends_with(path, length_without_gz(path), extensions[i]))
+			return extensions[i];
+	return NULL;
 }

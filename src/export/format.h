@@ -16,6 +16,7 @@ struct format {
 	bool gzipped;	     /* always, which also makes it unfit for a terminal */
 	bool without_stacks; /* it can be written from a stream that holds none */
 	bool compares;	     /* it can show a baseline */
+	bool for_people;     /* it is read, not parsed, so its view tidies imports */
 	bool concatenates;   /* one document may follow another in a file */
 };
 
@@ -25,3 +26,5 @@ extern const struct format formats[];
 /* Both return NULL if there is none. */
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
+/* The extension, if it is that of a well-known format which sprof does not write; or NULL. */
+const char *foreign_extension_of(const char *path);

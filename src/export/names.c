@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/utf8.h"
 
+#include <ctype.h>
 #include <string.h>
 
 char *place_label(const struct place *place)
@@ -16,11 +17,18 @@ char *place_label(const struct place *place)
 	return utf8_printable(label ? label : place->function);
 }
 
+char *place_file(const struct place *place, bool has_lines)
+{
+	const char *path = *place->path ? place->path : place->module;
+	return utf8_printable(has_lines || place->interpreted ? short_path(path)
+							      : path_tail(path, 1));
+}
+
 char *place_location(const struct place *place)
 {
 	if (!place->line)
-		return utf8_printable(path_tail(*place->path ? place->path : place->module, 1));
-	AUTO_FREE char *location = xasprintf("%s:%d", path_tail(place->path, 2), place->line);
+		return place_file(place, false);
+	AUTO_FREE char *location = xasprintf("%s:%d", short_path(place->path), place->line);
 	return utf8_printable(location);
 }
 
@@ -40,12 +48,51 @@ char *profile_title(const struct profile *profile)
 	return profile->pid ? xasprintf("process %d", profile->pid) : xstrdup("profile");
 }
 
-const char *path_tail(const char *path, int count)
+/* It has an extension, and is neither an option nor a number. */
+static bool is_file_argument(const char *word, size_t length)
 {
-	for (const char *letter = path + strlen(path); letter > path; letter--)
-		if (letter[-1] == '/' && --count == 0)
-			return letter;
-	return path;
+	const char *dot = memrchr(word, '.', length);
+	return *word != '-' && dot && dot > word && isalpha((unsigned char)dot[1]);
+}
+
+char *brief_command(const char *command)
+{
+	int length = (int)strcspn(command, " ");
+	const char *slash = memrchr(command, '/', (size_t)length),
+		   *program = slash ? slash + 1 : command;
+	const char *arguments = command + length, *file = arguments;
+	while (*file && !is_file_argument(file + 1, strcspn(file + 1, " ")))
+		file += 1 + strcspn(file + 1, " ");
+	if (!*file)
+		return utf8_printable(program);
+	AUTO_FREE char *path = xstrndup(file + 1, strcspn(file + 1, " "));
+	AUTO_FREE char *brief = xasprintf("%.*s%s %s%s", (int)(arguments - program), program,
+					  file == arguments ? "" : " ...", path_tail(path, 2),
+					  file + 1 + strlen(path));
+	return utf8_printable(brief);
+}
+
+char *printable_source(const char *line)
+{
+	enum { TAB_WIDTH = 4 };
+	AUTO_ARRAY ARRAY(char) spaced = {0};
+	for (const char *letter = line; *letter; letter++) {
+		do
+			array_push(&spaced, *letter == '\t' ? ' ' : *letter);
+		while (*letter == '\t' && spaced.count % TAB_WIDTH);
+	}
+	array_push(&spaced, '\0');
+	return utf8_printable(spaced.items);
+}
+
+const char *group_title(enum group_by group)
+{
+	static const char *const titles[] = {[GROUP_FUNCTION] = "Function",
+					     [GROUP_FILE] = "File",
+					     [GROUP_PACKAGE] = "Package",
+					     [GROUP_MODULE] = "Module",
+					     [GROUP_PROGRAM] = "Program"};
+	return titles[group];
 }
 
 const char *what_is_counted(const struct profile *profile)

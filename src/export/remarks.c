@@ -1,10 +1,11 @@
 #include "export/remarks.h"
 
+#include "analysis/processes.h"
 #include "analysis/unnamed.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/text/number_format.h"
 
+#include <math.h>
 #include <string.h>
 
 #define ENDED_CHILDREN "[ended children]"
@@ -110,4 +111,100 @@ const char *ended_children_note(const struct profile *profile)
 				"they were seen, charged to their parent";
 	}
 	return NULL;
+}
+
+char *signal_remark(const struct profile *profile)
+{
+	int signal = profile->fatal_signal;
+	return signal ? xasprintf("The command died of signal %d (%s)%s", signal, strsignal(signal),
+				  profile->run_count > 1 ? " in one of the runs" : "")
+		      : NULL;
+}
+
+static void add_names(word_list *remarks, const char *start, const name_list *names)
+{
+	AUTO(word_list_deinit) word_list words = {0};
+	array_for_each (name, names)
+		word_list_add(&words, *name);
+	AUTO_FREE char *joined = joined_with(&words, " or ");
+	if (words.count)
+		array_push(remarks, xasprintf("%s%s", start, joined));
+}
+
+word_list selection_remarks(const struct view *view)
+{
+	static const char *const starts[PATTERN_USES] = {
+		[PATTERN_FOCUS] = "Only stacks with a frame that matches ",
+		[PATTERN_IGNORE] = "No stacks with a frame that matches ",
+		[PATTERN_SHOW] = "Only frames that match ",
+		[PATTERN_HIDE] = "No frames that match ",
+	};
+	word_list remarks = {0};
+	add_names(&remarks, "Only process ", &view->processes);
+	add_names(&remarks, "Only thread ", &view->threads);
+	for (int use = 0; use < PATTERN_USES; use++) {
+		AUTO_ARRAY name_list texts = {0};
+		array_for_each (pattern, &view->patterns[use])
+			array_push(&texts, pattern->text);
+		add_names(&remarks, starts[use], &texts);
+	}
+	if (view->mine)
+		word_list_add(&remarks, "Only your code, with what it calls in libraries");
+	if (view->group != GROUP_FUNCTION)
+		array_push(&remarks, xasprintf("By %s", group_words[view->group]));
+	return remarks;
+}
+
+word_list view_remarks(const struct profile *profile)
+{
+	const struct view *view = &profile->view;
+	word_list remarks = selection_remarks(view);
+	if (view->phases != ANY_PHASE)
+		array_push(&remarks,
+			   xasprintf("Only while %s", view->phases == ONLY_CPU
+							      ? "on a CPU"
+							      : phase_set_word(view->phases)));
+	if (view_has_range(view))
+		array_push(&remarks,
+			   xasprintf("Only from %s to %s%s", as_instant(profile->start_usec).text,
+				     as_instant(profile->end_usec).text,
+				     profile->range_rounded ? ", rounded to windows" : ""));
+	return remarks;
+}
+
+struct number_text as_compared(const struct comparison *comparison, double amount)
+{
+	struct number_text number =
+		as_amount(comparison->profile, (uint64_t)fmin(round(amount), 0x1p62));
+	size_t length = strlen(number.text);
+	snprintf(number.text + length, sizeof number.text - length, "%s",
+		 comparison->rates ? "/s" : "");
+	return number;
+}
+
+char *change_remark(const struct comparison *comparison, struct change change)
+{
+	char percent[400] = "";
+	if (change.before)
+		snprintf(percent, sizeof percent, " (%+.1f%%)",
+			 100 * (change.after / change.before - 1));
+	return xasprintf("%s before, %s after%s%s", as_compared(comparison, change.before).text,
+			 as_compared(comparison, change.after).text, percent,
+			 change_size(change) && change_is_noise(change) ? ", within sampling noise"
+									: "");
+}
+
+char *length_remark(const struct comparison *comparison)
+{
+	const struct profile *before = comparison->baseline, *after = comparison->profile;
+	if (comparison->rates || !lengths_differ(comparison))
+		return NULL;
+	bool are_whole = before->runs_to_exit && before->runs_to_exit == after->runs_to_exit;
+	return xasprintf("The recordings differ in length: the baseline covers %s, and the other "
+			 "%s. %s --rates compares amounts a second.",
+			 as_time((uint64_t)before->covered_usec).text,
+			 as_time((uint64_t)after->covered_usec).text,
+			 are_whole ? "Both ran to the program's end, so this is a real change if "
+				     "it had the same work; if not,"
+				   : "That alone changes every amount;");
 }

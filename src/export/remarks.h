@@ -1,7 +1,9 @@
 /* What the summary, top and the page all say of a recording, in the same words. */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "analysis/ready_time.h"
+#include "export/text/number_format.h"
 
 #define WHOLE_RECORDING " in the whole recording"
 
@@ -24,3 +26,18 @@ word_list unnamed_remarks(const struct profile *profile);
 
 /* Explains that marker if the profile has it; otherwise NULL. */
 const char *ended_children_note(const struct profile *profile);
+
+/* That the target died of a signal. */
+char *signal_remark(const struct profile *profile);
+
+/* What the view leaves out or changes, a phrase for each option. */
+word_list view_remarks(const struct profile *profile);
+/* The same for all but its state and its range. */
+word_list selection_remarks(const struct view *view);
+
+/* An amount, or with rates, one a second. */
+struct number_text as_compared(const struct comparison *comparison, double amount);
+/* "1.00 s before, 1.02 s after (+2.0%), within sampling noise" */
+char *change_remark(const struct comparison *comparison, struct change change);
+/* That the two cover different lengths of time. */
+char *length_remark(const struct comparison *comparison);

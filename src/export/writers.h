@@ -1,18 +1,34 @@
 /* What a format is written from, and the writer of each. format.c has their table. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/comparison.h"
 #include "model/sink.h"
 
 #include <stdio.h>
 
-/* What the text format shows. All zeros is the summary. */
+typedef ARRAY(char *) path_list;
+
+/* What the text format and the page show. All zeros is the summary. */
 struct report_options {
 	bool tree;
-	const char *callers; /* of this function */
-	size_t limit;	     /* rows in each table; 0 for the default */
-	int width;	     /* of the terminal; 0 when there is none to fit */
+	const char *callers; /* these three name a function */
+	const char *source;
+	const char *longest;
+	const char *source_root;
+	bool embeds_source; /* of all the user's own functions */
+	path_list baselines;
+	bool rates;
+	bool has_gate; /* growth beyond this percentage is a failure */
+	double gate_percent;
+	size_t limit; /* rows in each table; 0 for the default */
+	int width;    /* of the terminal; 0 when there is none to fit */
 };
+
+/* The function that the report is about, or NULL. */
+static inline const char *report_function(const struct report_options *report)
+{
+	return report->callers ?: report->source ?: report->longest;
+}
 
 struct document {
 	const struct profile *profile;
@@ -22,9 +38,14 @@ struct document {
 		PRINTF_LIKE(1); /* for what a format had to leave out */
 };
 
+static inline struct comparison document_comparison(const struct document *document)
+{
+	return (struct comparison){document->baseline, document->profile, document->report.rates};
+}
+
 /* A writer need not check its writes: the file's owner does. */
 typedef bool format_writer(FILE *file, const struct document *document, struct error *error);
 
 format_writer write_text, write_flat, write_collapsed, write_speedscope, write_pprof, write_csv,
-	write_gprof2dot, write_firefox, write_html;
+	write_gprof2dot, write_firefox, write_html, write_svg;
 struct sink *stream_flat(FILE *file, const struct view *view);

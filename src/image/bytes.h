@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -59,18 +60,4 @@ static inline struct bytes bytes_whole_strings(struct bytes bytes)
 {
 	const uint8_t *last = bytes.size > 0 ? memrchr(bytes.data, '\0', bytes.size) : NULL;
 	return bytes_slice(bytes, 0, last ? (size_t)(last - bytes.data) + 1 : 0);
-}
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* No prefix may be empty. */
-static inline bool starts_with_any(const char *text, const char *const prefixes[], size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (text[0] == prefixes[i][0] && starts_with(text, prefixes[i]))
-			return true;
-	return false;
 }

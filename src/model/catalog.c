@@ -58,6 +58,12 @@ const struct language_info *catalog_language(const struct catalog *catalog, lang
 	return language_set_get(&catalog->languages, id);
 }
 
+bool language_is_kernel(const struct catalog *catalog, language_id language)
+{
+	return language >= LANGUAGE_FIRST_ADDED &&
+	       strcmp(catalog_language(catalog, language)->name, "kernel") == 0;
+}
+
 const struct frame *catalog_frame(const struct catalog *catalog, frame_id id)
 {
 	return interner_get(&catalog->frames, id)->bytes;

@@ -16,6 +16,9 @@ typedef uint32_t stack_id;
 
 enum { NO_COLUMN = -1 };
 
+/* Whose code a frame is. A view decides it as it copies frames; a stream does not say. */
+enum owner { OWNER_UNDECIDED, OWNER_USER, OWNER_LIBRARY };
+
 /* A place in source code. It is its own key, so it has no padding. */
 struct frame {
 	string_id function;
@@ -27,7 +30,8 @@ struct frame {
 	int32_t column;	  /* or NO_COLUMN */
 	int32_t end_column;
 	language_id language;
-	uint32_t inlined; /* into the frame that follows it in a stack */
+	uint16_t inlined; /* into the frame that follows it in a stack */
+	uint16_t owner;	  /* enum owner */
 
 	/* The rest is 0 unless the code has no name, and lets it be named later. */
 	string_id unnamed; /* why, and what to do about it */
@@ -65,5 +69,6 @@ stack_id catalog_add_stack(struct catalog *catalog, struct stack stack);
 const char *catalog_string(const struct catalog *catalog, string_id id);
 /* The pointer holds until a language is added. */
 const struct language_info *catalog_language(const struct catalog *catalog, language_id id);
+bool language_is_kernel(const struct catalog *catalog, language_id language);
 const struct frame *catalog_frame(const struct catalog *catalog, frame_id id);
 struct stack catalog_stack(const struct catalog *catalog, stack_id id);

@@ -12,6 +12,7 @@ void run_init(struct run *run)
 {
 	*run = (struct run){
 		.late_names = TABLE_OF(string_id),
+		.file_digests = TABLE_OF(struct file_digest),
 		.threads = TABLE_OF(struct run_thread),
 		.ending.exit_code = NO_EXIT_CODE,
 	};
@@ -29,6 +30,7 @@ void run_deinit(struct run *run)
 	array_deinit(&run->labels);
 	catalog_deinit(&run->catalog);
 	table_deinit(&run->late_names);
+	table_deinit(&run->file_digests);
 	for (thread_id id = 1; id <= table_count(&run->threads); id++)
 		free(run_thread(run, id)->name);
 	table_deinit(&run->threads);
@@ -44,6 +46,12 @@ void run_choose_id(struct run *run)
 	struct random high = random_fresh(), low = random_fresh();
 	snprintf(run->id, sizeof run->id, "%016" PRIx64 "%016" PRIx64, random_next(&high),
 		 random_next(&low));
+}
+
+void run_add_file_digest(struct run *run, string_id path, struct file_digest digest)
+{
+	if (!table_find(&run->file_digests, &path, sizeof path))
+		*(struct file_digest *)table_at(&run->file_digests, &path, sizeof path) = digest;
 }
 
 void run_add_late_name(struct run *run, struct jit_address code, string_id function)

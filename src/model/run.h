@@ -38,6 +38,12 @@ struct jit_address {
 	uint64_t address;
 };
 
+/* Tells whether a source file is still what it was. It has no padding. */
+struct file_digest {
+	uint32_t size;
+	uint32_t crc32;
+};
+
 struct frame_total {
 	frame_id frame;
 	uint64_t self;
@@ -68,7 +74,8 @@ struct run {
 
 	/* These only grow, so a sink finds what is new by remembering a count. */
 	struct catalog catalog;
-	struct table late_names; /* by struct jit_address: the string_id of its function */
+	struct table late_names;   /* by struct jit_address: the string_id of its function */
+	struct table file_digests; /* by the string_id of a path */
 	struct table threads;
 	ARRAY(thread_id) thread_changes; /* a thread is listed when added and when renamed */
 	size_t processes_added;
@@ -89,6 +96,9 @@ void run_add_label(struct run *run, const char *key, const char *value);
 
 /* Names generated code whose frames were added without a name. The first name holds. */
 void run_add_late_name(struct run *run, struct jit_address code, string_id function);
+
+/* The first digest of a path holds. */
+void run_add_file_digest(struct run *run, string_id path, struct file_digest digest);
 
 /* Finds or adds the thread. A name other than NULL becomes its name. */
 thread_id run_add_thread(struct run *run, int32_t pid, int32_t tid, const char *name);

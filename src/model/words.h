@@ -11,3 +11,4 @@ extern const char *const state_words[];
 
 /* The word's place in the list, or -1. */
 int word_index(const char *const words[], const char *word);
+int word_index_in_any_case(const char *const words[], const char *word);

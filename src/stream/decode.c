@@ -21,6 +21,7 @@ void decoder_deinit(struct decoder *decoder)
 	map_deinit(&decoder->frames);
 	map_deinit(&decoder->stacks);
 	array_deinit(&decoder->stack_frames);
+	array_deinit(&decoder->name_sizes);
 	map_deinit(&decoder->live_allocations);
 }
 
@@ -165,6 +166,30 @@ static language_id get_language(struct decoder *decoder, struct fields *fields)
 	return id == LANGUAGE_UNKNOWN ? decoder->usual_language : id;
 }
 
+static size_t string_size(const struct catalog *catalog, string_id id)
+{
+	return id ? interner_get(&catalog->strings, id)->size : 0;
+}
+
+/* Formats spell out the names of each frame, so a few long ones could fill the memory. */
+static frame_id add_frame(struct decoder *decoder, struct fields *fields, const struct frame *frame)
+{
+	struct catalog *catalog = &decoder->run.catalog;
+	frame_id id = catalog_add_frame(catalog, frame);
+	if (id < decoder->name_sizes.count)
+		return id;
+	size_t size = string_size(catalog, frame->function) + string_size(catalog, frame->path);
+	array_extend(&decoder->name_sizes, (size_t)id + 1);
+	decoder->name_sizes.items[id] = (uint32_t)size;
+	decoder->all_name_sizes += size;
+	if (decoder->all_name_sizes > MAX_NAMES_BYTES + (uint64_t)id * NAME_BYTES_OF_EACH_FRAME)
+		fields_exceed(
+			fields,
+			"the names of the frames add up to more than %d MiB and %d KiB for each",
+			MAX_NAMES_BYTES >> 20, NAME_BYTES_OF_EACH_FRAME >> 10);
+	return id;
+}
+
 void decode_frame(struct decoder *decoder, struct fields *fields)
 {
 	struct frame frame = {
@@ -182,8 +207,7 @@ void decode_frame(struct decoder *decoder, struct fields *fields)
 		.code_address = get_address(fields, "code_address"),
 		.code_offset = get_address(fields, "code_offset"),
 	};
-	define(&decoder->frames, fields, "frame_id",
-	       catalog_add_frame(&decoder->run.catalog, &frame));
+	define(&decoder->frames, fields, "frame_id", add_frame(decoder, fields, &frame));
 }
 
 void decode_late_name(struct decoder *decoder, struct fields *fields)
@@ -193,6 +217,19 @@ void decode_late_name(struct decoder *decoder, struct fields *fields)
 	string_id function = need_id(&decoder->strings, fields, "func_str_id");
 	if (!fields->failed)
 		run_add_late_name(&decoder->run, code, function);
+}
+
+static uint32_t need_uint32(struct fields *fields, const char *key)
+{
+	return (uint32_t)checked_number(fields, key, json_object_get(fields->object, key), 0,
+					UINT32_MAX);
+}
+
+void decode_file_digest(struct decoder *decoder, struct fields *fields)
+{
+	string_id path = need_id(&decoder->strings, fields, "path_str_id");
+	struct file_digest digest = {need_uint32(fields, "size"), need_uint32(fields, "crc32")};
+	run_add_file_digest(&decoder->run, path, digest);
 }
 
 /* There is one for each frame without a name. */
@@ -208,10 +245,20 @@ static void add_addresses(struct decoder *decoder, struct fields *fields, size_t
 		const char *text = json_string_value(json_array_get(addresses, used++));
 		frame.address = parse_address(fields, "addresses", text ?: "");
 		frame.pid = frame.language == LANGUAGE_JIT ? get_int32(fields, "pid", 0) : 0;
-		decoder->stack_frames.items[i] = catalog_add_frame(catalog, &frame);
+		decoder->stack_frames.items[i] = add_frame(decoder, fields, &frame);
 	}
 	if (used != json_array_size(addresses))
 		fields_fail(fields, "\"addresses\" must have one for each frame without a name");
+}
+
+static void check_stack_size(const struct decoder *decoder, struct fields *fields, size_t depth)
+{
+	uint64_t size = 0;
+	for (size_t i = 0; i < depth && !fields->failed; i++)
+		size += decoder->name_sizes.items[decoder->stack_frames.items[i]];
+	if (size > MAX_NAMES_BYTES)
+		fields_exceed(fields, "the names in a stack add up to more than %d MiB",
+			      MAX_NAMES_BYTES >> 20);
 }
 
 void decode_stack(struct decoder *decoder, struct fields *fields)
@@ -228,6 +275,7 @@ void decode_stack(struct decoder *decoder, struct fields *fields)
 			checked_number(fields, "frame_ids", json_array_get(ids, i), 0, MAX_NUMBER);
 		decoder->stack_frames.items[i] = resolve(&decoder->frames, fields, "frame_ids", id);
 	}
+	check_stack_size(decoder, fields, depth);
 	add_addresses(decoder, fields, depth);
 	struct stack stack = {decoder->stack_frames.items, (uint32_t)depth,
 			      get_flag(fields, "truncated")};

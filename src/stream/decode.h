@@ -15,6 +15,8 @@ struct decoder {
 	struct map frames;
 	struct map stacks;
 	ARRAY(frame_id) stack_frames;
+	ARRAY(uint32_t) name_sizes; /* by the catalog's frame id */
+	uint64_t all_name_sizes;
 
 	struct map live_allocations;
 	uint64_t last_allocation;
@@ -35,8 +37,8 @@ typedef void decode_function(struct decoder *decoder, struct fields *fields);
 /* Records. The mode and the id of a run are left to the caller. */
 decode_function decode_meta, decode_stats, decode_ending;
 /* Definitions, into the run. */
-decode_function decode_string, decode_frame, decode_late_name, decode_stack, decode_thread,
-	decode_process;
+decode_function decode_string, decode_frame, decode_late_name, decode_file_digest, decode_stack,
+	decode_thread, decode_process;
 /* Into the window. */
 decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_heap_event,
 	decode_lock_wait;

@@ -189,6 +189,17 @@ json_t *encode_late_name(const struct run *run, uint32_t row)
 	return object;
 }
 
+json_t *encode_file_digest(const struct run *run, uint32_t row)
+{
+	json_t *object = json_object();
+	const struct file_digest *digest = table_value(&run->file_digests, row);
+	put_string_id(object, "path_str_id",
+		      *(const string_id *)table_key(&run->file_digests, row));
+	put_number(object, "size", digest->size);
+	put_number(object, "crc32", digest->crc32);
+	return object;
+}
+
 static void put_addresses(json_t *object, const struct catalog *catalog, struct stack stack)
 {
 	json_t *addresses = NULL;

@@ -15,6 +15,7 @@ json_t *encode_ending(const struct run_ending *ending, uint64_t samples_total);
 json_t *encode_string(const struct run *run, string_id id);
 json_t *encode_frame(const struct run *run, const struct frame *frame, frame_id id);
 json_t *encode_late_name(const struct run *run, uint32_t row);
+json_t *encode_file_digest(const struct run *run, uint32_t row);
 /* `stream_ids` gives each frame's id in the stream, where addresses belong to stacks. */
 json_t *encode_stack(const struct run *run, stack_id id, const frame_id *stream_ids);
 json_t *encode_thread(const struct run *run, thread_id id);

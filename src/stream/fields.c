@@ -13,17 +13,32 @@ static const char *const type_names[] = {
 	[JSON_FALSE] = "a boolean",  [JSON_NULL] = "null",
 };
 
-bool fields_fail(struct fields *fields, const char *format, ...)
+static void fail(struct fields *fields, const char *remedy, const char *format, va_list arguments)
 {
 	if (fields->failed)
-		return false;
+		return;
 	fields->failed = true;
 	char cause[sizeof fields->error->message / 2];
+	vsnprintf(cause, sizeof cause, format, arguments);
+	error_set(fields->error, "%s%s", cause, remedy);
+}
+
+bool fields_fail(struct fields *fields, const char *format, ...)
+{
 	va_list arguments;
 	va_start(arguments, format);
-	vsnprintf(cause, sizeof cause, format, arguments);
+	fail(fields, "; repair the record, or use the original file", format, arguments);
 	va_end(arguments);
-	return error_set(fields->error, "%s; repair the record, or use the original file", cause);
+	return false;
+}
+
+bool fields_exceed(struct fields *fields, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	fail(fields, BEYOND_LIMIT, format, arguments);
+	va_end(arguments);
+	return false;
 }
 
 static void wrong_type(struct fields *fields, const char *key, const json_t *value, json_type type)
@@ -81,10 +96,17 @@ static json_t *need_typed(struct fields *fields, const char *key, json_type type
 	return NULL;
 }
 
+static const char *checked_text(struct fields *fields, const char *key, const json_t *value)
+{
+	if (json_string_length(value) <= MAX_TEXT_BYTES)
+		return json_string_value(value);
+	fields_exceed(fields, "\"%s\" is longer than %d KiB", key, MAX_TEXT_BYTES >> 10);
+	return "";
+}
+
 const char *need_text(struct fields *fields, const char *key)
 {
-	const json_t *value = need_typed(fields, key, JSON_STRING);
-	return value ? json_string_value(value) : "";
+	return checked_text(fields, key, need_typed(fields, key, JSON_STRING)) ?: "";
 }
 
 json_t *need_array(struct fields *fields, const char *key)
@@ -120,5 +142,5 @@ json_t *get_typed(struct fields *fields, const char *key, json_type type)
 
 const char *get_text(struct fields *fields, const char *key)
 {
-	return json_string_value(get_typed(fields, key, JSON_STRING));
+	return checked_text(fields, key, get_typed(fields, key, JSON_STRING));
 }

@@ -18,6 +18,8 @@ struct fields {
 
 /* Records a fault unless there is one already. Returns false. */
 bool fields_fail(struct fields *fields, const char *format, ...) PRINTF_LIKE(2);
+/* The same for a limit of stream/format.h. */
+bool fields_exceed(struct fields *fields, const char *format, ...) PRINTF_LIKE(2);
 
 /* `value` belongs to `key`, and must be a whole number from `lowest` to `highest`. */
 int64_t checked_number(struct fields *fields, const char *key, const json_t *value, int64_t lowest,

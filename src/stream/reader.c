@@ -31,7 +31,8 @@ struct reader {
 	bool file_ended;
 
 	/* A run may go on in the next file, as it does after split(1). */
-	struct table runs;	 /* known_run by run_id */
+	struct table runs; /* known_run by run_id */
+	uint32_t open_runs;
 	uint32_t runs_closed;	 /* those up to this row, once there are no more files */
 	struct replay *finished; /* has ended, and is kept until the next step */
 	enum mode mode;
@@ -103,6 +104,7 @@ static bool finish_run(struct reader *reader, struct known_run *known, struct er
 {
 	warn_of_integrity(reader, known);
 	reader->finished = TAKE(known->replay);
+	reader->open_runs--;
 	const struct run *run = &reader->finished->decoder.run;
 	if (!__builtin_add_overflow(reader->sampled_usec,
 				    (int64_t)run->ending.samples_total * run->interval_usec,
@@ -161,6 +163,9 @@ static bool begin_run(struct reader *reader, const char *id, int64_t version, st
 	struct known_run *known = table_at(&reader->runs, id, strlen(id));
 	if (known->replay && !cut_short(reader, known, fields->error))
 		return false;
+	if (++reader->open_runs > MAX_OPEN_RUNS)
+		return fields_exceed(fields, "more than %d runs have begun and not ended",
+				     MAX_OPEN_RUNS);
 	if (known->file && *id)
 		warn(reader, reader->file, line, "this run was also in %s, so it counts again",
 		     known->file);

@@ -209,6 +209,7 @@ static const struct record_type record_types[] = {
 	{"str_def", read_definitions, "defs", decode_string},
 	{"frame_def", read_definitions, "defs", decode_frame},
 	{"jit_name", read_definitions, "defs", decode_late_name},
+	{"file_def", read_definitions, "defs", decode_file_digest},
 	{"stack_def", read_definitions, "defs", decode_stack},
 	{"thread_def", read_definitions, "defs", decode_thread},
 	{"process_def", read_definitions, "defs", decode_process},

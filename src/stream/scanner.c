@@ -9,12 +9,21 @@
 #define RECORD_START "{\"type\":\""
 #define RUN_START RECORD_START "meta\""
 
+/* A parsed value takes up to 80 times the memory of its text, so they are counted beforehand. */
+struct value_count {
+	size_t scanned; /* an offset from the front of the text */
+	size_t values;
+	size_t containers;
+	bool in_string;
+};
+
 /* Hands jansson one line after another, so that it never waits for text beyond its object. */
 struct json_feed {
 	struct scanner *scanner;
 	size_t given;	   /* these three are offsets from the front of the text */
 	size_t line_start; /* of the latest line */
 	size_t line_end;
+	struct value_count count;
 	bool exhausted; /* jansson asked for more than there is of this object */
 	bool failed;
 	struct error *error;
@@ -122,15 +131,42 @@ static bool feed_line(struct json_feed *feed)
 	return true;
 }
 
+/* Up to the text that was given. A record too short to pass a limit is not looked at. */
+static bool check_values(struct json_feed *feed)
+{
+	struct value_count *count = &feed->count;
+	const char *text = front(feed->scanner);
+	for (; feed->given > 2 * MAX_RECORD_CONTAINERS && count->scanned < feed->given;
+	     count->scanned++) {
+		char letter = text[count->scanned];
+		if (letter == '"')
+			count->in_string = !count->in_string;
+		else if (count->in_string)
+			count->scanned += letter == '\\';
+		else if (letter == ',')
+			count->values++;
+		else
+			count->containers += letter == '{' || letter == '[';
+	}
+	if (count->values >= MAX_RECORD_VALUES)
+		return error_set(feed->error, "a record has more than %d values" BEYOND_LIMIT,
+				 MAX_RECORD_VALUES);
+	return count->containers <= MAX_RECORD_CONTAINERS ||
+	       error_set(feed->error, "a record has more than %d objects and arrays" BEYOND_LIMIT,
+			 MAX_RECORD_CONTAINERS);
+}
+
 static size_t feed_text(void *buffer, size_t room, void *context)
 {
 	struct json_feed *feed = context;
-	if (feed->given == feed->line_end && (feed->failed || feed->exhausted || !feed_line(feed)))
+	if (feed->failed ||
+	    (feed->given == feed->line_end && (feed->exhausted || !feed_line(feed))))
 		return 0;
 	size_t size = MIN(room, feed->line_end - feed->given);
 	memcpy(buffer, front(feed->scanner) + feed->given, size);
 	feed->given += size;
-	return size;
+	feed->failed = !check_values(feed);
+	return feed->failed ? 0 : size;
 }
 
 static json_t *parse(struct json_feed *feed, json_error_t *problem)

@@ -20,10 +20,11 @@ struct run_writer {
 	FILE *file;
 	ARRAY(char) line;
 	json_int_t seq;
-	uint32_t strings; /* these six count the definitions written */
+	uint32_t strings; /* these seven count the definitions written */
 	uint32_t frames;
 	uint32_t stacks;
 	uint32_t late_names;
+	uint32_t file_digests;
 	size_t thread_changes;
 	size_t processes;
 	ARRAY(uint64_t) stack_samples; /* by stack id */
@@ -189,6 +190,9 @@ static void write_definitions(struct run_writer *state)
 	list_switch(&list, "jit_name", "defs");
 	while (state->late_names < table_count(&run->late_names))
 		list_add(&list, encode_late_name(run, ++state->late_names));
+	list_switch(&list, "file_def", "defs");
+	while (state->file_digests < table_count(&run->file_digests))
+		list_add(&list, encode_file_digest(run, ++state->file_digests));
 	list_switch(&list, "stack_def", "defs");
 	list_new_stacks(&list, state);
 	list_switch(&list, "process_def", "defs");

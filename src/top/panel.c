@@ -1,7 +1,9 @@
 #include "top/panel.h"
 
+#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "export/remarks.h"
 
 #include <string.h>
 
@@ -12,9 +14,12 @@ static void add_measure(struct panel *panel, enum measure measure)
 
 void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 {
+	AUTO(word_list_deinit) word_list remarks = selection_remarks(view);
 	*panel = (struct panel){
 		.phases = view->phases,
-		.filters_threads = view->thread,
+		.filters_threads = view->threads.count || view->processes.count,
+		.selection = joined_with(&remarks, "; "),
+		.group = view->group,
 		.listing = view->split_threads ? LISTING_THREADS : LISTING_FUNCTIONS,
 		.query = {.lines = view->lines, .filter = panel->filter},
 		.shows_callers = true,
@@ -29,7 +34,8 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 		if (mode != MODE_CPU && view->phases == ANY_PHASE)
 			add_measure(panel, MEASURE_WAITING);
 	}
-	panel->query.sort_column = self_column(panel->measures[0]);
+	panel->query.sort_column =
+		(view->by_total ? total_column : self_column)(panel->measures[0]);
 }
 
 void panel_deinit(struct panel *panel)
@@ -37,6 +43,7 @@ void panel_deinit(struct panel *panel)
 	recent_summary_deinit(&panel->summary);
 	array_deinit(&panel->rows);
 	free(panel->selected_key);
+	free(panel->selection);
 }
 
 int panel_column_at(const struct panel *panel, int position)

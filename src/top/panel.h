@@ -11,8 +11,10 @@ enum { FILTER_SIZE = 128, MOST_MEASURES = 3 };
 
 struct panel {
 	struct recent_summary summary;
-	phase_set phases;		      /* those that the summary holds */
-	bool filters_threads;		      /* it does not hold every thread */
+	phase_set phases;     /* those that the summary holds */
+	bool filters_threads; /* it does not hold every thread */
+	char *selection;      /* what the view leaves out or changes, in words */
+	enum group_by group;
 	enum measure measures[MOST_MEASURES]; /* those that are shown, from the left */
 	int measure_count;
 

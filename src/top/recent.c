@@ -87,8 +87,7 @@ static void count_samples(const struct recent *recent, const struct run *run,
 		const struct activity *activity = &entry->activity;
 		struct slice_key slice_key = {activity->thread, activity->stack,
 					      measures[phase_of(activity)]};
-		if (view_has_phase(&recent->view, activity) &&
-		    view_has_thread(&recent->view, run_thread(run, activity->thread)))
+		if (view_has_phase(&recent->view, activity))
 			charge(amounts, slice_key, entry->count * (uint64_t)run->interval_usec);
 	}
 }
@@ -106,15 +105,13 @@ static void count_allocation(struct recent *recent, const struct heap_event *eve
 		charge(amounts, slice_key, event->bytes);
 }
 
-static void count_heap(struct recent *recent, const struct run *run, const struct window *window,
-		       struct table *amounts)
+static void count_heap(struct recent *recent, const struct window *window, struct table *amounts)
 {
 	array_for_each (event, &window->heap) {
 		AUTO_FREE struct recent_block *ended = map_remove(&recent->blocks, event->id);
 		if (ended)
 			*amount_at(&recent->live_amounts, ended->row) -= ended->bytes;
-		if (!event->is_free &&
-		    view_has_thread(&recent->view, run_thread(run, event->thread)))
+		if (!event->is_free)
 			count_allocation(recent, event, amounts);
 	}
 }
@@ -148,10 +145,10 @@ static struct slice *slice_of_window(struct recent *recent, const struct run *ru
 {
 	AUTO(table_deinit) struct table amounts = TABLE_OF(uint64_t);
 	count_samples(recent, run, window, &amounts);
-	count_heap(recent, run, window, &amounts);
+	count_heap(recent, window, &amounts);
 
 	struct slice *slice = slice_create();
-	slice_add(slice, run, &amounts);
+	slice_add(slice, run, &amounts, &recent->view);
 	if (!run->pid)
 		add_titles(slice, run);
 	slice->duration_usec = window->end_usec - window->start_usec;
@@ -201,7 +198,7 @@ static bool recent_window(struct sink *sink, const struct run *run, const struct
 	(void)error;
 	struct recent *recent = as_recent(sink);
 	struct slice *slice = slice_of_window(recent, run, window), *live = slice_create();
-	slice_add(live, run, &recent->live_amounts);
+	slice_add(live, run, &recent->live_amounts, &recent->view);
 	uint64_t resident_bytes = count_resident(recent, window);
 
 	pthread_mutex_lock(&recent->lock);
@@ -239,6 +236,7 @@ struct recent *recent_create(const struct view *view)
 	struct recent *recent = xcalloc(1, sizeof *recent);
 	recent->sink.ops = &ops;
 	recent->view = *view;
+	recent->view.tidies_imports = true;
 	recent->live_amounts = recent->resident = TABLE_OF(uint64_t);
 	recent->live = slice_create();
 	pthread_mutex_init(&recent->lock, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "code/ownership.h"
 #include "export/names.h"
 
 #include <string.h>
@@ -96,7 +97,7 @@ static bool matches(const struct slice *slice, const struct top_row *row, const 
 		return strcasestr(label, filter);
 	}
 	struct place place = place_of_frame(&run->catalog, row->rank.frame, false);
-	return strcasestr(place.function, filter) || strcasestr(path_tail(place.path, 2), filter);
+	return strcasestr(place.function, filter) || strcasestr(short_path(place.path), filter);
 }
 
 static top_row_list sorted_rows(struct row_builder *builder, const char *filter)
@@ -143,7 +144,9 @@ top_row_list thread_rows(const struct slice *slice, const struct top_query *quer
 		rank_add(&thread->rank, key->measure, amount, amount);
 
 		const struct catalog *catalog = &slice->run.catalog;
-		frame_id leaf = user_stack(catalog, catalog_stack(catalog, key->stack)).frames[0];
+		struct stack stack = catalog_stack(catalog, key->stack);
+		frame_id leaf =
+			nearest_own_frame(catalog, stack) ?: user_stack(catalog, stack).frames[0];
 		uint32_t pair[] = {key->thread, place_table_add_frame(&builder.places, leaf)};
 		uint64_t *sum = table_at(&leaves, pair, sizeof pair);
 		*sum += amount;

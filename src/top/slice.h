@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/run.h"
+#include "analysis/view.h"
 
 /* Microseconds, or bytes in heap mode. They are paired as in analysis/ranking.h. */
 enum measure {
@@ -39,8 +39,9 @@ struct slice *slice_create(void);
 /* Accepts NULL. */
 void slice_destroy(struct slice *slice);
 
-/* Adds a table of amounts by struct slice_key, whose ids belong to `run`. */
-void slice_add(struct slice *slice, const struct run *run, const struct table *amounts);
+/* Adds what the view has of a table of amounts by struct slice_key, whose ids belong to `run`. */
+void slice_add(struct slice *slice, const struct run *run, const struct table *amounts,
+	       const struct view *view);
 void slice_set_title(struct slice *slice, int32_t pid, const char *title);
 /* "" when unknown. */
 const char *slice_title(const struct slice *slice, int32_t pid);

@@ -83,12 +83,6 @@ static void put_amounts(struct text_grid *grid, const struct panel *panel,
 	text_grid_put(grid, "%*s", GAP, "");
 }
 
-/* A partial folder name is useless, so the folder is dropped whole before the rest is cut. */
-static char *fit_location(const char *location, int width)
-{
-	return fit_end(text_width(location) > width ? path_tail(location, 1) : location, width);
-}
-
 static void put_function_cells(struct text_grid *grid, const char *function, const char *location)
 {
 	int room = text_grid_room(grid);
@@ -160,7 +154,10 @@ void put_headings(struct text_grid *grid, const struct panel *panel, bool with_m
 		put_thread_cells(grid, &panel->summary.slice->run, "PID", "TID", "Thread",
 				 "Mostly in");
 	else
-		put_function_cells(grid, panel->query.lines ? "Line of function" : "Function",
+		put_function_cells(grid,
+				   panel->query.lines && panel->group == GROUP_FUNCTION
+					   ? "Line of function"
+					   : group_title(panel->group),
 				   "Location");
 }
 

@@ -11,6 +11,7 @@ A stack is a list, leaf first, of names or of dicts with any keys of a resolved 
 
 import itertools
 import json
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -56,6 +57,12 @@ class Builder:
 
     def process(self, pid, command, **fields):
         self._pending["process_def"].append({"pid": pid, "command": command, **fields})
+
+    def file(self, path):
+        """Gives the digest that a source file has now."""
+        content = Path(path).read_bytes()
+        self._pending["file_def"].append({"path_str_id": self._intern("str", value=str(path)),
+                                          "size": len(content), "crc32": zlib.crc32(content)})
 
     def sample(self, stack, count=1, state="running", syscall=None, ts=None, **where):
         """`where` takes pid, tid, thread (its name) and truncated, as in the methods below.
@@ -108,7 +115,7 @@ class Builder:
         """Writes what was added since the last window."""
         bounds = {"start_usec": self.now, "end_usec": self.now + length}
         self.now += length
-        for kind in "str_def", "frame_def", "stack_def", "process_def", "thread_def":
+        for kind in "str_def", "frame_def", "file_def", "stack_def", "process_def", "thread_def":
             self._emit_list(kind, "defs", self._pending.pop(kind, []))
         for kind, key in EVENT_LISTS.items():
             self._emit_list(kind, key, self._pending.pop(kind, []), **bounds)

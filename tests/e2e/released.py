@@ -42,7 +42,10 @@ def profile_of(recording):
 
 
 def comparable(command, output):
-    """Without what may change between releases: compression, the page's code and the version."""
+    """Without what may change between releases: compression, the page's code, the version, and
+    keys that were added to flat rows."""
+    if "-f flat" in command:
+        return re.sub(rb',"own_func":.*?"own_line":\d+', b"", output)
     if output and "-f pprof" in command:
         return gzip.decompress(output)
     if output and "-f html" in command:

@@ -14,7 +14,8 @@ from types import SimpleNamespace
 from harness import SOURCE, sprof
 
 SCHEMA = json.loads((SOURCE / "schemas/sprof-jsonl-v1.schema.json").read_text())
-DEFINITIONS = {"str_def", "frame_def", "jit_name", "stack_def", "process_def", "thread_def"}
+DEFINITIONS = {"str_def", "frame_def", "jit_name", "file_def", "stack_def", "process_def",
+               "thread_def"}
 STRING_KEYS = {"func_str_id": "func", "path_str_id": "path", "module_str_id": "module",
                "build_id_str_id": "build_id", "unnamed_str_id": "unnamed"}
 
@@ -61,6 +62,7 @@ class Stream:
     threads, processes  {(pid, tid): latest name} and {pid: latest definition}
     frames, stacks      by id; a frame is a dict with func, path, line, module, lang and so on
     late_names          {(pid, address): function}, for generated code that was named later
+    files               {path: (size, crc32)}
     windows             (start_usec, end_usec) of each
     frame_totals        {frame_id: (self, cumulative)}
     samples, raw, growth, allocations, frees, levels, locks
@@ -74,7 +76,7 @@ class Stream:
         self.records = text if isinstance(text, list) else parse(text)
         self.meta, self.end, self.stats = self.records[0], None, None
         self.strings, self.frames, self.stacks, self.frame_totals = {}, {}, {}, {}
-        self.threads, self.processes, self.late_names = {}, {}, {}
+        self.threads, self.processes, self.late_names, self.files = {}, {}, {}, {}
         self.errors, self.windows, self.samples, self.raw = [], [], [], []
         self.levels, self.growth, self.allocations, self.frees, self.locks = [], [], [], [], []
         self._window, self._counted, self._live, self._with_thread = None, False, {}, []
@@ -126,6 +128,11 @@ class Stream:
         names = {name: self.strings[definition[key]]
                  for key, name in STRING_KEYS.items() if key in definition}
         self._define(self.frames, definition["frame_id"], {**definition, **names})
+
+    def _file_def(self, definition):
+        path = self.strings[definition["path_str_id"]]
+        assert path not in self.files, "a file has one digest"
+        self.files[path] = definition["size"], definition["crc32"]
 
     def _jit_name(self, definition):
         key = definition["pid"], int(definition["address"], 16)

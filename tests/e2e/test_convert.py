@@ -271,7 +271,7 @@ def test_a_full_disk_fails_and_a_closed_pipe_does_not(tmp_path):
 
 
 @pytest.mark.parametrize("arguments, remedy", [
-    ("convert", "give -f"), ("convert -o p.json", "give -f"), ("convert -f svg", "collapsed"),
+    ("convert", "give -f"), ("convert -o p.json", "give -f"), ("convert -f png", "collapsed"),
     ("convert --jsonl -f csv", "choose one"), ("convert -f csv --tree", "text format"),
     ("convert -f csv --diff p", "text and html"), ("convert --jsonl --metric rss", "when you read"),
     ("report --from 2 --to 1", "later than"), ("report --to 1x", "200ms"),

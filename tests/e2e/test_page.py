@@ -155,6 +155,7 @@ def test_zooms_and_inverts(browser, show):
     assert browser.tip_at(browser.frame_point(0.2, 3)).startswith("copy prog.c:2 Total 250 ms")
     assert browser.tip_at(browser.frame_point(0.3, 3)) == ""
 
+    browser.click("#reset-zoom")
     browser.click("#inverted")
     assert browser.tip_at(browser.frame_point(0.1, 1)).startswith("copy prog.c:2 Total 1.75 s")
     assert browser.tip_at(browser.frame_point(0.4, 2)).startswith("parse prog.c:9 Total 250 ms")
@@ -194,6 +195,7 @@ def test_works_by_keyboard(browser, show):
     assert browser.text("#announcement").startswith("parse, prog.c:7, 9, Total 1.00 s")
     assert browser.tip_at(browser.frame_point(0.1, 2)).startswith("parse")
 
+    browser.press("Backspace", "Backspace")
     browser.call("focus", "#rows tr")
     browser.press("ArrowDown")
     assert browser.text("#details h2") == "render"

@@ -40,9 +40,10 @@ def test_summary():
         ["10.0%", "10.0%", "200 ms", "cold", "prog.c:1"],
         ["-", "100.0%", "-", "main", "prog.c:1"],
         ["-", "90.0%", "-", "work", "prog.c:1"]]
-    assert table(text, "Waiting: 2.00 s")[1] == ["-", "100.0%", "-", "<module>", "app/serve.py:9"]
+    assert table(text, "Waiting: 2.00 s")[1] == [
+        "-", "100.0%", "-", "<module> serve", "app/serve.py:9"]
     assert table(text, "Threads: 2") == [["100", "2.00 s", "-", "prog", "hot"],
-                                         ["101", "-", "2.00 s", "io", "poll from <module>"]]
+                                         ["101", "-", "2.00 s", "io", "poll from <module> serve"]]
 
 
 def test_the_summary_ends_with_what_it_cost_and_lost():
@@ -95,7 +96,7 @@ def test_recursion_counts_once():
     run.sample(["walk", {"func": "walk", "line": 2}, "walk", "main"], 1)
     run.sample(["main"], 3)
     assert table(report(run), "Running")[1][:2] == ["25.0%", "25.0%"]
-    assert [row[:3] for row in table(report(run, "--callers", "walk"), "walk: ")] == [
+    assert [row[:3] for row in table(report(run, "--callers", "walk"), "walk (prog.c): ")] == [
         ["100.0%", "1 ms", "walk"], ["100.0%", "1 ms", "main"]]
 
 
@@ -125,9 +126,9 @@ def test_callers():
     run.sample(["hot", "other", "main"], 400)
     run.sample(["hotter", "main"], 1)
     text = report(run, "--callers", "hot")
-    assert table(text, "hot: 1.60 s in total") == [["75.0%", "1.20 s", "work", "prog.c:1"],
-                                                   ["25.0%", "400 ms", "other", "prog.c:1"]]
-    assert "hotter" not in text and "hotter:" in report(run, "--callers", "ott")
+    assert table(text, "hot (prog.c): 1.60 s in total") == [
+        ["75.0%", "1.20 s", "work", "prog.c:1"], ["25.0%", "400 ms", "other", "prog.c:1"]]
+    assert "hotter" not in text and "hotter (prog.c):" in report(run, "--callers", "ott")
     assert re.search(r"Calls .*\n +66.7% +1.20 s +hot ", report(run, "--callers", "work"))
     assert "no function matches" in report(run, "--callers", "absent", status=1)
 

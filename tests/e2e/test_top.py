@@ -31,7 +31,7 @@ def test_functions_callers_threads_sort_and_filter(terminal, scenes):
     terminal.expect(FIRST_ROW + r" seldom .*\n\n", absent="often")
 
     terminal.press("t")
-    terminal.expect(r"Mostly in\n.* 眠る\?\[2J\? +\S*pause\n.* top_scenes +spin")
+    terminal.expect(r"Mostly in\n.* 眠る\?\[2J\? +doze\n.* top_scenes +spin")
     terminal.press("Enter")
     terminal.expect(r"^Only thread \d+ \(眠る(.*\n)+.* doze ", absent="spin")
     terminal.press("?")

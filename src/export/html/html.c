@@ -36,13 +36,8 @@ static void write_base64(FILE *file, const unsigned char *bytes, size_t size)
 }
 
 /* Returns NULL if memory runs out. */
-static unsigned char *compress_document(const struct document *document, uLongf *size)
+static unsigned char *compress_json(const json_t *recordings, uLongf *size)
 {
-	json_auto_t *recordings = json_array();
-	json_array_append_new(recordings, pack_profile(document->profile));
-	if (document->baseline)
-		json_array_append_new(recordings, pack_profile(document->baseline));
-
 	size_t text_size = json_dumpb(recordings, NULL, 0, JSON_COMPACT);
 	AUTO_FREE char *text = xcalloc(text_size, 1);
 	if (json_dumpb(recordings, text, text_size, JSON_COMPACT) == 0)
@@ -56,8 +51,11 @@ static unsigned char *compress_document(const struct document *document, uLongf 
 
 bool write_html(FILE *file, const struct document *document, struct error *error)
 {
+	json_auto_t *recordings = pack_document(document, error);
+	if (!recordings)
+		return false;
 	uLongf size;
-	AUTO_FREE unsigned char *compressed = compress_document(document, &size);
+	AUTO_FREE unsigned char *compressed = compress_json(recordings, &size);
 	if (!compressed)
 		return error_set(error,
 				 "out of memory for the page; narrow it with --from and --to");

@@ -1,14 +1,21 @@
 #include "export/html/pack.h"
 
+#include "analysis/idle_threads.h"
 #include "analysis/jumps.h"
+#include "analysis/line_costs.h"
+#include "analysis/pairing.h"
 #include "analysis/place.h"
 #include "analysis/processes.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "code/ownership.h"
 #include "export/html/columns.h"
 #include "export/html/numbering.h"
+#include "export/html/sources.h"
 #include "export/names.h"
 #include "export/remarks.h"
+
+#include <string.h>
 
 /* END_OF_TIME is beyond the integers that JavaScript holds exactly. */
 static int64_t finite_time(int64_t usec)
@@ -41,25 +48,29 @@ static json_t *pack_languages(const struct catalog *catalog)
 	return languages;
 }
 
-static json_t *pack_frames(const struct catalog *catalog)
+/* `partners` is NULL but for a baseline. */
+static json_t *pack_frames(const struct catalog *catalog, const frame_id *partners)
 {
-	struct packed_table table = {
-		.names = {"name", "path", "module", "line", "language", "inlined"}};
+	struct packed_table table = {.names = {"name", "path", "module", "line", "language",
+					       "inlined", "own", partners ? "partner" : NULL}};
 	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
 		const struct frame *frame = catalog_frame(catalog, id);
 		packed_table_add(&table, frame->function, frame->path, frame->module, frame->line,
-				 frame->language, frame->inlined);
+				 frame->language, frame->inlined, frame_is_own(catalog, frame),
+				 partners ? partners[id] : 0);
 	}
 	return packed_table_finish(&table);
 }
 
 /* The frames of all stacks follow one another in a table of their own. */
-static void pack_stacks(json_t *packed, const struct numbering *numbering)
+static void pack_stacks(json_t *packed, const struct catalog *catalog,
+			const struct numbering *numbering)
 {
-	struct packed_table stacks = {.names = {"depth", "truncated"}};
+	struct packed_table stacks = {.names = {"depth", "truncated", "leaf"}};
 	struct packed_table links = {.names = {"frame"}};
 	array_for_each (item, &numbering->stacks) {
-		packed_table_add(&stacks, item->stack.depth, item->stack.truncated);
+		packed_table_add(&stacks, item->stack.depth, item->stack.truncated,
+				 leaf_kind_of(catalog, item->stack));
 		for (uint32_t i = 0; i < item->stack.depth; i++)
 			packed_table_add(&links, item->stack.frames[i]);
 	}
@@ -67,15 +78,28 @@ static void pack_stacks(json_t *packed, const struct numbering *numbering)
 	json_object_set_new(packed, "links", packed_table_finish(&links));
 }
 
+/* Pairs: the string id of a command, and its brief form. */
+static json_t *pack_brief_commands(const struct profile *profile)
+{
+	json_t *packed = json_array();
+	for (uint32_t row = 1; row <= table_count(&profile->processes); row++) {
+		const struct profile_process *process = table_value(&profile->processes, row);
+		AUTO_FREE char *brief = brief_command(profile_string(profile, process->command));
+		json_array_append_new(packed, json_pack("[is]", (int)process->command, brief));
+	}
+	return packed;
+}
+
 static json_t *pack_threads(const struct profile *profile)
 {
-	struct packed_table table = {.names = {"pid", "tid", "name", "command",
+	struct packed_table table = {.names = {"pid", "tid", "name", "command", "idle",
 					       profile->cgroups_differ ? "cgroup" : NULL}};
+	AUTO_FREE bool *idle = find_idle_threads(profile);
 	for (thread_id id = 1; id <= table_count(&profile->threads); id++) {
 		const struct profile_thread *thread = profile_thread(profile, id);
 		const struct profile_process *process = profile_process_of(profile, id);
 		packed_table_add(&table, thread->pid, thread->tid, thread->name, process->command,
-				 process->cgroup);
+				 idle[id], process->cgroup);
 	}
 	return packed_table_finish(&table);
 }
@@ -150,12 +174,13 @@ static json_t *pack_growth(const struct timeline *timeline, struct numbering *nu
 
 static json_t *pack_blocks(const struct timeline *timeline, struct numbering *numbering)
 {
-	struct packed_table table = {
-		.names = {"start", "end", "activity", "bytes", "carried", "atExit", "recording"}};
+	struct packed_table table = {.names = {"start", "end", "activity", "bytes", "carried",
+					       "atExit", "recording", "size"}};
 	array_for_each (block, &timeline->heap)
 		packed_table_add(&table, block->start_usec, finite_time(block->end_usec),
 				 memory_activity_id(numbering, block->thread, block->stack),
-				 block->bytes, block->carried, block->at_exit, block->recording);
+				 block->bytes, block->carried, block->at_exit, block->recording,
+				 block->size);
 	return packed_table_finish(&table);
 }
 
@@ -198,7 +223,10 @@ static json_t *pack_view(const struct view *view)
 {
 	json_t *packed = json_object();
 	set_text(packed, "metric", metric_words[view->metric]);
-	set_text(packed, "thread", view->thread);
+	AUTO(word_list_deinit) word_list remarks = selection_remarks(view);
+	AUTO_FREE char *selection = joined_with(&remarks, "; ");
+	set_text(packed, "selection", selection);
+	set_text(packed, "sort", view->by_total ? "total" : "self");
 	set_text(packed, "state", phase_set_word(view->phases));
 	set_number(packed, "from", view->from_usec);
 	set_number(packed, "to", finite_time(view->to_usec));
@@ -235,6 +263,8 @@ static void pack_remarks(json_t *about, const struct profile *profile)
 	AUTO_FREE char *usage = usage_remark(&profile->stats, profile->mode, WHOLE_RECORDING);
 	AUTO_FREE char *starvation = profile_starvation_remark(profile, WHOLE_RECORDING);
 	AUTO_FREE char *throttling = throttling_remark(&profile->stats, WHOLE_RECORDING);
+	AUTO_FREE char *signal = signal_remark(profile);
+	set_remark(about, "signal", signal);
 	set_remark(about, "usage", usage);
 	set_remark(about, "starvation", starvation);
 	set_remark(about, "throttling", throttling);
@@ -257,6 +287,7 @@ static json_t *pack_about(const struct profile *profile)
 	set_number(packed, "startedAt", profile->start_unix_usec);
 	set_number(packed, "start", profile->start_usec);
 	set_number(packed, "end", profile->end_usec);
+	set_number(packed, "covered", profile->covered_usec);
 	set_number(packed, "interval", profile->intervals_differ ? 0 : profile->interval_usec);
 	set_number(packed, "heapInterval", profile->heap_interval_bytes);
 	set_number(packed, "runs", (int64_t)profile->run_count);
@@ -269,20 +300,46 @@ static json_t *pack_about(const struct profile *profile)
 	return packed;
 }
 
-json_t *pack_profile(const struct profile *profile)
+static json_t *pack_profile(const struct profile *profile, const frame_id *partners)
 {
 	json_t *packed = json_object();
 	json_object_set_new(packed, "about", pack_about(profile));
 	json_object_set_new(packed, "view", pack_view(&profile->view));
 	json_object_set_new(packed, "strings", pack_strings(&profile->catalog));
 	json_object_set_new(packed, "languages", pack_languages(&profile->catalog));
-	json_object_set_new(packed, "frames", pack_frames(&profile->catalog));
+	json_object_set_new(packed, "frames", pack_frames(&profile->catalog, partners));
+	json_object_set_new(packed, "briefCommands", pack_brief_commands(profile));
 	json_object_set_new(packed, "threads", pack_threads(profile));
 
 	AUTO(numbering_deinit) struct numbering numbering;
 	numbering_init(&numbering, profile);
-	pack_stacks(packed, &numbering);
+	pack_stacks(packed, &profile->catalog, &numbering);
 	pack_timeline(packed, &profile->timeline, &numbering);
 	json_object_set_new(packed, "activities", pack_activities(&numbering.activities));
 	return packed;
+}
+
+static json_t *pack_baseline(const struct document *document)
+{
+	AUTO_FREE frame_id *partners = pair_functions(document->baseline, document->profile);
+	json_t *packed = pack_profile(document->baseline, partners);
+	AUTO(word_list_deinit) word_list files = {0};
+	array_for_each (path, &document->report.baselines)
+		word_list_add(&files,
+			      strcmp(*path, "-") == 0 ? "standard input" : path_tail(*path, 1));
+	AUTO_FREE char *names = joined_with(&files, ", ");
+	set_text(json_object_get(packed, "about"), "files", names);
+	return packed;
+}
+
+json_t *pack_document(const struct document *document, struct error *error)
+{
+	json_t *sources = pack_sources(document, error);
+	if (!sources)
+		return NULL;
+	json_t *packed = pack_profile(document->profile, NULL);
+	json_object_set_new(packed, "sources", sources);
+	set_flag(json_object_get(packed, "view"), "rates", document->report.rates);
+	return document->baseline ? json_pack("[oo]", packed, pack_baseline(document))
+				  : json_pack("[o]", packed);
 }

@@ -1,8 +1,9 @@
 /* A profile and its timeline as the page reads them: the PackedRecording of page/unpack.js. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "export/writers.h"
 
 #include <jansson.h>
 
-json_t *pack_profile(const struct profile *profile);
+/* The profile, and after it any baseline. */
+json_t *pack_document(const struct document *document, struct error *error);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "export/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -52,6 +53,24 @@ char *fit_end(const char *text, int width)
 	for (excess += ELLIPSIS_WIDTH; excess > 0 && *text;)
 		excess -= next_width(&text);
 	return xasprintf(ELLIPSIS "%s", text);
+}
+
+char *fit_location(const char *location, int width)
+{
+	const char *first = strchr(location, '/'), *last = strrchr(location, '/');
+	if (!last || text_width(location) <= width)
+		return fit_end(location, width);
+	AUTO_FREE char *ends =
+		xasprintf("%.*s/" ELLIPSIS "%s", (int)(first - location), location, last);
+	return text_width(ends) <= width ? TAKE(ends) : fit_end(last + 1, width);
+}
+
+char *fit_command(const char *command, int width)
+{
+	if (text_width(command) <= width)
+		return xstrdup(command);
+	AUTO_FREE char *brief = brief_command(command);
+	return fit_start(brief, width);
 }
 
 /* The bracket that closes the one at `open`, or NULL. */

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
-#include "export/names.h"
 #include "export/text/fit.h"
 
 #include <stdarg.h>
@@ -68,6 +67,15 @@ void text_table_deinit(struct text_table *table)
 	array_deinit(&table->cells);
 }
 
+void text_table_measure(struct text_table *table)
+{
+	for (size_t i = 0; i < table->cells.count; i++) {
+		int *width = &table->least_widths[i % table->column_count];
+		*width = MAX(*width, text_width(table->cells.items[i]));
+	}
+	text_table_deinit(table);
+}
+
 void text_table_column(struct text_table *table, const char *title, enum column_kind kind)
 {
 	table->kinds[table->column_count++] = kind;
@@ -103,6 +111,7 @@ static void choose_widths(const struct text_output *out, const struct text_table
 {
 	int excess = -out->width;
 	for (size_t column = 0; column < table->column_count; column++) {
+		widths[column] = table->least_widths[column];
 		for (size_t i = column; i < table->cells.count; i += table->column_count)
 			widths[column] = MAX(widths[column], text_width(table->cells.items[i]));
 		widths[column] = MIN(widths[column], out->width ? out->width : WIDEST_PADDING);
@@ -116,7 +125,9 @@ static void choose_widths(const struct text_output *out, const struct text_table
 static char *fitted_cell(const char *text, enum column_kind kind, int width)
 {
 	if (kind == COLUMN_LOCATION)
-		return fit_end(text_width(text) > width ? path_tail(text, 1) : text, width);
+		return fit_location(text, width);
+	if (kind == COLUMN_COMMAND)
+		return fit_command(text, width);
 	if (kind != COLUMN_FUNCTION)
 		return fit_start(text, width);
 	int indent = (int)strspn(text, " ");

@@ -22,6 +22,7 @@ enum column_kind {
 	COLUMN_TEXT,
 	COLUMN_FUNCTION, /* keeps its indentation */
 	COLUMN_LOCATION,
+	COLUMN_COMMAND,
 };
 
 enum { MAX_COLUMNS = 8 };
@@ -30,6 +31,7 @@ enum { MAX_COLUMNS = 8 };
 struct text_table {
 	size_t column_count;
 	enum column_kind kinds[MAX_COLUMNS];
+	int least_widths[MAX_COLUMNS];
 	ARRAY(char *) cells; /* row by row, the titles first */
 };
 
@@ -39,5 +41,11 @@ void text_table_deinit(struct text_table *table);
 void text_table_column(struct text_table *table, const char *title, enum column_kind kind);
 void text_table_cell(struct text_table *table, const char *text);
 void text_table_cellf(struct text_table *table, const char *format, ...) PRINTF_LIKE(2);
+
+/*
+ * Drops the rows so far, but keeps room for them. A table that is too large to hold is measured row
+ * by row, and then put row by row.
+ */
+void text_table_measure(struct text_table *table);
 
 void put_text_table(const struct text_output *out, const struct text_table *table);

@@ -63,6 +63,11 @@ struct number_text as_amount(const struct profile *profile, uint64_t amount)
 	return profile_counts_bytes(profile) ? as_bytes(amount) : as_time(amount);
 }
 
+struct number_text as_amount_or_dash(const struct profile *profile, uint64_t amount)
+{
+	return amount ? as_amount(profile, amount) : format_number("-");
+}
+
 struct number_text as_share(uint64_t part, uint64_t whole)
 {
 	if (!part || !whole)

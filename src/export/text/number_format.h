@@ -17,6 +17,8 @@ struct number_text as_instant(int64_t usec);
 struct number_text as_bytes(uint64_t bytes);
 /* A time or bytes, by the profile's metric. */
 struct number_text as_amount(const struct profile *profile, uint64_t amount);
+/* The same, or "-" for none. */
+struct number_text as_amount_or_dash(const struct profile *profile, uint64_t amount);
 /* 12.5% */
 struct number_text as_share(uint64_t part, uint64_t whole);
 

@@ -7,10 +7,11 @@ typedef void section_writer(struct report *report, const struct section *section
 
 section_writer put_functions, put_tree, put_callers, put_changes;
 
-/* Whether --callers names any function of the profile. */
-bool callers_match(const struct report *report);
-
+void put_own_code(struct report *report);
+void put_source(struct report *report);
+void put_longest(struct report *report);
 void put_resident_memory(struct report *report);
 void put_jumps(struct report *report);
 void put_threads(struct report *report);
+void put_processes(struct report *report);
 void put_quality(struct report *report);

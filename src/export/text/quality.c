@@ -103,7 +103,6 @@ void put_quality(struct report *report)
 		put_paragraph(out, "%zu run%s cut short", profile->runs_cut_short,
 			      plural(profile->runs_cut_short));
 	if (profile->runs_without_stacks)
-		put_paragraph(
-			out,
-			"The stream holds no stacks, so a total is the sum of a function's lines");
+		put_paragraph(out, "The stream holds no stacks, so totals are inferred from those "
+				   "of lines; one with <= is too high if its function recurses");
 }

@@ -1,8 +1,14 @@
 #include "export/text/report.h"
 
+#include "analysis/function_search.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "export/text/fit.h"
 
-#include <string.h>
+#include <limits.h>
+
+enum { MATCHES = 5 };
 
 const char *cpu_title(const struct report *report)
 {
@@ -17,7 +23,7 @@ size_t report_limit(const struct report *report, size_t usual)
 
 static const char *plural_of(const char *noun, size_t count)
 {
-	return count != 1 && noun[strlen(noun) - 1] == 's' ? "es" : plural(count);
+	return count != 1 && (ends_with(noun, "s") || ends_with(noun, "ch")) ? "es" : plural(count);
 }
 
 void put_remainder(const struct report *report, size_t count, size_t shown, const char *noun)
@@ -27,10 +33,32 @@ void put_remainder(const struct report *report, size_t count, size_t shown, cons
 			      as_count(count - shown).text, noun, plural_of(noun, count - shown));
 }
 
+const char *row_noun(const struct report *report)
+{
+	const struct view *view = &report->profile->view;
+	return view->lines && view->group == GROUP_FUNCTION ? "line" : group_words[view->group];
+}
+
+void add_name_columns(struct text_table *table, const struct report *report)
+{
+	enum group_by group = report->profile->view.group;
+	text_table_column(table, group_title(group),
+			  group == GROUP_FILE ? COLUMN_LOCATION : COLUMN_FUNCTION);
+	text_table_column(table, "Location", COLUMN_LOCATION);
+}
+
+void add_amount_cell(struct text_table *table, const struct profile *profile, uint64_t amount)
+{
+	text_table_cell(table, as_amount_or_dash(profile, amount).text);
+}
+
 void add_location_cell(struct text_table *table, const struct profile *profile, frame_id frame)
 {
 	struct place place = place_of_frame(&profile->catalog, frame, true);
 	AUTO_FREE char *location = place_location(&place);
+	/* The name of a group may say it all. */
+	if (profile->view.group != GROUP_FUNCTION && strcmp(location, place.function) == 0)
+		*location = '\0';
 	text_table_cell(table, location);
 }
 
@@ -45,4 +73,34 @@ void put_section_title(struct report *report, const struct section *section)
 		put_paragraph(&report->out, "%s: %s, %s of all%s", section->title, amount.text,
 			      as_share(section->total, profile_total(profile)).text,
 			      profile_counts_bytes(profile) ? "" : " thread time");
+}
+
+rank_list report_find_functions(struct report *report, const struct scope *scope)
+{
+	return find_functions(report->profile, scope, &report->whole_functions,
+			      report_function(&report->document->report));
+}
+
+size_t matches_to_show(const struct report *report, size_t count)
+{
+	return MIN(count, MAX(report_limit(report, 0), MATCHES));
+}
+
+void put_function_heading(const struct report *report, const struct rank *function,
+			  const struct section *section)
+{
+	const struct profile *profile = report->profile;
+	struct place place = place_of_frame(&profile->catalog, function->frame, true);
+	AUTO_FREE char *name = fit_function(place.function, report->out.width ?: INT_MAX);
+	AUTO_FREE char *file = place_file(&place, place.line > 0);
+	fputc('\n', report->out.file);
+	put_paragraph(
+		&report->out, "%s%s%s%s: %s%s in total (%s%s), %s in itself", name,
+		*file ? " (" : "", file, *file ? ")" : "",
+		function->total_is_bound ? "at most " : "",
+		as_amount(profile, rank_total(function)).text,
+		as_share(rank_total(function), section ? section->total : profile_total(profile))
+			.text,
+		section || profile_counts_bytes(profile) ? "" : " of all thread time",
+		rank_self(function) ? as_amount(profile, rank_self(function)).text : "none");
 }

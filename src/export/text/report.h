@@ -13,6 +13,9 @@ struct report {
 	const struct profile *profile;
 	const struct document *document;
 	struct function_table functions;
+	struct place_table whole_functions; /* whether or not the view tells lines apart */
+	thread_cost_list processes;
+	bool *idle;	   /* by thread id */
 	bool shows_queued; /* in tables and columns; a trivial amount gets only a line */
 };
 
@@ -31,5 +34,19 @@ size_t report_limit(const struct report *report, size_t usual);
 void put_section_title(struct report *report, const struct section *section);
 /* Ends a table that shows only the first `shown` of its rows. */
 void put_remainder(const struct report *report, size_t count, size_t shown, const char *noun);
+/* What a row of the view is: "function", "line", "file" and so on. */
+const char *row_noun(const struct report *report);
+/* That as a title, and Location. */
+void add_name_columns(struct text_table *table, const struct report *report);
+/* "-" for none. */
+void add_amount_cell(struct text_table *table, const struct profile *profile, uint64_t amount);
 /* `file:line`, or the module where the line is unknown. */
 void add_location_cell(struct text_table *table, const struct profile *profile, frame_id frame);
+
+/* The functions that the report is about, as places of `whole_functions`. */
+rank_list report_find_functions(struct report *report, const struct scope *scope);
+size_t matches_to_show(const struct report *report, size_t count);
+/* "load (app/io.py): 1.20 s in total (40.0%), 12 ms in itself", after an empty line. With no
+ * section, the share is of everything. */
+void put_function_heading(const struct report *report, const struct rank *function,
+			  const struct section *section);

@@ -1,4 +1,5 @@
 /* The text format: its heading, and which parts follow in what order. */
+#include "analysis/idle_threads.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/remarks.h"
@@ -7,6 +8,8 @@
 #include <string.h>
 
 enum { SPLIT_THREADS = 20 };
+/* From this many on, as in a build, which process it was says more than which function. */
+enum { PROCESSES_THAT_LEAD = 5 };
 
 static char *metric_title(const struct profile *profile)
 {
@@ -126,18 +129,12 @@ static char *how_sampled(const struct profile *profile)
 			 as_time((uint64_t)profile->interval_usec).text);
 }
 
-static void put_filters(const struct text_output *out, const struct profile *profile)
+/* Takes over the list. */
+static void put_paragraphs(const struct text_output *out, word_list remarks)
 {
-	const struct view *view = &profile->view;
-	if (view->thread)
-		put_paragraph(out, "Only thread %s", view->thread);
-	if (view->phases != ANY_PHASE)
-		put_paragraph(out, "Only while %s",
-			      view->phases == ONLY_CPU ? "on a CPU" : phase_set_word(view->phases));
-	if (view_has_range(view))
-		put_paragraph(out, "Only from %s to %s%s", as_instant(profile->start_usec).text,
-			      as_instant(profile->end_usec).text,
-			      profile->range_rounded ? ", rounded to windows" : "");
+	array_for_each (remark, &remarks)
+		put_paragraph(out, "%s", *remark);
+	word_list_deinit(&remarks);
 }
 
 /* Ends with a separator, unless it is empty. */
@@ -160,13 +157,12 @@ static void put_remarks(const struct text_output *out, const struct profile *pro
 	AUTO_FREE char *usage = usage_remark(&profile->stats, profile->mode, when);
 	AUTO_FREE char *starvation = profile_starvation_remark(profile, when);
 	AUTO_FREE char *throttling = throttling_remark(&profile->stats, when);
-	const char *const remarks[] = {usage, starvation, throttling};
+	AUTO_FREE char *signal = signal_remark(profile);
+	const char *const remarks[] = {signal, usage, starvation, throttling};
 	for (size_t i = 0; i < COUNT_OF(remarks); i++)
 		if (remarks[i])
 			put_paragraph(out, "%s", remarks[i]);
-	AUTO(word_list_deinit) word_list unnamed = unnamed_remarks(profile);
-	array_for_each (remark, &unnamed)
-		put_paragraph(out, "%s", *remark);
+	put_paragraphs(out, unnamed_remarks(profile));
 }
 
 static void put_heading(const struct text_output *out, const struct profile *profile,
@@ -176,17 +172,46 @@ static void put_heading(const struct text_output *out, const struct profile *pro
 	AUTO_FREE char *how = how_sampled(profile);
 	AUTO_FREE char *source = what_was_sampled(profile);
 	put_line(out, "%s%s", role, title);
-	put_paragraph(out, "%s%s, %s", source, as_time((uint64_t)profile->recorded_usec).text, how);
-	put_filters(out, profile);
+	if (profile->recorded_usec)
+		put_paragraph(out, "%s%s, %s", source,
+			      as_time((uint64_t)profile->recorded_usec).text, how);
+	else
+		put_paragraph(out, "%s%s", source, how);
+	put_paragraphs(out, view_remarks(profile));
 	put_remarks(out, profile);
 }
 
-static bool check_options(const struct report *report, struct error *error)
+static bool has_sample_times(const struct profile *profile)
+{
+	array_for_each (span, &profile->timeline.spans)
+		if (span->timed)
+			return true;
+	return false;
+}
+
+static bool check_function(struct report *report, struct error *error)
+{
+	const struct report_options *options = &report->document->report;
+	if (!report_function(options) || !profile_total(report->profile))
+		return true;
+	AUTO_ARRAY rank_list found = report_find_functions(report, &EVERYTHING);
+	if (!found.count)
+		return error_set(error, "no function matches --%s %s; sprof report lists them",
+				 options->callers  ? "callers"
+				 : options->source ? "source"
+						   : "longest",
+				 report_function(options));
+	return !options->longest || has_sample_times(report->profile) ||
+	       error_set(error, "--longest needs the times of samples; record with --raw");
+}
+
+static bool check_options(struct report *report, struct error *error)
 {
 	const struct report_options *options = &report->document->report;
 	const struct profile *profile = report->profile, *baseline = report->document->baseline;
 	const char *option = options->tree		   ? "--tree"
 			     : options->callers		   ? "--callers"
+			     : options->longest		   ? "--longest"
 			     : profile->view.split_threads ? "--split-threads"
 							   : NULL;
 	if (option && (profile->runs_without_stacks || (baseline && baseline->runs_without_stacks)))
@@ -194,10 +219,7 @@ static bool check_options(const struct report *report, struct error *error)
 				 "%s needs stacks, and the stream holds only totals for each "
 				 "frame; leave it out",
 				 option);
-	if (options->callers && profile_total(profile) && !callers_match(report))
-		return error_set(error, "no function matches --callers %s; sprof report lists them",
-				 options->callers);
-	return true;
+	return check_function(report, error);
 }
 
 static void put_heap_totals(const struct report *report)
@@ -220,12 +242,29 @@ static void put_summary(struct report *report)
 	} else if (metric_is_heap(view->metric)) {
 		put_heap_totals(report);
 	}
+	put_own_code(report);
+	bool processes_lead = report->processes.count >= PROCESSES_THAT_LEAD;
+	if (processes_lead)
+		put_processes(report);
 	put_sections(report, put_functions);
 	put_threads(report);
+	if (!processes_lead)
+		put_processes(report);
 	if (view->metric != METRIC_RSS)
 		put_resident_memory(report);
 	if (view->metric == METRIC_SAMPLES && view->phases == ANY_PHASE)
 		put_jumps(report);
+}
+
+static void put_comparison(struct report *report)
+{
+	struct comparison comparison = document_comparison(report->document);
+	AUTO_FREE char *lengths = length_remark(&comparison);
+	if (lengths) {
+		fputc('\n', report->out.file);
+		put_paragraph(&report->out, "%s", lengths);
+	}
+	put_sections(report, put_changes);
 }
 
 static bool needs_queued_tables(const struct profile *profile)
@@ -238,6 +277,9 @@ static bool needs_queued_tables(const struct profile *profile)
 static void report_deinit(struct report *report)
 {
 	function_table_deinit(&report->functions);
+	place_table_deinit(&report->whole_functions);
+	array_deinit(&report->processes);
+	free(report->idle);
 }
 
 bool write_text(FILE *file, const struct document *document, struct error *error)
@@ -246,6 +288,9 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 	AUTO(report_deinit)
 	struct report report = {{file, document->report.width}, profile, .document = document};
 	function_table_init(&report.functions, profile, 0);
+	place_table_init(&report.whole_functions, &profile->catalog, false);
+	report.processes = rank_processes(profile);
+	report.idle = find_idle_threads(profile);
 	report.shows_queued =
 		needs_queued_tables(profile) || needs_queued_tables(document->baseline);
 	if (!check_options(&report, error))
@@ -260,11 +305,15 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 			      view_filters(&profile->view) ? " to match these filters" : "");
 	}
 	if (document->baseline)
-		put_sections(&report, put_changes);
+		put_comparison(&report);
 	else if (document->report.tree)
 		put_sections(&report, put_tree);
 	else if (document->report.callers)
 		put_sections(&report, put_callers);
+	else if (document->report.source)
+		put_source(&report);
+	else if (document->report.longest)
+		put_longest(&report);
 	else
 		put_summary(&report);
 	put_quality(&report);

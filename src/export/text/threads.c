@@ -1,9 +1,12 @@
 /* A line for each thread and, where there are several, for each process. */
+#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/text/parts.h"
 
-enum { THREAD_ROWS = 20, PROCESS_ROWS = 10 };
+#include <string.h>
+
+enum { THREAD_ROWS = 20, IDLE_ACTIVITIES = 3, PROCESS_ROWS = 10 };
 
 static bool shows_waiting(const struct profile *profile)
 {
@@ -18,12 +21,6 @@ static void add_cost_columns(struct text_table *table, const struct report *repo
 	if (report->shows_queued)
 		text_table_column(table, "Queued", COLUMN_NUMBER);
 	text_table_column(table, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
-}
-
-static void add_amount_cell(struct text_table *table, const struct profile *profile,
-			    uint64_t amount)
-{
-	text_table_cell(table, amount ? as_amount(profile, amount).text : "-");
 }
 
 static void add_cost_cells(struct text_table *table, const struct report *report,
@@ -71,15 +68,82 @@ static struct main_activity *find_main_activities(const struct profile *profile)
 }
 
 /* A function, with the system call if the thread waited in one. */
-static void add_activity_cell(struct text_table *table, const struct catalog *catalog,
-			      const struct main_activity *activity)
+static char *describe_activity(const struct catalog *catalog, const struct main_activity *activity)
 {
 	const char *function = place_of_frame(catalog, activity->frame, false).function;
 	if (activity->syscall)
-		text_table_cellf(table, "%s from %s", catalog_string(catalog, activity->syscall),
+		return xasprintf("%s from %s", catalog_string(catalog, activity->syscall),
 				 function);
-	else
-		text_table_cellf(table, "%s%s", activity->queued ? "queued in " : "", function);
+	return xasprintf("%s%s", activity->queued ? "queued in " : "", function);
+}
+
+/* Takes the threads that only idled out of the list, unless --limit asks for rows or there is but
+ * one. */
+static thread_cost_list take_idle_threads(const struct report *report, thread_cost_list *threads)
+{
+	thread_cost_list idle = {0};
+	array_for_each (cost, threads)
+		if (report->idle[cost->thread])
+			array_push(&idle, *cost);
+	if (idle.count < 2 || report_limit(report, 0) >= threads->count) {
+		array_deinit(&idle);
+		return idle;
+	}
+	size_t kept = 0;
+	array_for_each (cost, threads)
+		if (!report->idle[cost->thread])
+			threads->items[kept++] = *cost;
+	threads->count = kept;
+	return idle;
+}
+
+struct idle_group {
+	const char *activity;
+	const char *name; /* of its first thread */
+	size_t count;
+};
+
+static int by_count(const void *left, const void *right)
+{
+	const struct idle_group *a = left, *b = right;
+	return COMPARE(b->count, a->count) ?: strcmp(a->activity, b->activity);
+}
+
+static void put_idle_threads(const struct report *report, const thread_cost_list *idle,
+			     const struct main_activity *activities)
+{
+	const struct profile *profile = report->profile;
+	AUTO(interner_deinit) struct interner texts = {0};
+	AUTO_ARRAY ARRAY(struct idle_group) groups = {0};
+	array_for_each (cost, idle) {
+		AUTO_FREE char *text =
+			describe_activity(&profile->catalog, &activities[cost->thread]);
+		uint32_t id = interner_add(&texts, text, strlen(text));
+		if (id > groups.count)
+			array_push(
+				&groups,
+				(struct idle_group){
+					interner_get(&texts, id)->bytes,
+					profile_string(profile,
+						       profile_thread(profile, cost->thread)->name),
+					0});
+		groups.items[id - 1].count++;
+	}
+	array_sort(&groups, by_count);
+	AUTO(word_list_deinit) word_list parts = {0};
+	size_t left = idle->count;
+	for (size_t i = 0; i < MIN(groups.count, IDLE_ACTIVITIES); i++) {
+		const struct idle_group *group = &groups.items[i];
+		array_push(&parts, xasprintf("%s in %s (%s%s)", as_count(group->count).text,
+					     group->activity, group->name,
+					     group->count > 1 ? ", ..." : ""));
+		left -= group->count;
+	}
+	if (left)
+		array_push(&parts, xasprintf("%s elsewhere", as_count(left).text));
+	AUTO_FREE char *where = joined_with(&parts, ", ");
+	put_line(&report->out, "  and %s threads that only idled: %s", as_count(idle->count).text,
+		 where);
 }
 
 static void put_table(struct report *report, const char *title, const struct text_table *table,
@@ -90,9 +154,13 @@ static void put_table(struct report *report, const char *title, const struct tex
 	put_text_table(&report->out, table);
 }
 
-static void put_processes(struct report *report, const thread_cost_list *processes)
+void put_processes(struct report *report)
 {
 	const struct profile *profile = report->profile;
+	const thread_cost_list *processes = &report->processes;
+	/* With no single target, the heading names no process. */
+	if (!processes->count || (processes->count == 1 && (profile->pid || !profile->command)))
+		return;
 	bool several_origins = profile->origins.count > 1;
 	AUTO(text_table_deinit) struct text_table table = {0};
 	text_table_column(&table, "PID", COLUMN_NUMBER);
@@ -101,7 +169,7 @@ static void put_processes(struct report *report, const thread_cost_list *process
 		text_table_column(&table, "Host", COLUMN_TEXT);
 	if (profile->cgroups_differ)
 		text_table_column(&table, "Cgroup", COLUMN_LOCATION);
-	text_table_column(&table, "Command", COLUMN_TEXT);
+	text_table_column(&table, "Command", COLUMN_COMMAND);
 	size_t shown = MIN(processes->count, report_limit(report, PROCESS_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
@@ -127,31 +195,32 @@ void put_threads(struct report *report)
 {
 	const struct profile *profile = report->profile;
 	AUTO_ARRAY thread_cost_list threads = rank_threads(profile);
-	AUTO_ARRAY thread_cost_list processes = rank_processes(profile);
 	if (!threads.count)
 		return;
 	AUTO(text_table_deinit) struct text_table table = {0};
-	if (processes.count > 1)
+	if (report->processes.count > 1)
 		text_table_column(&table, "PID", COLUMN_NUMBER);
 	text_table_column(&table, "TID", COLUMN_NUMBER);
 	add_cost_columns(&table, report);
 	text_table_column(&table, "Name", COLUMN_TEXT);
 	text_table_column(&table, "Mostly in", COLUMN_FUNCTION);
 	AUTO_FREE struct main_activity *activities = find_main_activities(profile);
+	AUTO_ARRAY thread_cost_list idle = take_idle_threads(report, &threads);
 	size_t shown = MIN(threads.count, report_limit(report, THREAD_ROWS));
 	for (size_t i = 0; i < shown; i++) {
 		const struct profile_thread *thread =
 			profile_thread(profile, threads.items[i].thread);
-		if (processes.count > 1)
+		if (report->processes.count > 1)
 			text_table_cellf(&table, "%d", thread->pid);
 		text_table_cellf(&table, "%d", thread->tid);
 		add_cost_cells(&table, report, &threads.items[i]);
 		text_table_cell(&table, profile_string(profile, thread->name));
-		add_activity_cell(&table, &profile->catalog, &activities[threads.items[i].thread]);
+		AUTO_FREE char *activity =
+			describe_activity(&profile->catalog, &activities[threads.items[i].thread]);
+		text_table_cell(&table, activity);
 	}
-	put_table(report, "Threads", &table, threads.count);
+	put_table(report, "Threads", &table, threads.count + idle.count);
 	put_remainder(report, threads.count, shown, "thread");
-	/* With no single target, the heading names no process. */
-	if (processes.count > 1 || (!profile->pid && profile->command))
-		put_processes(report, &processes);
+	if (idle.count)
+		put_idle_threads(report, &idle, activities);
 }

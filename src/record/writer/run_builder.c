@@ -52,6 +52,7 @@ void run_builder_end(struct run_builder *builder)
 {
 	builder->in_run = false;
 	symbolized_stacks_deinit(&builder->stacks);
+	digested_files_deinit(&builder->files);
 	map_deinit(&builder->heap_ids);
 	SWAP(builder->previous.threads, builder->run.threads);
 	run_deinit(&builder->run);
@@ -152,6 +153,18 @@ static void add_entries(struct run_builder *builder, const struct table *counts,
 	}
 }
 
+static void add_file_digests(struct run_builder *builder, const struct window *window)
+{
+	struct digested_files *seen = &builder->files;
+	array_for_each (entry, &window->entries)
+		digest_files_of_stack(seen, &builder->run, entry->activity.thread,
+				      entry->activity.stack);
+	array_for_each (growth, &window->growth)
+		digest_files_of_stack(seen, &builder->run, growth->thread, growth->stack);
+	array_for_each (event, &window->heap)
+		digest_files_of_stack(seen, &builder->run, event->thread, event->stack);
+}
+
 struct window run_builder_add(struct run_builder *builder, const struct batch *batch)
 {
 	struct window window = {.start_usec = batch->start_usec, .end_usec = batch->end_usec};
@@ -176,6 +189,7 @@ struct window run_builder_add(struct run_builder *builder, const struct batch *b
 		array_push(&window.locks,
 			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_tid,
 					      wait->address, wait->deadlocked});
+	add_file_digests(builder, &window);
 	if (batch->kind != BATCH_PREVIEW)
 		late_names_update(&builder->stacks.late_names, &builder->run,
 				  symbolizer_refusals(builder->symbolizer));

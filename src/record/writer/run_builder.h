@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/writer/batch.h"
+#include "record/writer/file_digests.h"
 #include "record/writer/symbolize.h"
 
 struct run_builder {
@@ -14,6 +15,7 @@ struct run_builder {
 	bool in_run;
 	struct run run;
 	struct symbolized_stacks stacks;
+	struct digested_files files;
 	struct map heap_ids; /* of live allocations, by serial */
 	uint64_t last_heap_id;
 	size_t distinct_processes; /* as last counted */

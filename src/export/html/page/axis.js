@@ -2,6 +2,7 @@
 
 import { clamp } from "./dom.js";
 
+const COMMAND_LABELS = 240;
 const WIDE_LABELS = 164;
 const NARROW_LABELS = 96;
 const RIGHT_MARGIN = 4;
@@ -13,11 +14,13 @@ export class Axis {
   /**
    * @param {import("./recording.js").Range} shown
    * @param {number} fullWidth with the labels
+   * @param {boolean} hasCommands in its labels
    */
-  constructor({ from, to }, fullWidth) {
+  constructor({ from, to }, fullWidth, hasCommands) {
     this.from = from;
     this.to = to;
     this.left = fullWidth > 4 * WIDE_LABELS ? WIDE_LABELS : NARROW_LABELS;
+    if (hasCommands) this.left = clamp(Math.round(fullWidth / 3), this.left, COMMAND_LABELS);
     this.width = Math.max(1, fullWidth - this.left - RIGHT_MARGIN);
     this.usecPerPixel = (to - from) / this.width;
   }

@@ -1,6 +1,5 @@
 // The functions, frames and stacks of a profile and its baseline, merged so that they compare.
 
-import { baseName } from "./format.js";
 import { unpackTable } from "./unpack.js";
 
 /**
@@ -16,13 +15,18 @@ import { unpackTable } from "./unpack.js";
  * @property {string} path
  * @property {string} module
  * @property {Kind} kind INLINED only if it never has a frame of its own
+ * @property {boolean} own it is the user's code
+ * @property {string} wholeName the same for all lines of a function, where those are told apart
  */
 
-/** @typedef {{func: Func, line: number, kind: Kind}} Frame */
+/** @typedef {{func: Func, line: number, kind: Kind, name: string}} Frame */
 
 /**
- * Indices into Code.frames and Code.funcs, leaf first.
- * @typedef {{frames: Uint32Array, funcs: Uint32Array}} Stack
+ * @typedef {object} Stack
+ * @property {Uint32Array} frames indices into Code.frames, leaf first
+ * @property {Uint32Array} funcs the same into Code.funcs
+ * @property {number} ownFrame the innermost of the user's own, or -1
+ * @property {number} leaf its kind, under an interpreted frame
  */
 
 /** @type {Kind} */
@@ -30,8 +34,14 @@ const INLINED = { title: "inlined", interpreted: false, hue: 145, chroma: 0.1 };
 /** @type {Kind} */
 export const THREAD = { title: "thread", interpreted: false, hue: 260, chroma: 0.02 };
 
+/** @type {Kind} */
+const OWN = { title: "my code", interpreted: true, hue: 194, chroma: 0.125 };
+
+export const [LEAF_BUILT_IN, LEAF_NATIVE] = [1, 2];
+
 /** The same as in model/language.h. */
 const LANGUAGE_MARKER = 3;
+const TRUNCATED_NAME = "[truncated]";
 
 /**
  * FNV-1a.
@@ -50,6 +60,8 @@ export class Code {
   frames = [];
   /** @type {Set<Kind>} those that some frame has */
   #usedKinds = new Set();
+  /** @type {Set<Kind>} the same, but for the user's own frames */
+  #libraryKinds = new Set();
   /** @type {Map<string, Kind>} by title, so that a profile and its baseline share them */
   #languages = new Map();
   /** @type {Kind} of frames that are not code; known once stacks are added */
@@ -58,6 +70,12 @@ export class Code {
   byKey = new Map();
   /** @type {Map<string, Func>} */
   #byIdentity = new Map();
+  /** @type {Map<string, import("./unpack.js").Listing>} by the whole name of a function */
+  listings = new Map();
+  /** Some functions are the user's own and some are not, so it is worth telling them apart. */
+  hasBothOwners = false;
+  /** The frame for a stack with none of the user's own. */
+  #libraryFrame = 0;
 
   /** @param {boolean} compares a profile with a baseline */
   constructor(compares) {
@@ -67,7 +85,18 @@ export class Code {
   /** The kinds that some frame has, in the order of a legend. */
   get kinds() {
     const [native, ...others] = this.#languages.values();
-    return [native, INLINED, ...others].filter((kind) => this.#usedKinds.has(kind));
+    const used = this.hasBothOwners ? this.#libraryKinds : this.#usedKinds;
+    return [...(this.hasBothOwners ? [OWN] : []),
+      ...[native, INLINED, ...others].filter((kind) => used.has(kind))];
+  }
+
+  /**
+   * What a frame is coloured as.
+   * @param {Func | undefined} func
+   * @param {Kind} kind
+   */
+  shownKind(func, kind) {
+    return this.hasBothOwners && func?.own ? OWN : kind;
   }
 
   /** @param {import("./unpack.js").Language} language */
@@ -78,7 +107,7 @@ export class Code {
   }
 
   /**
-   * @param {Pick<Func, "name" | "path" | "module" | "kind">} described
+   * @param {Pick<Func, "name" | "path" | "module" | "kind"> & Partial<Func>} described
    * @param {string} qualifier tells it from other functions of the same name
    */
   addFunc(described, qualifier) {
@@ -87,7 +116,7 @@ export class Code {
     if (!func) {
       let key = hashOf(identity).toString(36);
       while (this.byKey.has(key)) key += "x";
-      func = { id: this.funcs.length, key, ...described };
+      func = { id: this.funcs.length, key, own: false, wholeName: identity, ...described };
       this.funcs.push(func);
       this.byKey.set(key, func);
       this.#byIdentity.set(identity, func);
@@ -104,16 +133,48 @@ export class Code {
     const table = unpackTable(frames);
     table.line.forEach((line, row) => {
       const kind = table.inlined[row] ? INLINED : languages[table.language[row]];
-      const suffix = view.lines && line ? `:${line}` : "";
-      const name = (strings[table.name[row]] || "[unknown]") + suffix;
-      const path = strings[table.path[row]];
-      // Between recordings, as in `sprof report --diff`, folders and native files may differ.
-      const portableQualifier = suffix || kind.interpreted || kind.kernel ? baseName(path) : "";
-      const func = this.addFunc({ name, path, module: strings[table.module[row]], kind },
-        this.compares ? portableQualifier : path);
-      this.frames.push({ func, line, kind });
+      const own = table.own[row] === 1;
+      // The profile's frames come first, so a partner's id is its index plus one.
+      const partner = table.partner?.[row] ? this.frames[table.partner[row] - 1] : undefined;
+      const name = partner?.name ?? (strings[table.name[row]] || "[unknown]");
+      const path = partner?.func.path ?? strings[table.path[row]];
+      const func = this.addFunc({
+        name: view.lines && line ? `${name}:${line}` : name,
+        wholeName: `${name}\n${path}`, path, module: strings[table.module[row]], kind, own,
+      }, path);
+      this.frames.push({ func, line, kind, name });
       this.#usedKinds.add(kind);
+      if (!own) this.#libraryKinds.add(kind);
     });
+    this.hasBothOwners = this.funcs.some((func) => func.own) &&
+      [...this.#libraryKinds].some((kind) => kind !== languages[LANGUAGE_MARKER]);
+  }
+
+  /**
+   * Returns its index in `frames`.
+   * @param {string} name
+   */
+  #addMarker(name) {
+    const kind = this.markerKind;
+    const func = this.addFunc({ name, path: "", module: "", kind }, "");
+    return this.frames.push({ func, line: 0, kind, name }) - 1;
+  }
+
+  /**
+   * As --mine leaves it.
+   * @param {Stack} stack
+   * @returns {Stack}
+   */
+  ownPartOf(stack) {
+    const { frames } = this;
+    const isMarker = (/** @type {number} */ frame) => frames[frame].kind === this.markerKind;
+    if (stack.frames.every(isMarker)) return stack;
+    const root = stack.frames[stack.frames.length - 1];
+    const kept = stack.ownFrame < 0 ? [this.#libraryFrame]
+      : [...stack.frames].filter((frame) => frames[frame].func.own);
+    if (frames[root].name === TRUNCATED_NAME) kept.push(root);
+    const funcs = Uint32Array.from(kept, (frame) => frames[frame].func.id);
+    return { ...stack, frames: Uint32Array.from(kept), funcs };
   }
 
   /**
@@ -125,25 +186,31 @@ export class Code {
     const beforeFirst = this.frames.length - 1;
     const languages = packed.languages.map((language) => this.#addLanguage(language));
     this.#addFrames(packed, languages);
-    const truncation = this.frames.length;
-    const kind = this.markerKind = languages[LANGUAGE_MARKER];
-    const marker = this.addFunc({ name: "[truncated]", path: "", module: "", kind }, "");
-    this.frames.push({ func: marker, line: 0, kind });
+    this.markerKind = languages[LANGUAGE_MARKER];
+    const truncation = this.#addMarker(TRUNCATED_NAME);
+    this.#libraryFrame = this.#addMarker("[library code]");
+    for (const listing of packed.sources ?? []) {
+      this.listings.set(this.frames[listing.frame - 1].func.wholeName, listing);
+    }
 
-    const { depth, truncated } = unpackTable(packed.stacks);
+    const { depth, truncated, leaf } = unpackTable(packed.stacks);
     const links = unpackTable(packed.links).frame;
     const funcOfFrame = Uint32Array.from(this.frames, (frame) => frame.func.id);
+    const isOwn = Uint8Array.from(this.frames, (frame) => Number(frame.func.own));
     const frames = new Uint32Array(links.length + depth.length);
     const funcs = new Uint32Array(frames.length);
     let read = 0;
     let written = 0;
     return Array.from(depth, (count, row) => {
       const first = written;
+      let ownFrame = -1;
       for (let i = 0; i < count + truncated[row]; i++, written++) {
         frames[written] = i < count ? beforeFirst + links[read++] : truncation;
         funcs[written] = funcOfFrame[frames[written]];
+        if (ownFrame < 0 && isOwn[frames[written]]) ownFrame = frames[written];
       }
-      return { frames: frames.subarray(first, written), funcs: funcs.subarray(first, written) };
+      return { frames: frames.subarray(first, written), funcs: funcs.subarray(first, written),
+        ownFrame, leaf: leaf[row] };
     });
   }
 }

@@ -1,24 +1,21 @@
 // The switches, filters and search, and the line that sums up the selection.
 
-import { button, byId, element } from "./dom.js";
-import { formatCount, formatInstant, formatRange } from "./format.js";
-import { Memo } from "./scene.js";
+import { newGesture } from "./address.js";
+import { button, byId } from "./dom.js";
+import { formatCount } from "./format.js";
+import { BY_COMMAND } from "./recording.js";
+import { pathToHeaviest } from "./search.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
-const METRICS = {
-  samples: { name: "Time", meaning: "sampled" },
-  rss: { name: "Resident growth", meaning: "of resident growth" },
-  peak: { name: "Peak", meaning: "held at the peak" },
-  live: { name: "Live", meaning: "still held at the end" },
-  alloc: { name: "Allocated", meaning: "allocated" },
-};
+const METRIC_NAMES =
+  { samples: "Time", rss: "Resident growth", peak: "Peak", live: "Live", alloc: "Allocated" };
 
 const STATE_NAMES = new Map([
   ["", "Any state"], ["running", "Running"], ["cpu", "On CPU"], ["queued", "Queued"],
   ["waiting", "Waiting"],
 ]);
-const TOGGLES = /** @type {const} */ (["inverted", "split", "table"]);
+const TOGGLES = /** @type {const} */ (["mine", "inverted", "split", "rates", "table"]);
 
 /**
  * @template {string} Value
@@ -60,45 +57,36 @@ function stateChoices({ recording: { view }, profile: { current, baseline } }) {
  * Every thread, after each name that several share. With a baseline or no tid, only names.
  * @param {Scene} scene
  */
-function threadOptions({ recording: { threads, view }, compares }) {
+function threadOptions({ recording: { threads, hasProcesses }, compares }) {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const { name } of threads) counts.set(name, (counts.get(name) ?? 0) + 1);
   const lackTid = new Set(threads.filter(({ tid }) => !tid).map(({ name }) => name));
   return [
-    new Option(view.thread ? `Thread ${view.thread}` : "All threads", ""),
+    new Option("All threads", ""),
     ...[...counts]
       .filter(([name, count]) => name && (compares || count > 1 || lackTid.has(name)))
       .map(([name, count]) => new Option(`${name} (${formatCount(count, "thread")})`, name)),
     ...threads.filter(({ name, tid }) => !name || (!compares && tid))
-      .map(({ label, tid }) => new Option(label, String(tid))),
+      .map(({ label, tid, title, name }) => new Option(
+        hasProcesses && title !== name ? `${label}: ${title}` : label, String(tid))),
   ];
 }
 
 /**
- * How much is shown, and of which time.
+ * What the search found.
  * @param {Scene} scene
  */
-function summaryOf(scene) {
-  const { state, recording, measurement: { total, rounded, peakTime } } = scene;
-  const amount = scene.compares ? scene.describe(total) : scene.formatAmount(total.amount);
-  let meaning = METRICS[state.metric].meaning;
-  if (state.metric === "samples") meaning = `in ${formatCount(total.samples, "sample")}`;
-  if (peakTime !== undefined && total.amount) meaning += `, ${formatInstant(peakTime)}`;
-  const phases = scene.compares ? [] : scene.phasesOf(total);
-  const range = state.range ?? (recording.isCut ? recording.extent : null);
-  return [
-    element("strong", "", amount),
-    ` ${meaning}`,
-    phases.length > 1 ? ` (${phases.map((phase) => phase.join(" ")).join(", ")})` : "",
-    element("span", "faint", range ? ` · ${formatRange(range)}` : " · drag above to select a time"),
-    element("span", "warning", rounded ? ` · rounded to windows, ${formatRange(rounded)}; ` +
-      "record with --raw for exact ranges" : ""),
-  ];
+function matchesText(scene) {
+  const { matched, matchedThreads, search } = scene;
+  const count = new Set([...matchedThreads ?? []].map(({ pid }) => pid)).size;
+  const found = [matched?.weight && scene.describe(matched),
+    count && `${count} process${count === 1 ? "" : "es"}`].filter(Boolean);
+  return found.join(" · ") || (search ? "no match" : "");
 }
 
 export class Controls {
-  #summary = new Memo();
+  #typing = newGesture();
 
   /** @param {Scene} scene */
   constructor(scene) {
@@ -108,22 +96,44 @@ export class Controls {
     this.thread = byId("thread", HTMLSelectElement);
     this.states = stateChoices(scene);
 
-    fillChoice("metric", recording.metrics, (metric) => METRICS[metric].name,
+    fillChoice("metric", recording.metrics, (metric) => METRIC_NAMES[metric],
       (metric) => update({ metric }));
     fillChoice("state", this.states, (state) => STATE_NAMES.get(state) ?? state,
       (state) => update({ state }));
     for (const option of threadOptions(scene)) this.thread.add(option);
     this.thread.addEventListener("change", () => update({ thread: this.thread.value }));
-    this.search.addEventListener("input", () => update({ search: this.search.value }));
+    this.search.addEventListener("input", () =>
+      update({ search: this.search.value }, this.#typing));
+    this.search.addEventListener("blur", () => (this.#typing = newGesture()));
+    this.search.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && !event.isComposing) this.#goToMatch();
+    });
     for (const name of TOGGLES) {
       byId(name, HTMLElement).addEventListener("click", () => this.toggle(name));
     }
   }
 
+  /** Zooms to the heaviest match, or else shows only the processes that match. */
+  #goToMatch() {
+    const { callTree, matches, matchedThreads, search, update } = this.scene;
+    const zoom = matches && pathToHeaviest(callTree, matches);
+    if (zoom) update({ zoom, leafZoom: "" });
+    else if (matchedThreads) update({ thread: BY_COMMAND + search, search: "", zoom: "" });
+  }
+
   /** @param {(typeof TOGGLES)[number]} name */
   toggle(name) {
-    const { state, update } = this.scene;
-    update({ [name]: !state[name], zoom: name === "table" ? state.zoom : "" });
+    const { state, update, code } = this.scene;
+    if (byId(name, HTMLElement).hidden) return;
+    /** @type {Partial<import("./state.js").State>} */
+    const change = { [name]: !state[name] };
+    if (name !== "table" && name !== "rates") change.leafZoom = "";
+    if (name === "split" || (name === "mine" && state.mine)) change.zoom = "";
+    if (name === "mine" && !state.mine) {
+      change.zoom = state.zoom.split(".")
+        .filter((key, depth) => code.byKey.get(key)?.own || (state.split && !depth)).join(".");
+    }
+    update(change);
   }
 
   nextMetric() {
@@ -138,7 +148,9 @@ export class Controls {
 
   draw() {
     const { scene } = this;
-    const { state, matched } = scene;
+    const { state } = scene;
+    byId("mine", HTMLElement).hidden = !scene.code.hasBothOwners;
+    byId("rates", HTMLElement).hidden = !scene.hasRates;
     showChoice("metric", state.metric, true);
     showChoice("state", state.state, scene.hasStates);
     for (const name of TOGGLES) byId(name, HTMLElement).ariaPressed = String(state[name]);
@@ -147,10 +159,6 @@ export class Controls {
       this.thread.add(new Option(state.thread, state.thread, false, true));
     }
     if (this.search.value !== state.search) this.search.value = state.search;
-    byId("matched", HTMLElement).textContent =
-      matched ? (matched.weight ? scene.describe(matched) : "no match") : "";
-    // A screen reader speaks the summary whenever it is written.
-    this.#summary.of([scene.measurement], () =>
-      byId("summary", HTMLElement).replaceChildren(...summaryOf(scene)));
+    byId("matched", HTMLElement).textContent = matchesText(scene);
   }
 }

@@ -3,32 +3,35 @@
 import { button, byId, element } from "./dom.js";
 import { sumNeighbours } from "./functions.js";
 import { Memo } from "./scene.js";
+import { linesOf } from "./source.js";
 import { costCell, functionRow } from "./table.js";
 
 const NEIGHBOURS_SHOWN = 50;
 
 /**
- * @template Item
  * @param {string} id
  * @param {string[]} headings
- * @param {Item[]} items
- * @param {(item: Item) => HTMLElement} rowOf
+ * @param {HTMLElement[]} rows
+ * @param {number} count of all rows, shown or not
  */
-function listing(id, headings, items, rowOf) {
-  const head = element("tr", "", ...headings.map((heading) => element("th", "", heading)));
-  const body = element("tbody", "", ...items.slice(0, NEIGHBOURS_SHOWN).map(rowOf));
+function listing(id, headings, rows, count) {
+  const head = element("tr", "", ...headings.map((heading) =>
+    element("th", ["Native", "Built-in"].includes(heading) ? "part" : "", heading)));
+  const body = element("tbody", "");
+  for (const row of rows) body.append(row);
   body.id = id;
   const table = element("table", "", element("thead", "", head), body);
-  table.hidden = !items.length;
-  if (items.length > NEIGHBOURS_SHOWN) {
+  table.hidden = !count;
+  if (count > rows.length) {
     table.createTFoot().append(element("tr", "faint",
-      element("td", "", `and ${items.length - NEIGHBOURS_SHOWN} more`)));
+      element("td", "", `and ${count - rows.length} more`)));
   }
   return table;
 }
 
 export class Details {
   #content = new Memo();
+  #scroll = new Memo();
 
   /** @param {import("./scene.js").Scene} scene */
   constructor(scene) {
@@ -37,27 +40,27 @@ export class Details {
   }
 
   draw() {
-    const { selected, measurement } = this.scene;
+    const { selected, entries } = this.scene;
     this.panel.hidden = !selected;
-    if (selected) this.#content.of([selected, measurement], () => this.#fill(selected));
+    if (selected) this.#content.of([selected, entries], () => this.#fill(selected));
+    this.#scroll.of([selected], () => this.panel.scrollTo(0, 0));
   }
 
   /** @param {import("./code.js").Func} func */
   #fill(func) {
     const { scene, panel } = this;
-    const { callers, callees, lines } = sumNeighbours(scene.code, scene.measurement.entries, func);
-    /** @param {import("./functions.js").Sum<number>} sum */
-    const neighbourRow = (sum) => functionRow(scene, scene.code.funcs[sum.subject], [sum.total]);
-    /** @param {import("./functions.js").Sum<number>} sum */
-    const lineRow = (sum) => element("tr", "", costCell(scene, sum.self),
-      costCell(scene, sum.total), element("td", "", `line ${sum.subject}`));
-
-    const hadFocus = panel.contains(document.activeElement);
+    const { callers, callees } = sumNeighbours(scene.entries, func);
+    /** @type {(id: string, title: string, sums: typeof callers) => HTMLElement} */
+    const neighbours = (id, title, sums) => listing(id, ["Total", title],
+      sums.slice(0, NEIGHBOURS_SHOWN).map(({ subject, total }) =>
+        functionRow(scene, scene.code.funcs[subject], [costCell(scene, total)])), sums.length);
+    const { headings, rows, remark, hint, isSource } = linesOf(scene, func);
     panel.replaceChildren(this.#heading(func),
-      listing("lines", ["Self", "Total", "Hot lines"], lines, lineRow),
-      listing("callers", ["Total", "Callers"], callers, neighbourRow),
-      listing("callees", ["Total", "Callees"], callees, neighbourRow));
-    if (hadFocus) panel.querySelector("button")?.focus();
+      element("p", "warning remark", remark),
+      listing("lines", headings, isSource ? rows : rows.slice(0, NEIGHBOURS_SHOWN), rows.length),
+      neighbours("callers", "Callers", callers),
+      neighbours("callees", "Callees", callees),
+      element("p", "faint remark", hint));
   }
 
   /** @param {import("./code.js").Func} func */
@@ -70,8 +73,10 @@ export class Details {
     for (const [name, time] of scene.phasesOf(total)) {
       costs.append(element("dt", "", name), element("dd", "", `${time} of the total`));
     }
+    const close = button("quiet", "Close", () => scene.update({ selected: "" }));
+    close.id = "close-details";
     return element("div", "heading",
       element("div", "", element("h2", "", func.name), element("p", "place", func.path), costs),
-      button("quiet", "Close", () => scene.update({ selected: "" })));
+      close);
   }
 }

@@ -52,6 +52,26 @@ export function onKeys(target, actions) {
   });
 }
 
+/** In a narrow window they lie over the bottom of the page. */
+export function detailsFloat() {
+  return getComputedStyle(byId("details", HTMLElement)).position === "fixed";
+}
+
+/** Where the window ends, or the details begin to cover it. */
+export function visibleBottom() {
+  const details = byId("details", HTMLElement);
+  return !details.hidden && detailsFloat() ? details.getBoundingClientRect().top : innerHeight;
+}
+
+/**
+ * Scrolls the page until a row is in the window, and not under the details.
+ * @param {number} bottom of the row, in the window
+ * @param {number} height
+ */
+export function keepAboveDetails(bottom, height) {
+  if (detailsFloat()) scrollBy(0, Math.max(bottom - visibleBottom(), Math.min(bottom - height, 0)));
+}
+
 /**
  * Tells a screen reader what the keyboard reached on a canvas.
  * @param {string} text

@@ -1,12 +1,13 @@
 // The flame graph: callers above, and the heaviest to the left.
 
+import { newGesture } from "./address.js";
 import { THREAD } from "./code.js";
-import { announce, byId, onKeys } from "./dom.js";
+import { announce, byId, keepAboveDetails, onKeys } from "./dom.js";
 import { baseName, formatShare, shorterNames } from "./format.js";
 import { costOf } from "./measure.js";
 import { changeColor, frameColor, legendItem, matchColor, themeColor } from "./palette.js";
 import { Surface } from "./surface.js";
-import { hideTip, showTip, spokenTip } from "./tooltip.js";
+import { hideTip, showTip, showTipAt, spokenTip } from "./tooltip.js";
 
 /** @typedef {import("./tree.js").CallNode} CallNode */
 /** @typedef {{node: CallNode, x: number, width: number}} Box */
@@ -76,38 +77,54 @@ function placeOf(node) {
 export class Flame {
   /** @type {Box[][]} */
   #rows = [];
-  /** @type {string[]} the path to the node that the keys move from */
-  #cursor = [];
+  /** The path to the node that the keys move from. */
+  #cursor = "";
+  #cursorMoved = false;
+  /** @type {{node?: CallNode, gesture: string} | undefined} the latest click, if it was here */
+  #click;
   #shownZoom = "";
 
   /** @param {import("./scene.js").Scene} scene */
   constructor(scene) {
     this.scene = scene;
-    this.surface = new Surface("flame", () => this.draw());
+    this.surface = new Surface(byId("flame", HTMLElement), () => this.draw());
     const { scroller } = this.surface;
     scroller.addEventListener("pointermove", (event) => this.#hover(event));
     scroller.addEventListener("pointerleave", hideTip);
     scroller.addEventListener("blur", hideTip);
-    scroller.addEventListener("click", (event) => this.#select(this.#nodeAt(event)));
-    scroller.addEventListener("dblclick", (event) => this.#zoom(this.#nodeAt(event)));
+    this.#listenForClicks();
     onKeys(scroller, {
       ArrowLeft: () => this.#moveAlong(-1),
       ArrowRight: () => this.#moveAlong(1),
       ArrowUp: () => this.#moveAcross(-1),
       ArrowDown: () => this.#moveAcross(1),
       Enter: () => this.#zoom(this.#cursorBox.node),
-      Backspace: () => this.#zoom(this.#zoomed.parent),
+      Backspace: () => this.#zoomOut(),
     });
-    byId("reset-zoom", HTMLElement).addEventListener("click", () => scene.update({ zoom: "" }));
+    byId("reset-zoom", HTMLElement).addEventListener("click", () =>
+      scene.update({ zoom: "", leafZoom: "" }));
   }
 
-  get #zoomed() {
-    return this.scene.tree.descend(this.scene.state.zoom.split("."));
+  /** The first click may open the details and move the graph, so the second can land anywhere. */
+  #listenForClicks() {
+    addEventListener("click", (event) => {
+      if (event.detail < 2) this.#click = undefined;
+      else if (this.#click) event.stopPropagation();
+    }, { capture: true });
+    this.surface.scroller.addEventListener("click", (event) => {
+      this.#click = { node: this.#nodeAt(event), gesture: newGesture() };
+      this.#select(this.#click.node, this.#click.gesture);
+    });
+    addEventListener("dblclick", () => {
+      if (!this.#click) return;
+      getSelection()?.removeAllRanges();
+      this.#zoom(this.#click.node, this.#click.gesture);
+    });
   }
 
   draw() {
     const { scene, surface } = this;
-    const zoomed = this.#zoomed;
+    const { zoomed, zoomedCall } = scene;
     const { rows, remainders } = layOutFlame(zoomed, surface.scroller.clientWidth);
     const context = surface.begin(Math.max(rows.length, remainders.length) * FRAME_HEIGHT);
     const cursor = scene.tree.descend(this.#cursor);
@@ -121,13 +138,27 @@ export class Flame {
       for (const remainder of remainders[depth] ?? []) this.#drawRemainder(remainder, style.ink);
     }
 
-    if (this.#shownZoom !== scene.state.zoom) {
-      this.#shownZoom = scene.state.zoom;
+    if (this.#shownZoom !== zoomed.path) {
+      this.#shownZoom = zoomed.path;
       const top = (zoomed.depth - 2) * FRAME_HEIGHT;
       surface.reveal(top, top + surface.scroller.clientHeight / 2);
     }
-    byId("reset-zoom", HTMLElement).hidden = !zoomed.parent;
+    byId("reset-zoom", HTMLElement).hidden = !zoomed.parent && !zoomedCall.parent;
     byId("flame-legend", HTMLElement).replaceChildren(...this.#legend());
+  }
+
+  /** After the details are drawn, which may have covered the frame that was just chosen. */
+  keepCursorInSight() {
+    if (!this.#cursorMoved) return;
+    this.#cursorMoved = false;
+    const bottom = (this.scene.tree.descend(this.#cursor).depth + 1) * FRAME_HEIGHT;
+    keepAboveDetails(this.surface.content.getBoundingClientRect().top + bottom, FRAME_HEIGHT);
+  }
+
+  /** @param {CallNode} node */
+  #nameOf({ func }) {
+    const scope = this.scene.state.inverted && this.scene.zoomedCall.func;
+    return func?.name ?? (scope ? `all in ${scope.name}` : "all");
   }
 
   /**
@@ -146,7 +177,7 @@ export class Flame {
     }
     if (width < NARROWEST_LABEL) return;
     const fits = (/** @type {string} */ text) => context.measureText(text).width <= width - 7;
-    const names = shorterNames(node.func?.name ?? "all");
+    const names = shorterNames(this.#nameOf(node));
     context.fillStyle = ink;
     this.surface.label(names.find(fits) ?? names[names.length - 1], x + 4, y + FRAME_HEIGHT / 2,
       width - 7);
@@ -168,11 +199,14 @@ export class Flame {
   }
 
   /** @param {CallNode} node */
-  #colorOf({ func, cost, kind }) {
-    const { matches, compares, selected } = this.scene;
+  #colorOf(node) {
+    const { matches, compares, selected, code } = this.scene;
+    const { func, cost } = node;
+    const kind = code.shownKind(func, node.kind);
     if (matches) {
       return func && matches[func.id] ? matchColor() : frameColor(kind, UNMATCHED_VIVIDNESS);
     }
+    if (this.scene.isNoise(cost)) return changeColor(0);
     if (compares) return changeColor(cost.change / Math.max(cost.amount, cost.before));
     if (func && func === selected) return matchColor();
     const offCpu = (cost.waiting + cost.queued) / cost.amount;
@@ -183,7 +217,7 @@ export class Flame {
     const { compares, matches, code, measurement, recording } = this.scene;
     if (matches) return [legendItem(matchColor(), "matches the search")];
     if (compares) {
-      return Object.entries({ gone: -1, shrank: -0.4, same: 0, grew: 0.4, new: 1 })
+      return Object.entries({ gone: -1, shrank: -0.4, "same, or noise": 0, grew: 0.4, new: 1 })
         .map(([word, change]) => legendItem(changeColor(change), word))
         .concat(legendItem("none", "width: both profiles together"));
     }
@@ -214,7 +248,7 @@ export class Flame {
     if (func && kind !== THREAD) {
       facts.push(["Frame", kind.title + (func.module ? ` · ${baseName(func.module)}` : "")]);
     }
-    return { title: func?.name ?? "all", place: placeOf(node), facts };
+    return { title: this.#nameOf(node), place: placeOf(node), facts };
   }
 
   /** @param {MouseEvent} event */
@@ -224,31 +258,47 @@ export class Flame {
     return row?.find((box) => x >= box.x && x < box.x + box.width)?.node;
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {PointerEvent} event */
   #hover(event) {
-    const node = this.#nodeAt(event);
-    this.surface.scroller.style.cursor = node ? "pointer" : "";
-    if (node) showTip({ ...this.#tipOf(node), hint: "Double-click to zoom" }, event);
-    else hideTip();
+    this.surface.scroller.style.cursor = this.#nodeAt(event) ? "pointer" : "";
+    showTipAt(event, () => {
+      const node = this.scene.entries.length ? this.#nodeAt(event) : undefined;
+      return node && { ...this.#tipOf(node), hint: "Double-click to zoom" };
+    });
   }
 
-  /** @param {CallNode} [node] */
-  #select(node) {
-    this.#cursor = node?.path ?? [];
-    this.scene.update({ selected: node?.func && node.kind !== THREAD ? node.func.key : "" });
+  /**
+   * @param {CallNode | undefined} node
+   * @param {string} gesture
+   */
+  #select(node, gesture) {
+    this.#cursor = node?.path ?? "";
+    this.#cursorMoved = true;
+    const selected = node?.func && node.kind !== THREAD ? node.func.key : "";
+    this.scene.update({ selected }, gesture);
   }
 
-  /** @param {CallNode} [node] */
-  #zoom(node) {
+  /**
+   * @param {CallNode} [node]
+   * @param {string} [gesture]
+   */
+  #zoom(node, gesture) {
+    const { state, update } = this.scene;
     hideTip();
-    if (node) this.scene.update({ zoom: node.path.join(".") });
+    if (node) update(state.inverted ? { leafZoom: node.path } : { zoom: node.path }, gesture);
+  }
+
+  #zoomOut() {
+    const { zoomed, zoomedCall, update } = this.scene;
+    if (zoomed.parent) this.#zoom(zoomed.parent);
+    else update({ zoom: zoomedCall.parent?.path ?? "" });
   }
 
   /** The box that the keys move from: the cursor's, or the zoomed one if that is out of sight. */
   get #cursorBox() {
     const node = this.scene.tree.descend(this.#cursor);
     const box = this.#rows[node.depth]?.find((it) => it.node === node);
-    return box ?? this.#rows[this.#zoomed.depth][0];
+    return box ?? this.#rows[this.scene.zoomed.depth][0];
   }
 
   /** @param {number} direction */
@@ -269,11 +319,17 @@ export class Flame {
   #moveTo(box) {
     if (!box) return;
     const bottom = (box.node.depth + 1) * FRAME_HEIGHT;
-    this.#select(box.node);
+    this.#select(box.node, "flame keys");
     this.surface.reveal(bottom - FRAME_HEIGHT, bottom);
-    const origin = this.surface.content.getBoundingClientRect();
-    const tip = this.#tipOf(box.node);
-    showTip(tip, { clientX: origin.left + box.x, clientY: origin.top + bottom });
-    announce(spokenTip(tip));
+    showTip(() => this.#cursorTip());
+    announce(spokenTip(this.#tipOf(box.node)));
+  }
+
+  #cursorTip() {
+    if (!this.scene.entries.length) return undefined;
+    const { node, x } = this.#cursorBox;
+    const { left, top } = this.surface.content.getBoundingClientRect();
+    const clientY = top + (node.depth + 1) * FRAME_HEIGHT;
+    return { tip: this.#tipOf(node), clientX: left + x, clientY };
   }
 }

@@ -43,6 +43,14 @@ export function formatInstant(usec) {
   return `${Math.round(usec) / 1e6} s`;
 }
 
+/**
+ * The same to the millisecond, as `sprof report` has it.
+ * @param {number} usec
+ */
+export function formatRoughInstant(usec) {
+  return `${(Math.floor(usec / 1000) / 1000).toFixed(3)} s`;
+}
+
 /** @param {import("./recording.js").Range} range */
 export function formatRange({ from, to }) {
   return `${formatInstant(from)} – ${formatInstant(to)}`;

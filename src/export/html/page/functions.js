@@ -1,6 +1,6 @@
 // Costs by function and by line. A stack counts once for each, however it recurses.
 
-import { THREAD } from "./code.js";
+import { LEAF_BUILT_IN, LEAF_NATIVE } from "./code.js";
 import { Cost } from "./measure.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
@@ -47,14 +47,21 @@ export function sumFunctions(code, entries) {
 }
 
 /**
- * A function's callers, callees and lines, each with the heaviest first.
- * @param {Code} code
+ * @template {Sum<unknown>} Item
+ * @param {Map<number, Item>} sums
+ */
+function heaviestFirst(sums) {
+  return [...sums.values()].sort((a, b) => b.total.weight - a.total.weight);
+}
+
+/**
+ * A function's callers and callees, each with the heaviest first.
  * @param {Entry[]} entries
  * @param {Func} func
  */
-export function sumNeighbours(code, entries, func) {
+export function sumNeighbours(entries, func) {
   /** @type {Map<number, Sum<number>>[]} */
-  const [callers, callees, lines] = [new Map(), new Map(), new Map()];
+  const [callers, callees] = [new Map(), new Map()];
   /** @type {(sums: Map<number, Sum<number>>, key: number) => Sum<number>} */
   const sumOf = (sums, key) => {
     const sum = sums.get(key) ?? emptySum(key);
@@ -62,32 +69,42 @@ export function sumNeighbours(code, entries, func) {
     return sum;
   };
   for (const entry of entries) {
-    const { funcs, frames } = entry;
+    const { funcs } = entry;
     for (let at = funcs.indexOf(func.id); at >= 0; at = funcs.indexOf(func.id, at + 1)) {
-      const { line } = code.frames[frames[at]];
-      if (line) charge(sumOf(lines, line), entry, at);
       if (at + 1 < funcs.length) charge(sumOf(callers, funcs[at + 1]), entry, at);
       if (at > 0) charge(sumOf(callees, funcs[at - 1]), entry, at);
     }
   }
-  /** @param {Map<number, Sum<number>>} sums */
-  const ranked = (sums) => [...sums.values()].sort((a, b) => b.total.weight - a.total.weight);
-  return { callers: ranked(callers), callees: ranked(callees), lines: ranked(lines) };
+  return { callers: heaviestFirst(callers), callees: heaviestFirst(callees) };
 }
 
+/** @typedef {Sum<number> & {native: number, builtIn: number}} LineSum */
+
 /**
- * A flag for each function: whether the search finds it. Case is ignored, and a search with a
- * slash or a dot also looks at paths.
+ * A function's lines, the heaviest first.
  * @param {Code} code
- * @param {string} search
+ * @param {Entry[]} entries
+ * @param {Func} func
+ * @param {boolean} whole all lines of the function, even if `func` stands for one
  */
-export function findFunctions(code, search) {
-  const wanted = search.toLowerCase();
-  const inPaths = /[./]/.test(wanted);
-  return Uint8Array.from(code.funcs, ({ name, path, module, kind }) => {
-    const text = inPaths ? `${name}\n${path}\n${module}` : name;
-    return Number(kind !== THREAD && text.toLowerCase().includes(wanted));
-  });
+export function sumLines(code, entries, func, whole) {
+  const isPart = Uint8Array.from(code.funcs, (it) =>
+    Number(whole ? it.wholeName === func.wholeName : it === func));
+  /** @type {Map<number, LineSum>} */
+  const sums = new Map();
+  for (const entry of entries) {
+    const { funcs, frames, leaf, cost } = entry;
+    for (let at = 0; at < funcs.length; at++) {
+      const line = isPart[funcs[at]] && code.frames[frames[at]].line;
+      if (!line) continue;
+      const sum = sums.get(line) ?? { ...emptySum(line), native: 0, builtIn: 0 };
+      sums.set(line, sum);
+      if (sum.lastEntry !== entry && leaf === LEAF_NATIVE) sum.native += cost.amount;
+      if (sum.lastEntry !== entry && leaf === LEAF_BUILT_IN) sum.builtIn += cost.amount;
+      charge(sum, entry, at);
+    }
+  }
+  return heaviestFirst(sums);
 }
 
 /**

@@ -30,6 +30,7 @@ function factsOf({ about, view, extent, threads }) {
   const started = new Date(about.startedAt / 1000);
   return [
     MODE_NAMES[about.mode] + (about.interval ? `, sampled every ${interval}` : ""),
+    view.selection,
     view.state && `only ${view.state === "cpu" ? "on CPU" : view.state}`,
     formatDuration(extent.to - extent.from),
     formatCount(threads.length, "thread"),
@@ -42,12 +43,26 @@ function factsOf({ about, view, extent, threads }) {
 /** @param {Recording} recording */
 function notesOf({ about, strings }) {
   const notes = about.notices.map((id) => strings[id]);
-  if (about.cutShort) notes.push("The recording was cut short; its last moments are missing");
   for (const [key, text] of Object.entries(LOSSES)) {
     if (about.stats[key]) notes.push(`${text}: ${about.stats[key].toLocaleString("en-US")}`);
   }
   if (about.endedChildren) notes.push(about.endedChildren);
   return notes;
+}
+
+/** @param {Recording} baseline */
+function baselineRemark(baseline) {
+  const { files, title } = baseline.about;
+  return `Baseline: ${[files, title, ...factsOf(baseline)].filter(Boolean).join(" · ")}`;
+}
+
+/**
+ * @param {Recording | undefined} recording
+ * @param {string} name
+ */
+function damageRemark(recording, name) {
+  return recording?.about.cutShort &&
+    `The ${name} is damaged: it was cut short, and its last moments are missing.`;
 }
 
 /** @param {import("./recording.js").Profile} profile */
@@ -58,10 +73,12 @@ export function showHeader({ current, baseline }) {
   byId("facts", HTMLElement).textContent =
     [baseline && "against a baseline", ...factsOf(current)].filter(Boolean).join(" · ");
 
-  const { usage, starvation, throttling, unnamed } = current.about;
+  const { usage, signal, starvation, throttling, unnamed } = current.about;
   const remarks = byId("remarks", HTMLElement);
+  if (baseline) remarks.append(element("p", "", baselineRemark(baseline)));
   if (usage) remarks.append(element("p", "faint", usage));
-  for (const warning of [starvation, throttling, unnamed]) {
+  const damage = [damageRemark(current, "recording"), damageRemark(baseline, "baseline")];
+  for (const warning of [...damage, signal, starvation, throttling, unnamed]) {
     if (warning) remarks.append(element("p", "warning", warning));
   }
 

@@ -1,10 +1,12 @@
-// The bottom of the timeline: a lane for each thread, the busiest first.
+// The bottom of the timeline: a lane for each thread, the busiest first. Where there are many, only
+// the busiest of the chosen time are shown, under one lane for all.
 
 import { LABEL_INDENT } from "./axis.js";
 import { binStretches, stretchesOf, sumByActivity } from "./bins.js";
-import { formatBytes, formatDuration, formatInstant } from "./format.js";
+import { formatBytes, formatCount, formatDuration, formatInstant } from "./format.js";
 import { themeColor } from "./palette.js";
 import { ON_CPU, QUEUED, WAITING, threadMatches } from "./recording.js";
+import { Memo } from "./scene.js";
 
 /** @typedef {import("./axis.js").Axis} Axis */
 
@@ -17,6 +19,7 @@ import { ON_CPU, QUEUED, WAITING, threadMatches } from "./recording.js";
  */
 
 const LANES_AT_FIRST = 8;
+const LANES_WHEN_COMPARING = 3;
 const LANE_HEIGHT = 20;
 const TALLEST_LANE = 40;
 const FRAMES_IN_TIP = 8;
@@ -28,17 +31,21 @@ const PHASES_UPWARDS = [ON_CPU, QUEUED, WAITING];
 /**
  * @param {import("./recording.js").Recording} recording
  * @param {import("./bins.js").Stretches} stretches
+ * @param {import("./recording.js").Range} range
  * @returns {Lane[]}
  */
-function rankThreads({ threads, activities }, { activity, amount }) {
+function rankThreads({ threads, activities }, { start, length, activity, amount }, { from, to }) {
   const lanes = threads.map((thread) => ({ thread, busy: 0, queued: 0, waiting: 0 }));
   for (let row = 0; row < activity.length; row++) {
-    if (!activity[row]) continue;
+    const usec = Math.max(length[row], 1);
+    const overlap = Math.min(start[row] + usec, to) - Math.max(start[row], from);
+    if (!activity[row] || overlap <= 0) continue;
     const lane = lanes[activities.thread[activity[row] - 1] - 1];
     const phase = activities.state[activity[row] - 1];
-    if (phase === WAITING) lane.waiting += amount[row];
-    else if (phase === QUEUED) lane.queued += amount[row];
-    else lane.busy += amount[row];
+    const part = (amount[row] * overlap) / usec;
+    if (phase === WAITING) lane.waiting += part;
+    else if (phase === QUEUED) lane.queued += part;
+    else lane.busy += part;
   }
   return lanes.sort(busiestFirst);
 }
@@ -52,29 +59,53 @@ export function busiestFirst(a, b) {
 }
 
 export class Lanes {
+  #active = new Memo();
+
   /**
-   * @param {import("./scene.js").Scene} scene
+   * @param {import("./side.js").Side} side
    * @param {import("./surface.js").Surface} surface
    */
-  constructor(scene, surface) {
+  constructor(side, surface) {
+    const { recording, scene } = side;
+    this.side = side;
     this.scene = scene;
     this.surface = surface;
-    this.showsBytes = scene.recording.about.mode === "heap";
-    this.stretches = stretchesOf(scene.recording);
-    this.ranked = rankThreads(scene.recording, this.stretches);
-    this.collapses = this.ranked.length > LANES_AT_FIRST;
-    this.height = Math.min(TALLEST_LANE, LANE_HEIGHT * Math.ceil(3 / this.ranked.length));
-    /** @type {Lane[]} */
+    this.showsBytes = recording.about.mode === "heap";
+    this.stretches = stretchesOf(recording);
+    this.ranked = rankThreads(recording, this.stretches, { from: 0, to: Infinity });
+    this.room = scene.compares ? LANES_WHEN_COMPARING : LANES_AT_FIRST;
+    this.collapses = this.ranked.length > this.room;
+    this.height = scene.compares ? LANE_HEIGHT
+      : Math.min(TALLEST_LANE, LANE_HEIGHT * Math.ceil(3 / this.ranked.length));
+    /** @type {import("./recording.js").Range | null} the time that lanes are chosen for */
+    this.range = null;
+    /** @type {(Lane | null)[]} null is the lane for all */
     this.shown = [];
   }
 
-  /** The lanes to show: the busiest, always including a selected thread. */
+  /** Those with any cost in the range, by that cost. */
+  get active() {
+    const { range, side, stretches } = this;
+    if (!range || !this.collapses) return this.ranked;
+    return this.#active.of([range], () => rankThreads(side.recording, stretches, range)
+      .filter((lane) => lane.busy || lane.queued || lane.waiting));
+  }
+
+  /** The lanes to show: the busiest, but first any thread that is selected or searched for. */
   #choose() {
-    const { allThreads, thread } = this.scene.state;
-    if (allThreads || !this.collapses) return this.ranked;
-    const chosen = this.ranked.filter((lane) => threadMatches(lane.thread, thread));
-    const kept = new Set([...new Set([...chosen, ...this.ranked])].slice(0, LANES_AT_FIRST));
-    return this.ranked.filter((lane) => kept.has(lane));
+    const { state: { allThreads, thread }, matchedThreads } = this.scene;
+    if (!this.collapses) return this.ranked;
+    const { active } = this;
+    const isWanted = (/** @type {Lane} */ lane) =>
+      (thread && threadMatches(lane.thread, thread)) || matchedThreads?.has(lane.thread);
+    const candidates = [...active.filter(isWanted), ...this.ranked.filter(isWanted), ...active];
+    /** @type {Map<number, Lane>} */
+    const lanes = new Map();
+    for (const lane of candidates) {
+      if (!allThreads && lanes.size === this.room) break;
+      if (!lanes.has(lane.thread.index)) lanes.set(lane.thread.index, lane);
+    }
+    return [null, ...[...lanes.values()].sort(busiestFirst)];
   }
 
   /** @param {Axis} axis */
@@ -85,31 +116,49 @@ export class Lanes {
     const first = Math.floor(surface.top / height);
     const visible = this.shown.slice(first, Math.ceil(surface.bottom / height));
     const series = this.#bin(visible, axis);
-    const fullOf = this.#scale(series, axis);
+    const fullOf = this.#scale(series.filter((_, index) => visible[index]).flat(), axis);
+    surface.scroller.ariaLabel = visible.map((lane) => this.#titleOf(lane)).join("\n");
 
     visible.forEach((lane, index) => {
       const top = (first + index) * height;
-      context.globalAlpha = threadMatches(lane.thread, this.scene.state.thread) ? 1 : 0.35;
+      context.globalAlpha = !lane || threadMatches(lane.thread, this.scene.state.thread) ? 1 : 0.35;
       this.#drawLabel(lane, axis, top + height / 2);
-      const own = series.slice(index * SERIES_COLORS.length, (index + 1) * SERIES_COLORS.length);
-      this.#drawBars(own, fullOf, axis, top + height - 1);
+      if (lane) this.#drawBars(series[index], fullOf, axis, top + height - 1);
+      else this.#drawSum(series, axis, top + height - 1);
     });
   }
 
   /**
-   * @param {Lane[]} lanes
+   * The series of each lane. Those of the lane for all hold the threads that have no other.
+   * @param {(Lane | null)[]} lanes
    * @param {Axis} axis
    */
   #bin(lanes, axis) {
-    const { marks, recording: { activities: { thread, state } } } = this.scene;
-    const places = new Map(lanes.map((lane, index) => [lane.thread.index + 1, index]));
+    const { marks, recording: { activities: { thread, state } } } = this.side;
+    const places = new Map(lanes.map((lane, index) => [lane ? lane.thread.index + 1 : 0, index]));
     const seriesOf = new Int32Array(thread.length + 1).fill(-1);
+    const { length } = SERIES_COLORS;
     for (let row = 0; row < thread.length; row++) {
-      const place = places.get(thread[row]) ?? -1;
+      const place = places.get(thread[row]) ?? (state[row] === WAITING ? -1 : places.get(0) ?? -1);
       const series = 2 * PHASES_UPWARDS.indexOf(state[row]) + (marks?.[row + 1] ? 0 : 1);
-      seriesOf[row + 1] = place * SERIES_COLORS.length + series;
+      seriesOf[row + 1] = place * length + series;
     }
-    return binStretches(this.stretches, axis, seriesOf, lanes.length * SERIES_COLORS.length);
+    const all = binStretches(this.stretches, axis, seriesOf, lanes.length * length);
+    return lanes.map((_, index) => all.slice(index * length, (index + 1) * length));
+  }
+
+  /**
+   * What all threads did together, without their waits, as high as the most that they did at once.
+   * @param {Float64Array[][]} series
+   * @param {Axis} axis
+   * @param {number} bottom
+   */
+  #drawSum(series, axis, bottom) {
+    const sums = series[0].slice(0, 2 * PHASES_UPWARDS.indexOf(WAITING)).map((bins, index) =>
+      bins.map((_, pixel) => series.reduce((sum, own) => sum + own[index][pixel], 0)));
+    const highest = Math.max(...sums[0].map((_, pixel) =>
+      sums.reduce((sum, bins) => sum + bins[pixel], 0)));
+    this.#drawBars(sums, () => highest, axis, bottom);
   }
 
   /**
@@ -120,30 +169,36 @@ export class Lanes {
    */
   #scale(series, axis) {
     // A thread is always running or waiting; only the jitter of ticks makes its sums differ.
-    if (this.scene.recording.about.mode === "wall") return (sum) => sum;
+    if (this.side.recording.about.mode === "wall") return (sum) => sum;
     if (!this.showsBytes) return (sum) => Math.max(sum, axis.usecPerPixel);
     // Heights go by the square root, or one huge block would flatten all the rest.
     const highest = Math.max(...series.map((bins) => Math.max(...bins)));
     return (sum) => Math.max(sum, Math.sqrt(sum * highest));
   }
 
+  /** @param {Lane | null} lane */
+  #titleOf(lane) {
+    if (!lane) return `All ${formatCount(this.ranked.length, "thread")}`;
+    return lane.thread.title || String(lane.thread.tid || lane.thread.pid);
+  }
+
   /**
-   * @param {Lane} lane
+   * @param {Lane | null} lane
    * @param {Axis} axis
    * @param {number} y
    */
-  #drawLabel({ thread }, axis, y) {
+  #drawLabel(lane, axis, y) {
     const { context } = this.surface;
-    const tid = String(thread.tid || thread.pid);
+    const tid = lane?.thread.title ? String(lane.thread.tid || lane.thread.pid) : "";
     const tidWidth = context.measureText(tid).width;
     let right = axis.left - 8;
-    if (right > LABEL_INDENT + 2.5 * tidWidth && thread.name) {
+    if (right > LABEL_INDENT + 2.5 * tidWidth) {
       right -= tidWidth;
       context.fillStyle = themeColor("faint");
       context.fillText(tid, right, y);
     }
     context.fillStyle = themeColor("text");
-    this.surface.label(thread.name || tid, LABEL_INDENT, y, right - LABEL_INDENT - 4);
+    this.surface.label(this.#titleOf(lane), LABEL_INDENT, y, right - LABEL_INDENT - 4);
   }
 
   /**
@@ -172,7 +227,7 @@ export class Lanes {
 
   /**
    * @param {number} y
-   * @returns {Lane | undefined}
+   * @returns {Lane | null | undefined}
    */
   laneAt(y) {
     return this.shown[Math.floor(y / this.height)];
@@ -191,7 +246,7 @@ export class Lanes {
     /** @type {[string, string][]} */
     const facts = [["Process", String(thread.pid)]];
     if (thread.cgroup) facts.push(["Cgroup", thread.cgroup]);
-    facts.push(this.showsBytes ? ["Allocated", formatBytes(busy)]
+    facts.push(this.showsBytes ? ["Allocated", formatBytes(Math.round(busy))]
       : [queued ? "On CPU" : "Running", formatDuration(busy)]);
     if (queued) facts.push(["Queued", formatDuration(queued)]);
     if (waiting) facts.push(["Waiting", formatDuration(waiting)]);
@@ -206,7 +261,8 @@ export class Lanes {
    * @returns {import("./tooltip.js").Tip | undefined}
    */
   #momentTip(thread, axis, x) {
-    const { code, recording: { activities, stacks, strings, phaseNames } } = this.scene;
+    const { code, activities, strings, phaseNames } = this.side.recording;
+    const stacks = this.side.recording[this.scene.state.mine ? "ownStacks" : "stacks"];
     const from = axis.from + Math.floor(x - axis.left) * axis.usecPerPixel;
     const [found] = [...sumByActivity(this.stretches, { from, to: from + axis.usecPerPixel })]
       .filter(([id]) => activities.thread[id - 1] === thread.index + 1)

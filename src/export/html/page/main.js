@@ -1,48 +1,55 @@
 // Opens the profile, and keeps the views and the address in step with the state.
 
+import { Address } from "./address.js";
 import { Controls } from "./controls.js";
 import { Details } from "./details.js";
 import { byId, onKeys } from "./dom.js";
 import { Flame } from "./flame.js";
+import { Focus } from "./focus.js";
 import { showHeader } from "./header.js";
+import { OwnTable } from "./own.js";
 import { showProcesses } from "./processes.js";
 import { openProfile } from "./recording.js";
 import { Scene } from "./scene.js";
-import { formatState, parseState } from "./state.js";
+import { Side } from "./side.js";
+import { Summary } from "./summary.js";
 import { FunctionTable } from "./table.js";
 import { Timeline } from "./timeline.js";
-import { hideTip } from "./tooltip.js";
+import { hideTip, refreshTip } from "./tooltip.js";
 import { unpackRecordings } from "./unpack.js";
-
-/** A state that lasts this long becomes a step in the browser's history. */
-const HISTORY_DELAY_MSEC = 250;
 
 class Viewer {
   #pendingFrame = 0;
-  #pendingAddress = 0;
+  #focus = new Focus();
   #prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
   /** @param {import("./recording.js").Profile} profile */
   constructor(profile) {
-    const readAddress = () => parseState(location.hash, profile.current);
-    this.scene = new Scene(profile, readAddress(), (change) => this.#update(change));
-    this.controls = new Controls(this.scene);
-    this.timeline = new Timeline(this.scene);
-    this.flame = new Flame(this.scene);
-    this.table = new FunctionTable(this.scene);
-    this.details = new Details(this.scene);
-    showProcesses(profile.current, this.timeline.lanes.ranked);
+    this.address = new Address(profile, (state) => this.#show(state));
+    const scene = this.scene =
+      new Scene(profile, this.address.state, (change, gesture) => this.#update(change, gesture));
+    const sides = [profile.current, profile.baseline].flatMap((it) => it ?? [])
+      .map((recording) => new Side(scene, recording));
+    byId("baseline", HTMLElement).hidden = !profile.baseline;
+    this.controls = new Controls(scene);
+    this.timelines = sides.map((side) => new Timeline(side));
+    this.summaries = sides.map((side) => new Summary(side));
+    this.flame = new Flame(scene);
+    this.ownTable = new OwnTable(scene);
+    this.table = new FunctionTable(scene);
+    this.details = new Details(scene);
+    showProcesses(profile.current, this.timelines[0].lanes.ranked);
 
-    addEventListener("popstate", () => this.#update(readAddress()));
     this.#prefersDark.addEventListener("change", () => this.#update({}));
     byId("theme", HTMLElement).addEventListener("click", () => this.#switchTheme());
     onKeys(document.documentElement, {
       "/": () => this.controls.search.select(),
       "?": () => byId("help-button", HTMLElement).click(),
+      c: () => this.controls.toggle("mine"),
       d: () => this.#switchTheme(),
       f: () => this.controls.toggle("table"),
       i: () => this.controls.toggle("inverted"),
-      j: () => this.timeline.showNextJump(),
+      j: () => this.timelines[0].showNextJump(),
       m: () => this.controls.nextMetric(),
       s: () => this.controls.nextState(),
       t: () => this.controls.toggle("split"),
@@ -51,19 +58,16 @@ class Viewer {
   }
 
   /** @type {import("./state.js").Update} */
-  #update(change) {
-    this.scene.state = { ...this.scene.state, ...change };
-    if (!this.#pendingFrame) this.#pendingFrame = requestAnimationFrame(() => this.draw());
-    clearTimeout(this.#pendingAddress);
-    this.#pendingAddress = setTimeout(() => this.#writeAddress(), HISTORY_DELAY_MSEC);
+  #update(change, gesture = "") {
+    const state = { ...this.scene.state, ...change };
+    this.address.write(state, gesture);
+    this.#show(state);
   }
 
-  #writeAddress() {
-    const { state, recording } = this.scene;
-    const fragment = formatState(state, recording);
-    if (fragment !== formatState(parseState(location.hash, recording), recording)) {
-      history.pushState(null, "", fragment);
-    }
+  /** @param {import("./state.js").State} state */
+  #show(state) {
+    this.scene.state = state;
+    if (!this.#pendingFrame) this.#pendingFrame = requestAnimationFrame(() => this.draw());
   }
 
   #switchTheme() {
@@ -71,25 +75,27 @@ class Viewer {
   }
 
   #clearOne() {
-    const { search, selected, zoom, range } = this.scene.state;
+    const { search, selected, zoom, leafZoom, range, baselineRange } = this.scene.state;
     const popover = document.querySelector(":popover-open");
     hideTip();
     if (popover instanceof HTMLElement) popover.hidePopover();
     else if (search) this.#update({ search: "" });
     else if (document.activeElement === this.controls.search) this.controls.search.blur();
     else if (selected) this.#update({ selected: "" });
+    else if (leafZoom) this.#update({ leafZoom: "" });
     else if (zoom) this.#update({ zoom: "" });
-    else this.#update(range ? { range: null } : { window: null });
+    else if (range || baselineRange) this.#update({ range: null, baselineRange: null });
+    else this.#update({ window: null, baselineWindow: null });
   }
 
   #whyNothing() {
     const { state, recording, hasStates } = this.scene;
     const what = state.metric === "samples" ? "no samples" : "no memory for this metric";
-    const { thread, state: onlyState } = recording.view;
+    const { selection, state: onlyState } = recording.view;
     if (state.range || state.thread || (hasStates && state.state)) {
       return `There ${state.metric === "samples" ? "are" : "is"} ${what} in this selection.`;
     }
-    const filtered = thread || onlyState || recording.isCut;
+    const filtered = selection || onlyState || recording.isCut;
     return `This profile holds ${what}${filtered ? " under the options it was written with" : ""}.`;
   }
 
@@ -97,19 +103,24 @@ class Viewer {
     const { state, measurement } = this.scene;
     const isEmpty = !measurement.entries.length;
     this.#pendingFrame = 0;
+    this.#focus.remember();
     document.documentElement.dataset.theme =
       state.theme || (this.#prefersDark.matches ? "dark" : "light");
     byId("viewer", HTMLElement).hidden = false;
     byId("nothing", HTMLElement).textContent = isEmpty ? this.#whyNothing() : "";
     byId("results", HTMLElement).hidden = isEmpty;
-    byId("side", HTMLElement).hidden = !state.table;
+    byId("side", HTMLElement).hidden = !state.table && !this.scene.selected;
+    byId("table-pane", HTMLElement).hidden = !state.table;
 
-    this.controls.draw();
-    this.timeline.draw();
-    this.flame.draw();
-    if (!state.table) return;
-    this.table.draw();
+    for (const part of [this.controls, ...this.summaries, ...this.timelines]) part.draw();
+    if (state.table) this.ownTable.draw();
+    if (state.table) this.table.draw();
     this.details.draw();
+    this.flame.draw();
+    this.#focus.restore();
+    this.table.keepSelectionInSight();
+    this.flame.keepCursorInSight();
+    refreshTip();
   }
 }
 
@@ -119,8 +130,10 @@ try {
   new Viewer(profile).draw();
   byId("problem", HTMLElement).hidden = true;
 } catch (error) {
-  byId("problem", HTMLElement).textContent = `The profile cannot be shown (${error}). ` +
-    "The file may be damaged, or the browser older than 2024.";
+  byId("problem", HTMLElement).textContent = document.getElementById("end")
+    ? `The profile cannot be shown (${error}). ` +
+      "The file may be damaged, or the browser older than 2024."
+    : "This file is damaged: it was cut short. Copy it again, or write it anew.";
 } finally {
   document.body.ariaBusy = "false";
 }

@@ -10,21 +10,26 @@ import { PHASES, QUEUED, STATES, WAITING, threadMatches } from "./recording.js";
  * @typedef {object} Filter
  * @property {import("./unpack.js").Metric} metric
  * @property {Range | null} range
+ * @property {Range | null} baselineRange
  * @property {string} thread
  * @property {string} state
  * @property {boolean} split
+ * @property {boolean} mine
+ * @property {boolean} rates amounts are divided by the seconds that each recording covers
  */
 
 /**
  * @typedef {object} Totals
  * @property {Float64Array} amounts by activity id
  * @property {Float64Array} samples by activity id
+ * @property {Float64Array} variances by activity id, of amounts of the heap
  * @property {Range} [rounded] what was counted, if windows did not end where the range does
  * @property {number} [peakTime]
  */
 
 /** Windows end slightly after round times, so an overlap under 1/20 is ignored. */
 const MIN_OVERLAP_DIVISOR = 20;
+const NOISE_DEVIATIONS = 3;
 
 export class Cost {
   /** Microseconds or bytes. */
@@ -33,8 +38,12 @@ export class Cost {
   /** The parts of the amount that were spent waiting, and queued for a CPU. */
   waiting = 0;
   queued = 0;
+  /** The part of the waiting that is of threads which only idled. */
+  idle = 0;
   /** The amount in the baseline. */
   before = 0;
+  /** Of the change, for the heap. That of samples follows from their amounts. */
+  variance = 0;
 
   /** @param {Cost} other */
   add(other) {
@@ -42,7 +51,9 @@ export class Cost {
     this.samples += other.samples;
     this.waiting += other.waiting;
     this.queued += other.queued;
+    this.idle += other.idle;
     this.before += other.before;
+    this.variance += other.variance;
   }
 
   /** The width in a flame graph. The baseline adds to it, so that removed code still shows. */
@@ -61,11 +72,20 @@ export class Cost {
  */
 
 /**
+ * What was counted of one recording.
+ * @typedef {object} Counted
+ * @property {number} length of time
+ * @property {number} scale that its amounts were multiplied by
+ * @property {number} interval the mean time that a sample stands for
+ * @property {Range} [rounded]
+ * @property {number} [peakTime]
+ */
+
+/**
  * @typedef {object} Measurement
  * @property {Entry[]} entries
  * @property {Cost} total
- * @property {Range} [rounded]
- * @property {number} [peakTime]
+ * @property {Counted[]} sides the profile, and then any baseline
  */
 
 /**
@@ -130,12 +150,14 @@ function addSamples(totals, { spans, extent }, range) {
 
 /**
  * @param {Totals} totals
- * @param {{activity: Float64Array, bytes: Float64Array}} table
+ * @param {{activity: Float64Array, bytes: Float64Array, size?: Float64Array}} table
  * @param {(row: number) => boolean} counts
  */
-function addBytes({ amounts }, { activity, bytes }, counts) {
+function addBytes({ amounts, variances }, { activity, bytes, size }, counts) {
   for (let row = 0; row < bytes.length; row++) {
-    if (counts(row)) amounts[activity[row]] += bytes[row];
+    if (!counts(row)) continue;
+    amounts[activity[row]] += bytes[row];
+    if (size) variances[activity[row]] += bytes[row] * Math.max(bytes[row] - size[row], 0);
   }
 }
 
@@ -150,7 +172,8 @@ function totalsByActivity(recording, filter) {
   const { from, to } = range;
   const size = recording.activities.stack.length + 1;
   /** @type {Totals} */
-  const totals = { amounts: new Float64Array(size), samples: new Float64Array(size) };
+  const totals = { amounts: new Float64Array(size), samples: new Float64Array(size),
+    variances: new Float64Array(filter.metric === "samples" ? 0 : size) };
 
   if (filter.metric === "samples") {
     addSamples(totals, recording, range);
@@ -176,12 +199,24 @@ function totalsByActivity(recording, filter) {
 
 /**
  * @param {Recording} recording
+ * @param {Range | null} range
+ */
+function lengthOf({ about, extent }, range) {
+  return Math.max(range ? Math.min(range.to, extent.to) - range.from : about.covered, 1);
+}
+
+/**
+ * @param {Recording} recording
  * @param {Filter} filter
  * @param {boolean} isBaseline
  */
 function measureRecording(recording, filter, isBaseline) {
-  const { amounts, samples, rounded, peakTime } = totalsByActivity(recording, filter);
-  const { activities: { thread, stack, state }, threads, stacks } = recording;
+  const { amounts, samples, variances, rounded, peakTime } = totalsByActivity(recording, filter);
+  const { activities: { thread, stack, state }, threads } = recording;
+  const stacks = filter.mine ? recording.ownStacks : recording.stacks;
+  const length = lengthOf(recording, filter.range && (rounded ?? filter.range));
+  const scale = filter.rates ? 1e6 / length : 1;
+  const all = { amount: 0, samples: 0 };
   const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
   const keptStates = PHASES.map((phase) => STATES.get(filter.state)?.includes(phase) ?? true);
   /** @type {Entry[]} */
@@ -189,23 +224,28 @@ function measureRecording(recording, filter, isBaseline) {
   /** @type {Entry | undefined} */
   let entry;
   for (let row = 0; row < stack.length; row++) {
-    const amount = amounts[row + 1];
+    const amount = amounts[row + 1] * scale;
     if (!amount || !keptThreads[thread[row] - 1] || !keptStates[state[row]]) continue;
-    const { frames, funcs } = stacks[stack[row] - 1];
+    const { frames, funcs, ownFrame, leaf } = stacks[stack[row] - 1];
     const root = filter.split ? threads[thread[row] - 1].root.id : -1;
     if (entry?.frames !== frames || entry.root !== root) {
-      entries.push(entry = { frames, funcs, root, cost: new Cost() });
+      entries.push(entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost() });
     }
+    all.amount += amounts[row + 1];
+    all.samples += samples[row + 1];
+    if (variances.length) entry.cost.variance += variances[row + 1] * scale * scale;
     if (isBaseline) {
       entry.cost.before += amount;
     } else {
       entry.cost.amount += amount;
       entry.cost.samples += samples[row + 1];
       if (state[row] === WAITING) entry.cost.waiting += amount;
+      if (state[row] === WAITING && threads[thread[row] - 1].idle) entry.cost.idle += amount;
       if (state[row] === QUEUED) entry.cost.queued += amount;
     }
   }
-  return { entries, rounded, peakTime };
+  const interval = all.samples && all.amount / all.samples;
+  return { entries, counted: { length, scale, interval, rounded, peakTime } };
 }
 
 /** @param {Entry[]} entries */
@@ -221,7 +261,25 @@ export function costOf(entries) {
  * @returns {Measurement}
  */
 export function measure({ current, baseline }, filter) {
-  const { entries, rounded, peakTime } = measureRecording(current, filter, false);
-  const all = baseline ? entries.concat(measureRecording(baseline, filter, true).entries) : entries;
-  return { entries: all, total: costOf(all), rounded, peakTime };
+  const parts = [measureRecording(current, filter, false)];
+  if (baseline) {
+    parts.push(measureRecording(baseline, { ...filter, range: filter.baselineRange }, true));
+  }
+  const entries = baseline ? parts[0].entries.concat(parts[1].entries) : parts[0].entries;
+  return { entries, total: costOf(entries), sides: parts.map((part) => part.counted) };
+}
+
+/**
+ * Whether chance explains the change, by the rules of analysis/comparison.c.
+ * @param {Cost} cost
+ * @param {Counted[]} sides
+ * @param {boolean} isWallTime
+ */
+export function isNoise(cost, sides, isWallTime) {
+  let { variance } = cost;
+  sides.forEach(({ length, scale, interval }, side) => {
+    const amount = side ? cost.before : cost.amount;
+    variance += amount * interval * scale * (isWallTime ? Math.max(amount / scale / length, 1) : 1);
+  });
+  return Math.abs(cost.change) <= NOISE_DEVIATIONS * Math.sqrt(variance);
 }

@@ -12,6 +12,8 @@ import { unpackTable, unpackTime } from "./unpack.js";
  * @property {string} name
  * @property {string} label
  * @property {string} command
+ * @property {string} title its name or, if that is only its program's, its command in brief
+ * @property {boolean} idle it only idled
  * @property {string} cgroup empty if all threads are in one
  * @property {import("./code.js").Func} root the frame that stands for it when threads are apart
  */
@@ -32,7 +34,13 @@ export const STATES = new Map([
   ["running", [ON_CPU, QUEUED]], ["cpu", [ON_CPU]], ["queued", [QUEUED]], ["waiting", [WAITING]],
 ]);
 
+/** Starts a filter for the threads of the processes whose commands hold the rest. */
+export const BY_COMMAND = "command:";
+
 export class Recording {
+  /** @type {import("./code.js").Stack[] | undefined} */
+  #ownStacks;
+
   /**
    * @param {import("./unpack.js").PackedRecording} packed
    * @param {Code} code
@@ -48,7 +56,10 @@ export class Recording {
     this.extent = { from: about.start, to: Math.max(about.end, about.start + 1) };
     this.isCut = this.bounds.from > 0 || this.bounds.to < Infinity;
     this.stacks = code.addStacks(packed);
+    this.code = code;
+    this.hasMixedStacks = this.stacks.some((stack) => stack.leaf);
     this.threads = unpackThreads(packed, code);
+    this.hasProcesses = this.threads.some(({ pid }) => pid !== this.threads[0].pid);
     this.activities = unpackTable(packed.activities);
     this.spans = unpackTable(packed.spans);
     this.levels = unpackTable(packed.levels);
@@ -64,14 +75,24 @@ export class Recording {
       [about.queueingMatters || view.state === "cpu" ? "on CPU" : "running", "waiting", "queued"];
   }
 
+  /** The same stacks with only the user's own frames. */
+  get ownStacks() {
+    return (this.#ownStacks ??= this.stacks.map((stack) => this.code.ownPartOf(stack)));
+  }
+
   /**
-   * A flag for each activity id: whether its stack passes the test.
+   * A flag for each activity id: whether its stack passes the test, or its thread is one of these.
    * @param {(stack: import("./code.js").Stack) => boolean} test
+   * @param {Set<Thread> | null} threads
    */
-  flagActivities(test) {
+  flagActivities(test, threads) {
+    const { stack, thread } = this.activities;
     const passes = this.stacks.map(test);
-    const flags = new Uint8Array(this.activities.stack.length + 1);
-    this.activities.stack.forEach((stack, row) => (flags[row + 1] = Number(passes[stack - 1])));
+    const chosen = this.threads.map((it) => threads?.has(it));
+    const flags = new Uint8Array(stack.length + 1);
+    for (let row = 0; row < stack.length; row++) {
+      flags[row + 1] = passes[stack[row] - 1] || chosen[thread[row] - 1] ? 1 : 0;
+    }
     return flags;
   }
 }
@@ -81,8 +102,10 @@ export class Recording {
  * @param {Code} code
  * @returns {Thread[]}
  */
-function unpackThreads({ threads, strings }, code) {
+function unpackThreads({ threads, strings, briefCommands }, code) {
   const table = unpackTable(threads);
+  const briefs = new Map(briefCommands);
+  const hasProcesses = table.pid.some((pid) => pid !== table.pid[0]);
   return Array.from(table.tid, (tid, index) => {
     const pid = table.pid[index];
     const name = strings[table.name[index]];
@@ -92,15 +115,21 @@ function unpackThreads({ threads, strings }, code) {
     const root = code.addFunc({ name: rootName, path: "", module: "", kind: THREAD }, "thread");
     const command = strings[table.command[index]];
     const cgroup = strings[table.cgroup?.[index] ?? 0];
-    return { index, pid, tid, name, label, command, cgroup, root };
+    const brief = hasProcesses && briefs.get(table.command[index])?.replace(" ... ", " ");
+    const title = brief && (tid === pid || command.includes(name)) ? brief : name;
+    const idle = table.idle[index] === 1;
+    return { index, pid, tid, name, label, command, title, idle, cgroup, root };
   });
 }
 
 /**
  * @param {Thread} thread
- * @param {string} wanted a name or a tid, as for --thread; empty for all
+ * @param {string} wanted a name, a tid or a part of a command; empty for all
  */
 export function threadMatches(thread, wanted) {
+  if (wanted.startsWith(BY_COMMAND) && thread.name !== wanted) {
+    return thread.command.toLowerCase().includes(wanted.slice(BY_COMMAND.length).toLowerCase());
+  }
   return !wanted || thread.name === wanted || String(thread.tid) === wanted;
 }
 

@@ -1,8 +1,9 @@
 // What the views draw: the state, and cached values derived from it.
 
 import { formatBytes, formatCount, formatDuration, formatShare, formatSigned } from "./format.js";
-import { findFunctions, stackHasAny, sumFunctions } from "./functions.js";
-import { costOf, measure } from "./measure.js";
+import { stackHasAny, sumFunctions } from "./functions.js";
+import { costOf, isNoise, measure } from "./measure.js";
+import { findFunctions, findThreads } from "./search.js";
 import { CallNode } from "./tree.js";
 
 /** @typedef {import("./recording.js").Profile} Profile */
@@ -31,11 +32,12 @@ export class Memo {
 
 export class Scene {
   #measurement = new Memo();
-  #tree = new Memo();
+  #callTree = new Memo();
+  #invertedTree = new Memo();
   #sums = new Memo();
   #matches = new Memo();
   #matched = new Memo();
-  #marks = new Memo();
+  #matchedThreads = new Memo();
 
   /**
    * @param {Profile} profile
@@ -56,21 +58,51 @@ export class Scene {
     return this.state.metric === "samples" && this.recording.about.mode === "wall";
   }
 
-  get measurement() {
-    const { metric, range, thread, split } = this.state;
-    const state = this.hasStates ? this.state.state : "";
-    return this.#measurement.of([metric, range, thread, state, split], () =>
-      measure(this.profile, { metric, range, thread, state, split }));
+  /** What is held at an instant has no rate. */
+  get hasRates() {
+    return this.compares && !["peak", "live"].includes(this.state.metric);
   }
 
+  get measurement() {
+    const { metric, range, baselineRange, thread, split, mine } = this.state;
+    const state = this.hasStates ? this.state.state : "";
+    const rates = this.hasRates && this.state.rates;
+    const filter = { metric, range, baselineRange, thread, state, split, mine, rates };
+    return this.#measurement.of(Object.values(filter), () => measure(this.profile, filter));
+  }
+
+  /** From the callers down, even while the inverted tree is shown. */
+  get callTree() {
+    const { code, measurement, state: { split } } = this;
+    return this.#callTree.of([measurement], () =>
+      new CallNode({ code, inverted: false, split }, measurement.entries));
+  }
+
+  /** The node of the call tree that the zoom leads to. */
+  get zoomedCall() {
+    return this.callTree.descend(this.state.zoom);
+  }
+
+  /** The one that is shown. Inverted, it holds only the stacks of the zoom. */
   get tree() {
-    const { code, measurement, state: { inverted, split } } = this;
-    return this.#tree.of([measurement, inverted], () =>
-      new CallNode({ code, inverted, split }, measurement.entries));
+    const { code, state: { inverted, split } } = this;
+    if (!inverted) return this.callTree;
+    const { entries } = this.zoomedCall;
+    return this.#invertedTree.of([entries], () => new CallNode({ code, inverted, split }, entries));
+  }
+
+  /** The node of that tree that fills its width. */
+  get zoomed() {
+    return this.state.inverted ? this.tree.descend(this.state.leafZoom) : this.zoomedCall;
+  }
+
+  /** The stacks that the tables count. */
+  get entries() {
+    return this.zoomed.entries;
   }
 
   get sums() {
-    const { entries } = this.measurement;
+    const { entries } = this;
     return this.#sums.of([entries], () => sumFunctions(this.code, entries));
   }
 
@@ -78,10 +110,20 @@ export class Scene {
     return this.code.byKey.get(this.state.selected);
   }
 
-  /** A flag for each function, while there is a search. */
+  get search() {
+    return this.state.search.trim();
+  }
+
+  /** A flag for each function, unless there is no search or it finds only processes. */
   get matches() {
-    const { search } = this.state;
-    return this.#matches.of([search], () => (search ? findFunctions(this.code, search) : null));
+    const { search, code, matchedThreads } = this;
+    return this.#matches.of([search], () => (search && findFunctions(code, search)) ||
+      (search && !matchedThreads ? new Uint8Array(code.funcs.length) : null));
+  }
+
+  get matchedThreads() {
+    const { search, profile } = this;
+    return this.#matchedThreads.of([search], () => (search ? findThreads(profile, search) : null));
   }
 
   /** The cost of the stacks that hold a match. */
@@ -91,17 +133,19 @@ export class Scene {
       matches && costOf(entries.filter((entry) => stackHasAny(entry, matches))));
   }
 
-  /** A flag for each activity: whether its stack holds the selected function, or else a match. */
-  get marks() {
-    const { selected, matches } = this;
-    return this.#marks.of([selected ?? matches], () => {
-      const flags = selected ? Uint8Array.from(this.code.funcs, (f) => +(f === selected)) : matches;
-      return flags && this.recording.flagActivities((stack) => stackHasAny(stack, flags));
-    });
+  /** @returns {(amount: number) => string} */
+  get formatAmount() {
+    const format = this.state.metric === "samples" ? formatDuration : formatBytes;
+    if (!this.hasRates || !this.state.rates) return format;
+    return (amount) => (amount ? `${format(Math.round(amount))}/s` : "0");
   }
 
-  get formatAmount() {
-    return this.state.metric === "samples" ? formatDuration : formatBytes;
+  /**
+   * Whether it changed by no more than sampling explains.
+   * @param {Cost} cost
+   */
+  isNoise(cost) {
+    return this.compares && isNoise(cost, this.measurement.sides, this.hasStates);
   }
 
   /**
@@ -128,7 +172,8 @@ export class Scene {
     const amount = this.formatAmount(cost.amount);
     if (this.compares) {
       const change = formatSigned(cost.change, this.formatAmount);
-      return `${change} · from ${this.formatAmount(cost.before)} to ${amount}`;
+      const noise = cost.change && this.isNoise(cost) ? " · within noise" : "";
+      return `${change} · from ${this.formatAmount(cost.before)} to ${amount}${noise}`;
     }
     const samples = cost.samples ? ` · ${formatCount(cost.samples, "sample")}` : "";
     return `${amount} · ${this.shareOf(cost)}${samples}`;

@@ -1,17 +1,17 @@
 // A canvas that scrolls. It is only as large as what is visible, however tall the drawing is.
 
-import { byId, element } from "./dom.js";
+import { element } from "./dom.js";
 
 const FONT = "12px system-ui, sans-serif";
 const NARROWEST_CHARACTER = 3;
 
 export class Surface {
   /**
-   * @param {string} id of the element that scrolls
+   * @param {HTMLElement} scroller
    * @param {() => void} repaint
    */
-  constructor(id, repaint) {
-    this.scroller = byId(id, HTMLElement);
+  constructor(scroller, repaint) {
+    this.scroller = scroller;
     this.canvas = element("canvas", "");
     this.content = element("div", "", this.canvas);
     this.scroller.append(this.content);

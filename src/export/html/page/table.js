@@ -1,6 +1,6 @@
 // The table of functions, and the rows that it shares with the details.
 
-import { byId, element, onKeys } from "./dom.js";
+import { byId, detailsFloat, element, keepAboveDetails, onKeys } from "./dom.js";
 import { baseName, formatCount, formatGrowth, formatSigned } from "./format.js";
 import { frameColor, swatch } from "./palette.js";
 import { Memo } from "./scene.js";
@@ -22,9 +22,10 @@ export function costCell(scene, cost) {
   if (!cost.weight) return cell;
   cell.title = scene.describe(cost);
   if (scene.compares) {
+    const isNoise = cost.change && scene.isNoise(cost);
     cell.append(formatSigned(cost.change, scene.formatAmount),
-      element("span", "share", formatGrowth(cost.before, cost.amount)));
-    if (cost.change) cell.classList.add(cost.change > 0 ? "grew" : "shrank");
+      element("span", "share", isNoise ? "noise" : formatGrowth(cost.before, cost.amount)));
+    if (cost.change) cell.classList.add(isNoise ? "faint" : cost.change > 0 ? "grew" : "shrank");
   } else {
     cell.append(scene.formatAmount(cost.amount), element("span", "share", scene.shareOf(cost)));
     cell.style.setProperty("--share", `${(100 * cost.amount) / scene.measurement.total.amount}%`);
@@ -36,13 +37,16 @@ export function costCell(scene, cost) {
  * A row that selects its function.
  * @param {Scene} scene
  * @param {Func} func
- * @param {Cost[]} costs
+ * @param {HTMLElement[]} cells those before its name
+ * @param {number} [line]
  */
-export function functionRow(scene, func, costs) {
-  const name = element("td", "", swatch(frameColor(func.kind, 1)), element("span", "", func.name),
-    element("span", "place", baseName(func.path)));
+export function functionRow(scene, func, cells, line) {
+  const color = frameColor(scene.code.shownKind(func, func.kind), 1);
+  const file = func.name.endsWith(baseName(func.path)) ? "" : baseName(func.path);
+  const name = element("td", "", swatch(color), element("span", "", func.name),
+    element("span", "place", line ? `${file}:${line}` : file));
   name.title = `${func.name}\n${func.path}`;
-  const row = element("tr", "", ...costs.map((cost) => costCell(scene, cost)), name);
+  const row = element("tr", "", ...cells, name);
   row.dataset.key = func.key;
   row.tabIndex = 0;
   row.addEventListener("click", () => scene.update({ selected: func.key }));
@@ -53,6 +57,7 @@ export function functionRow(scene, func, costs) {
 export class FunctionTable {
   #limit = FIRST_ROWS;
   #rows = new Memo();
+  #revealed = new Memo();
 
   /** @param {Scene} scene */
   constructor(scene) {
@@ -70,7 +75,9 @@ export class FunctionTable {
   }
 
   draw() {
-    const { sums, matches, state } = this.scene;
+    const { sums, matches, state, zoomed, zoomedCall } = this.scene;
+    const scope = zoomed.func ?? zoomedCall.func;
+    byId("scope", HTMLElement).textContent = scope ? `Within the zoom: ${scope.name}` : "";
     this.#rows.of([sums, matches, state.sort, this.#limit], () => this.#fill());
 
     // The table is one stop for the Tab key; arrows move within it.
@@ -87,13 +94,28 @@ export class FunctionTable {
     }
   }
 
+  /** After the details are drawn, which may have covered the row that was just chosen. */
+  keepSelectionInSight() {
+    const { selected } = this.scene.state;
+    this.#revealed.of([selected], () => {
+      const { activeElement } = document;
+      const chosen = activeElement?.matches("#table-pane tr") ? activeElement : null;
+      const row = chosen ?? (detailsFloat() ? null : this.body.querySelector("[aria-current]"));
+      if (!selected || !row) return;
+      row.scrollIntoView({ block: "nearest" });
+      const { bottom, height } = row.getBoundingClientRect();
+      keepAboveDetails(bottom, height);
+    });
+  }
+
   #fill() {
     const { scene } = this;
     const { matches } = scene;
     const sums = scene.sums.filter((sum) => sum.total.weight && (matches?.[sum.subject.id] ?? 1));
     this.#sort(sums);
     this.body.replaceChildren(...sums.slice(0, this.#limit)
-      .map((sum) => functionRow(scene, sum.subject, [sum.self, sum.total])));
+      .map(({ subject, self, total }) =>
+        functionRow(scene, subject, [costCell(scene, self), costCell(scene, total)])));
     const more = byId("more-rows", HTMLElement);
     more.hidden = sums.length <= this.#limit;
     more.textContent = `Show more of ${formatCount(sums.length, "function")}`;
@@ -104,8 +126,11 @@ export class FunctionTable {
     const { sort } = this.scene.state;
     const size = (/** @type {Cost} */ cost) => Math.abs(cost.change);
     const { compare } = new Intl.Collator("en");
+    const noise = new Set(sums.filter(({ self, total }) =>
+      this.scene.isNoise(self) && this.scene.isNoise(total)));
     sums.sort((a, b) => {
       if (sort.endsWith("name")) return compare(a.subject.name, b.subject.name);
+      if (noise.has(a) !== noise.has(b)) return noise.has(a) ? 1 : -1;
       const self = size(b.self) - size(a.self);
       const total = size(b.total) - size(a.total);
       return sort.endsWith("self") ? self || total : total || self;
@@ -118,6 +143,6 @@ export class FunctionTable {
     const rows = [...this.body.rows];
     const next = rows[rows.findIndex((row) => row === document.activeElement) + direction];
     next?.focus();
-    next?.click();
+    if (next) this.scene.update({ selected: next.dataset.key }, "table keys");
   }
 }

@@ -1,14 +1,15 @@
 // The timeline as a whole: the range that is selected on it, by pointer or by keys.
 
+import { newGesture } from "./address.js";
 import { Axis } from "./axis.js";
-import { byId, clamp, onKeys } from "./dom.js";
+import { clamp, onKeys } from "./dom.js";
 import { formatCount } from "./format.js";
 import { Lanes } from "./lanes.js";
 import { legendItem, themeColor } from "./palette.js";
 import { ON_CPU, threadMatches } from "./recording.js";
 import { Memo } from "./scene.js";
 import { Surface } from "./surface.js";
-import { hideTip, showTip } from "./tooltip.js";
+import { hideTip, showTipAt } from "./tooltip.js";
 import { Tracks } from "./tracks.js";
 
 const DRAG_THRESHOLD = 3;
@@ -17,60 +18,72 @@ const KEY_STEPS = 20;
 
 export class Timeline {
   #painted = new Memo();
-  /** @type {{x: number, anchor: number, moved: boolean} | null} */
+  /** @type {{x: number, anchor: number, moved: boolean, gesture: string} | null} */
   #drag = null;
 
-  /** @param {import("./scene.js").Scene} scene */
-  constructor(scene) {
+  /** @param {import("./side.js").Side} side */
+  constructor(side) {
+    const { scene } = side;
+    this.side = side;
     this.scene = scene;
-    this.tracks = new Tracks(scene, new Surface("tracks", () => this.#paint()));
-    this.lanes = new Lanes(scene, new Surface("lanes", () => this.#paint()));
+    this.tracks = new Tracks(side, new Surface(side.element("tracks"), () => this.#paint()));
+    this.lanes = new Lanes(side, new Surface(side.element("lanes"), () => this.#paint()));
     for (const part of [this.tracks, this.lanes]) {
       const { content } = part.surface;
       content.addEventListener("pointerdown", (event) => this.#startDrag(part, event));
       content.addEventListener("pointermove", (event) => this.#movePointer(part, event));
       content.addEventListener("pointerup", (event) => this.#endDrag(part, event));
-      content.addEventListener("pointercancel", () => (this.#drag = null));
+      content.addEventListener("pointercancel", () => this.#release());
       content.addEventListener("pointerleave", hideTip);
     }
-    onKeys(byId("timeline", HTMLElement), {
+    onKeys(side.element("timeline"), {
       ArrowLeft: (event) => this.#nudge(-1, event.shiftKey),
       ArrowRight: (event) => this.#nudge(1, event.shiftKey),
       ArrowUp: () => this.#stepThread(-1),
       ArrowDown: () => this.#stepThread(1),
       Enter: () => this.#zoom(),
     });
-    byId("zoom-time", HTMLElement).addEventListener("click", () => this.#zoom());
-    byId("clear-range", HTMLElement).addEventListener("click", () => scene.update({ range: null }));
-    byId("all-threads", HTMLElement).addEventListener("click", () =>
+    side.element("zoom-time").addEventListener("click", () => this.#zoom());
+    side.element("clear-range").addEventListener("click", () => this.#select(null));
+    side.element("all-threads").addEventListener("click", () =>
       scene.update({ allThreads: !scene.state.allThreads }));
   }
 
   get #axis() {
-    const { state, recording } = this.scene;
-    return new Axis(state.window ?? recording.extent, this.lanes.surface.scroller.clientWidth);
+    const { window, recording: { extent, hasProcesses } } = this.side;
+    return new Axis(window ?? extent, this.lanes.surface.scroller.clientWidth, hasProcesses);
   }
 
   get #zoomsIn() {
-    const { range, window } = this.scene.state;
+    const { range, window } = this.side;
     return range !== null && (range.from !== window?.from || range.to !== window?.to);
   }
 
+  /**
+   * @param {import("./recording.js").Range | null} range
+   * @param {string} [gesture]
+   */
+  #select(range, gesture) {
+    this.scene.update(this.side.changeOfRange(range), gesture);
+  }
+
   draw() {
-    const { state, marks } = this.scene;
+    const { side, lanes, scene: { state } } = this;
     const { theme } = document.documentElement.dataset;
-    this.#painted.of([state.window, state.thread, state.allThreads, marks, theme], () =>
-      this.#paint());
+    // Lanes do not change places under a drag.
+    if (!this.#drag && lanes.collapses) lanes.range = side.range ?? side.window;
+    this.#painted.of([side.window, lanes.range, state.thread, state.allThreads, side.marks, theme],
+      () => this.#paint());
     this.#placeOverlays();
 
-    byId("clear-range", HTMLElement).hidden = !state.range;
-    const zoom = byId("zoom-time", HTMLElement);
-    zoom.hidden = !state.range && !state.window;
+    side.element("clear-range").hidden = !side.range;
+    const zoom = side.element("zoom-time");
+    zoom.hidden = !side.range && !side.window;
     zoom.textContent = this.#zoomsIn ? "Zoom to range" : "Zoom out";
-    const all = byId("all-threads", HTMLElement);
-    all.hidden = !this.lanes.collapses;
+    const all = side.element("all-threads");
+    all.hidden = !state.allThreads && lanes.active.length <= lanes.room;
     all.textContent = state.allThreads ? "Show the busiest"
-      : `Show all ${formatCount(this.lanes.ranked.length, "thread")}`;
+      : `Show all ${formatCount(lanes.active.length, "thread")}`;
   }
 
   #paint() {
@@ -78,31 +91,33 @@ export class Timeline {
     this.tracks.draw(axis);
     this.lanes.draw(axis);
     this.#placeOverlays();
-    byId("timeline-legend", HTMLElement).replaceChildren(...this.#legend()
-      .map(({ color, name }) => legendItem(themeColor(color), name)));
+    this.side.element("timeline-legend").replaceChildren(...this.#legend());
   }
 
   #legend() {
-    const { marks, selected, recording: { phaseNames } } = this.scene;
+    const { marks, recording: { phaseNames } } = this.side;
     const { showsBytes, ranked } = this.lanes;
     const items = [{ color: "running", name: showsBytes ? "allocating" : phaseNames[ON_CPU] }];
     if (ranked.some((lane) => lane.queued)) items.push({ color: "queued", name: "queued" });
     if (ranked.some((lane) => lane.waiting)) items.push({ color: "waiting", name: "waiting" });
-    if (marks) items.push({ color: "marked", name: selected ? "selected function" : "matches" });
-    return [...this.tracks.tracks.flatMap((track) => track.layers).reverse(), ...items];
+    // Its room is kept, or a click on a frame would wrap the legend and move the frames.
+    const marked = legendItem(themeColor("marked"), this.scene.selected ? "selected" : "matches");
+    marked.className = marks ? "marked" : "marked unused";
+    return [marked, ...[...this.tracks.tracks.flatMap((track) => track.layers).reverse(), ...items]
+      .map(({ color, name }) => legendItem(themeColor(color), name))];
   }
 
   #placeOverlays() {
     const axis = this.#axis;
-    const { range } = this.scene.state;
-    byId("plot", HTMLElement).style.cssText = `left: ${axis.left}px; width: ${axis.width}px`;
+    const { side } = this;
+    const { range, counted: { peakTime } } = side;
+    side.element("plot").style.cssText = `left: ${axis.left}px; width: ${axis.width}px`;
 
-    const { peakTime } = this.scene.measurement;
-    const peak = byId("peak", HTMLElement);
+    const peak = side.element("peak");
     peak.hidden = peakTime === undefined;
     peak.style.left = `${axis.xOf(peakTime ?? 0) - axis.left}px`;
 
-    const box = byId("range", HTMLElement);
+    const box = side.element("range");
     box.hidden = !range;
     if (!range) return;
     const [left, right] = [range.from, range.to]
@@ -115,7 +130,7 @@ export class Timeline {
    * @param {number} x
    */
   #oppositeEdge(x) {
-    const { range } = this.scene.state;
+    const { range } = this.side;
     const near = (/** @type {number} */ time) => Math.abs(this.#axis.xOf(time) - x) <= EDGE_REACH;
     if (range && near(range.to)) return range.from;
     return range && near(range.from) ? range.to : undefined;
@@ -128,7 +143,8 @@ export class Timeline {
   #startDrag({ surface }, event) {
     if (event.button !== 0) return;
     const { x } = surface.pointOf(event);
-    this.#drag = { x, anchor: this.#oppositeEdge(x) ?? this.#axis.timeAt(x), moved: false };
+    const anchor = this.#oppositeEdge(x) ?? this.#axis.timeAt(x);
+    this.#drag = { x, anchor, moved: false, gesture: newGesture() };
     surface.content.setPointerCapture(event.pointerId);
   }
 
@@ -140,16 +156,22 @@ export class Timeline {
     const axis = this.#axis;
     const point = part.surface.pointOf(event);
     const drag = this.#drag;
-    const tip = drag ? undefined : part.tipAt(axis, point);
-    if (tip) showTip(tip, event);
-    else hideTip();
+    /** @type {import("./tooltip.js").Tip | undefined} */
+    let tip;
+    if (drag) hideTip();
+    else showTipAt(event, () => (tip = part.tipAt(this.#axis, point)));
     const onEdge = this.#oppositeEdge(point.x) !== undefined;
     part.surface.content.style.cursor = tip?.hint ? "pointer" : onEdge ? "ew-resize" : "crosshair";
 
     if (!drag || !(drag.moved ||= Math.abs(point.x - drag.x) > DRAG_THRESHOLD)) return;
     const time = axis.timeAt(point.x);
     const range = { from: Math.min(time, drag.anchor), to: Math.max(time, drag.anchor) };
-    if (range.from < range.to) this.scene.update({ range });
+    if (range.from < range.to) this.#select(range, drag.gesture);
+  }
+
+  #release() {
+    this.#drag = null;
+    this.scene.update({});
   }
 
   /**
@@ -158,7 +180,7 @@ export class Timeline {
    */
   #endDrag(part, event) {
     const clicked = this.#drag && !this.#drag.moved;
-    this.#drag = null;
+    this.#release();
     if (!clicked) return;
     const point = part.surface.pointOf(event);
     const found = part === this.tracks && this.tracks.jumpAt(this.#axis, point);
@@ -168,23 +190,26 @@ export class Timeline {
     } else if (lane) {
       const thread = this.#filterFor(lane.thread);
       this.scene.update({ thread: thread === this.scene.state.thread ? "" : thread });
+    } else if (lane === null) {
+      this.scene.update({ thread: "" });
     } else {
-      this.scene.update({ range: null });
+      this.#select(null);
     }
   }
 
   /** @param {{metric: import("./unpack.js").Metric, jump: import("./curve.js").Jump}} found */
   #showJump({ metric, jump: { from, to } }) {
-    this.scene.update({ metric, range: { from, to }, thread: "", zoom: "" });
+    this.scene.update(
+      { metric, ...this.side.changeOfRange({ from, to }), thread: "", zoom: "", leafZoom: "" });
   }
 
   showNextJump() {
-    const found = this.tracks.jumpAfter(this.scene.state.range?.from ?? -1);
+    const found = this.tracks.jumpAfter(this.side.range?.from ?? -1);
     if (found) this.#showJump(found);
   }
 
   #zoom() {
-    this.scene.update({ window: this.#zoomsIn ? this.scene.state.range : null });
+    this.scene.update(this.side.changeOfWindow(this.#zoomsIn ? this.side.range : null));
   }
 
   /**
@@ -195,7 +220,7 @@ export class Timeline {
   #nudge(direction, endOnly) {
     const shown = this.#axis;
     const step = Math.ceil((shown.to - shown.from) / KEY_STEPS);
-    const before = this.scene.state.range;
+    const before = this.side.range;
     let { from, to } = before ?? { from: shown.from, to: shown.from + step };
     if (before && endOnly) {
       to = clamp(to + direction * step, Math.min(to, from + step), shown.to);
@@ -204,7 +229,7 @@ export class Timeline {
       from += shift;
       to += shift;
     }
-    this.scene.update({ range: { from, to } });
+    this.#select({ from, to }, `${this.side.idPrefix}range keys`);
   }
 
   /**
@@ -217,12 +242,12 @@ export class Timeline {
 
   /** @param {number} direction */
   #stepThread(direction) {
-    const { ranked, shown, surface, height } = this.lanes;
-    const filters = ["", ...new Set(ranked.map((lane) => this.#filterFor(lane.thread)))];
+    const { active, shown, surface, height } = this.lanes;
+    const filters = ["", ...new Set(active.map((lane) => this.#filterFor(lane.thread)))];
     const thread = filters[filters.indexOf(this.scene.state.thread) + direction];
     if (thread === undefined) return;
-    this.scene.update({ thread });
-    const top = shown.findIndex((lane) => threadMatches(lane.thread, thread)) * height;
+    this.scene.update({ thread }, "thread keys");
+    const top = shown.findIndex((lane) => lane && threadMatches(lane.thread, thread)) * height;
     surface.reveal(top, top + height);
   }
 }

@@ -62,16 +62,17 @@ export class Tracks {
   #markedHeap = new Memo();
 
   /**
-   * @param {import("./scene.js").Scene} scene
+   * @param {import("./side.js").Side} side
    * @param {import("./surface.js").Surface} surface
    */
-  constructor(scene, surface) {
-    this.scene = scene;
+  constructor(side, surface) {
+    const { recording } = side;
+    this.side = side;
     this.surface = surface;
     /** @type {Track[]} */
     this.tracks = [];
-    if (scene.recording.heap.total.time.length) this.tracks.push(heapTrack(scene.recording));
-    if (scene.recording.levels.time.length) this.tracks.push(residentTrack(scene.recording));
+    if (recording.heap.total.time.length) this.tracks.push(heapTrack(recording));
+    if (recording.levels.time.length) this.tracks.push(residentTrack(recording));
   }
 
   /** @param {Axis} axis */
@@ -107,7 +108,7 @@ export class Tracks {
     this.surface.label(`≤ ${formatBytes(track.highest)}`, LABEL_INDENT, bottom - 12, room);
 
     for (const { color, curve } of track.layers) this.#fillCurve(curve, color, axis, bottom, scale);
-    const { marks, recording: { heap, growth } } = this.scene;
+    const { marks, recording: { heap, growth } } = this.side;
     if (marks && track.metric === "alloc") {
       const curve = this.#markedHeap.of([marks], () =>
         heap.curve((row) => marks[heap.blocks.activity[row]] === 1));
@@ -180,7 +181,7 @@ export class Tracks {
    * @param {number} time
    */
   jumpAfter(time) {
-    const track = this.tracks.at(this.scene.state.metric === "rss" ? -1 : 0);
+    const track = this.tracks.at(this.side.scene.state.metric === "rss" ? -1 : 0);
     const jump = track?.jumps.find((it) => it.from > time) ?? track?.jumps[0];
     return track && jump && { metric: track.metric, jump };
   }

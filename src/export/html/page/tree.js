@@ -85,22 +85,22 @@ export class CallNode {
     return groups;
   }
 
-  /** The keys of the functions from the root down to here. */
+  /** The keys of the functions from the root down to here, joined by dots. */
   get path() {
     const keys = [];
     for (let node = /** @type {CallNode} */ (this); node.parent && node.func; node = node.parent) {
       keys.push(node.func.key);
     }
-    return keys.reverse();
+    return keys.reverse().join(".");
   }
 
   /**
    * The node at the end of the path, or as far along it as there is one.
-   * @param {string[]} path
+   * @param {string} path
    */
   descend(path) {
     let node = /** @type {CallNode} */ (this);
-    for (const key of path) {
+    for (const key of path ? path.split(".") : []) {
       const next = node.children.find((child) => child.func?.key === key);
       if (!next) break;
       node = next;

@@ -19,6 +19,8 @@
  * @property {number} startedAt since 1970; 0 when unknown
  * @property {number} start
  * @property {number} end
+ * @property {number} covered the time that its runs cover together
+ * @property {string} [files] that a baseline was read from
  * @property {number} interval 0 if the runs differ in it
  * @property {number} heapInterval in bytes
  * @property {number} runs
@@ -27,7 +29,8 @@
  * @property {boolean} tracksResident
  * @property {Record<string, number>} stats
  * @property {number[]} notices
- * @property {string} [usage] this and the next four are sentences of export/remarks.c
+ * @property {string} [usage] this and the next five are sentences of export/remarks.c
+ * @property {string} [signal]
  * @property {string} [starvation]
  * @property {string} [throttling]
  * @property {string} [unnamed]
@@ -41,7 +44,9 @@
  * The options that the page was written with. What they leave out is not in it.
  * @typedef {object} View
  * @property {Metric} metric
- * @property {string} thread
+ * @property {string} selection its other options, in words
+ * @property {"self" | "total"} sort
+ * @property {boolean} [rates]
  * @property {string} state
  * @property {number} from
  * @property {number} to
@@ -59,16 +64,26 @@
  */
 
 /**
+ * The source of the function of a frame.
+ * @typedef {object} Listing
+ * @property {number} frame
+ * @property {[number, string][]} lines numbers and text
+ * @property {string} remark why there are none, or why they may mislead
+ */
+
+/**
  * @typedef {object} PackedRecording
  * @property {About} about
  * @property {View} view
  * @property {string[]} strings
  * @property {Language[]} languages by id, from 0, which is native code
- * @property {PackedTable<"name" | "path" | "module" | "line" | "language" | "inlined">} frames
- * @property {PackedTable<"depth" | "truncated">} stacks
+ * @property {PackedTable<FrameColumn>} frames a baseline's have partners among the profile's
+ * @property {PackedTable<"depth" | "truncated" | "leaf">} stacks leaf is of analysis/line_costs.h
  * @property {PackedTable<"frame">} links
- * @property {PackedTable<"pid" | "tid" | "name" | "command" | "cgroup">} threads with no cgroup
- *   column if all are in one
+ * @property {PackedTable<"pid" | "tid" | "name" | "command" | "idle" | "cgroup">} threads with no
+ *   cgroup column if all are in one
+ * @property {[number, string][]} briefCommands by the string of a command
+ * @property {Listing[]} [sources]
  * @property {PackedTable<"thread" | "stack" | "state" | "syscall">} activities
  * @property {PackedTable<"start" | "length" | "activity" | "usec" | "samples" | "timed">} spans
  * @property {PackedTable<"time" | "anonymous" | "file" | "shared">} levels
@@ -78,7 +93,9 @@
  */
 
 /**
- * @typedef {"start" | "end" | "activity" | "bytes" | "carried" | "atExit" | "recording"}
+ * @typedef {"name" | "path" | "module" | "line" | "language" | "inlined" | "own" | "partner"}
+ *   FrameColumn
+ * @typedef {"start" | "end" | "activity" | "bytes" | "carried" | "atExit" | "recording" | "size"}
  *   BlockColumn
  */
 

@@ -1,0 +1,272 @@
+#include "analysis/listing.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "code/package.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+enum {
+	CONTEXT_LINES = 3,
+	LONGEST_GAP = 20, /* of lines without cost that are still shown */
+	MOST_COMPONENTS = 32,
+};
+
+void source_reader_deinit(struct source_reader *reader)
+{
+	free(TAKE(reader->found_path));
+	source_file_deinit(&reader->file);
+	array_deinit(&reader->lines);
+}
+
+/* The longest end of the path that exists under the root, or else the path as it is. */
+static char *locate(const char *root, const char *path)
+{
+	for (int count = MOST_COMPONENTS; root && count > 0; count--) {
+		const char *tail = path_tail(path, count);
+		AUTO_FREE char *candidate = xasprintf("%s/%s", root, tail + (*tail == '/'));
+		if (!strstr(tail, "../") && access(candidate, F_OK) == 0)
+			return TAKE(candidate);
+	}
+	return xstrdup(path);
+}
+
+static void read_file(struct source_reader *reader, string_id path)
+{
+	if (reader->found_path && reader->path == path)
+		return;
+	source_reader_deinit(reader);
+	reader->path = path;
+	reader->found_path = locate(reader->root, profile_string(reader->profile, path));
+	reader->status = source_file_read(&reader->file, reader->found_path);
+	char *rest = reader->file.text;
+	if (rest && starts_with(rest, "\ufeff"))
+		rest += strlen("\ufeff");
+	while (rest && *rest) {
+		array_push(&reader->lines, rest);
+		char *end = rest + strcspn(rest, "\r\n");
+		rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+		*end = '\0';
+	}
+}
+
+/* "" beyond the file. */
+static const char *line_text(const struct source_reader *reader, int64_t number)
+{
+	return number >= 1 && (size_t)number <= reader->lines.count
+		       ? reader->lines.items[number - 1]
+		       : "";
+}
+
+static bool is_word_letter(char letter)
+{
+	return isalnum((unsigned char)letter) || letter == '_' || !isascii(letter);
+}
+
+/*
+ * A new string: the last name in the function's, outside any brackets. That of a lambda or a
+ * comprehension is the name of the function that it is in. It is "" for a module's own code.
+ */
+static char *bare_name(const char *function)
+{
+	const char *word = "";
+	size_t size = 0;
+	int depth = 0;
+	for (const char *letter = function; *letter && !starts_with(function, "<module>");
+	     letter++) {
+		depth += (strchr("<([{", *letter) != NULL) - (depth > 0 && strchr(">)]}", *letter));
+		size_t length = 0;
+		while (!depth && is_word_letter(letter[length]))
+			length++;
+		bool is_go_closure =
+			starts_with(letter, "func") && isdigit((unsigned char)letter[4]);
+		if (length && !is_go_closure && !isdigit((unsigned char)*letter) &&
+		    !(size && letter[-1] == ' ' && letter[-2] == ')')) {
+			word = letter;
+			size = length;
+		}
+		letter += length ? length - 1 : 0;
+	}
+	return xstrndup(word, size);
+}
+
+static bool has_keyword_before(const char *text, const char *name)
+{
+	static const char *const keywords[] = {"def ", "async def ", "class ", "function ", "sub "};
+	const char *start = text + strspn(text, " \t");
+	for (size_t i = 0; i < COUNT_OF(keywords); i++)
+		if (starts_with(start, keywords[i]) && start + strlen(keywords[i]) == name)
+			return true;
+	return false;
+}
+
+/* In compiled code, a line that ends with a semicolon is a call or a declaration. */
+static bool defines(const char *text, const char *name, bool interpreted)
+{
+	for (const char *found = text; *name && (found = strstr(found, name)); found++) {
+		const char *after = found + strlen(name);
+		if ((found > text && is_word_letter(found[-1])) || is_word_letter(*after))
+			continue;
+		after += strspn(after, " ");
+		if (has_keyword_before(text, found) ||
+		    (!interpreted && *after && strchr("(<[", *after) && !ends_with(text, ";")))
+			return true;
+	}
+	return false;
+}
+
+/* The nearest line that defines it: up from its first with a cost, or past decorators. Or 0. */
+static int32_t find_definition(const struct source_reader *reader, const struct place *place,
+			       int32_t first)
+{
+	AUTO_FREE char *name = bare_name(place->function);
+	int64_t start = MIN(first, (int64_t)reader->lines.count);
+	while (line_text(reader, start)[strspn(line_text(reader, start), " \t")] == '@')
+		start++;
+	for (int64_t number = start; number > 0; number--)
+		if (defines(line_text(reader, number), name, place->interpreted))
+			return (int32_t)number;
+	return 0;
+}
+
+static bool is_blank(const char *text)
+{
+	return !text[strspn(text, " \t")];
+}
+
+/* A function ends before the next line that is indented no more than its definition. */
+static int32_t find_end(const struct source_reader *reader, int32_t definition, int32_t last)
+{
+	size_t indent = strspn(line_text(reader, definition), " \t");
+	int32_t end = last;
+	for (int32_t number = last + 1;
+	     (size_t)number <= reader->lines.count && number - last <= LONGEST_GAP; number++) {
+		const char *text = line_text(reader, number);
+		size_t own_indent = strspn(text, " \t");
+		if (is_blank(text))
+			continue;
+		if (own_indent <= indent && !strchr("{)", text[own_indent]))
+			return own_indent == indent && text[own_indent] == '}' ? number : end;
+		end = number;
+	}
+	return end;
+}
+
+static void add_lines(struct listing *listing, const struct source_reader *reader, int64_t from,
+		      int64_t to)
+{
+	int64_t listed =
+		listing->lines.count ? listing->lines.items[listing->lines.count - 1].number : 0;
+	for (int64_t number = MAX(from, listed + 1);
+	     number <= MIN(to, (int64_t)reader->lines.count); number++)
+		array_push(&listing->lines,
+			   (struct listed_line){(int32_t)number, line_text(reader, number)});
+}
+
+static void add_function(struct listing *listing, const struct source_reader *reader,
+			 int32_t definition, const line_cost_list *costs)
+{
+	int64_t previous = definition;
+	array_for_each (cost, costs) {
+		if (!cost->line)
+			continue;
+		if (previous && cost->line - previous <= LONGEST_GAP) {
+			add_lines(listing, reader, MIN(previous, cost->line), cost->line);
+		} else {
+			add_lines(listing, reader, previous,
+				  previous ? previous + CONTEXT_LINES : 0);
+			add_lines(listing, reader, cost->line - CONTEXT_LINES, cost->line);
+		}
+		previous = cost->line;
+	}
+	int32_t last = (int32_t)MIN(previous, (int64_t)reader->lines.count);
+	add_lines(listing, reader, last,
+		  definition ? find_end(reader, definition, last) : last + CONTEXT_LINES);
+}
+
+static char *why_unread(const struct source_reader *reader)
+{
+	static const char *const reasons[] = {
+		[SOURCE_MISSING] = "is missing; --source-root names a folder with a copy",
+		[SOURCE_UNREADABLE] = "cannot be read; --source-root names a folder with a copy",
+		[SOURCE_TOO_LARGE] = "is too large to be shown",
+		[SOURCE_NOT_CODE] = "is not a source file, so it is not shown",
+	};
+	return xasprintf("%s %s.", reader->found_path, reasons[reader->status]);
+}
+
+static bool is_newer_than(const struct source_file *file, const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && file->modified_unix_usec / 1000000 > status.st_mtime;
+}
+
+static bool has_code_on_each_line(const struct source_reader *reader, const line_cost_list *costs)
+{
+	array_for_each (cost, costs)
+		if (cost->line > 1 && is_blank(line_text(reader, cost->line)))
+			return false;
+	return true;
+}
+
+/* How the file differs from what was run, or NULL. Without a digest, only its time can tell. */
+static const char *how_changed(const struct source_reader *reader, const struct place *place,
+			       const struct file_digest *digest, const line_cost_list *costs)
+{
+	int64_t start_unix_usec = reader->profile->start_unix_usec;
+	if (digest && memcmp(digest, &reader->file.digest, sizeof *digest) != 0)
+		return "has changed since the recording";
+	if (!digest && start_unix_usec && reader->file.modified_unix_usec > start_unix_usec)
+		return "has changed since the recording, to judge by its time";
+	if (!has_code_on_each_line(reader, costs))
+		return "has changed since the program was built or started";
+	if (!reader->root && is_newer_than(&reader->file, place->module))
+		return "has changed since the program was built, to judge by its time";
+	return NULL;
+}
+
+struct listing list_source(struct source_reader *reader, frame_id frame,
+			   const line_cost_list *costs)
+{
+	const struct profile *profile = reader->profile;
+	struct place place = place_of_frame(&profile->catalog, frame, false);
+	size_t unknown = costs->count && !costs->items[0].line;
+	if (costs->count == unknown)
+		return (struct listing){.remark = xstrdup("Its lines are unknown; build it with "
+							  "-g, or install its debug info.")};
+	string_id path = catalog_frame(&profile->catalog, frame)->path;
+	read_file(reader, path);
+	if (reader->status != SOURCE_READ)
+		return (struct listing){.remark = why_unread(reader)};
+
+	const struct file_digest *digest = table_find(&profile->file_digests, &path, sizeof path);
+	bool proven = digest && memcmp(digest, &reader->file.digest, sizeof *digest) == 0;
+	bool chosen = strcmp(reader->found_path, place.path) != 0;
+	int32_t definition = find_definition(reader, &place, costs->items[unknown].line);
+	const char *change = how_changed(reader, &place, digest, costs);
+	struct listing listing = {0};
+	if (proven || definition || (chosen && *place.function == '<')) {
+		add_function(&listing, reader, definition, costs);
+		listing.remark =
+			change ? xasprintf("%s %s, so the costs may stand beside the wrong lines.",
+					   reader->found_path, change)
+			       : NULL;
+	} else if (*place.function == '<') {
+		listing.remark = xasprintf(
+			"%s %s, so it is not shown; name its folder with --source-root.",
+			reader->found_path, change ?: "is not plainly the source that was run");
+	} else {
+		listing.remark = xasprintf(
+			"%s%s%s%s does not define this function there, so it is not shown.",
+			reader->found_path, change ? " " : "", change ?: "", change ? ", and" : "");
+	}
+	return listing;
+}
+
+void listing_deinit(struct listing *listing)
+{
+	array_deinit(&listing->lines);
+	free(listing->remark);
+}

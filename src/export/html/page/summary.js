@@ -1,0 +1,98 @@
+// The lines under the timelines: how much is shown, and of which time.
+
+import { byId, element } from "./dom.js";
+import {
+  formatCount, formatDuration, formatInstant, formatRange, formatRoughInstant,
+} from "./format.js";
+import { threadMatches } from "./recording.js";
+import { Memo } from "./scene.js";
+
+/** @typedef {import("./scene.js").Scene} Scene */
+/** @typedef {import("./side.js").Side} Side */
+
+/** The same as in analysis/comparison.c. */
+const LENGTH_TOLERANCE_DIVISOR = 10;
+
+const MEANINGS = { rss: "of resident growth", peak: "held at the peak", alloc: "allocated" };
+
+/** @param {Side} side */
+function meaningOf({ scene, recording: { bounds, extent }, range, counted: { peakTime } }) {
+  const { state: { metric }, measurement: { total } } = scene;
+  if (metric === "samples") return `in ${formatCount(total.samples, "sample")}`;
+  if (metric === "live") {
+    const { to } = range ?? bounds;
+    return to < extent.to || bounds.to <= extent.to
+      ? `held at ${formatRoughInstant(Math.min(to, extent.to))}` : "still held at the end";
+  }
+  const when = peakTime !== undefined && total.amount ? `, ${formatInstant(peakTime)}` : "";
+  return MEANINGS[metric] + when;
+}
+
+/** @param {Side} side */
+function timeOf({ recording, range, counted: { rounded } }) {
+  const shown = range ?? (recording.isCut ? recording.extent : null);
+  return [
+    element("span", "faint", shown ? ` · ${formatRange(shown)}` : " · drag above to select a time"),
+    element("span", "warning", rounded ? ` · rounded to windows, ${formatRange(rounded)}; ` +
+      "record with --raw for exact ranges" : ""),
+  ];
+}
+
+/**
+ * That of the chosen threads, if they are of one process among several.
+ * @param {Scene} scene
+ */
+function commandOf({ state, recording: { threads, hasProcesses } }) {
+  const commands = new Set(threads.filter((it) => threadMatches(it, state.thread))
+    .map((it) => it.command));
+  return state.thread && hasProcesses && commands.size === 1 ? [...commands][0] : "";
+}
+
+/** @param {Side} side */
+function summaryOf(side) {
+  const { scene } = side;
+  const { total } = scene.measurement;
+  const amount = scene.compares ? scene.describe(total) : scene.formatAmount(total.amount);
+  const phases = scene.compares ? [] : scene.phasesOf(total);
+  return [
+    element("strong", "", amount),
+    ` ${meaningOf(side)}`,
+    phases.length > 1 ? ` (${phases.map((phase) => phase.join(" ")).join(", ")})` : "",
+    ...timeOf(side),
+  ];
+}
+
+/** @param {Side} side */
+function baselineSummaryOf(side) {
+  const { scene: { measurement: { sides }, state, hasRates }, range } = side;
+  const [after, before] = sides.map(({ length }) => length);
+  const differ = hasRates && !state.rates &&
+    Math.abs(after - before) >= Math.min(before, after) / LENGTH_TOLERANCE_DIVISOR;
+  const what = state.metric === "live" ? `, ${meaningOf(side)}` : range ? "" : ", all of it";
+  return [
+    element("strong", "", "Baseline"),
+    what,
+    element("span", "warning", differ ? ` · lengths differ, ${formatDuration(before)} before ` +
+      `and ${formatDuration(after)} after; "Per second" compares rates` : ""),
+    ...timeOf(side),
+  ];
+}
+
+export class Summary {
+  #text = new Memo();
+
+  /** @param {Side} side */
+  constructor(side) {
+    this.side = side;
+  }
+
+  /** A screen reader speaks it whenever it is written. */
+  draw() {
+    const { side } = this;
+    this.#text.of([side.scene.measurement], () => {
+      side.element("summary")
+        .replaceChildren(...(side.isBaseline ? baselineSummaryOf(side) : summaryOf(side)));
+      byId("chosen-command", HTMLElement).textContent = commandOf(side.scene);
+    });
+  }
+}
