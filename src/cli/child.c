@@ -149,6 +149,7 @@ bool child_collect(struct child *child, int *status)
 	if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG) == 0 && !info.si_pid)
 		return false;
 	*status = info.si_code == CLD_EXITED ? info.si_status : EXIT_SIGNAL_BASE + info.si_status;
+	child->fatal_signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
 	group_signal_probe_stop(&child->probe);
 	child->pid = 0;
 	return true;

@@ -10,6 +10,7 @@ struct child {
 	struct group_signal_probe probe;
 	bool adopts_orphans; /* they become sprof's children, and must be reaped */
 	bool was_terminated;
+	int fatal_signal; /* that it died of, once it is collected; or 0 */
 };
 
 /*

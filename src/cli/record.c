@@ -49,6 +49,18 @@ static bool wants_progress(const struct record_options *options)
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+/* A summary on standard output has said it. Like a shell, this passes over Ctrl-C and a closed
+ * pipe. */
+static void say_fatal_signal(const struct session *session)
+{
+	const struct output_options *output = &session->options->output;
+	int signal = session->child.fatal_signal;
+	if (signal && signal != SIGINT && signal != SIGPIPE && !session->child.was_terminated &&
+	    (output->path || !output_options_is_text(output)))
+		say("%s died of signal %d (%s)", session->options->settings.command[0], signal,
+		    strsignal(signal));
+}
+
 int record_main(int argc, char **argv)
 {
 	AUTO(record_options_deinit) struct record_options options;
@@ -66,5 +78,7 @@ int record_main(int argc, char **argv)
 	while (session_wait(&session, PROGRESS_MSEC, -1))
 		if (shows_progress && !in_background())
 			show_progress(&session);
-	return session_finish(&session);
+	status = session_finish(&session);
+	say_fatal_signal(&session);
+	return status;
 }

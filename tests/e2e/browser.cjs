@@ -10,7 +10,7 @@ const FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run",
 async function main(executablePath) {
   const chromiumSandbox = process.getuid() !== 0;
   const browser = await chromium.launch({ executablePath, args: FLAGS, chromiumSandbox });
-  const page = await browser.newPage();
+  const page = await browser.newPage({ hasTouch: true });
 
   // Errors, console messages and requests are reported with the next answer.
   const faults = [];

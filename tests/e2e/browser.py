@@ -95,10 +95,10 @@ class Browser:
         self.call("mouse.move", *point)
         return self.text("#tooltip")
 
-    def drag(self, start, end):
-        self.call("mouse.move", *self.time_point(start))
+    def drag(self, start, end, part="#lanes"):
+        self.call("mouse.move", *self.time_point(start, part))
         self.call("mouse.down")
-        self.call("mouse.move", *self.time_point(end))
+        self.call("mouse.move", *self.time_point(end, part))
         self.act("mouse.up")
 
     def color_at(self, selector, point):

@@ -10,6 +10,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "live", "stream", "terminal")
 
+from browser import Browser  # noqa: E402
+from harness import sprof  # noqa: E402
+
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_ulong(-1)
 
 
@@ -59,3 +62,20 @@ def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
     terminal.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with contextlib.closing(Browser()) as started:
+        yield started
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Converts a run with these options, opens its page and returns the path of its stream."""
+    def convert_and_open(run, *options, **how):
+        stream = run.save(tmp_path / "run.jsonl")
+        sprof("convert", "-o", tmp_path / "run.html", *options, stream)
+        browser.open(tmp_path / "run.html", **how)
+        return stream
+    return convert_and_open

@@ -10,6 +10,7 @@ import pytest
 
 from builder import Builder, with_every_record
 from harness import BUILD, SOURCE, TARGETS
+from oversized import OVERSIZED, write_oversized
 from profiles import starved
 
 KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free"}
@@ -165,3 +166,9 @@ def test_only_the_header_is_exported_and_little_is_linked(installed):
     assert "libjansson" in needed
     assert set(needed) <= {"libjansson", "libz", "libm", "libc", "libpthread", "libasan",
                            "libubsan", "ld"}
+
+
+@pytest.mark.parametrize("limit", OVERSIZED)
+def test_the_limits_of_the_reader_hold(example, tmp_path, limit):
+    result = example(write_oversized(limit, tmp_path))
+    assert result.returncode == 1 and limit in result.stderr

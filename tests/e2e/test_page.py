@@ -2,33 +2,14 @@
 
 import random
 import re
-from contextlib import closing
 
 import pytest
 
-from browser import Browser
 from builder import Builder
 from harness import sprof
 
 MIB = 1 << 20
 MAIN = {"func": "main", "line": 40}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with closing(Browser()) as started:
-        yield started
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Converts a run with these options, opens its page and returns the path of its stream."""
-    def convert_and_open(run, *options, **how):
-        stream = run.save(tmp_path / "run.jsonl")
-        sprof("convert", "-o", tmp_path / "run.html", *options, stream)
-        browser.open(tmp_path / "run.html", **how)
-        return stream
-    return convert_and_open
 
 
 def server(raw=True):

@@ -2,6 +2,7 @@
  * libFuzzer target. Whatever the reader accepts is copied, and must then read back whole. It is
  * also exported, since the formats rely on what the reader lets through.
  */
+#include "analysis/filter.h"
 #include "analysis/merge.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -78,12 +79,27 @@ PRINTF_LIKE(1) static void say_nothing(const char *format, ...)
 	(void)format;
 }
 
+static void choose_report(struct document *document, struct random *choices)
+{
+	struct report_options *report = &document->report;
+	const char **const functions[] = {&report->callers, &report->source, &report->longest};
+	size_t choice = random_below(choices, 2 * COUNT_OF(functions) + 2);
+	if (choice < COUNT_OF(functions))
+		*functions[choice] = "a";
+	report->tree = choice == COUNT_OF(functions);
+	report->width = random_below(choices, 2) ? 40 : 0;
+}
+
 static void export_somehow(int fd, struct random *choices)
 {
 	struct view view = VIEW_OF_EVERYTHING;
 	view.metric = random_below(choices, METRIC_DEFAULT + 1);
 	view.split_threads = random_below(choices, 2);
 	view.lines = random_below(choices, 2);
+	view.mine = random_below(choices, 2);
+	view.tidies_imports = random_below(choices, 2);
+	view.group = random_below(choices, 2) ? random_below(choices, GROUP_PROGRAM + 1)
+					      : GROUP_FUNCTION;
 	if (random_below(choices, 2)) {
 		view.from_usec = 15;
 		view.to_usec = 1500000;
@@ -95,13 +111,15 @@ static void export_somehow(int fd, struct random *choices)
 
 	struct error error;
 	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
-	struct profile *profile =
-		profile_create(&view, format->keep | format->keep_for[view.metric]);
-	struct sink *sink = sink_tee(profile_sink(profile),
-				     format->stream ? format->stream(nowhere, &view) : NULL);
+	struct profile *profile = profile_create(&view, KEEP_EVERYTHING);
+	struct document document = {profile, .say = say_nothing};
+	choose_report(&document, choices);
+	struct sink *sink = sink_tee(
+		profile_sink(profile),
+		format->stream ? sink_filtered(format->stream(nowhere, &view), &view) : NULL);
 	if (read_into(fd, sink, &error) && format->write &&
 	    (format->without_stacks || !profile->runs_without_stacks))
-		format->write(nowhere, &(struct document){profile, .say = say_nothing}, &error);
+		format->write(nowhere, &document, &error);
 	sink_destroy(sink);
 }
 

@@ -30,13 +30,21 @@ START_TEST(quantities_are_exact_and_strict)
 	ck_assert_int_eq(time_of("7us"), 7);
 	ck_assert_int_eq(time_of("1.5m"), 90 * USEC_PER_SEC);
 	ck_assert_int_eq(time_of("0.33333333333333333333333h"), 1200 * USEC_PER_SEC);
+	ck_assert_int_eq(time_of("10S"), 10 * USEC_PER_SEC);
+	ck_assert_int_eq(time_of("1min"), 60 * USEC_PER_SEC);
+	ck_assert_int_eq(time_of("1h1m30.5s"), 3690500000);
+	int64_t usec;
+	ck_assert(parse_frequency("100Hz", &usec) && usec == 10000);
+	ck_assert(parse_frequency("2.5khz", &usec) && usec == 400);
+	ck_assert(!parse_frequency("0Hz", &usec) && !parse_frequency("100", &usec));
 	ck_assert_int_eq(bytes_of("512k"), 512 << 10);
 	ck_assert_int_eq(bytes_of("1.5MiB"), 3 << 19);
 	ck_assert_int_eq(bytes_of("1.5"), -1);
 
 	const char *const refused[] = {
-		"",    ".",    "s",   "-1",  "+1",    " 1",  "1 s",
-		"1e3", "0x10", "1,5", "inf", "1.2.3", "1kk", "9007199254740992"};
+		"",	".",	 "s",	 "-1",	 "+1",	  " 1",	 "1 s",
+		"1e3",	"0x10",	 "1,5",	 "inf",	 "1.2.3", "1kk", "9007199254740992",
+		"1m30", "30s1m", "1s1s", "100Hz"};
 	for (size_t i = 0; i < COUNT_OF(refused); i++) {
 		ck_assert_msg(time_of(refused[i]) == -1, "%s", refused[i]);
 		ck_assert_msg(bytes_of(refused[i]) == -1, "%s", refused[i]);
