@@ -52,6 +52,7 @@ def test_each_gesture_is_one_step(browser, show):
         browser.press(key)
         pause(browser)
     browser.act("mouse.dblclick", *browser.frame_point(0.5, 1))
+    browser.fragment_with("zoom=")
     assert steps(browser) == first + 3
 
     go_back(browser)

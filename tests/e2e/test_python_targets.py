@@ -158,6 +158,6 @@ def test_every_format_shows_python_frames(tmp_path):
     assert f"repeat ({WORK});" in sprof("convert", "-f", "collapsed", profile).stdout
     for name in "flat", "speedscope", "pprof", "csv", "gprof2dot", "firefox", "html":
         found = rows(name, sprof("convert", "-f", name, profile, text=False).stdout)
-        # Some formats put a Python function's file after its name.
+        # Some formats put a Python function's file or module after its name.
         assert sum(count for _, names, count in found
-                   if [each.split(" (")[0] for each in names] == chain) == recorded, name
+                   if [each.split(" ")[0] for each in names] == chain) == recorded, name

@@ -4,14 +4,17 @@ import { formatState, parseState } from "./state.js";
 
 /** @typedef {import("./state.js").State} State */
 
+/** A step is added once the change is drawn, which it would slow. */
+const STEP_DELAY_MSEC = 100;
 /** Browsers refuse to rewrite the address as often as a drag changes the state. */
-const REWRITE_DELAY_MSEC = 250;
+const REWRITE_DELAY_MSEC = 350;
 /** Tells the steps that were made here from an address that was typed. */
 const OWN_STEP = "sprof";
 
 export class Address {
   #gesture = "";
-  #pendingRewrite = 0;
+  #pendingWrite = 0;
+  #isNewStep = false;
 
   /**
    * @param {import("./recording.js").Profile} profile
@@ -25,15 +28,19 @@ export class Address {
       const state = parseState(location.hash, profile);
       this.state = event.state === OWN_STEP ? { ...state, theme: this.state.theme } : state;
       this.#gesture = "";
-      this.#rewrite();
+      this.#isNewStep = false;
+      this.#flush();
       arrive(this.state);
     });
   }
 
-  #rewrite() {
-    clearTimeout(this.#pendingRewrite);
-    this.#pendingRewrite = 0;
-    history.replaceState(OWN_STEP, "", formatState(this.state, this.profile));
+  #flush() {
+    clearTimeout(this.#pendingWrite);
+    this.#pendingWrite = 0;
+    const fragment = formatState(this.state, this.profile);
+    if (this.#isNewStep) history.pushState(OWN_STEP, "", fragment);
+    else history.replaceState(OWN_STEP, "", fragment);
+    this.#isNewStep = false;
   }
 
   /** @param {State} state */
@@ -46,13 +53,14 @@ export class Address {
    * @param {string} gesture changes in a row that name the same one are one step
    */
   write(state, gesture) {
+    if (formatState(state, this.profile) === formatState(this.state, this.profile)) return;
     const differs = this.#stepOf(state) !== this.#stepOf(this.state);
     if (differs && (!gesture || gesture !== this.#gesture)) {
-      if (this.#pendingRewrite) this.#rewrite();
-      history.pushState(OWN_STEP, "", formatState(state, this.profile));
-    } else {
-      this.#pendingRewrite ||= setTimeout(() => this.#rewrite(), REWRITE_DELAY_MSEC);
+      if (this.#pendingWrite) this.#flush();
+      this.#isNewStep = true;
     }
+    this.#pendingWrite ||=
+      setTimeout(() => this.#flush(), this.#isNewStep ? STEP_DELAY_MSEC : REWRITE_DELAY_MSEC);
     if (differs) this.#gesture = gesture;
     this.state = state;
   }

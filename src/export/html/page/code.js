@@ -72,7 +72,7 @@ export class Code {
   #byIdentity = new Map();
   /** @type {Map<string, import("./unpack.js").Listing>} by the whole name of a function */
   listings = new Map();
-  /** Some functions are the user's own and some are not, so it is worth telling them apart. */
+  /** Some functions are the user's own and some a library's, so it is worth telling them apart. */
   hasBothOwners = false;
   /** The frame for a stack with none of the user's own. */
   #libraryFrame = 0;
@@ -147,7 +147,7 @@ export class Code {
       if (!own) this.#libraryKinds.add(kind);
     });
     this.hasBothOwners = this.funcs.some((func) => func.own) &&
-      [...this.#libraryKinds].some((kind) => kind !== languages[LANGUAGE_MARKER]);
+      [...this.#libraryKinds].some((kind) => kind !== languages[LANGUAGE_MARKER] && !kind.kernel);
   }
 
   /**

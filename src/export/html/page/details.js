@@ -31,7 +31,8 @@ function listing(id, headings, rows, count) {
 
 export class Details {
   #content = new Memo();
-  #scroll = new Memo();
+  /** @type {import("./code.js").Func | undefined} */
+  #shown;
 
   /** @param {import("./scene.js").Scene} scene */
   constructor(scene) {
@@ -42,8 +43,10 @@ export class Details {
   draw() {
     const { selected, entries } = this.scene;
     this.panel.hidden = !selected;
+    byId("side", HTMLElement).classList.toggle("has-details", Boolean(selected));
     if (selected) this.#content.of([selected, entries], () => this.#fill(selected));
-    this.#scroll.of([selected], () => this.panel.scrollTo(0, 0));
+    if (this.#shown && selected !== this.#shown) this.panel.scrollTo(0, 0);
+    this.#shown = selected;
   }
 
   /** @param {import("./code.js").Func} func */
@@ -55,6 +58,7 @@ export class Details {
       sums.slice(0, NEIGHBOURS_SHOWN).map(({ subject, total }) =>
         functionRow(scene, scene.code.funcs[subject], [costCell(scene, total)])), sums.length);
     const { headings, rows, remark, hint, isSource } = linesOf(scene, func);
+    byId("side", HTMLElement).classList.toggle("has-source", isSource);
     panel.replaceChildren(this.#heading(func),
       element("p", "warning remark", remark),
       listing("lines", headings, isSource ? rows : rows.slice(0, NEIGHBOURS_SHOWN), rows.length),

@@ -88,20 +88,23 @@ export function sumNeighbours(entries, func) {
  * @param {boolean} whole all lines of the function, even if `func` stands for one
  */
 export function sumLines(code, entries, func, whole) {
-  const isPart = Uint8Array.from(code.funcs, (it) =>
-    Number(whole ? it.wholeName === func.wholeName : it === func));
+  const parts = whole ? code.funcs.filter((it) => it.wholeName === func.wholeName) : [func];
   /** @type {Map<number, LineSum>} */
   const sums = new Map();
-  for (const entry of entries) {
-    const { funcs, frames, leaf, cost } = entry;
-    for (let at = 0; at < funcs.length; at++) {
-      const line = isPart[funcs[at]] && code.frames[frames[at]].line;
-      if (!line) continue;
-      const sum = sums.get(line) ?? { ...emptySum(line), native: 0, builtIn: 0 };
-      sums.set(line, sum);
-      if (sum.lastEntry !== entry && leaf === LEAF_NATIVE) sum.native += cost.amount;
-      if (sum.lastEntry !== entry && leaf === LEAF_BUILT_IN) sum.builtIn += cost.amount;
-      charge(sum, entry, at);
+  /** @type {(entry: Entry, at: number) => void} */
+  const add = (entry, at) => {
+    const { line } = code.frames[entry.frames[at]];
+    if (!line) return;
+    let sum = sums.get(line);
+    if (!sum) sums.set(line, (sum = Object.assign(emptySum(line), { native: 0, builtIn: 0 })));
+    if (sum.lastEntry !== entry && entry.leaf === LEAF_NATIVE) sum.native += entry.cost.amount;
+    if (sum.lastEntry !== entry && entry.leaf === LEAF_BUILT_IN) sum.builtIn += entry.cost.amount;
+    charge(sum, entry, at);
+  };
+  for (const { id } of parts) {
+    for (const entry of entries) {
+      const { funcs } = entry;
+      for (let at = funcs.indexOf(id); at >= 0; at = funcs.indexOf(id, at + 1)) add(entry, at);
     }
   }
   return heaviestFirst(sums);

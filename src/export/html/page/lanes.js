@@ -60,6 +60,7 @@ export function busiestFirst(a, b) {
 
 export class Lanes {
   #active = new Memo();
+  #sums = new Memo();
 
   /**
    * @param {import("./side.js").Side} side
@@ -129,18 +130,22 @@ export class Lanes {
   }
 
   /**
-   * The series of each lane. Those of the lane for all hold the threads that have no other.
+   * The series of each lane. Those of the lane for all hold what is marked in threads with no lane.
    * @param {(Lane | null)[]} lanes
    * @param {Axis} axis
    */
   #bin(lanes, axis) {
     const { marks, recording: { activities: { thread, state } } } = this.side;
-    const places = new Map(lanes.map((lane, index) => [lane ? lane.thread.index + 1 : 0, index]));
+    const places = new Int32Array(this.ranked.length + 1).fill(-1);
+    lanes.forEach((lane, index) => (places[lane ? lane.thread.index + 1 : 0] = index));
     const seriesOf = new Int32Array(thread.length + 1).fill(-1);
     const { length } = SERIES_COLORS;
     for (let row = 0; row < thread.length; row++) {
-      const place = places.get(thread[row]) ?? (state[row] === WAITING ? -1 : places.get(0) ?? -1);
-      const series = 2 * PHASES_UPWARDS.indexOf(state[row]) + (marks?.[row + 1] ? 0 : 1);
+      const isMarked = marks?.[row + 1] === 1;
+      let place = places[thread[row]];
+      if (place < 0 && isMarked && state[row] !== WAITING) place = places[0];
+      if (place < 0) continue;
+      const series = 2 * PHASES_UPWARDS.indexOf(state[row]) + (isMarked ? 0 : 1);
       seriesOf[row + 1] = place * length + series;
     }
     const all = binStretches(this.stretches, axis, seriesOf, lanes.length * length);
@@ -154,11 +159,19 @@ export class Lanes {
    * @param {number} bottom
    */
   #drawSum(series, axis, bottom) {
-    const sums = series[0].slice(0, 2 * PHASES_UPWARDS.indexOf(WAITING)).map((bins, index) =>
-      bins.map((_, pixel) => series.reduce((sum, own) => sum + own[index][pixel], 0)));
-    const highest = Math.max(...sums[0].map((_, pixel) =>
-      sums.reduce((sum, bins) => sum + bins[pixel], 0)));
-    this.#drawBars(sums, () => highest, axis, bottom);
+    const { state } = this.side.recording.activities;
+    const phases = [ON_CPU, QUEUED];
+    const sums = this.#sums.of([axis.from, axis.to, axis.width], () => {
+      const seriesOf = new Int32Array(state.length + 1).fill(-1);
+      state.forEach((phase, row) => (seriesOf[row + 1] = phases.indexOf(phase)));
+      return binStretches(this.stretches, axis, seriesOf, phases.length);
+    });
+    const parts = sums.flatMap((bins, index) => {
+      const marked = bins.map((_, x) => series.reduce((sum, own) => sum + own[2 * index][x], 0));
+      return [marked, bins.map((sum, x) => (sum - marked[x] > sum / 1e6 ? sum - marked[x] : 0))];
+    });
+    const highest = Math.max(...sums[0].map((sum, x) => sum + sums[1][x]));
+    this.#drawBars(parts, () => highest, axis, bottom);
   }
 
   /**

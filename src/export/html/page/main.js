@@ -31,6 +31,7 @@ class Viewer {
     const sides = [profile.current, profile.baseline].flatMap((it) => it ?? [])
       .map((recording) => new Side(scene, recording));
     byId("baseline", HTMLElement).hidden = !profile.baseline;
+    byId("viewer", HTMLElement).classList.toggle("compares", scene.compares);
     this.controls = new Controls(scene);
     this.timelines = sides.map((side) => new Timeline(side));
     this.summaries = sides.map((side) => new Summary(side));
@@ -113,10 +114,11 @@ class Viewer {
     byId("table-pane", HTMLElement).hidden = !state.table;
 
     for (const part of [this.controls, ...this.summaries, ...this.timelines]) part.draw();
+    // The graph reads its size, which is slow once the tables have changed.
+    this.flame.draw();
     if (state.table) this.ownTable.draw();
     if (state.table) this.table.draw();
     this.details.draw();
-    this.flame.draw();
     this.#focus.restore();
     this.table.keepSelectionInSight();
     this.flame.keepCursorInSight();

@@ -38,8 +38,6 @@ export class Cost {
   /** The parts of the amount that were spent waiting, and queued for a CPU. */
   waiting = 0;
   queued = 0;
-  /** The part of the waiting that is of threads which only idled. */
-  idle = 0;
   /** The amount in the baseline. */
   before = 0;
   /** Of the change, for the heap. That of samples follows from their amounts. */
@@ -51,7 +49,7 @@ export class Cost {
     this.samples += other.samples;
     this.waiting += other.waiting;
     this.queued += other.queued;
-    this.idle += other.idle;
+    if (!other.before && !other.variance) return;
     this.before += other.before;
     this.variance += other.variance;
   }
@@ -67,8 +65,9 @@ export class Cost {
 }
 
 /**
- * A stack's cost; with threads split, in the thread that `root` stands for.
- * @typedef {import("./code.js").Stack & {root: number, cost: Cost}} Entry
+ * A stack's cost; with threads split, in the thread that `root` stands for. `idle` is the part
+ * of its waiting that is of threads which only idled.
+ * @typedef {import("./code.js").Stack & {root: number, cost: Cost, idle: number}} Entry
  */
 
 /**
@@ -216,7 +215,8 @@ function measureRecording(recording, filter, isBaseline) {
   const stacks = filter.mine ? recording.ownStacks : recording.stacks;
   const length = lengthOf(recording, filter.range && (rounded ?? filter.range));
   const scale = filter.rates ? 1e6 / length : 1;
-  const all = { amount: 0, samples: 0 };
+  const keepsVariance = variances.length > 0 && recording.code.compares;
+  let [allAmounts, allSamples] = [0, 0];
   const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
   const keptStates = PHASES.map((phase) => STATES.get(filter.state)?.includes(phase) ?? true);
   /** @type {Entry[]} */
@@ -229,22 +229,22 @@ function measureRecording(recording, filter, isBaseline) {
     const { frames, funcs, ownFrame, leaf } = stacks[stack[row] - 1];
     const root = filter.split ? threads[thread[row] - 1].root.id : -1;
     if (entry?.frames !== frames || entry.root !== root) {
-      entries.push(entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost() });
+      entries.push(entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost(), idle: 0 });
     }
-    all.amount += amounts[row + 1];
-    all.samples += samples[row + 1];
-    if (variances.length) entry.cost.variance += variances[row + 1] * scale * scale;
+    allAmounts += amounts[row + 1];
+    allSamples += samples[row + 1];
+    if (keepsVariance) entry.cost.variance += variances[row + 1] * scale * scale;
     if (isBaseline) {
       entry.cost.before += amount;
     } else {
       entry.cost.amount += amount;
       entry.cost.samples += samples[row + 1];
       if (state[row] === WAITING) entry.cost.waiting += amount;
-      if (state[row] === WAITING && threads[thread[row] - 1].idle) entry.cost.idle += amount;
+      if (state[row] === WAITING && threads[thread[row] - 1].idle) entry.idle += amount;
       if (state[row] === QUEUED) entry.cost.queued += amount;
     }
   }
-  const interval = all.samples && all.amount / all.samples;
+  const interval = allSamples && allAmounts / allSamples;
   return { entries, counted: { length, scale, interval, rounded, peakTime } };
 }
 

@@ -16,13 +16,13 @@ const LIBRARY_DIVISOR = 10;
  * @typedef {object} Part
  * @property {string} name
  * @property {number} rows
- * @property {(cost: import("./measure.js").Cost) => number} amountOf
+ * @property {(entry: Entry) => number} amountOf
  */
 
 /** @type {Part[]} */
 const PARTS = [
-  { name: "running", rows: 4, amountOf: (cost) => cost.amount - cost.waiting },
-  { name: "waiting", rows: 2, amountOf: (cost) => cost.waiting - cost.idle },
+  { name: "running", rows: 4, amountOf: ({ cost }) => cost.amount - cost.waiting },
+  { name: "waiting", rows: 2, amountOf: ({ cost, idle }) => cost.waiting - idle },
 ];
 
 /**
@@ -33,8 +33,9 @@ const PARTS = [
 function sumPart(code, entries, part) {
   const byFrame = new Float64Array(code.frames.length);
   const sums = { part, byFrame, whole: 0, own: 0, inLibraries: 0 };
-  for (const { ownFrame, frames, cost } of entries) {
-    const amount = part.amountOf(cost);
+  for (const entry of entries) {
+    const { ownFrame, frames } = entry;
+    const amount = part.amountOf(entry);
     sums.whole += amount;
     if (ownFrame < 0) continue;
     byFrame[ownFrame] += amount;

@@ -171,7 +171,7 @@ export class Timeline {
 
   #release() {
     this.#drag = null;
-    this.scene.update({});
+    this.draw();
   }
 
   /**
