@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-enum { NOISE_DEVIATIONS = 3, LENGTH_TOLERANCE_DIVISOR = 10 };
+enum { NOISE_DEVIATIONS = 3, DEVIATIONS_BEYOND_LIMIT = 2, LENGTH_TOLERANCE_DIVISOR = 10 };
 
-double change_noise(struct change change)
+static double change_noise(struct change change)
 {
 	return NOISE_DEVIATIONS * sqrt(change.variance);
 }
@@ -18,9 +18,10 @@ bool change_is_noise(struct change change)
 	return fabs(change_size(change)) <= change_noise(change);
 }
 
-bool change_exceeds(struct change change, double percent)
+double change_allowed(struct change change, double percent)
 {
-	return 100 * change_size(change) > percent * change.before && !change_is_noise(change);
+	return fmax(change_noise(change), change.before * percent / 100 +
+						  DEVIATIONS_BEYOND_LIMIT * sqrt(change.variance));
 }
 
 static void add_amount(struct change *change, const struct comparison *comparison,

@@ -21,11 +21,13 @@ static inline double change_size(struct change change)
 	return change.after - change.before;
 }
 
-/* The largest difference that chance explains: three standard deviations. */
-double change_noise(struct change change);
+/* Whether it is within three standard deviations. */
 bool change_is_noise(struct change change);
-/* Whether it grew by more than this, and by more than noise. */
-bool change_exceeds(struct change change, double percent);
+/*
+ * The most growth that passes a limit of this percentage. More than that is no noise, and is two
+ * standard deviations beyond the limit.
+ */
+double change_allowed(struct change change, double percent);
 
 struct function_change {
 	const struct profile *profile; /* that the frame belongs to */

@@ -3,9 +3,9 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "code/package.h"
+#include "code/ownership.h"
 
-enum match { MATCH_NONE, MATCH_PART, MATCH_UNSCOPED, MATCH_NAME };
+enum match { MATCH_NONE, MATCH_PART, MATCH_UNSCOPED, MATCH_OWN_UNSCOPED, MATCH_NAME };
 
 /* A whole name may lack the parameters that a demangled one has. */
 static enum match match_of_name(const char *function, const char *wanted)
@@ -29,7 +29,7 @@ static bool path_ends_with(const char *path, const char *tail)
 	return ends_with(path, tail) && (before == 0 || path[before - 1] == '/');
 }
 
-static enum match match_of(const struct place *place, const char *wanted)
+static enum match match_of_place(const struct place *place, const char *wanted)
 {
 	enum match match = match_of_name(place->function, wanted);
 	const char *colon = strchr(wanted, ':');
@@ -40,19 +40,28 @@ static enum match match_of(const struct place *place, const char *wanted)
 						 : MATCH_NONE;
 }
 
+static enum match match_of(const struct catalog *catalog, frame_id frame, const char *wanted)
+{
+	struct place place = place_of_frame(catalog, frame, false);
+	enum match match = match_of_place(&place, wanted);
+	return match == MATCH_UNSCOPED && frame_is_own(catalog, catalog_frame(catalog, frame))
+		       ? MATCH_OWN_UNSCOPED
+		       : match;
+}
+
 rank_list find_functions(const struct profile *profile, const struct scope *scope,
 			 struct place_table *places, const char *wanted)
 {
 	/* Of the whole profile, so that the name means the same in each of its parts. */
 	enum match best = MATCH_PART;
 	for (frame_id id = 1; id <= interner_count(&profile->catalog.frames); id++) {
-		struct place place = place_of_frame(&profile->catalog, id, false);
-		best = MAX(best, match_of(&place, wanted));
+		enum match match = match_of(&profile->catalog, id, wanted);
+		best = MAX(best, match);
 	}
 	AUTO_ARRAY rank_list ranks = rank_functions(profile, scope, places);
 	rank_list found = {0};
 	array_for_each (rank, &ranks)
-		if (match_of(place_table_get(places, rank->place), wanted) == best)
+		if (match_of(&profile->catalog, rank->frame, wanted) == best)
 			array_push(&found, *rank);
 	array_sort(&found, by_rank_total);
 	return found;

@@ -165,14 +165,14 @@ static bool judge_growth(const struct output_sink *self, struct error *error)
 		return error_set(error,
 				 "--fail-over has nothing to compare: both profiles are empty%s",
 				 view_filters(&self->profile->view) ? "; check the filters" : "");
-	bool failed = *self->options.gate_failed = change_exceeds(change, report->gate_percent);
+	double allowed = change_allowed(change, report->gate_percent);
+	bool failed = *self->options.gate_failed = change_size(change) > allowed;
 	AUTO_FREE char *total = change_remark(&comparison, change);
 	say("%s --fail-over %g%%: %s", failed ? "failed" : "passed", report->gate_percent, total);
-	if (change_is_noise(change) && change.before &&
-	    100 * change_noise(change) > report->gate_percent * change.before)
-		say("sampling noise hides a change of up to %.1f%%; record for longer, or at a "
-		    "shorter interval",
-		    100 * change_noise(change) / change.before);
+	if (!failed && change.before && change_size(change) > 0)
+		say("with sampling noise, growth of up to %.1f%% passes; a longer recording lowers "
+		    "that",
+		    100 * allowed / change.before);
 	AUTO_FREE char *lengths = length_remark(&comparison);
 	if (lengths && self->options.path)
 		say("%s", lengths);

@@ -42,7 +42,7 @@ const char report_options_help[] =
 	"      --diff BASELINE    what grew and what shrank since that stream\n"
 	"      --rates            with --diff: compare amounts a second\n"
 	"      --fail-over N      with --diff: exit with status 3 if the total grew by\n"
-	"                         more than N percent, and by more than sampling noise\n"
+	"                         more than N percent, beyond sampling noise\n"
 	"      --limit N          the number of rows in each table\n";
 
 static bool set_function(const char **function, const char *option, const char *value,

@@ -120,14 +120,14 @@ static bool is_in_go_library(const char *function, const char *path)
 }
 
 static bool is_own_compiled(const char *function, const char *path, const char *module,
-			    bool has_line)
+			    bool has_source)
 {
 	const char *file = path_tail(module, 1);
 	if (is_installed(module) ||
 	    starts_with_any(file, runtime_libraries, COUNT_OF(runtime_libraries)) ||
 	    module_is_interpreter(module))
 		return false;
-	if (has_line)
+	if (has_source)
 		return !is_installed(path) &&
 		       !contains_any(path, toolchain_marks, COUNT_OF(toolchain_marks)) &&
 		       !is_in_go_library(function, path);
@@ -150,7 +150,8 @@ bool frame_is_own(const struct catalog *catalog, const struct frame *frame)
 	if (catalog_language(catalog, frame->language)->interpreted)
 		return is_own_script(function, path);
 	const char *module = catalog_string(catalog, frame->module);
-	return is_own_compiled(function, path, *module ? module : path, frame->line > 0);
+	bool has_source = frame->line > 0 || (*module && frame->path != frame->module);
+	return is_own_compiled(function, path, *module ? module : path, has_source);
 }
 
 frame_id nearest_own_frame(const struct catalog *catalog, struct stack stack)

@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* A thread of a pool is mostly parked in a library, which says less than what it runs. */
+enum { OWN_WEIGHT = 20 };
+
 struct row_builder {
 	const struct slice *slice;
 	const struct top_query *query;
@@ -145,11 +148,11 @@ top_row_list thread_rows(const struct slice *slice, const struct top_query *quer
 
 		const struct catalog *catalog = &slice->run.catalog;
 		struct stack stack = catalog_stack(catalog, key->stack);
-		frame_id leaf =
-			nearest_own_frame(catalog, stack) ?: user_stack(catalog, stack).frames[0];
+		frame_id own = nearest_own_frame(catalog, stack);
+		frame_id leaf = own ?: user_stack(catalog, stack).frames[0];
 		uint32_t pair[] = {key->thread, place_table_add_frame(&builder.places, leaf)};
 		uint64_t *sum = table_at(&leaves, pair, sizeof pair);
-		*sum += amount;
+		*sum += own ? amount * OWN_WEIGHT : amount;
 		if (*sum > most[key->thread]) {
 			most[key->thread] = *sum;
 			thread->rank.frame = leaf;

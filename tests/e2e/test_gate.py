@@ -92,7 +92,7 @@ def test_unequal_lengths_get_a_warning_and_rates(diff):
 
 
 @pytest.mark.parametrize("before, after, limit, status", [
-    (10_000, 11_200, "10", 3), (10_000, 10_900, "10%", 0), (100, 130, "10", 0),
+    (10_000, 11_400, "10", 3), (10_000, 11_100, "10%", 0), (100, 130, "10", 0),
     (10_000, 5000, "0", 0), (0, 500, "10", 3)])
 def test_the_gate(diff, before, after, limit, status):
     runs = [run_of(("f", count), length=12_000_000) for count in (before, after)]

@@ -121,6 +121,16 @@ def test_idle_threads_are_one_line():
     assert len(table(report(job(), "--limit", "4"), "Threads: 4")) == 4
 
 
+def test_a_thread_that_is_mostly_parked_names_what_it_ran():
+    run = Builder()
+    run.sample([{"func": "runtime.futex", "path": "/go/src/runtime/sys_linux_amd64.s"}], 900,
+               "waiting", "futex")
+    run.sample([{"func": "runtime.memmove", "path": "/go/src/runtime/memmove_amd64.s"},
+                {"func": "main.encode", "path": "/src/main.go"}], 100)
+    assert table(report(run), "Threads")[0][-1] == \
+        "main.encode (10.0%), else futex from Go's runtime"
+
+
 def test_brief_threads_that_wait_are_not_idle():
     run = job()
     for tid in range(200, 210):

@@ -65,6 +65,18 @@ START_TEST(own_code_is_told_from_libraries)
 }
 END_TEST
 
+START_TEST(an_instruction_without_a_line_goes_by_its_file)
+{
+	AUTO(catalog_deinit) struct catalog catalog = {0};
+	struct frame frame = {
+		.function = catalog_add_string(&catalog, "<u64>::wrapping_add"),
+		.path = catalog_add_string(&catalog, "/rustc/abc/library/core/src/num.rs"),
+		.module = catalog_add_string(&catalog, PROGRAM),
+	};
+	ck_assert(!frame_is_own(&catalog, &frame));
+}
+END_TEST
+
 static void assert_names(const char *path, const char *shortened, const char *module)
 {
 	AUTO_FREE char *dotted = dotted_module(path);
@@ -86,4 +98,5 @@ START_TEST(paths_keep_their_package)
 }
 END_TEST
 
-UNIT_SUITE(code, own_code_is_told_from_libraries, paths_keep_their_package)
+UNIT_SUITE(code, own_code_is_told_from_libraries, an_instruction_without_a_line_goes_by_its_file,
+	   paths_keep_their_package)

@@ -124,6 +124,8 @@ static void choose_widths(const struct text_output *out, const struct text_table
 
 static char *fitted_cell(const char *text, enum column_kind kind, int width)
 {
+	if (text_width(text) <= width)
+		return xstrdup(text);
 	if (kind == COLUMN_LOCATION)
 		return fit_location(text, width);
 	if (kind == COLUMN_COMMAND)

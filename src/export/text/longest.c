@@ -78,6 +78,18 @@ static void put_stack(const struct report *report, const struct stretch_summary 
 	put_text_table(&report->out, &table);
 }
 
+/* "rebuild > compute": what the function called, and the innermost own frame below that. */
+static char *describe_calls(const struct catalog *catalog, const struct stretch_summary *summary)
+{
+	struct stack below = {summary->stack.frames, MAX(summary->function_at, 1), false};
+	frame_id callee = below.frames[below.depth - 1],
+		 inner = nearest_own_frame(catalog, below) ?: callee;
+	const char *name = place_of_frame(catalog, callee, false).function;
+	return inner == callee
+		       ? xstrdup(name)
+		       : xasprintf("%s > %s", name, place_of_frame(catalog, inner, false).function);
+}
+
 static int by_start(const void *left, const void *right)
 {
 	return COMPARE(((const struct stretch *)left)->start_usec,
@@ -104,17 +116,16 @@ static bool put_parts(struct report *report, const struct stretch_search *search
 	text_table_column(&table, "Its longest parts", COLUMN_NUMBER);
 	text_table_column(&table, "State", COLUMN_TEXT);
 	text_table_column(&table, "Mostly in", COLUMN_FUNCTION);
-	text_table_column(&table, "Location", COLUMN_LOCATION);
+	text_table_column(&table, "From", COLUMN_LOCATION);
 	array_for_each (part, &parts) {
 		struct stretch_summary summary = summarize_stretch(search, part);
-		struct stack inside = {summary.stack.frames, summary.function_at + 1, false};
-		frame_id frame = nearest_own_frame(&profile->catalog, inside) ?: inside.frames[0];
+		AUTO_FREE char *calls = describe_calls(&profile->catalog, &summary);
 		AUTO_FREE char *time = describe_time(part);
 		AUTO_FREE char *phases = describe_phases(profile, &summary);
 		text_table_cell(&table, time);
 		text_table_cell(&table, phases);
-		text_table_cell(&table, place_of_frame(&profile->catalog, frame, false).function);
-		add_location_cell(&table, profile, frame);
+		text_table_cell(&table, calls);
+		add_location_cell(&table, profile, summary.stack.frames[summary.function_at]);
 	}
 	put_text_table(&report->out, &table);
 	put_remainder(report, count, parts.count, "part");

@@ -48,6 +48,8 @@ static void add_line(struct source_table *table, int32_t line, const char *numbe
 {
 	const struct profile *profile = table->profile;
 	struct line_cost cost = take_cost(&table->costs, &table->next_cost, line);
+	/* Without stacks, the columns of a recursive line may each count a sample. */
+	cost.total = MIN(cost.total, table->whole);
 	uint64_t waiting = take_cost(&table->waits, &table->next_wait, line).total;
 	struct number_text cells[MAX_COLUMNS] = {as_share(cost.total, table->whole),
 						 as_amount_or_dash(profile, cost.total),

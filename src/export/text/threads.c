@@ -2,11 +2,12 @@
 #include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "code/ownership.h"
 #include "export/text/parts.h"
 
 #include <string.h>
 
-enum { THREAD_ROWS = 20, IDLE_ACTIVITIES = 3, PROCESS_ROWS = 10 };
+enum { THREAD_ROWS = 20, IDLE_ACTIVITIES = 3, OWN_DIVISOR = 100, PROCESS_ROWS = 10 };
 
 static bool shows_waiting(const struct profile *profile)
 {
@@ -43,6 +44,10 @@ struct main_activity {
 	frame_id frame;
 	string_id syscall;
 	bool queued;
+	/* The same among the user's own frames; 0 if it has none. */
+	frame_id own_frame;
+	uint64_t own_amount;
+	uint64_t total;
 };
 
 /* By thread id. All are found in one pass, since --limit may ask for thousands. */
@@ -59,22 +64,45 @@ static struct main_activity *find_main_activities(const struct profile *profile)
 		uint32_t key[] = {activity->thread, catalog_frame(catalog, frame)->function,
 				  activity->syscall, activity->queued};
 		uint64_t *sum = table_at(&sums, key, sizeof key);
+		struct main_activity *main = &found[activity->thread];
 		*sum += entry->costs[profile->view.metric].amount;
-		if (*sum > found[activity->thread].amount)
-			found[activity->thread] = (struct main_activity){
-				*sum, frame, activity->syscall, activity->queued};
+		main->total += entry->costs[profile->view.metric].amount;
+		if (*sum > main->amount) {
+			main->amount = *sum;
+			main->frame = frame;
+			main->syscall = activity->syscall;
+			main->queued = activity->queued;
+		}
+		if (*sum > main->own_amount &&
+		    frame_is_own(catalog, catalog_frame(catalog, frame))) {
+			main->own_amount = *sum;
+			main->own_frame = frame;
+		}
 	}
 	return found;
 }
 
-/* A function, with the system call if the thread waited in one. */
+/*
+ * A function, with the system call if the thread waited in one. A thread of a pool, or of Go, is
+ * mostly parked in a library, so what it ran of the user's comes first.
+ */
 static char *describe_activity(const struct catalog *catalog, const struct main_activity *activity)
 {
-	const char *function = place_of_frame(catalog, activity->frame, false).function;
-	if (activity->syscall)
-		return xasprintf("%s from %s", catalog_string(catalog, activity->syscall),
-				 function);
-	return xasprintf("%s%s", activity->queued ? "queued in " : "", function);
+	struct place place = place_of_frame(catalog, activity->frame, false);
+	AUTO_FREE char *package = go_package(place.function, place.path);
+	const char *function =
+		package && strcmp(package, "runtime") == 0 ? "Go's runtime" : place.function;
+	AUTO_FREE char *main =
+		activity->syscall
+			? xasprintf("%s from %s", catalog_string(catalog, activity->syscall),
+				    function)
+			: xasprintf("%s%s", activity->queued ? "queued in " : "", function);
+	if (activity->own_amount == activity->amount ||
+	    activity->own_amount <= activity->total / OWN_DIVISOR)
+		return TAKE(main);
+	return xasprintf("%s (%s), else %s",
+			 place_of_frame(catalog, activity->own_frame, false).function,
+			 as_share(activity->own_amount, activity->total).text, main);
 }
 
 /* Takes the threads that only idled out of the list, unless --limit asks for rows or there is but
