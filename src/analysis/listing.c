@@ -136,20 +136,26 @@ static bool is_blank(const char *text)
 	return !text[strspn(text, " \t")];
 }
 
+/* Preprocessor lines, comments and labels are not indented like the code around them. */
+static bool continues_body(const char *text, size_t indent, bool interpreted)
+{
+	size_t own_indent = strspn(text, " \t");
+	return own_indent > indent || strchr("{)#", text[own_indent]) ||
+	       (!interpreted && ends_with(text, ":"));
+}
+
 /* A function ends before the next line that is indented no more than its definition. */
-static int32_t find_end(const struct source_reader *reader, int32_t definition, int32_t last)
+static int32_t find_end(const struct source_reader *reader, int32_t definition, int32_t from,
+			bool interpreted)
 {
 	size_t indent = strspn(line_text(reader, definition), " \t");
-	int32_t end = last;
-	for (int32_t number = last + 1;
-	     (size_t)number <= reader->lines.count && number - last <= LONGEST_GAP; number++) {
+	int32_t end = from;
+	for (int32_t number = from + 1; (size_t)number <= reader->lines.count; number++) {
 		const char *text = line_text(reader, number);
-		size_t own_indent = strspn(text, " \t");
-		if (is_blank(text))
-			continue;
-		if (own_indent <= indent && !strchr("{)", text[own_indent]))
-			return own_indent == indent && text[own_indent] == '}' ? number : end;
-		end = number;
+		if (!continues_body(text, indent, interpreted))
+			return text[strspn(text, " \t")] == '}' ? number : end;
+		if (!is_blank(text) && text[strspn(text, " \t")] != '#')
+			end = number;
 	}
 	return end;
 }
@@ -166,7 +172,7 @@ static void add_lines(struct listing *listing, const struct source_reader *reade
 }
 
 static void add_function(struct listing *listing, const struct source_reader *reader,
-			 int32_t definition, const line_cost_list *costs)
+			 int32_t definition, const line_cost_list *costs, bool interpreted)
 {
 	int64_t previous = definition;
 	array_for_each (cost, costs) {
@@ -183,7 +189,9 @@ static void add_function(struct listing *listing, const struct source_reader *re
 	}
 	int32_t last = (int32_t)MIN(previous, (int64_t)reader->lines.count);
 	add_lines(listing, reader, last,
-		  definition ? find_end(reader, definition, last) : last + CONTEXT_LINES);
+		  definition
+			  ? MIN(find_end(reader, definition, last, interpreted), last + LONGEST_GAP)
+			  : last + CONTEXT_LINES);
 }
 
 static char *why_unread(const struct source_reader *reader)
@@ -245,10 +253,15 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 	bool proven = digest && memcmp(digest, &reader->file.digest, sizeof *digest) == 0;
 	bool chosen = strcmp(reader->found_path, place.path) != 0;
 	int32_t definition = find_definition(reader, &place, costs->items[unknown].line);
+	int32_t end = definition ? find_end(reader, definition, definition, place.interpreted) : 0;
 	const char *change = how_changed(reader, &place, digest, costs);
 	struct listing listing = {0};
-	if (proven || definition || (chosen && *place.function == '<')) {
-		add_function(&listing, reader, definition, costs);
+	bool trusted = proven || (chosen && *place.function == '<');
+	if (trusted || costs->items[unknown].line <= end) {
+		add_function(&listing, reader, definition, costs, place.interpreted);
+		while (!trusted && listing.lines.count &&
+		       listing.lines.items[listing.lines.count - 1].number > end)
+			listing.lines.count--;
 		listing.remark =
 			change ? xasprintf("%s %s, so the costs may stand beside the wrong lines.",
 					   reader->found_path, change)

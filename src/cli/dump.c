@@ -20,6 +20,7 @@ static const struct record_command command = {
 struct text_sink {
 	struct sink sink;
 	struct output *output;
+	bool is_filtered;
 };
 
 static struct output *output_of(struct sink *sink)
@@ -30,7 +31,10 @@ static struct output *output_of(struct sink *sink)
 static bool print_window(struct sink *sink, const struct run *run, const struct window *window,
 			 struct error *error)
 {
-	write_dump(output_file(output_of(sink)), run, window);
+	if (!window->entries.count && CONTAINER_OF(sink, struct text_sink, sink)->is_filtered)
+		fputs("No thread matches these filters.\n", output_file(output_of(sink)));
+	else
+		write_dump(output_file(output_of(sink)), run, window);
 	return output_commit(output_of(sink), error);
 }
 
@@ -50,7 +54,7 @@ static struct sink *open_text(const char *path, struct view view)
 		return NULL;
 	}
 	struct text_sink *text = xcalloc(1, sizeof *text);
-	*text = (struct text_sink){{&ops}, output};
+	*text = (struct text_sink){{&ops}, output, view_filters(&view)};
 	view.tidies_imports = false;
 	return sink_filtered(&text->sink, &view);
 }

@@ -178,7 +178,8 @@ static frame_id add_frame(struct decoder *decoder, struct fields *fields, const 
 	frame_id id = catalog_add_frame(catalog, frame);
 	if (id < decoder->name_sizes.count)
 		return id;
-	size_t size = string_size(catalog, frame->function) + string_size(catalog, frame->path);
+	size_t size = string_size(catalog, frame->function) + string_size(catalog, frame->path) +
+		      string_size(catalog, frame->module);
 	array_extend(&decoder->name_sizes, (size_t)id + 1);
 	decoder->name_sizes.items[id] = (uint32_t)size;
 	decoder->all_name_sizes += size;

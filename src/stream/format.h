@@ -15,7 +15,8 @@ enum {
 	MAX_RECORD_VALUES = 1 << 20,
 	MAX_RECORD_CONTAINERS = 1 << 16, /* objects and arrays */
 	MAX_TEXT_BYTES = 512 << 10,	 /* of one name, path or message */
-	/* Functions and paths: of one stack, and of all the frames of a run beyond an allowance. */
+	/* Functions, paths and modules: of one stack, and of all the frames of a run beyond an
+	   allowance. */
 	MAX_NAMES_BYTES = 128 << 20,
 	NAME_BYTES_OF_EACH_FRAME = 2 << 10,
 	MAX_OPEN_RUNS = 1 << 14,

@@ -120,6 +120,12 @@ def test_a_stream_cannot_show_other_files(tmp_path, kind):
     assert "not shown" in page and "hunter2" not in page
 
 
+@pytest.mark.parametrize("body", ["    pass\n", "    pass\n" * 5])
+def test_without_a_digest_only_the_function_is_shown(script, body):
+    script.write_text("def pack():\n" + body + SECRET)
+    assert "hunter2" not in report(run_of(script, digest=False), "--source", "pack")
+
+
 def test_a_module_is_shown_by_its_digest(script):
     assert "zlib.compress" in report(run_of(script, "<module>"), "--source", "<module>")
 

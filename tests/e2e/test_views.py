@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from builder import Builder
-from harness import build_target, conda_python, sprof
+from harness import build_target, conda_python, sprof, wait_for
 from jobs import IMPORT, build, job, libc, own, pandas, python
 from profiles import MIB, STACK_FORMATS, convert, heap, report, rows, table
 from stream import Stream
@@ -233,6 +233,15 @@ def test_top_takes_the_views(terminal):
                  build_target("top_scenes.c"), "work")
     terminal.expect(r"\*Total(.*\n)+.* often +\S*top_scenes.c", absent=r"% +spin|pause +\S+\.c|libc")
     terminal.expect("No frames that match")
+
+
+def test_dump_takes_the_views(spawn):
+    target = spawn(sys.executable, "-c", "import threading\ndef nap():\n"
+                   "    threading.Event().wait()\nnap()")
+    wait_for(lambda: re.findall(r"#\d+ +(\S+)", sprof("dump", "--mine", "-p", target.pid).stdout)
+             == ["nap", "<module>"])
+    assert sprof("dump", "--focus", "nothing", "-p", target.pid).stdout == \
+        "No thread matches these filters.\n"
 
 
 def frame_totals(*lines):
