@@ -66,7 +66,7 @@ static int by_length(const void *left, const void *right)
 static void add_span(stretch_list *stretches, const struct activity_span *span, size_t index,
 		     bool continues)
 {
-	if (!continues)
+	if (!continues || !stretches->count)
 		array_push(stretches, (struct stretch){span->start_usec, span->end_usec,
 						       span->activity.thread, index, 0});
 	struct stretch *last = &stretches->items[stretches->count - 1];

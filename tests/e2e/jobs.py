@@ -32,7 +32,8 @@ def job(**options):
     main = [own("main", 30), own("<module>", 40)]
     for number in range(30):
         helper = pandas(f"helper{number}", "core/series.py")
-        run.sample([helper, pandas("iterrows"), own("enrich", 12 if number < 20 else 13), *main], 20)
+        enrich = own("enrich", 12 if number < 20 else 13)
+        run.sample([helper, pandas("iterrows"), enrich, *main], 20)
     run.sample([pandas("read_csv", "io/parsers.py"), own("load", 5), *main], 200)
     run.sample([pandas("<module>"), *IMPORT, pandas("<module>", "__init__.py"), *IMPORT,
                 own("<module>", 1)], 70)

@@ -1,4 +1,4 @@
-"""Small streams that would take far more memory than their size, with the limit that each passes."""
+"""Small streams that would take far more memory than their size, by the limit that each passes."""
 
 import gzip
 

@@ -1,23 +1,24 @@
 """The reader's limits, and the memory that streams within them take."""
 
 import json
+import os
 import re
 import subprocess
 
 import pytest
 
-from harness import BUILD, SPROF, build_target, sprof
+from harness import SPROF, build_target, sprof
 from oversized import KIB, OVERSIZED, deep, with_unknown_key, write_oversized
 from profiles import report
 
-# A sanitizer holds on to what is freed.
-MOST_KIB = (1000 if "-fsanitize" in re.search(
-    r"^SANITIZER_CFLAGS =.*", (BUILD / "Makefile").read_text(), re.M)[0] else 100) * KIB
+MOST_KIB = 100 * KIB
+# AddressSanitizer would hold on to what is freed.
+ENV = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"}
 
 
 def peak_kib(*arguments):
     output = subprocess.run([build_target("usage.c"), SPROF, *arguments], capture_output=True,
-                            text=True, stdin=subprocess.DEVNULL, check=True).stderr
+                            text=True, stdin=subprocess.DEVNULL, check=True, env=ENV).stderr
     return int(re.search(r"peak_kib\D+(\d+)", output)[1])
 
 

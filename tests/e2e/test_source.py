@@ -154,6 +154,7 @@ def test_a_real_script(tmp_path):
 
 
 def test_a_real_program_while_recording():
-    text = sprof("-d", "0.5", "--source", "often", "--", build_target("top_scenes.c"), "work").stdout
+    program = build_target("top_scenes.c")
+    text = sprof("-d", "1", "--source", "often", "--", program, "work").stdout
     assert "void often(" in rows(text)[0][-1]
     assert any("spin" in row[-1] and "%" in row[0] for row in rows(text))

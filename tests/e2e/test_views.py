@@ -94,8 +94,8 @@ def test_views_of_the_heap():
 
 
 def test_flat_rows_carry_the_nearest_own_frame():
-    found = {row["func"]: row for row in map(json.loads,
-                                            convert(job().text(), "flat").stdout.splitlines())}
+    lines = convert(job().text(), "flat").stdout.splitlines()
+    found = {row["func"]: row for row in map(json.loads, lines)}
     assert [found["helper25"][f"own_{key}"] for key in ("func", "path", "line")] == [
         "enrich", "/srv/shop/job.py", 13]
     assert "own_func" not in found["init"]
@@ -231,7 +231,8 @@ def test_a_death_by_signal_is_said(tmp_path):
 def test_top_takes_the_views(terminal):
     terminal.top("--mine", "--hide", "^spin$", "--sort", "total", "--",
                  build_target("top_scenes.c"), "work")
-    terminal.expect(r"\*Total(.*\n)+.* often +\S*top_scenes.c", absent=r"% +spin|pause +\S+\.c|libc")
+    terminal.expect(r"\*Total(.*\n)+.* often +\S*top_scenes.c",
+                    absent=r"% +spin|pause +\S+\.c|libc")
     terminal.expect("No frames that match")
 
 

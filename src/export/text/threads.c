@@ -147,15 +147,14 @@ static void put_idle_threads(const struct report *report, const thread_cost_list
 		AUTO_FREE char *text =
 			describe_activity(&profile->catalog, &activities[cost->thread]);
 		uint32_t id = interner_add(&texts, text, strlen(text));
-		if (id > groups.count)
-			array_push(
-				&groups,
-				(struct idle_group){
-					interner_get(&texts, id)->bytes,
-					profile_string(profile,
-						       profile_thread(profile, cost->thread)->name),
-					0});
-		groups.items[id - 1].count++;
+		array_extend(&groups, id);
+		struct idle_group *group = &groups.items[id - 1];
+		group->activity = interner_get(&texts, id)->bytes;
+		group->name =
+			group->name
+				?: profile_string(profile,
+						  profile_thread(profile, cost->thread)->name);
+		group->count++;
 	}
 	array_sort(&groups, by_count);
 	AUTO(word_list_deinit) word_list parts = {0};

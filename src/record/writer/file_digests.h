@@ -14,4 +14,4 @@ void digested_files_deinit(struct digested_files *seen);
 
 /* The files are looked for as the thread's process sees them. */
 void digest_files_of_stack(struct digested_files *seen, struct run *run, thread_id thread,
-			   stack_id stack);
+			   stack_id id);

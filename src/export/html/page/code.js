@@ -37,7 +37,8 @@ export const THREAD = { title: "thread", interpreted: false, hue: 260, chroma: 0
 /** @type {Kind} */
 const OWN = { title: "my code", interpreted: true, hue: 194, chroma: 0.125 };
 
-export const [LEAF_BUILT_IN, LEAF_NATIVE] = [1, 2];
+/** The same as in analysis/line_costs.h. */
+export const LEAF_NATIVE = 2;
 
 /** The same as in model/language.h. */
 const LANGUAGE_MARKER = 3;

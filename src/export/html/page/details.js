@@ -52,12 +52,13 @@ export class Details {
   /** @param {import("./code.js").Func} func */
   #fill(func) {
     const { scene, panel } = this;
-    const { callers, callees } = sumNeighbours(scene.entries, func);
+    const hasText = Boolean(scene.code.listings.get(func.wholeName)?.lines.length);
+    const { callers, callees, lines } = sumNeighbours(scene.code, scene.entries, func, hasText);
     /** @type {(id: string, title: string, sums: typeof callers) => HTMLElement} */
     const neighbours = (id, title, sums) => listing(id, ["Total", title],
       sums.slice(0, NEIGHBOURS_SHOWN).map(({ subject, total }) =>
         functionRow(scene, scene.code.funcs[subject], [costCell(scene, total)])), sums.length);
-    const { headings, rows, remark, hint, isSource } = linesOf(scene, func);
+    const { headings, rows, remark, hint, isSource } = linesOf(scene, func, lines);
     byId("side", HTMLElement).classList.toggle("has-source", isSource);
     panel.replaceChildren(this.#heading(func),
       element("p", "warning remark", remark),

@@ -16,9 +16,17 @@ function successorsOf(element) {
     element.closest(".choice") && document.querySelector("#metric [aria-pressed=true]")];
 }
 
+/**
+ * This needs no layout, as asking the browser would.
+ * @param {Element | null} element
+ */
+function isShown(element) {
+  return element !== null && element.isConnected && !element.closest("[hidden]");
+}
+
 function focused() {
   const { activeElement, body } = document;
-  return activeElement !== body && activeElement?.checkVisibility() ? activeElement : null;
+  return activeElement !== body && isShown(activeElement) ? activeElement : null;
 }
 
 export class Focus {
@@ -36,8 +44,7 @@ export class Focus {
   }
 
   restore() {
-    const next = this.#successors && !focused() &&
-      this.#successors().find((element) => element?.checkVisibility());
+    const next = this.#successors && !focused() && this.#successors().find(isShown);
     if (next instanceof HTMLElement) next.focus({ preventScroll: true });
     if (focused()) this.#successors = null;
   }

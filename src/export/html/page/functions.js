@@ -1,6 +1,6 @@
 // Costs by function and by line. A stack counts once for each, however it recurses.
 
-import { LEAF_BUILT_IN, LEAF_NATIVE } from "./code.js";
+import { LEAF_NATIVE } from "./code.js";
 import { Cost } from "./measure.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
@@ -46,68 +46,56 @@ export function sumFunctions(code, entries) {
   return sums;
 }
 
-/**
- * @template {Sum<unknown>} Item
- * @param {Map<number, Item>} sums
- */
-function heaviestFirst(sums) {
-  return [...sums.values()].sort((a, b) => b.total.weight - a.total.weight);
-}
-
-/**
- * A function's callers and callees, each with the heaviest first.
- * @param {Entry[]} entries
- * @param {Func} func
- */
-export function sumNeighbours(entries, func) {
-  /** @type {Map<number, Sum<number>>[]} */
-  const [callers, callees] = [new Map(), new Map()];
-  /** @type {(sums: Map<number, Sum<number>>, key: number) => Sum<number>} */
-  const sumOf = (sums, key) => {
-    const sum = sums.get(key) ?? emptySum(key);
-    sums.set(key, sum);
-    return sum;
-  };
-  for (const entry of entries) {
-    const { funcs } = entry;
-    for (let at = funcs.indexOf(func.id); at >= 0; at = funcs.indexOf(func.id, at + 1)) {
-      if (at + 1 < funcs.length) charge(sumOf(callers, funcs[at + 1]), entry, at);
-      if (at > 0) charge(sumOf(callees, funcs[at - 1]), entry, at);
-    }
-  }
-  return { callers: heaviestFirst(callers), callees: heaviestFirst(callees) };
-}
-
 /** @typedef {Sum<number> & {native: number, builtIn: number}} LineSum */
 
 /**
- * A function's lines, the heaviest first.
+ * @param {Map<number, LineSum>} sums
+ * @param {number} key
+ */
+function sumAt(sums, key) {
+  let sum = sums.get(key);
+  if (!sum) sums.set(key, (sum = Object.assign(emptySum(key), { native: 0, builtIn: 0 })));
+  return sum;
+}
+
+/**
+ * @param {LineSum} sum
+ * @param {Entry} entry
+ * @param {number} position in its stack
+ */
+function chargeLine(sum, entry, position) {
+  if (entry.leaf && sum.lastEntry !== entry) {
+    sum[entry.leaf === LEAF_NATIVE ? "native" : "builtIn"] += entry.cost.amount;
+  }
+  charge(sum, entry, position);
+}
+
+/**
+ * A function's callers, callees and lines, each with the heaviest first.
  * @param {Code} code
  * @param {Entry[]} entries
  * @param {Func} func
- * @param {boolean} whole all lines of the function, even if `func` stands for one
+ * @param {boolean} allLines of the function, even if `func` stands for only one
  */
-export function sumLines(code, entries, func, whole) {
-  const parts = whole ? code.funcs.filter((it) => it.wholeName === func.wholeName) : [func];
-  /** @type {Map<number, LineSum>} */
-  const sums = new Map();
-  /** @type {(entry: Entry, at: number) => void} */
-  const add = (entry, at) => {
-    const { line } = code.frames[entry.frames[at]];
-    if (!line) return;
-    let sum = sums.get(line);
-    if (!sum) sums.set(line, (sum = Object.assign(emptySum(line), { native: 0, builtIn: 0 })));
-    if (sum.lastEntry !== entry && entry.leaf === LEAF_NATIVE) sum.native += entry.cost.amount;
-    if (sum.lastEntry !== entry && entry.leaf === LEAF_BUILT_IN) sum.builtIn += entry.cost.amount;
-    charge(sum, entry, at);
-  };
+export function sumNeighbours(code, entries, func, allLines) {
+  /** @type {Map<number, LineSum>[]} */
+  const [callers, callees, lines] = [new Map(), new Map(), new Map()];
+  const parts = allLines ? code.funcs.filter((it) => it.wholeName === func.wholeName) : [func];
   for (const { id } of parts) {
     for (const entry of entries) {
-      const { funcs } = entry;
-      for (let at = funcs.indexOf(id); at >= 0; at = funcs.indexOf(id, at + 1)) add(entry, at);
+      const { funcs, frames } = entry;
+      for (let at = funcs.indexOf(id); at >= 0; at = funcs.indexOf(id, at + 1)) {
+        const { line } = code.frames[frames[at]];
+        if (line) chargeLine(sumAt(lines, line), entry, at);
+        if (id !== func.id) continue;
+        if (at + 1 < funcs.length) charge(sumAt(callers, funcs[at + 1]), entry, at);
+        if (at > 0) charge(sumAt(callees, funcs[at - 1]), entry, at);
+      }
     }
   }
-  return heaviestFirst(sums);
+  /** @param {Map<number, LineSum>} sums */
+  const ranked = (sums) => [...sums.values()].sort((a, b) => b.total.weight - a.total.weight);
+  return { callers: ranked(callers), callees: ranked(callees), lines: ranked(lines) };
 }
 
 /**

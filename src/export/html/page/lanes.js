@@ -5,7 +5,7 @@ import { LABEL_INDENT } from "./axis.js";
 import { binStretches, stretchesOf, sumByActivity } from "./bins.js";
 import { formatBytes, formatCount, formatDuration, formatInstant } from "./format.js";
 import { themeColor } from "./palette.js";
-import { ON_CPU, QUEUED, WAITING, threadMatches } from "./recording.js";
+import { ON_CPU, PHASES, QUEUED, WAITING, threadMatches } from "./recording.js";
 import { Memo } from "./scene.js";
 
 /** @typedef {import("./axis.js").Axis} Axis */
@@ -26,7 +26,8 @@ const FRAMES_IN_TIP = 8;
 
 /** The series of a lane from the bottom up: by state, and within that the marked part first. */
 const SERIES_COLORS = ["marked", "running", "marked-queued", "queued", "marked-waiting", "waiting"];
-const PHASES_UPWARDS = [ON_CPU, QUEUED, WAITING];
+const FIRST_SERIES =
+  Int8Array.from(PHASES, (phase) => 2 * [ON_CPU, QUEUED, WAITING].indexOf(phase));
 
 /**
  * @param {import("./recording.js").Recording} recording
@@ -141,12 +142,11 @@ export class Lanes {
     const seriesOf = new Int32Array(thread.length + 1).fill(-1);
     const { length } = SERIES_COLORS;
     for (let row = 0; row < thread.length; row++) {
-      const isMarked = marks?.[row + 1] === 1;
-      let place = places[thread[row]];
+      const isMarked = marks !== null && marks[row + 1] === 1;
+      let place = places[thread[row] | 0];
       if (place < 0 && isMarked && state[row] !== WAITING) place = places[0];
       if (place < 0) continue;
-      const series = 2 * PHASES_UPWARDS.indexOf(state[row]) + (isMarked ? 0 : 1);
-      seriesOf[row + 1] = place * length + series;
+      seriesOf[row + 1] = place * length + FIRST_SERIES[state[row] | 0] + (isMarked ? 0 : 1);
     }
     const all = binStretches(this.stretches, axis, seriesOf, lanes.length * length);
     return lanes.map((_, index) => all.slice(index * length, (index + 1) * length));
@@ -233,7 +233,7 @@ export class Lanes {
         const height = (room * bins[pixel]) / fullOf(totals[pixel]);
         const drawn = Math.min(Math.max(height, index ? 1 : 2), room - used[pixel]);
         used[pixel] += drawn;
-        context.fillRect(axis.left + pixel, bottom - used[pixel], 1, drawn);
+        if (drawn > 0) context.fillRect(axis.left + pixel, bottom - used[pixel], 1, drawn);
       }
     });
   }

@@ -75,7 +75,7 @@ export class Cost {
  * @typedef {object} Counted
  * @property {number} length of time
  * @property {number} scale that its amounts were multiplied by
- * @property {number} interval the mean time that a sample stands for
+ * @property {number} interval the mean time that a sample stands for; 0 with no baseline
  * @property {Range} [rounded]
  * @property {number} [peakTime]
  */
@@ -197,6 +197,15 @@ function totalsByActivity(recording, filter) {
 }
 
 /**
+ * @param {Float64Array} amounts
+ * @param {Float64Array} samples
+ */
+function meanInterval(amounts, samples) {
+  const [usec, count] = [amounts, samples].map((all) => all.reduce((sum, it) => sum + it, 0));
+  return count && usec / count;
+}
+
+/**
  * @param {Recording} recording
  * @param {Range | null} range
  */
@@ -216,7 +225,6 @@ function measureRecording(recording, filter, isBaseline) {
   const length = lengthOf(recording, filter.range && (rounded ?? filter.range));
   const scale = filter.rates ? 1e6 / length : 1;
   const keepsVariance = variances.length > 0 && recording.code.compares;
-  let [allAmounts, allSamples] = [0, 0];
   const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
   const keptStates = PHASES.map((phase) => STATES.get(filter.state)?.includes(phase) ?? true);
   /** @type {Entry[]} */
@@ -231,8 +239,6 @@ function measureRecording(recording, filter, isBaseline) {
     if (entry?.frames !== frames || entry.root !== root) {
       entries.push(entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost(), idle: 0 });
     }
-    allAmounts += amounts[row + 1];
-    allSamples += samples[row + 1];
     if (keepsVariance) entry.cost.variance += variances[row + 1] * scale * scale;
     if (isBaseline) {
       entry.cost.before += amount;
@@ -244,7 +250,7 @@ function measureRecording(recording, filter, isBaseline) {
       if (state[row] === QUEUED) entry.cost.queued += amount;
     }
   }
-  const interval = allSamples && allAmounts / allSamples;
+  const interval = recording.code.compares ? meanInterval(amounts, samples) : 0;
   return { entries, counted: { length, scale, interval, rounded, peakTime } };
 }
 

@@ -73,9 +73,9 @@ export class Scene {
 
   /** From the callers down, even while the inverted tree is shown. */
   get callTree() {
-    const { code, measurement, state: { split } } = this;
+    const { code, measurement, measurement: { total }, state: { split } } = this;
     return this.#callTree.of([measurement], () =>
-      new CallNode({ code, inverted: false, split }, measurement.entries));
+      new CallNode({ code, inverted: false, split, total }, measurement.entries));
   }
 
   /** The node of the call tree that the zoom leads to. */
@@ -87,8 +87,9 @@ export class Scene {
   get tree() {
     const { code, state: { inverted, split } } = this;
     if (!inverted) return this.callTree;
-    const { entries } = this.zoomedCall;
-    return this.#invertedTree.of([entries], () => new CallNode({ code, inverted, split }, entries));
+    const { entries, cost: total } = this.zoomedCall;
+    return this.#invertedTree.of([entries], () =>
+      new CallNode({ code, inverted, split, total }, entries));
   }
 
   /** The node of that tree that fills its width. */

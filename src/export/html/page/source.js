@@ -2,7 +2,6 @@
 
 import { element } from "./dom.js";
 import { formatShare } from "./format.js";
-import { sumLines } from "./functions.js";
 import { costCell } from "./table.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -11,11 +10,11 @@ import { costCell } from "./table.js";
 /**
  * @param {Scene} scene
  * @param {import("./code.js").Func} func
+ * @param {LineSum[]} sums the heaviest first
  */
-export function linesOf(scene, func) {
+export function linesOf(scene, func, sums) {
   const listing = scene.code.listings.get(func.wholeName);
   const text = new Map(listing?.lines);
-  const sums = sumLines(scene.code, scene.entries, func, text.size > 0);
   const showsNative = func.kind.interpreted && scene.recording.hasMixedStacks && !scene.compares;
 
   /** @param {LineSum} [sum] */

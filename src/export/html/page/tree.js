@@ -4,7 +4,14 @@ import { THREAD } from "./code.js";
 import { costOf } from "./measure.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
-/** @typedef {{code: import("./code.js").Code, inverted: boolean, split: boolean}} TreeShape */
+
+/**
+ * @typedef {object} TreeShape
+ * @property {import("./code.js").Code} code
+ * @property {boolean} inverted
+ * @property {boolean} split
+ * @property {import("./measure.js").Cost} total the cost of the root
+ */
 
 export class CallNode {
   /** @type {CallNode[] | undefined} */
@@ -24,8 +31,9 @@ export class CallNode {
     this.func = func;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
+    const isWhole = parent && parent.entries.length === entries.length;
     /** @type {import("./measure.js").Cost} */
-    this.cost = parent && parent.entries.length === entries.length ? parent.cost : costOf(entries);
+    this.cost = parent ? (isWhole ? parent.cost : costOf(entries)) : shape.total;
   }
 
   /**
