@@ -123,8 +123,10 @@ static int32_t find_definition(const struct source_reader *reader, const struct 
 {
 	AUTO_FREE char *name = bare_name(place->function);
 	int64_t start = MIN(first, (int64_t)reader->lines.count);
-	while (line_text(reader, start)[strspn(line_text(reader, start), " \t")] == '@')
-		start++;
+	const char *text = line_text(reader, start);
+	for (int ahead = 1; text[strspn(text, " \t")] == '@' && ahead <= LONGEST_GAP; ahead++)
+		if (defines(line_text(reader, start + ahead), name, place->interpreted))
+			return (int32_t)(start + ahead);
 	for (int64_t number = start; number > 0; number--)
 		if (defines(line_text(reader, number), name, place->interpreted))
 			return (int32_t)number;
@@ -187,7 +189,7 @@ static void add_function(struct listing *listing, const struct source_reader *re
 		}
 		previous = cost->line;
 	}
-	int32_t last = (int32_t)MIN(previous, (int64_t)reader->lines.count);
+	int32_t last = (int32_t)MIN(MAX(previous, definition), (int64_t)reader->lines.count);
 	add_lines(listing, reader, last,
 		  definition
 			  ? MIN(find_end(reader, definition, last, interpreted), last + LONGEST_GAP)
@@ -221,14 +223,17 @@ static bool has_code_on_each_line(const struct source_reader *reader, const line
 
 /* How the file differs from what was run, or NULL. Without a digest, only its time can tell. */
 static const char *how_changed(const struct source_reader *reader, const struct place *place,
-			       const struct file_digest *digest, const line_cost_list *costs)
+			       const struct file_digest *digest, const line_cost_list *costs,
+			       int32_t definition)
 {
 	int64_t start_unix_usec = reader->profile->start_unix_usec;
 	if (digest && memcmp(digest, &reader->file.digest, sizeof *digest) != 0)
 		return "has changed since the recording";
 	if (!digest && start_unix_usec && reader->file.modified_unix_usec > start_unix_usec)
 		return "has changed since the recording, to judge by its time";
-	if (!has_code_on_each_line(reader, costs))
+	/* A process goes on with the script that it started with, whatever the file holds since. */
+	bool has_moved = digest && place->interpreted && !definition && *place->function != '<';
+	if (has_moved || !has_code_on_each_line(reader, costs))
 		return "has changed since the program was built or started";
 	if (!reader->root && is_newer_than(&reader->file, place->module))
 		return "has changed since the program was built, to judge by its time";
@@ -244,6 +249,10 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 	if (costs->count == unknown)
 		return (struct listing){.remark = xstrdup("Its lines are unknown; build it with "
 							  "-g, or install its debug info.")};
+	if (*place.path == '<')
+		return (struct listing){
+			.remark =
+				xasprintf("Its code came from %s, which is no file.", place.path)};
 	string_id path = catalog_frame(&profile->catalog, frame)->path;
 	read_file(reader, path);
 	if (reader->status != SOURCE_READ)
@@ -254,7 +263,7 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 	bool chosen = strcmp(reader->found_path, place.path) != 0;
 	int32_t definition = find_definition(reader, &place, costs->items[unknown].line);
 	int32_t end = definition ? find_end(reader, definition, definition, place.interpreted) : 0;
-	const char *change = how_changed(reader, &place, digest, costs);
+	const char *change = how_changed(reader, &place, digest, costs, definition);
 	struct listing listing = {0};
 	bool trusted = proven || (chosen && *place.function == '<');
 	if (trusted || costs->items[unknown].line <= end) {

@@ -79,6 +79,19 @@ def test_a_changed_file_is_said(script):
     assert "to judge by its time" in report(run_of(script, digest=False), "--source", "pack")
 
 
+def test_a_file_that_changed_before_the_recording_began_is_said(script):
+    script.write_text("import os\n" * 8 + SCRIPT)
+    assert "has changed since the program was built or started" in \
+        report(run_of(script), "--source", "pack")
+
+
+def test_a_sample_on_a_decorator(script):
+    script.write_text("import os\n" * 5 + "@route(\n    '/')\ndef pack():\n    work()\n")
+    for digest in True, False:
+        text = report(run_of(script, digest=digest), "--source", "pack")
+        assert "work()" in text and "built or started" not in text
+
+
 def test_a_missing_file_is_said_and_a_copy_is_found(script, tmp_path):
     run = run_of(script)
     copy = tmp_path / "checkout"
