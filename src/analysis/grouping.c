@@ -16,11 +16,7 @@ void group_name_deinit(struct group_name *group)
 
 static struct group_name file_of(const struct place *place)
 {
-	/* Without a line, the path is that of the binary. */
-	const char *path = *place->path ? place->path : place->module;
-	const char *name =
-		place->line || place->interpreted ? short_path(path) : path_tail(path, 1);
-	return (struct group_name){xstrdup(name), xstrdup(path)};
+	return (struct group_name){xstrdup(place_file(place)), xstrdup(place_path(place))};
 }
 
 static struct group_name module_of(const struct place *place)

@@ -45,6 +45,11 @@ static int by_line(const void *left, const void *right)
 		       ((const struct line_cost *)right)->line);
 }
 
+void sort_by_line(line_cost_list *costs)
+{
+	array_sort(costs, by_line);
+}
+
 line_cost_list list_line_costs(const struct profile *profile, const struct scope *scope,
 			       struct place_table *functions, place_id function)
 {
@@ -76,6 +81,6 @@ line_cost_list list_line_costs(const struct profile *profile, const struct scope
 	line_cost_list costs = {0};
 	for (uint32_t row = 1; row <= table_count(&lines); row++)
 		array_push(&costs, ((struct counted_line *)table_value(&lines, row))->cost);
-	array_sort(&costs, by_line);
+	sort_by_line(&costs);
 	return costs;
 }

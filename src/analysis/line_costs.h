@@ -20,6 +20,8 @@ struct line_cost {
 
 typedef ARRAY(struct line_cost) line_cost_list;
 
+void sort_by_line(line_cost_list *costs);
+
 enum leaf_kind leaf_kind_of(const struct catalog *catalog, struct stack stack);
 /* Whether any stack has native frames under an interpreted one. */
 bool has_mixed_stacks(const struct catalog *catalog);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "code/package.h"
 
@@ -60,6 +61,11 @@ static const char *line_text(const struct source_reader *reader, int64_t number)
 		       : "";
 }
 
+static const char *unindented(const char *text)
+{
+	return text + strspn(text, " \t");
+}
+
 static bool is_word_letter(char letter)
 {
 	return isalnum((unsigned char)letter) || letter == '_' || !isascii(letter);
@@ -71,11 +77,12 @@ static bool is_word_letter(char letter)
  */
 static char *bare_name(const char *function)
 {
+	if (starts_with(function, "<module>"))
+		return xstrdup("");
 	const char *word = "";
 	size_t size = 0;
 	int depth = 0;
-	for (const char *letter = function; *letter && !starts_with(function, "<module>");
-	     letter++) {
+	for (const char *letter = function; *letter; letter++) {
 		depth += (strchr("<([{", *letter) != NULL) - (depth > 0 && strchr(">)]}", *letter));
 		size_t length = 0;
 		while (!depth && is_word_letter(letter[length]))
@@ -95,7 +102,7 @@ static char *bare_name(const char *function)
 static bool has_keyword_before(const char *text, const char *name)
 {
 	static const char *const keywords[] = {"def ", "async def ", "class ", "function ", "sub "};
-	const char *start = text + strspn(text, " \t");
+	const char *start = unindented(text);
 	for (size_t i = 0; i < COUNT_OF(keywords); i++)
 		if (starts_with(start, keywords[i]) && start + strlen(keywords[i]) == name)
 			return true;
@@ -124,7 +131,7 @@ static int32_t find_definition(const struct source_reader *reader, const struct 
 	AUTO_FREE char *name = bare_name(place->function);
 	int64_t start = MIN(first, (int64_t)reader->lines.count);
 	const char *text = line_text(reader, start);
-	for (int ahead = 1; text[strspn(text, " \t")] == '@' && ahead <= LONGEST_GAP; ahead++)
+	for (int ahead = 1; *unindented(text) == '@' && ahead <= LONGEST_GAP; ahead++)
 		if (defines(line_text(reader, start + ahead), name, place->interpreted))
 			return (int32_t)(start + ahead);
 	for (int64_t number = start; number > 0; number--)
@@ -135,7 +142,7 @@ static int32_t find_definition(const struct source_reader *reader, const struct 
 
 static bool is_blank(const char *text)
 {
-	return !text[strspn(text, " \t")];
+	return !*unindented(text);
 }
 
 /* Preprocessor lines, comments and labels are not indented like the code around them. */
@@ -155,8 +162,8 @@ static int32_t find_end(const struct source_reader *reader, int32_t definition, 
 	for (int32_t number = from + 1; (size_t)number <= reader->lines.count; number++) {
 		const char *text = line_text(reader, number);
 		if (!continues_body(text, indent, interpreted))
-			return text[strspn(text, " \t")] == '}' ? number : end;
-		if (!is_blank(text) && text[strspn(text, " \t")] != '#')
+			return *unindented(text) == '}' ? number : end;
+		if (!is_blank(text) && *unindented(text) != '#')
 			end = number;
 	}
 	return end;
@@ -210,7 +217,8 @@ static char *why_unread(const struct source_reader *reader)
 static bool is_newer_than(const struct source_file *file, const char *path)
 {
 	struct stat status;
-	return stat(path, &status) == 0 && file->modified_unix_usec / 1000000 > status.st_mtime;
+	return stat(path, &status) == 0 &&
+	       file->modified_unix_usec / USEC_PER_SEC > status.st_mtime;
 }
 
 static bool has_code_on_each_line(const struct source_reader *reader, const line_cost_list *costs)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/macros.h"
+#include "code/package.h"
 
 struct place_key {
 	string_id function;
@@ -40,6 +41,12 @@ struct place place_of(const struct catalog *catalog, const struct frame *frame, 
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line)
 {
 	return place_of(catalog, catalog_frame(catalog, id), with_line);
+}
+
+const char *place_file(const struct place *place)
+{
+	const char *path = place_path(place);
+	return place->line || place->interpreted ? short_path(path) : path_tail(path, 1);
 }
 
 void place_table_init(struct place_table *table, const struct catalog *catalog, bool lines)

@@ -18,6 +18,15 @@ struct place {
 struct place place_of(const struct catalog *catalog, const struct frame *frame, bool with_line);
 struct place place_of_frame(const struct catalog *catalog, frame_id id, bool with_line);
 
+/* Its source file, or failing that its module. */
+static inline const char *place_path(const struct place *place)
+{
+	return *place->path ? place->path : place->module;
+}
+
+/* `folder/file`, from its package on if it is in one; without a line, the name of the binary. */
+const char *place_file(const struct place *place);
+
 /* Whether its name alone could be taken for that of a native function. */
 static inline bool place_needs_path(const struct place *place)
 {

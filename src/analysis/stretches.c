@@ -35,7 +35,7 @@ static bool is_same_line(const struct stretch_search *search, frame_id a, frame_
 	       catalog_frame(catalog, a)->line == catalog_frame(catalog, b)->line;
 }
 
-/* With other callers it is another call. Those of inlined code have no exact lines to go by. */
+/* With other callers it is another call. */
 static bool has_same_callers(const struct stretch_search *search, struct stack a, struct stack b)
 {
 	if (a.frames == b.frames || a.truncated || b.truncated)
@@ -47,13 +47,6 @@ static bool has_same_callers(const struct stretch_search *search, struct stack a
 		if (!is_same_line(search, a.frames[in_a + i], b.frames[in_b + i]))
 			return false;
 	return true;
-}
-
-static int by_thread_and_time(const void *left, const void *right)
-{
-	const struct activity_span *a = *(const struct activity_span *const *)left;
-	const struct activity_span *b = *(const struct activity_span *const *)right;
-	return COMPARE(a->activity.thread, b->activity.thread) ?: COMPARE(a, b);
 }
 
 static int by_length(const void *left, const void *right)
@@ -77,14 +70,14 @@ static void add_span(stretch_list *stretches, const struct activity_span *span, 
 void stretch_search_run(struct stretch_search *search)
 {
 	const struct profile *profile = search->profile;
-	AUTO_ARRAY ARRAY(const struct activity_span *) spans = {0};
+	AUTO_ARRAY span_list spans = {0};
 	array_for_each (span, &profile->timeline.spans) {
 		if (span->timed)
 			array_push(&spans, span);
 		else if (find_call(search, stack_of(search, span)) != OUTSIDE)
 			search->untimed_usec += span->usec;
 	}
-	array_sort(&spans, by_thread_and_time);
+	sort_spans_by_thread(&spans);
 
 	const struct activity_span *inside = NULL; /* the latest of a stretch that may go on */
 	uint64_t unknown = 0;
@@ -152,9 +145,9 @@ static uint64_t step_of(const struct stretch_search *search, struct stack stack,
 	return (uint64_t)place_table_add_frame(search->functions, frame) << 32 | line;
 }
 
-/* Keeps the branches that take the heaviest step at this level, and returns their time. */
-static uint64_t keep_heaviest(const struct stretch_search *search, branch_list *branches,
-			      uint32_t level, bool with_line, uint64_t least_usec)
+/* Keeps the branches that take the heaviest step at this level, if it has enough time. */
+static bool keep_heaviest(const struct stretch_search *search, branch_list *branches,
+			  uint32_t level, bool with_line, uint64_t least_usec)
 {
 	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
 	uint64_t heaviest = 0, most = 0;
@@ -167,13 +160,13 @@ static uint64_t keep_heaviest(const struct stretch_search *search, branch_list *
 		}
 	}
 	if (!heaviest || most < least_usec)
-		return 0;
+		return false;
 	size_t kept = 0;
 	array_for_each (branch, branches)
 		if (step_of(search, branch->stack, branch->call, level, with_line) == heaviest)
 			branches->items[kept++] = *branch;
 	branches->count = kept;
-	return most;
+	return true;
 }
 
 static uint64_t percent_of(const branch_list *branches, unsigned percent)

@@ -20,9 +20,9 @@ struct stretch_search {
 	struct place_table *functions;
 	place_id function;
 
-	ARRAY(const struct activity_span *) spans; /* those inside it, by thread and then by time */
-	stretch_list stretches;			   /* the longest first */
-	uint64_t untimed_usec;			   /* inside it, but with no sample times */
+	span_list spans;	/* those inside it, by thread and then by time */
+	stretch_list stretches; /* the longest first */
+	uint64_t untimed_usec;	/* inside it, but with no sample times */
 };
 
 void stretch_search_run(struct stretch_search *search);

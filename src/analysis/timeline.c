@@ -10,6 +10,18 @@ void timeline_deinit(struct timeline *timeline)
 	array_deinit(&timeline->heap);
 }
 
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct activity_span *a = *(const struct activity_span *const *)left;
+	const struct activity_span *b = *(const struct activity_span *const *)right;
+	return COMPARE(a->activity.thread, b->activity.thread) ?: COMPARE(a, b);
+}
+
+void sort_spans_by_thread(span_list *spans)
+{
+	array_sort(spans, by_thread_and_time);
+}
+
 /* Every kind of item starts with its time. */
 static int by_time(const void *a, const void *b)
 {

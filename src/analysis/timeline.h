@@ -66,5 +66,11 @@ enum keep {
 
 void timeline_deinit(struct timeline *timeline);
 
+/* Spans of one timeline. */
+typedef ARRAY(const struct activity_span *) span_list;
+
+/* By thread, and then by time. */
+void sort_spans_by_thread(span_list *spans);
+
 /* Sorts the lists, and sums the changes into levels. `keep` is a set of enum keep. */
 void timeline_finish(struct timeline *timeline, unsigned keep);

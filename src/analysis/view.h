@@ -5,9 +5,9 @@
 #pragma once
 
 #include "analysis/grouping.h"
-#include "analysis/pattern.h"
 #include "analysis/phase.h"
 #include "base/map.h"
+#include "base/pattern.h"
 
 enum metric {
 	METRIC_SAMPLES,

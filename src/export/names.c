@@ -17,17 +17,10 @@ char *place_label(const struct place *place)
 	return utf8_printable(label ? label : place->function);
 }
 
-char *place_file(const struct place *place, bool has_lines)
-{
-	const char *path = *place->path ? place->path : place->module;
-	return utf8_printable(has_lines || place->interpreted ? short_path(path)
-							      : path_tail(path, 1));
-}
-
 char *place_location(const struct place *place)
 {
 	if (!place->line)
-		return place_file(place, false);
+		return utf8_printable(place_file(place));
 	AUTO_FREE char *location = xasprintf("%s:%d", short_path(place->path), place->line);
 	return utf8_printable(location);
 }

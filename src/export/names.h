@@ -9,9 +9,7 @@
 
 /* `function`, or `function (path)` if it needs that; `function (path:line)` if there is a line. */
 char *place_label(const struct place *place);
-/* `folder/file`, from its package on if it is in one; without lines, the name of the module. */
-char *place_file(const struct place *place, bool has_lines);
-/* That, and `:line` if there is one. */
+/* Its place_file, and `:line` if there is one. */
 char *place_location(const struct place *place);
 /* `name (tid)`; `name (of pid)` for tid 0, which any process may have. */
 char *thread_label(const struct profile *profile, thread_id id);

@@ -5,22 +5,15 @@
 #include "export/names.h"
 #include "export/writers.h"
 
-static int by_thread_and_time(const void *left, const void *right)
-{
-	const struct activity_span *a = *(const struct activity_span *const *)left;
-	const struct activity_span *b = *(const struct activity_span *const *)right;
-	return COMPARE(a->activity.thread, b->activity.thread) ?: COMPARE(a, b);
-}
-
 /* Each span is a row, so that the Time Order view is true. */
 static row_list rows_in_time_order(struct function_table *functions)
 {
 	const struct profile *profile = functions->profile;
-	AUTO_ARRAY ARRAY(const struct activity_span *) spans = {0};
+	AUTO_ARRAY span_list spans = {0};
 	array_for_each (span, &profile->timeline.spans)
 		array_push(&spans, span);
 	if (profile->view.split_threads)
-		array_sort(&spans, by_thread_and_time);
+		sort_spans_by_thread(&spans);
 
 	row_list rows = {0};
 	array_for_each (span, &spans) {

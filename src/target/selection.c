@@ -5,13 +5,8 @@
 
 void selection_deinit(struct selection *selection)
 {
-	array_for_each (pattern, &selection->patterns) {
-		regfree(*pattern);
-		free(*pattern);
-	}
-	array_deinit(&selection->patterns);
 	array_deinit(&selection->pids);
-	array_deinit(&selection->names);
+	pattern_list_deinit(&selection->names);
 	array_deinit(&selection->cgroup_paths);
 	cgroup_list_deinit(&selection->cgroups);
 }
@@ -20,20 +15,12 @@ bool selection_add_name(struct selection *selection, const char *pattern, struct
 {
 	if (!*pattern)
 		return error_set(error, "--name is empty; give a pattern, or use --all");
-	AUTO_FREE regex_t *compiled = xcalloc(1, sizeof *compiled);
-	int failure = regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB);
-	if (failure) {
-		char reason[128];
-		regerror(failure, compiled, reason, sizeof reason);
-		return error_set(
-			error,
-			"--name '%s' is not an extended regular expression: %s; write it as "
-			"for pgrep",
-			pattern, reason);
-	}
-	array_push(&selection->names, pattern);
-	array_push(&selection->patterns, TAKE(compiled));
-	return true;
+	struct error reason;
+	return pattern_list_add(&selection->names, pattern, &reason) ||
+	       error_set(error,
+			 "--name '%s' is not an extended regular expression: %s; write it as "
+			 "for pgrep",
+			 pattern, reason.message);
 }
 
 bool selection_resolve_cgroups(struct selection *selection, struct error *error)
@@ -44,10 +31,11 @@ bool selection_resolve_cgroups(struct selection *selection, struct error *error)
 	return true;
 }
 
+/* Unlike pattern_list_matches, this takes an empty name, which a process may give itself. */
 static bool matches_name(const struct selection *selection, const char *name)
 {
-	array_for_each (pattern, &selection->patterns)
-		if (regexec(*pattern, name, 0, NULL, 0) == 0)
+	array_for_each (pattern, &selection->names)
+		if (regexec(pattern->compiled, name, 0, NULL, 0) == 0)
 			return true;
 	return false;
 }
@@ -73,7 +61,7 @@ char *selection_describe(const struct selection *selection)
 	array_for_each (pid, &selection->pids)
 		fprintf(out, "%s%d", pid == selection->pids.items ? "--pid " : ",", *pid);
 	array_for_each (name, &selection->names)
-		fprintf(out, "%s--name %s", ftell(out) ? " " : "", *name);
+		fprintf(out, "%s--name %s", ftell(out) ? " " : "", name->text);
 	array_for_each (path, &selection->cgroup_paths)
 		fprintf(out, "%s--cgroup %s", ftell(out) ? " " : "", *path);
 	if (selection->all)

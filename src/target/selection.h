@@ -1,20 +1,18 @@
 /* Which processes the user has asked for: those with these ids, and any that a selector matches. */
 #pragma once
 
+#include "base/pattern.h"
 #include "target/cgroup.h"
 #include "target/kernel.h"
-
-#include <regex.h>
 
 /* All zeros selects nothing. The texts are borrowed. */
 struct selection {
 	pid_list pids;
-	ARRAY(const char *) names;
+	pattern_list names;
 	ARRAY(const char *) cgroup_paths;
 	bool all;
 
-	ARRAY(regex_t *) patterns; /* of the names */
-	cgroup_list cgroups;	   /* once the paths are resolved */
+	cgroup_list cgroups; /* once the paths are resolved */
 };
 
 void selection_deinit(struct selection *selection);

@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum { MAX_COLUMNS = 10 };
+enum { MAX_COLUMNS = 8 };
 
 struct packed_column {
 	ARRAY(char) digits;

@@ -16,12 +16,6 @@ struct function_lines {
 
 typedef ARRAY(struct function_lines) function_list;
 
-static int by_line(const void *left, const void *right)
-{
-	return COMPARE(((const struct line_cost *)left)->line,
-		       ((const struct line_cost *)right)->line);
-}
-
 /* So that each file is read once. */
 static int by_path(const void *left, const void *right)
 {
@@ -31,7 +25,7 @@ static int by_path(const void *left, const void *right)
 
 static json_t *pack_listing(struct source_reader *reader, struct function_lines *function)
 {
-	array_sort(&function->lines, by_line);
+	sort_by_line(&function->lines);
 	AUTO(listing_deinit)
 	struct listing listing = list_source(reader, function->frame, &function->lines);
 	json_t *lines = json_array();

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "export/text/fit.h"
 
 #include <limits.h>
@@ -92,7 +93,7 @@ void put_function_heading(const struct report *report, const struct rank *functi
 	const struct profile *profile = report->profile;
 	struct place place = place_of_frame(&profile->catalog, function->frame, true);
 	AUTO_FREE char *name = fit_function(place.function, report->out.width ?: INT_MAX);
-	AUTO_FREE char *file = place_file(&place, place.line > 0);
+	AUTO_FREE char *file = utf8_printable(place_file(&place));
 	fputc('\n', report->out.file);
 	put_paragraph(
 		&report->out, "%s%s%s%s: %s%s in total (%s%s), %s in itself", name,

@@ -171,7 +171,7 @@ static const char *hint_of_long_name(const struct selection *selection)
 {
 	enum { LONGEST_NAME = 15 };
 	array_for_each (name, &selection->names)
-		if (strlen(*name) > LONGEST_NAME || strchr(*name, '/'))
+		if (strlen(name->text) > LONGEST_NAME || strchr(name->text, '/'))
 			return " (a name is the first 15 bytes of a program's file name)";
 	return "";
 }

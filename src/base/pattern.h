@@ -1,4 +1,4 @@
-/* The patterns of --focus, --ignore, --show and --hide. */
+/* The regular expressions of an option that can be repeated. */
 #pragma once
 
 #include "base/array.h"
