@@ -269,7 +269,9 @@ def test_stripped_go(spawn, tmp_path):
     def in_leaf(sample):
         return sample.names[0] == "main.leaf"
 
-    run = sample(start(spawn, stripped), lambda run: run.count(in_leaf) >= 3)
+    # On a busy machine one cut stack stands for a whole wait for a CPU, which can be 30 samples.
+    run = sample(start(spawn, stripped),
+                 lambda run: run.count() >= 5000 and run.count(in_leaf) >= 3)
     assert_nearly_all(run, is_whole)
     # Go's preemption signal can put frames on top of the leaf.
     assert run.count(under("main.leaf")) == run.count(under("main.leaf", "main.grow"))

@@ -8,8 +8,15 @@ import (
 
 var kept [][]byte
 
+// The loop makes it long enough to be sampled on a busy machine.
+//
 //go:noinline
-func leaf(n int) int { return n*n + 1 }
+func leaf(n int) int {
+	for i := 0; i < 30; i++ {
+		n = n*n + 1
+	}
+	return n
+}
 
 //go:noinline
 func grow(depth int) int {
