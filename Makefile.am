@@ -45,9 +45,12 @@ include src/target/local.am
 include src/image/local.am
 include src/unwind/local.am
 include src/runtime/local.am
+include src/runtime/go/local.am
 include src/runtime/python/local.am
+include src/runtime/python/tasks.am
 include src/heap/local.am
 include src/record/local.am
+include src/core/local.am
 include src/top/local.am
 include src/cli/local.am
 include tests/local.am

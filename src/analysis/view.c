@@ -13,7 +13,7 @@ enum { THREAD_NAME_BYTES = 15 };
 /* Windows end slightly after round times, so an overlap under 1/MIN_OVERLAP_DIVISOR is ignored. */
 enum { MIN_OVERLAP_DIVISOR = 20 };
 
-const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", NULL};
+const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", "tasks", NULL};
 
 void view_deinit(struct view *view)
 {

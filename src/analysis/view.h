@@ -15,6 +15,7 @@ enum metric {
 	METRIC_PEAK, /* what the heap held at the first instant of its highest total in the range */
 	METRIC_LIVE, /* what it held at the end of the range, whenever that was allocated */
 	METRIC_ALLOC, /* what was allocated in the range */
+	METRIC_TASKS, /* the time of tasks, which is no part of that of threads */
 	METRIC_COUNT,
 	METRIC_DEFAULT = METRIC_COUNT, /* peak for a heap run, otherwise samples */
 };

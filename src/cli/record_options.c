@@ -25,6 +25,8 @@ enum {
 	OPTION_PTRACE,
 	OPTION_NONBLOCKING,
 	OPTION_MEMORY,
+	OPTION_TASKS,
+	OPTION_LOCALS,
 	OPTION_HEAP_INTERVAL,
 	OPTION_ROTATE,
 	OPTION_LABEL,
@@ -36,73 +38,81 @@ enum { DEFAULT_HEAP_INTERVAL = 512 * 1024 };
 /* Ten years: small enough for nanoseconds not to overflow. */
 #define LONGEST_USEC (USEC_PER_SEC * 3600 * 24 * 3650)
 
+enum option_use { IN_RECORDINGS = 1, IN_DUMPS = 2, IN_BOTH = IN_RECORDINGS | IN_DUMPS };
+
 static const struct recording_option {
 	struct option option;
-	bool in_snapshots;
+	enum option_use use;
 	const char *help;
 } table[] = {
 	{{"pid", required_argument, NULL, 'p'},
-	 true,
+	 IN_BOTH,
 	 "-p, --pid PID[,PID]    a process, or any of its threads; may be repeated"},
 	{{"name", required_argument, NULL, OPTION_NAME},
-	 true,
+	 IN_BOTH,
 	 "    --name PATTERN     processes whose name matches, as for pgrep; later ones too"},
 	{{"cgroup", required_argument, NULL, OPTION_CGROUP},
-	 true,
+	 IN_BOTH,
 	 "    --cgroup PATH      the processes in this cgroup and below it; later ones too"},
 	{{"all", no_argument, NULL, OPTION_ALL},
-	 true,
+	 IN_BOTH,
 	 "    --all              every process that may be read"},
 	{{"mode", required_argument, NULL, 'm'},
-	 false,
+	 IN_RECORDINGS,
 	 "-m, --mode MODE        wall (default: running and waiting), cpu, gil or heap"},
 	{{"interval", required_argument, NULL, 'i'},
-	 false,
+	 IN_RECORDINGS,
 	 "-i, --interval TIME    between samples, or a rate such as 100Hz (default 1000, in us)"},
 	{{"duration", required_argument, NULL, 'd'},
-	 false,
+	 IN_RECORDINGS,
 	 "-d, --duration TIME    stop after this long; a bare number is seconds"},
 	{{"window", required_argument, NULL, OPTION_WINDOW},
-	 false,
+	 IN_RECORDINGS,
 	 "    --window TIME      how often the stream is flushed (default 1 s)"},
 	{{"raw", no_argument, NULL, OPTION_RAW},
-	 false,
+	 IN_RECORDINGS,
 	 "    --raw              also keep every sample with its time"},
 	{{"children", no_argument, NULL, OPTION_CHILDREN},
-	 true,
+	 IN_BOTH,
 	 "    --children         follow descendants (default for a command)"},
 	{{"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
-	 true,
+	 IN_BOTH,
 	 "    --no-children      do not (default otherwise)"},
 	{{"frames", required_argument, NULL, OPTION_FRAMES},
-	 true,
+	 IN_BOTH,
 	 "    --frames KIND      in a Python process: python (default), mixed or native"},
 	{{"kernel", no_argument, NULL, OPTION_KERNEL},
-	 true,
+	 IN_BOTH,
 	 "    --kernel           also show the kernel's frames; needs root"},
 	{{"ptrace", required_argument, NULL, OPTION_PTRACE},
-	 true,
+	 IN_BOTH,
 	 "    --ptrace WHEN      stop threads: auto (default: as a last resort), always or never"},
 	{{"nonblocking", no_argument, NULL, OPTION_NONBLOCKING},
-	 true,
+	 IN_BOTH,
 	 "    --nonblocking      neither stop a thread nor hold it off its CPU"},
 	{{"memory", no_argument, NULL, OPTION_MEMORY},
-	 false,
+	 IN_RECORDINGS,
 	 "    --memory           also track resident memory and the stacks that grow it"},
+	{{"tasks", no_argument, NULL, OPTION_TASKS},
+	 IN_BOTH,
+	 "    --tasks            also sample asyncio tasks and goroutines; a dump always does"},
+	{{"locals", no_argument, NULL, OPTION_LOCALS},
+	 IN_DUMPS,
+	 "    --locals           show the variables of Python frames, which may hold secrets"},
 	{{"heap-interval", required_argument, NULL, OPTION_HEAP_INTERVAL},
-	 false,
+	 IN_RECORDINGS,
 	 "    --heap-interval N  mean bytes between heap samples; suffix k, m, g (default 512k)"},
 	{{"rotate", required_argument, NULL, OPTION_ROTATE},
-	 false,
+	 IN_RECORDINGS,
 	 "    --rotate TIME      start a new run this often; -o is then a strftime pattern"},
 	{{"label", required_argument, NULL, OPTION_LABEL},
-	 true,
+	 IN_BOTH,
 	 "    --label KEY=VALUE  tag the profile; may be repeated"},
 	{{"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
-	 true,
+	 IN_BOTH,
 	 "    --debuginfod       fetch missing debug files from $DEBUGINFOD_URLS"},
-	{{"help", no_argument, NULL, 'h'}, true, "-h, --help             show this"},
-	{{"version", no_argument, NULL, 'V'}, true, "-V, --version          show the version"},
+	{{"help", no_argument, NULL, 'h'}, IN_BOTH, "-h, --help             show this"},
+	{{"version", no_argument, NULL, 'V'}, IN_BOTH, "-V, --version          show the version"},
 };
 
 static const char *const frame_words[] = {"python", "mixed", "native", NULL};
@@ -120,7 +130,7 @@ struct parser {
 
 static bool applies(const struct recording_option *row, const struct record_command *command)
 {
-	return row->in_snapshots || !command->snapshot;
+	return row->use & (command->snapshot ? IN_DUMPS : IN_RECORDINGS);
 }
 
 static int print_help(const struct record_command *command)
@@ -245,6 +255,10 @@ static bool set_option(struct parser *parser, int option, char *value)
 		return settings->nonblocking = true;
 	case OPTION_MEMORY:
 		return settings->memory = true;
+	case OPTION_TASKS:
+		return settings->tasks = true;
+	case OPTION_LOCALS:
+		return settings->locals = true;
 	case OPTION_HEAP_INTERVAL:
 		parser->heap_interval_given = true;
 		return (parse_bytes(value, &settings->heap_interval_bytes) &&
@@ -312,6 +326,9 @@ static bool resolve_options(struct parser *parser)
 		return error_set(
 			&parser->error,
 			"allocations have no kernel frames; leave out --kernel or --mode heap");
+	if (settings->locals && settings->frames == FRAMES_NATIVE)
+		return error_set(&parser->error, "--locals shows the variables of Python frames, "
+						 "and --frames native has none; keep one");
 	if (settings->nonblocking)
 		settings->ptrace = PTRACE_USE_NEVER;
 	settings->memory |= settings->mode == MODE_HEAP;
@@ -327,6 +344,11 @@ static bool resolve_options(struct parser *parser)
 		return error_set(&parser->error,
 				 "%s is the baseline, and would be lost; give -o another name",
 				 output->path);
+	settings->tasks |= parser->command->snapshot || output->view.metric == METRIC_TASKS;
+	if (settings->tasks && settings->mode == MODE_HEAP)
+		return error_set(
+			&parser->error,
+			"--mode heap samples allocations, not time; leave it out to sample tasks");
 	settings->raw |= output_options_needs_times(output);
 	return output_options_suits(output, settings->mode, settings->memory, &parser->error) &&
 	       (!settings->rotate_usec || output_options_suits_rotation(output, &parser->error));

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(struct frame) == 12 * sizeof(uint32_t) + 3 * sizeof(uint64_t),
+_Static_assert(sizeof(struct frame) == 14 * sizeof(uint32_t) + 3 * sizeof(uint64_t),
 	       "a frame has no padding");
 
 void catalog_deinit(struct catalog *catalog)

@@ -32,6 +32,9 @@ struct frame {
 	language_id language;
 	uint16_t inlined; /* into the frame that follows it in a stack */
 	uint16_t owner;	  /* enum owner */
+	/* With dump --locals: a line "name = value" for each variable. */
+	string_id arguments;
+	string_id locals;
 
 	/* The rest is 0 unless the code has no name, and lets it be named later. */
 	string_id unnamed; /* why, and what to do about it */

@@ -21,6 +21,7 @@ void run_init(struct run *run)
 void run_deinit(struct run *run)
 {
 	word_list_deinit(&run->command);
+	free(run->core.path);
 	free(run->host);
 	free(run->sprof_version);
 	array_for_each (label, &run->labels) {

@@ -58,6 +58,15 @@ struct run_ending {
 	int signal;    /* or 0 */
 };
 
+/* What a core file says of its process's end. */
+struct core_origin {
+	char *path;	/* NULL unless the run was read from a core file */
+	int32_t signal; /* or 0 */
+	int32_t tid;	/* that took it, or 0 */
+	bool has_fault_address;
+	uint64_t fault_address;
+};
+
 struct run {
 	/* Set before the run begins. Zero or NULL is unknown. */
 	char id[RUN_ID_DIGITS + 1];
@@ -65,6 +74,8 @@ struct run {
 	int64_t interval_usec;
 	int64_t heap_interval_bytes;
 	int64_t memory_interval_usec; /* nonzero if resident memory is tracked */
+	bool samples_tasks;
+	struct core_origin core;
 	int64_t start_unix_usec;
 	int32_t pid;
 	word_list command;

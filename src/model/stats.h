@@ -42,6 +42,10 @@ enum stat_kind {
 	STAT_NATIVE_FRAMES_LOST,   /* mixed stacks whose native walk ended first */
 	STAT_DEBUG_INFO_REFUSED,   /* files of names that exist, or should, and could not be used */
 	STAT_NAMES_LATE, /* addresses of generated code that were named after their samples */
+	STAT_TASK_READS,
+	STAT_TASKS_REJECTED, /* reads that were torn, twice in a row */
+	STAT_TASK_SUBSETS, /* samples of a process that read only some of its tasks, with weights */
+	STAT_TASK_NAMES_FOLDED, /* reads whose task lost part of its name, as there were too many */
 
 	/* What the kernel counted for the target during the run. */
 	STAT_USER_USEC,

@@ -7,7 +7,12 @@ void window_clear(struct window *window)
 	window->levels.count = 0;
 	window->growth.count = 0;
 	window->heap.count = 0;
+	window->holders.count = 0;
+	window->tasks.count = 0;
+	window->loop_blocks.count = 0;
 	window->locks.count = 0;
+	window->gil_holders.count = 0;
+	window->task_list.count = 0;
 }
 
 void window_deinit(struct window *window)
@@ -17,7 +22,12 @@ void window_deinit(struct window *window)
 	array_deinit(&window->levels);
 	array_deinit(&window->growth);
 	array_deinit(&window->heap);
+	array_deinit(&window->holders);
+	array_deinit(&window->tasks);
+	array_deinit(&window->loop_blocks);
 	array_deinit(&window->locks);
+	array_deinit(&window->gil_holders);
+	array_deinit(&window->task_list);
 }
 
 bool window_is_timed(const struct window *window)

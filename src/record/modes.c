@@ -36,6 +36,9 @@ struct sampler_config mode_sampler_config(const struct record_settings *settings
 		.tick_scope = settings->snapshot ? TICK_SNAPSHOT : modes[settings->mode].tick_scope,
 		.weighting = modes[settings->mode].weighting,
 		.wants_waiting_stacks = modes[settings->mode].wants_waiting_stacks,
+		.finds_waits = settings->mode == MODE_WALL,
+		.samples_tasks = settings->tasks,
+		.reads_locals = settings->locals,
 		.frame_kind = settings->frames,
 		.ptrace = settings->nonblocking ? PTRACE_USE_NEVER : settings->ptrace,
 		.shows_kernel = settings->kernel,
@@ -68,6 +71,7 @@ void mode_describe_run(const struct record_settings *settings, const struct proc
 	header->interval_usec = settings->interval_usec;
 	header->heap_interval_bytes = settings->heap_channel ? settings->heap_interval_bytes : 0;
 	header->memory_interval_usec = settings->memory ? RESIDENT_INTERVAL_USEC : 0;
+	header->samples_tasks = settings->tasks;
 	header->pid = target ? target->pid : 0;
 	for (char *const *word = settings->command; word && *word; word++)
 		word_list_add(&header->command, *word);

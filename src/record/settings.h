@@ -25,8 +25,10 @@ struct record_settings {
 	bool kernel;
 	bool raw;
 	bool memory;
+	bool tasks;
+	bool locals;
 	bool debuginfod;
-	bool snapshot; /* one sample of every thread, and who waits for whose mutex */
+	bool snapshot; /* one sample of every thread, and who waits for whose lock */
 
 	int64_t interval_usec;
 	int64_t window_usec;

@@ -19,6 +19,8 @@ struct stack_frame {
 	int end_line;
 	int column;
 	int end_column;
+	const char *arguments; /* these two as in struct frame, or NULL */
+	const char *locals;
 	/*
 	 * A word for the caller, or NULL. It is zero at first and is kept for as long as the
 	 * runtime caches this code position, so that the caller need not hash the names again.

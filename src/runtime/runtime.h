@@ -7,7 +7,8 @@
 
 #include "image/image.h"
 #include "model/diagnostics.h"
-#include "runtime/frame.h"
+#include "runtime/lock.h"
+#include "runtime/task.h"
 #include "target/memory.h"
 
 enum attach_result {
@@ -37,6 +38,9 @@ struct runtime {
 	const struct memory *memory;
 	struct diagnostics *diagnostics;
 	bool mixed; /* its frames will be merged with native ones, so they need anchors */
+	bool reads_locals;
+	/* A thread's id in its own pid namespace. */
+	pid_t (*inner_id)(pid_t tid);
 	void *state;
 };
 
@@ -67,4 +71,17 @@ struct runtime_ops {
 	enum gil_state (*gil)(struct runtime *runtime, pid_t *inner_holder);
 	/* Returns a new string, or NULL. */
 	char *(*thread_name)(struct runtime *runtime, pid_t tid);
+
+	/* These two go together. The first is called once for each wait, and may fail. */
+	bool (*waited_lock)(struct runtime *runtime, const struct futex_wait *wait,
+			    struct runtime_lock *lock);
+	/* An id from the process's own pid namespace; 0 if it is free, or in doubt. */
+	pid_t (*lock_holder)(struct runtime *runtime, const struct runtime_lock *lock);
+
+	/* These two go together, and read a process that keeps running. */
+	const struct task_listing *(*list_tasks)(struct runtime *runtime, enum task_search search);
+	/* `task` comes in cleared. */
+	enum task_result (*read_task)(struct runtime *runtime, uint64_t address, struct task *task);
+	/* Appends to the list. */
+	void (*list_busy_loops)(struct runtime *runtime, busy_loop_list *loops);
 };

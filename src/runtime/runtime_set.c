@@ -22,31 +22,29 @@ struct language_slot {
 };
 
 struct runtime_set {
-	bool mixed;
-	struct diagnostics *diagnostics;
+	struct runtime_options options;
 	struct process_memory memory;
 	struct tid_map tids;
 	ARRAY(struct language_slot) slots;
 };
 
-struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[], pid_t pid,
-					    bool mixed, struct diagnostics *diagnostics)
+struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[],
+					    struct runtime_options options)
 {
 	struct runtime_set *set = xcalloc(1, sizeof *set);
 	*set = (struct runtime_set){
-		.mixed = mixed,
-		.diagnostics = diagnostics,
-		.memory = process_memory_of(pid),
-		.tids = {.pid = pid},
+		.options = options,
+		.memory = process_memory_of(options.pid),
+		.tids = {.pid = options.pid},
 	};
 	for (; *table; table++)
 		array_push(&set->slots, (struct language_slot){.ops = *table});
 	return set;
 }
 
-struct runtime_set *runtime_set_create(pid_t pid, bool mixed, struct diagnostics *diagnostics)
+struct runtime_set *runtime_set_create(struct runtime_options options)
 {
-	return runtime_set_create_from(runtime_table, pid, mixed, diagnostics);
+	return runtime_set_create_from(runtime_table, options);
 }
 
 static void detach(struct attached_runtime *attached)
@@ -85,6 +83,11 @@ static void *probe_file(struct image *image, const void *key)
 	return ops->probe(image);
 }
 
+static pid_t same_id(pid_t tid)
+{
+	return tid;
+}
+
 static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 			  const struct code_region *region)
 {
@@ -97,9 +100,11 @@ static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 		.pid = set->tids.pid,
 		.image = region->image,
 		.bias = region->bias,
-		.memory = &set->memory.memory,
-		.diagnostics = set->diagnostics,
-		.mixed = set->mixed,
+		.memory = set->options.memory ?: &set->memory.memory,
+		.diagnostics = set->options.diagnostics,
+		.mixed = set->options.mixed,
+		.reads_locals = set->options.reads_locals,
+		.inner_id = set->options.memory ? same_id : pid_namespace_inner_id,
 	};
 	enum attach_result result = slot->ops->attach(&attached->runtime, probed);
 	if (result == ATTACH_RETRY)
@@ -136,7 +141,7 @@ static void find_started(struct language_slot *slot)
 			continue;
 		slot->started = TAKE(*candidate);
 		drop_candidates(slot);
-		if (runtime->mixed)
+		if (runtime->mixed && slot->ops->copy)
 			slot->started->dispatch = dispatch_table_of(runtime->image, slot->ops);
 		return;
 	}
@@ -155,7 +160,7 @@ void runtime_set_update(struct runtime_set *set, const struct address_space *spa
 bool runtime_set_found(const struct runtime_set *set)
 {
 	array_for_each (slot, &set->slots)
-		if (slot->started || slot->candidates.count > 0)
+		if (slot->ops->copy && (slot->started || slot->candidates.count > 0))
 			return true;
 	return false;
 }
@@ -200,7 +205,7 @@ enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder)
 		pid_t inner_holder = 0;
 		enum gil_state state = slot->ops->gil(&slot->started->runtime, &inner_holder);
 		if (inner_holder)
-			*holder = tid_map_outer_id(&set->tids, inner_holder);
+			*holder = runtime_set_outer_id(set, inner_holder);
 		if (state != GIL_UNKNOWN)
 			return state;
 	}
@@ -218,4 +223,20 @@ char *runtime_set_thread_name(struct runtime_set *set, pid_t tid)
 			return name;
 	}
 	return NULL;
+}
+
+pid_t runtime_set_outer_id(struct runtime_set *set, pid_t inner_tid)
+{
+	return set->options.memory ? inner_tid : tid_map_outer_id(&set->tids, inner_tid);
+}
+
+size_t runtime_set_size(const struct runtime_set *set)
+{
+	return set->slots.count;
+}
+
+struct runtime *runtime_set_at(const struct runtime_set *set, size_t place)
+{
+	struct attached_runtime *started = set->slots.items[place].started;
+	return started ? &started->runtime : NULL;
 }

@@ -9,17 +9,26 @@
 
 struct runtime_set;
 
-/* With `mixed`, frames can be merged with native walks. `diagnostics` must outlive the set. */
-struct runtime_set *runtime_set_create(pid_t pid, bool mixed, struct diagnostics *diagnostics);
+struct runtime_options {
+	pid_t pid;
+	/* Of a process that is gone, whose ids are then taken as they are. NULL for a live one. */
+	const struct memory *memory;
+	bool mixed; /* frames can be merged with native walks */
+	bool reads_locals;
+	struct diagnostics *diagnostics;
+};
+
+/* What the options point to must outlive the set. */
+struct runtime_set *runtime_set_create(struct runtime_options options);
 /* The same with another table than runtime_table. */
-struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[], pid_t pid,
-					    bool mixed, struct diagnostics *diagnostics);
+struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[],
+					    struct runtime_options options);
 /* Accepts NULL. */
 void runtime_set_destroy(struct runtime_set *set);
 
 /* Looks for runtimes through a live thread. Call it before each read; it is cheap as a rule. */
 void runtime_set_update(struct runtime_set *set, const struct address_space *space, pid_t tid);
-/* True once a supported runtime is mapped, even if it has yet to start. */
+/* True once a runtime with frames of its own is mapped, even if it has yet to start. */
 bool runtime_set_found(const struct runtime_set *set);
 
 /* All zeros is COPY_NO_FRAMES. It borrows its bytes until the set's next copy or update. */
@@ -42,3 +51,11 @@ bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder);
 /* The name that a runtime has for the thread, as a new string, or NULL. */
 char *runtime_set_thread_name(struct runtime_set *set, pid_t tid);
+
+/* Returns 0 for a thread that has ended. */
+pid_t runtime_set_outer_id(struct runtime_set *set, pid_t inner_tid);
+
+/* The set has a place for each row of its table. */
+size_t runtime_set_size(const struct runtime_set *set);
+/* NULL unless that runtime has started. It is valid until the next update. */
+struct runtime *runtime_set_at(const struct runtime_set *set, size_t place);

@@ -120,6 +120,22 @@ static void get_labels(struct fields *fields, struct run *run)
 	}
 }
 
+static void get_core(struct fields *fields, struct core_origin *core)
+{
+	json_t *meta = fields->object, *object = get_typed(fields, "core", JSON_OBJECT);
+	if (!object)
+		return;
+	fields->object = object;
+	*core = (struct core_origin){
+		.path = xstrdup(need_text(fields, "path")),
+		.signal = get_int32(fields, "signal", 0),
+		.tid = get_int32(fields, "tid", 0),
+		.has_fault_address = get_text(fields, "fault_address") != NULL,
+		.fault_address = get_address(fields, "fault_address"),
+	};
+	fields->object = meta;
+}
+
 void decode_meta(struct decoder *decoder, struct fields *fields)
 {
 	struct run *run = &decoder->run;
@@ -132,6 +148,8 @@ void decode_meta(struct decoder *decoder, struct fields *fields)
 	run->pid = get_int32(fields, "pid", 0);
 	run->host = get_copy(fields, "host");
 	run->sprof_version = get_copy(fields, "sprof_version");
+	run->samples_tasks = get_flag(fields, "tasks");
+	get_core(fields, &run->core);
 	get_command(fields, &run->command);
 	get_labels(fields, run);
 }
@@ -179,7 +197,8 @@ static frame_id add_frame(struct decoder *decoder, struct fields *fields, const 
 	if (id < decoder->name_sizes.count)
 		return id;
 	size_t size = string_size(catalog, frame->function) + string_size(catalog, frame->path) +
-		      string_size(catalog, frame->module);
+		      string_size(catalog, frame->module) + string_size(catalog, frame->arguments) +
+		      string_size(catalog, frame->locals);
 	array_extend(&decoder->name_sizes, (size_t)id + 1);
 	decoder->name_sizes.items[id] = (uint32_t)size;
 	decoder->all_name_sizes += size;
@@ -204,6 +223,8 @@ void decode_frame(struct decoder *decoder, struct fields *fields)
 		.end_column = get_int32(fields, "end_col", NO_COLUMN),
 		.language = get_language(decoder, fields),
 		.inlined = get_flag(fields, "inlined"),
+		.arguments = get_id(&decoder->strings, fields, "arguments_str_id"),
+		.locals = get_id(&decoder->strings, fields, "locals_str_id"),
 		.unnamed = get_id(&decoder->strings, fields, "unnamed_str_id"),
 		.code_address = get_address(fields, "code_address"),
 		.code_offset = get_address(fields, "code_offset"),
@@ -305,20 +326,44 @@ void decode_process(struct decoder *decoder, struct fields *fields)
 	run_add_process(&decoder->run, &process);
 }
 
-static struct activity need_activity(struct decoder *decoder, struct fields *fields)
+static string_id get_string(struct decoder *decoder, struct fields *fields, const char *key)
+{
+	return add_string(decoder, get_text(fields, key));
+}
+
+/* A process is known by its first thread. */
+static thread_id need_process(struct decoder *decoder, struct fields *fields)
+{
+	int32_t pid = need_int32(fields, "pid");
+	return run_add_thread(&decoder->run, pid, pid, NULL);
+}
+
+static struct activity need_activity_of(struct decoder *decoder, struct fields *fields,
+					thread_id thread)
 {
 	const char *word = need_text(fields, "state");
 	int state = word_index(state_words, word);
 	if (state < 0)
 		fields_fail(fields, "\"state\" is \"%.40s\", but must be running or waiting", word);
+	bool waits = state == STATE_WAITING;
 	return (struct activity){
-		.thread = need_thread(decoder, fields, NULL),
+		.thread = thread,
 		.stack = need_id(&decoder->stacks, fields, "stack_id"),
 		.state = (uint32_t)state,
-		.syscall = state == STATE_WAITING ? add_string(decoder, get_text(fields, "syscall"))
-						  : 0,
+		.syscall = waits ? get_string(decoder, fields, "syscall") : 0,
 		.queued = state == STATE_RUNNING && get_flag(fields, "queued"),
+		.waits_on = waits ? get_string(decoder, fields, "waits_on") : 0,
 	};
+}
+
+static struct activity need_activity(struct decoder *decoder, struct fields *fields)
+{
+	return need_activity_of(decoder, fields, need_thread(decoder, fields, NULL));
+}
+
+static struct activity need_process_activity(struct decoder *decoder, struct fields *fields)
+{
+	return need_activity_of(decoder, fields, need_process(decoder, fields));
 }
 
 void decode_entry(struct decoder *decoder, struct fields *fields)
@@ -406,11 +451,82 @@ void decode_lock_wait(struct decoder *decoder, struct fields *fields)
 {
 	struct lock_wait wait = {
 		.thread = need_thread(decoder, fields, NULL),
+		.owner_pid = get_int32(fields, "owner_pid", 0),
 		.owner_tid = get_int32(fields, "owner_tid", 0),
 		.address = parse_address(fields, "address", need_text(fields, "address")),
+		.name = get_string(decoder, fields, "name"),
 		.deadlocked = get_flag(fields, "deadlocked"),
 	};
 	array_push(&decoder->window.locks, wait);
+}
+
+void decode_gil_holder(struct decoder *decoder, struct fields *fields)
+{
+	array_push(&decoder->window.gil_holders, need_thread(decoder, fields, NULL));
+}
+
+static struct activity need_holder(struct decoder *decoder, struct fields *fields)
+{
+	json_t *entry = fields->object, *object = get_typed(fields, "holder", JSON_OBJECT);
+	if (!object) {
+		fields_fail(fields, "\"holder\" is missing");
+		return (struct activity){0};
+	}
+	fields->object = object;
+	bool has_thread = json_object_get(object, "tid") != NULL;
+	struct activity holder = need_activity_of(
+		decoder, fields, has_thread ? need_thread(decoder, fields, NULL) : 0);
+	fields->object = entry;
+	return holder;
+}
+
+void decode_holder_entry(struct decoder *decoder, struct fields *fields)
+{
+	struct holder_entry entry = {
+		.holding.waiter = need_process_activity(decoder, fields),
+		.holding.holder = need_holder(decoder, fields),
+		.holding.through = get_string(decoder, fields, "through"),
+		.holding.deadlocked = get_flag(fields, "deadlocked"),
+		.count = need_summed(fields, "count", &decoder->holder_samples,
+				     most_samples(decoder)),
+	};
+	if (entry.count > 0)
+		array_push(&decoder->window.holders, entry);
+}
+
+void decode_task_entry(struct decoder *decoder, struct fields *fields)
+{
+	struct window_entry entry = {
+		.activity = need_process_activity(decoder, fields),
+		.count =
+			need_summed(fields, "count", &decoder->task_samples, most_samples(decoder)),
+	};
+	if (entry.count > 0)
+		array_push(&decoder->window.tasks, entry);
+}
+
+void decode_listed_task(struct decoder *decoder, struct fields *fields)
+{
+	struct listed_task task = {
+		.activity = need_process_activity(decoder, fields),
+		.kind = add_string(decoder, need_text(fields, "kind")),
+		.name = get_string(decoder, fields, "name"),
+		.id = (uint64_t)need_number(fields, "task_id"),
+		.awaited_by = (uint64_t)get_number(fields, "awaited_by", 0),
+		.creator = get_id(&decoder->stacks, fields, "creator_stack_id"),
+	};
+	array_push(&decoder->window.task_list, task);
+}
+
+void decode_loop_block(struct decoder *decoder, struct fields *fields)
+{
+	struct loop_block block = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.duration_usec = (int64_t)need_summed(fields, "duration_usec",
+						      &decoder->blocked_usec, MAX_NUMBER),
+		.activity = need_activity(decoder, fields),
+	};
+	array_push(&decoder->window.loop_blocks, block);
 }
 
 void decode_frame_total(struct decoder *decoder, struct fields *fields)

@@ -76,15 +76,32 @@ static void put_thread(json_t *object, const struct run *run, thread_id id)
 	put(object, "tid", json_integer(thread->tid));
 }
 
+static void put_string(json_t *object, const char *key, const struct run *run, string_id id)
+{
+	if (id)
+		put_text(object, key, catalog_string(&run->catalog, id));
+}
+
+static void put_process(json_t *object, const struct run *run, thread_id id)
+{
+	put(object, "pid", json_integer(run_thread(run, id)->pid));
+}
+
+/* All but its thread. */
+static void put_activity(json_t *object, const struct run *run, const struct activity *activity)
+{
+	put_number(object, "stack_id", activity->stack);
+	put_text(object, "state", state_words[activity->state]);
+	put_flag(object, "queued", activity->queued);
+	put_string(object, "syscall", run, activity->syscall);
+	put_string(object, "waits_on", run, activity->waits_on);
+}
+
 static void put_samples(json_t *object, const struct run *run, const struct activity *activity,
 			uint64_t count)
 {
 	put_thread(object, run, activity->thread);
-	put_number(object, "stack_id", activity->stack);
-	put_text(object, "state", state_words[activity->state]);
-	put_flag(object, "queued", activity->queued);
-	if (activity->syscall)
-		put_text(object, "syscall", catalog_string(&run->catalog, activity->syscall));
+	put_activity(object, run, activity);
 	put_number(object, "count", count);
 }
 
@@ -95,6 +112,17 @@ static json_t *object_at(int64_t ts_usec)
 	return object;
 }
 
+static json_t *encode_core(const struct core_origin *core)
+{
+	json_t *object = json_object();
+	put_text(object, "path", core->path);
+	put_known(object, "signal", core->signal);
+	put_known(object, "tid", core->tid);
+	if (core->has_fault_address)
+		put_address(object, "fault_address", core->fault_address);
+	return object;
+}
+
 json_t *encode_meta(const struct run *run)
 {
 	json_t *meta = json_object(), *labels = json_object();
@@ -102,6 +130,9 @@ json_t *encode_meta(const struct run *run)
 	put_text(meta, "mode", mode_words[run->mode]);
 	put_known(meta, "heap_interval_bytes", run->heap_interval_bytes);
 	put_known(meta, "memory_interval_usec", run->memory_interval_usec);
+	put_flag(meta, "tasks", run->samples_tasks);
+	if (run->core.path)
+		put(meta, "core", encode_core(&run->core));
 	put_known(meta, "pid", run->pid);
 	put_command(meta, &run->command);
 	put_known(meta, "start_unix_usec", run->start_unix_usec);
@@ -169,6 +200,10 @@ json_t *encode_frame(const struct run *run, const struct frame *frame, frame_id 
 		put_string_id(object, "build_id_str_id", frame->build_id);
 	put_flag(object, "inlined", frame->inlined);
 	put_text(object, "lang", catalog_language(&run->catalog, frame->language)->name);
+	if (frame->arguments)
+		put_string_id(object, "arguments_str_id", frame->arguments);
+	if (frame->locals)
+		put_string_id(object, "locals_str_id", frame->locals);
 	if (frame->unnamed)
 		put_string_id(object, "unnamed_str_id", frame->unnamed);
 	if (frame->code_address)
@@ -300,9 +335,65 @@ json_t *encode_lock_wait(const struct run *run, const struct lock_wait *wait)
 {
 	json_t *object = json_object();
 	put_thread(object, run, wait->thread);
+	put_known(object, "owner_pid", wait->owner_pid);
 	put_known(object, "owner_tid", wait->owner_tid);
 	put_address(object, "address", wait->address);
+	put_string(object, "name", run, wait->name);
 	put_flag(object, "deadlocked", wait->deadlocked);
+	return object;
+}
+
+json_t *encode_gil_holder(const struct run *run, thread_id thread)
+{
+	json_t *object = json_object();
+	put_thread(object, run, thread);
+	return object;
+}
+
+json_t *encode_holder_entry(const struct run *run, const struct holder_entry *entry)
+{
+	const struct holding *holding = &entry->holding;
+	json_t *object = json_object(), *holder = json_object();
+	put_process(object, run, holding->waiter.thread);
+	put_activity(object, run, &holding->waiter);
+	put_string(object, "through", run, holding->through);
+	put_flag(object, "deadlocked", holding->deadlocked);
+	if (holding->holder.thread)
+		put_thread(holder, run, holding->holder.thread);
+	put_activity(holder, run, &holding->holder);
+	put(object, "holder", holder);
+	put_number(object, "count", entry->count);
+	return object;
+}
+
+json_t *encode_task_entry(const struct run *run, const struct window_entry *entry)
+{
+	json_t *object = json_object();
+	put_process(object, run, entry->activity.thread);
+	put_activity(object, run, &entry->activity);
+	put_number(object, "count", entry->count);
+	return object;
+}
+
+json_t *encode_listed_task(const struct run *run, const struct listed_task *task)
+{
+	json_t *object = json_object();
+	put_process(object, run, task->activity.thread);
+	put_string(object, "kind", run, task->kind);
+	put_number(object, "task_id", task->id);
+	put_string(object, "name", run, task->name);
+	put_activity(object, run, &task->activity);
+	put_known(object, "awaited_by", (int64_t)task->awaited_by);
+	put_known(object, "creator_stack_id", task->creator);
+	return object;
+}
+
+json_t *encode_loop_block(const struct run *run, const struct loop_block *block)
+{
+	json_t *object = object_at(block->ts_usec);
+	put_time(object, "duration_usec", block->duration_usec);
+	put_thread(object, run, block->activity.thread);
+	put_activity(object, run, &block->activity);
 	return object;
 }
 

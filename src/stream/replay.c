@@ -25,7 +25,9 @@ void replay_deinit(struct replay *replay)
 static bool has_events(const struct window *window)
 {
 	return window->raw.count > 0 || window->levels.count > 0 || window->growth.count > 0 ||
-	       window->heap.count > 0 || window->locks.count > 0;
+	       window->heap.count > 0 || window->holders.count > 0 || window->tasks.count > 0 ||
+	       window->loop_blocks.count > 0 || window->locks.count > 0 ||
+	       window->gil_holders.count > 0 || window->task_list.count > 0;
 }
 
 static void drop_excess_raw_samples(struct replay *replay)
@@ -206,6 +208,11 @@ static const struct record_type record_types[] = {
 	{"growth", read_events, "charges", decode_growth},
 	{"heap", read_events, "events", decode_heap_event},
 	{"locks", read_events, "waits", decode_lock_wait},
+	{"gil", read_events, "holders", decode_gil_holder},
+	{"holders", read_events, "entries", decode_holder_entry},
+	{"tasks", read_events, "entries", decode_task_entry},
+	{"task_list", read_events, "tasks", decode_listed_task},
+	{"loop_blocks", read_events, "blocks", decode_loop_block},
 	{"str_def", read_definitions, "defs", decode_string},
 	{"frame_def", read_definitions, "defs", decode_frame},
 	{"jit_name", read_definitions, "defs", decode_late_name},

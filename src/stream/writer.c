@@ -223,6 +223,21 @@ static void write_events(struct run_writer *state, const struct window *window, 
 	list_switch(&list, "heap", "events");
 	array_for_each (event, &window->heap)
 		list_add(&list, encode_heap_event(run, event));
+	list_switch(&list, "holders", "entries");
+	array_for_each (entry, &window->holders)
+		list_add(&list, encode_holder_entry(run, entry));
+	list_switch(&list, "tasks", "entries");
+	array_for_each (entry, &window->tasks)
+		list_add(&list, encode_task_entry(run, entry));
+	list_switch(&list, "loop_blocks", "blocks");
+	array_for_each (block, &window->loop_blocks)
+		list_add(&list, encode_loop_block(run, block));
+	list_switch(&list, "task_list", "tasks");
+	array_for_each (task, &window->task_list)
+		list_add(&list, encode_listed_task(run, task));
+	list_switch(&list, "gil", "holders");
+	array_for_each (thread, &window->gil_holders)
+		list_add(&list, encode_gil_holder(run, *thread));
 	list_switch(&list, "locks", "waits");
 	array_for_each (wait, &window->locks)
 		list_add(&list, encode_lock_wait(run, wait));

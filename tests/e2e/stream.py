@@ -17,7 +17,8 @@ SCHEMA = json.loads((SOURCE / "schemas/sprof-jsonl-v1.schema.json").read_text())
 DEFINITIONS = {"str_def", "frame_def", "jit_name", "file_def", "stack_def", "process_def",
                "thread_def"}
 STRING_KEYS = {"func_str_id": "func", "path_str_id": "path", "module_str_id": "module",
-               "build_id_str_id": "build_id", "unnamed_str_id": "unnamed"}
+               "build_id_str_id": "build_id", "unnamed_str_id": "unnamed",
+               "arguments_str_id": "arguments", "locals_str_id": "locals"}
 
 
 def inlined(schema):
@@ -65,11 +66,13 @@ class Stream:
     files               {path: (size, crc32)}
     windows             (start_usec, end_usec) of each
     frame_totals        {frame_id: (self, cumulative)}
-    samples, raw, growth, allocations, frees, levels, locks
+    samples, raw, growth, allocations, frees, levels, locks, gil_holders, holders, tasks,
+    task_list, loop_blocks
         The items of those records as objects. An item with a thread has `thread`, its latest
         name. One with a stack has `frames` and `names`, both leaf first, and `truncated`. All
         have their window's start_usec and end_usec. An allocation has the `freed_usec` (or
-        None) and `at_exit` of its free.
+        None) and `at_exit` of its free. A holder entry's `holder`, and a listed task's `creator`
+        (or None), have stacks too.
     """
 
     def __init__(self, text, complete=True):
@@ -79,6 +82,8 @@ class Stream:
         self.threads, self.processes, self.late_names, self.files = {}, {}, {}, {}
         self.errors, self.windows, self.samples, self.raw = [], [], [], []
         self.levels, self.growth, self.allocations, self.frees, self.locks = [], [], [], [], []
+        self.gil_holders, self.holders, self.tasks = [], [], []
+        self.task_list, self.loop_blocks = [], []
         self._window, self._counted, self._live, self._with_thread = None, False, {}, []
         self._final_totals = set()
 
@@ -170,11 +175,11 @@ class Stream:
             if "tid" in fields:
                 assert (item.pid, item.tid) in self.threads, "a thread is defined before use"
                 self._with_thread.append(item)
-            assert "syscall" not in fields or item.state == "waiting"
+            assert not {"syscall", "waits_on"} & fields.keys() or item.state == "waiting"
             yield item
 
     def _agg_stack(self, record):
-        self.samples += self._items(record, "entries", syscall=None)
+        self.samples += self._items(record, "entries", syscall=None, waits_on=None)
         self._counted = True
 
     def _heartbeat(self, record):
@@ -183,7 +188,7 @@ class Stream:
         self._counted = True
 
     def _raw(self, record):
-        self.raw += self._items(record, "samples", syscall=None)
+        self.raw += self._items(record, "samples", syscall=None, waits_on=None)
 
     def _memory(self, record):
         self.levels += self._items(record, "levels")
@@ -193,6 +198,28 @@ class Stream:
 
     def _locks(self, record):
         self.locks += self._items(record, "waits", owner_tid=None, deadlocked=False)
+
+    def _gil(self, record):
+        self.gil_holders += self._items(record, "holders")
+
+    def _holders(self, record):
+        for entry in self._items(record, "entries", through=None, deadlocked=False):
+            entry.holder = SimpleNamespace(**{"tid": None, "waits_on": None, **entry.holder},
+                                           **self.stacks[entry.holder["stack_id"]])
+            self.holders.append(entry)
+
+    def _tasks(self, record):
+        self.tasks += self._items(record, "entries", queued=False, waits_on=None)
+
+    def _task_list(self, record):
+        for task in self._items(record, "tasks", name=None, queued=False, waits_on=None,
+                                awaited_by=None, creator_stack_id=None):
+            creator = self.stacks.get(task.creator_stack_id)
+            task.creator = creator and SimpleNamespace(**creator)
+            self.task_list.append(task)
+
+    def _loop_blocks(self, record):
+        self.loop_blocks += self._items(record, "blocks", syscall=None, waits_on=None)
 
     def _heap(self, record):
         for event in self._items(record, "events", carried=False, at_exit=False, freed_usec=None):

@@ -126,7 +126,9 @@ static void update(struct runtime_set *set)
 static struct runtime_set *create_set(const struct runtime_ops *ops, bool mixed)
 {
 	const struct runtime_ops *const table[] = {runtime_table[0], ops, NULL};
-	struct runtime_set *set = runtime_set_create_from(table, getpid(), mixed, &diagnostics);
+	struct runtime_set *set = runtime_set_create_from(
+		table, (struct runtime_options){
+			       .pid = getpid(), .mixed = mixed, .diagnostics = &diagnostics});
 	update(set);
 	return set;
 }
@@ -179,7 +181,8 @@ START_TEST(a_runtime_is_read_once_it_has_started)
 	fake.copy_result = COPY_TAKEN;
 	struct runtime_set *set = create_set(&fake_ops, false);
 	pid_t holder;
-	ck_assert(runtime_set_found(set));
+	ck_assert_ptr_nonnull(runtime_set_at(set, 0));
+	ck_assert_msg(!runtime_set_found(set), "its threads are sampled as native ones");
 	ck_assert_int_eq(runtime_set_copy(set, getpid(), true).result, COPY_NO_FRAMES);
 	ck_assert_int_eq(runtime_set_gil(set, &holder), GIL_UNKNOWN);
 	ck_assert_ptr_null(runtime_set_thread_name(set, getpid()));

@@ -93,13 +93,21 @@ static int64_t any_time(struct maker *maker)
 	return maker->window.start_usec + below(maker, 1000);
 }
 
+static struct activity any_activity(struct maker *maker, thread_id thread)
+{
+	enum state state = below(maker, STATE_COUNT);
+	return (struct activity){thread,
+				 any_stack(maker),
+				 state,
+				 state == STATE_WAITING ? any_string(maker) : 0,
+				 state == STATE_RUNNING && below(maker, 2),
+				 state == STATE_WAITING ? any_string(maker) : 0};
+}
+
 static void make_samples(struct maker *maker)
 {
 	for (uint32_t left = list_length(maker); left > 0; left--) {
-		enum state state = below(maker, STATE_COUNT);
-		struct activity activity = {any_thread(maker), any_stack(maker), state,
-					    state == STATE_WAITING ? any_string(maker) : 0,
-					    state == STATE_RUNNING && below(maker, 2)};
+		struct activity activity = any_activity(maker, any_thread(maker));
 		uint64_t count = 1 + below(maker, 100000);
 		array_push(&maker->window.entries, (struct window_entry){activity, count});
 		maker->run.ending.samples_total += count;
@@ -143,8 +151,41 @@ static void make_events(struct maker *maker)
 		array_push(&window->heap, any_heap_event(maker));
 	for (uint32_t left = below(maker, 3); left > 0; left--)
 		array_push(&window->locks,
-			   (struct lock_wait){any_thread(maker), (int32_t)left - 1,
-					      random_next(maker->random), below(maker, 2)});
+			   (struct lock_wait){any_thread(maker), (int32_t)below(maker, 2),
+					      (int32_t)left - 1, random_next(maker->random),
+					      any_string(maker), below(maker, 2)});
+	for (uint32_t left = below(maker, 3); left > 0; left--)
+		array_push(&window->gil_holders, any_thread(maker));
+}
+
+static struct activity any_process_activity(struct maker *maker)
+{
+	int32_t pid = run_thread(&maker->run, any_thread(maker))->pid;
+	return any_activity(maker, run_add_thread(&maker->run, pid, pid, NULL));
+}
+
+static void make_waits(struct maker *maker)
+{
+	struct window *window = &maker->window;
+	for (uint32_t left = list_length(maker); left > 0; left--)
+		array_push(&window->holders,
+			   (struct holder_entry){
+				   {any_process_activity(maker),
+				    any_activity(maker, below(maker, 2) ? any_thread(maker) : 0),
+				    any_string(maker), below(maker, 2)},
+				   left});
+	for (uint32_t left = list_length(maker); left > 0; left--)
+		array_push(&window->tasks,
+			   (struct window_entry){any_process_activity(maker), left});
+	for (uint32_t left = below(maker, 3); left > 0; left--)
+		array_push(&window->task_list,
+			   (struct listed_task){any_process_activity(maker), any_string(maker),
+						any_string(maker), left, left - 1,
+						below(maker, 2) ? any_stack(maker) : 0});
+	for (uint32_t left = below(maker, 3); left > 0; left--)
+		array_push(&window->loop_blocks,
+			   (struct loop_block){any_time(maker), left,
+					       any_activity(maker, any_thread(maker))});
 }
 
 static void make_window(struct maker *maker)
@@ -155,6 +196,7 @@ static void make_window(struct maker *maker)
 	maker->window.end_usec += 1000 + below(maker, 1000);
 	make_samples(maker);
 	make_events(maker);
+	make_waits(maker);
 	maker->run.stats.totals[below(maker, STAT_COUNT)] += below(maker, 1000);
 	struct run_process process = {.pid = 2, .parent_pid = (int32_t)below(maker, 2)};
 	process.cgroup = below(maker, 2) ? xstrdup("/system.slice/web.service") : NULL;

@@ -39,8 +39,9 @@ static void print_words(FILE *file, const word_list *words)
 static void print_place(FILE *file, const struct run *run, thread_id id, stack_id where)
 {
 	const struct catalog *catalog = &run->catalog;
-	const struct run_thread *thread = run_thread(run, id);
-	fprintf(file, "thread %d %d [%s]\n", thread->pid, thread->tid, thread->name);
+	const struct run_thread *thread = id ? run_thread(run, id) : NULL;
+	if (thread)
+		fprintf(file, "thread %d %d [%s]\n", thread->pid, thread->tid, thread->name);
 	if (!where)
 		return;
 	struct stack stack = catalog_stack(catalog, where);
@@ -59,8 +60,9 @@ static void print_place(FILE *file, const struct run *run, thread_id id, stack_i
 static void print_activity(FILE *file, const struct run *run, const struct activity *activity)
 {
 	print_place(file, run, activity->thread, activity->stack);
-	fprintf(file, "%u %u [%s] ", activity->state, activity->queued,
-		catalog_string(&run->catalog, activity->syscall));
+	fprintf(file, "%u %u [%s] [%s] ", activity->state, activity->queued,
+		catalog_string(&run->catalog, activity->syscall),
+		catalog_string(&run->catalog, activity->waits_on));
 }
 
 static bool print_begin(struct sink *sink, const struct run *run, struct error *error)
@@ -109,7 +111,31 @@ static bool print_window(struct sink *sink, const struct run *run, const struct 
 	print_memory(file, run, window);
 	array_for_each (wait, &window->locks) {
 		print_place(file, run, wait->thread, 0);
-		NUMBERS(file, wait->owner_tid, wait->address, wait->deadlocked);
+		NUMBERS(file, wait->owner_pid, wait->owner_tid, wait->address, wait->deadlocked);
+		fputs(catalog_string(&run->catalog, wait->name), file);
+	}
+	array_for_each (thread, &window->gil_holders)
+		print_place(file, run, *thread, 0);
+	array_for_each (entry, &window->holders) {
+		print_activity(file, run, &entry->holding.waiter);
+		print_activity(file, run, &entry->holding.holder);
+		fputs(catalog_string(&run->catalog, entry->holding.through), file);
+		NUMBERS(file, entry->holding.deadlocked, entry->count);
+	}
+	array_for_each (entry, &window->tasks) {
+		print_activity(file, run, &entry->activity);
+		NUMBERS(file, entry->count);
+	}
+	array_for_each (task, &window->task_list) {
+		print_activity(file, run, &task->activity);
+		print_place(file, run, 0, task->creator);
+		fprintf(file, "[%s] [%s] ", catalog_string(&run->catalog, task->kind),
+			catalog_string(&run->catalog, task->name));
+		NUMBERS(file, task->id, task->awaited_by);
+	}
+	array_for_each (block, &window->loop_blocks) {
+		print_activity(file, run, &block->activity);
+		NUMBERS(file, block->ts_usec, block->duration_usec);
 	}
 	return end_entry(file, error);
 }

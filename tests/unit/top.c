@@ -66,7 +66,7 @@ static void sample(struct fixture *fixture, int32_t tid, enum state state, const
 		   uint64_t count)
 {
 	thread_id thread = run_add_thread(&fixture->run, PID, tid, "worker");
-	struct activity activity = {thread, stack_of(fixture, names), state, 0, false};
+	struct activity activity = {thread, stack_of(fixture, names), .state = state};
 	array_push(&fixture->window.entries, (struct window_entry){activity, count});
 }
 

@@ -129,8 +129,11 @@ static bool identify(const struct program_context *context, struct thread *threa
 	program->cookie_address = address;
 	memcpy(program->cookie, cookie, sizeof cookie);
 	if (context->finds_runtimes)
-		program->runtimes = runtime_set_create(pid, context->mixes_frames,
-						       &context->buffer->diagnostics);
+		program->runtimes = runtime_set_create(
+			(struct runtime_options){.pid = pid,
+						 .mixed = context->mixes_frames,
+						 .reads_locals = context->reads_locals,
+						 .diagnostics = &context->buffer->diagnostics});
 	title_note_exec(thread->process, NULL, context->buffer);
 	thread_name_expect_change(thread);
 	return true;

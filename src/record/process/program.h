@@ -10,6 +10,7 @@ struct program_context {
 	struct image_pool *images;
 	bool finds_runtimes;
 	bool mixes_frames;
+	bool reads_locals;
 };
 
 /* Before a thread is read. Returns false in the middle of an exec, or if it is unreadable. */

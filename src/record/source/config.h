@@ -31,6 +31,9 @@ struct sampler_config {
 	enum tick_scope tick_scope;
 	enum weighting weighting;
 	bool wants_waiting_stacks;
+	bool finds_waits; /* what threads wait on, and who holds it */
+	bool samples_tasks;
+	bool reads_locals;
 	enum frame_kind frame_kind;
 	enum ptrace_use ptrace;
 	bool may_hold;

@@ -34,8 +34,10 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 		.buffer = &sampler->buffer,
 		.images = image_pool_create(),
 		.finds_runtimes = config->frame_kind != FRAMES_NATIVE ||
-				  config->tick_scope == TICK_GIL_HOLDERS,
+				  config->tick_scope == TICK_GIL_HOLDERS || config->samples_tasks ||
+				  config->finds_waits,
 		.mixes_frames = config->frame_kind == FRAMES_MIXED,
+		.reads_locals = config->reads_locals,
 	};
 	sample_buffer_init(&sampler->buffer, config->interval_nsec / NSEC_PER_USEC,
 			   config->keeps_times);
@@ -265,6 +267,19 @@ bool sampler_prepare(struct sampler *sampler, struct thread *thread)
 		return false;
 	policy_check_program(&sampler->policy, thread->process);
 	return true;
+}
+
+const struct raw_stack *sampler_latest_stack(void *context, pid_t tid)
+{
+	const struct sampler *sampler = context;
+	const struct thread *thread = process_table_find_thread(&sampler->table, tid);
+	return thread ? sampler_account(sampler, thread)->latest.activity.stack : NULL;
+}
+
+struct runtime_set *sampler_runtimes(struct sampler *sampler, struct process *process)
+{
+	struct thread *thread = process_any_thread(process);
+	return thread && sampler_prepare(sampler, thread) ? process->program.runtimes : NULL;
 }
 
 bool sampler_confirm(struct sampler *sampler, struct thread *thread)

@@ -123,6 +123,11 @@ static inline void sampler_count(struct sampler *sampler, enum stat_kind kind, u
 	diagnostics_count(&sampler->buffer.diagnostics, kind, amount);
 }
 
+/* The stack with which a thread was last seen, or NULL. Its first argument is the sampler. */
+const struct raw_stack *sampler_latest_stack(void *sampler, pid_t tid);
+/* The process's runtimes, ready to be read; or NULL. */
+struct runtime_set *sampler_runtimes(struct sampler *sampler, struct process *process);
+
 /* program_prepare, and then the policy's check. */
 bool sampler_prepare(struct sampler *sampler, struct thread *thread);
 bool sampler_confirm(struct sampler *sampler, struct thread *thread);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/process/thread_name.h"
 #include "record/source/poll.h"
+#include "record/stack/task_stacks.h"
 #include "target/kernel.h"
 #include "target/mutex.h"
 #include "target/pid_namespace.h"
@@ -93,12 +94,22 @@ static void find_lock_waits(struct sampler *sampler, struct process *process)
 	}
 }
 
+static void list_tasks(struct sampler *sampler, struct process *process)
+{
+	struct runtime_set *runtimes = sampler_runtimes(sampler, process);
+	AUTO(task_stacks_deinit)
+	struct task_stacks stacks = {&sampler->buffer, sampler_latest_stack, .context = sampler};
+	if (runtimes)
+		task_stacks_list_all(&stacks, runtimes);
+}
+
 static void sample_process(struct sampler *sampler, struct process *process)
 {
 	/* The pauses give perf time to take a sample, or an exec time to finish. */
 	for (int round = 0; round < ROUNDS && poll_remaining(sampler, process); round++)
 		kernel_sleep_until(kernel_now() + round * NSEC_PER_MSEC);
 	find_lock_waits(sampler, process);
+	list_tasks(sampler, process);
 	/* Names were first read before any runtime had been found. */
 	if (process->program.runtimes)
 		array_for_each (thread, &process->active)

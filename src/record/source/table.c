@@ -2,8 +2,8 @@
 
 extern const struct source_ops stop_source, rings_source, perf_source, hold_source,
 	inherited_source, poll_source, tickless_source, all_threads_source, gil_source,
-	snapshot_source, resident_source, heap_source, usage_source, throttling_source,
-	busy_children_source;
+	snapshot_source, tasks_source, loop_blocks_source, unseen_tasks_source, resident_source,
+	heap_source, usage_source, throttling_source, busy_children_source;
 
 const struct source_ops *const source_table[] = {
 	&usage_source,	   /* the kernel's totals, and the CPU time of children that ended unseen */
@@ -17,9 +17,12 @@ const struct source_ops *const source_table[] = {
 	&all_threads_source,   /* polls every thread at each tick */
 	&gil_source,	       /* polls the holders of the GIL at each tick */
 	&snapshot_source,      /* polls every thread once, and finds who holds its lock */
+	&tasks_source,	       /* asyncio tasks and goroutines */
+	&loop_blocks_source,   /* callbacks that block an event loop */
 	&resident_source,      /* resident memory, and the stacks that grow it */
 	&heap_source,	       /* allocations, as the preloaded shim reports them */
 	&throttling_source,    /* cgroups that reach their CPU limit */
+	&unseen_tasks_source,  /* suggests --tasks */
 	&busy_children_source, /* suggests --children */
 	NULL,
 };

@@ -1,5 +1,6 @@
 #include "record/stack/builder.h"
 
+#include "record/stack/intern.h"
 #include "target/arch.h"
 
 #include <string.h>
@@ -182,8 +183,10 @@ static void add_kernel_frame(struct stack_builder *builder, struct kernel_functi
 {
 	struct source_span nowhere = {.column = NO_COLUMN, .end_column = NO_COLUMN};
 	array_push(&builder->raw_frames,
-		   stack_table_named_frame(&builder->buffer->stacks, "kernel", function.name,
-					   function.module, nowhere));
+		   stack_table_named_frame(
+			   &builder->buffer->stacks, "kernel",
+			   (struct frame_text){.function = function.name, .path = function.module},
+			   nowhere));
 }
 
 /* Starts the list of frames. A caller's address is that after its call, which may not return. */
@@ -207,23 +210,6 @@ const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
 	return stack_table_stack(table, &builder->raw_frames, false);
 }
 
-static const struct raw_frame *intern_frame(struct stack_table *table,
-					    const struct stack_frame *frame)
-{
-	if (frame->native)
-		return stack_table_native_frame(table, (struct raw_frame){frame->native->image,
-									  frame->native->address,
-									  frame->hides});
-	const struct raw_frame *raw = frame->memo ? stack_table_recall(table, *frame->memo) : NULL;
-	if (raw)
-		return raw;
-	struct source_span span = {frame->line, frame->end_line, frame->column, frame->end_column};
-	raw = stack_table_named_frame(table, frame->language, frame->function, frame->path, span);
-	if (frame->memo)
-		*frame->memo = stack_table_memo(table, raw);
-	return raw;
-}
-
 static const struct raw_stack *intern_stack(struct stack_builder *builder,
 					    const struct capture *capture, const struct walk *walk)
 {
@@ -234,16 +220,12 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 	if (capture->leaf_marker)
 		array_push(frames, stack_table_marker_frame(table, capture->leaf_marker));
 	if (runtime->result == COPY_NO_FRAMES) {
-		array_for_each (frame, &walk->frames) {
-			struct raw_frame native = {frame->image, frame->address, NULL};
-			array_push(frames, stack_table_native_frame(table, native));
-		}
+		intern_walk(table, walk, frames);
 		return stack_table_stack(table, frames, walk->end != WALK_ROOT);
 	}
 	if (!runtime_decode(runtime, walk, &builder->runtime_frames))
 		return NULL;
-	array_for_each (frame, &builder->runtime_frames.frames)
-		array_push(frames, intern_frame(table, frame));
+	intern_frames(table, &builder->runtime_frames, frames);
 	diagnostics_count(&builder->buffer->diagnostics, STAT_NATIVE_FRAMES_LOST,
 			  walk && builder->runtime_frames.lost_native_frames);
 	return stack_table_stack(table, frames, builder->runtime_frames.truncated);

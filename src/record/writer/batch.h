@@ -68,9 +68,34 @@ struct raw_heap_event {
 
 struct raw_lock_wait {
 	struct thread_key thread;
+	pid_t owner_pid;
 	pid_t owner_tid;
 	uint64_t address;
+	const struct raw_stack *stack; /* for its `waits_on` */
 	bool deadlocked;
+};
+
+/* It is its own key, so it has no padding. */
+struct raw_holding {
+	struct raw_activity waiter;
+	struct raw_activity holder;	 /* its thread may be all zeros */
+	const struct raw_stack *through; /* for its `waits_on`; or NULL */
+	uint64_t deadlocked;
+};
+
+struct raw_listed_task {
+	struct raw_activity activity;
+	const char *kind; /* a static string */
+	char *name;	  /* owned, or NULL */
+	uint64_t id;
+	uint64_t awaited_by;
+	const struct raw_stack *creator; /* or NULL */
+};
+
+struct raw_loop_block {
+	int64_t ts_usec;
+	int64_t duration_usec;
+	struct raw_activity activity;
 };
 
 struct thread_definition {
@@ -99,7 +124,12 @@ struct batch {
 	ARRAY(struct memory_level) levels;
 	ARRAY(struct raw_growth) growth;
 	ARRAY(struct raw_heap_event) heap;
+	struct table holders; /* counts by struct raw_holding */
+	struct table tasks;   /* counts by struct raw_activity */
+	ARRAY(struct raw_loop_block) loop_blocks;
 	ARRAY(struct raw_lock_wait) locks;
+	ARRAY(struct thread_key) gil_holders;
+	ARRAY(struct raw_listed_task) task_list;
 	struct stats stats;
 	uint64_t frames_in_new_stacks;
 

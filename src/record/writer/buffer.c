@@ -77,13 +77,19 @@ static void add_timed(struct sample_buffer *buffer, const struct raw_timed_sampl
 	map_put(&buffer->latest_timed, thread, (void *)batch->timed.count);
 }
 
-void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_activity *activity,
-			       int64_t nsec, uint64_t count)
+static void add_count(struct sample_buffer *buffer, struct table *counts, const void *key,
+		      size_t size, uint64_t count)
 {
-	uint64_t *total = table_at(&buffer->batch->counts, activity, sizeof *activity);
+	uint64_t *total = table_at(counts, key, size);
 	if (*total == 0)
 		allowance_spend(&buffer->allowance, WORK_OF_AN_ITEM);
 	*total += count;
+}
+
+void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_activity *activity,
+			       int64_t nsec, uint64_t count)
+{
+	add_count(buffer, &buffer->batch->counts, activity, sizeof *activity, count);
 	buffer->samples += count;
 	if (activity->stack->truncated)
 		diagnostics_count(&buffer->diagnostics, STAT_STACKS_TRUNCATED, count);
@@ -118,6 +124,37 @@ void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,
 		allowance_spend(&buffer->allowance, UINT64_C(2) * WORK_OF_AN_ITEM);
 	event.ts_usec = window_time(buffer, nsec);
 	array_push(&buffer->batch->heap, event);
+}
+
+void sample_buffer_add_holding(struct sample_buffer *buffer, const struct raw_holding *holding,
+			       uint64_t count)
+{
+	add_count(buffer, &buffer->batch->holders, holding, sizeof *holding, count);
+}
+
+void sample_buffer_add_task_samples(struct sample_buffer *buffer,
+				    const struct raw_activity *activity, uint64_t count)
+{
+	add_count(buffer, &buffer->batch->tasks, activity, sizeof *activity, count);
+}
+
+void sample_buffer_add_loop_block(struct sample_buffer *buffer, int64_t start_nsec,
+				  int64_t end_nsec, struct raw_activity activity)
+{
+	int64_t start_usec = run_time(buffer, start_nsec);
+	array_push(&buffer->batch->loop_blocks,
+		   (struct raw_loop_block){start_usec, run_time(buffer, end_nsec) - start_usec,
+					   activity});
+}
+
+void sample_buffer_add_listed_task(struct sample_buffer *buffer, struct raw_listed_task task)
+{
+	array_push(&buffer->batch->task_list, task);
+}
+
+void sample_buffer_add_gil_holder(struct sample_buffer *buffer, struct thread_key thread)
+{
+	array_push(&buffer->batch->gil_holders, thread);
 }
 
 void sample_buffer_add_lock_wait(struct sample_buffer *buffer, struct raw_lock_wait wait)

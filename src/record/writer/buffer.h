@@ -40,6 +40,16 @@ void sample_buffer_add_level(struct sample_buffer *buffer, struct memory_level l
 void sample_buffer_add_growth(struct sample_buffer *buffer, struct raw_growth growth);
 void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,
 				  struct raw_heap_event event);
+void sample_buffer_add_holding(struct sample_buffer *buffer, const struct raw_holding *holding,
+			       uint64_t count);
+void sample_buffer_add_task_samples(struct sample_buffer *buffer,
+				    const struct raw_activity *activity, uint64_t count);
+void sample_buffer_add_loop_block(struct sample_buffer *buffer, int64_t start_nsec,
+				  int64_t end_nsec, struct raw_activity activity);
+
+/* These three are for a dump. The buffer takes over the task's name. */
+void sample_buffer_add_listed_task(struct sample_buffer *buffer, struct raw_listed_task task);
+void sample_buffer_add_gil_holder(struct sample_buffer *buffer, struct thread_key thread);
 void sample_buffer_add_lock_wait(struct sample_buffer *buffer, struct raw_lock_wait wait);
 
 /* The caller owns each of these batches. A preview is NULL if there is nothing new. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/macros.h"
 #include "model/catalog.h"
 
 #include <string.h>
@@ -118,20 +119,25 @@ const struct raw_frame *stack_table_native_frame(struct stack_table *table, stru
 }
 
 const struct raw_frame *stack_table_named_frame(struct stack_table *table, const char *language,
-						const char *function, const char *path,
-						struct source_span span)
+						struct frame_text text, struct source_span span)
 {
-	size_t size = sizeof(struct named_frame) + strlen(function) + 1 + strlen(path) + 1;
+	const char *parts[] = {text.function, text.path, text.arguments ?: "", text.locals ?: ""};
+	size_t size = sizeof(struct named_frame);
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		size += strlen(parts[i]) + 1;
 	struct named_frame *key = key_buffer(table, size);
 	*key = (struct named_frame){.language = language, .span = span};
-	stpcpy(stpcpy(key->text, function) + 1, path);
+	char *end = key->text;
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		end = stpcpy(end, parts[i]) + 1;
 	return add_frame(table, &key->raw, size);
 }
 
 const struct raw_frame *stack_table_marker_frame(struct stack_table *table, const char *name)
 {
 	struct source_span nowhere = {.column = NO_COLUMN, .end_column = NO_COLUMN};
-	return stack_table_named_frame(table, "marker", name, "", nowhere);
+	return stack_table_named_frame(table, "marker",
+				       (struct frame_text){.function = name, .path = ""}, nowhere);
 }
 
 static void count_new_stack(struct stack_table *table, const struct raw_stack *stack)
@@ -143,15 +149,18 @@ static void count_new_stack(struct stack_table *table, const struct raw_stack *s
 		allowance_spend(table->allowance, (uint64_t)stack->depth * WORK_OF_A_FRAME);
 }
 
-const struct raw_stack *stack_table_stack(struct stack_table *table, const raw_frame_list *frames,
-					  bool truncated)
+static const struct raw_stack *add_stack(struct stack_table *table, const raw_frame_list *frames,
+					 bool truncated, const char *waits_on)
 {
 	size_t frame_bytes = frames->count * sizeof *frames->items;
-	struct raw_stack *key = key_buffer(table, sizeof *key + frame_bytes);
-	*key = (struct raw_stack){(uint32_t)frames->count, truncated};
+	size_t size =
+		sizeof(struct raw_stack) + frame_bytes + (waits_on ? strlen(waits_on) + 1 : 0);
+	struct raw_stack *key = key_buffer(table, size);
+	*key = (struct raw_stack){(uint32_t)frames->count, truncated, waits_on != NULL};
 	memcpy(key->frames, frames->items, frame_bytes);
+	if (waits_on)
+		stpcpy((char *)&key->frames[key->depth], waits_on);
 
-	size_t size = sizeof *key + frame_bytes;
 	uint64_t hash = hash_bytes(key, size);
 	const struct raw_stack *stack = find_key(&table->stacks, hash, key, size);
 	if (stack)
@@ -160,12 +169,28 @@ const struct raw_stack *stack_table_stack(struct stack_table *table, const raw_f
 	    allowance_is_spent(table->allowance)) {
 		table->stacks_shed++;
 		raw_frame_list innermost = {.items = frames->items, .count = SHED_STACK_DEPTH};
-		return stack_table_stack(table, &innermost, true);
+		return add_stack(table, &innermost, true, waits_on);
 	}
 	stack = add_key(&table->stacks, hash, key, size);
 	set_stack_listed(table, stack, true);
 	count_new_stack(table, stack);
 	return stack;
+}
+
+const struct raw_stack *stack_table_stack(struct stack_table *table, const raw_frame_list *frames,
+					  bool truncated)
+{
+	return add_stack(table, frames, truncated, NULL);
+}
+
+const struct raw_stack *stack_table_waiting(struct stack_table *table,
+					    const struct raw_stack *stack, const char *waits_on)
+{
+	if (!waits_on && !stack->has_waits_on)
+		return stack;
+	raw_frame_list frames = {.items = (const struct raw_frame **)stack->frames,
+				 .count = stack->depth};
+	return add_stack(table, &frames, stack->truncated, waits_on);
 }
 
 const struct raw_stack *stack_table_marker(struct stack_table *table, const char *name,

@@ -31,19 +31,35 @@ struct source_span {
 	int32_t end_column;
 };
 
+/* As in struct frame. The last two may be NULL. */
+struct frame_text {
+	const char *function;
+	const char *path;
+	const char *arguments;
+	const char *locals;
+};
+
 /* A frame that needs no symbolizer: one of a runtime's, or a marker. */
 struct named_frame {
 	struct raw_frame raw;
 	const char *language;
 	struct source_span span;
-	char text[]; /* the function, a NUL, the path, a NUL */
+	char text[]; /* the members of its struct frame_text, each ending in a NUL */
 };
 
+/* What a thread waits on is kept with its stack, so that one reference holds both. */
 struct raw_stack {
 	uint32_t depth; /* at least 1 */
-	uint32_t truncated;
+	uint16_t truncated;
+	uint16_t has_waits_on;		  /* which follows the frames */
 	const struct raw_frame *frames[]; /* leaf first */
 };
+
+/* NULL if it has none. */
+static inline const char *raw_stack_waits_on(const struct raw_stack *stack)
+{
+	return stack->has_waits_on ? (const char *)&stack->frames[stack->depth] : NULL;
+}
 
 typedef ARRAY(const struct raw_frame *) raw_frame_list;
 typedef ARRAY(const struct raw_stack *) raw_stack_list;
@@ -76,14 +92,16 @@ void stack_table_deinit(struct stack_table *table);
 const struct raw_frame *stack_table_native_frame(struct stack_table *table, struct raw_frame frame);
 /* `language` is a static string. */
 const struct raw_frame *stack_table_named_frame(struct stack_table *table, const char *language,
-						const char *function, const char *path,
-						struct source_span span);
+						struct frame_text text, struct source_span span);
 /* A frame that is not code, such as "[unknown]". */
 const struct raw_frame *stack_table_marker_frame(struct stack_table *table, const char *name);
 
 /* Once the allowance is spent, a deep stack that is new keeps only its innermost frames. */
 const struct raw_stack *stack_table_stack(struct stack_table *table, const raw_frame_list *frames,
 					  bool truncated);
+/* The same frames with another `waits_on`, which may be NULL. */
+const struct raw_stack *stack_table_waiting(struct stack_table *table,
+					    const struct raw_stack *stack, const char *waits_on);
 /* A stack of one marker frame. */
 const struct raw_stack *stack_table_marker(struct stack_table *table, const char *name,
 					   bool truncated);

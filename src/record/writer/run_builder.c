@@ -32,6 +32,9 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 	run->interval_usec = header->interval_usec;
 	run->heap_interval_bytes = header->heap_interval_bytes;
 	run->memory_interval_usec = header->memory_interval_usec;
+	run->samples_tasks = header->samples_tasks;
+	run->core = header->core;
+	run->core.path = header->core.path ? utf8_repaired(header->core.path) : NULL;
 	run->start_unix_usec = start_unix_usec;
 	run->pid = header->pid;
 	run->host = uname(&system) == 0 ? utf8_repaired(system.nodename) : NULL;
@@ -89,14 +92,20 @@ static string_id id_of_syscall(struct run_builder *builder, long number)
 	return catalog_add_string(&builder->run.catalog, name);
 }
 
+static string_id id_of_waits_on(struct run_builder *builder, const struct raw_stack *stack)
+{
+	return stack ? catalog_add_string(&builder->run.catalog, raw_stack_waits_on(stack)) : 0;
+}
+
 static struct activity convert_activity(struct run_builder *builder, const struct raw_activity *raw)
 {
 	return (struct activity){
-		.thread = id_of_thread(builder, raw->thread),
+		.thread = raw->thread.pid ? id_of_thread(builder, raw->thread) : 0,
 		.stack = symbolize_stack(&builder->stacks, raw->stack),
 		.state = raw->state,
 		.syscall = id_of_syscall(builder, raw->syscall),
 		.queued = raw->queued,
+		.waits_on = raw->state == STATE_WAITING ? id_of_waits_on(builder, raw->stack) : 0,
 	};
 }
 
@@ -139,18 +148,55 @@ static void add_definitions(struct run_builder *builder, const struct batch *bat
 
 /* Raw stacks that differ only within a line are one stack, so their counts merge. */
 static void add_entries(struct run_builder *builder, const struct table *counts,
-			struct window *window)
+			entry_list *entries)
 {
 	AUTO(interner_deinit) struct interner seen = {0};
 	for (uint32_t row = 1; row <= table_count(counts); row++) {
 		struct activity activity = convert_activity(builder, table_key(counts, row));
-		uint64_t count = *(const uint64_t *)table_value(counts, row);
 		uint32_t entry = interner_add(&seen, &activity, sizeof activity);
-		array_extend(&window->entries, entry);
-		window->entries.items[entry - 1].activity = activity;
-		window->entries.items[entry - 1].count += count;
-		builder->run.ending.samples_total += count;
+		array_extend(entries, entry);
+		entries->items[entry - 1].activity = activity;
+		entries->items[entry - 1].count += *(const uint64_t *)table_value(counts, row);
 	}
+}
+
+static void add_holders(struct run_builder *builder, const struct table *counts,
+			struct window *window)
+{
+	AUTO(interner_deinit) struct interner seen = {0};
+	for (uint32_t row = 1; row <= table_count(counts); row++) {
+		const struct raw_holding *raw = table_key(counts, row);
+		struct holding holding = {convert_activity(builder, &raw->waiter),
+					  convert_activity(builder, &raw->holder),
+					  id_of_waits_on(builder, raw->through),
+					  (uint32_t)raw->deadlocked};
+		uint32_t entry = interner_add(&seen, &holding, sizeof holding);
+		array_extend(&window->holders, entry);
+		window->holders.items[entry - 1].holding = holding;
+		window->holders.items[entry - 1].count +=
+			*(const uint64_t *)table_value(counts, row);
+	}
+}
+
+static void add_parts_of_a_dump(struct run_builder *builder, const struct batch *batch,
+				struct window *window)
+{
+	struct catalog *catalog = &builder->run.catalog;
+	array_for_each (wait, &batch->locks)
+		array_push(&window->locks,
+			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_pid,
+					      wait->owner_tid, wait->address,
+					      id_of_waits_on(builder, wait->stack),
+					      wait->deadlocked});
+	array_for_each (thread, &batch->gil_holders)
+		array_push(&window->gil_holders, id_of_thread(builder, *thread));
+	array_for_each (task, &batch->task_list)
+		array_push(&window->task_list,
+			   (struct listed_task){convert_activity(builder, &task->activity),
+						catalog_add_string(catalog, task->kind),
+						catalog_add_string(catalog, task->name), task->id,
+						task->awaited_by,
+						symbolize_stack(&builder->stacks, task->creator)});
 }
 
 static void add_file_digests(struct run_builder *builder, const struct window *window)
@@ -159,6 +205,12 @@ static void add_file_digests(struct run_builder *builder, const struct window *w
 	array_for_each (entry, &window->entries)
 		digest_files_of_stack(seen, &builder->run, entry->activity.thread,
 				      entry->activity.stack);
+	array_for_each (entry, &window->tasks)
+		digest_files_of_stack(seen, &builder->run, entry->activity.thread,
+				      entry->activity.stack);
+	array_for_each (task, &window->task_list)
+		digest_files_of_stack(seen, &builder->run, task->activity.thread,
+				      task->activity.stack);
 	array_for_each (growth, &window->growth)
 		digest_files_of_stack(seen, &builder->run, growth->thread, growth->stack);
 	array_for_each (event, &window->heap)
@@ -169,7 +221,9 @@ struct window run_builder_add(struct run_builder *builder, const struct batch *b
 {
 	struct window window = {.start_usec = batch->start_usec, .end_usec = batch->end_usec};
 	add_definitions(builder, batch);
-	add_entries(builder, &batch->counts, &window);
+	add_entries(builder, &batch->counts, &window.entries);
+	array_for_each (entry, &window.entries)
+		builder->run.ending.samples_total += entry->count;
 	array_for_each (sample, &batch->timed)
 		array_push(&window.raw,
 			   (struct timed_sample){sample->ts_usec,
@@ -185,10 +239,13 @@ struct window run_builder_add(struct run_builder *builder, const struct batch *b
 						  growth->bytes});
 	array_for_each (event, &batch->heap)
 		array_push(&window.heap, convert_heap_event(builder, event));
-	array_for_each (wait, &batch->locks)
-		array_push(&window.locks,
-			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_tid,
-					      wait->address, wait->deadlocked});
+	add_holders(builder, &batch->holders, &window);
+	add_entries(builder, &batch->tasks, &window.tasks);
+	array_for_each (block, &batch->loop_blocks)
+		array_push(&window.loop_blocks,
+			   (struct loop_block){block->ts_usec, block->duration_usec,
+					       convert_activity(builder, &block->activity)});
+	add_parts_of_a_dump(builder, batch, &window);
 	add_file_digests(builder, &window);
 	if (batch->kind != BATCH_PREVIEW)
 		late_names_update(&builder->stacks.late_names, &builder->run,

@@ -26,9 +26,13 @@ void symbolized_stacks_forget(struct symbolized_stacks *known, const struct stac
 static void add_named_frame(struct symbolized_stacks *known, const struct named_frame *named)
 {
 	struct catalog *catalog = known->catalog;
+	const char *path = strchr(named->text, 0) + 1;
+	const char *arguments = strchr(path, 0) + 1, *locals = strchr(arguments, 0) + 1;
 	struct frame frame = {
 		.function = catalog_add_string(catalog, named->text),
-		.path = catalog_add_string(catalog, named->text + strlen(named->text) + 1),
+		.path = catalog_add_string(catalog, path),
+		.arguments = *arguments ? catalog_add_string(catalog, arguments) : 0,
+		.locals = *locals ? catalog_add_string(catalog, locals) : 0,
 		.line = named->span.line,
 		.end_line = named->span.end_line,
 		.column = named->span.column,

@@ -22,7 +22,8 @@ struct python_runtime {
 	bool free_threaded;
 	bool supported;
 	pid_t leader; /* the process's id in its own pid namespace, or 0; for the caller to set */
-	struct python_layout layout; /* if supported; with no PUBLISHED offset left */
+	pid_t (*inner_id)(pid_t tid); /* as in struct runtime; NULL if the ids are the same */
+	struct python_layout layout;  /* if supported; with no PUBLISHED offset left */
 };
 
 void python_runtime_detect(struct python_runtime *runtime, const struct python_file *file,

@@ -4,7 +4,6 @@
 #include "runtime/python/dispatch.h"
 #include "runtime/python/gil.h"
 #include "runtime/python/reader.h"
-#include "target/pid_namespace.h"
 
 #include <stdio.h>
 
@@ -50,7 +49,8 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 		return ATTACH_UNSUPPORTED;
 	}
 	struct python_process *process = xcalloc(1, sizeof *process);
-	detected.leader = pid_namespace_inner_id(runtime->pid);
+	detected.leader = runtime->inner_id(runtime->pid);
+	detected.inner_id = runtime->inner_id;
 	process->detected = detected;
 	process->reader = python_reader_create(&detected, runtime->memory, runtime->mixed);
 	runtime->state = process;

@@ -7,7 +7,6 @@
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
 #include "target/kernel.h"
-#include "target/pid_namespace.h"
 
 /* Two call chains that alternate quickly can pass one read by chance, so there are several. */
 enum { CONFIRMING_READS = 4 };
@@ -121,7 +120,7 @@ static struct python_thread *find_thread(struct python_reader *reader, pid_t tid
 		if (reader->threads.count >= reader->thread_sweep_count)
 			sweep_threads(reader);
 		thread = xcalloc(1, sizeof *thread);
-		thread->inner_tid = pid_namespace_inner_id(tid);
+		thread->inner_tid = reader->runtime.inner_id ? reader->runtime.inner_id(tid) : tid;
 		map_put(&reader->threads, (uint64_t)tid, thread);
 	}
 	thread->used = true;

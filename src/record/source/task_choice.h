@@ -1,0 +1,40 @@
+/*
+ * Chooses which of a runtime's tasks to read, and with what weight. Of few, all are read. Many are
+ * divided into strata by what earlier reads found, and each stratum's members take turns to stand
+ * for it. So a request among thousands of idle connections is still read each time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "runtime/task.h"
+
+enum task_stratum { STRATUM_RECENT, STRATUM_QUIET, STRATUM_ABSENT, STRATUM_COUNT };
+
+struct known_task;
+
+/* All zeros at first. */
+struct task_choice {
+	struct map by_address;
+	struct stratum {
+		ARRAY(struct known_task *) members;
+		size_t next;
+	} strata[STRATUM_COUNT];
+	uint64_t version; /* of the listing */
+	uint64_t changes;
+};
+
+struct chosen_task {
+	uint64_t address;
+	uint64_t samples; /* that it stands for */
+};
+
+typedef ARRAY(struct chosen_task) chosen_task_list;
+
+/* Leaves it as at first. */
+void task_choice_deinit(struct task_choice *choice);
+
+/* Replaces `chosen`, whose samples add up to `slots` for each task. Returns true if it has all. */
+bool task_choice_choose(struct task_choice *choice, const struct task_listing *listing,
+			uint64_t slots, chosen_task_list *chosen);
+/* For each that was chosen: any number that changes when the task does, or 0 if it is absent. */
+void task_choice_note(struct task_choice *choice, uint64_t address, uint64_t fingerprint);
