@@ -1,6 +1,7 @@
 #include "analysis/filter.h"
 
 #include "analysis/recordings.h"
+#include "analysis/task_selection.h"
 #include "analysis/view_copier.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -92,6 +93,13 @@ static string_id viewed_string(struct view_copier *copier, string_id string)
 	return view_changes_stacks(copier->view) ? view_copy_string(copier, string) : string;
 }
 
+static void copy_activity(struct view_copier *copier, struct activity *activity)
+{
+	activity->stack = viewed_stack(copier, activity->thread, activity->stack);
+	activity->syscall = viewed_string(copier, activity->syscall);
+	activity->waits_on = viewed_string(copier, activity->waits_on);
+}
+
 /* Whether the view has it. If so, its ids become those of the viewed run. */
 static bool view_activity(struct view_copier *copier, struct activity *activity)
 {
@@ -99,18 +107,28 @@ static bool view_activity(struct view_copier *copier, struct activity *activity)
 	    !view_copier_has_thread(copier, activity->thread) ||
 	    !view_copier_has_stack(copier, activity->stack))
 		return false;
-	activity->stack = viewed_stack(copier, activity->thread, activity->stack);
-	activity->syscall = viewed_string(copier, activity->syscall);
+	copy_activity(copier, activity);
 	return true;
 }
 
-static void count_entry(struct window *kept, struct interner *activities, struct activity activity,
+/* The same, where the thread only stands for its process. */
+static bool view_process_activity(struct view_copier *copier, struct activity *activity)
+{
+	if (!view_has_phase(copier->view, activity) ||
+	    !view_copier_has_process(copier, activity->thread) ||
+	    !view_copier_has_stack(copier, activity->stack))
+		return false;
+	copy_activity(copier, activity);
+	return true;
+}
+
+static void count_entry(entry_list *entries, struct interner *activities, struct activity activity,
 			uint64_t count)
 {
 	size_t number = interner_add(activities, &activity, sizeof activity);
-	if (number > kept->entries.count)
-		array_push(&kept->entries, (struct window_entry){activity, 0});
-	kept->entries.items[number - 1].count += count;
+	if (number > entries->count)
+		array_push(entries, (struct window_entry){activity, 0});
+	entries->items[number - 1].count += count;
 }
 
 static void keep_timed_samples(struct window *kept, const struct view *view,
@@ -123,7 +141,7 @@ static void keep_timed_samples(struct window *kept, const struct view *view,
 		    !view_activity(copier, &sample.activity))
 			continue;
 		array_push(&kept->raw, sample);
-		count_entry(kept, &activities, sample.activity, sample.count);
+		count_entry(&kept->entries, &activities, sample.activity, sample.count);
 	}
 }
 
@@ -137,7 +155,7 @@ static void keep_entries(struct window *kept, const struct view *view, struct vi
 	array_for_each (entry, &window->entries) {
 		struct activity activity = entry->activity;
 		if (view_activity(copier, &activity))
-			count_entry(kept, &activities, activity, entry->count);
+			count_entry(&kept->entries, &activities, activity, entry->count);
 	}
 	array_for_each (whole, &window->raw) {
 		struct timed_sample sample = *whole;
@@ -170,6 +188,86 @@ static void keep_memory(struct window *kept, const struct view *view, struct vie
 	}
 }
 
+/* The waiter decides. The holder is kept wherever it is. */
+static void keep_holders(struct window *kept, struct view_copier *copier,
+			 const struct window *window)
+{
+	AUTO(interner_deinit) struct interner holdings = {0};
+	array_for_each (entry, &window->holders) {
+		struct holding holding = entry->holding;
+		if (!view_process_activity(copier, &holding.waiter))
+			continue;
+		copy_activity(copier, &holding.holder);
+		holding.through = viewed_string(copier, holding.through);
+		size_t number = interner_add(&holdings, &holding, sizeof holding);
+		if (number > kept->holders.count)
+			array_push(&kept->holders, (struct holder_entry){holding, 0});
+		kept->holders.items[number - 1].count += entry->count;
+	}
+}
+
+static void keep_tasks(struct window *kept, struct view_copier *copier, const struct window *window)
+{
+	AUTO(interner_deinit) struct interner activities = {0};
+	array_for_each (entry, &window->tasks) {
+		struct activity activity = entry->activity;
+		if (view_process_activity(copier, &activity))
+			count_entry(&kept->tasks, &activities, activity, entry->count);
+	}
+}
+
+static void keep_task_list(struct window *kept, struct view_copier *copier,
+			   const struct window *window)
+{
+	AUTO_FREE bool *selected = select_listed_tasks(copier, window);
+	for (size_t i = 0; i < window->task_list.count; i++) {
+		if (!selected[i])
+			continue;
+		struct listed_task task = window->task_list.items[i];
+		copy_activity(copier, &task.activity);
+		task.kind = viewed_string(copier, task.kind);
+		task.name = viewed_string(copier, task.name);
+		if (task.creator)
+			task.creator = viewed_stack(copier, task.activity.thread, task.creator);
+		array_push(&kept->task_list, task);
+	}
+}
+
+/* These have no times of their own. A task is in no thread, so a choice of threads has none. */
+static void keep_untimed(struct window *kept, const struct view *view, struct view_copier *copier,
+			 const struct window *window)
+{
+	bool rounded;
+	if (view_has_range(view) && !view_has_window(view, window, &rounded))
+		return;
+	keep_holders(kept, copier, window);
+	if (view->threads.count)
+		return;
+	keep_tasks(kept, copier, window);
+	if (window->task_list.count)
+		keep_task_list(kept, copier, window);
+}
+
+static void keep_loop_blocks(struct window *kept, const struct view *view,
+			     struct view_copier *copier, const struct window *window)
+{
+	array_for_each (whole, &window->loop_blocks) {
+		struct loop_block block = *whole;
+		if (view_has_block(view, &block) && view_activity(copier, &block.activity))
+			array_push(&kept->loop_blocks, block);
+	}
+}
+
+/* All stay, since a cycle may lead through threads that the view leaves out. */
+static void keep_locks(struct window *kept, struct view_copier *copier, const struct window *window)
+{
+	array_for_each (whole, &window->locks) {
+		struct lock_wait wait = *whole;
+		wait.name = viewed_string(copier, wait.name);
+		array_push(&kept->locks, wait);
+	}
+}
+
 static bool filter_window(struct sink *sink, const struct run *run, const struct window *window,
 			  struct error *error)
 {
@@ -184,12 +282,15 @@ static bool filter_window(struct sink *sink, const struct run *run, const struct
 	else
 		keep_entries(kept, &view, &state->copier, window);
 	keep_memory(kept, &view, &state->copier, window);
+	keep_untimed(kept, &view, &state->copier, window);
+	keep_loop_blocks(kept, &view, &state->copier, window);
+	keep_locks(kept, &state->copier, window);
 
-	struct window filtered = *window;
-	filtered.entries = kept->entries;
-	filtered.raw = kept->raw;
-	filtered.growth = kept->growth;
-	filtered.heap = kept->heap;
+	struct window filtered = *kept;
+	filtered.start_usec = window->start_usec;
+	filtered.end_usec = window->end_usec;
+	filtered.levels = window->levels;
+	filtered.gil_holders = window->gil_holders;
 	return sink_window(filter->inner, viewed_run(filter, run), &filtered, error);
 }
 

@@ -108,6 +108,7 @@ bool id_map_activity(struct id_map *ids, struct activity *activity)
 	if (!id_map_thread_and_stack(ids, &activity->thread, &activity->stack))
 		return false;
 	activity->syscall = view_copy_string(&ids->copier, activity->syscall);
+	activity->waits_on = view_copy_string(&ids->copier, activity->waits_on);
 	return true;
 }
 

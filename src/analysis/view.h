@@ -92,6 +92,13 @@ static inline bool view_has_time(const struct view *view, int64_t usec)
 	return usec >= view->from_usec && usec < view->to_usec;
 }
 
+/* A block counts whole if any of it is in the range. */
+static inline bool view_has_block(const struct view *view, const struct loop_block *block)
+{
+	return block->ts_usec < view->to_usec &&
+	       block->ts_usec + block->duration_usec > view->from_usec;
+}
+
 static inline bool view_has_phase(const struct view *view, const struct activity *activity)
 {
 	return phase_set_has(view->phases, phase_of(activity));

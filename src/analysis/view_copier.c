@@ -8,16 +8,13 @@
 
 #define MODULE_CODE "<module>"
 
-/* In `stacks`, until a stack is copied. 0 is one that was not looked at. */
-#define LEFT_OUT UINT32_MAX
-#define KEPT (UINT32_MAX - 1)
-
 void view_copier_deinit(struct view_copier *copier)
 {
 	map_deinit(&copier->processes);
 	source_paths_deinit(&copier->paths);
 	array_deinit(&copier->frames);
 	array_deinit(&copier->stacks);
+	array_deinit(&copier->matches);
 	array_deinit(&copier->scratch);
 }
 
@@ -28,11 +25,16 @@ void view_copier_find_processes(struct view_copier *copier)
 		copier->processes = latest_processes(copier->run);
 }
 
+bool view_copier_has_process(const struct view_copier *copier, thread_id id)
+{
+	return view_has_process(copier->view, copier->run, &copier->processes,
+				run_thread(copier->run, id)->pid);
+}
+
 bool view_copier_has_thread(const struct view_copier *copier, thread_id id)
 {
-	const struct run_thread *thread = run_thread(copier->run, id);
-	return view_has_thread(copier->view, thread) &&
-	       view_has_process(copier->view, copier->run, &copier->processes, thread->pid);
+	return view_has_thread(copier->view, run_thread(copier->run, id)) &&
+	       view_copier_has_process(copier, id);
 }
 
 /* An address in a process is of no further use once the name is settled. */
@@ -113,34 +115,33 @@ static struct frame_copy *judged_frame(struct view_copier *copier, frame_id id)
 	return known;
 }
 
-static bool keeps_stack(struct view_copier *copier, struct stack stack)
+static uint8_t match_of(struct view_copier *copier, struct stack stack)
 {
-	bool focused = !copier->view->patterns[PATTERN_FOCUS].count;
-	for (uint32_t i = 0; i < stack.depth; i++) {
+	uint8_t match =
+		MATCH_JUDGED | (copier->view->patterns[PATTERN_FOCUS].count ? 0 : MATCH_FOCUSED);
+	for (uint32_t i = 0; i < stack.depth && !(match & MATCH_IGNORED); i++) {
 		const struct frame_copy *frame = judged_frame(copier, stack.frames[i]);
-		if (frame->ignored)
-			return false;
-		focused |= frame->focused;
+		match |=
+			(frame->focused ? MATCH_FOCUSED : 0) | (frame->ignored ? MATCH_IGNORED : 0);
 	}
-	return focused;
+	return match;
 }
 
-static stack_id *known_stack(struct view_copier *copier, stack_id id)
+unsigned view_copier_match(struct view_copier *copier, stack_id id)
 {
-	if (id >= copier->stacks.count)
-		array_extend(&copier->stacks, (size_t)id + 1);
-	return &copier->stacks.items[id];
+	if (!view_selects_stacks(copier->view))
+		return MATCH_JUDGED | MATCH_FOCUSED;
+	if (id >= copier->matches.count)
+		array_extend(&copier->matches, (size_t)id + 1);
+	uint8_t *known = &copier->matches.items[id];
+	if (!*known)
+		*known = match_of(copier, catalog_stack(&copier->run->catalog, id));
+	return *known;
 }
 
 bool view_copier_has_stack(struct view_copier *copier, stack_id id)
 {
-	if (!view_selects_stacks(copier->view))
-		return true;
-	stack_id *known = known_stack(copier, id);
-	if (!*known)
-		*known = keeps_stack(copier, catalog_stack(&copier->run->catalog, id)) ? KEPT
-										       : LEFT_OUT;
-	return *known != LEFT_OUT;
+	return match_is_kept(view_copier_match(copier, id));
 }
 
 string_id view_copy_string(struct view_copier *copier, string_id id)
@@ -184,6 +185,8 @@ static struct frame function_frame(struct view_copier *copier, struct frame fram
 	frame.path = view_copy_string(copier, frame.path);
 	frame.module = view_copy_string(copier, frame.module);
 	frame.build_id = view_copy_string(copier, frame.build_id);
+	frame.arguments = view_copy_string(copier, frame.arguments);
+	frame.locals = view_copy_string(copier, frame.locals);
 	return frame;
 }
 
@@ -257,10 +260,12 @@ static stack_id program_stack(struct view_copier *copier, thread_id thread)
 
 stack_id view_copy_stack(struct view_copier *copier, thread_id thread, stack_id id)
 {
-	if (copier->view->group == GROUP_PROGRAM)
+	if (copier->view->group == GROUP_PROGRAM && thread)
 		return program_stack(copier, thread);
-	stack_id *known = known_stack(copier, id);
-	if (*known && *known < KEPT)
+	if (id >= copier->stacks.count)
+		array_extend(&copier->stacks, (size_t)id + 1);
+	stack_id *known = &copier->stacks.items[id];
+	if (*known)
 		return *known;
 	struct stack stack = catalog_stack(&copier->run->catalog, id);
 	copier->scratch.count = 0;

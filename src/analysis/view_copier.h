@@ -23,6 +23,9 @@ struct frame_copy {
 	bool hidden;
 };
 
+/* What --focus and --ignore find in a stack. The sets of several stacks may be joined. */
+enum match { MATCH_JUDGED = 1, MATCH_FOCUSED = 2, MATCH_IGNORED = 4 };
+
 /* Set the first four members; the rest starts as zeros. */
 struct view_copier {
 	const struct view *view;
@@ -34,6 +37,7 @@ struct view_copier {
 	struct source_paths paths;
 	ARRAY(struct frame_copy) frames; /* by the run's ids */
 	ARRAY(stack_id) stacks;
+	ARRAY(uint8_t) matches; /* by stack: a set of enum match, or 0 until first needed */
 	ARRAY(frame_id) scratch;
 };
 
@@ -42,9 +46,18 @@ void view_copier_deinit(struct view_copier *copier);
 void view_copier_find_processes(struct view_copier *copier);
 
 bool view_copier_has_thread(const struct view_copier *copier, thread_id thread);
+/* For a thread that only stands for its process. */
+bool view_copier_has_process(const struct view_copier *copier, thread_id thread);
 bool view_copier_has_stack(struct view_copier *copier, stack_id stack);
+unsigned view_copier_match(struct view_copier *copier, stack_id stack);
+
+static inline bool match_is_kept(unsigned match)
+{
+	return (match & (MATCH_FOCUSED | MATCH_IGNORED)) == MATCH_FOCUSED;
+}
 
 /* These take the run's ids, and return those of the copies. */
 string_id view_copy_string(struct view_copier *copier, string_id id);
 frame_id view_copy_frame(struct view_copier *copier, frame_id id);
+/* The thread may be 0 for a marker. */
 stack_id view_copy_stack(struct view_copier *copier, thread_id thread, stack_id id);
