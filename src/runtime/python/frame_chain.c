@@ -43,11 +43,11 @@ static void drop_returned_links(struct chain_walker *walker)
 	walker->chain->links.count = walker->unanchored = walker->first;
 }
 
-static void add_link(struct chain_walker *walker, uint64_t address, const uint8_t *frame)
+static struct chain_link link_of(const struct python_layout *layout, uint64_t address,
+				 const uint8_t *frame)
 {
-	const struct python_layout *layout = walker->target.layout;
 	const struct python_offsets *at = &layout->at;
-	struct chain_link link = {
+	return (struct chain_link){
 		.frame = address,
 		.code = word_at(frame, at->frame.code) & ~(uint64_t)REFERENCE_TAG_MASK,
 		.instruction = layout->frames_are_objects
@@ -55,8 +55,34 @@ static void add_link(struct chain_walker *walker, uint64_t address, const uint8_
 				       : word_at(frame, at->frame.instruction),
 		.copy_index = at->frame.copy_index ? int_at(frame, at->frame.copy_index) : 0,
 		.in_generator = at->frame.owner && frame[at->frame.owner] == FRAME_OWNER_GENERATOR,
-		.runs_collector = address == walker->collector_frame,
 	};
+}
+
+static bool marks_call_from_c(const struct python_layout *layout, const uint8_t *frame)
+{
+	return layout->entry_owner && frame[layout->at.frame.owner] >= layout->entry_owner;
+}
+
+bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link,
+			   uint64_t *previous)
+{
+	const struct python_offsets *at = &target.layout->at;
+	uint8_t frame[PYTHON_HEADER_LIMIT];
+	if (!address || !memory_read(target.memory, address, frame, (size_t)at->frame.size))
+		return false;
+	*link = link_of(target.layout, address, frame);
+	if (marks_call_from_c(target.layout, frame))
+		link->code = 0;
+	if (previous)
+		*previous = word_at(frame, at->frame.previous);
+	return true;
+}
+
+static void add_link(struct chain_walker *walker, uint64_t address, const uint8_t *frame)
+{
+	const struct python_offsets *at = &walker->target.layout->at;
+	struct chain_link link = link_of(walker->target.layout, address, frame);
+	link.runs_collector = address == walker->collector_frame;
 	if (!walker->options.held && at->frame.stack_top &&
 	    walker->unanchored < walker->chain->links.count &&
 	    int_at(frame, at->frame.stack_top) == STACK_IN_REGISTERS)
@@ -93,7 +119,7 @@ static bool add_frame(struct chain_walker *walker, uint64_t address, const uint8
 {
 	const struct python_layout *layout = walker->target.layout;
 	const struct python_offsets *at = &layout->at;
-	if (layout->entry_owner && frame[at->frame.owner] >= layout->entry_owner) {
+	if (marks_call_from_c(layout, frame)) {
 		anchor_links(walker, address);
 		return frame[at->frame.owner] == layout->entry_owner;
 	}

@@ -41,6 +41,13 @@ struct chain_options {
 	const struct frame_chain *known;
 };
 
+/*
+ * Reads the one frame at an address, such as a suspended coroutine's. Unless `previous` is NULL, it
+ * gets the address of the caller's frame. A frame that only marks a call from C has no code.
+ */
+bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link,
+			   uint64_t *previous);
+
 /* Appends the state's frames. Returns false if they do not lead to a root. */
 bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
 		      const struct thread_state *state, struct chain_options options);

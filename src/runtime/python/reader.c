@@ -2,8 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "runtime/python/code.h"
-#include "runtime/python/frame_chain.h"
+#include "runtime/python/frames.h"
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
 #include "target/kernel.h"
@@ -11,7 +10,7 @@
 /* Two call chains that alternate quickly can pass one read by chance, so there are several. */
 enum { CONFIRMING_READS = 4 };
 
-enum { RUNNING_ATTEMPTS = 4, INSTRUCTION_BYTES = 2, THREAD_SWEEP_MINIMUM = 256 };
+enum { RUNNING_ATTEMPTS = 4, THREAD_SWEEP_MINIMUM = 256 };
 
 struct python_thread {
 	pid_t inner_tid;
@@ -23,11 +22,8 @@ struct python_thread {
 	struct frame_chain confirmed; /* the latest chain read while the thread was running */
 };
 
-/* A link of the chain, with its code. */
 struct copied_frame {
-	struct python_code *code;
-	int64_t instruction;
-	uint64_t anchor;
+	struct python_frame frame;
 	bool runs_collector;
 };
 
@@ -51,6 +47,7 @@ struct python_reader {
 	struct python_thread *thread;
 	struct snapshot snapshot;
 	struct frame_chain chain;
+	struct frame_context context;
 	ARRAY(struct copied_frame) frames;
 	ARRAY(struct python_code *) unchecked;
 };
@@ -63,6 +60,7 @@ struct python_reader *python_reader_create(const struct python_runtime *runtime,
 	reader->live = (struct python_memory){memory, &reader->runtime.layout};
 	reader->copied = (struct python_memory){&reader->snapshot.memory, &reader->runtime.layout};
 	reader->anchors = anchors;
+	reader->context.target = reader->copied;
 	reader->states.leader = runtime->leader;
 	return reader;
 }
@@ -87,6 +85,7 @@ void python_reader_destroy(struct python_reader *reader)
 	code_cache_deinit(&reader->codes);
 	snapshot_deinit(&reader->snapshot);
 	array_deinit(&reader->chain.links);
+	frame_context_deinit(&reader->context);
 	array_deinit(&reader->frames);
 	array_deinit(&reader->unchecked);
 	free(reader);
@@ -237,40 +236,22 @@ static struct python_code *find_code(struct python_reader *reader, uint64_t addr
 	return code;
 }
 
-static int64_t instruction_index(const struct python_reader *reader, const struct chain_link *link)
-{
-	const struct python_offsets *at = &reader->runtime.layout.at;
-	if (reader->runtime.layout.frames_are_objects)
-		return (int64_t)link->instruction;
-	uint64_t bytecode = link->code + (uint64_t)at->code.size;
-	if (link->copy_index) { /* a count, then a pointer to each copy */
-		uint64_t copies = python_read_word(reader->copied, link->code, at->code.copies);
-		bytecode =
-			python_read_word(reader->copied, copies,
-					 (1 + (int64_t)link->copy_index) * (int)sizeof(uint64_t));
-	}
-	return (int64_t)(link->instruction - bytecode) / INSTRUCTION_BYTES;
-}
-
 static enum copy_result copy_frames(struct python_reader *reader, bool held)
 {
-	bool is_inline = !reader->runtime.layout.frames_are_objects;
+	frame_context_clear(&reader->context);
 	reader->read++;
 	reader->frames.count = reader->unchecked.count = 0;
 	array_for_each (link, &reader->chain.links) {
 		struct python_code *code = find_code(reader, link->code);
 		if (!code)
 			return COPY_TORN;
-		int64_t instruction = instruction_index(reader, link);
-		if (is_inline && !held &&
-		    (instruction < -1 || instruction > (int64_t)code->identity.instructions))
+		struct copied_frame copied = {.runs_collector = link->runs_collector};
+		enum frame_status status =
+			python_frame_copy(&reader->context, link, code, &copied.frame);
+		if (status == FRAME_OUTSIDE && !held)
 			return COPY_TORN;
-		/* As in a traceback, a frame does not show while it is being set up. */
-		if (is_inline && !link->in_generator && instruction >= -1 &&
-		    instruction < code->first_traceable)
-			continue;
-		array_push(&reader->frames, (struct copied_frame){code, instruction, link->anchor,
-								  link->runs_collector});
+		if (status != FRAME_STARTING)
+			array_push(&reader->frames, copied);
 	}
 	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
 }
@@ -327,22 +308,6 @@ static bool check_assumptions(struct python_reader *reader)
 	return unchanged;
 }
 
-static void add_frame(struct frame_list *frames, const struct copied_frame *frame,
-		      struct position_range *range)
-{
-	*array_append(&frames->frames) = (struct stack_frame){
-		.language = "python",
-		.function = frame->code->name,
-		.path = frame->code->path,
-		.line = range->position.line,
-		.end_line = range->position.end_line,
-		.column = range->position.column,
-		.end_column = range->position.end_column,
-		.memo = &range->memo,
-		.anchor = frame->anchor,
-	};
-}
-
 bool python_reader_decode(struct python_reader *reader, struct frame_list *frames,
 			  size_t *lines_lost)
 {
@@ -350,16 +315,17 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 		return false;
 	frames->truncated = reader->chain.truncated;
 	if (reader->chain.leaves_dropped)
-		array_push(&frames->frames,
-			   stack_frame_marker("[short calls]", reader->frames.items[0].anchor));
-	array_for_each (frame, &reader->frames) {
-		struct position_range *range =
-			code_position(frame->code, &reader->runtime.layout, frame->instruction);
-		*lines_lost += range == &frame->code->unknown;
-		if (frame->runs_collector)
-			array_push(&frames->frames, stack_frame_marker("<GC>", frame->anchor));
-		add_frame(frames, frame, range);
+		array_push(
+			&frames->frames,
+			stack_frame_marker("[short calls]", reader->frames.items[0].frame.anchor));
+	reader->context.lines_lost = 0;
+	array_for_each (copied, &reader->frames) {
+		if (copied->runs_collector)
+			array_push(&frames->frames,
+				   stack_frame_marker("<GC>", copied->frame.anchor));
+		array_push(&frames->frames, python_frame_decode(&reader->context, &copied->frame));
 	}
+	*lines_lost += reader->context.lines_lost;
 	return true;
 }
 
