@@ -19,14 +19,15 @@ enum {
 /* What differs between versions of the runtime's _func and inlinedCall. */
 struct go_layout {
 	uint32_t magic;
-	uint8_t record_size; /* it ends with the flags, padding and a count of data offsets */
+	uint8_t record_size; /* it ends with the id, flags, padding and a count of data offsets */
 	uint8_t call_size;
+	uint8_t call_id_offset;
 	uint8_t call_name_offset; /* the offset of the call in its function follows */
 };
 
 static const struct go_layout layouts[] = {
-	{0xfffffff0, 40, 20, 12}, /* 1.18 */
-	{0xfffffff1, 44, 16, 4},  /* 1.20 */
+	{0xfffffff0, 40, 20, 2, 12}, /* 1.18 */
+	{0xfffffff1, 44, 16, 0, 4},  /* 1.20 */
 };
 
 struct pclntab_header {
@@ -126,6 +127,7 @@ static struct go_function function_at(const struct go_table *table, uint64_t ind
 	return (struct go_function){
 		.entry = table->text + index_entry(table, index).entry,
 		.end = table->text + index_entry(table, index + 1).entry,
+		.id = BYTES_GET(uint8_t, record, table->layout->record_size - 4),
 		.flags = BYTES_GET(uint8_t, record, table->layout->record_size - 3),
 		.record = record,
 	};
@@ -202,6 +204,29 @@ static const char *name_at(const struct go_table *table, uint32_t offset)
 	return starts_a_name ? bytes_string(table->function_names, offset) : NULL;
 }
 
+const char *go_table_name(const struct go_table *table, const struct go_function *function)
+{
+	return name_at(table, record_of(function).name);
+}
+
+bool go_name_is(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+	return name && strncmp(name, wanted, length) == 0 &&
+	       (name[length] == '\0' || strcmp(name + length, ".abi0") == 0);
+}
+
+bool go_table_find_named(const struct go_table *table, const char *name,
+			 struct go_function *function)
+{
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		*function = function_at(table, i);
+		if (go_name_is(go_table_name(table, function), name))
+			return true;
+	}
+	return false;
+}
+
 /* Its offset in the function data, or UINT32_MAX if nothing is inlined. */
 static uint32_t inline_tree_of(const struct go_table *table, const struct go_function *function)
 {
@@ -213,35 +238,43 @@ static uint32_t inline_tree_of(const struct go_table *table, const struct go_fun
 	return offset_at(bytes_from(function->record, record_size), value_count + INLINE_TREE_DATA);
 }
 
-/* The name of the function at an index of the inline tree, or NULL, and where it is called. */
-static const char *inlined_call(const struct go_table *table, const struct go_function *function,
-				uint64_t index, uint64_t *call)
+bool go_table_has_inlined_calls(const struct go_table *table, const struct go_function *function)
+{
+	return inline_tree_of(table, function) != UINT32_MAX;
+}
+
+/* The call at an index of the inline tree. */
+static bool inlined_call(const struct go_table *table, const struct go_function *function,
+			 uint64_t index, struct go_inlined_call *call)
 {
 	const struct go_layout *layout = table->layout;
-	struct bytes fields = bytes_from(table->function_data, inline_tree_of(table, function) +
-								       index * layout->call_size +
-								       layout->call_name_offset);
-	*call = function->entry + offset_at(fields, 1);
-	return fields.size > 0 && *call < function->end ? name_at(table, offset_at(fields, 0))
-							: NULL;
+	struct bytes record = bytes_from(table->function_data, inline_tree_of(table, function) +
+								       index * layout->call_size);
+	struct bytes fields = bytes_from(record, layout->call_name_offset);
+	*call = (struct go_inlined_call){
+		.name = name_at(table, offset_at(fields, 0)),
+		.id = BYTES_GET(uint8_t, record, layout->call_id_offset),
+		.address = function->entry + offset_at(fields, 1),
+	};
+	return fields.size > 0 && call->address < function->end && call->name;
 }
 
 /* Negative in the function's own code. */
 static int32_t inline_index(const struct go_table *table, const struct go_function *function,
 			    uint64_t address)
 {
-	if (inline_tree_of(table, function) == UINT32_MAX)
+	if (!go_table_has_inlined_calls(table, function))
 		return -1;
 	struct bytes offsets = bytes_from(function->record, table->layout->record_size);
 	return value_at(table, function, offset_at(offsets, INLINE_INDEX_VALUES), address);
 }
 
-static const char *inlined_at(const struct go_table *table, const struct go_function *function,
-			      uint64_t address, uint64_t *call)
+bool go_table_inlined_at(const struct go_table *table, const struct go_function *function,
+			 uint64_t address, struct go_inlined_call *call)
 {
 	int32_t index = inline_index(table, function, address);
-	const char *name = index < 0 ? NULL : inlined_call(table, function, (uint64_t)index, call);
-	return name && *call != address ? name : NULL;
+	return index >= 0 && inlined_call(table, function, (uint64_t)index, call) &&
+	       call->address != address;
 }
 
 /* True if the first trees start with a call, in its function, of another function's name. */
@@ -250,11 +283,11 @@ static bool has_inline_trees(const struct go_table *table)
 	unsigned checked = 0;
 	for (uint64_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
 		struct go_function function = function_at(table, i);
-		if (inline_tree_of(table, &function) == UINT32_MAX)
+		if (!go_table_has_inlined_calls(table, &function))
 			continue;
-		uint64_t call;
-		const char *name = inlined_call(table, &function, 0, &call);
-		if (!name || name == (const char *)table->function_names.data)
+		struct go_inlined_call call;
+		if (!inlined_call(table, &function, 0, &call) ||
+		    call.name == (const char *)table->function_names.data)
 			return false;
 		checked++;
 	}
@@ -321,14 +354,14 @@ bool go_table_describe(const struct go_table *table, uint64_t address, struct lo
 	struct go_function function;
 	if (!go_table_find(table, address, &function))
 		return false;
-	const char *name = name_at(table, record_of(&function).name), *inlined;
+	const char *name = go_table_name(table, &function);
 	if (!name)
 		return false;
-	uint64_t call;
+	struct go_inlined_call call;
 	while (locations->list.count < MAX_LOCATIONS - 1 &&
-	       (inlined = inlined_at(table, &function, address, &call))) {
-		add_location(table, &function, inlined, address, locations);
-		address = call;
+	       go_table_inlined_at(table, &function, address, &call)) {
+		add_location(table, &function, call.name, address, locations);
+		address = call.address;
 	}
 	/* The line of a call that was inlined must not go to the function that holds it. */
 	if (table->lacks_inline_trees && inline_index(table, &function, address) >= 0)
