@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
+#include "cli/dump_core.h"
 #include "cli/message.h"
 #include "cli/session.h"
 #include "stream/output.h"
@@ -11,6 +12,7 @@
 static const struct record_command command = {
 	.name = "sprof dump",
 	.usage = "usage: sprof dump [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
+		 "       sprof dump [OPTIONS] --core FILE    from the kernel or from gcore\n"
 		 "\n"
 		 "Prints every thread's stack once, with its state and system call. Names the\n"
 		 "owner of each mutex that is waited for, and reports deadlocks.\n",
@@ -71,6 +73,8 @@ int dump_main(int argc, char **argv)
 	struct sink *sink = output_options_is_text(&options.output)
 				    ? open_text(options.output.path, options.output.view)
 				    : session_open_output(&session);
+	if (options.core.path)
+		return dump_core(&options, sink);
 	status = session_start(&session, sink);
 	return status != 0 ? status : session_finish(&session);
 }

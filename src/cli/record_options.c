@@ -17,6 +17,9 @@ enum {
 	OPTION_NAME,
 	OPTION_CGROUP,
 	OPTION_ALL,
+	OPTION_CORE,
+	OPTION_EXE,
+	OPTION_SYSROOT,
 	OPTION_RAW,
 	OPTION_CHILDREN,
 	OPTION_NO_CHILDREN,
@@ -57,6 +60,15 @@ static const struct recording_option {
 	{{"all", no_argument, NULL, OPTION_ALL},
 	 IN_BOTH,
 	 "    --all              every process that may be read"},
+	{{"core", required_argument, NULL, OPTION_CORE},
+	 IN_DUMPS,
+	 "    --core FILE        read a core file instead of a process"},
+	{{"exe", required_argument, NULL, OPTION_EXE},
+	 IN_DUMPS,
+	 "    --exe FILE         the core's program, if it is no longer at its path"},
+	{{"sysroot", required_argument, NULL, OPTION_SYSROOT},
+	 IN_DUMPS,
+	 "    --sysroot DIR      look for the core's program and libraries under DIR first"},
 	{{"mode", required_argument, NULL, 'm'},
 	 IN_RECORDINGS,
 	 "-m, --mode MODE        wall (default: running and waiting), cpu, gil or heap"},
@@ -198,6 +210,14 @@ static bool add_label(struct parser *parser, const char *value)
 	return true;
 }
 
+static bool set_path(struct parser *parser, const char *name, char *value, char **path)
+{
+	if (*path)
+		return error_set(&parser->error, "--%s is given twice; keep one", name);
+	*path = value;
+	return *value || error_set(&parser->error, "--%s is empty; give a path", name);
+}
+
 static bool set_option(struct parser *parser, int option, char *value)
 {
 	struct record_settings *settings = &parser->options->settings;
@@ -213,6 +233,12 @@ static bool set_option(struct parser *parser, int option, char *value)
 		return true;
 	case OPTION_ALL:
 		return settings->selection.all = true;
+	case OPTION_CORE:
+		return set_path(parser, "core", value, &parser->options->core.path);
+	case OPTION_EXE:
+		return set_path(parser, "exe", value, &parser->options->core.program);
+	case OPTION_SYSROOT:
+		return set_path(parser, "sysroot", value, &parser->options->core.sysroot);
 	case 'm':
 		index = word_index_in_any_case(mode_words, value);
 		settings->mode = (enum mode)index;
@@ -277,6 +303,31 @@ static bool set_option(struct parser *parser, int option, char *value)
 	}
 }
 
+static bool check_core(struct parser *parser, const char *word, bool attaches)
+{
+	const struct record_options *options = parser->options;
+	const struct record_settings *settings = &options->settings;
+	struct error *error = &parser->error;
+	if (!options->core.path)
+		return error_set(error, "--%s says where a core's files are; add --core FILE",
+				 options->core.program ? "exe" : "sysroot");
+	if (word)
+		return error_set(error, "unexpected '%s'; a core's program goes after --exe", word);
+	const char *live = attaches		? "--pid, --name, --cgroup or --all"
+			   : settings->kernel	? "--kernel"
+			   : settings->children ? "--children"
+			   : settings->ptrace == PTRACE_USE_ALWAYS ? "--ptrace always"
+								   : NULL;
+	if (live)
+		return error_set(
+			error, "--core reads a file, and %s is for live processes; keep one", live);
+	char *inputs[] = {options->core.path, options->core.program ?: options->core.path};
+	path_list paths = {inputs, COUNT_OF(inputs), COUNT_OF(inputs)};
+	return !options->output.path || !includes_file(&paths, options->output.path) ||
+	       error_set(error, "%s is being read, and would be lost; give -o another name",
+			 options->output.path);
+}
+
 static bool check_target(struct parser *parser, char *const *words, bool separated)
 {
 	const struct record_command *command = parser->command;
@@ -284,8 +335,12 @@ static bool check_target(struct parser *parser, char *const *words, bool separat
 	struct error *error = &parser->error;
 	bool has_selectors = selection_has_selectors(&settings->selection);
 	bool attaches = has_selectors || settings->selection.pids.count > 0;
+	const struct core_options *core = &parser->options->core;
+	if (core->path || core->program || core->sysroot)
+		return check_core(parser, *words, attaches);
 	if (command->snapshot && (*words || !attaches))
-		return error_set(error, "name the process: %s --pid PID", command->name);
+		return error_set(error, "name the process: %s --pid PID, or --core FILE",
+				 command->name);
 	if (*words && attaches)
 		return error_set(error, "both %s and a command ('%s') were given; keep one",
 				 has_selectors ? "--name, --cgroup or --all" : "--pid", *words);

@@ -12,9 +12,17 @@ struct record_command {
 	int64_t window_usec; /* the default; 0 for the usual second */
 };
 
+/* Each is NULL unless it was given. */
+struct core_options {
+	char *path;
+	char *program;
+	char *sysroot;
+};
+
 struct record_options {
 	struct record_settings settings;
 	struct output_options output;
+	struct core_options core;
 	bool output_given; /* any output or view option */
 	bool python_only;  /* the user has said that Python frames are enough */
 };

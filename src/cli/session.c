@@ -53,6 +53,11 @@ static struct sink *console_sink_create(void)
 	return sink;
 }
 
+struct sink *sink_with_console(struct sink *sink)
+{
+	return sink_tee(console_sink_create(), sink);
+}
+
 void session_init(struct session *session, struct record_options *options)
 {
 	*session = (struct session){
@@ -203,7 +208,7 @@ int session_start(struct session *session, struct sink *sink)
 	if (!sink)
 		return session_failure(session);
 	struct error error;
-	session->sink = sink_tee(console_sink_create(), sink);
+	session->sink = sink_with_console(sink);
 	int status = start_target(session);
 	if (status == 0) {
 		struct record_settings *settings = &session->options->settings;

@@ -28,6 +28,9 @@ struct session {
 	int64_t asked_to_end_nsec;
 };
 
+/* Takes the sink, and returns one that also prints the notices. */
+struct sink *sink_with_console(struct sink *sink);
+
 void session_init(struct session *session, struct record_options *options);
 
 /* Opens the output that the options ask for. Returns NULL after saying why it could not. */

@@ -28,6 +28,7 @@ struct image {
 	char *path;
 	pid_t pid;
 	bool is_copy;
+	bool is_header_only;
 	bool is_jit;
 	struct perf_map *perf_map;
 	uint64_t perf_map_size;
@@ -94,6 +95,18 @@ struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t
 		read_headers(image);
 	free(bytes);
 	image->is_copy = true;
+	return image;
+}
+
+struct image *image_from_header(const void *header, size_t size, const char *path)
+{
+	Elf64_Ehdr *copy = NULL;
+	if (size >= sizeof *copy) {
+		copy = memcpy(xcalloc(size, 1), header, size);
+		copy->e_shoff = copy->e_shnum = copy->e_shstrndx = 0;
+	}
+	struct image *image = image_from_bytes(copy, size, path, 0);
+	image->is_header_only = true;
 	return image;
 }
 
@@ -184,6 +197,11 @@ uint64_t image_perf_map_size(const struct image *image)
 bool image_is_copy(const struct image *image)
 {
 	return image->is_copy;
+}
+
+bool image_is_header_only(const struct image *image)
+{
+	return image->is_header_only;
 }
 
 const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address)

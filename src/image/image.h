@@ -14,13 +14,18 @@
 struct image;
 
 /*
- * `pid` is a process that maps the image: debug files are also looked for under its root. The
- * descriptor is borrowed, and the image starts at `offset` in it. Where the contents are not ELF,
- * the image has only its path.
+ * `pid` is a process that maps the image: debug files are also looked for under its root. It is 0
+ * for a core file. The descriptor is borrowed, and the image starts at `offset` in it. Where the
+ * contents are not ELF, the image has only its path.
  */
 struct image *image_from_file(int fd, uint64_t offset, const char *path, pid_t pid);
 /* Takes over `bytes`, which came from malloc. With none, the image has only its path. */
 struct image *image_from_bytes(void *bytes, size_t size, const char *path, pid_t pid);
+/*
+ * Stands for a file of which only the first bytes are known, or none. They give its segments and
+ * its build id, by which a debug file may still name its code.
+ */
+struct image *image_from_header(const void *header, size_t size, const char *path);
 /*
  * The code that a process has generated, at the time when its perf map had `map_size` bytes. Its
  * addresses are absolute. It retains the map, which may be NULL.
@@ -47,6 +52,8 @@ struct perf_map *image_perf_map(const struct image *image);
 uint64_t image_perf_map_size(const struct image *image);
 /* Whether it was read from a process's memory, and not from a file. */
 bool image_is_copy(const struct image *image);
+/* Whether it stands for a missing file, and so has no code. */
+bool image_is_header_only(const struct image *image);
 /* The first executable segment that lies in the file as that of an address does; or NULL. */
 const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address);
 /* In hex, or NULL. */

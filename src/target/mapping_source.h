@@ -9,6 +9,8 @@
 
 #include <sys/stat.h>
 
+struct image;
+
 enum mapping_answer { MAPPING_FOUND, MAPPING_ABSENT, MAPPING_PROCESS_GONE, MAPPING_CANNOT_ASK };
 
 /* Asks for the executable mapping at an address. */
@@ -40,12 +42,18 @@ struct mapping_source {
 			   struct stat *status);
 	/* Returns a new, readable descriptor of a located file, or -1. */
 	int (*open_file)(struct mapping_source *source, int located);
+	/*
+	 * Takes the place of those two in a source that finds the files itself; else NULL. The
+	 * image is borrowed, and is NULL for generated code.
+	 */
+	struct image *(*image)(struct mapping_source *source, const struct mapping *mapping);
 	/* For code whose file cannot be opened. The result is valid until the next call. */
 	const struct memory *(*memory)(struct mapping_source *source, pid_t tid);
 
 	/*
 	 * For the perf map: the process's id in its own pid namespace, and the owner of the files
-	 * that it creates. What it cannot find out, it leaves alone.
+	 * that it creates. What it cannot find out, it leaves alone. NULL if no map can be
+	 * shown to be this process's.
 	 */
 	void (*read_owner)(pid_t pid, pid_t *inner_pid, uid_t *uid);
 

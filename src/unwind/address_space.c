@@ -353,6 +353,8 @@ bool address_space_confirm_walk(struct address_space *space, pid_t tid, bool is_
 
 struct image *address_space_jit_image(struct address_space *space, int64_t time_nsec)
 {
+	if (!space->source->read_owner)
+		return space->jit_image;
 	if (!space->jit_images.map) {
 		const char *remedy = NULL;
 		array_for_each (region, &space->regions)

@@ -38,6 +38,8 @@ bool arch_follows_system_call(const struct image *image, uint64_t pc);
 bool arch_trampoline_rule(const struct image *image, uint64_t pc, struct rule *rule);
 /* For a return address only. */
 bool arch_is_fiber_end(const struct image *image, uint64_t pc);
+/* The rule of code that has only just been called. It is a guess. */
+struct rule arch_entry_rule(void);
 /* Infers a rule from machine code that has no unwind table. */
 bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule);
 /*

@@ -131,6 +131,11 @@ static bool is_thread_start(const struct image *image, uint64_t pc)
 	return false;
 }
 
+struct rule arch_entry_rule(void)
+{
+	return aarch64_frameless_rule(RULE_GUESSED);
+}
+
 bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule)
 {
 	if (is_program_start(image, pc) || is_thread_start(image, pc)) {

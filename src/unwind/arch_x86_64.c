@@ -177,6 +177,11 @@ bool arch_is_new_thread(const struct image *image, uint64_t pc, const struct reg
 	       pc < find_thread_start(image, pc);
 }
 
+struct rule arch_entry_rule(void)
+{
+	return x86_rule_at_depth(0, RULE_GUESSED);
+}
+
 bool arch_infer_rule(struct image *image, uint64_t pc, bool is_return_address, struct rule *rule)
 {
 	uint64_t thread_start = find_thread_start(image, pc);

@@ -9,7 +9,7 @@ struct address_space;
 /* One frame of the walk, and how it was found. */
 struct walk_cursor {
 	struct registers registers;
-	const struct region *region; /* NULL for a leaf outside every region */
+	const struct region *region; /* NULL outside every region; never for a return address */
 	const struct rule *rule;
 	bool pc_is_return_address;
 	bool sp_is_estimate;

@@ -107,6 +107,17 @@ static struct module *from_file(struct image_pool *pool, const struct module_sea
 		      : add_to_pool(pool, identity, image_from_file(fd, offset, path, source->pid));
 }
 
+static struct module *from_source(struct image_pool *pool, struct mapping_source *source,
+				  const struct mapping *mapping)
+{
+	struct image *image = source->image(source, mapping);
+	struct module_identity identity = {.version = (uintptr_t)image};
+	if (!image)
+		return NULL;
+	return find_in_pool(pool, identity, image_path(image))
+		       ?: add_to_pool(pool, identity, image_retain(image));
+}
+
 /* The address at which offset 0 of the mapping's file is mapped, or 0. */
 static uint64_t find_file_start(struct module_search *search, const struct mapping *mapping)
 {
@@ -168,6 +179,8 @@ static struct module *mapped_plainly(struct image_pool *pool, struct module_sear
 		return strcmp(mapping->name, "[vdso]") == 0
 			       ? from_memory(pool, search, mapping, mapping->start, mapping->name)
 			       : NULL;
+	if (search->source->image)
+		return from_source(pool, search->source, mapping);
 	AUTO_FREE char *path = xstrdup(mapping->name);
 	bool is_deleted = strip_deleted_mark(path);
 	struct module *module = from_file(pool, search, mapping, 0, path)
@@ -185,11 +198,15 @@ static struct module *placed_otherwise(struct image_pool *pool, struct module_se
 		return NULL;
 	AUTO_FREE char *path = xstrdup(origin.file->name);
 	strip_deleted_mark(path);
-	struct module *module =
-		from_file(pool, search, origin.file, origin.header_offset, path)
-			?: from_memory(pool, search, origin.file, origin.header_address, path);
-	if (!module_code_is_in(module, origin.bias, mapping,
-			       search->source->memory(search->source, search->tid)))
+	struct module *module;
+	if (search->source->image)
+		module = from_source(pool, search->source, origin.file);
+	else
+		module = from_file(pool, search, origin.file, origin.header_offset, path)
+				 ?: from_memory(pool, search, origin.file, origin.header_address,
+						path);
+	if (!module || !module_code_is_in(module, origin.bias, mapping,
+					  search->source->memory(search->source, search->tid)))
 		return NULL;
 	*bias = origin.bias;
 	return module;

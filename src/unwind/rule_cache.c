@@ -55,7 +55,8 @@ static struct rule rule_without_call(struct rule_cache *cache, uint64_t pc)
 static struct rule find_rule(struct rule_cache *cache, uint64_t pc, bool is_return_address)
 {
 	struct rule rule;
-	if (!image_elf(cache->image) || image_was_rewritten(cache->image))
+	if (!image_elf(cache->image) || image_is_header_only(cache->image) ||
+	    image_was_rewritten(cache->image))
 		return (struct rule){.kind = RULE_NONE};
 	if (arch_trampoline_rule(cache->image, pc, &rule))
 		return rule;

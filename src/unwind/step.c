@@ -171,7 +171,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	if (step != STEP_DONE)
 		return step;
 	uint64_t *pc = &caller->registers.values[REGISTER_PC];
-	*pc = arch_strip_pac(*pc);
+	*pc = arch_strip_pac(*pc & ~walker->input->pac_mask);
 	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
 	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
@@ -182,6 +182,9 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	if (!check_progress(frame, rule, caller))
 		return STEP_LOST;
 	look_up_rule(walker, caller, frame->region);
+	/* A handler may have been run for a jump to where no code is. */
+	if (!caller->region && !caller->pc_is_return_address && walker->input->regions_are_final)
+		return STEP_DONE;
 	bool is_invalid = !caller->region || caller->rule->flags & RULE_NOT_A_RETURN_ADDRESS;
 	return is_invalid ? STEP_LOST : STEP_DONE;
 }
@@ -202,8 +205,8 @@ static bool may_skip_a_call(struct walker *walker, const struct walk_cursor *fra
 	for (uint64_t at = cursor_sp(frame); at < record && stack_read(&walker->stack, at, &word);
 	     at += sizeof word) {
 		const struct region *region = address_space_find(walker->space, word);
-		if (region &&
-		    (!region->module || arch_follows_call(region->image, word - region->bias)))
+		if (region && (!region->module || image_is_header_only(region->image) ||
+			       arch_follows_call(region->image, word - region->bias)))
 			return true;
 	}
 	return false;
@@ -231,6 +234,30 @@ static enum step follow_generated(struct walker *walker, const struct walk_curso
 	    (step == STEP_DONE && cursor_sp(&inferred) >= cursor_sp(caller)))
 		return step;
 	*caller = inferred;
+	return STEP_DONE;
+}
+
+/* As after a call through a bad pointer, which has left its return address and run nothing. */
+static enum step follow_entry(struct walker *walker, const struct walk_cursor *frame,
+			      struct walk_cursor *caller)
+{
+	struct rule rule = arch_entry_rule();
+	return follow(walker, frame, &rule, caller) == STEP_DONE ? STEP_DONE : STEP_LOST;
+}
+
+/* Nothing tells whether missing code keeps a frame pointer, so no call may be left unexplained. */
+static enum step follow_missing(struct walker *walker, const struct walk_cursor *frame,
+				struct walk_cursor *caller)
+{
+	if (follow_frame_pointer(walker, frame, caller) != STEP_DONE ||
+	    may_skip_a_call(walker, frame))
+		return STEP_LOST;
+	struct walk_cursor linked;
+	bool may_be_frameless = ARCH_HAS_LINK_REGISTER && !frame->pc_is_return_address;
+	if (may_be_frameless &&
+	    (follow_entry(walker, frame, &linked) != STEP_DONE ||
+	     linked.registers.values[REGISTER_PC] != caller->registers.values[REGISTER_PC]))
+		return STEP_LOST;
 	return STEP_DONE;
 }
 
@@ -276,6 +303,10 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 		return follow(walker, frame, rule, caller);
 	if (frame->region && !frame->region->module)
 		return follow_generated(walker, frame, caller);
+	if (frame->region && image_is_header_only(frame->region->image))
+		return follow_missing(walker, frame, caller);
+	if (!frame->region && walker->input->regions_are_final)
+		return follow_entry(walker, frame, caller);
 
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
 	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;

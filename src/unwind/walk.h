@@ -20,11 +20,14 @@ struct walk_input {
 	const struct stack_copy *copies;
 	size_t copy_count;
 	const struct memory *memory; /* the live process, for code and unwind tables */
-	bool held; /* the thread is not running, so stack beyond the copies may be read too */
+	bool held;	 /* the thread is not running, so stack beyond the copies may be read too */
+	bool is_in_call; /* it waits in a system call; implied if only its SP and PC are known */
+	bool regions_are_final; /* so a PC outside them is a jump to where no code is */
+	uint64_t pac_mask; /* bits to clear in return addresses that another machine has signed */
 };
 
 struct native_frame {
-	struct image *image; /* NULL outside every code region, for the leaf only */
+	struct image *image; /* NULL outside every code region; never for a return address */
 	uint64_t address;    /* in the image; for a caller, within its call instruction */
 	uint64_t sp;	     /* the frame's locals lie from here up to the next frame's sp */
 };

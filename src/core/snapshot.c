@@ -1,0 +1,169 @@
+#include "core/snapshot.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "core/call.h"
+#include "core/command.h"
+#include "core/origin.h"
+#include "core/stacks.h"
+#include "record/stack/task_stacks.h"
+#include "record/writer/writer_thread.h"
+
+struct snapshot {
+	struct core_stacks stacks;
+	struct map stack_by_tid;
+};
+
+static struct thread_key key_of(const struct snapshot *snapshot, pid_t tid)
+{
+	return (struct thread_key){snapshot->stacks.core->pid, tid};
+}
+
+/* A core has the kernel's name for the process, and none for its other threads. */
+static void define_thread(struct snapshot *snapshot, pid_t tid)
+{
+	const struct core_file *core = snapshot->stacks.core;
+	const struct elf_prpsinfo *process = &core->notes.process;
+	AUTO_FREE char *name = runtime_set_thread_name(snapshot->stacks.runtimes, tid)
+				       ?: xstrndup(process->pr_fname,
+						   tid == core->pid ? sizeof process->pr_fname : 0);
+	sample_buffer_define_thread(snapshot->stacks.buffer, key_of(snapshot, tid), name);
+}
+
+static void sample_thread(struct snapshot *snapshot, const struct core_thread *thread)
+{
+	struct system_call call;
+	bool waits = interrupted_call(&thread->registers, snapshot->stacks.memory, &call);
+	const struct raw_stack *stack = core_stacks_build(&snapshot->stacks, thread, waits);
+	map_put(&snapshot->stack_by_tid, (uint64_t)thread->tid, (void *)stack);
+	struct raw_activity activity = waits ? waiting_in(stack, call.number) : running_in(stack);
+	activity.thread = key_of(snapshot, thread->tid);
+	sample_buffer_add_samples(snapshot->stacks.buffer, &activity, 0, 1);
+}
+
+/* With several interpreters, the holders are given in turn. */
+static void add_gil_holders(struct snapshot *snapshot)
+{
+	AUTO(map_deinit) struct map seen = {0};
+	for (pid_t tid; runtime_set_gil(snapshot->stacks.runtimes, &tid) == GIL_PRESENT && tid &&
+			!map_get(&seen, (uint64_t)tid);) {
+		map_put(&seen, (uint64_t)tid, snapshot);
+		if (map_get(&snapshot->stack_by_tid, (uint64_t)tid))
+			sample_buffer_add_gil_holder(snapshot->stacks.buffer,
+						     key_of(snapshot, tid));
+	}
+}
+
+static const struct raw_stack *stack_of_thread(void *snapshot, pid_t tid)
+{
+	return map_get(&((struct snapshot *)snapshot)->stack_by_tid, (uint64_t)tid);
+}
+
+static int by_tid(const void *a, const void *b)
+{
+	return COMPARE(((const struct core_thread *)a)->tid, ((const struct core_thread *)b)->tid);
+}
+
+static void sample_threads(struct snapshot *snapshot)
+{
+	struct core_stacks *stacks = &snapshot->stacks;
+	AUTO_ARRAY ARRAY(struct core_thread) threads = {0};
+	array_for_each (thread, &stacks->core->notes.threads)
+		array_push(&threads, *thread);
+	array_sort(&threads, by_tid);
+	array_for_each (thread, &threads) {
+		sample_thread(snapshot, thread);
+		define_thread(snapshot, thread->tid);
+	}
+	if (stacks->unreadable > 0)
+		diagnostics_notice(
+			&stacks->buffer->diagnostics, "core_frames_unreadable",
+			"in %zu of the threads the interpreter's frames are damaged, or not "
+			"in the core, so native frames are shown instead",
+			stacks->unreadable);
+}
+
+static void sample_process(const struct core_files *files, const struct core_request *request,
+			   struct image_pool *pool, struct sample_buffer *buffer)
+{
+	const struct core_file *core = files->core;
+	struct core_memory memory = core_memory_of(files);
+	struct snapshot snapshot = {
+		.stacks = {.core = core,
+			   .memory = &memory.memory,
+			   .space = address_space_create(pool, core_source_create(&memory)),
+			   .runtimes = runtime_set_create((struct runtime_options){
+				   .pid = core->pid,
+				   .memory = &memory.memory,
+				   .mixed = request->frames == FRAMES_MIXED,
+				   .reads_locals = request->locals,
+				   .diagnostics = &buffer->diagnostics}),
+			   .buffer = buffer,
+			   .frame_kind = request->frames}};
+	address_space_refresh(snapshot.stacks.space, core->pid);
+	runtime_set_update(snapshot.stacks.runtimes, snapshot.stacks.space, core->pid);
+
+	sample_threads(&snapshot);
+	add_gil_holders(&snapshot);
+	struct task_stacks tasks = {buffer, stack_of_thread, .context = &snapshot};
+	task_stacks_list_all(&tasks, snapshot.stacks.runtimes);
+
+	task_stacks_deinit(&tasks);
+	map_deinit(&snapshot.stack_by_tid);
+	runtime_set_destroy(snapshot.stacks.runtimes);
+	address_space_destroy(snapshot.stacks.space);
+}
+
+static void describe_run(const struct core_file *core, const struct core_request *request,
+			 struct run *header)
+{
+	run_init(header);
+	header->mode = MODE_WALL;
+	header->interval_usec = request->interval_usec;
+	header->samples_tasks = true;
+	header->start_unix_usec = MAX(core->written_unix_nsec, 0) / NSEC_PER_USEC;
+	header->pid = core->pid;
+	header->core = core_origin_of(core);
+	header->core.path = xstrdup(request->path);
+	core_read_command(core, &header->command);
+	for (size_t i = 0; i < request->label_count; i++)
+		run_add_label(header, request->labels[i].key, request->labels[i].value);
+}
+
+static bool write_run(const struct run *header, bool debuginfod, struct sample_buffer *buffer,
+		      struct sink *sink, struct error *error)
+{
+	struct writer_thread *writer = writer_thread_start(header, debuginfod, sink);
+	if (!writer)
+		return error_set(error, "cannot start a thread: %s; check ulimit -u",
+				 strerror(errno));
+	struct run_ending ending = {.reason = "snapshot", .exit_code = NO_EXIT_CODE};
+	writer_thread_submit(
+		writer,
+		sample_buffer_cut_run(buffer, header->interval_usec * NSEC_PER_USEC, ending), true);
+	return writer_thread_finish(writer, error);
+}
+
+bool core_snapshot(const struct core_file *core, const struct core_request *request,
+		   struct sink *sink, struct error *error)
+{
+	AUTO(run_deinit) struct run header;
+	describe_run(core, request, &header);
+	AUTO(sample_buffer_deinit) struct sample_buffer buffer;
+	sample_buffer_init(&buffer, request->interval_usec, request->keeps_times);
+	/* No reader can fall behind, so no stack is shed. */
+	buffer.stacks.allowance = NULL;
+	sample_buffer_start(&buffer, 0, header.start_unix_usec * NSEC_PER_USEC);
+	sample_buffer_define_process(
+		&buffer, &(struct run_process){core->pid, MAX(core->notes.process.pr_ppid, 0),
+					       header.command, NULL});
+	core_report_state(core, &buffer.diagnostics);
+
+	AUTO(core_files_deinit) struct core_files files;
+	core_files_init(&files, core, request->places, &buffer.diagnostics);
+	struct image_pool *pool = image_pool_create();
+	sample_process(&files, request, pool, &buffer);
+	image_pool_destroy(pool);
+	return write_run(&header, request->debuginfod, &buffer, sink, error);
+}

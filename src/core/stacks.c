@@ -1,0 +1,57 @@
+#include "core/stacks.h"
+
+#include "base/cleanup.h"
+#include "record/stack/intern.h"
+#include "target/arch.h"
+
+static void walk_deinit(struct walk *walk)
+{
+	array_deinit(&walk->frames);
+}
+
+static void frame_list_deinit(struct frame_list *list)
+{
+	array_deinit(&list->frames);
+}
+
+static void walk_thread(struct core_stacks *stacks, const struct core_thread *thread,
+			bool is_in_call, struct walk *walk)
+{
+	struct walk_input input = {.tid = thread->tid,
+				   .memory = stacks->memory,
+				   .held = true,
+				   .is_in_call = is_in_call,
+				   .regions_are_final = true,
+				   .pac_mask = stacks->core->notes.pac_mask};
+	arch_decode_registers(&thread->registers, &input.registers);
+	unwind(stacks->space, &input, walk);
+	diagnostics_count(&stacks->buffer->diagnostics, STAT_WALKS_FRAME_POINTER,
+			  walk->used_frame_pointer);
+}
+
+const struct raw_stack *core_stacks_build(struct core_stacks *stacks,
+					  const struct core_thread *thread, bool is_in_call)
+{
+	struct stack_table *table = &stacks->buffer->stacks;
+	AUTO_ARRAY raw_frame_list raw = {0};
+	AUTO(frame_list_deinit) struct frame_list frames = {0};
+	AUTO(walk_deinit) struct walk walk = {0};
+	struct runtime_copy copy = {COPY_NO_FRAMES, NULL};
+	if (stacks->frame_kind != FRAMES_NATIVE)
+		copy = runtime_set_copy(stacks->runtimes, thread->tid, true);
+	bool is_mixed = stacks->frame_kind == FRAMES_MIXED;
+	if (is_mixed)
+		walk_thread(stacks, thread, is_in_call, &walk);
+	if (runtime_decode(&copy, is_mixed ? &walk : NULL, &frames) && frames.frames.count > 0) {
+		intern_frames(table, &frames, &raw);
+		diagnostics_count(&stacks->buffer->diagnostics, STAT_NATIVE_FRAMES_LOST,
+				  is_mixed && frames.lost_native_frames);
+		return stack_table_stack(table, &raw, frames.truncated);
+	}
+
+	stacks->unreadable += copy.result != COPY_NO_FRAMES;
+	if (!is_mixed)
+		walk_thread(stacks, thread, is_in_call, &walk);
+	intern_walk(table, &walk, &raw);
+	return stack_table_stack(table, &raw, walk.end != WALK_ROOT);
+}
