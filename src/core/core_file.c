@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "core/own_ids.h"
 #include "image/paths.h"
 #include "target/arch.h"
 
@@ -177,6 +178,8 @@ bool core_file_open(struct core_file *core, const char *path, struct error *erro
 	const struct core_notes *notes = &core->notes;
 	if (notes->threads.count == 0)
 		return refuse_without_threads(core, path, error);
+	if (notes->is_from_debugger)
+		adopt_own_ids(&core->notes, &core->segments);
 	core->pid = notes->process.pr_pid > 0 ? notes->process.pr_pid : notes->threads.items[0].tid;
 	uint64_t page = core_notes_auxv(notes, AT_PAGESZ);
 	core->page_size =

@@ -21,7 +21,7 @@ static void read_thread(struct core_notes *notes, struct bytes note)
 	if (notes->threads.count == 0)
 		notes->signal = status.pr_cursig;
 	struct core_thread *thread = array_append(&notes->threads);
-	thread->tid = status.pr_pid;
+	*thread = (struct core_thread){.tid = status.pr_pid};
 	memcpy(&thread->registers, status.pr_reg, sizeof thread->registers);
 }
 
@@ -82,6 +82,8 @@ static void read_note(struct core_notes *notes, struct bytes owner, uint32_t typ
 		read_general_note(notes, type, note);
 	else if (is_named(owner, "GDB"))
 		notes->is_from_debugger = true;
+	else if (is_named(owner, "LINUX") && type == NT_ARM_TLS && notes->threads.count > 0)
+		notes->threads.items[notes->threads.count - 1].tls = BYTES_GET(uint64_t, note, 0);
 	/* The mask for data comes first. */
 	else if (is_named(owner, "LINUX") && type == NT_ARM_PAC_MASK)
 		notes->pac_mask = BYTES_GET(uint64_t, note, sizeof(uint64_t));

@@ -11,13 +11,15 @@
 struct core_thread {
 	pid_t tid;
 	struct user_regs_struct registers;
+	uint64_t tls; /* on aarch64, where it is not among those */
 };
 
 /* All zeros is empty. */
 struct core_notes {
 	struct elf_prpsinfo process;
 	ARRAY(struct core_thread) threads; /* the one that took the signal is the first */
-	struct map tids;
+	struct map tids;		   /* as they were read */
+	pid_t outer_pid;       /* unless 0, the one that the notes had before adopt_own_ids */
 	int signal;	       /* the first thread's latest, which need not have been fatal */
 	siginfo_t signal_info; /* the same thread's; or zeros */
 	struct bytes auxv;

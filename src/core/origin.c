@@ -68,6 +68,12 @@ void core_report_state(const struct core_file *core, struct diagnostics *diagnos
 			"the stacks of %zu of the threads were left out of the core; make it "
 			"again with 0x33 in /proc/PID/coredump_filter, and no MADV_DONTDUMP",
 			omitted);
+	if (notes->outer_pid)
+		diagnostics_notice(
+			diagnostics, "core_own_ids",
+			"ids are those of the process's own pid namespace; where the core "
+			"was made, process %d is %d",
+			core->pid, notes->outer_pid);
 	/* SIGTRAP is the debugger's own breakpoint. */
 	if (notes->is_from_debugger && signal_dumps_core(notes->signal) && notes->signal != SIGTRAP)
 		diagnostics_notice(

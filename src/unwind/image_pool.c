@@ -200,7 +200,8 @@ static struct module *placed_otherwise(struct image_pool *pool, struct module_se
 	strip_deleted_mark(path);
 	struct module *module;
 	if (search->source->image)
-		module = from_source(pool, search->source, origin.file);
+		module = origin.header_offset ? NULL
+					      : from_source(pool, search->source, origin.file);
 	else
 		module = from_file(pool, search, origin.file, origin.header_offset, path)
 				 ?: from_memory(pool, search, origin.file, origin.header_address,

@@ -39,7 +39,18 @@ def refusal(*arguments, status, **options):
     ("--jsonll -- true", ["'--jsonll'", "--help"]),
     ("reprot", ["'reprot'", "-- COMMAND"]),
     ("--", ["-- COMMAND"]),
-    ("dump", ["--pid PID"]),
+    ("dump", ["--pid PID", "--core FILE"]),
+    ("dump --core c --pid 1", ["--pid", "keep one"]),
+    ("dump --core c --name x", ["--name", "keep one"]),
+    ("dump --core c --cgroup /", ["--cgroup", "keep one"]),
+    ("dump --core c --all", ["--all", "keep one"]),
+    ("dump --core c --kernel", ["--kernel", "keep one"]),
+    ("dump --core c --children", ["--children", "keep one"]),
+    ("dump --core c --core d", ["twice"]),
+    ("dump --core c program", ["'program'", "--exe"]),
+    ("dump --exe program --pid 1", ["--exe", "--core FILE"]),
+    ("dump --sysroot /", ["--sysroot", "--core FILE"]),
+    ("--core c", ["'--core'"]),
 ])
 def test_usage_errors(arguments, words):
     message = refusal(*arguments.split(), status=2)

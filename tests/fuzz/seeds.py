@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import platform
 import struct
 import subprocess
 import sys
@@ -12,7 +14,8 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "e2e"))
 
 from builder import Builder, with_every_record  # noqa: E402
-from harness import BUILD, TARGETS, TOOLS, wait_for  # noqa: E402
+from conftest import allow_any_tracer  # noqa: E402
+from harness import BUILD, TARGETS, TOOLS, build_target, wait_for  # noqa: E402
 
 
 def stream():
@@ -121,9 +124,76 @@ def python():
     return seeds
 
 
+def note(kind, contents):
+    return struct.pack("<III8s", 5, len(contents), kind, b"CORE") + contents + bytes(
+        -len(contents) % 4)
+
+
+def core_of(process):
+    """A small core of a process whose threads all wait, made from /proc in the kernel's form."""
+    proc = Path(f"/proc/{process.pid}")
+    notes, stacks = [], []
+    machine, pc_at, sp_at = {"x86_64": (62, 16, 19), "aarch64": (183, 32, 31)}[platform.machine()]
+    for thread in sorted((proc / "task").iterdir()):
+        call = (thread / "syscall").read_text().split()
+        number, *arguments, sp, pc = (int(word, 0) for word in call)
+        if machine == 62:  # by their places in user_regs_struct; the result is ERESTARTSYS
+            registers = {15: number, 10: 2**64 - 512, 11: pc}
+            registers.update(zip((14, 13, 12, 7), arguments))
+        else:
+            registers, pc = {8: number, **dict(enumerate(arguments))}, pc - 4
+        registers |= {pc_at: pc, sp_at: sp}
+        notes.append(note(1, struct.pack("<12xH18xI76x35Q", 11, int(thread.name),
+                                         *(registers.get(at, 0) for at in range(35)))))
+        stacks.append(sp & -4096)
+    notes.insert(1, note(0x53494749, struct.pack("<iii4xQ104x", 11, 0, 1, 16)))
+    notes += [note(3, struct.pack("<24xI12x16s80s", process.pid, b"seed", b"./seed")),
+              note(6, (proc / "auxv").read_bytes())]
+
+    loads, files, names = [], [], b""
+    with open(proc / "mem", "rb", buffering=0) as memory:
+        for line in (proc / "maps").read_text().splitlines():
+            span, modes, offset, _, inode, *name = line.split()
+            start, end, offset = (int(word, 16) for word in [*span.split("-"), offset])
+            start = next((sp for sp in stacks if start <= sp < end), start)
+            size = end - start if start in stacks or name == ["[vdso]"] else 0
+            if inode != "0":
+                files.append(struct.pack("<3Q", start, end, offset // 4096))
+                names += name[0].encode() + b"\0"
+                size = 4096 * (offset == 0 or "w" in modes)
+            flags = sum(bit for bit, mode in zip((4, 2, 1), "rwx") if mode in modes)
+            held = os.pread(memory.fileno(), size, start) if size else b""
+            loads.append((flags, start, end - start, held))
+    notes.append(note(0x46494c45, struct.pack("<QQ", len(files), 4096) + b"".join(files) + names))
+
+    body, start = b"".join(notes), 64 + 56 * (len(loads) + 1)
+    table = struct.pack("<II6Q", 4, 0, start, 0, 0, len(body), 0, 4)
+    for flags, address, size, held in loads:
+        table += struct.pack("<II6Q", 1, flags, start + len(body), address, 0, len(held), size, 1)
+        body += held
+    return struct.pack("<16sHHI3QI6H", b"\x7fELF\2\1\1", 4, machine, 1, 0, 64, 0, 0, 64, 56,
+                       len(loads) + 1, 0, 0, 0) + table + body
+
+
+def core():
+    """The programs are static, as reading the debug info of libc would take most of the time."""
+    seeds = {}
+    for source, argument in ("crashes.c", "none"), ("deadlock.c", "plain"):
+        with subprocess.Popen([build_target(source, "-static", "-g0"), argument], env={},
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              preexec_fn=allow_any_tracer) as target:
+            target.stdout.readline()
+            wait_for(lambda: all(") S " in path.read_text()
+                                 for path in Path(f"/proc/{target.pid}/task").glob("*/stat")))
+            seeds[source] = core_of(target)
+        seeds[f"missing-{source}"] = seeds[source].replace(b"test-targets", b"no-such-file")
+    return seeds
+
+
 def main(fuzzer, folder):
     folder.mkdir(exist_ok=True)
-    make = {"stream": stream, "elf": elf, "go_table": go_table, "python": python}[fuzzer]
+    make = {"stream": stream, "elf": elf, "go_table": go_table, "python": python,
+            "core": core}[fuzzer]
     for name, content in make().items():
         (folder / name).write_bytes(content)
 

@@ -2,7 +2,6 @@
 #include "work.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 
 static int *volatile nowhere = (int *)0x10;
 static void (*volatile no_function)(void);
@@ -64,16 +63,6 @@ FRAME static void overflow_thread(void)
 	KEEP_FRAME();
 }
 
-/* The kernel leaves a hole in the file for each page that was never touched. */
-FRAME static void with_large_heap(void)
-{
-	char *heap = mmap(NULL, 256 << 20, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	*heap = 1;
-	write_nowhere();
-	KEEP_FRAME();
-}
-
 FRAME static void *bystander(void *unused)
 {
 	while (going)
@@ -88,7 +77,6 @@ static const struct scenario scenes[] = {
 	{"handled_call", handled_call},
 	{"recurse", recurse},
 	{"overflow_thread", overflow_thread},
-	{"with_large_heap", with_large_heap},
 	{0},
 };
 
