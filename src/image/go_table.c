@@ -277,21 +277,24 @@ bool go_table_inlined_at(const struct go_table *table, const struct go_function 
 	       call->address != address;
 }
 
-/* True if the first trees start with a call, in its function, of another function's name. */
+/*
+ * True if the first trees start with a call, in its function, of a function's name. Zeros would
+ * pass for calls of the first function, so those must be few.
+ */
 static bool has_inline_trees(const struct go_table *table)
 {
-	unsigned checked = 0;
+	unsigned checked = 0, zeros = 0;
 	for (uint64_t i = 0; i < table->function_count && checked < TREES_CHECKED; i++) {
 		struct go_function function = function_at(table, i);
 		if (!go_table_has_inlined_calls(table, &function))
 			continue;
 		struct go_inlined_call call;
-		if (!inlined_call(table, &function, 0, &call) ||
-		    call.name == (const char *)table->function_names.data)
+		if (!inlined_call(table, &function, 0, &call))
 			return false;
+		zeros += call.name == (const char *)table->function_names.data;
 		checked++;
 	}
-	return true;
+	return zeros <= checked / 4;
 }
 
 /* moduledata's gofunc moves between versions that have one magic, so each word is tried. */
