@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import re
 import subprocess
@@ -9,7 +10,8 @@ import tempfile
 from collections import namedtuple
 from pathlib import Path
 
-from harness import BUILD, TARGETS, missing, tool
+from harness import BUILD, SPROF, TARGETS, missing, tool
+from stream import Stream
 
 DEBIAN_GO = Path("/usr/lib/go-1.19/bin/go")
 STRIPPED = "-ldflags=-s -w"
@@ -68,3 +70,19 @@ def goroutine_of(task):
     creator = task.creator and place(task.creator.frames[-1], task.creator.frames[0])
     return Goroutine(task.waits_on or ("runnable" if task.queued else "running"),
                      [place(frame, frame) for frame in task.frames], creator)
+
+
+def total(samples):
+    return sum(sample.count for sample in samples)
+
+
+def time_requests(target, start):
+    """Records the scene "requests". Returns the seconds in its queries: sprof's, and its own."""
+    recorder = start(SPROF, "--jsonl", "--tasks", "--pid", target.pid)
+    lines = []
+    while not lines or json.loads(lines[-1])["type"] != "tasks":
+        lines.append(recorder.stdout.readline())
+    print(file=target.stdin, flush=True)
+    run = Stream("".join(lines) + recorder.stdout.read())
+    samples = total(sample for sample in run.tasks if "main.query" in sample.names)
+    return samples * run.meta["sample_interval_usec"] / 1e6, float(target.stdout.read().split("=")[1])

@@ -1,15 +1,22 @@
 """Goroutines: the same as runtime.Stack gives, never joined, and timed truly."""
 
 import os
-import re
+import random
 import shutil
+import signal
+from array import array
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from go_programs import STRIPPED, build_goroutines, goroutine_of, parse_tracebacks
+from go_programs import build_goroutines, goroutine_of, parse_tracebacks, time_requests, total
 from harness import SPROF, sprof, wait_for
+from naming import output
 from stream import Stream, record
 
+MOST_FRAMES = 65536
+GO_HEAP_STEP = 4 << 20
 # More Go commands to check, as paths with colons between them.
 VERSIONS = ["1.19", "newest", *filter(None, os.environ.get("SPROF_TEST_GO", "").split(":"))]
 BUILDS = {
@@ -69,3 +76,106 @@ def check_at_rest(target):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_dump_is_what_go_prints(scene, version, build):
     check_at_rest(scene("rest", program=build_goroutines(version, **BUILDS[build])))
+
+
+def test_an_ordinary_user_reads_them(spawn, public):
+    lowered = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.getuid() == 0)
+    target = spawn(*lowered, public(build_goroutines()), "idle", 50)
+    assert target.stdout.readline() == "ready\n"
+    run = Stream(output(*lowered, public(SPROF), "dump", "--jsonl", "--pid", target.pid))
+    assert sum(task.creator is not None for task in run.task_list) == 50
+
+
+@pytest.mark.parametrize("depth", [20_000, 70_000])
+def test_a_deep_stack_is_whole_or_says_so(scene, depth):
+    target = scene("deep", depth)
+    task, = wait_for(lambda: [task for task in dump(target).task_list
+                              if task.creator and task.waits_on == "chan receive"])
+    assert task.names[:2] == ["main.inlined", "main.receive"]
+    assert task.truncated == (depth > MOST_FRAMES)
+    if task.truncated:
+        assert MOST_FRAMES - 10 < task.names.count("main.descend") < MOST_FRAMES
+    else:
+        assert task.names.count("main.descend") == depth + 1
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_preempted_goroutines_are_ready_and_one_runs(scene, version):
+    target = scene("spin", 4, program=build_goroutines(version))
+    run = record("--tasks", "-d", 1, "--pid", target.pid)
+    spinners = [sample for sample in run.tasks if sample.names[-1] == "main.spin"]
+    whole = ["main.spinLeaf", "main.spinCaller", "main.spinEntry", "[goroutine]", "main.spin"]
+    ready = total(sample for sample in spinners if sample.queued)
+    assert all(sample.names == whole for sample in spinners if sample.queued)
+    assert 0.7 < ready / total(spinners) < 0.85
+    running = [sample for sample in spinners if sample.state == "running" and not sample.queued]
+    assert total(sample for sample in running if sample.names == whole) > total(running) / 2
+
+
+def test_churning_stacks_are_never_joined(scene):
+    run = record("--tasks", "-d", 3, "--pid", scene("churn", 3).pid)
+    chains = Counter()
+    for sample in run.tasks:
+        sides = {side for side in ("left", "right")
+                 if {f"main.{side}Chain", f"main.{side}Call"} & set(sample.names)}
+        assert len(sides) < 2, sample.names
+        assert not sample.truncated or sample.state == "running" and not sample.queued
+        for side in sides:
+            assert sample.names[-1] in (f"main.{side}Parent", "main.churn"), sample.names
+            chains[side] += sample.count
+    assert min(chains["left"], chains["right"]) > 1000
+    assert run.stats.get("tasks_rejected", 0) < run.stats["task_reads"] / 20
+
+
+@pytest.mark.parametrize("idlers", [0, 10_000])
+def test_a_planted_wait_is_timed(scene, spawn, idlers):
+    measured, waited = time_requests(scene("requests", idlers), spawn)
+    assert measured == pytest.approx(waited, rel=0.05)
+
+
+def scramble(pid, share, chance):
+    """Gives a share of the words in use on Go's heap the value of another, or any value."""
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            bounds, access, _, _, inode, *_ = line.split()
+            start, end = (int(bound, 16) for bound in bounds.split("-"))
+            if access != "rw-p" or inode != "0" or (start | end) % GO_HEAP_STEP or (
+                    end - start > 4 * GO_HEAP_STEP):
+                continue
+            words = array("Q", os.pread(memory.fileno(), end - start, start))
+            used = [index for index, word in enumerate(words) if word]
+            for index in chance.sample(used, int(share * len(used))):
+                words[index] = chance.choice([words[chance.choice(used)], chance.getrandbits(64),
+                                              words[index] ^ 1 << chance.randrange(48)])
+            os.pwrite(memory.fileno(), words, start)
+
+
+def test_garbage_is_rejected_and_counted(scene):
+    target, chance = scene("idle", 500), random.Random(1)
+    target.send_signal(signal.SIGSTOP)
+    os.waitpid(target.pid, os.WUNTRACED)
+    scramble(target.pid, 0.03, chance)
+    run = dump(target)
+    assert run.stats["tasks_rejected"] > 10
+    assert sum(task.names[:2] == ["main.inlined", "main.receive"] for task in run.task_list) > 200
+    assert any(task.truncated for task in run.task_list)
+    scramble(target.pid, 0.5, chance)
+    assert sum(not task.truncated for task in dump(target).task_list) < 50
+
+
+def test_a_recording_without_tasks_suggests_them(scene):
+    run = record("-d", 0.5, "--pid", scene("idle", 10).pid)
+    assert [error["code"] for error in run.errors] == ["unseen_tasks"]
+    assert not run.tasks
+
+
+@pytest.mark.parametrize("old,new", [(b"\x04goid", b"\x04gxid"),
+                                     (b"runtime.allgadd\0", b"runtime.allgxdd\0"),
+                                     (b"chan receive", b"chan rxceive")])
+def test_an_unknown_runtime_is_said_once_and_threads_go_on(scene, tmp_path, old, new):
+    program = Path(shutil.copy(build_goroutines(), tmp_path))
+    program.write_bytes(program.read_bytes().replace(old, new))
+    run = record("--tasks", "-d", 0.3, "--pid", scene("idle", 10, program=program).pid)
+    assert [error["code"] for error in run.errors] == ["go_unsupported"]
+    assert not run.tasks
+    assert run.count(lambda sample: "main.main" in sample.names)

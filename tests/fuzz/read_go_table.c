@@ -1,5 +1,6 @@
 /* libFuzzer target. The input is the data of a Go program: its moduledata, and then its table. */
 #include "base/cleanup.h"
+#include "runtime/go/backtrace.h"
 #include "unwind/go_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -19,6 +20,21 @@ static void examine(const struct go_table *table, uint64_t address)
 	struct rule rule;
 	if (go_rule(table, address, address % 2, &rule) && rule.cfa_offset < 0)
 		abort();
+}
+
+/* The file serves as the stack too. */
+static void walk_from(struct go_sites *sites, uint64_t pc, struct bytes file)
+{
+	struct bytes copy = bytes_slice(file, pc % TABLE_OFFSET, TABLE_OFFSET);
+	struct go_stack stack = {.pc = pc, .copy = copy, .again = copy, .is_cut = pc % 2};
+	AUTO_ARRAY go_site_list found = {0};
+	if (go_backtrace(sites, &stack, &found) == GO_WALK_ROOT &&
+	    !found.items[found.count - 1]->is_root)
+		abort();
+	array_for_each (site, &found)
+		array_for_each (frame, &(*site)->shown)
+			if (!frame->native && !(*frame->function && frame->path))
+				abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -42,8 +58,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		struct go_table table;
 		if (!go_table_init(&table, &view))
 			continue;
-		for (uint64_t offset = 0; offset < CODE_BYTES; offset += 5)
+		AUTO(go_sites_deinit) struct go_sites sites;
+		go_sites_init(&sites, NULL, &table);
+		for (uint64_t offset = 0; offset < CODE_BYTES; offset += 5) {
 			examine(&table, table.text + offset);
+			walk_from(&sites, table.text + offset, file);
+		}
 	}
 	return 0;
 }

@@ -6,8 +6,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"os"
 	"runtime"
 	"strconv"
@@ -77,10 +75,17 @@ func blockInSyscall() {
 	}
 }
 
-func listen() net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func waitForPoller() {
+	reader, writer, err := os.Pipe()
 	check(err)
-	return listener
+	reader.Read(make([]byte, 1))
+	writer.Close()
+}
+
+func waitOnCond() {
+	cond := sync.NewCond(&sync.Mutex{})
+	cond.L.Lock()
+	cond.Wait()
 }
 
 var someWaiter waiter = pair{}
@@ -107,7 +112,7 @@ func rest(int) {
 	go mutex.Lock()
 	go group.Wait()
 	go waitOnCond()
-	go listen().Accept()
+	go waitForPoller()
 	go blockInSyscall()
 	go someWaiter.wait()
 	go callMethodValue()
@@ -130,12 +135,6 @@ func rest(int) {
 		}
 		fmt.Printf("%s.\n", text[:runtime.Stack(text, true)])
 	}
-}
-
-func waitOnCond() {
-	cond := sync.NewCond(&sync.Mutex{})
-	cond.L.Lock()
-	cond.Wait()
 }
 
 func deep(depth int) {
@@ -168,13 +167,14 @@ func spinCaller() {
 	spinLeaf()
 }
 
-func spinEntry() { spinCaller() }
+//go:noinline
+func spinEntry(int) { spinCaller() }
 
 // With one processor, all but one of them are preempted.
 func spin(count int) {
 	runtime.GOMAXPROCS(1)
 	for i := 0; i < count; i++ {
-		go spinEntry()
+		go spinEntry(i)
 	}
 	for atomic.LoadInt32(&spinners) < int32(count) {
 		runtime.Gosched()
@@ -241,11 +241,42 @@ func alternate() {
 	}
 }
 
+// The same in a system call, which leaves no trace in the goroutine's record.
+//
+//go:noinline
+func leftCall(depth int) {
+	if depth > 0 {
+		leftCall(depth - 1)
+	} else {
+		syscall.Syscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+//go:noinline
+func rightCall(depth int) {
+	if depth > 0 {
+		rightCall(depth - 1)
+	} else {
+		syscall.Syscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+func alternateCalls() {
+	for {
+		for i := 0; i < 20; i++ {
+			leftCall(100)
+			rightCall(100)
+		}
+		runtime.Gosched()
+	}
+}
+
 func churn(count int) {
 	for i := 0; i < count; i++ {
 		go leftParent(make(chan int))
 		go rightParent(make(chan int))
 		go alternate()
+		go alternateCalls()
 	}
 	go func() {
 		for range time.Tick(20 * time.Millisecond) {
@@ -278,21 +309,6 @@ func requests(idlers int) {
 	os.Exit(0)
 }
 
-func leakyHandler(http.ResponseWriter, *http.Request) {
-	go func() { make(chan int) <- 1 }()
-}
-
-func leak(count int) {
-	listener := listen()
-	go http.Serve(listener, http.HandlerFunc(leakyHandler))
-	client := http.Client{Transport: &http.Transport{}}
-	for i := 0; i < count; i++ {
-		response, err := client.Get("http://" + listener.Addr().String())
-		check(err)
-		response.Body.Close()
-	}
-}
-
 // Among idle goroutines, it prints the share of 3 s that gaps took from a loop on the clock.
 func stall(idlers int) {
 	idle(idlers)
@@ -304,7 +320,7 @@ func stall(idlers int) {
 		}
 		previous = now
 	}
-	fmt.Fprintf(os.Stderr, "lost=%f\n", 100*lost.Seconds()/previous.Seconds())
+	fmt.Fprintf(os.Stderr, "lost_percent=%f\n", 100*lost.Seconds()/previous.Seconds())
 	os.Exit(0)
 }
 
@@ -314,7 +330,7 @@ func main() {
 		count, _ = strconv.Atoi(os.Args[2])
 	}
 	map[string]func(int){"rest": rest, "deep": deep, "idle": idle, "spin": spin, "churn": churn,
-		"requests": requests, "leak": leak, "stall": stall}[os.Args[1]](count)
+		"requests": requests, "stall": stall}[os.Args[1]](count)
 	fmt.Println("ready")
 	io.Copy(io.Discard, input)
 }
