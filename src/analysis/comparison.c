@@ -1,6 +1,7 @@
 #include "analysis/comparison.h"
 
 #include "analysis/pairing.h"
+#include "analysis/task_totals.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 
@@ -33,8 +34,9 @@ static void add_amount(struct change *change, const struct comparison *compariso
 	*(profile == comparison->baseline ? &change->before : &change->after) +=
 		(double)amount * scale;
 	/* Threads that are sampled side by side all gain the same when a run takes longer. */
-	if (profile->mode == MODE_WALL && !profile_counts_bytes(profile) && profile->covered_usec)
-		variance *= fmax((double)amount / (double)profile->covered_usec, 1);
+	if (profile_counts_wall_time(profile) && profile->covered_usec)
+		variance *= fmax((double)amount / (double)profile->covered_usec,
+				 samples_per_read(profile));
 	change->variance += variance * scale * scale;
 }
 

@@ -75,12 +75,14 @@ static uint32_t add_process(struct id_map *ids, int32_t pid)
 static thread_id add_thread(struct id_map *ids, const struct run_thread *source)
 {
 	struct profile *profile = ids->profile;
-	int32_t key[] = {(int32_t)ids->origin, source->pid, source->tid};
+	int32_t tid = profile_counts_tasks(profile) ? 0 : source->tid;
+	int32_t key[] = {(int32_t)ids->origin, source->pid, tid};
 	thread_id id = table_add(&profile->threads, key, sizeof key);
-	string_id name = catalog_add_string(&profile->catalog, source->name);
+	string_id name = catalog_add_string(
+		&profile->catalog, profile_counts_tasks(profile) ? TASKS_NAME : source->name);
 	*(struct profile_thread *)table_value(&profile->threads, id) = (struct profile_thread){
 		.pid = source->pid,
-		.tid = source->tid,
+		.tid = tid,
 		.name = name,
 		.process = add_process(ids, source->pid),
 		.start_unix_usec = ids->start_unix_usec,

@@ -1,6 +1,9 @@
 #include "analysis/merge.h"
 
+#include "analysis/holders.h"
+#include "analysis/loop_blocks.h"
 #include "analysis/merge_timeline.h"
+#include "analysis/task_totals.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
@@ -66,18 +69,11 @@ static void describe_first_run(struct profile *profile, const struct run *run)
 	profile->interval_usec = MAX(run->interval_usec, 1);
 }
 
-static bool merger_begin(struct sink *sink, const struct run *run, struct error *error)
+static void begin_run(struct merger *merger, const struct run *run)
 {
-	struct merger *merger = as_merger(sink);
 	struct profile *profile = &merger->profile;
 	if (profile->run_count++ == 0)
 		describe_first_run(profile, run);
-	if (run->mode != profile->mode)
-		return error_set(error, "cannot merge a %s run with a %s run; read them separately",
-				 mode_words[run->mode], mode_words[profile->mode]);
-	if (!view_suits_mode(&profile->view, run->mode, error))
-		return false;
-
 	struct placement placement = recordings_begin_run(&merger->recordings, run);
 	array_extend(&merger->heaps, merger->recordings.count);
 	struct run_totals *totals = run_totals_create(run, placement, &profile->view, merger->keep);
@@ -86,6 +82,42 @@ static bool merger_begin(struct sink *sink, const struct run *run, struct error 
 	profile->intervals_differ |= totals->interval_usec != profile->interval_usec;
 	profile->interval_usec = common_divisor(profile->interval_usec, totals->interval_usec);
 	profile->tracks_resident |= run->memory_interval_usec > 0;
+}
+
+/* A task is in no thread, so a choice of threads has no companion. */
+static void begin_companion(struct merger *merger, const struct run *run)
+{
+	struct profile *profile = &merger->profile;
+	if (!(merger->keep & KEEP_COMPANION) || !run->samples_tasks || profile->view.threads.count)
+		return;
+	if (!profile->companion) {
+		struct view view = profile->view;
+		view.metric = profile_counts_tasks(profile) ? METRIC_SAMPLES : METRIC_TASKS;
+		profile->companion =
+			profile_create(&view, merger->keep & ~(unsigned)KEEP_COMPANION);
+	}
+	begin_run(as_merger(profile_sink(profile->companion)), run);
+}
+
+/* Its sink, if it has begun this run; otherwise NULL. */
+static struct sink *companion_for(const struct profile *profile, const struct run *run)
+{
+	return profile->companion && run->samples_tasks ? profile_sink(profile->companion) : NULL;
+}
+
+static bool merger_begin(struct sink *sink, const struct run *run, struct error *error)
+{
+	struct merger *merger = as_merger(sink);
+	struct profile *profile = &merger->profile;
+	if (profile->run_count && run->mode != profile->mode)
+		return error_set(error, "cannot merge a %s run with a %s run; read them separately",
+				 mode_words[run->mode], mode_words[profile->mode]);
+	if (!view_suits_mode(&profile->view, run->mode, error))
+		return false;
+	if (profile_counts_tasks(profile) && !run->samples_tasks)
+		return error_set(error, "--metric tasks needs a recording made with --tasks");
+	begin_run(merger, run);
+	begin_companion(merger, run);
 	return true;
 }
 
@@ -100,14 +132,18 @@ static bool check_magnitude(struct merger *merger, __uint128_t amount, struct er
 
 static __uint128_t magnitude_of(const struct window *window, int64_t interval_usec)
 {
-	__uint128_t samples = 0, bytes = 0;
+	__uint128_t samples = 0, usec = 0, bytes = 0;
 	array_for_each (entry, &window->entries)
 		samples += entry->count;
+	array_for_each (entry, &window->tasks)
+		samples += entry->count;
+	array_for_each (block, &window->loop_blocks)
+		usec += (uint64_t)block->duration_usec;
 	array_for_each (growth, &window->growth)
 		bytes += growth->bytes;
 	array_for_each (event, &window->heap)
 		bytes += event->bytes;
-	return MIN(samples, MAGNITUDE_LIMIT) * (uint64_t)interval_usec + bytes;
+	return MIN(samples, MAGNITUDE_LIMIT) * (uint64_t)interval_usec + usec + bytes;
 }
 
 static bool merger_window(struct sink *sink, const struct run *run, const struct window *window,
@@ -118,7 +154,15 @@ static bool merger_window(struct sink *sink, const struct run *run, const struct
 	struct run_totals *totals = map_get(&merger->open_runs, (uintptr_t)run);
 	if (!check_magnitude(merger, magnitude_of(window, totals->interval_usec), error))
 		return false;
+	struct sink *companion = companion_for(profile, run);
+	if (companion && !sink_window(companion, run, window, error))
+		return false;
 	run_totals_add(totals, window);
+	if (profile_counts_tasks(profile)) {
+		array_for_each (entry, &window->tasks)
+			profile->recorded_task_samples += entry->count;
+		return true;
+	}
 	profile->tracks_resident |= window->levels.count > 0;
 	if (merger->keep & KEEP_RESIDENT)
 		array_for_each (level, &window->levels)
@@ -129,8 +173,10 @@ static bool merger_window(struct sink *sink, const struct run *run, const struct
 static bool merger_notice(struct sink *sink, const struct run *run, const struct notice *notice,
 			  struct error *error)
 {
-	(void)run, (void)error;
 	struct profile *profile = &as_merger(sink)->profile;
+	struct sink *companion = companion_for(profile, run);
+	if (companion && !sink_notice(companion, run, notice, error))
+		return false;
 	if (profile->notices.count == NOTICE_LIMIT)
 		return true;
 	string_id message = catalog_add_string(&profile->catalog, notice->message);
@@ -174,11 +220,23 @@ static void merge_sums(struct id_map *ids, const struct table *sums, enum metric
 		uint64_t sum = *(uint64_t *)table_value(sums, row);
 		struct charge charge = {
 			.activity = *(const struct activity *)table_key(sums, row),
-			.cost = metric == METRIC_SAMPLES ? cost_of_samples(sum, unit)
-							 : (struct cost){.amount = sum * unit},
+			.cost = metric_is_time(metric) ? cost_of_samples(sum, unit)
+						       : (struct cost){.amount = sum * unit},
 		};
+		ids->profile->names_waits |= charge.activity.waits_on != 0;
 		if (id_map_activity(ids, &charge.activity))
 			add_charge(ids->profile, metric, &charge);
+	}
+}
+
+static void merge_loop_blocks(struct id_map *ids, const struct table *blocks)
+{
+	for (uint32_t row = 1; row <= table_count(blocks); row++) {
+		struct activity activity = *(const struct activity *)table_key(blocks, row);
+		if (id_map_activity(ids, &activity))
+			block_totals_add(
+				table_at(&ids->profile->loop_blocks, &activity, sizeof activity),
+				*(struct block_totals *)table_value(blocks, row));
 	}
 }
 
@@ -278,6 +336,8 @@ static void merge_extent(struct profile *profile, const struct run *run,
 
 	int64_t covered = MAX(MIN(end, duration) - MAX(start, 0), 0);
 	profile->covered_usec += MIN(covered, INT64_MAX - profile->covered_usec);
+	if (profile_counts_tasks(profile))
+		merge_task_totals(profile, run, totals, covered);
 
 	bool exited = run->ending.reason && strcmp(run->ending.reason, "exited") == 0;
 	profile->runs_to_exit += exited;
@@ -301,11 +361,19 @@ static bool merger_end(struct sink *sink, const struct run *run, struct error *e
 	if (run->frame_totals.count && !merge_frame_totals(merger, &ids, interval, error))
 		return false;
 
+	struct sink *companion = companion_for(&merger->profile, run);
+	if (companion && !sink_end(companion, run, error))
+		return false;
+
 	run_totals_close(totals);
-	merge_sums(&ids, &totals->samples, METRIC_SAMPLES, interval);
+	merge_sums(&ids, &totals->samples,
+		   profile_counts_tasks(&merger->profile) ? METRIC_TASKS : METRIC_SAMPLES,
+		   interval);
 	merge_sums(&ids, &totals->growth, METRIC_RSS, 1);
 	merge_heap(&ids, totals, heap);
 	merge_timeline(&ids, totals, heap);
+	merge_holders(&ids, totals);
+	merge_loop_blocks(&ids, &totals->loop_blocks);
 	id_map_file_digests(&ids);
 	merge_extent(&merger->profile, run, totals);
 	recordings_end_run(&merger->recordings, run, totals->placement);
@@ -351,7 +419,8 @@ static bool merger_finish(struct sink *sink, struct error *error)
 	}
 	timeline_finish(&profile->timeline, merger->keep);
 	profile->cgroups_differ = cgroups_differ(&profile->processes);
-	return true;
+	profile->task_kind = profile->task_kind ?: "task";
+	return !profile->companion || sink_finish(profile_sink(profile->companion), error);
 }
 
 static void merger_destroy(struct sink *sink)
@@ -375,6 +444,8 @@ struct profile *profile_create(const struct view *view, unsigned keep)
 		.processes = TABLE_OF(struct profile_process),
 		.threads = TABLE_OF(struct profile_thread),
 		.entries = TABLE_OF(struct profile_entry),
+		.held_waits = TABLE_OF(uint64_t),
+		.loop_blocks = TABLE_OF(struct block_totals),
 		.timeline = {&merger->profile.catalog, .exact = true},
 	};
 	return &merger->profile;
@@ -395,6 +466,9 @@ void profile_destroy(struct profile *profile)
 	table_deinit(&profile->entries);
 	array_deinit(&profile->frame_totals);
 	timeline_deinit(&profile->timeline);
+	table_deinit(&profile->held_waits);
+	table_deinit(&profile->loop_blocks);
+	profile_destroy(profile->companion);
 
 	struct merger *merger = CONTAINER_OF(profile, struct merger, profile);
 	map_for_each (slot, &merger->open_runs)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "code/package.h"
 
 struct place_key {
@@ -22,6 +23,19 @@ bool stack_is_marker(const struct catalog *catalog, struct stack stack)
 {
 	return stack.depth == 1 &&
 	       catalog_frame(catalog, stack.frames[0])->language == LANGUAGE_MARKER;
+}
+
+const char *task_kind_of(const struct catalog *catalog, frame_id id)
+{
+	static const char *const kinds[] = {"task", "goroutine", "greenlet"};
+	const struct frame *frame = catalog_frame(catalog, id);
+	if (frame->language != LANGUAGE_MARKER)
+		return NULL;
+	const char *name = catalog_string(catalog, frame->function);
+	for (size_t i = 0; *name == '[' && i < COUNT_OF(kinds); i++)
+		if (starts_with(name + 1, kinds[i]) && strspn(name + 1 + strlen(kinds[i]), " ]"))
+			return kinds[i];
+	return NULL;
 }
 
 struct place place_of(const struct catalog *catalog, const struct frame *frame, bool with_line)

@@ -38,6 +38,12 @@ struct stack user_stack(const struct catalog *catalog, struct stack stack);
 /* Whether it only stands in for a stack that was not seen. */
 bool stack_is_marker(const struct catalog *catalog, struct stack stack);
 
+/*
+ * "[task NAME]" or the like ends a task's own frames. Those of the task that awaits it follow, or
+ * the frame that created it. Returns "task", "goroutine" or "greenlet"; NULL for any other frame.
+ */
+const char *task_kind_of(const struct catalog *catalog, frame_id id);
+
 /* Dense from 1, in the order in which places are first asked for. */
 typedef uint32_t place_id;
 

@@ -65,6 +65,26 @@ struct profile_frame_total {
 	uint64_t cumulative;
 };
 
+/* A part of the waits at one stack, and the last in their chain of holders. It has no padding. */
+struct held_wait {
+	stack_id stack;
+	string_id waits_on;
+	struct activity holder; /* with thread 0, since the view may have left its thread out */
+	int32_t pid;		/* this and the tid are 0 if the holder is unknown */
+	int32_t tid;
+	string_id thread_name;
+	string_id through;
+	uint32_t deadlocked;
+};
+
+/* Of the callbacks that blocked an event loop. */
+struct block_totals {
+	uint64_t count;
+	uint64_t usec;
+	int64_t longest_usec;
+	int64_t longest_ts_usec;
+};
+
 struct profile {
 	struct view view; /* its metric is never METRIC_DEFAULT once a run has begun */
 	enum mode mode;
@@ -111,6 +131,20 @@ struct profile {
 	ARRAY(struct profile_frame_total) frame_totals; /* of those; their self is in the totals */
 
 	struct timeline timeline;
+
+	bool names_waits;	  /* some sample has waits_on, whether or not the view has it */
+	struct table held_waits;  /* microseconds by struct held_wait; they repeat the entries' */
+	struct table loop_blocks; /* struct block_totals by struct activity */
+
+	/* With METRIC_TASKS. */
+	const char *task_kind;		/* that of all its tasks, or else "task" */
+	int64_t task_usec;		/* what one task would cost that is there throughout */
+	uint64_t recorded_task_samples; /* whatever the view */
+	/*
+	 * The same view of the tasks, if this is of threads, and the other way round. It is NULL
+	 * unless it was asked for, and some run sampled tasks.
+	 */
+	struct profile *companion;
 };
 
 /* Ids run from 1 to table_count(&profile->threads). */
@@ -145,5 +179,28 @@ static inline uint64_t profile_total(const struct profile *profile)
 
 static inline bool profile_counts_bytes(const struct profile *profile)
 {
-	return profile->view.metric != METRIC_SAMPLES;
+	return !metric_is_time(profile->view.metric);
+}
+
+static inline bool profile_counts_tasks(const struct profile *profile)
+{
+	return profile->view.metric == METRIC_TASKS;
+}
+
+/* Whether waiting is counted as well as running. */
+static inline bool profile_counts_wall_time(const struct profile *profile)
+{
+	return profile_counts_tasks(profile) ||
+	       (profile->mode == MODE_WALL && !profile_counts_bytes(profile));
+}
+
+/* Each is the profile itself or its companion, and so may be NULL. */
+static inline const struct profile *profile_of_tasks(const struct profile *profile)
+{
+	return profile_counts_tasks(profile) ? profile : profile->companion;
+}
+
+static inline const struct profile *profile_of_threads(const struct profile *profile)
+{
+	return profile_counts_tasks(profile) ? profile->companion : profile;
 }

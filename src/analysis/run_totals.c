@@ -1,5 +1,7 @@
 #include "analysis/run_totals.h"
 
+#include "analysis/loop_blocks.h"
+#include "analysis/tally.h"
 #include "base/alloc.h"
 
 #include <string.h>
@@ -15,6 +17,8 @@ struct run_totals *run_totals_create(const struct run *run, struct placement pla
 		.interval_usec = MAX(run->interval_usec, 1),
 		.samples = TABLE_OF(uint64_t),
 		.growth = TABLE_OF(uint64_t),
+		.holders = EMPTY_TALLY,
+		.loop_blocks = TABLE_OF(struct block_totals),
 		.timeline = {&run->catalog, .exact = true},
 	};
 	totals->start_usec = totals->view.from_usec;
@@ -28,6 +32,9 @@ void run_totals_destroy(struct run_totals *totals)
 	array_deinit(&totals->pending);
 	table_deinit(&totals->samples);
 	table_deinit(&totals->growth);
+	table_deinit(&totals->holders);
+	array_deinit(&totals->holdings);
+	table_deinit(&totals->loop_blocks);
 	heap_usage_deinit(&totals->heap);
 	timeline_deinit(&totals->timeline);
 	free(totals);
@@ -85,14 +92,15 @@ static void add_timed_samples(struct run_totals *totals, const struct window *wi
 	}
 }
 
-static void add_entries(struct run_totals *totals, const struct window *window)
+static void add_entries(struct run_totals *totals, const struct window *window,
+			const entry_list *entries)
 {
 	if (!view_has_window(&totals->view, window, &totals->rounded))
 		return;
 	totals->start_usec = MIN(totals->start_usec, window->start_usec);
 	totals->end_usec = MAX(totals->end_usec, window->end_usec);
 	totals->timeline.exact = false;
-	array_for_each (entry, &window->entries) {
+	array_for_each (entry, entries) {
 		if (!entry->count || !view_has_phase(&totals->view, &entry->activity))
 			continue;
 		count_samples(totals, &entry->activity, entry->count);
@@ -105,13 +113,51 @@ static void add_entries(struct run_totals *totals, const struct window *window)
 	}
 }
 
+static void add_holders(struct run_totals *totals, const struct window *window)
+{
+	bool rounded;
+	if (!view_has_window(&totals->view, window, &rounded))
+		return;
+	array_for_each (entry, &window->holders) {
+		if (totals->keep & KEEP_HELD_WAITS)
+			tally_add(&totals->holders, &entry->holding, sizeof entry->holding,
+				  entry->count);
+		if (totals->keep & KEEP_HOLDER_SPANS)
+			array_push(&totals->holdings,
+				   (struct window_holding){window->start_usec, window->end_usec,
+							   *entry});
+	}
+}
+
+static void add_loop_blocks(struct run_totals *totals, const struct window *window)
+{
+	array_for_each (block, &window->loop_blocks)
+		if (view_has_block(&totals->view, block) &&
+		    view_has_phase(&totals->view, &block->activity))
+			block_totals_add(table_at(&totals->loop_blocks, &block->activity,
+						  sizeof block->activity),
+					 (struct block_totals){
+						 1, (uint64_t)block->duration_usec,
+						 block->duration_usec,
+						 block->ts_usec + totals->placement.offset_usec});
+}
+
 void run_totals_add(struct run_totals *totals, const struct window *window)
 {
+	if (totals->view.metric == METRIC_TASKS) {
+		totals->lists_tasks |= window->task_list.count > 0;
+		add_entries(totals, window, &window->tasks);
+		return;
+	}
+	add_holders(totals, window);
+	if (totals->keep & KEEP_LOOP_BLOCKS)
+		add_loop_blocks(totals, window);
+
 	bool times_matter = keeps_spans(totals) || view_has_range(&totals->view);
 	if (times_matter && window_is_timed(window))
 		add_timed_samples(totals, window);
 	else if (window->entries.count)
-		add_entries(totals, window);
+		add_entries(totals, window, &window->entries);
 
 	array_for_each (growth, &window->growth) {
 		if (!view_has_time(&totals->view, growth->ts_usec))

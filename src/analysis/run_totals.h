@@ -7,6 +7,12 @@
 #include "analysis/heap_usage.h"
 #include "analysis/recordings.h"
 
+struct window_holding {
+	int64_t start_usec;
+	int64_t end_usec;
+	struct holder_entry entry;
+};
+
 struct run_totals {
 	struct placement placement;
 	struct view view;
@@ -15,8 +21,11 @@ struct run_totals {
 
 	/* By stack id: counts not yet in `samples`. This saves hashing most entries. */
 	ARRAY(struct window_entry) pending;
-	struct table samples; /* struct activity to a uint64_t count */
+	struct table samples; /* struct activity to a uint64_t count, of threads or of tasks */
 	struct table growth;  /* struct activity to uint64_t bytes */
+	struct table holders; /* struct holding to a uint64_t count */
+	ARRAY(struct window_holding) holdings; /* the same by window */
+	struct table loop_blocks;	       /* struct activity to struct block_totals */
 	struct heap_usage heap;
 	struct timeline timeline; /* but for its levels */
 
@@ -24,6 +33,7 @@ struct run_totals {
 	int64_t start_usec;
 	int64_t end_usec;
 	bool rounded;
+	bool lists_tasks; /* as a dump does, which has one sample of each however long it took */
 };
 
 struct run_totals *run_totals_create(const struct run *run, struct placement placement,

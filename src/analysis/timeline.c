@@ -8,6 +8,7 @@ void timeline_deinit(struct timeline *timeline)
 	array_deinit(&timeline->levels);
 	array_deinit(&timeline->growth);
 	array_deinit(&timeline->heap);
+	array_deinit(&timeline->holders);
 }
 
 static int by_thread_and_time(const void *left, const void *right)

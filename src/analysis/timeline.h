@@ -43,6 +43,19 @@ struct heap_block {
 	uint64_t bytes;	    /* the unbiased weight */
 };
 
+/* A window's count for one holder of what threads waited on. Only its proportions have a meaning.
+ */
+struct holder_span {
+	int64_t start_usec;
+	int64_t end_usec;
+	int32_t pid; /* of the waiters */
+	stack_id stack;
+	string_id waits_on;
+	stack_id holder_stack;
+	int32_t holder_tid; /* 0 if it is unknown, or deadlocked and so may wait for itself */
+	uint64_t count;
+};
+
 /* Each list is in order of its first member. */
 struct timeline {
 	const struct catalog *catalog; /* that its ids belong to */
@@ -53,15 +66,20 @@ struct timeline {
 	ARRAY(struct memory_growth) growth;
 	/* Those that were live in the range. Every thread's are here, as they decide the peak. */
 	ARRAY(struct heap_block) heap;
+	ARRAY(struct holder_span) holders; /* in no order */
 };
 
-/* Which parts of the timeline to keep. */
+/* Which parts of the timeline to keep, and what else that only some formats show. */
 enum keep {
 	KEEP_TIMED_SPANS = 1,  /* spans, so long as they are exact */
 	KEEP_WINDOW_SPANS = 2, /* with KEEP_TIMED_SPANS: inexact spans too */
 	KEEP_RESIDENT = 4,
 	KEEP_HEAP = 8,
-	KEEP_EVERYTHING = 15,
+	KEEP_EVERYTHING = 15, /* of those */
+	KEEP_HOLDER_SPANS = 16,
+	KEEP_HELD_WAITS = 32,
+	KEEP_LOOP_BLOCKS = 64,
+	KEEP_COMPANION = 128,
 };
 
 void timeline_deinit(struct timeline *timeline);

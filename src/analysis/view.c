@@ -86,6 +86,9 @@ enum metric view_metric(const struct view *view, enum mode mode)
 bool view_suits_mode(const struct view *view, enum mode mode, struct error *error)
 {
 	enum metric metric = view_metric(view, mode);
+	/* Tasks are sampled in every state, whatever the mode. */
+	if (metric == METRIC_TASKS)
+		return true;
 	if (metric_is_heap(metric) && mode != MODE_HEAP)
 		return error_set(error,
 				 "--metric %s needs a recording made with --mode heap, not %s",

@@ -31,6 +31,9 @@ enum pattern_use { PATTERN_FOCUS, PATTERN_IGNORE, PATTERN_SHOW, PATTERN_HIDE, PA
 #define LIBRARY_CODE_NAME "[library code]"
 #define HIDDEN_NAME "[hidden]"
 
+/* Where a thread is needed, a process's tasks go by this name, with tid 0. */
+#define TASKS_NAME "tasks"
+
 /* Numbers, names or shell patterns, all borrowed. An empty list stands for everything. */
 typedef ARRAY(const char *) name_list;
 
@@ -59,6 +62,11 @@ struct view {
 static inline bool metric_is_heap(enum metric metric)
 {
 	return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_ALLOC;
+}
+
+static inline bool metric_is_time(enum metric metric)
+{
+	return metric == METRIC_SAMPLES || metric == METRIC_TASKS;
 }
 
 static inline bool metric_grows_with_time(enum metric metric)

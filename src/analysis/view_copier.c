@@ -108,8 +108,9 @@ static struct frame_copy *judged_frame(struct view_copier *copier, frame_id id)
 	known->judged = true;
 	known->focused = matches(view, PATTERN_FOCUS, &place);
 	known->ignored = matches(view, PATTERN_IGNORE, &place);
+	known->ends_task = task_kind_of(&copier->run->catalog, id);
 	known->hidden = matches(view, PATTERN_HIDE, &place) ||
-			(view->mine && frame.owner != OWNER_USER) ||
+			(view->mine && frame.owner != OWNER_USER && !known->ends_task) ||
 			(view->patterns[PATTERN_SHOW].count ? !matches(view, PATTERN_SHOW, &place)
 							    : is_import_machinery(view, &place));
 	return known;
@@ -236,10 +237,22 @@ static void list_shown_frames(struct view_copier *copier, struct stack stack)
 	}
 }
 
+static bool shows_any_frame(struct view_copier *copier, struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct frame_copy *frame = judged_frame(copier, stack.frames[i]);
+		if (!frame->hidden && !(frame->ends_task && copier->view->mine))
+			return true;
+	}
+	return false;
+}
+
 /* A stack that was never seen must not pass for one of library code. */
 static frame_id stand_in_for(struct view_copier *copier, struct stack stack)
 {
 	const struct view *view = copier->view;
+	if (stack.depth > 1 && judged_frame(copier, stack.frames[1])->ends_task)
+		stack.depth = 1;
 	if (stack_is_marker(&copier->run->catalog, stack) || !view_hides_frames(view))
 		return view_copy_frame(copier, stack.frames[0]);
 	bool by_pattern = view->patterns[PATTERN_SHOW].count || view->patterns[PATTERN_HIDE].count;
@@ -269,8 +282,9 @@ stack_id view_copy_stack(struct view_copier *copier, thread_id thread, stack_id 
 		return *known;
 	struct stack stack = catalog_stack(&copier->run->catalog, id);
 	copier->scratch.count = 0;
-	list_shown_frames(copier, stack);
-	if (!copier->scratch.count)
+	if (shows_any_frame(copier, stack))
+		list_shown_frames(copier, stack);
+	else
 		array_push(&copier->scratch, stand_in_for(copier, stack));
 	stack.frames = copier->scratch.items;
 	stack.depth = (uint32_t)copier->scratch.count;

@@ -21,6 +21,7 @@ struct frame_copy {
 	bool focused;
 	bool ignored;
 	bool hidden;
+	bool ends_task; /* --mine keeps it, or a creator would seem to do what its task does */
 };
 
 /* What --focus and --ignore find in a stack. The sets of several stacks may be joined. */

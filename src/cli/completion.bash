@@ -5,15 +5,16 @@ _sprof_options() {
 	local output='-f --format --jsonl -o --output'
 	local view='--split-threads --thread --state --from --to --metric --lines --mine --focus
 		--ignore --show --hide --group-by --sort --process'
-	local reports='--tree --callers --source --source-root --embed-source --longest --diff
-		--rates --fail-over --limit'
+	local reports='--tree --waits --callers --source --source-root --embed-source --longest
+		--diff --rates --fail-over --limit'
 	local target='-p --pid --name --cgroup --all --children --no-children --frames --kernel
 		--ptrace --nonblocking --label --debuginfod -V --version'
 	local timing='-m --mode -i --interval -d --duration --window --raw --memory
-		--heap-interval --rotate'
+		--heap-interval --rotate --tasks'
 	case $1 in
 	report | convert) echo "-h --help $output $view $reports" ;;
-	dump) echo "-h --help $target --jsonl -o --output" ;;
+	dump) echo "-h --help $target --jsonl -o --output --tasks --locals --core
+		--exe --sysroot" ;;
 	*) echo "-h --help $output $view $reports $target $timing --" ;;
 	esac
 }
@@ -41,10 +42,11 @@ _sprof_offer_value() {
 	--frames) _sprof_offer -W 'python mixed native' ;;
 	--ptrace) _sprof_offer -W 'auto always never' ;;
 	--state) _sprof_offer -W 'running waiting cpu queued' ;;
-	--metric) _sprof_offer -W 'samples rss peak live alloc' ;;
+	--metric) _sprof_offer -W 'samples tasks rss peak live alloc' ;;
 	--group-by) _sprof_offer -W 'function line file package module program' ;;
 	--sort) _sprof_offer -W 'self total' ;;
 	-o | --output | --diff | --source-root | --cgroup) _sprof_offer_files ;;
+	--core | --exe | --sysroot) _sprof_offer_files ;;
 	-i | --interval | -d | --duration | --window | --heap-interval | --rotate | --label) ;;
 	--thread | --from | --to | --callers | --limit | --process | --source | --longest) ;;
 	--focus | --ignore | --show | --hide | --fail-over) ;;

@@ -88,8 +88,13 @@ bool output_options_set(struct output_options *options, int option, char *value,
 		options->report_option = name_of(report_long_options, option);
 		return report_options_set(&options->report, option, value, error);
 	}
-	options->view_option = name_of(view_long_options, option);
-	return view_options_set(&options->view, option, value, error);
+	if (!view_options_set(&options->view, option, value, error))
+		return false;
+	/* This one also asks for tasks to be recorded, so it has a meaning even for a stream. */
+	const char *name = name_of(view_long_options, option);
+	if (strcmp(name, "metric") != 0 || options->view.metric != METRIC_TASKS)
+		options->view_option = name;
+	return true;
 }
 
 bool output_options_names_format(const struct output_options *options)
@@ -122,9 +127,13 @@ bool output_options_resolve(struct output_options *options, struct error *error)
 			error,
 			"%s is binary and standard output is a terminal; add -o profile%s.gz",
 			options->format->name, options->format->extensions[0]);
-	if (!options->format->write && options->view.metric != METRIC_DEFAULT)
+	if (!options->format->write && options->view.metric != METRIC_DEFAULT &&
+	    options->view.metric != METRIC_TASKS)
 		return error_set(
 			error, "a jsonl stream holds every metric; give --metric when you read it");
+	if (options->view.metric == METRIC_TASKS && options->view.threads.count)
+		return error_set(error, "a task belongs to a process, not to a thread; leave out "
+					"--thread, and choose tasks with --process or --focus");
 	return report_options_check(&options->report, options->format, &options->view, error);
 }
 
@@ -133,10 +142,21 @@ bool output_options_is_text(const struct output_options *options)
 	return options->format->write == write_text;
 }
 
+static unsigned keep_for_report(const struct output_options *options)
+{
+	if (options->report.longest)
+		return KEEP_TIMED_SPANS | KEEP_WINDOW_SPANS;
+	if (options->report.waits)
+		return KEEP_HELD_WAITS;
+	if (output_options_is_text(options) && report_is_summary(&options->report))
+		return KEEP_HELD_WAITS | KEEP_LOOP_BLOCKS | KEEP_COMPANION;
+	return 0;
+}
+
 unsigned output_options_keep(const struct output_options *options)
 {
 	return options->format->keep | options->format->keep_for[options->view.metric] |
-	       (options->report.longest ? KEEP_TIMED_SPANS | KEEP_WINDOW_SPANS : 0);
+	       keep_for_report(options);
 }
 
 bool output_options_needs_times(const struct output_options *options)
@@ -159,6 +179,16 @@ bool output_options_suits_mode(const struct output_options *options, enum mode m
 				 "--longest goes by samples, and the %s metric counts bytes; "
 				 "record with --mode wall, and give no --metric",
 				 metric_words[metric]);
+	if (options->report.waits && mode != MODE_WALL && metric != METRIC_TASKS)
+		return error_set(error,
+				 "--waits needs every wait, which %s mode does not sample; record "
+				 "with --mode wall",
+				 mode_words[mode]);
+	if (options->report.waits && !metric_is_time(metric))
+		return error_set(
+			error,
+			"--waits goes by time, and the %s metric counts bytes; leave out --metric",
+			metric_words[metric]);
 	if (options->report.rates && !metric_grows_with_time(metric))
 		return error_set(error,
 				 "the %s metric is of one instant, and has no rate; use --metric "
@@ -177,7 +207,8 @@ bool output_options_suits(const struct output_options *options, enum mode mode, 
 				 options->view_option);
 	if (options->view.metric == METRIC_RSS && !tracks_memory && mode != MODE_HEAP)
 		return error_set(error, "--metric rss needs --memory");
-	if (options->view.phases == ONLY_WAITING && mode == MODE_CPU)
+	if (options->view.phases == ONLY_WAITING && mode == MODE_CPU &&
+	    options->view.metric != METRIC_TASKS)
 		return error_set(error, "--mode cpu samples no waiting thread; use --mode wall "
 					"with --state waiting");
 	return output_options_suits_mode(options, mode, error) &&

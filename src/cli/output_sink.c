@@ -92,6 +92,9 @@ static void say_why_empty(const struct profile *profile)
 		    noun);
 	else if (profile->mode != MODE_WALL && view->metric == METRIC_SAMPLES)
 		say("the profile is empty: no samples; --mode wall also sees threads that wait");
+	else if (view->metric == METRIC_TASKS)
+		say("the profile is empty: no asyncio task or goroutine was found; leave out "
+		    "--metric tasks to see the threads");
 	else
 		say("the profile is empty: no %s", noun);
 }
@@ -119,8 +122,11 @@ static void say_caveats(const struct output_sink *self)
 					 "package's; --show PATTERN picks frames by name or path"
 				       : ": --show or --hide leaves out all of them");
 	if (profile->range_rounded)
-		say("the range was rounded to windows, %s to %s; record with --raw for exact times",
-		    as_instant(profile->start_usec).text, as_instant(profile->end_usec).text);
+		say("the range was rounded to windows, %s to %s; %s",
+		    as_instant(profile->start_usec).text, as_instant(profile->end_usec).text,
+		    profile_counts_tasks(profile)
+			    ? "record with a shorter --window for finer times of tasks"
+			    : "record with --raw for exact times");
 	if (profile->view.metric == METRIC_LIVE && profile->view.from_usec > 0)
 		say("--metric live counts all that is unfreed at the end of the range, even from "
 		    "before --from");

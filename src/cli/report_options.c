@@ -6,6 +6,7 @@
 
 enum {
 	OPTION_TREE = REPORT_FIRST_OPTION,
+	OPTION_WAITS,
 	OPTION_CALLERS,
 	OPTION_SOURCE,
 	OPTION_SOURCE_ROOT,
@@ -19,6 +20,7 @@ enum {
 
 const struct option report_long_options[] = {
 	{"tree", no_argument, NULL, OPTION_TREE},
+	{"waits", no_argument, NULL, OPTION_WAITS},
 	{"callers", required_argument, NULL, OPTION_CALLERS},
 	{"source", required_argument, NULL, OPTION_SOURCE},
 	{"source-root", required_argument, NULL, OPTION_SOURCE_ROOT},
@@ -34,6 +36,7 @@ const struct option report_long_options[] = {
 const char report_options_help[] =
 	"Reports (FUNC is a name, a part of one, or FILE:NAME):\n"
 	"      --tree             the call tree, with branches under 1% folded\n"
+	"      --waits            what was waited on, and the stacks that held each lock\n"
 	"      --callers FUNC     who calls FUNC, and what it calls\n"
 	"      --source FUNC      its source text, with the cost of each line\n"
 	"      --embed-source     put the text of all your own functions into the page\n"
@@ -59,6 +62,8 @@ bool report_options_set(struct report_options *report, int option, char *value, 
 	switch (option) {
 	case OPTION_TREE:
 		return report->tree = true;
+	case OPTION_WAITS:
+		return report->waits = true;
 	case OPTION_CALLERS:
 		return set_function(&report->callers, "callers", value, error);
 	case OPTION_SOURCE:
@@ -100,8 +105,9 @@ static bool check_format(const struct report_options *report, const struct forma
 		return error_set(error,
 				 "--tree, --callers and --limit are for the text format, not %s",
 				 format->name);
-	if (report->longest && !is_text)
-		return error_set(error, "--longest is for the text format, not %s", format->name);
+	if ((report->longest || report->waits) && !is_text)
+		return error_set(error, "--%s is for the text format, not %s",
+				 report->waits ? "waits" : "longest", format->name);
 	if (report->source && !is_text && !is_page)
 		return error_set(error, "--source is for the text and html formats, not %s",
 				 format->name);
@@ -113,6 +119,20 @@ static bool check_format(const struct report_options *report, const struct forma
 	if (report->baselines.count && !format->compares)
 		return error_set(error, "--diff is for the text and html formats, not %s",
 				 format->name);
+	return true;
+}
+
+static bool check_waits(const struct report_options *report, const struct view *view,
+			struct error *error)
+{
+	if (report->tree || report_function(report) || report->baselines.count)
+		return error_set(error, "--waits is a report of its own; choose one report");
+	if (!phase_set_has(view->phases, PHASE_WAITING))
+		return error_set(error, "--waits is about waiting; leave out --state %s",
+				 phase_set_word(view->phases));
+	if (view->split_threads)
+		return error_set(error, "--waits does not keep threads apart; leave out "
+					"--split-threads, and choose some with --thread");
 	return true;
 }
 
@@ -129,6 +149,11 @@ bool report_options_check(const struct report_options *report, const struct form
 		return error_set(
 			error,
 			"--source and --longest are reports of their own; choose one report");
+	if (report->waits && !check_waits(report, view, error))
+		return false;
+	if (report->longest && view->metric == METRIC_TASKS)
+		return error_set(error, "--longest follows a thread through time, and tasks are "
+					"only counted; leave out --metric tasks");
 	if ((report->rates || report->has_gate) && !compares)
 		return error_set(error, "--%s compares with a baseline; add --diff BASELINE",
 				 report->rates ? "rates" : "fail-over");

@@ -18,6 +18,7 @@ static const char usage[] =
 	"usage: sprof top [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
 	"       sprof top [OPTIONS] -- COMMAND [ARG...]\n"
 	"Shows the hottest functions and threads of the last 5 seconds, live.\n"
+	"With --metric tasks it starts with asyncio tasks and goroutines instead.\n"
 	"With -o FILE it records at the same time; --window is then 250ms by default.\n"
 	"What a command prints is held back, and appears on exit.\n"
 	"\n"
@@ -42,7 +43,7 @@ static const char *option_for_files(const struct record_options *options)
 		return "an option of the reports";
 	if (view_has_range(&output->view))
 		return "a range of time";
-	if (output->view.metric != METRIC_DEFAULT)
+	if (output->view.metric != METRIC_DEFAULT && output->view.metric != METRIC_TASKS)
 		return "--metric";
 	if (options->settings.rotate_usec)
 		return "--rotate";
@@ -103,7 +104,7 @@ static int watch(struct session *session, int terminal)
 		say("%s", error.message);
 		return session_failure(session);
 	}
-	int status = start(session, recent_sink(viewer.recent));
+	int status = start(session, viewer_sink(&viewer));
 	if (status != 0)
 		return status;
 

@@ -60,7 +60,9 @@ const char view_options_help[] =
 	"                         cpu (on a CPU) or queued (ready, but without one)\n"
 	"      --from TIME        only from this time since the start: 1.5, 200ms, 2m\n"
 	"      --to TIME          only before this time\n"
-	"      --metric NAME      samples; rss, if recorded with --memory; or for a\n"
+	"      --metric NAME      samples; tasks, the time of asyncio tasks and\n"
+	"                         goroutines, if recorded with --tasks, which it\n"
+	"                         implies; rss, if recorded with --memory; or for a\n"
 	"                         heap recording peak (its default), live or alloc\n";
 
 static const char *const sort_words[] = {"self", "total", NULL};
@@ -126,9 +128,10 @@ bool view_options_set(struct view *view, int option, const char *value, struct e
 	case OPTION_METRIC:
 		view->metric = index = word_index_in_any_case(metric_words, value);
 		return index >= 0 ||
-		       error_set(error,
-				 "unknown metric '%s'; use samples, rss, peak, live or alloc",
-				 value);
+		       error_set(
+			       error,
+			       "unknown metric '%s'; use samples, rss, peak, live, alloc or tasks",
+			       value);
 	case OPTION_FROM:
 		return set_time(&view->from_usec, "from", value, error);
 	case OPTION_TO:

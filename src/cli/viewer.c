@@ -39,17 +39,35 @@ static void resize(void *context)
 		child_terminal_resize(viewer->child_terminal);
 }
 
+static struct view view_of(const struct record_options *options, bool of_tasks)
+{
+	struct view view = options->output.view;
+	view.metric = of_tasks ? METRIC_TASKS : METRIC_DEFAULT;
+	return view;
+}
+
+static void start_panel(struct viewer *viewer, bool of_tasks)
+{
+	const struct record_options *options = viewer->session->options;
+	struct view view = view_of(options, of_tasks);
+	panel_init(&viewer->panel, options->settings.mode, &view);
+	viewer->panel.can_switch = viewer->other != NULL;
+}
+
 bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error)
 {
 	const struct record_options *options = session->options;
-	const struct view *view = &options->output.view;
+	bool of_tasks = options->output.view.metric == METRIC_TASKS;
+	struct view view = view_of(options, of_tasks), other = view_of(options, !of_tasks);
 	*viewer = (struct viewer){
 		.session = session,
 		.screen = screen_open(terminal, error),
-		.recent = recent_create(view),
+		.recent = recent_create(&view),
+		.other = options->settings.tasks && !view.threads.count ? recent_create(&other)
+									: NULL,
 		.messages = EMPTY_MESSAGE_QUEUE,
 	};
-	panel_init(&viewer->panel, options->settings.mode, view);
+	start_panel(viewer, of_tasks);
 	session->screen =
 		(struct session_screen){.context = viewer, .leave = leave, .resize = resize};
 	if (!viewer->screen || !options->settings.launched)
@@ -67,6 +85,23 @@ void viewer_deinit(struct viewer *viewer)
 		screen_close(viewer->screen);
 	panel_deinit(&viewer->panel);
 	recent_destroy(viewer->recent);
+	if (viewer->other)
+		recent_destroy(viewer->other);
+}
+
+struct sink *viewer_sink(const struct viewer *viewer)
+{
+	return sink_tee(recent_sink(viewer->recent),
+			viewer->other ? recent_sink(viewer->other) : NULL);
+}
+
+static void switch_metric(struct viewer *viewer)
+{
+	bool of_tasks = !viewer->panel.of_tasks;
+	SWAP(viewer->recent, viewer->other);
+	panel_deinit(&viewer->panel);
+	start_panel(viewer, of_tasks);
+	panel_show(&viewer->panel, recent_summarize(viewer->recent));
 }
 
 static void refresh_summary(struct viewer *viewer)
@@ -102,7 +137,12 @@ static bool take_keys(struct viewer *viewer)
 			return false;
 		case REQUEST_RESET:
 			recent_reset(viewer->recent);
+			if (viewer->other)
+				recent_reset(viewer->other);
 			refresh_summary(viewer);
+			break;
+		case REQUEST_SWITCH:
+			switch_metric(viewer);
 			break;
 		case REQUEST_REPAINT:
 			draw(viewer, true);

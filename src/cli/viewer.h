@@ -12,15 +12,18 @@ struct viewer {
 	struct screen *screen;
 	struct child_terminal *child_terminal; /* NULL unless the target is launched */
 	struct recent *recent;
+	struct recent *other; /* of tasks while that is of threads, and the reverse; or NULL */
 	struct message_queue messages;
 	struct panel panel;
 	bool is_up;
 	int64_t refresh_due_nsec;
 };
 
-/* Attaches to a session that has not started. The session's sink must include recent_sink. */
+/* Attaches to a session that has not started. The session's sink must include viewer_sink. */
 bool viewer_init(struct viewer *viewer, struct session *session, int terminal, struct error *error);
 void viewer_deinit(struct viewer *viewer);
+/* A new sink that feeds the screen. */
+struct sink *viewer_sink(const struct viewer *viewer);
 
 /* Returns with the terminal restored: true if the recording ended, false if the user quit. */
 bool viewer_run(struct viewer *viewer);

@@ -94,7 +94,9 @@ static void put_thread(FILE *file, const struct profile *profile, thread_id id)
 {
 	const struct profile_thread *thread = id ? profile_thread(profile, id) : NULL;
 	fprintf(file, "%d,", thread ? thread->tid : -1);
-	put_field(file, thread ? profile_string(profile, thread->name) : "merged thread");
+	put_field(file, thread				? profile_string(profile, thread->name)
+			: profile_counts_tasks(profile) ? TASKS_NAME
+							: "merged thread");
 }
 
 bool write_csv(FILE *file, const struct document *document, struct error *error)

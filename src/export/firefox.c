@@ -376,8 +376,8 @@ bool write_firefox(FILE *file, const struct document *document, struct error *er
 	if (stride > 1)
 		document->say(
 			"the Firefox Profiler cannot load this many samples, so each row stands "
-			"for %" PRIu64 "; --from, --to or --thread keep more detail",
-			stride);
+			"for %" PRIu64 "; --from, --to or --%s keep more detail",
+			stride, profile_counts_tasks(profile) ? "focus" : "thread");
 
 	AUTO(function_table_deinit) struct function_table functions;
 	function_table_init(&functions, profile, BY_LINE);

@@ -141,6 +141,7 @@ struct flat_run {
 	piece_list threads;
 	size_t thread_changes; /* how many have been applied to `threads` */
 	piece_list syscalls;
+	piece_list waits;
 	struct stack_pieces stacks;
 };
 
@@ -161,6 +162,7 @@ static void flat_run_destroy(struct flat_run *state)
 	free(state->origin);
 	pieces_deinit(&state->threads);
 	pieces_deinit(&state->syscalls);
+	pieces_deinit(&state->waits);
 	stack_pieces_deinit(&state->stacks);
 	free(state);
 }
@@ -180,23 +182,28 @@ static bool flat_begin(struct sink *sink, const struct run *run, struct error *e
 	return true;
 }
 
-static void update_threads(struct flat_run *state, const struct run *run)
+/* The thread of a task only stands for its process. */
+static void update_threads(struct flat_run *state, const struct run *run, enum metric metric)
 {
 	while (state->thread_changes < run->thread_changes.count) {
 		thread_id id = run->thread_changes.items[state->thread_changes++];
 		const struct run_thread *thread = run_thread(run, id);
 		char **piece = piece_at(&state->threads, id);
 		free(*piece);
-		*piece = json_inside(thread_members(thread->pid, thread->tid, thread->name));
+		*piece = json_inside(
+			metric == METRIC_TASKS
+				? json_pack("{si ss}", "pid", thread->pid, "metric",
+					    metric_words[metric])
+				: thread_members(thread->pid, thread->tid, thread->name));
 	}
 }
 
-static void put_syscall(FILE *file, struct flat_run *state, const struct run *run, string_id name)
+static void put_text(FILE *file, piece_list *pieces, const char *key, const struct run *run,
+		     string_id text)
 {
-	char **piece = piece_at(&state->syscalls, name);
+	char **piece = piece_at(pieces, text);
 	if (!*piece)
-		*piece = json_inside(
-			json_pack("{ss}", "syscall", catalog_string(&run->catalog, name)));
+		*piece = json_inside(json_pack("{ss}", key, catalog_string(&run->catalog, text)));
 	fprintf(file, "%s,", *piece);
 }
 
@@ -214,7 +221,9 @@ static void put_entry(FILE *file, struct flat_run *state, const struct run *run,
 	put_number(file, 0, entry->count * (uint64_t)run->interval_usec);
 	fputc_unlocked(',', file);
 	if (activity->syscall)
-		put_syscall(file, state, run, activity->syscall);
+		put_text(file, &state->syscalls, "syscall", run, activity->syscall);
+	if (activity->waits_on)
+		put_text(file, &state->waits, "waits_on", run, activity->waits_on);
 	put_stack(file, &state->stacks, activity->stack);
 }
 
@@ -223,14 +232,16 @@ static bool flat_window(struct sink *sink, const struct run *run, const struct w
 {
 	(void)error;
 	struct flat *flat = as_flat(sink);
-	if (view_metric(&flat->view, run->mode) != METRIC_SAMPLES)
+	enum metric metric = view_metric(&flat->view, run->mode);
+	if (!metric_is_time(metric))
 		return true;
 	struct flat_run *state = map_get(&flat->runs, (uintptr_t)run);
-	update_threads(state, run);
+	update_threads(state, run, metric);
 	AUTO_FREE char *time = json_inside(time_members(run->start_unix_usec, window->start_usec));
 	AUTO_FREE char *start = xasprintf("{%s,\"window_usec\":%" PRId64 ",%s,", time,
 					  window->end_usec - window->start_usec, state->origin);
-	array_for_each (entry, &window->entries) {
+	const entry_list *entries = metric == METRIC_TASKS ? &window->tasks : &window->entries;
+	array_for_each (entry, entries) {
 		fputs_unlocked(start, flat->file);
 		put_entry(flat->file, state, run, entry);
 	}

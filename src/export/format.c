@@ -35,7 +35,7 @@ const struct format formats[] = {
 	{"html",
 	 {".html", ".htm"},
 	 write_html,
-	 .keep = KEEP_EVERYTHING,
+	 .keep = KEEP_EVERYTHING | KEEP_HOLDER_SPANS | KEEP_LOOP_BLOCKS | KEEP_COMPANION,
 	 .needs_times = true,
 	 .compares = true,
 	 .for_people = true},

@@ -263,19 +263,24 @@ static void add_labels(struct pprof *pprof, message *sample, const struct sample
 		snprintf(pid, sizeof pid, "%d", thread->pid);
 		snprintf(tid, sizeof tid, "%d", thread->tid);
 		add_label(pprof, sample, &used, "pid", pid);
-		add_label(pprof, sample, &used, "tid", tid);
-		add_label(pprof, sample, &used, "thread", profile_string(profile, thread->name));
+		if (!profile_counts_tasks(profile)) {
+			add_label(pprof, sample, &used, "tid", tid);
+			add_label(pprof, sample, &used, "thread",
+				  profile_string(profile, thread->name));
+		}
 	}
 	array_for_each (label, &origin->labels)
 		add_label(pprof, sample, &used, profile_string(profile, label->key),
 			  profile_string(profile, label->value));
 	add_label(pprof, sample, &used, "host", profile_string(profile, origin->host));
 	add_label(pprof, sample, &used, "cgroup", profile_string(profile, key->cgroup));
-	if (profile->mode == MODE_WALL && !profile_counts_bytes(profile)) {
+	if (profile_counts_wall_time(profile)) {
 		add_label(pprof, sample, &used, "state", state_words[key->activity.state]);
 		add_label(pprof, sample, &used, "queued", key->activity.queued ? "true" : "");
 		add_label(pprof, sample, &used, "syscall",
 			  profile_string(profile, key->activity.syscall));
+		add_label(pprof, sample, &used, "waits_on",
+			  profile_string(profile, key->activity.waits_on));
 	}
 }
 
@@ -303,6 +308,8 @@ static void add_entry(const struct pprof *pprof, struct table *samples,
 		profile->cgroups_differ ? profile_process_of(profile, thread)->cgroup : 0};
 	if (!profile->view.split_threads)
 		key.activity.thread = 0;
+	if (!profile_counts_wall_time(profile))
+		key.activity.waits_on = 0;
 	struct sample_values *sums = NULL;
 	for (size_t i = 0; i < pprof->column_count; i++) {
 		const struct sample_column *column = &pprof->columns[i];
@@ -344,7 +351,9 @@ static void choose_columns(struct pprof *pprof)
 	} else if (metric == METRIC_RSS) {
 		add_column(pprof, (struct sample_column){"rss_growth", "bytes", metric, 1});
 	} else {
-		const char *clock = pprof->profile->mode == MODE_WALL ? "wall" : "cpu";
+		const char *clock = metric == METRIC_TASKS		? "tasks"
+				    : pprof->profile->mode == MODE_WALL ? "wall"
+									: "cpu";
 		add_column(pprof, (struct sample_column){"samples", "count", metric, 0});
 		add_column(pprof,
 			   (struct sample_column){clock, "nanoseconds", metric, NSEC_PER_USEC});
@@ -403,7 +412,9 @@ static void add_main_mapping(struct pprof *pprof)
 
 bool write_pprof(FILE *file, const struct document *document, struct error *error)
 {
-	if (document->profile->totals[METRIC_SAMPLES].amount > INT64_MAX / NSEC_PER_USEC)
+	const struct cost *totals = document->profile->totals;
+	if (MAX(totals[METRIC_SAMPLES].amount, totals[METRIC_TASKS].amount) >
+	    INT64_MAX / NSEC_PER_USEC)
 		return error_set(error, "pprof cannot count this much time; narrow it with --to");
 	AUTO(pprof_deinit)
 	struct pprof pprof = {

@@ -1,9 +1,12 @@
 #include "export/remarks.h"
 
+#include "analysis/loop_blocks.h"
 #include "analysis/processes.h"
+#include "analysis/task_totals.h"
 #include "analysis/unnamed.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "export/names.h"
 
 #include <math.h>
 #include <string.h>
@@ -55,7 +58,8 @@ char *throttling_remark(const struct stats *stats, const char *when)
 
 char *profile_starvation_remark(const struct profile *profile, const char *when)
 {
-	if (samples_give_ready_time(profile->mode, profile->view.phases))
+	if (!profile_counts_tasks(profile) &&
+	    samples_give_ready_time(profile->mode, profile->view.phases))
 		return starvation_remark(ready_time_of_samples(profile), "");
 	return starvation_remark(ready_time_of_stats(&profile->stats, profile->recorded_usec),
 				 when);
@@ -111,6 +115,27 @@ const char *ended_children_note(const struct profile *profile)
 				"they were seen, charged to their parent";
 	}
 	return NULL;
+}
+
+char *average_remark(const struct profile *tasks, uint64_t usec)
+{
+	return xasprintf("%s %ss on average", as_average(average_tasks(tasks, usec)).text,
+			 tasks->task_kind);
+}
+
+char *loop_block_remark(const struct profile *profile, const char *when)
+{
+	AUTO_ARRAY blocking_place_list places = rank_blocking_places(profile);
+	if (!places.count)
+		return NULL;
+	struct block_totals all = total_loop_blocks(profile), worst = places.items[0].totals;
+	struct place place = place_of_frame(&profile->catalog, places.items[0].frame, true);
+	AUTO_FREE char *location = place_location(&place);
+	return xasprintf("An event loop was blocked %s time%s%s, for %s in all; most by %s (%s), "
+			 "for up to %s at %s.",
+			 as_count(all.count).text, plural(all.count), when, as_time(all.usec).text,
+			 place.function, location, as_time((uint64_t)worst.longest_usec).text,
+			 as_instant(worst.longest_ts_usec).text);
 }
 
 char *signal_remark(const struct profile *profile)

@@ -27,6 +27,11 @@ word_list unnamed_remarks(const struct profile *profile);
 /* Explains that marker if the profile has it; otherwise NULL. */
 const char *ended_children_note(const struct profile *profile);
 
+/* "9,530 goroutines on average", for this much time of a profile of tasks. Never NULL. */
+char *average_remark(const struct profile *tasks, uint64_t usec);
+/* How often and how long event loops were blocked, and where most. */
+char *loop_block_remark(const struct profile *profile, const char *when);
+
 /* That the target died of a signal. */
 char *signal_remark(const struct profile *profile);
 

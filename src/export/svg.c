@@ -157,20 +157,28 @@ static void put_node(struct picture *picture, const struct call_node *node, doub
 	}
 }
 
+static char *describe_total(const struct profile *profile)
+{
+	uint64_t total = profile_total(profile);
+	struct number_text amount = as_amount(profile, total);
+	if (profile_counts_bytes(profile))
+		return xasprintf("%s of %s memory", amount.text,
+				 metric_words[profile->view.metric]);
+	if (!profile_counts_tasks(profile))
+		return xasprintf("%s of %s time", amount.text, mode_words[profile->mode]);
+	AUTO_FREE char *average = average_remark(profile, total);
+	return xasprintf("%s of task time, %s", amount.text, average);
+}
+
 static void put_heading(FILE *file, const struct profile *profile)
 {
 	AUTO_FREE char *title = profile_title(profile);
 	AUTO(word_list_deinit) word_list facts = view_remarks(profile);
 	AUTO_FREE char *filters = joined_with(&facts, "; ");
-	AUTO_FREE char *what =
-		profile_total(profile)
-			? xasprintf("%s of %s%s%s", as_amount(profile, profile_total(profile)).text,
-				    profile_counts_bytes(profile)
-					    ? metric_words[profile->view.metric]
-					    : mode_words[profile->mode],
-				    profile_counts_bytes(profile) ? " memory" : " time",
-				    facts.count ? ". " : "")
-			: xasprintf("No %s. ", what_is_counted(profile));
+	AUTO_FREE char *total = describe_total(profile);
+	AUTO_FREE char *what = profile_total(profile)
+				       ? xasprintf("%s%s", total, facts.count ? ". " : "")
+				       : xasprintf("No %s. ", what_is_counted(profile));
 	AUTO_FREE char *line = xasprintf("%s%s", what, filters);
 	fputs("<g font-weight=\"bold\">", file);
 	put_label(file, MARGIN, 18, title, GRAPH_WIDTH);

@@ -11,6 +11,7 @@ typedef ARRAY(char *) path_list;
 /* What the text format and the page show. All zeros is the summary. */
 struct report_options {
 	bool tree;
+	bool waits;
 	const char *callers; /* these three name a function */
 	const char *source;
 	const char *longest;
@@ -28,6 +29,12 @@ struct report_options {
 static inline const char *report_function(const struct report_options *report)
 {
 	return report->callers ?: report->source ?: report->longest;
+}
+
+static inline bool report_is_summary(const struct report_options *report)
+{
+	return !report->tree && !report->waits && !report_function(report) &&
+	       !report->baselines.count;
 }
 
 struct document {

@@ -30,6 +30,11 @@ static void add_samples(event_list *events, const struct run *run, const struct 
 void add_window_events(event_list *events, const struct run *run, const struct window *window)
 {
 	add_samples(events, run, window);
+	array_for_each (entry, &window->tasks)
+		array_push(events, (struct sprof_event){SPROF_TASK_SAMPLE, run, window->start_usec,
+							0, entry->activity.stack,
+							.sample = {entry->activity, entry->count,
+								   window->end_usec}});
 	array_for_each (level, &window->levels)
 		array_push(events, (struct sprof_event){SPROF_MEMORY, run, level->ts_usec,
 							.level = *level});
@@ -99,6 +104,9 @@ static int64_t number_of_kind(const struct sprof_event *event, enum sprof_number
 {
 	switch (event->kind) {
 	case SPROF_SAMPLE:
+	case SPROF_TASK_SAMPLE:
+		if (key == SPROF_PID)
+			return run_thread(event->run, event->sample.activity.thread)->pid;
 		if (key == SPROF_END_USEC)
 			return event->sample.end_usec;
 		if (key == SPROF_QUEUED)
@@ -138,7 +146,7 @@ int64_t sprof_number(const struct sprof_event *event, enum sprof_number_key key)
 
 const char *sprof_text(const struct sprof_event *event, enum sprof_text_key key)
 {
-	bool is_sample = event->kind == SPROF_SAMPLE;
+	bool is_sample = event->kind == SPROF_SAMPLE || event->kind == SPROF_TASK_SAMPLE;
 	switch (key) {
 	case SPROF_RUN_ID:
 		return event->run->id;
@@ -152,6 +160,8 @@ const char *sprof_text(const struct sprof_event *event, enum sprof_text_key key)
 		return is_sample ? state_words[event->sample.activity.state] : NULL;
 	case SPROF_SYSCALL:
 		return is_sample ? if_present(event, event->sample.activity.syscall) : NULL;
+	case SPROF_WAITS_ON:
+		return is_sample ? if_present(event, event->sample.activity.waits_on) : NULL;
 	case SPROF_ALLOCATOR:
 		return event->kind == SPROF_ALLOCATION ? if_present(event, event->heap.allocator)
 						       : NULL;

@@ -19,7 +19,8 @@ enum sprof_kind {
 	SPROF_MEMORY = 1 << 1,	   /* a new level of a process's resident memory */
 	SPROF_GROWTH = 1 << 2,	   /* one stack's share of a rise in it */
 	SPROF_ALLOCATION = 1 << 3, /* a sampled allocation */
-	SPROF_FREE = 1 << 4	   /* the end of one */
+	SPROF_FREE = 1 << 4,	   /* the end of one */
+	SPROF_TASK_SAMPLE = 1 << 5 /* equal samples of the tasks of one process */
 };
 
 enum sprof_number_key {
@@ -49,7 +50,8 @@ enum sprof_text_key {
 	SPROF_THREAD_NAME,
 	SPROF_STATE,
 	SPROF_SYSCALL,
-	SPROF_ALLOCATOR
+	SPROF_ALLOCATOR,
+	SPROF_WAITS_ON /* the file, peer, child or lock of a wait; or a task's reason */
 };
 
 enum sprof_frame_number_key {

@@ -26,6 +26,7 @@ enum { MOST_CALLER_LINES = 11, MOST_MESSAGE_LINES = 3, FINAL_LIST_ROWS = 10 };
 
 static const char legend[] =
 	"Figures cover the last 5 seconds. 100% is one thread for all of that time.\n"
+	"For tasks they are mean numbers: 0.50 is one task for half of that time.\n"
 	"Self is spent in the function itself; Total includes what it calls.\n"
 	"Queued is time in which a thread was ready but had no CPU; it shows when large.\n"
 	"In heap mode, Live is what has not been freed yet, however old.\n"
@@ -43,10 +44,10 @@ static void put_title(struct text_grid *grid, const struct panel *panel)
 	const struct slice *slice = panel->summary.slice;
 	int64_t seconds = panel->summary.elapsed_usec / USEC_PER_SEC;
 	AUTO_FREE char *command = command_line(&slice->run);
-	AUTO_FREE char *state =
-		xasprintf("  %s%s, last %.1f s of %" PRId64 ":%02" PRId64,
-			  panel->paused ? "PAUSED  " : "", mode_words[slice->run.mode],
-			  (double)slice->duration_usec / USEC_PER_SEC, seconds / 60, seconds % 60);
+	AUTO_FREE char *state = xasprintf(
+		"  %s%s, last %.1f s of %" PRId64 ":%02" PRId64, panel->paused ? "PAUSED  " : "",
+		panel->of_tasks ? "tasks" : mode_words[slice->run.mode],
+		(double)slice->duration_usec / USEC_PER_SEC, seconds / 60, seconds % 60);
 	text_grid_add_line(grid, STYLE_BOLD);
 	if (grid->width > 2 * text_width(state) || !panel->paused)
 		text_grid_put_cell(grid, command,
@@ -60,6 +61,10 @@ static void put_scope(struct text_grid *grid, const struct panel *panel)
 	const struct run *run = &panel->summary.slice->run;
 	const struct top_query *query = &panel->query;
 	uint32_t count = table_count(&run->threads);
+	if (panel->of_tasks) {
+		text_grid_put(grid, "Tasks on average:");
+		return;
+	}
 	if (!query->pid) {
 		text_grid_put(grid, "%s thread%s", as_count(count).text, plural(count));
 		uint32_t processes = table_count(&panel->summary.slice->titles);
@@ -116,6 +121,10 @@ static void put_quality(struct text_grid *grid, const struct slice *slice)
 			      as_count(totals[STAT_STACKS_TRUNCATED]).text);
 	if (lost)
 		text_grid_put(grid, "   %s lost", as_count(lost).text);
+	if (slice->of_tasks && totals[STAT_TASK_SUBSETS])
+		text_grid_put(grid, "   from subsets");
+	if (slice->of_tasks && totals[STAT_TASKS_REJECTED])
+		text_grid_put(grid, "   %s rejected", as_count(totals[STAT_TASKS_REJECTED]).text);
 }
 
 static void put_message(struct text_grid *grid, const char *text, size_t lines)
@@ -136,7 +145,7 @@ static void put_remarks(struct text_grid *grid, const struct panel *panel, size_
 	const struct slice *slice = panel->summary.slice;
 	const char *when = panel->filters_threads || panel->query.pid ? " (all threads)" : "";
 	AUTO_FREE char *starvation =
-		samples_give_ready_time(slice->run.mode, panel->phases)
+		!panel->of_tasks && samples_give_ready_time(slice->run.mode, panel->phases)
 			? starvation_remark(panel_ready_time(panel), "")
 			: starvation_remark(
 				  ready_time_of_stats(&slice->run.stats, slice->duration_usec),
@@ -163,6 +172,12 @@ static const char *why_empty(const struct panel *panel)
 		return "Sampling...";
 	if (panel->filter[0])
 		return "Nothing matches the filter; Esc drops it.";
+	if (panel->listing == LISTING_WAITS)
+		return panel->of_tasks || slice->run.mode == MODE_WALL
+			       ? "Nothing waited lately."
+			       : "No waits; --mode wall sees them.";
+	if (panel->of_tasks)
+		return "No asyncio task or goroutine lately.";
 	if (panel->query.pid)
 		return "Nothing from this thread lately; Esc goes back.";
 	if (slice->run.mode == MODE_HEAP)
@@ -214,13 +229,14 @@ static void put_text(struct text_grid *grid, size_t end, const char *text)
 
 static void put_footer(struct text_grid *grid, const struct panel *panel)
 {
+	AUTO_FREE char *hint = keys_hint(panel);
 	text_grid_add_line(grid, STYLE_HEADING);
 	if (panel->typing)
 		text_grid_put(grid, "Filter: %s_   Enter keeps it, Esc drops it", panel->filter);
 	else if (panel->filter[0] && !panel->shows_help)
-		text_grid_put(grid, "Filter: %s   Esc drop  %s", panel->filter, keys_hint(panel));
+		text_grid_put(grid, "Filter: %s   Esc drop  %s", panel->filter, hint);
 	else
-		text_grid_put(grid, "%s", keys_hint(panel));
+		text_grid_put(grid, "%s", hint);
 }
 
 void compose_screen(struct text_grid *grid, size_t height, struct panel *panel,

@@ -1,5 +1,6 @@
 #include "top/keys.h"
 
+#include "base/alloc.h"
 #include "base/utf8.h"
 
 #include <string.h>
@@ -9,6 +10,8 @@
 const char keys_help[] = "  Up Down j k      select a row; also PgUp, PgDn, Home and End\n"
 			 "  s Right Left     sort by the next or the previous column\n"
 			 "  t Tab            switch between functions and threads\n"
+			 "  w                switch between functions and what is waited on\n"
+			 "  m                with --tasks: switch between threads and tasks\n"
 			 "  Enter            show only the selected thread's functions\n"
 			 "  c                show or hide the callers of the selected function\n"
 			 "  l                tell the lines of a function apart, or merge them\n"
@@ -20,14 +23,23 @@ const char keys_help[] = "  Up Down j k      select a row; also PgUp, PgDn, Home
 			 "  ? h              help\n"
 			 "  q                quit; a command that sprof started gets SIGTERM\n";
 
-const char *keys_hint(const struct panel *panel)
+static const char *listing_hint(const struct panel *panel)
+{
+	if (panel->listing == LISTING_WAITS)
+		return "w functions";
+	if (panel->listing == LISTING_THREADS)
+		return "t functions  Enter open  s sort";
+	return panel->of_tasks ? "w waits  c callers  s sort"
+			       : "t threads  w waits  c callers  s sort";
+}
+
+char *keys_hint(const struct panel *panel)
 {
 	if (panel->shows_help)
-		return "Any key returns";
-	if (panel->listing == LISTING_THREADS)
-		return "q quit  ? help  t functions  Enter open  s sort  / filter  p pause  r "
-		       "reset";
-	return "q quit  ? help  t threads  c callers  s sort  / filter  p pause  r reset";
+		return xstrdup("Any key returns");
+	const char *other = panel->of_tasks ? "m threads  " : "m tasks  ";
+	return xasprintf("q quit  ? help  %s%s  / filter  p pause  r reset",
+			 panel->can_switch ? other : "", listing_hint(panel));
 }
 
 static void erase_character(char *text)
@@ -86,6 +98,8 @@ static void step_sort(struct panel *panel, int direction)
 
 static void switch_listing(struct panel *panel)
 {
+	if (panel->of_tasks)
+		return;
 	panel->query.pid = 0;
 	panel_list(panel, panel->listing == LISTING_THREADS ? LISTING_FUNCTIONS : LISTING_THREADS);
 }
@@ -136,6 +150,12 @@ static enum request run_key_command(struct panel *panel, int key)
 	case '\t':
 		switch_listing(panel);
 		break;
+	case 'w':
+		panel_list(panel,
+			   panel->listing == LISTING_WAITS ? LISTING_FUNCTIONS : LISTING_WAITS);
+		break;
+	case 'm':
+		return panel->can_switch ? REQUEST_SWITCH : REQUEST_NOTHING;
 	case '\n':
 		open_selection(panel);
 		break;

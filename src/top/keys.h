@@ -19,11 +19,18 @@ enum key {
 };
 
 /* What a key asks of the panel's owner. */
-enum request { REQUEST_NOTHING, REQUEST_QUIT, REQUEST_RESET, REQUEST_REPAINT, REQUEST_DISMISS };
+enum request {
+	REQUEST_NOTHING,
+	REQUEST_QUIT,
+	REQUEST_RESET,
+	REQUEST_REPAINT,
+	REQUEST_DISMISS,
+	REQUEST_SWITCH /* between threads and tasks */
+};
 
 enum request press_key(struct panel *panel, int key);
 
 /* The help for every key, one a line. */
 extern const char keys_help[];
-/* The keys that apply now, in one line. */
-const char *keys_hint(const struct panel *panel);
+/* The keys that apply now, in one line. A new string. */
+char *keys_hint(const struct panel *panel);

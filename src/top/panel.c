@@ -3,6 +3,7 @@
 #include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "export/names.h"
 #include "export/remarks.h"
 
 #include <string.h>
@@ -20,7 +21,9 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 		.filters_threads = view->threads.count || view->processes.count,
 		.selection = joined_with(&remarks, "; "),
 		.group = view->group,
-		.listing = view->split_threads ? LISTING_THREADS : LISTING_FUNCTIONS,
+		.of_tasks = view->metric == METRIC_TASKS,
+		.listing = view->split_threads && view->metric != METRIC_TASKS ? LISTING_THREADS
+									       : LISTING_FUNCTIONS,
 		.query = {.lines = view->lines, .filter = panel->filter},
 		.shows_callers = true,
 	};
@@ -29,6 +32,12 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 		add_measure(panel, MEASURE_ALLOCATED);
 	} else if (view->phases == ONLY_QUEUED || view->phases == ONLY_WAITING) {
 		add_measure(panel, view->phases == ONLY_QUEUED ? MEASURE_QUEUED : MEASURE_WAITING);
+	} else if (panel->of_tasks) {
+		if (view->phases == ANY_PHASE)
+			add_measure(panel, MEASURE_WAITING);
+		add_measure(panel, MEASURE_RUNNING);
+		if (view->phases != ONLY_CPU)
+			add_measure(panel, MEASURE_QUEUED);
 	} else {
 		add_measure(panel, MEASURE_RUNNING);
 		if (mode != MODE_CPU && view->phases == ANY_PHASE)
@@ -69,6 +78,8 @@ const char *panel_measure_title(const struct panel *panel, enum measure measure)
 {
 	static const char *const titles[MEASURE_COUNT] = {"Running", "Waiting", "Live",
 							  "Allocated/s", "Queued"};
+	if (panel->of_tasks)
+		return measure == MEASURE_QUEUED ? "Ready" : titles[measure];
 	bool is_part = panel->phases == ONLY_CPU || shows_queued(panel);
 	return measure == MEASURE_RUNNING && is_part ? "On CPU" : titles[measure];
 }
@@ -87,7 +98,8 @@ struct ready_time panel_ready_time(const struct panel *panel)
  */
 static void show_or_hide_queued(struct panel *panel)
 {
-	if (!samples_give_ready_time(panel->summary.slice->run.mode, panel->phases) ||
+	if (panel->of_tasks ||
+	    !samples_give_ready_time(panel->summary.slice->run.mode, panel->phases) ||
 	    column_measure(panel->query.sort_column) == MEASURE_QUEUED)
 		return;
 	struct ready_time ready = panel_ready_time(panel);
@@ -103,6 +115,8 @@ static void show_or_hide_queued(struct panel *panel)
 static char *key_of(const struct panel *panel, const struct top_row *row)
 {
 	const struct run *run = &panel->summary.slice->run;
+	if (row->is_wait)
+		return wait_label(&run->catalog, row->waits_on, row->syscall);
 	if (row->thread) {
 		const struct run_thread *thread = run_thread(run, row->thread);
 		return xasprintf("%d %d", thread->pid, thread->tid);
@@ -128,9 +142,11 @@ void panel_update(struct panel *panel)
 {
 	show_or_hide_queued(panel);
 	array_deinit(&panel->rows);
-	panel->rows = panel->listing == LISTING_THREADS
-			      ? thread_rows(panel->summary.slice, &panel->query)
-			      : function_rows(panel->summary.slice, &panel->query);
+	static top_row_list (*const listers[])(const struct slice *, const struct top_query *) = {
+		[LISTING_FUNCTIONS] = function_rows,
+		[LISTING_THREADS] = thread_rows,
+		[LISTING_WAITS] = wait_rows};
+	panel->rows = listers[panel->listing](panel->summary.slice, &panel->query);
 	if (panel->selected_key)
 		find_selection(panel);
 	else

@@ -5,7 +5,7 @@
 #include "top/recent.h"
 #include "top/rows.h"
 
-enum listing { LISTING_FUNCTIONS, LISTING_THREADS };
+enum listing { LISTING_FUNCTIONS, LISTING_THREADS, LISTING_WAITS };
 
 enum { FILTER_SIZE = 128, MOST_MEASURES = 3 };
 
@@ -15,6 +15,8 @@ struct panel {
 	bool filters_threads; /* it does not hold every thread */
 	char *selection;      /* what the view leaves out or changes, in words */
 	enum group_by group;
+	bool of_tasks;
+	bool can_switch;		      /* between threads and tasks; its owner sets this */
 	enum measure measures[MOST_MEASURES]; /* those that are shown, from the left */
 	int measure_count;
 

@@ -83,10 +83,13 @@ static void count_samples(const struct recent *recent, const struct run *run,
 	static const enum measure measures[PHASE_COUNT] = {[PHASE_CPU] = MEASURE_RUNNING,
 							   [PHASE_WAITING] = MEASURE_WAITING,
 							   [PHASE_QUEUED] = MEASURE_QUEUED};
-	array_for_each (entry, &window->entries) {
+	const entry_list *entries =
+		recent->view.metric == METRIC_TASKS ? &window->tasks : &window->entries;
+	array_for_each (entry, entries) {
 		const struct activity *activity = &entry->activity;
 		struct slice_key slice_key = {activity->thread, activity->stack,
-					      measures[phase_of(activity)]};
+					      measures[phase_of(activity)], activity->waits_on,
+					      activity->syscall};
 		if (view_has_phase(&recent->view, activity))
 			charge(amounts, slice_key, entry->count * (uint64_t)run->interval_usec);
 	}
@@ -95,7 +98,7 @@ static void count_samples(const struct recent *recent, const struct run *run,
 static void count_allocation(struct recent *recent, const struct heap_event *event,
 			     struct table *amounts)
 {
-	struct slice_key slice_key = {event->thread, event->stack, MEASURE_LIVE};
+	struct slice_key slice_key = {event->thread, event->stack, .measure = MEASURE_LIVE};
 	struct recent_block *block = xcalloc(1, sizeof *block);
 	*block = (struct recent_block){charge(&recent->live_amounts, slice_key, event->bytes),
 				       event->bytes};
@@ -273,6 +276,7 @@ struct recent_summary recent_summarize(struct recent *recent)
 	struct recent_summary summary = {slice_create(), recent->elapsed_usec,
 					 recent->resident_bytes};
 	copy_heading(&summary.slice->run, &recent->heading);
+	summary.slice->of_tasks = recent->view.metric == METRIC_TASKS;
 	array_for_each (slice, &recent->slices)
 		slice_merge(summary.slice, *slice);
 	slice_merge(summary.slice, recent->live);

@@ -19,7 +19,7 @@ void recent_summary_deinit(struct recent_summary *summary);
 
 struct recent;
 
-/* Keeps only what the view has. */
+/* Keeps only what the view has: of tasks with METRIC_TASKS, and otherwise of threads. */
 struct recent *recent_create(const struct view *view);
 void recent_destroy(struct recent *recent);
 /* Destroying this sink does nothing, so the end of a recording can still be shown. */

@@ -1,5 +1,6 @@
 #include "top/rows.h"
 
+#include "analysis/call_site.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "code/ownership.h"
@@ -69,6 +70,9 @@ static int by_cost(const void *left, const void *right, void *context)
 			    ?: COMPARE(a->rank.height, b->rank.height);
 	if (order || !a->rank.frame || !b->rank.frame)
 		return order;
+	if (a->is_wait)
+		return strcmp(catalog_string(&run->catalog, a->waits_on ?: a->syscall),
+			      catalog_string(&run->catalog, b->waits_on ?: b->syscall));
 	if (a->thread) {
 		const struct run_thread *one = run_thread(run, a->thread),
 					*other = run_thread(run, b->thread);
@@ -93,6 +97,11 @@ static bool matches(const struct slice *slice, const struct top_row *row, const 
 	const struct run *run = &slice->run;
 	if (!filter || !*filter)
 		return true;
+	if (row->is_wait) {
+		AUTO_FREE char *label = wait_label(&run->catalog, row->waits_on, row->syscall);
+		if (strcasestr(label, filter))
+			return true;
+	}
 	if (row->thread) {
 		AUTO_FREE char *title = thread_title(slice, row->thread);
 		AUTO_FREE char *label =
@@ -132,6 +141,38 @@ top_row_list function_rows(const struct slice *slice, const struct top_query *qu
 	return sorted_rows(&builder, query->filter);
 }
 
+static frame_id shown_frame(const struct catalog *catalog, stack_id id)
+{
+	struct stack stack = catalog_stack(catalog, id);
+	return nearest_own_frame(catalog, stack) ?: user_stack(catalog, stack).frames[0];
+}
+
+static bool same_function(struct row_builder *builder, frame_id a, frame_id b)
+{
+	return place_table_add_frame(&builder->places, a) ==
+	       place_table_add_frame(&builder->places, b);
+}
+
+/* Names a wait that is over half of a thread's time, if it is where the thread mostly is. */
+static void name_main_waits(struct row_builder *builder)
+{
+	const struct slice *slice = builder->slice;
+	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
+	for (uint32_t index = 1; index <= table_count(&slice->amounts); index++) {
+		const struct slice_key *key = slice_key_at(&slice->amounts, index);
+		struct top_row *thread = row_at(builder, key->thread);
+		if (!key->waits_on ||
+		    !same_function(builder, shown_frame(&slice->run.catalog, key->stack),
+				   thread->rank.frame))
+			continue;
+		uint32_t pair[] = {key->thread, key->waits_on};
+		uint64_t *sum = table_at(&sums, pair, sizeof pair);
+		*sum += *amount_at(&slice->amounts, index);
+		if (*sum > (uint64_t)slice->duration_usec / 2)
+			thread->waits_on = key->waits_on;
+	}
+}
+
 top_row_list thread_rows(const struct slice *slice, const struct top_query *query)
 {
 	AUTO(builder_deinit) struct row_builder builder;
@@ -158,13 +199,41 @@ top_row_list thread_rows(const struct slice *slice, const struct top_query *quer
 			thread->rank.frame = leaf;
 		}
 	}
+	name_main_waits(&builder);
 	return sorted_rows(&builder, query->filter);
 }
 
-static bool same_function(struct row_builder *builder, frame_id a, frame_id b)
+top_row_list wait_rows(const struct slice *slice, const struct top_query *query)
 {
-	return place_table_add_frame(&builder->places, a) ==
-	       place_table_add_frame(&builder->places, b);
+	struct top_query by_waiting = *query;
+	by_waiting.sort_column = self_column(MEASURE_WAITING);
+	AUTO(builder_deinit) struct row_builder builder;
+	builder_init(&builder, slice, &by_waiting);
+	AUTO(table_deinit) struct table most = TABLE_OF(uint64_t);   /* by wait: in one function */
+	AUTO(table_deinit) struct table places = TABLE_OF(uint64_t); /* by wait and function */
+	for (uint32_t index = 1; index <= table_count(&slice->amounts); index++) {
+		const struct slice_key *key = slice_key_at(&slice->amounts, index);
+		uint64_t amount = queried_amount(slice, query, index);
+		if (!amount || key->measure != MEASURE_WAITING)
+			continue;
+		string_id what[] = {key->waits_on, key->waits_on ? 0 : key->syscall};
+		uint32_t number = table_add(&most, what, sizeof what);
+		struct top_row *wait = row_at(&builder, number);
+		*wait = (struct top_row){wait->rank, .waits_on = what[0], .syscall = what[1],
+					 .is_wait = true};
+		rank_add(&wait->rank, MEASURE_WAITING, amount, amount);
+
+		struct activity activity = {.stack = key->stack, .syscall = key->syscall};
+		frame_id frame = call_site_of(&slice->run.catalog, &activity).frames[0];
+		uint32_t pair[] = {number, place_table_add_frame(&builder.places, frame)};
+		uint64_t *sum = table_at(&places, pair, sizeof pair);
+		*sum += amount;
+		if (*sum > *amount_at(&most, number)) {
+			*amount_at(&most, number) = *sum;
+			wait->rank.frame = frame;
+		}
+	}
+	return sorted_rows(&builder, query->filter);
 }
 
 /* Finds or adds the caller that starts the chain, and shortens its chain to the common part. */

@@ -1,4 +1,5 @@
-/* A slice's functions, threads or callers, costliest first. They borrow the slice's names. */
+/* A slice's functions, threads, waits or callers, costliest first. They borrow the slice's names.
+ */
 #pragma once
 
 #include "analysis/ranking.h"
@@ -18,6 +19,10 @@ struct top_row {
 	/* For a thread, its frame is where the thread mostly is. That of a root's caller is 0. */
 	struct rank rank;
 	thread_id thread; /* 0 unless the row is a thread's */
+	/* Of a wait, or the first alone of a thread that mostly waits on one thing. */
+	string_id waits_on;
+	string_id syscall;
+	bool is_wait;
 	/* Of a caller: it and its own callers, as far out as all of its stacks agree. */
 	struct stack chain;
 };
@@ -26,6 +31,8 @@ typedef ARRAY(struct top_row) top_row_list;
 
 top_row_list function_rows(const struct slice *slice, const struct top_query *query);
 top_row_list thread_rows(const struct slice *slice, const struct top_query *query);
+/* Waiting by what it was on, or else by system call. A row's frame is where it mostly was. */
+top_row_list wait_rows(const struct slice *slice, const struct top_query *query);
 /* Divides the cost of the frame's function among the callers of its outermost call. */
 top_row_list caller_rows(const struct slice *slice, const struct top_query *query, frame_id frame);
 

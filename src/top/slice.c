@@ -37,6 +37,8 @@ void slice_add(struct slice *slice, const struct run *run, const struct table *a
 			continue;
 		const struct run_thread *thread = run_thread(run, slice_key.thread);
 		slice_key.stack = view_copy_stack(&copier, slice_key.thread, slice_key.stack);
+		slice_key.waits_on = view_copy_string(&copier, slice_key.waits_on);
+		slice_key.syscall = view_copy_string(&copier, slice_key.syscall);
 		slice_key.thread =
 			run_add_thread(&slice->run, thread->pid, thread->tid, thread->name);
 		*(uint64_t *)table_at(&slice->amounts, &slice_key, sizeof slice_key) += amount;

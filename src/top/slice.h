@@ -26,6 +26,8 @@ struct slice_key {
 	thread_id thread;
 	stack_id stack;
 	uint32_t measure;
+	string_id waits_on;
+	string_id syscall;
 };
 
 struct slice {
@@ -33,6 +35,7 @@ struct slice {
 	struct table amounts; /* uint64_t by struct slice_key */
 	struct table titles;  /* string_id by pid; empty where there is a single target */
 	int64_t duration_usec;
+	bool of_tasks; /* its threads then only stand for processes */
 };
 
 struct slice *slice_create(void);

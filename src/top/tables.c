@@ -20,9 +20,12 @@ enum {
 	WIDEST_FUNCTION = 72,
 };
 
-/* The share of thousands of threads fits its column only without the decimal. */
+/* For tasks, their mean number. The share of thousands of threads fits its column only without the
+ * decimal. */
 static struct number_text as_time_share(const struct slice *slice, uint64_t usec)
 {
+	if (slice->of_tasks)
+		return as_average((double)usec / (double)MAX(slice->duration_usec, 1));
 	struct number_text share = as_share(usec, (uint64_t)slice->duration_usec);
 	if (text_width(share.text) >= SHARE_WIDTH)
 		memcpy(strchr(share.text, '.'), "%", sizeof "%");
@@ -136,8 +139,37 @@ static void put_measures(struct text_grid *grid, const struct panel *panel,
 	}
 }
 
+static void put_wait_cells(struct text_grid *grid, const char *amount, const char *what,
+			   const char *function)
+{
+	text_grid_put(grid, "%*s%*s", SHARE_WIDTH, amount, GAP, "");
+	int room = text_grid_room(grid);
+	text_grid_put_cell(grid, what,
+			   room < LEAST_WIDTH_WITH_LOCATION ? room : MIN(room / 2, WIDEST_FUNCTION),
+			   *what == '/' ? fit_location : fit_start);
+	text_grid_put(grid, "%*s", GAP, "");
+	text_grid_put_cell(grid, function, text_grid_room(grid), fit_start);
+}
+
+static void put_wait_row(struct text_grid *grid, const struct slice *slice,
+			 const struct top_row *row)
+{
+	struct place place = place_of_frame(&slice->run.catalog, row->rank.frame, true);
+	AUTO_FREE char *what = wait_label(&slice->run.catalog, row->waits_on, row->syscall);
+	AUTO_FREE char *location = place_location(&place);
+	AUTO_FREE char *where = xasprintf("%s  %s", place.function, location);
+	put_wait_cells(grid,
+		       as_time_share(slice, row->rank.amounts[self_column(MEASURE_WAITING)]).text,
+		       what, where);
+}
+
 void put_headings(struct text_grid *grid, const struct panel *panel, bool with_measures)
 {
+	if (panel->listing == LISTING_WAITS) {
+		text_grid_add_line(grid, STYLE_HEADING);
+		put_wait_cells(grid, "*Waiting", "On", "Mostly in");
+		return;
+	}
 	struct visible_columns columns = choose_columns(grid, panel);
 	bool threads = panel->listing == LISTING_THREADS;
 	if (with_measures && !threads)
@@ -167,24 +199,33 @@ void put_row(struct text_grid *grid, const struct panel *panel, const struct top
 	const struct run *run = &panel->summary.slice->run;
 	struct place place = place_of_frame(&run->catalog, row->rank.frame, true);
 	text_grid_add_line(grid, style);
+	if (row->is_wait) {
+		put_wait_row(grid, panel->summary.slice, row);
+		return;
+	}
 	put_amounts(grid, panel, row);
 	if (row->thread) {
 		const struct run_thread *thread = run_thread(run, row->thread);
 		AUTO_FREE char *pid = xasprintf("%d", thread->pid);
 		AUTO_FREE char *tid = xasprintf("%d", thread->tid);
 		AUTO_FREE char *name = thread_title(panel->summary.slice, row->thread);
-		put_thread_cells(grid, run, pid, tid, name, place.function);
+		AUTO_FREE char *what = brief_wait(catalog_string(&run->catalog, row->waits_on));
+		AUTO_FREE char *where =
+			xasprintf("%s%s%s", place.function, *what ? " on " : "", what);
+		put_thread_cells(grid, run, pid, tid, name, where);
 	} else {
 		AUTO_FREE char *location = place_location(&place);
 		put_function_cells(grid, place.function, location);
 	}
 }
 
-static void put_chain(struct text_grid *grid, const struct catalog *catalog, struct stack chain)
+static void put_chain(struct text_grid *grid, const struct slice *slice, struct stack chain)
 {
+	const struct catalog *catalog = &slice->run.catalog;
+	const char *root = slice->of_tasks ? "[none]" : "[start of the thread]";
 	static const char separator[] = " < ";
 	if (chain.depth == 0)
-		text_grid_put(grid, chain.truncated ? TRUNCATED_NAME : "[start of the thread]");
+		text_grid_put(grid, "%s", chain.truncated ? TRUNCATED_NAME : root);
 	for (uint32_t i = 0; i < chain.depth; i++) {
 		AUTO_FREE char *function =
 			utf8_printable(place_of_frame(catalog, chain.frames[i], false).function);
@@ -212,6 +253,6 @@ void put_caller_pane(struct text_grid *grid, const struct panel *panel, size_t l
 	for (size_t i = 0; i < shown; i++) {
 		text_grid_add_line(grid, STYLE_PLAIN);
 		put_amounts(grid, panel, &callers.items[i]);
-		put_chain(grid, &slice->run.catalog, callers.items[i].chain);
+		put_chain(grid, slice, callers.items[i].chain);
 	}
 }

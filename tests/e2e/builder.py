@@ -19,7 +19,7 @@ from stream import STRING_KEYS
 
 MAX_ITEMS = 256
 EVENT_LISTS = {"raw": "samples", "memory": "levels", "growth": "charges", "heap": "events",
-               "locks": "waits"}
+               "locks": "waits", "loop_blocks": "blocks", "task_list": "tasks"}
 
 
 class Builder:
@@ -38,6 +38,7 @@ class Builder:
         self._seq, self._alloc_ids, self._ended = itertools.count(), itertools.count(1), False
         self._ids, self._pending = defaultdict(dict), defaultdict(list)
         self._threads, self._clocks, self._stacks, self._frame_ids = {}, {}, {}, {}
+        self._sums = {"holders": Counter(), "tasks": Counter()}
         self._entries, self._stack_totals, self._truncated = Counter(), Counter(), 0
         if mode == "heap":
             meta = {"heap_interval_bytes": 512 * 1024, "memory_interval_usec": 10_000, **meta}
@@ -64,16 +65,14 @@ class Builder:
         self._pending["file_def"].append({"path_str_id": self._intern("str", value=str(path)),
                                           "size": len(content), "crc32": zlib.crc32(content)})
 
-    def sample(self, stack, count=1, state="running", syscall=None, ts=None, **where):
+    def sample(self, stack, count=1, state="running", syscall=None, ts=None, waits_on=None,
+               **where):
         """`where` takes pid, tid, thread (its name) and truncated, as in the methods below.
 
         Without `ts`, a thread's samples follow one another from the start of the window.
         The state "queued" stands for running, with that flag.
         """
-        activity = {**self._place(stack, **where), "state": state,
-                    **({"syscall": syscall} if syscall else {})}
-        if state == "queued":
-            activity.update(state="running", queued=True)
+        activity = self._activity(stack, state, syscall, waits_on, **where)
         thread = activity["pid"], activity["tid"]
         ts = self._clocks.get(thread, self.now) if ts is None else ts
         self._clocks[thread] = ts + count * self.interval
@@ -83,6 +82,33 @@ class Builder:
         self.total += count
         if self._keeps_raw:
             self._pending["raw"].append({"ts_usec": ts, **activity, "count": count})
+
+    def task(self, stack, count=1, state="waiting", waits_on=None, **where):
+        """Samples of tasks. Give the Builder tasks=True too."""
+        self._count("tasks", self._of_process(stack, state, None, waits_on, **where), count)
+
+    def listed_task(self, task_id, stack, state="waiting", waits_on=None, kind="task",
+                    creator=None, **fields):
+        """As in a dump. `fields` takes name and awaited_by."""
+        if creator:
+            fields["creator_stack_id"] = self._place(creator)["stack_id"]
+        self._pending["task_list"].append({**self._of_process(stack, state, None, waits_on),
+                                           "kind": kind, "task_id": task_id, **fields})
+
+    def holder(self, stack, waits_on, holder, count=1, pid=None, **fields):
+        """`holder` has the keywords of a sample; with no tid, the holder is unknown.
+
+        `fields` takes through and deadlocked.
+        """
+        held = self._activity(**holder)
+        if "tid" not in holder:
+            del held["pid"], held["tid"]
+        waiter = self._of_process(stack, "waiting", "futex", waits_on, pid=pid)
+        self._count("holders", {**waiter, "holder": held, **fields}, count)
+
+    def loop_block(self, ts, duration, stack, **activity):
+        self._pending["loop_blocks"].append(
+            {"ts_usec": ts, "duration_usec": duration, **self._activity(stack, **activity)})
 
     def level(self, ts, anonymous, file=0, shared=0, pid=None):
         """Resident memory. Give the Builder a memory_interval_usec too."""
@@ -107,9 +133,10 @@ class Builder:
         self._pending["heap"].append({"ts_usec": ts, "event": "free", "alloc_id": alloc_id,
                                       **({"at_exit": True} if at_exit else {})})
 
-    def lock_wait(self, tid, owner_tid, address, deadlocked=False):
+    def lock_wait(self, tid, owner_tid, address, deadlocked=False, **fields):
         self._pending["locks"].append({**self._thread(tid=tid), "owner_tid": owner_tid,
-                                       "address": hex(address), "deadlocked": deadlocked})
+                                       "address": hex(address), "deadlocked": deadlocked,
+                                       **fields})
 
     def window(self, length=1_000_000, **stats):
         """Writes what was added since the last window."""
@@ -119,6 +146,10 @@ class Builder:
             self._emit_list(kind, "defs", self._pending.pop(kind, []))
         for kind, key in EVENT_LISTS.items():
             self._emit_list(kind, key, self._pending.pop(kind, []), **bounds)
+        for kind, sums in self._sums.items():
+            self._emit_list(kind, "entries", [dict(json.loads(key), count=count)
+                                              for key, count in sums.items()], **bounds)
+            sums.clear()
         entries = [dict(activity, count=count) for activity, count in self._entries.items()]
         self._emit_list("agg", "entries", entries, kind="stack", scope="window", **bounds)
         if not entries:
@@ -132,7 +163,7 @@ class Builder:
 
     def end(self, reason="exited", **fields):
         """Writes a last window if anything is waiting for one, and ends the run."""
-        if self._entries or self._pending:
+        if self._entries or self._pending or any(self._sums.values()):
             self.window()
         own, cumulative = Counter(), Counter()
         for stack_id, count in self._stack_totals.items():
@@ -160,6 +191,22 @@ class Builder:
     def _emit_list(self, record_type, key, items, **fields):
         for start in range(0, len(items), MAX_ITEMS):
             self.emit(record_type, **fields, **{key: items[start:start + MAX_ITEMS]})
+
+    def _count(self, kind, entry, count):
+        self._sums[kind][json.dumps(entry)] += count
+
+    def _activity(self, stack, state="running", syscall=None, waits_on=None, **where):
+        texts = {"syscall": syscall, "waits_on": waits_on}
+        activity = {**self._place(stack, **where), "state": state,
+                    **{key: text for key, text in texts.items() if text}}
+        if state == "queued":
+            activity.update(state="running", queued=True)
+        return activity
+
+    def _of_process(self, *arguments, **where):
+        activity = self._activity(*arguments, **where)
+        del activity["tid"]
+        return activity
 
     def _intern(self, kind, **fields):
         ids, key = self._ids[kind], tuple(fields.items())

@@ -82,6 +82,64 @@ def growing():
     return run
 
 
+def script(func, line=1, path="/app/api.py"):
+    return {"func": func, "path": path, "line": line, "lang": "python"}
+
+
+def marker(name):
+    return {"func": name, "path": "", "line": 0, "lang": "marker"}
+
+
+def library(func):
+    return {"func": func, "path": "/lib/libc.so.6", "module": "/lib/libc.so.6", "line": 0}
+
+
+SLEEP = script("sleep", 700, "/usr/lib/python3.12/asyncio/tasks.py")
+LOCKING = [library("pthread_mutex_lock"), {"func": "query", "line": 20}, "serve"]
+COMPACTING = [library("memcpy"), {"func": "compact", "line": 42}, "janitor"]
+
+
+def event_loop(**options):
+    """Two seconds of one thread. 1,000 tasks sleep, and one queries in the first second only."""
+    run = Builder(tasks=True, **options)
+    poll = script("select", 4, "/usr/lib/python3.12/selectors.py")
+    for second in range(2):
+        run.sample([poll, script("main")], 700, "waiting", "epoll_wait")
+        run.sample([script("resize", 30), script("main")], 300)
+        run.loop_block(run.now + 700_000, 100_000 * (second + 1),
+                       [script("resize", 30), script("main")])
+        run.task([SLEEP, script("idle", 5), marker("[task]")], 1_000_000, waits_on="sleep")
+        run.task([script("resize", 30), marker("[task]")], 300, "running")
+        run.task([SLEEP, marker("[task]"), script("batch", 50), marker("[task]")], 50, "queued")
+        if not second:
+            run.task([script("query", 9), marker("[task db]"), script("endpoint", 21),
+                      marker("[task]")], 900)
+        run.window(task_reads=500 * (second + 1), task_subsets=7, tasks_rejected=3,
+                   task_names_folded=2)
+    return run
+
+
+def contended(**options):
+    """Two seconds. Two threads wait 1.6 s for a mutex, held by compact and then by rotate."""
+    run = Builder(**options)
+    janitor = {"tid": 110, "thread": "janitor"}
+    rotating = [library("write"), {"func": "rotate", "line": 7}, "janitor"]
+    writing = {"state": "waiting", "syscall": "write", "waits_on": "/data/log.txt"}
+    for second, waited in enumerate([600, 200]):
+        for tid in 101, 102:
+            run.sample(LOCKING, waited, "waiting", "futex", waits_on="mutex db_lock", tid=tid,
+                       thread="worker")
+            run.sample(["work", "serve"], 1000 - waited, tid=tid)
+        held = {"stack": rotating, **writing} if second else {"stack": COMPACTING}
+        run.holder(LOCKING, "mutex db_lock", {**held, **janitor}, waited // 100)
+        run.sample(count=900, **held, **janitor)
+        run.sample([library("nanosleep"), "janitor"], 100, "waiting", "nanosleep", **janitor)
+        run.sample([library("pthread_cond_wait"), "park"], 1000, "waiting", "futex",
+                   waits_on="condition 0x55d0", tid=120, thread="pool")
+        run.window()
+    return run
+
+
 def without_stacks():
     """The minimal stream: a table of frames and nothing more."""
     records = [

@@ -6,12 +6,14 @@
 #include "analysis/pairing.h"
 #include "analysis/place.h"
 #include "analysis/processes.h"
+#include "analysis/task_totals.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "code/ownership.h"
 #include "export/html/columns.h"
 #include "export/html/numbering.h"
 #include "export/html/sources.h"
+#include "export/html/waits.h"
 #include "export/names.h"
 #include "export/remarks.h"
 
@@ -48,6 +50,16 @@ static json_t *pack_languages(const struct catalog *catalog)
 	return languages;
 }
 
+/* The values of the column "own". */
+enum { FRAME_OF_LIBRARY, FRAME_OF_USER, FRAME_ENDS_TASK };
+
+static int role_of(const struct catalog *catalog, frame_id id)
+{
+	if (frame_is_own(catalog, catalog_frame(catalog, id)))
+		return FRAME_OF_USER;
+	return task_kind_of(catalog, id) ? FRAME_ENDS_TASK : FRAME_OF_LIBRARY;
+}
+
 /* `partners` is NULL but for a baseline. */
 static json_t *pack_frames(const struct catalog *catalog, const frame_id *partners)
 {
@@ -56,7 +68,7 @@ static json_t *pack_frames(const struct catalog *catalog, const frame_id *partne
 	for (frame_id id = 1; id <= interner_count(&catalog->frames); id++) {
 		const struct frame *frame = catalog_frame(catalog, id);
 		packed_table_add(&table, frame->function, frame->path, frame->module, frame->line,
-				 frame->language, frame->inlined, frame_is_own(catalog, frame),
+				 frame->language, frame->inlined, role_of(catalog, id),
 				 partners ? partners[id] : 0);
 	}
 	return packed_table_finish(&table);
@@ -111,13 +123,14 @@ static uint32_t memory_activity_id(struct numbering *numbering, thread_id thread
 	return thread ? numbering_activity_id(numbering, activity) : 0;
 }
 
-static json_t *pack_activities(const struct interner *activities)
+static json_t *pack_activities(const struct interner *activities, bool names_waits)
 {
-	struct packed_table table = {.names = {"thread", "stack", "state", "syscall"}};
+	struct packed_table table = {
+		.names = {"thread", "stack", "state", "syscall", names_waits ? "waitsOn" : NULL}};
 	for (uint32_t id = 1; id <= interner_count(activities); id++) {
 		const struct activity *activity = interner_get(activities, id)->bytes;
 		packed_table_add(&table, activity->thread, activity->stack, phase_of(activity),
-				 activity->syscall);
+				 activity->syscall, activity->waits_on);
 	}
 	return packed_table_finish(&table);
 }
@@ -271,6 +284,8 @@ static void pack_remarks(json_t *about, const struct profile *profile)
 	AUTO(word_list_deinit) word_list unnamed = unnamed_remarks(profile);
 	AUTO_FREE char *all_unnamed = unnamed.count > 0 ? joined_words(&unnamed) : NULL;
 	set_remark(about, "unnamed", all_unnamed);
+	AUTO_FREE char *blocks = loop_block_remark(profile, WHOLE_RECORDING);
+	set_remark(about, "loopBlocks", blocks);
 	set_remark(about, "endedChildren", ended_children_note(profile));
 	if (queueing_matters(ready_time_of_samples(profile)))
 		set_flag(about, "queueingMatters", true);
@@ -287,7 +302,8 @@ static json_t *pack_about(const struct profile *profile)
 	set_number(packed, "startedAt", profile->start_unix_usec);
 	set_number(packed, "start", profile->start_usec);
 	set_number(packed, "end", profile->end_usec);
-	set_number(packed, "covered", profile->covered_usec);
+	set_number(packed, "covered",
+		   profile_counts_tasks(profile) ? profile->task_usec : profile->covered_usec);
 	set_number(packed, "interval", profile->intervals_differ ? 0 : profile->interval_usec);
 	set_number(packed, "heapInterval", profile->heap_interval_bytes);
 	set_number(packed, "runs", (int64_t)profile->run_count);
@@ -296,6 +312,10 @@ static json_t *pack_about(const struct profile *profile)
 	set_flag(packed, "tracksResident", profile->tracks_resident);
 	json_object_set_new(packed, "stats", pack_stats(&profile->stats));
 	json_object_set_new(packed, "notices", pack_notices(profile));
+	if (profile_counts_tasks(profile)) {
+		set_text(packed, "taskKind", profile->task_kind);
+		json_object_set_new(packed, "samplesPerRead", json_real(samples_per_read(profile)));
+	}
 	pack_remarks(packed, profile);
 	return packed;
 }
@@ -315,14 +335,40 @@ static json_t *pack_profile(const struct profile *profile, const frame_id *partn
 	numbering_init(&numbering, profile);
 	pack_stacks(packed, &profile->catalog, &numbering);
 	pack_timeline(packed, &profile->timeline, &numbering);
-	json_object_set_new(packed, "activities", pack_activities(&numbering.activities));
+	json_object_set_new(packed, "activities",
+			    pack_activities(&numbering.activities, profile->names_waits));
+	if (profile->names_waits)
+		json_object_set_new(packed, "waits", pack_waits(profile, &numbering));
+	return packed;
+}
+
+/* `later` is NULL but for a baseline, whose frames get partners in it. */
+static json_t *pack_paired(const struct profile *profile, const struct profile *later)
+{
+	AUTO_FREE frame_id *partners = later ? pair_functions(profile, later) : NULL;
+	return pack_profile(profile, partners);
+}
+
+/* The timeline is of threads even where the metric is tasks, so those always come first. */
+static const struct profile *outer_profile(const struct profile *profile)
+{
+	return profile_of_threads(profile) ?: profile;
+}
+
+static json_t *pack_recording(const struct profile *profile, const struct profile *later)
+{
+	json_t *packed = pack_paired(outer_profile(profile), later ? outer_profile(later) : NULL);
+	if (profile->companion)
+		json_object_set_new(packed, "tasks",
+				    pack_paired(profile_of_tasks(profile),
+						later ? profile_of_tasks(later) : NULL));
+	set_text(json_object_get(packed, "view"), "metric", metric_words[profile->view.metric]);
 	return packed;
 }
 
 static json_t *pack_baseline(const struct document *document)
 {
-	AUTO_FREE frame_id *partners = pair_functions(document->baseline, document->profile);
-	json_t *packed = pack_profile(document->baseline, partners);
+	json_t *packed = pack_recording(document->baseline, document->profile);
 	AUTO(word_list_deinit) word_list files = {0};
 	array_for_each (path, &document->report.baselines)
 		word_list_add(&files,
@@ -332,13 +378,27 @@ static json_t *pack_baseline(const struct document *document)
 	return packed;
 }
 
+/* Fails if the function of --source is not in this profile. Then `packed` gets no sources. */
+static bool add_sources(json_t *packed, struct document document, const struct profile *profile,
+			struct error *error)
+{
+	document.profile = profile;
+	json_t *sources = pack_sources(&document, error);
+	json_object_set_new(packed, "sources", sources ?: json_array());
+	return sources != NULL;
+}
+
 json_t *pack_document(const struct document *document, struct error *error)
 {
-	json_t *sources = pack_sources(document, error);
-	if (!sources)
+	const struct profile *profile = document->profile;
+	json_t *packed = pack_recording(profile, NULL), *tasks = json_object_get(packed, "tasks");
+	bool found = add_sources(packed, *document, outer_profile(profile), error);
+	if (tasks && profile_total(profile_of_tasks(profile)))
+		found |= add_sources(tasks, *document, profile_of_tasks(profile), error);
+	if (!found) {
+		json_decref(packed);
 		return NULL;
-	json_t *packed = pack_profile(document->profile, NULL);
-	json_object_set_new(packed, "sources", sources);
+	}
 	set_flag(json_object_get(packed, "view"), "rates", document->report.rates);
 	return document->baseline ? json_pack("[oo]", packed, pack_baseline(document))
 				  : json_pack("[o]", packed);

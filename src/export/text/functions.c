@@ -1,4 +1,5 @@
 /* The hottest functions. */
+#include "analysis/task_totals.h"
 #include "base/cleanup.h"
 #include "export/text/parts.h"
 
@@ -36,6 +37,8 @@ void put_functions(struct report *report, const struct section *section)
 			  COLUMN_NUMBER);
 	if (heap)
 		text_table_column(&table, "Blocks", COLUMN_NUMBER);
+	if (profile_counts_tasks(profile))
+		text_table_column(&table, "Tasks in it", COLUMN_NUMBER);
 	add_name_columns(&table, report);
 
 	AUTO_ARRAY rank_list ranks =
@@ -60,6 +63,9 @@ void put_functions(struct report *report, const struct section *section)
 					? as_count(rank->amounts[self_column(RANK_ALLOCATIONS)])
 						  .text
 					: "-");
+		if (profile_counts_tasks(profile))
+			text_table_cell(&table,
+					as_average(average_tasks(profile, rank_total(rank))).text);
 		text_table_cell(&table,
 				function_table_place(&report->functions, rank->place)->function);
 		add_location_cell(&table, profile, rank->frame);

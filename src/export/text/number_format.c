@@ -68,6 +68,15 @@ struct number_text as_amount_or_dash(const struct profile *profile, uint64_t amo
 	return amount ? as_amount(profile, amount) : format_number("-");
 }
 
+struct number_text as_average(double count)
+{
+	if (count >= 99.95)
+		return as_count((uint64_t)MIN(count + 0.5, 0x1p62));
+	if (count < 0.005)
+		return format_number("%s", count > 0 ? "<0.01" : "-");
+	return format_number("%.*f", count < 9.995 ? 2 : 1, count);
+}
+
 struct number_text as_share(uint64_t part, uint64_t whole)
 {
 	if (!part || !whole)

@@ -19,6 +19,8 @@ struct number_text as_bytes(uint64_t bytes);
 struct number_text as_amount(const struct profile *profile, uint64_t amount);
 /* The same, or "-" for none. */
 struct number_text as_amount_or_dash(const struct profile *profile, uint64_t amount);
+/* 0.25, 12.5, 9,530: a mean count. */
+struct number_text as_average(double count);
 /* 12.5% */
 struct number_text as_share(uint64_t part, uint64_t whole);
 

@@ -8,6 +8,10 @@ typedef void section_writer(struct report *report, const struct section *section
 section_writer put_functions, put_tree, put_callers, put_changes;
 
 void put_own_code(struct report *report);
+void put_task_places(struct report *report);
+void put_loop_blocks(struct report *report);
+void put_wait_summary(struct report *report);
+void put_waits(struct report *report);
 void put_source(struct report *report);
 void put_longest(struct report *report);
 void put_resident_memory(struct report *report);

@@ -30,6 +30,11 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_NATIVE_FRAMES_LOST] = "Mixed stacks that lack some native frames",
 	[STAT_DEBUG_INFO_REFUSED] = "Files of debug info that were passed over",
 	[STAT_NAMES_LATE] = "Addresses of generated code that its perf map listed only later",
+	[STAT_TASKS_REJECTED] = "Tasks rejected because they changed while being read",
+	[STAT_TASK_SUBSETS] = "Samples that read only some of the tasks, weighted to stand for all "
+			      "(unbiased, but coarser)",
+	[STAT_TASK_NAMES_FOLDED] =
+		"Tasks whose name was cut or had its numbers folded to N, as there were too many",
 };
 
 static void put_rate(const struct text_output *out, const struct profile *profile)
@@ -63,6 +68,10 @@ static void put_methods(const struct text_output *out, const struct profile *pro
 	if (unheld)
 		put_paragraph(out, "An interpreter was read %s time%s as it ran",
 			      as_count(unheld).text, plural(unheld));
+	if (totals[STAT_TASK_READS])
+		put_paragraph(out, "Tasks were read %s time%s, apart from the samples of threads",
+			      as_count(totals[STAT_TASK_READS]).text,
+			      plural(totals[STAT_TASK_READS]));
 }
 
 static void put_stops(const struct text_output *out, const struct profile *profile)

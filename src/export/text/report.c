@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "export/remarks.h"
 #include "export/text/fit.h"
 
 #include <limits.h>
@@ -13,8 +14,23 @@ enum { MATCHES = 5 };
 
 const char *cpu_title(const struct report *report)
 {
+	if (profile_counts_tasks(report->profile))
+		return "Running";
 	return report->shows_queued || report->profile->view.phases == ONLY_CPU ? "On CPU"
 										: "Running";
+}
+
+const char *queued_title(const struct report *report)
+{
+	return profile_counts_tasks(report->profile) ? "Ready" : "Queued";
+}
+
+/* To follow "of all". */
+static const char *time_noun(const struct profile *profile)
+{
+	if (profile_counts_bytes(profile))
+		return "";
+	return profile_counts_tasks(profile) ? " task time" : " thread time";
 }
 
 size_t report_limit(const struct report *report, size_t usual)
@@ -68,12 +84,17 @@ void put_section_title(struct report *report, const struct section *section)
 	const struct profile *profile = report->profile;
 	fputc('\n', report->out.file);
 	struct number_text amount = as_amount(profile, section->total);
+	AUTO_FREE char *average = profile_counts_tasks(profile) && section->total
+					  ? average_remark(profile, section->total)
+					  : xstrdup("");
+	const char *separator = *average ? "; " : "";
 	if (section->total == profile_total(profile))
-		put_paragraph(&report->out, "%s: %s", section->title, amount.text);
+		put_paragraph(&report->out, "%s: %s%s%s", section->title, amount.text, separator,
+			      average);
 	else
-		put_paragraph(&report->out, "%s: %s, %s of all%s", section->title, amount.text,
+		put_paragraph(&report->out, "%s: %s, %s of all%s%s%s", section->title, amount.text,
 			      as_share(section->total, profile_total(profile)).text,
-			      profile_counts_bytes(profile) ? "" : " thread time");
+			      time_noun(profile), separator, average);
 }
 
 rank_list report_find_functions(struct report *report, const struct scope *scope)
@@ -96,12 +117,13 @@ void put_function_heading(const struct report *report, const struct rank *functi
 	AUTO_FREE char *file = utf8_printable(place_file(&place));
 	fputc('\n', report->out.file);
 	put_paragraph(
-		&report->out, "%s%s%s%s: %s%s in total (%s%s), %s in itself", name,
+		&report->out, "%s%s%s%s: %s%s in total (%s%s%s), %s in itself", name,
 		*file ? " (" : "", file, *file ? ")" : "",
 		function->total_is_bound ? "at most " : "",
 		as_amount(profile, rank_total(function)).text,
 		as_share(rank_total(function), section ? section->total : profile_total(profile))
 			.text,
-		section || profile_counts_bytes(profile) ? "" : " of all thread time",
+		section || profile_counts_bytes(profile) ? "" : " of all",
+		section ? "" : time_noun(profile),
 		rank_self(function) ? as_amount(profile, rank_self(function)).text : "none");
 }

@@ -28,6 +28,8 @@ struct section {
 
 /* What time on a CPU is called: just "Running" where no queued time stands beside it. */
 const char *cpu_title(const struct report *report);
+/* A task that is ready waits for its turn, not for a CPU. */
+const char *queued_title(const struct report *report);
 /* `usual`, unless --limit says otherwise. */
 size_t report_limit(const struct report *report, size_t usual);
 /* "Running: 2.91 s, 49.0% of all thread time" */

@@ -57,7 +57,8 @@ static void put_states(struct report *report, section_writer *write, struct scop
 		put_section(report, write, scope, metric, thread);
 		return;
 	}
-	if (baseline && samples_give_ready_time(profile->mode, profile->view.phases) &&
+	if (baseline && !profile_counts_tasks(profile) &&
+	    samples_give_ready_time(profile->mode, profile->view.phases) &&
 	    !(marks_queued(profile) && marks_queued(baseline))) {
 		scope.phases = ONLY_RUNNING;
 		put_section(report, write, scope, "Running", thread);
@@ -67,7 +68,7 @@ static void put_states(struct report *report, section_writer *write, struct scop
 		scope.phases = ONLY_QUEUED;
 		if (report->shows_queued || write == put_functions)
 			put_section(report, report->shows_queued ? write : put_section_title, scope,
-				    "Queued", thread);
+				    queued_title(report), thread);
 	}
 	scope.phases = ONLY_WAITING;
 	put_section(report, write, scope, "Waiting", thread);
@@ -123,9 +124,11 @@ static char *how_sampled(const struct profile *profile)
 	if (profile->mode == MODE_HEAP)
 		return xasprintf("heap sampled every %s on average",
 				 as_bytes((uint64_t)profile->heap_interval_bytes).text);
+	const char *clock =
+		profile_counts_tasks(profile) ? "wall time of tasks" : clocks[profile->mode];
 	if (profile->intervals_differ)
-		return xasprintf("%s sampled at different intervals", clocks[profile->mode]);
-	return xasprintf("%s sampled every %s", clocks[profile->mode],
+		return xasprintf("%s sampled at different intervals", clock);
+	return xasprintf("%s sampled every %s", clock,
 			 as_time((uint64_t)profile->interval_usec).text);
 }
 
@@ -212,6 +215,7 @@ static bool check_options(struct report *report, struct error *error)
 	const char *option = options->tree		   ? "--tree"
 			     : options->callers		   ? "--callers"
 			     : options->longest		   ? "--longest"
+			     : options->waits		   ? "--waits"
 			     : profile->view.split_threads ? "--split-threads"
 							   : NULL;
 	if (option && (profile->runs_without_stacks || (baseline && baseline->runs_without_stacks)))
@@ -232,6 +236,14 @@ static void put_heap_totals(const struct report *report)
 		      as_bytes(totals[METRIC_ALLOC].amount).text);
 }
 
+static void put_task_summary(struct report *report)
+{
+	put_task_places(report);
+	put_loop_blocks(report);
+	put_sections(report, put_functions);
+	put_processes(report);
+}
+
 /* Resident memory comes first with --metric rss, and otherwise last if it was recorded. */
 static void put_summary(struct report *report)
 {
@@ -243,6 +255,11 @@ static void put_summary(struct report *report)
 		put_heap_totals(report);
 	}
 	put_own_code(report);
+	if (view->metric == METRIC_SAMPLES) {
+		put_task_places(report);
+		put_loop_blocks(report);
+		put_wait_summary(report);
+	}
 	bool processes_lead = report->processes.count >= PROCESSES_THAT_LEAD;
 	if (processes_lead)
 		put_processes(report);
@@ -269,6 +286,8 @@ static void put_comparison(struct report *report)
 
 static bool needs_queued_tables(const struct profile *profile)
 {
+	if (profile && profile_counts_tasks(profile))
+		return scope_total(&(struct scope){.phases = ONLY_QUEUED}, profile) > 0;
 	return profile && !profile_counts_bytes(profile) &&
 	       (profile->view.phases == ONLY_QUEUED ||
 		queueing_matters(ready_time_of_samples(profile)));
@@ -314,6 +333,10 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 		put_source(&report);
 	else if (document->report.longest)
 		put_longest(&report);
+	else if (document->report.waits)
+		put_waits(&report);
+	else if (profile_counts_tasks(profile))
+		put_task_summary(&report);
 	else
 		put_summary(&report);
 	put_quality(&report);

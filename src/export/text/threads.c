@@ -9,19 +9,15 @@
 
 enum { THREAD_ROWS = 20, IDLE_ACTIVITIES = 3, OWN_DIVISOR = 100, PROCESS_ROWS = 10 };
 
-static bool shows_waiting(const struct profile *profile)
-{
-	return profile->mode == MODE_WALL && !profile_counts_bytes(profile);
-}
-
 static void add_cost_columns(struct text_table *table, const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	text_table_column(table, profile_counts_bytes(profile) ? "Size" : cpu_title(report),
 			  COLUMN_NUMBER);
 	if (report->shows_queued)
-		text_table_column(table, "Queued", COLUMN_NUMBER);
-	text_table_column(table, shows_waiting(profile) ? "Waiting" : "Share", COLUMN_NUMBER);
+		text_table_column(table, queued_title(report), COLUMN_NUMBER);
+	text_table_column(table, profile_counts_wall_time(profile) ? "Waiting" : "Share",
+			  COLUMN_NUMBER);
 }
 
 static void add_cost_cells(struct text_table *table, const struct report *report,
@@ -29,10 +25,10 @@ static void add_cost_cells(struct text_table *table, const struct report *report
 {
 	const struct profile *profile = report->profile;
 	uint64_t cpu = cost->amounts[PHASE_CPU], waiting = cost->amounts[PHASE_WAITING];
-	add_amount_cell(table, profile, shows_waiting(profile) ? cpu : cpu + waiting);
+	add_amount_cell(table, profile, profile_counts_wall_time(profile) ? cpu : cpu + waiting);
 	if (report->shows_queued)
 		add_amount_cell(table, profile, cost->amounts[PHASE_QUEUED]);
-	if (shows_waiting(profile))
+	if (profile_counts_wall_time(profile))
 		add_amount_cell(table, profile, waiting);
 	else
 		text_table_cell(table, as_share(cpu + waiting, profile_total(profile)).text);
@@ -43,12 +39,33 @@ struct main_activity {
 	uint64_t amount;
 	frame_id frame;
 	string_id syscall;
+	string_id waits_on; /* if most of that was on one thing */
 	bool queued;
 	/* The same among the user's own frames; 0 if it has none. */
 	frame_id own_frame;
 	uint64_t own_amount;
 	uint64_t total;
 };
+
+static void find_main_waits(const struct profile *profile, struct main_activity *found)
+{
+	const struct catalog *catalog = &profile->catalog;
+	AUTO(table_deinit) struct table sums = TABLE_OF(uint64_t);
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		const struct activity *activity = &entry->activity;
+		struct main_activity *main = &found[activity->thread];
+		if (!activity->waits_on || !main->frame || activity->syscall != main->syscall ||
+		    catalog_frame(catalog, main_frame_of(catalog, activity))->function !=
+			    catalog_frame(catalog, main->frame)->function)
+			continue;
+		uint32_t key[] = {activity->thread, activity->waits_on};
+		uint64_t *sum = table_at(&sums, key, sizeof key);
+		*sum += entry->costs[profile->view.metric].amount;
+		if (*sum > main->amount / 2)
+			main->waits_on = activity->waits_on;
+	}
+}
 
 /* By thread id. All are found in one pass, since --limit may ask for thousands. */
 static struct main_activity *find_main_activities(const struct profile *profile)
@@ -79,6 +96,8 @@ static struct main_activity *find_main_activities(const struct profile *profile)
 			main->own_frame = frame;
 		}
 	}
+	if (profile->names_waits)
+		find_main_waits(profile, found);
 	return found;
 }
 
@@ -92,11 +111,13 @@ static char *describe_activity(const struct catalog *catalog, const struct main_
 	AUTO_FREE char *package = go_package(place.function, place.path);
 	const char *function =
 		package && strcmp(package, "runtime") == 0 ? "Go's runtime" : place.function;
+	AUTO_FREE char *what = brief_wait(catalog_string(catalog, activity->waits_on));
 	AUTO_FREE char *main =
 		activity->syscall
-			? xasprintf("%s from %s", catalog_string(catalog, activity->syscall),
-				    function)
-			: xasprintf("%s%s", activity->queued ? "queued in " : "", function);
+			? xasprintf("%s from %s%s%s", catalog_string(catalog, activity->syscall),
+				    function, *what ? " on " : "", what)
+			: xasprintf("%s%s%s%s", activity->queued ? "queued in " : "", function,
+				    *what ? " on " : "", what);
 	if (activity->own_amount == activity->amount ||
 	    activity->own_amount <= activity->total / OWN_DIVISOR)
 		return TAKE(main);
@@ -127,7 +148,8 @@ static thread_cost_list take_idle_threads(const struct report *report, thread_co
 
 struct idle_group {
 	const char *activity;
-	const char *name; /* of its first thread */
+	const char *name;   /* of its first thread */
+	string_id waits_on; /* if all wait on the same */
 	size_t count;
 };
 
@@ -144,8 +166,10 @@ static void put_idle_threads(const struct report *report, const thread_cost_list
 	AUTO(interner_deinit) struct interner texts = {0};
 	AUTO_ARRAY ARRAY(struct idle_group) groups = {0};
 	array_for_each (cost, idle) {
-		AUTO_FREE char *text =
-			describe_activity(&profile->catalog, &activities[cost->thread]);
+		struct main_activity activity = activities[cost->thread];
+		string_id waits_on = activity.waits_on;
+		activity.waits_on = 0;
+		AUTO_FREE char *text = describe_activity(&profile->catalog, &activity);
 		uint32_t id = interner_add(&texts, text, strlen(text));
 		array_extend(&groups, id);
 		struct idle_group *group = &groups.items[id - 1];
@@ -154,6 +178,7 @@ static void put_idle_threads(const struct report *report, const thread_cost_list
 			group->name
 				?: profile_string(profile,
 						  profile_thread(profile, cost->thread)->name);
+		group->waits_on = !group->count || group->waits_on == waits_on ? waits_on : 0;
 		group->count++;
 	}
 	array_sort(&groups, by_count);
@@ -161,9 +186,10 @@ static void put_idle_threads(const struct report *report, const thread_cost_list
 	size_t left = idle->count;
 	for (size_t i = 0; i < MIN(groups.count, IDLE_ACTIVITIES); i++) {
 		const struct idle_group *group = &groups.items[i];
-		array_push(&parts, xasprintf("%s in %s (%s%s)", as_count(group->count).text,
-					     group->activity, group->name,
-					     group->count > 1 ? ", ..." : ""));
+		AUTO_FREE char *what = brief_wait(profile_string(profile, group->waits_on));
+		array_push(&parts, xasprintf("%s in %s%s%s (%s%s)", as_count(group->count).text,
+					     group->activity, *what ? " on " : "", what,
+					     group->name, group->count > 1 ? ", ..." : ""));
 		left -= group->count;
 	}
 	if (left)

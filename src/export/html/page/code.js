@@ -16,6 +16,7 @@ import { unpackTable } from "./unpack.js";
  * @property {string} module
  * @property {Kind} kind INLINED only if it never has a frame of its own
  * @property {boolean} own it is the user's code
+ * @property {boolean} [endsTask] it is a marker such as [task], which stays with the user's code
  * @property {string} wholeName the same for all lines of a function, where those are told apart
  */
 
@@ -39,6 +40,9 @@ const OWN = { title: "my code", interpreted: true, hue: 194, chroma: 0.125 };
 
 /** The same as in analysis/line_costs.h. */
 export const LEAF_NATIVE = 2;
+
+/** The same as in export/html/pack.c. */
+const [FRAME_OF_USER, FRAME_ENDS_TASK] = [1, 2];
 
 /** The same as in model/language.h. */
 const LANGUAGE_MARKER = 3;
@@ -129,19 +133,21 @@ export class Code {
   /**
    * @param {import("./unpack.js").PackedRecording} packed
    * @param {Kind[]} languages by the recording's ids
+   * @param {number} firstPartner
    */
-  #addFrames({ frames, strings, view }, languages) {
+  #addFrames({ frames, strings, view }, languages, firstPartner) {
     const table = unpackTable(frames);
     table.line.forEach((line, row) => {
       const kind = table.inlined[row] ? INLINED : languages[table.language[row]];
-      const own = table.own[row] === 1;
-      // The profile's frames come first, so a partner's id is its index plus one.
-      const partner = table.partner?.[row] ? this.frames[table.partner[row] - 1] : undefined;
+      const own = table.own[row] === FRAME_OF_USER;
+      const partner =
+        table.partner?.[row] ? this.frames[firstPartner + table.partner[row] - 1] : undefined;
       const name = partner?.name ?? (strings[table.name[row]] || "[unknown]");
       const path = partner?.func.path ?? strings[table.path[row]];
       const func = this.addFunc({
         name: view.lines && line ? `${name}:${line}` : name,
         wholeName: `${name}\n${path}`, path, module: strings[table.module[row]], kind, own,
+        endsTask: table.own[row] === FRAME_ENDS_TASK,
       }, path);
       this.frames.push({ func, line, kind, name });
       this.#usedKinds.add(kind);
@@ -162,6 +168,16 @@ export class Code {
   }
 
   /**
+   * Threads and tasks may each have lines of one function.
+   * @param {Func} func
+   * @param {import("./unpack.js").Listing} listing
+   */
+  #addListing({ wholeName }, listing) {
+    const lines = new Map([...this.listings.get(wholeName)?.lines ?? [], ...listing.lines]);
+    this.listings.set(wholeName, { ...listing, lines: [...lines].sort((a, b) => a[0] - b[0]) });
+  }
+
+  /**
    * As --mine leaves it.
    * @param {Stack} stack
    * @returns {Stack}
@@ -172,7 +188,7 @@ export class Code {
     if (stack.frames.every(isMarker)) return stack;
     const root = stack.frames[stack.frames.length - 1];
     const kept = stack.ownFrame < 0 ? [this.#libraryFrame]
-      : [...stack.frames].filter((frame) => frames[frame].func.own);
+      : [...stack.frames].filter((frame) => frames[frame].func.own || frames[frame].func.endsTask);
     if (frames[root].name === TRUNCATED_NAME) kept.push(root);
     const funcs = Uint32Array.from(kept, (frame) => frames[frame].func.id);
     return { ...stack, frames: Uint32Array.from(kept), funcs };
@@ -181,17 +197,18 @@ export class Code {
   /**
    * Returns the recording's stacks.
    * @param {import("./unpack.js").PackedRecording} packed
+   * @param {number} firstPartner for a baseline: where the frames of its profile start
    * @returns {Stack[]}
    */
-  addStacks(packed) {
+  addStacks(packed, firstPartner) {
     const beforeFirst = this.frames.length - 1;
     const languages = packed.languages.map((language) => this.#addLanguage(language));
-    this.#addFrames(packed, languages);
+    this.#addFrames(packed, languages, firstPartner);
     this.markerKind = languages[LANGUAGE_MARKER];
     const truncation = this.#addMarker(TRUNCATED_NAME);
     this.#libraryFrame = this.#addMarker("[library code]");
     for (const listing of packed.sources ?? []) {
-      this.listings.set(this.frames[listing.frame - 1].func.wholeName, listing);
+      this.#addListing(this.frames[beforeFirst + listing.frame].func, listing);
     }
 
     const { depth, truncated, leaf } = unpackTable(packed.stacks);

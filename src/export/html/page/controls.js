@@ -4,17 +4,22 @@ import { newGesture } from "./address.js";
 import { button, byId } from "./dom.js";
 import { formatCount } from "./format.js";
 import { BY_COMMAND } from "./recording.js";
+import { Memo } from "./scene.js";
 import { pathToHeaviest } from "./search.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
-const METRIC_NAMES =
-  { samples: "Time", rss: "Resident growth", peak: "Peak", live: "Live", alloc: "Allocated" };
+const METRIC_NAMES = {
+  samples: "Time", tasks: "Tasks", rss: "Resident growth", peak: "Peak", live: "Live",
+  alloc: "Allocated",
+};
 
 const STATE_NAMES = new Map([
   ["", "Any state"], ["running", "Running"], ["cpu", "On CPU"], ["queued", "Queued"],
   ["waiting", "Waiting"],
 ]);
+const TASK_STATE_NAMES = new Map([["running", "Not waiting"], ["cpu", "Running"],
+  ["queued", "Ready"]]);
 const TOGGLES = /** @type {const} */ (["mine", "inverted", "split", "rates", "table"]);
 
 /**
@@ -32,22 +37,23 @@ function fillChoice(id, values, nameOf, choose) {
 /**
  * @param {string} id
  * @param {string} value
- * @param {boolean} applies
+ * @param {string[]} offered
  */
-function showChoice(id, value, applies) {
+function showChoice(id, value, offered) {
   const choice = byId(id, HTMLElement);
-  choice.hidden = !applies || choice.children.length < 2;
+  choice.hidden = offered.length < 2;
   for (const option of choice.querySelectorAll("button")) {
+    option.hidden = !offered.includes(option.value);
     option.ariaPressed = String(option.value === value);
   }
 }
 
 /**
- * The parts of running are offered only where queued time matters.
+ * The parts of running are offered only where queued time matters, and for tasks.
  * @param {Scene} scene
  */
-function stateChoices({ recording: { view }, profile: { current, baseline } }) {
-  const splits = current.about.queueingMatters || baseline?.about.queueingMatters;
+function stateChoices({ countsTasks, recording: { view }, profile: { current, baseline } }) {
+  const splits = countsTasks || current.about.queueingMatters || baseline?.about.queueingMatters;
   const parts = splits ? ["cpu", "queued"] : [];
   if (view.state) return view.state === "running" ? ["", ...parts] : [""];
   return ["", "running", ...parts, "waiting"];
@@ -85,8 +91,18 @@ function matchesText(scene) {
   return found.join(" · ") || (search ? "no match" : "");
 }
 
+/** @param {boolean} ofTasks */
+function nameControls(ofTasks) {
+  for (const option of byId("state", HTMLElement).querySelectorAll("button")) {
+    option.textContent =
+      (ofTasks && TASK_STATE_NAMES.get(option.value)) || STATE_NAMES.get(option.value) || "";
+  }
+  byId("split", HTMLElement).textContent = ofTasks ? "By process" : "By thread";
+}
+
 export class Controls {
   #typing = newGesture();
+  #names = new Memo();
 
   /** @param {Scene} scene */
   constructor(scene) {
@@ -94,12 +110,10 @@ export class Controls {
     this.scene = scene;
     this.search = byId("search", HTMLInputElement);
     this.thread = byId("thread", HTMLSelectElement);
-    this.states = stateChoices(scene);
 
     fillChoice("metric", recording.metrics, (metric) => METRIC_NAMES[metric],
       (metric) => update({ metric }));
-    fillChoice("state", this.states, (state) => STATE_NAMES.get(state) ?? state,
-      (state) => update({ state }));
+    fillChoice("state", [...STATE_NAMES.keys()], () => "", (state) => update({ state }));
     for (const option of threadOptions(scene)) this.thread.add(option);
     this.thread.addEventListener("change", () => update({ thread: this.thread.value }));
     this.search.addEventListener("input", () =>
@@ -130,8 +144,8 @@ export class Controls {
     if (name !== "table" && name !== "rates") change.leafZoom = "";
     if (name === "split" || (name === "mine" && state.mine)) change.zoom = "";
     if (name === "mine" && !state.mine) {
-      change.zoom = state.zoom.split(".")
-        .filter((key, depth) => code.byKey.get(key)?.own || (state.split && !depth)).join(".");
+      change.zoom = state.zoom.split(".").filter((key, depth) => code.byKey.get(key)?.own ||
+        code.byKey.get(key)?.endsTask || (state.split && !depth)).join(".");
     }
     update(change);
   }
@@ -142,7 +156,8 @@ export class Controls {
   }
 
   nextState() {
-    const { states, scene: { state, update } } = this;
+    const { state, update } = this.scene;
+    const states = stateChoices(this.scene);
     update({ state: states[(states.indexOf(state.state) + 1) % states.length] });
   }
 
@@ -151,8 +166,9 @@ export class Controls {
     const { state } = scene;
     byId("mine", HTMLElement).hidden = !scene.code.hasBothOwners;
     byId("rates", HTMLElement).hidden = !scene.hasRates;
-    showChoice("metric", state.metric, true);
-    showChoice("state", state.state, scene.hasStates);
+    showChoice("metric", state.metric, scene.recording.metrics);
+    showChoice("state", state.state, scene.hasStates ? stateChoices(scene) : []);
+    this.#names.of([scene.countsTasks], () => nameControls(scene.countsTasks));
     for (const name of TOGGLES) byId(name, HTMLElement).ariaPressed = String(state[name]);
     this.thread.value = state.thread;
     if (this.thread.selectedIndex < 0) {

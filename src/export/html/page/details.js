@@ -1,12 +1,14 @@
-// The selected function: its cost, hot lines, callers and callees.
+// The selected function: its cost, hot lines, waits, callers and callees.
 
 import { button, byId, element } from "./dom.js";
 import { sumNeighbours } from "./functions.js";
 import { Memo } from "./scene.js";
 import { linesOf } from "./source.js";
 import { costCell, functionRow } from "./table.js";
+import { waitRows } from "./waits.js";
 
 const NEIGHBOURS_SHOWN = 50;
+const WAITS_SHOWN = 8;
 
 /**
  * @param {string} id
@@ -59,10 +61,13 @@ export class Details {
       sums.slice(0, NEIGHBOURS_SHOWN).map(({ subject, total }) =>
         functionRow(scene, scene.code.funcs[subject], [costCell(scene, total)])), sums.length);
     const { headings, rows, remark, hint, isSource } = linesOf(scene, func, lines);
+    const waiters = scene.entries.filter((it) => it.waits && it.funcs.includes(func.id));
+    const waits = waitRows(scene, waiters, WAITS_SHOWN, true);
     byId("side", HTMLElement).classList.toggle("has-source", isSource);
     panel.replaceChildren(this.#heading(func),
       element("p", "warning remark", remark),
       listing("lines", headings, isSource ? rows : rows.slice(0, NEIGHBOURS_SHOWN), rows.length),
+      listing("function-waits", ["Waited", "On"], waits, waits.length),
       neighbours("callers", "Callers", callers),
       neighbours("callees", "Callees", callees),
       element("p", "faint remark", hint));

@@ -92,6 +92,15 @@ export function formatCount(count, noun) {
   return `${GROUPED.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/**
+ * A mean number of tasks.
+ * @param {number} count
+ */
+export function formatAverage(count) {
+  if (count >= 99.95) return GROUPED.format(Math.round(count));
+  return count < 0.005 ? (count ? "<0.01" : "0") : threeDigits(count);
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);

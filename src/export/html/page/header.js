@@ -21,6 +21,9 @@ const LOSSES = {
   heap_thinned: "Heap samples left out while others carry their weight (unbiased, but coarser)",
   stacks_shed: "Deep stacks cut to their innermost frames because the writer could not keep up",
   processes_unreadable: "Processes left out because they may not be read",
+  tasks_rejected: "Tasks rejected because they changed while being read",
+  task_subsets: "Samples that read only some tasks, weighted to stand for all (unbiased, coarser)",
+  task_names_folded: "Tasks whose name was cut or had its numbers folded, as there were too many",
 };
 
 /** @param {Recording} recording */
@@ -73,12 +76,12 @@ export function showHeader({ current, baseline }) {
   byId("facts", HTMLElement).textContent =
     [baseline && "against a baseline", ...factsOf(current)].filter(Boolean).join(" · ");
 
-  const { usage, signal, starvation, throttling, unnamed } = current.about;
+  const { usage, signal, starvation, throttling, loopBlocks, unnamed } = current.about;
   const remarks = byId("remarks", HTMLElement);
   if (baseline) remarks.append(element("p", "", baselineRemark(baseline)));
   if (usage) remarks.append(element("p", "faint", usage));
   const damage = [damageRemark(current, "recording"), damageRemark(baseline, "baseline")];
-  for (const warning of [...damage, signal, starvation, throttling, unnamed]) {
+  for (const warning of [...damage, signal, starvation, throttling, loopBlocks, unnamed]) {
     if (warning) remarks.append(element("p", "warning", warning));
   }
 

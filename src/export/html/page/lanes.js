@@ -283,12 +283,14 @@ export class Lanes {
     if (!found) return undefined;
     const row = found[0] - 1;
     const syscall = strings[activities.syscall[row]];
+    const waitsOn = strings[activities.waitsOn?.[row] ?? 0];
     const doing = this.showsBytes ? "allocating" : phaseNames[activities.state[row]];
     const { funcs } = stacks[activities.stack[row] - 1];
     // The kernel's frames would fill the tip, so its innermost one stands for them all.
     const shown = funcs.filter((id, depth) => !depth || !code.funcs[id].kind.kernel);
     return {
-      title: `${thread.label}: ${doing}${syscall && ` in ${syscall}`}`,
+      title: `${thread.label}: ${doing}${syscall && ` in ${syscall}`}` +
+        (waitsOn && ` on ${waitsOn}`),
       place: `mostly, around ${formatInstant(axis.timeAt(x))}`,
       facts: Array.from(shown.subarray(0, FRAMES_IN_TIP), (id, depth) =>
         [depth ? "from" : "in", code.funcs[id].name]),

@@ -7,6 +7,7 @@ import { byId, onKeys } from "./dom.js";
 import { Flame } from "./flame.js";
 import { Focus } from "./focus.js";
 import { showHeader } from "./header.js";
+import { isTime } from "./measure.js";
 import { OwnTable } from "./own.js";
 import { showProcesses } from "./processes.js";
 import { openProfile } from "./recording.js";
@@ -17,6 +18,7 @@ import { FunctionTable } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { hideTip, refreshTip } from "./tooltip.js";
 import { unpackRecordings } from "./unpack.js";
+import { WaitTable } from "./waits.js";
 
 class Viewer {
   #pendingFrame = 0;
@@ -37,6 +39,7 @@ class Viewer {
     this.summaries = sides.map((side) => new Summary(side));
     this.flame = new Flame(scene);
     this.ownTable = new OwnTable(scene);
+    this.waitTable = new WaitTable(scene);
     this.table = new FunctionTable(scene);
     this.details = new Details(scene);
     showProcesses(profile.current, this.timelines[0].lanes.ranked);
@@ -91,10 +94,10 @@ class Viewer {
 
   #whyNothing() {
     const { state, recording, hasStates } = this.scene;
-    const what = state.metric === "samples" ? "no samples" : "no memory for this metric";
+    const what = isTime(state.metric) ? `no ${state.metric}` : "no memory for this metric";
     const { selection, state: onlyState } = recording.view;
     if (state.range || state.thread || (hasStates && state.state)) {
-      return `There ${state.metric === "samples" ? "are" : "is"} ${what} in this selection.`;
+      return `There ${isTime(state.metric) ? "are" : "is"} ${what} in this selection.`;
     }
     const filtered = selection || onlyState || recording.isCut;
     return `This profile holds ${what}${filtered ? " under the options it was written with" : ""}.`;
@@ -117,6 +120,7 @@ class Viewer {
     // The graph reads its size, which is slow once the tables have changed.
     this.flame.draw();
     if (state.table) this.ownTable.draw();
+    if (state.table) this.waitTable.draw();
     if (state.table) this.table.draw();
     this.details.draw();
     this.#focus.restore();

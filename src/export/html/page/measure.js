@@ -66,13 +66,17 @@ export class Cost {
 
 /**
  * A stack's cost; with threads split, in the thread that `root` stands for. `idle` is the part
- * of its waiting that is of threads which only idled.
- * @typedef {import("./code.js").Stack & {root: number, cost: Cost, idle: number}} Entry
+ * of its waiting that is of threads which only idled, and `waits` are the rows of its activities
+ * that say what they wait on.
+ * @typedef {import("./code.js").Stack &
+ *   {root: number, cost: Cost, idle: number, waits: number[] | null}} Entry
  */
 
 /**
  * What was counted of one recording.
  * @typedef {object} Counted
+ * @property {Recording} recording that of the tasks, if they are the metric
+ * @property {Float64Array} amounts by activity id, before any filter but the range
  * @property {number} length of time
  * @property {number} scale that its amounts were multiplied by
  * @property {number} interval the mean time that a sample stands for; 0 with no baseline
@@ -87,9 +91,25 @@ export class Cost {
  * @property {Counted[]} sides the profile, and then any baseline
  */
 
+/** @param {import("./unpack.js").Metric} metric */
+export function isTime(metric) {
+  return metric === "samples" || metric === "tasks";
+}
+
+/**
+ * Whether a window counts: it does unless its overlap with the range is negligible.
+ * @param {number} start
+ * @param {number} length
+ * @param {Range} range
+ */
+export function hasWindow(start, length, { from, to }) {
+  const overlap = Math.min(start + length, to) - Math.max(start, from);
+  return overlap > 0 && overlap >= Math.floor(Math.min(length, to - from) / MIN_OVERLAP_DIVISOR);
+}
+
 /**
  * How many samples count, of a span that reaches beyond the range: the timed ones whose instants
- * are in it, or all of a window unless the overlap is negligible.
+ * are in it, or all of a window if that counts.
  * @param {Recording["spans"]} spans
  * @param {number} row
  * @param {Range} range
@@ -100,9 +120,7 @@ function samplesAtEdge({ start, length, samples, timed }, row, { from, to }) {
     return Math.min(samples[row], Math.ceil((to - start[row]) / interval)) -
       Math.max(0, Math.ceil((from - start[row]) / interval));
   }
-  const overlap = Math.min(start[row] + length[row], to) - Math.max(start[row], from);
-  const least = Math.floor(Math.min(length[row], to - from) / MIN_OVERLAP_DIVISOR);
-  return overlap < least ? 0 : samples[row];
+  return hasWindow(start[row], length[row], { from, to }) ? samples[row] : 0;
 }
 
 /**
@@ -172,9 +190,9 @@ function totalsByActivity(recording, filter) {
   const size = recording.activities.stack.length + 1;
   /** @type {Totals} */
   const totals = { amounts: new Float64Array(size), samples: new Float64Array(size),
-    variances: new Float64Array(filter.metric === "samples" ? 0 : size) };
+    variances: new Float64Array(isTime(filter.metric) ? 0 : size) };
 
-  if (filter.metric === "samples") {
+  if (isTime(filter.metric)) {
     addSamples(totals, recording, range);
     if (!filter.range && recording.about.rounded) totals.rounded = extent;
   } else if (filter.metric === "rss") {
@@ -214,18 +232,32 @@ function lengthOf({ about, extent }, range) {
 }
 
 /**
- * @param {Recording} recording
+ * A flag for each thread of what is measured. Tasks are in no thread, so they go by process.
+ * @param {Recording} whole
+ * @param {Recording} measured
+ * @param {string} wanted
+ */
+function flagThreads(whole, measured, wanted) {
+  const flags = whole.threads.map((it) => threadMatches(it, wanted));
+  if (measured === whole) return flags;
+  const pids = new Set(whole.threads.filter(({ index }) => flags[index]).map(({ pid }) => pid));
+  return measured.threads.map(({ pid }) => !wanted || pids.has(pid));
+}
+
+/**
+ * @param {Recording} whole
  * @param {Filter} filter
  * @param {boolean} isBaseline
  */
-function measureRecording(recording, filter, isBaseline) {
+function measureRecording(whole, filter, isBaseline) {
+  const recording = (filter.metric === "tasks" && whole.tasks) || whole;
   const { amounts, samples, variances, rounded, peakTime } = totalsByActivity(recording, filter);
-  const { activities: { thread, stack, state }, threads } = recording;
+  const { activities: { thread, stack, state, waitsOn }, threads } = recording;
   const stacks = filter.mine ? recording.ownStacks : recording.stacks;
   const length = lengthOf(recording, filter.range && (rounded ?? filter.range));
   const scale = filter.rates ? 1e6 / length : 1;
   const keepsVariance = variances.length > 0 && recording.code.compares;
-  const keptThreads = threads.map((it) => threadMatches(it, filter.thread));
+  const keptThreads = flagThreads(whole, recording, filter.thread);
   const keptStates = PHASES.map((phase) => STATES.get(filter.state)?.includes(phase) ?? true);
   /** @type {Entry[]} */
   const entries = [];
@@ -237,7 +269,8 @@ function measureRecording(recording, filter, isBaseline) {
     const { frames, funcs, ownFrame, leaf } = stacks[stack[row] - 1];
     const root = filter.split ? threads[thread[row] - 1].root.id : -1;
     if (entry?.frames !== frames || entry.root !== root) {
-      entries.push(entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost(), idle: 0 });
+      entry = { frames, funcs, ownFrame, leaf, root, cost: new Cost(), idle: 0, waits: null };
+      entries.push(entry);
     }
     if (keepsVariance) entry.cost.variance += variances[row + 1] * scale * scale;
     if (isBaseline) {
@@ -248,10 +281,11 @@ function measureRecording(recording, filter, isBaseline) {
       if (state[row] === WAITING) entry.cost.waiting += amount;
       if (state[row] === WAITING && threads[thread[row] - 1].idle) entry.idle += amount;
       if (state[row] === QUEUED) entry.cost.queued += amount;
+      if (waitsOn?.[row]) (entry.waits ??= []).push(row);
     }
   }
   const interval = recording.code.compares ? meanInterval(amounts, samples) : 0;
-  return { entries, counted: { length, scale, interval, rounded, peakTime } };
+  return { entries, counted: { recording, amounts, length, scale, interval, rounded, peakTime } };
 }
 
 /** @param {Entry[]} entries */
@@ -283,9 +317,10 @@ export function measure({ current, baseline }, filter) {
  */
 export function isNoise(cost, sides, isWallTime) {
   let { variance } = cost;
-  sides.forEach(({ length, scale, interval }, side) => {
+  sides.forEach(({ recording: { about }, length, scale, interval }, side) => {
     const amount = side ? cost.before : cost.amount;
-    variance += amount * interval * scale * (isWallTime ? Math.max(amount / scale / length, 1) : 1);
+    const alike = isWallTime ? Math.max(amount / scale / length, about.samplesPerRead ?? 1) : 1;
+    variance += amount * interval * scale * alike;
   });
   return Math.abs(cost.change) <= NOISE_DEVIATIONS * Math.sqrt(variance);
 }

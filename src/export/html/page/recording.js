@@ -44,8 +44,9 @@ export class Recording {
   /**
    * @param {import("./unpack.js").PackedRecording} packed
    * @param {Code} code
+   * @param {Recording} [later] for a baseline, the recording that it is compared with
    */
-  constructor(packed, code) {
+  constructor(packed, code, later) {
     const { about, view, strings } = packed;
     this.about = about;
     this.view = view;
@@ -55,7 +56,9 @@ export class Recording {
     /** @type {Range} what the timeline covers */
     this.extent = { from: about.start, to: Math.max(about.end, about.start + 1) };
     this.isCut = this.bounds.from > 0 || this.bounds.to < Infinity;
-    this.stacks = code.addStacks(packed);
+    /** @type {number} */
+    this.firstFrame = code.frames.length;
+    this.stacks = code.addStacks(packed, later?.firstFrame ?? 0);
     this.code = code;
     this.hasMixedStacks = this.stacks.some((stack) => stack.leaf);
     this.threads = unpackThreads(packed, code);
@@ -66,9 +69,14 @@ export class Recording {
     this.growth = unpackTable(packed.growth);
     this.jumps = unpackTable(packed.jumps);
     this.heap = new Heap(unpackTable(packed.blocks));
+    this.holders = packed.waits && unpackTable(packed.waits.holders);
+    this.locks = new Set(packed.waits?.locks);
+    /** @type {Recording | undefined} */
+    this.tasks = packed.tasks && new Recording(packed.tasks, code, later?.tasks);
 
     /** @type {import("./unpack.js").Metric[]} */
     this.metrics = about.mode === "heap" ? ["peak", "live", "alloc"] : ["samples"];
+    if (this.tasks) this.metrics.push("tasks");
     if (about.tracksResident) this.metrics.push("rss");
     /** By phase. Time on a CPU is just "running" where no queued time stands beside it. */
     this.phaseNames =
@@ -139,6 +147,8 @@ export function threadMatches(thread, wanted) {
  */
 export function openProfile(packed) {
   const code = new Code(packed.length > 1);
-  const [current, baseline] = packed.map((part) => new Recording(part, code));
+  const current = new Recording(packed[0], code);
+  const baseline = packed[1] && new Recording(packed[1], code, current);
+  if (baseline && !baseline.tasks) current.metrics = current.metrics.filter((it) => it !== "tasks");
   return { code, current, baseline };
 }

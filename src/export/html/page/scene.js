@@ -1,8 +1,10 @@
 // What the views draw: the state, and cached values derived from it.
 
-import { formatBytes, formatCount, formatDuration, formatShare, formatSigned } from "./format.js";
+import {
+  formatAverage, formatBytes, formatCount, formatDuration, formatShare, formatSigned,
+} from "./format.js";
 import { stackHasAny, sumFunctions } from "./functions.js";
-import { costOf, isNoise, measure } from "./measure.js";
+import { costOf, isNoise, isTime, measure } from "./measure.js";
 import { findFunctions, findThreads } from "./search.js";
 import { CallNode } from "./tree.js";
 
@@ -53,9 +55,14 @@ export class Scene {
     this.update = update;
   }
 
-  /** Only wall mode has waiting samples. */
+  get countsTasks() {
+    return this.state.metric === "tasks";
+  }
+
+  /** Only wall mode has waiting samples of threads. */
   get hasStates() {
-    return this.state.metric === "samples" && this.recording.about.mode === "wall";
+    return this.countsTasks ||
+      (this.state.metric === "samples" && this.recording.about.mode === "wall");
   }
 
   /** What is held at an instant has no rate. */
@@ -136,7 +143,7 @@ export class Scene {
 
   /** @returns {(amount: number) => string} */
   get formatAmount() {
-    const format = this.state.metric === "samples" ? formatDuration : formatBytes;
+    const format = isTime(this.state.metric) ? formatDuration : formatBytes;
     if (!this.hasRates || !this.state.rates) return format;
     return (amount) => (amount ? `${format(Math.round(amount))}/s` : "0");
   }
@@ -155,9 +162,19 @@ export class Scene {
    * @returns {[string, string][]}
    */
   phasesOf({ amount, queued, waiting }) {
-    if (!queued || !this.recording.about.queueingMatters) return [];
-    return Object.entries({ "On CPU": amount - queued - waiting, Queued: queued, Waiting: waiting })
+    if (!queued || !(this.countsTasks || this.recording.about.queueingMatters)) return [];
+    const [ran, ready] = this.countsTasks ? ["Running", "Ready"] : ["On CPU", "Queued"];
+    return Object.entries({ [ran]: amount - queued - waiting, [ready]: queued, Waiting: waiting })
       .filter(([, usec]) => usec >= 1).map(([name, usec]) => [name, formatDuration(usec)]);
+  }
+
+  /**
+   * How many tasks a time stands for.
+   * @param {number} amount
+   */
+  averageOf(amount) {
+    const [{ length, scale, recording }] = this.measurement.sides;
+    return `${formatAverage(amount / scale / length)} ${recording.about.taskKind}s on average`;
   }
 
   /** @param {Cost} cost */
@@ -175,6 +192,9 @@ export class Scene {
       const change = formatSigned(cost.change, this.formatAmount);
       const noise = cost.change && this.isNoise(cost) ? " · within noise" : "";
       return `${change} · from ${this.formatAmount(cost.before)} to ${amount}${noise}`;
+    }
+    if (this.countsTasks) {
+      return `${amount} · ${this.shareOf(cost)} · ${this.averageOf(cost.amount)}`;
     }
     const samples = cost.samples ? ` · ${formatCount(cost.samples, "sample")}` : "";
     return `${amount} · ${this.shareOf(cost)}${samples}`;

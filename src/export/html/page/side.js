@@ -8,6 +8,7 @@ import { Memo } from "./scene.js";
 
 export class Side {
   #marks = new Memo();
+  #taskMarks = new Memo();
 
   /**
    * @param {import("./scene.js").Scene} scene
@@ -49,11 +50,24 @@ export class Side {
 
   /** A flag for each activity: whether it holds the selected function, or else a match. */
   get marks() {
+    return this.#marksOf(this.recording, this.#marks);
+  }
+
+  /** The same for the activities of tasks. */
+  get taskMarks() {
+    return this.recording.tasks && this.#marksOf(this.recording.tasks, this.#taskMarks);
+  }
+
+  /**
+   * @param {import("./recording.js").Recording} recording
+   * @param {Memo} memo
+   */
+  #marksOf(recording, memo) {
     const { selected, matches, matchedThreads, code } = this.scene;
-    return this.#marks.of([selected ?? matches, selected ?? matchedThreads], () => {
+    return memo.of([selected ?? matches, selected ?? matchedThreads], () => {
       const flags = selected ? Uint8Array.from(code.funcs, (f) => +(f === selected)) : matches;
       const threads = selected ? null : matchedThreads;
-      return (flags || threads) && this.recording.flagActivities(
+      return (flags || threads) && recording.flagActivities(
         (stack) => flags !== null && stackHasAny(stack, flags), threads);
     });
   }

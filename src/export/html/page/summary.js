@@ -19,6 +19,7 @@ const MEANINGS = { rss: "of resident growth", peak: "held at the peak", alloc: "
 function meaningOf({ scene, recording: { bounds, extent }, range, counted: { peakTime } }) {
   const { state: { metric }, measurement: { total } } = scene;
   if (metric === "samples") return `in ${formatCount(total.samples, "sample")}`;
+  if (metric === "tasks") return `of task time, ${scene.averageOf(total.amount)}`;
   if (metric === "live") {
     const { to } = range ?? bounds;
     return to < extent.to || bounds.to <= extent.to
@@ -29,12 +30,14 @@ function meaningOf({ scene, recording: { bounds, extent }, range, counted: { pea
 }
 
 /** @param {Side} side */
-function timeOf({ recording, range, counted: { rounded } }) {
+function timeOf({ scene, recording, range, counted: { rounded } }) {
+  const remedy = scene.countsTasks ? "tasks have no finer times"
+    : "record with --raw for exact ranges";
   const shown = range ?? (recording.isCut ? recording.extent : null);
   return [
     element("span", "faint", shown ? ` · ${formatRange(shown)}` : " · drag above to select a time"),
-    element("span", "warning", rounded ? ` · rounded to windows, ${formatRange(rounded)}; ` +
-      "record with --raw for exact ranges" : ""),
+    element("span", "warning",
+      rounded ? ` · rounded to windows, ${formatRange(rounded)}; ${remedy}` : ""),
   ];
 }
 
@@ -42,7 +45,8 @@ function timeOf({ recording, range, counted: { rounded } }) {
  * That of the chosen threads, if they are of one process among several.
  * @param {Scene} scene
  */
-function commandOf({ state, recording: { threads, hasProcesses } }) {
+function commandOf({ state, countsTasks, recording: { threads, hasProcesses } }) {
+  if (countsTasks && state.thread) return "Tasks are in no thread: these are all of its process.";
   const commands = new Set(threads.filter((it) => threadMatches(it, state.thread))
     .map((it) => it.command));
   return state.thread && hasProcesses && commands.size === 1 ? [...commands][0] : "";

@@ -1,8 +1,8 @@
-// The top of the timeline: the ruler, and a track for each memory curve.
+// The top of the timeline: the ruler, and a track for each curve of memory or of tasks.
 
 import { LABEL_INDENT } from "./axis.js";
 import { jumpsOf, peakOf, valueAt } from "./curve.js";
-import { formatBytes, formatInstant, formatRange } from "./format.js";
+import { formatAverage, formatBytes, formatInstant, formatRange } from "./format.js";
 import { themeColor } from "./palette.js";
 import { Memo } from "./scene.js";
 
@@ -16,6 +16,7 @@ import { Memo } from "./scene.js";
  * @property {import("./unpack.js").Metric} metric the one that explains its jumps
  * @property {{name: string, color: string, curve: Curve}[]} layers each includes those after it
  * @property {number} highest
+ * @property {(value: number) => string} format
  * @property {Jump[]} jumps
  */
 
@@ -34,7 +35,7 @@ function heapTrack({ heap: { total }, bounds }) {
   const jumps = jumpsOf(total, highest * SMALLEST_JUMP_SHARE)
     .filter((it) => it.from >= bounds.from);
   const layers = [{ name: "heap", color: "heap", curve: total }];
-  return { name: "Heap", metric: "alloc", layers, highest, jumps };
+  return { name: "Heap", metric: "alloc", layers, highest, format: formatBytes, jumps };
 }
 
 /**
@@ -55,11 +56,45 @@ function residentTrack({ levels: { time, anonymous, file, shared }, jumps, threa
     const cause = threads[jumps.thread[row] - 1].label;
     return { from: jumps.from[row], to: jumps.to[row], bytes, cause };
   }).filter((jump) => jump.bytes >= highest * SMALLEST_JUMP_SHARE).sort((a, b) => a.from - b.from);
-  return { name: "Resident", metric: "rss", layers, highest, jumps: large };
+  return { name: "Resident", metric: "rss", layers, highest, format: formatBytes, jumps: large };
+}
+
+/**
+ * The mean number of tasks in each window.
+ * @param {import("./recording.js").Recording} tasks
+ * @param {Uint8Array} [marks] only those of these activities
+ * @returns {Curve}
+ */
+function taskCurve({ spans: { start, length, activity, usec } }, marks) {
+  /** @type {Map<number, number>} */
+  const changes = new Map();
+  for (let row = 0; row < start.length; row++) {
+    if (!length[row] || (marks && !marks[activity[row]])) continue;
+    const [end, count] = [start[row] + length[row], usec[row] / length[row]];
+    changes.set(start[row], (changes.get(start[row]) ?? 0) + count);
+    changes.set(end, (changes.get(end) ?? 0) - count);
+  }
+  const time = Float64Array.from(changes.keys()).sort();
+  let sum = 0;
+  // Rounding leaves a trace where there is none.
+  const value = time.map((it) => ((sum += changes.get(it) ?? 0) < 1e-6 ? 0 : sum));
+  return { time, value };
+}
+
+/**
+ * @param {import("./recording.js").Recording} tasks
+ * @returns {Track}
+ */
+function taskTrack(tasks) {
+  const curve = taskCurve(tasks);
+  const layers = [{ name: `${tasks.about.taskKind}s`, color: "heap", curve }];
+  const highest = curve.value.reduce((most, it) => Math.max(most, it), 0);
+  return { name: "Tasks", metric: "tasks", layers, highest, format: formatAverage, jumps: [] };
 }
 
 export class Tracks {
   #markedHeap = new Memo();
+  #markedTasks = new Memo();
 
   /**
    * @param {import("./side.js").Side} side
@@ -71,6 +106,7 @@ export class Tracks {
     this.surface = surface;
     /** @type {Track[]} */
     this.tracks = [];
+    if (recording.tasks?.spans.start.length) this.tracks.push(taskTrack(recording.tasks));
     if (recording.heap.total.time.length) this.tracks.push(heapTrack(recording));
     if (recording.levels.time.length) this.tracks.push(residentTrack(recording));
   }
@@ -105,11 +141,14 @@ export class Tracks {
     context.fillStyle = themeColor("text");
     this.surface.label(track.name, LABEL_INDENT, bottom - 28, room);
     context.fillStyle = themeColor("faint");
-    this.surface.label(`≤ ${formatBytes(track.highest)}`, LABEL_INDENT, bottom - 12, room);
+    this.surface.label(`≤ ${track.format(track.highest)}`, LABEL_INDENT, bottom - 12, room);
 
     for (const { color, curve } of track.layers) this.#fillCurve(curve, color, axis, bottom, scale);
-    const { marks, recording: { heap, growth } } = this.side;
-    if (marks && track.metric === "alloc") {
+    const { marks, taskMarks, recording: { heap, growth, tasks } } = this.side;
+    if (tasks && taskMarks && track.metric === "tasks") {
+      const curve = this.#markedTasks.of([taskMarks], () => taskCurve(tasks, taskMarks));
+      this.#fillCurve(curve, "marked", axis, bottom, scale);
+    } else if (marks && track.metric === "alloc") {
       const curve = this.#markedHeap.of([marks], () =>
         heap.curve((row) => marks[heap.blocks.activity[row]] === 1));
       this.#fillCurve(curve, "marked", axis, bottom, scale);
@@ -181,7 +220,8 @@ export class Tracks {
    * @param {number} time
    */
   jumpAfter(time) {
-    const track = this.tracks.at(this.side.scene.state.metric === "rss" ? -1 : 0);
+    const track = this.tracks.filter(({ metric }) => metric !== "tasks")
+      .at(this.side.scene.state.metric === "rss" ? -1 : 0);
     const jump = track?.jumps.find((it) => it.from > time) ?? track?.jumps[0];
     return track && jump && { metric: track.metric, jump };
   }
@@ -205,7 +245,7 @@ export class Tracks {
     /** @type {[string, string][]} */
     const parts = track.layers.map((layer, index) =>
       [layer.name, formatBytes(values[index] - (values[index + 1] ?? 0))]);
-    return { title: `${track.name} ${formatBytes(values[0])}`, place: `at ${formatInstant(time)}`,
+    return { title: `${track.name} ${track.format(values[0])}`, place: `at ${formatInstant(time)}`,
       facts: parts.length > 1 ? parts : [] };
   }
 }

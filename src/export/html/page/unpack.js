@@ -29,16 +29,19 @@
  * @property {boolean} tracksResident
  * @property {Record<string, number>} stats
  * @property {number[]} notices
- * @property {string} [usage] this and the next five are sentences of export/remarks.c
+ * @property {string} [taskKind] in a recording of tasks: "task", "goroutine" and so on
+ * @property {number} [samplesPerRead] of tasks
+ * @property {string} [usage] this and the next six are sentences of export/remarks.c
  * @property {string} [signal]
  * @property {string} [starvation]
  * @property {string} [throttling]
  * @property {string} [unnamed]
  * @property {string} [endedChildren]
+ * @property {string} [loopBlocks]
  * @property {boolean} [queueingMatters] there is more than a trivial amount of queued time
  */
 
-/** @typedef {"samples" | "rss" | "peak" | "live" | "alloc"} Metric */
+/** @typedef {"samples" | "tasks" | "rss" | "peak" | "live" | "alloc"} Metric */
 
 /**
  * The options that the page was written with. What they leave out is not in it.
@@ -84,12 +87,15 @@
  *   cgroup column if all are in one
  * @property {[number, string][]} briefCommands by the string of a command
  * @property {Listing[]} [sources]
- * @property {PackedTable<"thread" | "stack" | "state" | "syscall">} activities
+ * @property {PackedTable<"thread" | "stack" | "state" | "syscall" | "waitsOn">} activities with
+ *   no waitsOn column if no sample has one
  * @property {PackedTable<"start" | "length" | "activity" | "usec" | "samples" | "timed">} spans
  * @property {PackedTable<"time" | "anonymous" | "file" | "shared">} levels
  * @property {PackedTable<"time" | "activity" | "bytes">} growth
  * @property {PackedTable<"from" | "to" | "thread" | "bytes">} jumps
  * @property {PackedTable<BlockColumn>} blocks
+ * @property {{holders: PackedTable<HolderColumn>, locks: number[]}} [waits] the locks are strings
+ * @property {PackedRecording} [tasks] each of its threads stands for a process
  */
 
 /**
@@ -97,6 +103,8 @@
  *   FrameColumn
  * @typedef {"start" | "end" | "activity" | "bytes" | "carried" | "atExit" | "recording" | "size"}
  *   BlockColumn
+ * @typedef {"start" | "length" | "pid" | "stack" | "waitsOn" | "holder" | "tid" | "count"}
+ *   HolderColumn those of struct holder_span
  */
 
 const FIRST_DIGIT = "?".charCodeAt(0);
