@@ -15,7 +15,7 @@
 enum { MOST_COPIED_BYTES = 512 << 20 };
 
 /* The search for one object. */
-struct lookup {
+struct object_lookup {
 	struct core_object *object;
 	struct object_search *search;
 	char *refusal; /* why the first file that exists was not taken, or NULL */
@@ -41,7 +41,8 @@ void core_object_destroy(struct core_object *object)
 }
 
 /* Returns false, as a failed try does. */
-static bool refuse(struct lookup *lookup, const char *path, const char *why, const char *detail)
+static bool refuse(struct object_lookup *lookup, const char *path, const char *why,
+		   const char *detail)
 {
 	bool is_own = strcmp(path, lookup->object->path) == 0;
 	lookup->refusal =
@@ -58,7 +59,7 @@ static bool is_newer_than_core(int fd, const struct core_file *core)
 }
 
 /* Without a build id, a file that the user has not pointed to must show no sign of a change. */
-static bool judge(struct lookup *lookup, struct image *file, int fd, const char *path,
+static bool judge(struct object_lookup *lookup, struct image *file, int fd, const char *path,
 		  bool is_given)
 {
 	const struct core_object *object = lookup->object;
@@ -83,7 +84,8 @@ static bool judge(struct lookup *lookup, struct image *file, int fd, const char 
 }
 
 /* The image is known by `name`, which is also where its debug files are looked for. */
-static bool try_path(struct lookup *lookup, const char *path, const char *name, bool is_given)
+static bool try_path(struct object_lookup *lookup, const char *path, const char *name,
+		     bool is_given)
 {
 	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path, 0);
 	if (fd < 0)
@@ -98,13 +100,13 @@ static bool try_path(struct lookup *lookup, const char *path, const char *name, 
 	return lookup->object->is_found;
 }
 
-static bool try_under(struct lookup *lookup, const char *folder, const char *path)
+static bool try_under(struct object_lookup *lookup, const char *folder, const char *path)
 {
 	AUTO_FREE char *joined = xasprintf("%s/%s", folder, path + (*path == '/'));
 	return try_path(lookup, joined, lookup->object->path, true);
 }
 
-static bool try_places(struct lookup *lookup)
+static bool try_places(struct object_lookup *lookup)
 {
 	const struct core_object *object = lookup->object;
 	struct core_places places = lookup->search->places;
@@ -190,7 +192,7 @@ static struct image *rebuild_from_core(const struct core_object *object,
 	return bytes && !fell_short ? image_from_bytes(TAKE(bytes), size, object->path, 0) : NULL;
 }
 
-static void report_missing(const struct lookup *lookup, bool is_in_core)
+static void report_missing(const struct object_lookup *lookup, bool is_in_core)
 {
 	const struct core_object *object = lookup->object;
 	const char *id = object->header ? image_build_id(object->header) : NULL;
@@ -224,7 +226,7 @@ static bool is_generated(const struct core_object *object, const struct core_fil
 
 void core_object_find(struct core_object *object, struct object_search *search)
 {
-	struct lookup lookup = {.object = object, .search = search};
+	struct object_lookup lookup = {.object = object, .search = search};
 	if (is_generated(object, search->core))
 		return;
 	/* A first page that is not ELF proves that nothing is lacking. */

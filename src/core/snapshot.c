@@ -10,54 +10,53 @@
 #include "record/stack/task_stacks.h"
 #include "record/writer/writer_thread.h"
 
-struct snapshot {
+struct core_sampler {
 	struct core_stacks stacks;
 	struct map stack_by_tid;
 };
 
-static struct thread_key key_of(const struct snapshot *snapshot, pid_t tid)
+static struct thread_key key_of(const struct core_sampler *sampler, pid_t tid)
 {
-	return (struct thread_key){snapshot->stacks.core->pid, tid};
+	return (struct thread_key){sampler->stacks.core->pid, tid};
 }
 
 /* A core has the kernel's name for the process, and none for its other threads. */
-static void define_thread(struct snapshot *snapshot, pid_t tid)
+static void define_thread(struct core_sampler *sampler, pid_t tid)
 {
-	const struct core_file *core = snapshot->stacks.core;
+	const struct core_file *core = sampler->stacks.core;
 	const struct elf_prpsinfo *process = &core->notes.process;
-	AUTO_FREE char *name = runtime_set_thread_name(snapshot->stacks.runtimes, tid)
+	AUTO_FREE char *name = runtime_set_thread_name(sampler->stacks.runtimes, tid)
 				       ?: xstrndup(process->pr_fname,
 						   tid == core->pid ? sizeof process->pr_fname : 0);
-	sample_buffer_define_thread(snapshot->stacks.buffer, key_of(snapshot, tid), name);
+	sample_buffer_define_thread(sampler->stacks.buffer, key_of(sampler, tid), name);
 }
 
-static void sample_thread(struct snapshot *snapshot, const struct core_thread *thread)
+static void sample_thread(struct core_sampler *sampler, const struct core_thread *thread)
 {
 	struct system_call call;
-	bool waits = interrupted_call(&thread->registers, snapshot->stacks.memory, &call);
-	const struct raw_stack *stack = core_stacks_build(&snapshot->stacks, thread, waits);
-	map_put(&snapshot->stack_by_tid, (uint64_t)thread->tid, (void *)stack);
+	bool waits = interrupted_call(&thread->registers, sampler->stacks.memory, &call);
+	const struct raw_stack *stack = core_stacks_build(&sampler->stacks, thread, waits);
+	map_put(&sampler->stack_by_tid, (uint64_t)thread->tid, (void *)stack);
 	struct raw_activity activity = waits ? waiting_in(stack, call.number) : running_in(stack);
-	activity.thread = key_of(snapshot, thread->tid);
-	sample_buffer_add_samples(snapshot->stacks.buffer, &activity, 0, 1);
+	activity.thread = key_of(sampler, thread->tid);
+	sample_buffer_add_samples(sampler->stacks.buffer, &activity, 0, 1);
 }
 
 /* With several interpreters, the holders are given in turn. */
-static void add_gil_holders(struct snapshot *snapshot)
+static void add_gil_holders(struct core_sampler *sampler)
 {
 	AUTO(map_deinit) struct map seen = {0};
-	for (pid_t tid; runtime_set_gil(snapshot->stacks.runtimes, &tid) == GIL_PRESENT && tid &&
+	for (pid_t tid; runtime_set_gil(sampler->stacks.runtimes, &tid) == GIL_PRESENT && tid &&
 			!map_get(&seen, (uint64_t)tid);) {
-		map_put(&seen, (uint64_t)tid, snapshot);
-		if (map_get(&snapshot->stack_by_tid, (uint64_t)tid))
-			sample_buffer_add_gil_holder(snapshot->stacks.buffer,
-						     key_of(snapshot, tid));
+		map_put(&seen, (uint64_t)tid, sampler);
+		if (map_get(&sampler->stack_by_tid, (uint64_t)tid))
+			sample_buffer_add_gil_holder(sampler->stacks.buffer, key_of(sampler, tid));
 	}
 }
 
-static const struct raw_stack *stack_of_thread(void *snapshot, pid_t tid)
+static const struct raw_stack *stack_of_thread(void *sampler, pid_t tid)
 {
-	return map_get(&((struct snapshot *)snapshot)->stack_by_tid, (uint64_t)tid);
+	return map_get(&((struct core_sampler *)sampler)->stack_by_tid, (uint64_t)tid);
 }
 
 static int by_tid(const void *a, const void *b)
@@ -65,16 +64,16 @@ static int by_tid(const void *a, const void *b)
 	return COMPARE(((const struct core_thread *)a)->tid, ((const struct core_thread *)b)->tid);
 }
 
-static void sample_threads(struct snapshot *snapshot)
+static void sample_threads(struct core_sampler *sampler)
 {
-	struct core_stacks *stacks = &snapshot->stacks;
+	struct core_stacks *stacks = &sampler->stacks;
 	AUTO_ARRAY ARRAY(struct core_thread) threads = {0};
 	array_for_each (thread, &stacks->core->notes.threads)
 		array_push(&threads, *thread);
 	array_sort(&threads, by_tid);
 	array_for_each (thread, &threads) {
-		sample_thread(snapshot, thread);
-		define_thread(snapshot, thread->tid);
+		sample_thread(sampler, thread);
+		define_thread(sampler, thread->tid);
 	}
 	if (stacks->unreadable > 0)
 		diagnostics_notice(
@@ -89,7 +88,7 @@ static void sample_process(const struct core_files *files, const struct core_req
 {
 	const struct core_file *core = files->core;
 	struct core_memory memory = core_memory_of(files);
-	struct snapshot snapshot = {
+	struct core_sampler sampler = {
 		.stacks = {.core = core,
 			   .memory = &memory.memory,
 			   .space = address_space_create(pool, core_source_create(&memory)),
@@ -101,18 +100,18 @@ static void sample_process(const struct core_files *files, const struct core_req
 				   .diagnostics = &buffer->diagnostics}),
 			   .buffer = buffer,
 			   .frame_kind = request->frames}};
-	address_space_refresh(snapshot.stacks.space, core->pid);
-	runtime_set_update(snapshot.stacks.runtimes, snapshot.stacks.space, core->pid);
+	address_space_refresh(sampler.stacks.space, core->pid);
+	runtime_set_update(sampler.stacks.runtimes, sampler.stacks.space, core->pid);
 
-	sample_threads(&snapshot);
-	add_gil_holders(&snapshot);
-	struct task_stacks tasks = {buffer, stack_of_thread, .context = &snapshot};
-	task_stacks_list_all(&tasks, snapshot.stacks.runtimes);
+	sample_threads(&sampler);
+	add_gil_holders(&sampler);
+	struct task_stacks tasks = {buffer, stack_of_thread, .context = &sampler};
+	task_stacks_list_all(&tasks, sampler.stacks.runtimes);
 
 	task_stacks_deinit(&tasks);
-	map_deinit(&snapshot.stack_by_tid);
-	runtime_set_destroy(snapshot.stacks.runtimes);
-	address_space_destroy(snapshot.stacks.space);
+	map_deinit(&sampler.stack_by_tid);
+	runtime_set_destroy(sampler.stacks.runtimes);
+	address_space_destroy(sampler.stacks.space);
 }
 
 static void describe_run(const struct core_file *core, const struct core_request *request,

@@ -126,7 +126,9 @@ struct mapping_source *core_source_create(const struct core_memory *memory)
 {
 	struct core_source *own = xcalloc(1, sizeof *own);
 	own->memory = memory;
-	own->source = (struct mapping_source){.list = list_mappings,
+	own->source = (struct mapping_source){.is_final = true,
+					      .pac_mask = memory->files->core->notes.pac_mask,
+					      .list = list_mappings,
 					      .query = query,
 					      .code_size = code_size,
 					      .thread_has_ended = thread_has_ended,

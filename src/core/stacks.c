@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "record/stack/intern.h"
 #include "target/arch.h"
+#include "unwind/arch.h"
 
 static void walk_deinit(struct walk *walk)
 {
@@ -17,14 +18,13 @@ static void frame_list_deinit(struct frame_list *list)
 static void walk_thread(struct core_stacks *stacks, const struct core_thread *thread,
 			bool is_in_call, struct walk *walk)
 {
-	struct walk_input input = {.tid = thread->tid,
-				   .memory = stacks->memory,
-				   .held = true,
-				   .is_in_call = is_in_call,
-				   .regions_are_final = true,
-				   .pac_mask = stacks->core->notes.pac_mask};
+	struct walk_input input = {.tid = thread->tid, .memory = stacks->memory, .held = true};
 	arch_decode_registers(&thread->registers, &input.registers);
 	unwind(stacks->space, &input, walk);
+	/* As in a live process, a waiting thread is at its call, and not after it. */
+	struct native_frame *leaf = &walk->frames.items[0];
+	if (is_in_call && leaf->image && arch_follows_system_call(leaf->image, leaf->address))
+		leaf->address--;
 	diagnostics_count(&stacks->buffer->diagnostics, STAT_WALKS_FRAME_POINTER,
 			  walk->used_frame_pointer);
 }

@@ -22,7 +22,9 @@ struct mapping_query {
 
 struct mapping_source {
 	pid_t pid;
-	bool is_live; /* the process is in /proc, where libunwind-ptrace looks for its files */
+	bool is_live;  /* the process is in /proc, where libunwind-ptrace looks for its files */
+	bool is_final; /* the mappings never change, so a PC outside them is a jump to no code */
+	uint64_t pac_mask; /* bits to clear in return addresses that another machine has signed */
 
 	/* Fills an empty list. Returns false if the thread is gone or access is denied. */
 	bool (*list)(struct mapping_source *source, pid_t tid, enum mapping_filter filter,

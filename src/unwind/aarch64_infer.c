@@ -286,7 +286,7 @@ struct jump_destination arch_follow_entry(const struct image *image, uint64_t en
 	return flow.instructions_left > 0 ? found : (struct jump_destination){GOES_ANYWHERE, 0};
 }
 
-void arch_list_calls(const struct image *image, uint64_t entry, address_list *returns)
+void arch_list_calls(const struct image *image, uint64_t entry, return_list *returns)
 {
 	AUTO_FLOW struct aarch64_flow flow;
 	aarch64_flow_init(&flow, image, entry, MAX_INSTRUCTIONS);

@@ -247,6 +247,11 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 	return space->code_regions.count;
 }
 
+const struct mapping_source *address_space_source(const struct address_space *space)
+{
+	return space->source;
+}
+
 void address_space_begin_walk(struct address_space *space)
 {
 	space->walk_began_at = kernel_now();

@@ -36,6 +36,8 @@ size_t address_space_regions(const struct address_space *space, const struct cod
 
 /* The rest is for the unwinder. */
 
+const struct mapping_source *address_space_source(const struct address_space *space);
+
 /*
  * A walk uses the regions as they were last read. Those that it used are confirmed afterwards,
  * because a library may have been unloaded and another loaded at its address.

@@ -80,7 +80,7 @@ struct jump_destination arch_callee(const struct image *image, uint64_t return_a
 struct jump_destination arch_follow_entry(const struct image *image, uint64_t entry,
 					  uint64_t setup);
 
-typedef ARRAY(uint64_t) address_list;
+typedef ARRAY(uint64_t) return_list;
 
 /* Adds the return address of each call that the function at `entry` makes, where leaves need it. */
-void arch_list_calls(const struct image *image, uint64_t entry, address_list *returns);
+void arch_list_calls(const struct image *image, uint64_t entry, return_list *returns);

@@ -213,7 +213,7 @@ struct rule arch_go_rule(int32_t depth)
 }
 
 /* A call pushes its return address, so no leaf's caller has to be looked for among these. */
-void arch_list_calls(const struct image *image, uint64_t entry, address_list *returns)
+void arch_list_calls(const struct image *image, uint64_t entry, return_list *returns)
 {
 	(void)image, (void)entry, (void)returns;
 }

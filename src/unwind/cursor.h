@@ -5,6 +5,7 @@
 #include "unwind/stack_reader.h"
 
 struct address_space;
+struct mapping_source;
 
 /* One frame of the walk, and how it was found. */
 struct walk_cursor {
@@ -23,6 +24,7 @@ struct walk_cursor {
 /* What the steps of one walk share. */
 struct walker {
 	struct address_space *space;
+	const struct mapping_source *source; /* the space's */
 	const struct walk_input *input;
 	uint64_t missing_address; /* the latest word of stack that could not be read */
 	uint64_t unmapped_pc;	  /* the first PC outside every region, or 0 */

@@ -124,7 +124,7 @@ const uint64_t *rule_cache_calls(struct rule_cache *cache, uint64_t entry)
 	const uint64_t *known = map_get(&cache->calls, entry);
 	if (known)
 		return known;
-	AUTO_ARRAY address_list returns = {0};
+	AUTO_ARRAY return_list returns = {0};
 	arch_list_calls(cache->image, entry, &returns);
 	array_push(&returns, 0);
 	return cache_value(cache, &cache->calls, entry, returns.items,

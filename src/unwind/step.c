@@ -171,7 +171,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	if (step != STEP_DONE)
 		return step;
 	uint64_t *pc = &caller->registers.values[REGISTER_PC];
-	*pc = arch_strip_pac(*pc & ~walker->input->pac_mask);
+	*pc = arch_strip_pac(*pc & ~walker->source->pac_mask);
 	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
 	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
@@ -183,7 +183,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 		return STEP_LOST;
 	look_up_rule(walker, caller, frame->region);
 	/* A handler may have been run for a jump to where no code is. */
-	if (!caller->region && !caller->pc_is_return_address && walker->input->regions_are_final)
+	if (!caller->region && !caller->pc_is_return_address && walker->source->is_final)
 		return STEP_DONE;
 	bool is_invalid = !caller->region || caller->rule->flags & RULE_NOT_A_RETURN_ADDRESS;
 	return is_invalid ? STEP_LOST : STEP_DONE;
@@ -305,7 +305,7 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 		return follow_generated(walker, frame, caller);
 	if (frame->region && image_is_header_only(frame->region->image))
 		return follow_missing(walker, frame, caller);
-	if (!frame->region && walker->input->regions_are_final)
+	if (!frame->region && walker->source->is_final)
 		return follow_entry(walker, frame, caller);
 
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);

@@ -8,12 +8,12 @@
 enum { SWITCHING_FRAME_BYTES = 1024 };
 
 /* An address within the instruction that the frame is executing. */
-static uint64_t frame_address(const struct walk_cursor *frame, bool is_in_call)
+static uint64_t frame_address(const struct walk_cursor *frame)
 {
 	uint64_t pc = cursor_pc(frame);
 	if (frame->pc_is_return_address)
 		return frame->rule->flags & RULE_TRAMPOLINE ? pc : pc - 1;
-	bool is_waiting = is_in_call || !registers_has(&frame->registers, REGISTER_FP);
+	bool is_waiting = !registers_has(&frame->registers, REGISTER_FP);
 	return pc -
 	       (is_waiting && frame->region && arch_follows_system_call(frame->region->image, pc));
 }
@@ -30,10 +30,9 @@ static struct image *image_of(struct walker *walker, const struct walk_cursor *f
 
 static void add_frame(struct walker *walker, struct walk *walk, const struct walk_cursor *frame)
 {
-	bool is_in_call = walker->input->is_in_call && walk->frames.count == 0;
 	array_push(&walk->frames, (struct native_frame){
 					  .image = image_of(walker, frame),
-					  .address = frame_address(frame, is_in_call),
+					  .address = frame_address(frame),
 					  .sp = cursor_sp(frame),
 				  });
 	walk->switched_stacks |= frame->stack_switches > 0;
@@ -89,6 +88,7 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 {
 	struct walker walker; /* too large to clear for each walk */
 	walker.space = space;
+	walker.source = address_space_source(space);
 	walker.input = input;
 	walker.unmapped_pc = 0;
 	walker.jit_image = NULL;

@@ -20,10 +20,7 @@ struct walk_input {
 	const struct stack_copy *copies;
 	size_t copy_count;
 	const struct memory *memory; /* the live process, for code and unwind tables */
-	bool held;	 /* the thread is not running, so stack beyond the copies may be read too */
-	bool is_in_call; /* it waits in a system call; implied if only its SP and PC are known */
-	bool regions_are_final; /* so a PC outside them is a jump to where no code is */
-	uint64_t pac_mask; /* bits to clear in return addresses that another machine has signed */
+	bool held; /* the thread is not running, so stack beyond the copies may be read too */
 };
 
 struct native_frame {
