@@ -235,7 +235,7 @@ def read_jsonl(data):
 
 def read_flat(data):
     for row in map(json.loads, data.splitlines()):
-        yield row["thread"], row["stack"], row.get("bytes") or row["usec"] / 1000
+        yield row.get("thread"), row["stack"], row.get("bytes") or row["usec"] / 1000
 
 
 def read_collapsed(data):

@@ -11,12 +11,12 @@ import pytest
 from builder import Builder, with_every_record
 from harness import BUILD, SOURCE, TARGETS
 from oversized import OVERSIZED, write_oversized
-from profiles import starved
+from profiles import event_loop, starved
 
-KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free"}
+KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free", 32: "task"}
 KEYS = """start_unix_usec interval_usec time_usec end_usec pid tid count truncated bytes
     anonymous_bytes file_bytes shared_bytes allocation_id size carried at_exit
-    run_id mode host thread_name state syscall allocator service""".split()
+    run_id mode host thread_name state syscall allocator waits_on service""".split()
 FRAME_KEYS = "line end_line col end_col inlined func path module build_id lang".split()
 
 
@@ -128,6 +128,22 @@ def test_every_kind_of_event(lister):
         event("sample", 2_000_000, end_usec=2_001_000, count=1, state="running", truncated=1,
               frames=[{**main, "func": "lost"}]),
     ]
+
+
+def test_tasks_are_a_kind_of_their_own(lister, example):
+    text = event_loop().text()
+    task = next(event for event in events_of(lister, text) if event["kind"] == "task")
+    assert [frame["func"] for frame in task.pop("frames")] == ["sleep", "idle", "[task]"]
+    assert task.items() >= {"pid": 100, "count": 1_000_000, "state": "waiting", "waits_on": "sleep",
+                            "time_usec": 0, "end_usec": 1_000_000}.items()
+    assert not {"tid", "thread_name"} & set(task)
+    assert "[task]" not in example(input=text).stdout
+
+
+def test_a_sample_says_what_it_waits_on(lister):
+    run = Builder()
+    run.sample(["load"], 1, "waiting", "read", waits_on="/data/log.txt")
+    assert events_of(lister, run.text())[0]["waits_on"] == "/data/log.txt"
 
 
 def test_queued_samples_are_still_running(installed):

@@ -28,7 +28,7 @@ int main(void)
 		printf("[%d", sprof_kind_of(event));
 		for (int key = SPROF_START_UNIX_USEC; key <= SPROF_AT_EXIT; key++)
 			printf(", %" PRId64, sprof_number(event, key));
-		for (int key = SPROF_RUN_ID; key <= SPROF_ALLOCATOR; key++)
+		for (int key = SPROF_RUN_ID; key <= SPROF_WAITS_ON; key++)
 			print_text(sprof_text(event, key));
 		print_text(sprof_label(event, "service"));
 		for (size_t frame = 0; frame < sprof_depth(event); frame++)

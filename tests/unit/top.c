@@ -325,7 +325,7 @@ static void check_fit(struct panel *panel, int width, size_t height)
 
 START_TEST(every_view_fits_every_size)
 {
-	static const char *const views[] = {"j", "t", "\n", "?"};
+	static const char *const views[] = {"j", "w", "t", "\n", "?"};
 	setlocale(LC_CTYPE, "C.UTF-8");
 	AUTO(fixture_deinit) struct fixture fixture;
 	fixture_init(&fixture, MODE_WALL);
