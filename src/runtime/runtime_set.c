@@ -160,7 +160,8 @@ void runtime_set_update(struct runtime_set *set, const struct address_space *spa
 bool runtime_set_found(const struct runtime_set *set)
 {
 	array_for_each (slot, &set->slots)
-		if (slot->ops->copy && (slot->started || slot->candidates.count > 0))
+		if (slot->ops->copy && !set->options.hides_threads &&
+		    (slot->started || slot->candidates.count > 0))
 			return true;
 	return false;
 }
@@ -215,7 +216,7 @@ enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder)
 char *runtime_set_thread_name(struct runtime_set *set, pid_t tid)
 {
 	array_for_each (slot, &set->slots) {
-		if (!slot->started || !slot->ops->thread_name)
+		if (!slot->started || !slot->ops->thread_name || set->options.hides_threads)
 			continue;
 		set->memory.tid = tid;
 		char *name = slot->ops->thread_name(&slot->started->runtime, tid);

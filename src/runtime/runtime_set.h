@@ -13,7 +13,8 @@ struct runtime_options {
 	pid_t pid;
 	/* Of a process that is gone, whose ids are then taken as they are. NULL for a live one. */
 	const struct memory *memory;
-	bool mixed; /* frames can be merged with native walks */
+	bool hides_threads; /* threads are shown as native ones, with the kernel's names */
+	bool mixed;	    /* frames can be merged with native walks */
 	bool reads_locals;
 	struct diagnostics *diagnostics;
 };

@@ -66,12 +66,19 @@ bool descriptor_is_blocking(pid_t tid, uint64_t fd)
 }
 
 /* The kernel names the protocol in an attribute (sockfs_xattr_get). */
+struct protocol_name descriptor_protocol(pid_t tid, uint64_t fd)
+{
+	char path[PATH_SIZE];
+	struct protocol_name name = {""};
+	snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
+	getxattr(path, "system.sockprotoname", name.text, sizeof name.text - 1);
+	return name;
+}
+
 bool descriptor_is_stream_socket(pid_t tid, uint64_t fd)
 {
-	char path[PATH_SIZE], protocol[PATH_SIZE] = "";
-	snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
-	return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
-	       (strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0);
+	struct protocol_name name = descriptor_protocol(tid, fd);
+	return strstr(name.text, "TCP") || strcmp(name.text, "UNIX-STREAM") == 0;
 }
 
 bool descriptor_is_at_end(pid_t tid, uint64_t fd, uint64_t offset_address)

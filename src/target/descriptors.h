@@ -18,6 +18,12 @@ enum descriptor_kind {
 
 enum descriptor_kind descriptor_kind(pid_t tid, uint64_t fd);
 bool descriptor_is_blocking(pid_t tid, uint64_t fd);
+
+struct protocol_name {
+	char text[32]; /* such as "TCPv6" or "UNIX-STREAM"; "" for what is no socket */
+};
+
+struct protocol_name descriptor_protocol(pid_t tid, uint64_t fd);
 bool descriptor_is_stream_socket(pid_t tid, uint64_t fd);
 /* Whether a file is read to its end: at the offset stored at that address, or else at its own. */
 bool descriptor_is_at_end(pid_t tid, uint64_t fd, uint64_t offset_address);

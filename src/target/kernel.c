@@ -44,6 +44,17 @@ int kernel_stat(const char *path, struct stat *file)
 	return stat(path, file);
 }
 
+ssize_t kernel_readlink(const char *path, char *buffer, size_t size)
+{
+	return readlink(path, buffer, size);
+}
+
+int kernel_copy_fd(pid_t pid, int fd)
+{
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	return process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+}
+
 bool kernel_list(const char *path, pid_list *ids)
 {
 	DIR *folder = opendir(path);

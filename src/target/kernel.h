@@ -28,6 +28,9 @@ ssize_t kernel_read(int fd, void *buffer, size_t size);
 ssize_t kernel_pread(int fd, void *buffer, size_t size, off_t offset);
 int kernel_ioctl(int fd, unsigned long request, void *argument);
 int kernel_stat(const char *path, struct stat *file);
+ssize_t kernel_readlink(const char *path, char *buffer, size_t size);
+/* pidfd_getfd. */
+int kernel_copy_fd(pid_t pid, int fd);
 /* Appends the numbered entries of a folder. Returns false if it cannot be opened. */
 bool kernel_list(const char *path, pid_list *ids);
 

@@ -27,7 +27,7 @@ enum field {
 	FIELD_COUNT,
 };
 
-enum { PF_KTHREAD = 0x00200000 };
+enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x00200000 };
 
 bool process_stat_read(pid_t pid, struct process_stat *stat)
 {
@@ -51,6 +51,7 @@ bool process_stat_read(pid_t pid, struct process_stat *stat)
 		.start_nsec = boot_nsec +
 			      (fields[START_TIME] * tick_usec + tick_usec / 2) * NSEC_PER_USEC,
 		.is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
+		.is_before_exec = fields[FLAGS] & PF_FORKNOEXEC,
 		.is_exiting = fields[VIRTUAL_SIZE] == 0 && fields[THREADS] <= 1,
 		.has_ended = (*state == 'Z' || *state == 'X') && fields[THREADS] <= 1,
 		.ignores_children = fields[IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,

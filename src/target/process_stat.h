@@ -13,8 +13,9 @@ struct process_stat {
 	pid_t parent_pid;
 	int64_t start_nsec; /* by the monotonic clock, to within 5 ms */
 	bool is_kernel_thread;
-	bool is_exiting; /* its only thread has given up its memory */
-	bool has_ended;	 /* all of it has exited, but its parent has not collected it */
+	bool is_before_exec; /* so its name is still its parent's */
+	bool is_exiting;     /* its only thread has given up its memory */
+	bool has_ended;	     /* all of it has exited, but its parent has not collected it */
 	bool ignores_children;
 	/* The times are rounded down to 10 ms. */
 	struct resource_usage own;

@@ -1,5 +1,6 @@
 #include "target/procfs.h"
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 
 #include <fcntl.h>
@@ -111,6 +112,16 @@ void procfs_list(pid_list *ids, const char *format, ...)
 	if (!kernel_list(format_path(path, format, arguments), ids))
 		note_failure();
 	va_end(arguments);
+}
+
+char *procfs_link(const char *format, ...)
+{
+	char path[PATH_MAX], target[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, format);
+	ssize_t size = kernel_readlink(format_path(path, format, arguments), target, sizeof target);
+	va_end(arguments);
+	return size > 0 ? xstrndup(target, (size_t)size) : NULL;
 }
 
 struct stat procfs_stat(const char *format, ...)

@@ -28,6 +28,9 @@ char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
 /* Replaces the list with the numbered entries of a folder. */
 void procfs_list(pid_list *ids, const char *format, ...) PRINTF_LIKE(2);
 
+/* Where a link leads, as a new string; or NULL. */
+char *procfs_link(const char *format, ...) PRINTF_LIKE(1);
+
 /* All zeros if there is no such file. */
 struct stat procfs_stat(const char *format, ...) PRINTF_LIKE(1);
 

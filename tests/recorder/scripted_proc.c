@@ -192,6 +192,21 @@ int kernel_stat(const char *path, struct stat *file)
 	return parse_path(path, &name) == SCRIPTED_PID && strcmp(name, "task") == 0 ? 0 : -1;
 }
 
+/* The scripted process has no descriptors. */
+ssize_t kernel_readlink(const char *path, char *buffer, size_t size)
+{
+	(void)path, (void)buffer, (void)size;
+	errno = ENOENT;
+	return -1;
+}
+
+int kernel_copy_fd(pid_t pid, int fd)
+{
+	(void)pid, (void)fd;
+	errno = EBADF;
+	return -1;
+}
+
 bool kernel_list(const char *path, pid_list *ids)
 {
 	const char *name;

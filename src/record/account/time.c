@@ -305,6 +305,12 @@ void thread_account_note_sleep(struct thread_account *account)
 	account->latest.activity.queued = true;
 }
 
+void thread_account_relabel_wait(struct thread_account *account, const struct raw_stack *stack)
+{
+	raw_stack_assign(&account->latest.activity.stack, stack);
+	raw_stack_assign(&account->last_wait.stack, stack);
+}
+
 /* A queued thread looks like this at every tick, but so does one between two kernel ticks. */
 static bool shows_no_progress(const struct thread_account *account, const struct observation *next)
 {

@@ -56,6 +56,9 @@ void thread_account_note_stack(struct thread_account *account, const struct raw_
 /* It has slept since it was seen running, so it was queued where it sleeps and not there. */
 void thread_account_note_sleep(struct thread_account *account);
 
+/* The wait that was observed last has this stack, for all of it that is still pending. */
+void thread_account_relabel_wait(struct thread_account *account, const struct raw_stack *stack);
+
 void thread_account_observe(struct time_accounting *time, struct thread_account *account,
 			    const struct observation *observation);
 /*

@@ -34,7 +34,7 @@ struct program {
 	word_list command; /* written by title.c */
 	uint64_t execs;
 	struct address_space *space;  /* NULL until a program is identified */
-	struct runtime_set *runtimes; /* NULL also if only native frames are wanted */
+	struct runtime_set *runtimes; /* NULL also if nothing of them is wanted */
 	uint64_t entry; /* an address in the main program's code, or 0 if that is not known */
 	uint64_t cookie_address;
 	uint64_t cookie[2];

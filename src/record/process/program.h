@@ -9,6 +9,7 @@ struct program_context {
 	struct sample_buffer *buffer;
 	struct image_pool *images;
 	bool finds_runtimes;
+	bool hides_runtimes; /* they serve only for tasks and locks */
 	bool mixes_frames;
 	bool reads_locals;
 };

@@ -9,8 +9,6 @@
 #include <string.h>
 
 enum {
-	/* Of a perf sample's stack, which only has to show that the thread is still there. */
-	COMPARED_BYTES = 2048,
 	MOST_FAILURES = 50,
 	MOST_FAILURES_WITHOUT_TICKS = 8,
 };
@@ -77,6 +75,7 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 	else
 		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
 	hold->capture.kernel_sample = sample;
+	sampler_note_still(hold->sampler, hold->thread, time_nsec);
 
 	int64_t timeslices = hold->schedstat.timeslices;
 	if (sampler_read_schedstat(hold->sampler, hold->thread, &hold->schedstat) &&
@@ -258,7 +257,8 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	if (!is_snapshot(sampler) &&
 	    (history_is_queued(history, now) || history_skips_tick(history, &holds->random)))
 		return true;
-	struct perf_ring *ring = rings_open(holds->rings, thread, PERF_ONE_SHOT, COMPARED_BYTES);
+	struct perf_ring *ring =
+		rings_open(holds->rings, thread, PERF_ONE_SHOT, HOLD_COMPARED_BYTES);
 	if (!ring)
 		return false;
 	struct hold hold = plan_hold(holds, thread, now);
@@ -295,6 +295,30 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	history_note_runtime_frames(history, hold.capture.runtime.result != COPY_NO_FRAMES);
 	observe(&hold, true);
 	return true;
+}
+
+enum probe_result hold_probe(struct hold_source *holds, struct thread *thread,
+			     struct perf_ring *ring)
+{
+	struct sampler *sampler = holds->source.sampler;
+	struct schedstat now;
+	if (!sampler_read_schedstat(sampler, thread, &now))
+		return PROBE_FAILED;
+	struct hold hold = plan_hold(holds, thread, &now);
+	hold.ring = ring;
+	perf_ring_discard(ring);
+	if (hold.cpu < 0 || now.timeslices == 0 || !post(holds, &hold))
+		return PROBE_FAILED;
+	bool may_run = perf_ring_arm(ring, 0) || hold.cpu == kernel_getcpu();
+	await(holds, may_run ? SHOT_TIMEOUT_NSEC : 0);
+	perf_ring_disarm(ring);
+	if (!hold.is_proven)
+		return perf_ring_has_sample(ring) ? PROBE_FAILED : PROBE_NO_CPU;
+	count_hold(holds, &hold);
+	return sampler_confirm(sampler, thread) &&
+			       stack_build(&sampler->builder, &hold.capture).stack
+		       ? PROBE_TAKEN
+		       : PROBE_FAILED;
 }
 
 static void init(struct source *source)

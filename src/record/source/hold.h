@@ -5,6 +5,10 @@
 #pragma once
 
 #include "record/source/sampler.h"
+#include "target/perf_ring.h"
+
+/* Of a perf sample's stack, which only has to show that the thread is still there. */
+enum { HOLD_COMPARED_BYTES = 2048 };
 
 struct hold_source;
 
@@ -17,3 +21,10 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 /* Gives native frames too, to any depth: the hold begins at a perf sample. */
 bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
 				const struct schedstat *now);
+
+enum probe_result { PROBE_TAKEN, PROBE_NO_CPU, PROBE_FAILED };
+
+/* The same with a ring of the caller's. The stack is built, but counts for none of the thread's
+ * time. */
+enum probe_result hold_probe(struct hold_source *holds, struct thread *thread,
+			     struct perf_ring *ring);

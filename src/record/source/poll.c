@@ -7,6 +7,7 @@
 #include "record/source/perf.h"
 #include "record/source/rings.h"
 #include "record/source/stop.h"
+#include "record/source/waits.h"
 
 enum {
 	ASSUME_RUNNING_NSEC = 50000, /* how long a thread that was running is taken to run on */
@@ -27,6 +28,7 @@ struct poll_source {
 	struct perf_source *perf;
 	struct hold_source *holds;
 	struct inherited_source *inherited;
+	struct waits_source *waits;
 };
 
 struct poll_state {
@@ -186,6 +188,7 @@ static bool sample_waiting_stack(struct poll_source *poll, struct thread *thread
 				 const struct blocked_call *call, struct schedstat *now)
 {
 	struct sampler *sampler = poll->source.sampler;
+	waits_read(poll->waits, thread, call);
 	struct registers registers = {0};
 	registers_set(&registers, REGISTER_SP, call->sp);
 	registers_set(&registers, REGISTER_PC, call->pc);
@@ -210,7 +213,9 @@ static bool sample_waiting_stack(struct poll_source *poll, struct thread *thread
 			  policy_may_stop(&sampler->policy, thread->process) &&
 			  has_not_run(sampler, thread, call, now);
 	if (!needs_stop || !stop_sample_waiting(poll->stops, thread, call))
-		sampler_observe_waiting(sampler, thread, built.stack, call->number, now);
+		sampler_observe_waiting(sampler, thread,
+					waits_label(poll->waits, thread, built.stack), call->number,
+					now);
 	return true;
 }
 
@@ -224,14 +229,16 @@ static bool sample_waiting(struct poll_source *poll, struct thread *thread,
 	stop_restore_call(poll->stops, thread, call);
 	perf_collect(poll->perf, thread);
 
-	if (has_resumed)
+	if (has_resumed) {
+		waits_read(poll->waits, thread, call);
 		sampler_observe_waiting(sampler, thread, latest.stack, latest.syscall, now);
-	else if (!call->pc)
+	} else if (!call->pc) {
 		sampler_observe_marker(sampler, thread, "[in the kernel]", now);
-	else if (!sampler->config.wants_waiting_stacks)
+	} else if (!sampler->config.wants_waiting_stacks) {
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, now);
-	else
+	} else {
 		return sample_waiting_stack(poll, thread, call, now);
+	}
 	return true;
 }
 
@@ -343,6 +350,8 @@ void poll_thread(struct poll_source *poll, struct thread *thread)
 	}
 
 	thread_account_invalidate(account);
+	if (!stop_is_pending(poll->stops, thread))
+		waits_forget(poll->waits, thread);
 	check_for_sleep(poll, thread, &now);
 	for (int attempt = 0; attempt < READ_ATTEMPTS && !thread->is_gone; attempt++)
 		if (sample_unprepared(sampler, thread, &now) || sample(poll, thread, &now))
@@ -423,6 +432,7 @@ static void init(struct source *source)
 	poll->rings = rings_source_of(sampler);
 	poll->perf = perf_source_of(sampler);
 	poll->holds = hold_source_of(sampler);
+	poll->waits = waits_source_of(sampler);
 	poll->inherited = inherited_source_of(sampler);
 }
 

@@ -107,6 +107,15 @@ static int64_t period_nsec(const struct sampler *sampler, enum perf_timing timin
 	return nsec + nsec / PERIOD_SKEW;
 }
 
+struct perf_settings rings_settings(const struct sampler *sampler, enum perf_timing timing,
+				    uint32_t stack_bytes)
+{
+	return (struct perf_settings){
+		timing,
+		period_nsec(sampler, timing),
+		{stack_bytes, sampler->policy.perf.sees_kernel, sampler->config.shows_kernel}};
+}
+
 /* Returns 0 or an errno. */
 static int open_ring(struct rings_source *rings, struct thread *thread,
 		     const struct perf_settings *settings)
@@ -150,10 +159,7 @@ struct perf_ring *rings_open(struct rings_source *rings, struct thread *thread,
 
 	rings_close(rings, thread);
 	struct thread_ring *own = ring_of(rings, thread);
-	struct perf_settings settings = {
-		timing,
-		period_nsec(sampler, timing),
-		{stack_bytes, sampler->policy.perf.sees_kernel, sampler->config.shows_kernel}};
+	struct perf_settings settings = rings_settings(sampler, timing, stack_bytes);
 	own->failure = timing == PERF_ONE_SHOT ? open_small_ring(rings, thread, &settings)
 					       : open_ring(rings, thread, &settings);
 	if (own->failure == 0)

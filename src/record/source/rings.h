@@ -20,3 +20,7 @@ void rings_close(struct rings_source *rings, const struct thread *thread);
 bool rings_thread_is_exiting(const struct rings_source *rings, const struct thread *thread);
 /* Tells the user why a thread has no ring. */
 void rings_explain_lack(const struct rings_source *rings, const struct thread *thread);
+
+/* For a ring that is not shared out from here. */
+struct perf_settings rings_settings(const struct sampler *sampler, enum perf_timing timing,
+				    uint32_t stack_bytes);

@@ -30,12 +30,13 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 		  const struct source_ops *const table[])
 {
 	*sampler = (struct sampler){.config = *config, .now_nsec = kernel_now()};
+	bool shows_runtimes =
+		config->frame_kind != FRAMES_NATIVE || config->tick_scope == TICK_GIL_HOLDERS;
 	struct program_context programs = {
 		.buffer = &sampler->buffer,
 		.images = image_pool_create(),
-		.finds_runtimes = config->frame_kind != FRAMES_NATIVE ||
-				  config->tick_scope == TICK_GIL_HOLDERS || config->samples_tasks ||
-				  config->finds_waits,
+		.finds_runtimes = shows_runtimes || config->samples_tasks || config->finds_waits,
+		.hides_runtimes = !shows_runtimes,
 		.mixes_frames = config->frame_kind == FRAMES_MIXED,
 		.reads_locals = config->reads_locals,
 	};
@@ -113,6 +114,7 @@ static void account_for_event(struct sampler *sampler, const struct process_even
 	case THREAD_REMOVED:
 		thread_account_close(time, sampler_account(sampler, event->thread));
 		define_if_sampled(sampler, event->thread);
+		stack_builder_forget(&sampler->builder, event->thread);
 		break;
 	case PROCESS_ENDED:
 		/* Until its parent collects it, its clock tells how much time was not seen. */
@@ -298,6 +300,20 @@ bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 		schedstat->cpu_nsec == account->cpu_nsec ? sampler->now_nsec : kernel_now();
 	thread_account_note_times(&sampler->time, account, schedstat, thread->is_idle, now_nsec);
 	return true;
+}
+
+bool sampler_has_not_run(const struct sampler *sampler, struct thread *thread)
+{
+	struct schedstat now;
+	const struct schedstat *then = &sampler_account(sampler, thread)->latest.schedstat;
+	return thread_read_schedstat(thread, &now) && now.timeslices == then->timeslices &&
+	       now.cpu_nsec == then->cpu_nsec;
+}
+
+void sampler_note_still(struct sampler *sampler, struct thread *thread, int64_t time_nsec)
+{
+	for_each_source (source, sampler, saw_still)
+		(*source)->ops->saw_still(*source, thread, time_nsec);
 }
 
 bool sampler_tells_queued_apart(const struct sampler *sampler)

@@ -38,9 +38,11 @@ struct source_ops {
 	/* About ten times a second for each active process, and before one becomes idle. */
 	void (*refresh)(struct source *source, struct process *process);
 
-	/* Neither of these two polls a thread, as they are called in the middle of other work. */
+	/* None of these three polls a thread, as they are called in the middle of other work. */
 	void (*saw_running)(struct source *source, struct thread *thread,
 			    const struct raw_stack *stack);
+	/* The thread stands still for its capture of that time. It may be called by the holder. */
+	void (*saw_still)(struct source *source, struct thread *thread, int64_t time_nsec);
 	void (*handle_event)(struct source *source, const struct process_event *event);
 	/* After a rotation: writes again the state that a reader of the new run needs. */
 	void (*restate)(struct source *source);
@@ -134,6 +136,10 @@ bool sampler_confirm(struct sampler *sampler, struct thread *thread);
 /* Also tells accounting. Returns false if the thread is gone. */
 bool sampler_read_schedstat(struct sampler *sampler, struct thread *thread,
 			    struct schedstat *schedstat);
+
+/* Whether the thread is proven not to have run since it was last observed. */
+bool sampler_has_not_run(const struct sampler *sampler, struct thread *thread);
+void sampler_note_still(struct sampler *sampler, struct thread *thread, int64_t time_nsec);
 
 /* Whether the place at which a thread waits for a CPU must be kept from getting CPU time. */
 bool sampler_tells_queued_apart(const struct sampler *sampler);

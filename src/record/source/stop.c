@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/source/stop_harm.h"
+#include "record/source/waits.h"
 #include "target/kernel.h"
 #include "target/tracer.h"
 
@@ -124,6 +125,7 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		     stop->call.number >= 0;
 	struct capture capture =
 		capture_thread(&sampler->builder, thread, &stop->registers, stop->since_nsec);
+	sampler_note_still(sampler, thread, capture.time_nsec);
 	if (exact)
 		sampler_read_schedstat(sampler, thread, &now);
 	if (stop->call.number >= 0 && stop->call.number != SYS_restart_syscall) {
@@ -147,7 +149,9 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		return;
 	const struct raw_stack *stack = stack_build(&sampler->builder, &capture).stack;
 	if (stack && waits)
-		sampler_observe_waiting(sampler, thread, stack, state->stopped_in.number, &now);
+		sampler_observe_waiting(sampler, thread,
+					waits_label(waits_source_of(sampler), thread, stack),
+					state->stopped_in.number, &now);
 	else if (stack)
 		sampler_observe(
 			sampler, thread,

@@ -1,6 +1,7 @@
 #include "record/source/tickless.h"
 
 #include "base/clock.h"
+#include "record/source/holders.h"
 #include "record/source/poll.h"
 #include "target/kernel.h"
 
@@ -188,6 +189,7 @@ void tickless_catch_up(struct tickless_source *tickless, int64_t slots)
 	struct thread *thread;
 	for_each_thread (thread, &sampler->table)
 		tickless->needs_tick |= !poll_catch_up(tickless->poll, thread);
+	holders_charge(holders_source_of(sampler));
 	sampler_prune(sampler);
 }
 

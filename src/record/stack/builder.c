@@ -30,6 +30,7 @@ void stack_builder_init(struct stack_builder *builder, struct process_table *tab
 		.frame_kind = frame_kind,
 		.kernel_symbols = kernel_symbols,
 		.part = process_table_add_thread_part(table, sizeof(struct stack_extent)),
+		.latest_part = process_table_add_thread_part(table, sizeof(struct latest_stack)),
 	};
 }
 
@@ -238,7 +239,7 @@ static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *
 	diagnostics_count(diagnostics, STAT_WALKS_RECOVERED, walk->recovered_register);
 }
 
-struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture)
+static struct built_stack build(struct stack_builder *builder, const struct capture *capture)
 {
 	if (!needs_walk(builder, capture))
 		return (struct built_stack){intern_stack(builder, capture, NULL), WALK_ROOT, 0};
@@ -258,4 +259,27 @@ struct built_stack stack_build(struct stack_builder *builder, const struct captu
 	count_fallbacks(&builder->buffer->diagnostics, walk);
 	built.stack = intern_stack(builder, capture, walk);
 	return built;
+}
+
+struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture)
+{
+	struct built_stack built = build(builder, capture);
+	struct latest_stack *latest = thread_part(capture->thread, builder->latest_part);
+	if (built.stack && capture->time_nsec >= latest->time_nsec) {
+		raw_stack_assign(&latest->stack, built.stack);
+		latest->time_nsec = capture->time_nsec;
+	}
+	return built;
+}
+
+struct latest_stack stack_builder_latest(const struct stack_builder *builder,
+					 const struct thread *thread)
+{
+	return *(struct latest_stack *)thread_part(thread, builder->latest_part);
+}
+
+void stack_builder_forget(struct stack_builder *builder, const struct thread *thread)
+{
+	raw_stack_assign(&((struct latest_stack *)thread_part(thread, builder->latest_part))->stack,
+			 NULL);
 }

@@ -10,6 +10,7 @@ struct stack_builder {
 	struct sample_buffer *buffer;
 	enum frame_kind frame_kind;
 	struct thread_part part;
+	struct thread_part latest_part;
 	const struct kernel_symbols *kernel_symbols; /* NULL unless kernel frames are shown */
 
 	/* Reused memory. Only one capture is in use at a time. */
@@ -49,6 +50,17 @@ struct capture capture_runtime_alone(const struct stack_builder *builder, struct
 
 /* The capture is read with the process's latest mappings, so an exec since makes it void. */
 struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture);
+
+struct latest_stack {
+	const struct raw_stack *stack; /* or NULL */
+	int64_t time_nsec;	       /* of its capture */
+};
+
+/* The one that was last built for the thread, however it was taken. */
+struct latest_stack stack_builder_latest(const struct stack_builder *builder,
+					 const struct thread *thread);
+/* Before a thread is removed. */
+void stack_builder_forget(struct stack_builder *builder, const struct thread *thread);
 
 /* The most stack that a walk of the thread has needed. */
 uint64_t stack_builder_deepest(const struct stack_builder *builder, const struct thread *thread);
