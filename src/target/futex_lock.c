@@ -63,7 +63,7 @@ struct glibc_condition {
 	uint64_t group_start;
 };
 
-enum { CONDITION_WAITER_SHIFT = 3 };
+enum { CONDITION_IS_SHARED = 1, CONDITION_WAITER_SHIFT = 3 };
 
 /* Where the futex words are: from glibc 2.25, and from 2.41. */
 static const uint64_t condition_futex_offsets[] = {40, 32};
@@ -185,7 +185,10 @@ static uint64_t find_condition(const struct memory *memory, const struct futex_c
 {
 	uint64_t words = call->address & ~UINT64_C(7);
 	uint32_t references;
-	if (!memory_read(memory, words - sizeof references, &references, sizeof references) ||
+	if (call->command != FUTEX_WAIT_BITSET ||
+	    !(call->has_timeout || call->has_real_time_clock) ||
+	    !memory_read(memory, words - sizeof references, &references, sizeof references) ||
+	    (references & CONDITION_IS_SHARED) == call->is_private ||
 	    !is_thread_id(references >> CONDITION_WAITER_SHIFT))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(condition_futex_offsets); i++) {

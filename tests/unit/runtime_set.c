@@ -181,8 +181,7 @@ START_TEST(a_runtime_is_read_once_it_has_started)
 	fake.copy_result = COPY_TAKEN;
 	struct runtime_set *set = create_set(&fake_ops, false);
 	pid_t holder;
-	ck_assert_ptr_nonnull(runtime_set_at(set, 0));
-	ck_assert_msg(!runtime_set_found(set), "its threads are sampled as native ones");
+	ck_assert(runtime_set_found(set));
 	ck_assert_int_eq(runtime_set_copy(set, getpid(), true).result, COPY_NO_FRAMES);
 	ck_assert_int_eq(runtime_set_gil(set, &holder), GIL_UNKNOWN);
 	ck_assert_ptr_null(runtime_set_thread_name(set, getpid()));
@@ -256,7 +255,8 @@ START_TEST(optional_hooks_may_be_missing)
 	fake.started = true;
 	struct runtime_set *set = create_set(&bare, true);
 	pid_t holder;
-	ck_assert(runtime_set_found(set));
+	ck_assert_ptr_nonnull(runtime_set_at(set, 1));
+	ck_assert_msg(!runtime_set_found(set), "its threads are sampled as native ones");
 	ck_assert_int_eq(runtime_set_copy(set, getpid(), true).result, COPY_NO_FRAMES);
 	ck_assert_int_eq(runtime_set_gil(set, &holder), GIL_UNKNOWN);
 	ck_assert_ptr_null(runtime_set_thread_name(set, getpid()));

@@ -179,7 +179,8 @@ static void make_waits(struct maker *maker)
 			   (struct window_entry){any_process_activity(maker), left});
 	for (uint32_t left = below(maker, 3); left > 0; left--)
 		array_push(&window->task_list,
-			   (struct listed_task){any_process_activity(maker), any_string(maker),
+			   (struct listed_task){any_process_activity(maker),
+						catalog_add_string(&maker->run.catalog, "task"),
 						any_string(maker), left, left - 1,
 						below(maker, 2) ? any_stack(maker) : 0});
 	for (uint32_t left = below(maker, 3); left > 0; left--)

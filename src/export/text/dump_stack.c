@@ -21,8 +21,8 @@ enum {
 
 struct source {
 	struct source_file file;
-	source_line_list lines; /* none if it cannot be read, or may not be what runs */
-	const char *doubt;	/* why not, until that has been said */
+	ARRAY(const char *) lines; /* none if it cannot be read, or may not be what runs */
+	const char *doubt;	   /* why not, until that has been said */
 };
 
 void stack_printer_deinit(struct stack_printer *printer)
@@ -54,12 +54,17 @@ static const char *doubt_about(const struct stack_printer *printer, int32_t pid,
 	const struct run *run = printer->run;
 	AUTO_FREE char *module = path_within(run, pid, frame->module);
 	struct stat built;
-	if (frame->module && stat(module, &built) == 0 && modified_usec / USEC_PER_SEC > built.st_mtime)
+	if (frame->module && stat(module, &built) == 0 &&
+	    modified_usec / USEC_PER_SEC > built.st_mtime)
 		return "the program was built";
 	if (run->core.path)
-		return run->start_unix_usec && modified_usec > run->start_unix_usec ? "the core was written" : NULL;
-	int64_t start_usec = printer->start_unix_usec ? printer->start_unix_usec(pid) : 0;
-	return start_usec && modified_usec > start_usec + START_SLACK_USEC ? "the process started" : NULL;
+		return run->start_unix_usec && modified_usec > run->start_unix_usec
+			       ? "the core was written"
+			       : NULL;
+	const struct run_process *process = map_get(printer->processes, (uint32_t)pid);
+	int64_t start_usec = process ? run->start_unix_usec : 0;
+	return start_usec && modified_usec > start_usec + START_SLACK_USEC ? "the process started"
+									   : NULL;
 }
 
 /* A program in a container is often built outside it, but its scripts are its own. */
@@ -68,31 +73,36 @@ static void read_source(const struct stack_printer *printer, int32_t pid, const 
 {
 	const char *path = catalog_string(&printer->run->catalog, frame->path);
 	AUTO_FREE char *within = path_within(printer->run, pid, frame->path);
-	if (*path != '/' || (source_file_read(&source->file, within) != SOURCE_READ &&
-			     !(frame->module && source_file_read(&source->file, path) == SOURCE_READ)))
+	if (*path != '/' ||
+	    (source_file_read(&source->file, within) != SOURCE_READ &&
+	     !(frame->module && source_file_read(&source->file, path) == SOURCE_READ)))
 		return;
 	source->doubt = doubt_about(printer, pid, frame, source->file.modified_unix_usec);
-	if (!source->doubt)
-		source->lines = source_file_split(&source->file);
+	for (char *rest = source->doubt ? NULL : source->file.text; rest;)
+		array_push(&source->lines, strsep(&rest, "\n"));
 }
 
 /* NULL once too many files have been read. */
-static struct source *source_of(struct stack_printer *printer, int32_t pid, const struct frame *frame)
+static struct source *source_of(struct stack_printer *printer, int32_t pid,
+				const struct frame *frame)
 {
 	uint32_t key[] = {(uint32_t)pid, frame->path, frame->module};
 	printer->sources.value_size = sizeof(struct source);
 	struct source *source = table_find(&printer->sources, key, sizeof key);
 	if (!source && table_count(&printer->sources) < MOST_SOURCE_FILES)
-		read_source(printer, pid, frame, source = table_at(&printer->sources, key, sizeof key));
+		read_source(printer, pid, frame,
+			    source = table_at(&printer->sources, key, sizeof key));
 	return source;
 }
 
-static void put_source_line(struct stack_printer *printer, int32_t pid, const struct frame *frame, int indent)
+static void put_source_line(struct stack_printer *printer, int32_t pid, const struct frame *frame,
+			    int indent)
 {
 	struct source *source = source_of(printer, pid, frame);
 	if (source && source->doubt)
-		fprintf(printer->file, "%*s(this file has changed since %s, so its lines are not shown)\n",
-			indent, "", TAKE(source->doubt));
+		fprintf(printer->file,
+			"%*s(this file has changed since %s, so its lines are not shown)\n", indent,
+			"", TAKE(source->doubt));
 	if (!source || (size_t)frame->line > source->lines.count)
 		return;
 	const char *line = source->lines.items[frame->line - 1];
@@ -107,7 +117,8 @@ static void put_source_line(struct stack_printer *printer, int32_t pid, const st
 	fputs(strlen(line) > LONGEST_SOURCE_LINE ? "...\n" : "\n", printer->file);
 }
 
-static void put_variables(const struct stack_printer *printer, const char *kind, string_id lines, int indent)
+static void put_variables(const struct stack_printer *printer, const char *kind, string_id lines,
+			  int indent)
 {
 	AUTO_FREE char *text = xstrdup(catalog_string(&printer->run->catalog, lines));
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
@@ -137,7 +148,8 @@ void put_stack(struct stack_printer *printer, int32_t pid, stack_id id, int inde
 {
 	struct stack stack = catalog_stack(&printer->run->catalog, id);
 	for (uint32_t depth = 0; depth < stack.depth; depth++) {
-		const struct frame *frame = catalog_frame(&printer->run->catalog, stack.frames[depth]);
+		const struct frame *frame =
+			catalog_frame(&printer->run->catalog, stack.frames[depth]);
 		fprintf(printer->file, "%*s  #%-3" PRIu32 " ", indent, "", depth);
 		put_frame(printer, frame);
 		fputs(frame->inlined ? " (inlined)\n" : "\n", printer->file);
@@ -149,5 +161,6 @@ void put_stack(struct stack_printer *printer, int32_t pid, stack_id id, int inde
 			put_variables(printer, "local", frame->locals, indent + DETAIL_INDENT + 2);
 	}
 	if (stack.truncated)
-		fprintf(printer->file, "%*s  ...  the rest of the stack could not be walked\n", indent, "");
+		fprintf(printer->file, "%*s  ...  the rest of the stack could not be walked\n",
+			indent, "");
 }

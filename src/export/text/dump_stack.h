@@ -1,6 +1,7 @@
 /* One stack of a dump, with the source line and the variables of each frame. */
 #pragma once
 
+#include "base/map.h"
 #include "base/table.h"
 #include "model/run.h"
 
@@ -10,8 +11,7 @@
 struct stack_printer {
 	FILE *file;
 	const struct run *run;
-	/* When a live process started, or 0. The function may be NULL. */
-	int64_t (*start_unix_usec)(int32_t pid);
+	const struct map *processes; /* from latest_processes */
 
 	struct table sources; /* by process, path and module */
 };

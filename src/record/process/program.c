@@ -131,6 +131,7 @@ static bool identify(const struct program_context *context, struct thread *threa
 	if (context->finds_runtimes)
 		program->runtimes = runtime_set_create(
 			(struct runtime_options){.pid = pid,
+						 .hides_threads = context->hides_runtimes,
 						 .mixed = context->mixes_frames,
 						 .reads_locals = context->reads_locals,
 						 .diagnostics = &context->buffer->diagnostics});

@@ -4,6 +4,8 @@
 #include "record/source/rings.h"
 #include "target/process_stat.h"
 
+#include <stdio.h>
+
 /* A probe costs the holder as much as a sample does, so few moments get one. */
 enum { PROBE_ODDS = 8, PROBE_ATTEMPTS = 3 };
 
