@@ -19,6 +19,7 @@ enum {
 	HEIGHT_FOR_MEASURES = 7,
 	HEIGHT_FOR_SUMMARY = 10,
 	HEIGHT_FOR_CALLERS = 12,
+	HEIGHT_FOR_LEGEND = 24,
 };
 
 enum { WIDEST_THREAD_TITLE = 32 };
@@ -246,7 +247,7 @@ void compose_screen(struct text_grid *grid, size_t height, struct panel *panel,
 	if (height >= HEIGHT_FOR_TITLE)
 		put_title(grid, panel);
 	if (panel->shows_help) {
-		put_text(grid, end, height > 2 * HEIGHT_FOR_SUMMARY ? legend : "");
+		put_text(grid, end, height >= HEIGHT_FOR_LEGEND ? legend : "");
 		put_text(grid, end, keys_help);
 	} else {
 		if (height >= HEIGHT_FOR_SUMMARY) {

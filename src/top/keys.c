@@ -38,8 +38,8 @@ char *keys_hint(const struct panel *panel)
 	if (panel->shows_help)
 		return xstrdup("Any key returns");
 	const char *other = panel->of_tasks ? "m threads  " : "m tasks  ";
-	return xasprintf("q quit  ? help  %s%s  / filter  p pause  r reset",
-			 panel->can_switch ? other : "", listing_hint(panel));
+	return xasprintf("q quit  ? help  %s%s  / filter  p pause", panel->can_switch ? other : "",
+			 listing_hint(panel));
 }
 
 static void erase_character(char *text)

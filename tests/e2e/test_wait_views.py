@@ -55,6 +55,15 @@ def test_each_stack_has_its_own_proportions_even_where_the_view_merges_them():
             "50.0% 1.00 s [no holder was recorded]"]
 
 
+def test_a_function_that_holds_while_it_calls_others_is_charged_with_them():
+    run = Builder()
+    wait(run, 1000)
+    for stack, count in (["sort", "compact"], 60), (["save", "compact"], 35), (["query"], 5):
+        run.holder(LOCKING, LOCK, {"stack": [*stack, "main"], "tid": 110}, count)
+    assert holders(run)[-1] == "In all, 95.0% is held up by compact and what it calls."
+    assert "95.0% of that held up by compact and what it calls." in report(run)
+
+
 def test_the_view_selects_by_the_waiter_and_hides_frames_of_both():
     run = contended(raw=True)
     assert holders(run, "--from", "1")[0] == "100.0% 400 ms rotate (prog.c:7) < janitor"
@@ -173,14 +182,15 @@ def test_the_page_shows_waits_and_holders_of_the_selection(browser, show):
     assert browser.text("#waits-title") == "On (but for idle threads)"
     assert browser.rows("#wait-rows") == [
         ("1.60 s", "20.0%", LOCK),
-        ("1.20 s", "75.0%", "held up by ", "compact", "prog.c:42"),
-        ("400 ms", "25.0%", "held up by ", "rotate", "prog.c:7"),
+        ("1.20 s", "75.0%", "held up by ", "compact", "prog.c:42", " < janitor"),
+        ("400 ms", "25.0%", "held up by ", "rotate", "prog.c:7", " < janitor"),
         ("900 ms", "11.2%", "/data/log.txt")]
     browser.click("#wait-rows tr:nth-child(3)")
     assert browser.rows("#function-waits") == [("900 ms", "11.2%", "/data/log.txt")]
     show(contended(raw=True), fragment="range=1-2&thread=101")
     assert browser.rows("#wait-rows") == [
-        ("200 ms", "20.0%", LOCK), ("200 ms", "100.0%", "held up by ", "rotate", "prog.c:7")]
+        ("200 ms", "20.0%", LOCK),
+        ("200 ms", "100.0%", "held up by ", "rotate", "prog.c:7", " < janitor")]
     show(contended(raw=True), fragment="thread=pool")
     assert browser.rows("#wait-rows") == [
         ("2.00 s", "100.0%", "condition 0x55d0", "holder unknown")]

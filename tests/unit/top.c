@@ -106,6 +106,41 @@ static void type(struct fixture *fixture, const char *keys)
 		press_key(&fixture->panel, *keys);
 }
 
+static void wait_on(struct fixture *fixture, entry_list *entries, const char *names,
+		    const char *what, uint64_t count)
+{
+	struct activity activity = {run_add_thread(&fixture->run, PID, PID, "worker"),
+				    stack_of(fixture, names), .state = STATE_WAITING,
+				    .waits_on = catalog_add_string(&fixture->run.catalog, what)};
+	array_push(entries, (struct window_entry){activity, count});
+}
+
+static const char *wait_of(const struct fixture *fixture, size_t row)
+{
+	return catalog_string(&fixture->panel.summary.slice->run.catalog,
+			      fixture->panel.rows.items[row].waits_on);
+}
+
+START_TEST(waits_are_listed_and_do_not_split_a_function)
+{
+	AUTO(fixture_deinit) struct fixture fixture;
+	fixture_init(&fixture, MODE_WALL);
+	wait_on(&fixture, &fixture.window.entries, "load", "pipe", 300);
+	wait_on(&fixture, &fixture.window.entries, "load", "/data", 700);
+	wait_on(&fixture, &fixture.window.tasks, "query", "timer", 5000);
+	pass(&fixture, USEC_PER_SEC);
+	ck_assert_uint_eq(fixture.panel.rows.count, 1);
+	ck_assert_uint_eq(amount_of(&fixture, "load", self_column(MEASURE_WAITING)), USEC_PER_SEC);
+	type(&fixture, "t");
+	ck_assert_str_eq(wait_of(&fixture, 0), "/data");
+	type(&fixture, "w");
+	ck_assert_uint_eq(fixture.panel.rows.count, 2);
+	ck_assert_str_eq(wait_of(&fixture, 0), "/data");
+	type(&fixture, "/PIP");
+	ck_assert_str_eq(wait_of(&fixture, 0), "pipe");
+}
+END_TEST
+
 START_TEST(what_is_old_is_forgotten_with_its_names)
 {
 	AUTO(fixture_deinit) struct fixture fixture;
@@ -346,8 +381,8 @@ END_TEST
 UNIT_LOOP(every_view_fits_every_size, 2)
 
 UNIT_SUITE(top, the_share_of_thousands_of_threads_fits_its_column,
-	   what_is_old_is_forgotten_with_its_names, a_summary_spans_runs_whose_ids_differ,
-	   callers_add_up_despite_recursion, live_blocks_outlast_a_reset_and_a_rotation,
-	   the_selection_follows_its_function, queued_time_stands_apart_while_it_matters,
-	   warnings_from_the_stats_pass_with_their_cause,
+	   waits_are_listed_and_do_not_split_a_function, what_is_old_is_forgotten_with_its_names,
+	   a_summary_spans_runs_whose_ids_differ, callers_add_up_despite_recursion,
+	   live_blocks_outlast_a_reset_and_a_rotation, the_selection_follows_its_function,
+	   queued_time_stands_apart_while_it_matters, warnings_from_the_stats_pass_with_their_cause,
 	   with_no_single_target_a_thread_names_its_process)

@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "export/text/fit.h"
 
-enum { MOST_STATES = 3, WIDEST_NAME = 60 };
+enum { MOST_STATES = 3, WIDEST_NAME = 60, COMMON_PERCENT = 90 };
 
 /* Waits that are alike in these share a row. It has no padding. */
 struct site_key {
@@ -161,14 +161,60 @@ static struct wait_sites describe_sites(const struct sorter *sorter, size_t most
 		const member_list *members = &sorter->members.items[row->row - 1];
 		sites.usec += row->amount;
 		if (sites.first.count < most || key->deadlocked)
-			array_push(&sites.first,
-				   (struct wait_site){row->amount,
-						      describe_stack(sorter->report, key, members),
-						      describe_holder(sorter->report->profile, key,
-								      members, row->amount),
-						      key->has_thread, key->deadlocked});
+			array_push(
+				&sites.first,
+				(struct wait_site){row->amount,
+						   describe_stack(sorter->report, key, members),
+						   describe_holder(sorter->report->profile, key,
+								   members, row->amount),
+						   function_table_place(&sorter->report->functions,
+									key->places.places[0])
+								   ->language != LANGUAGE_MARKER,
+						   key->deadlocked});
 	}
 	return sites;
+}
+
+static uint64_t time_within(struct report *report, const struct wait_group *group,
+			    place_id function)
+{
+	const struct table *held_waits = &report->profile->held_waits;
+	uint64_t usec = 0;
+	array_for_each (row, &group->held_waits) {
+		const struct held_wait *held = table_key(held_waits, *row);
+		struct stack stack = catalog_stack(&report->profile->catalog, held->holder.stack);
+		uint32_t i = 0;
+		while (i < stack.depth &&
+		       place_table_add_frame(&report->whole_functions, stack.frames[i]) != function)
+			i++;
+		usec += i < stack.depth ? *(uint64_t *)table_value(held_waits, *row) : 0;
+	}
+	return usec;
+}
+
+/*
+ * A function that holds a lock while it calls several others is spread over several rows. The one
+ * at which a thread starts is common to all that the thread does, and so says nothing.
+ */
+static void find_common_function(struct wait_sites *sites, const struct sorter *sorter,
+				 const struct wait_group *group)
+{
+	struct report *report = sorter->report;
+	struct tallied first = tally_largest(&sorter->tally);
+	const struct held_wait *held = sorter->members.items[first.row - 1].items[0].held;
+	struct call_site site = call_site_of(&report->profile->catalog, &held->holder);
+	double least = (double)group->usec * COMMON_PERCENT / 100;
+	if ((double)first.amount >= least || !held->pid)
+		return;
+	for (int i = 0; i + 1 < CALL_SITE_DEPTH && site.frames[i + 1]; i++) {
+		place_id function = place_table_add_frame(&report->whole_functions, site.frames[i]);
+		sites->common_usec = time_within(report, group, function);
+		if ((double)sites->common_usec >= least) {
+			sites->common = name_place(
+				place_table_get(&report->whole_functions, function), false);
+			return;
+		}
+	}
 }
 
 struct wait_sites find_waiters(struct report *report, const struct wait_group *group, size_t most)
@@ -192,7 +238,10 @@ struct wait_sites find_holders(struct report *report, const struct wait_group *g
 		add_member(&sorter, &held->holder, *(uint64_t *)table_value(held_waits, *row),
 			   held);
 	}
-	return describe_sites(&sorter, most);
+	struct wait_sites sites = describe_sites(&sorter, most);
+	if (sites.count > 1)
+		find_common_function(&sites, &sorter, group);
+	return sites;
 }
 
 void wait_sites_deinit(struct wait_sites *sites)
@@ -202,4 +251,5 @@ void wait_sites_deinit(struct wait_sites *sites)
 		free(site->details);
 	}
 	array_deinit(&sites->first);
+	free(sites->common);
 }

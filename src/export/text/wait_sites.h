@@ -9,7 +9,7 @@ struct wait_site {
 	char *stack; /* "load (io.c:12) < serve < main" */
 	/* The rest is for a holder. */
 	char *details; /* its threads, their states and any chain; or NULL */
-	bool is_known;
+	bool is_known; /* its stack was seen */
 	bool deadlocked;
 };
 
@@ -17,6 +17,10 @@ struct wait_sites {
 	ARRAY(struct wait_site) first; /* by time, as many as were asked for, and any deadlock */
 	size_t count;		       /* of all */
 	uint64_t usec;
+	/* Where the first holder is only a part of it: the function that nearly all are in, or
+	 * NULL. */
+	char *common;
+	uint64_t common_usec;
 };
 
 struct wait_sites find_waiters(struct report *report, const struct wait_group *group, size_t most);

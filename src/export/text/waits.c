@@ -53,6 +53,10 @@ static void put_holders(struct report *report, const struct wait_group *group)
 		if (holders.usec < group->usec)
 			put_numbered(report, group->usec - holders.usec, group->usec,
 				     "[no holder was recorded]");
+		if (holders.common)
+			put_paragraph(
+				&report->out, "  In all, %s is held up by %s and what it calls.",
+				as_share(holders.common_usec, group->usec).text, holders.common);
 	} else if (kind != WAIT_NO_LOCK) {
 		put_paragraph(&report->out, "  The holder is unknown: the lock records no owner%s.",
 			      kind == WAIT_OWNED_LOCK ? ", or none could be read" : "");
@@ -217,15 +221,17 @@ static bool put_top_holder(struct report *report, const struct wait_group *group
 	AUTO(wait_sites_deinit)
 	struct wait_sites holders = find_holders(report, group, !only_deadlock);
 	const struct wait_site *top = holders.first.items;
-	if (!top || !top->is_known)
+	if (!top || !(top->is_known || top->deadlocked))
 		return false;
 	AUTO_FREE char *label = wait_label(&profile->catalog, group->waits_on, 0);
+	bool by_common = holders.common && !only_deadlock;
 	fputc('\n', report->out.file);
 	put_paragraph(
 		&report->out,
-		"%sThreads waited %s on %s, %s of that held up by %s. --waits shows the holders.",
+		"%sThreads waited %s on %s, %s of that held up by %s%s. --waits shows the holders.",
 		top->deadlocked ? "DEADLOCK: " : "", as_time(group->usec).text, label,
-		as_share(top->usec, group->usec).text, top->stack);
+		as_share(by_common ? holders.common_usec : top->usec, group->usec).text,
+		by_common ? holders.common : top->stack, by_common ? " and what it calls" : "");
 	return true;
 }
 

@@ -87,7 +87,7 @@ function taskCurve({ spans: { start, length, activity, usec } }, marks) {
  */
 function taskTrack(tasks) {
   const curve = taskCurve(tasks);
-  const layers = [{ name: `${tasks.about.taskKind}s`, color: "heap", curve }];
+  const layers = [{ name: `${tasks.about.taskKind}s`, color: "tasks", curve }];
   const highest = curve.value.reduce((most, it) => Math.max(most, it), 0);
   return { name: "Tasks", metric: "tasks", layers, highest, format: formatAverage, jumps: [] };
 }

@@ -27,6 +27,7 @@ import { functionRow } from "./table.js";
 
 const WAITS_SHOWN = 4;
 const HOLDERS_SHOWN = 3;
+const CALLERS_SHOWN = 3;
 
 /**
  * The longest first.
@@ -72,13 +73,13 @@ function groupWaiters(scene, wait) {
 }
 
 /**
- * Divides a wait among the frames that held it up, by the counts of the range's windows.
+ * Divides a wait among the stacks that held it up, by the counts of the range's windows.
  * @param {Scene} scene
  * @param {Wait} wait
- * @returns {[number, number][]} frames and amounts, the largest first
+ * @returns {[number, number][]} stack ids and amounts, the largest first
  */
 function divideAmongHolders(scene, wait) {
-  const [{ recording: { holders, stacks, bounds } }] = scene.measurement.sides;
+  const [{ recording: { holders, bounds } }] = scene.measurement.sides;
   if (!holders?.waitsOn.includes(wait.waitsOn)) return [];
   const groups = groupWaiters(scene, wait);
   holders.waitsOn.forEach((waitsOn, row) => {
@@ -92,9 +93,8 @@ function divideAmongHolders(scene, wait) {
   for (const group of groups.values()) {
     const total = group.holders.reduce((sum, row) => sum + holders.count[row], 0);
     for (const row of group.holders) {
-      const { ownFrame, frames } = stacks[holders.holder[row] - 1];
-      const frame = ownFrame < 0 ? frames[0] : ownFrame;
-      sums.set(frame, (sums.get(frame) ?? 0) + (group.amount * holders.count[row]) / total);
+      const stack = holders.holder[row];
+      sums.set(stack, (sums.get(stack) ?? 0) + (group.amount * holders.count[row]) / total);
     }
   }
   return [...sums].sort((a, b) => b[1] - a[1]);
@@ -113,22 +113,29 @@ function amountCell(scene, amount, whole) {
 }
 
 /**
- * A row for each function, with its hottest line and its share of this wait.
+ * A row for each of the user's functions with its callers, and its share of this wait.
  * @param {Scene} scene
  * @param {Wait} wait
  */
 function holderRows(scene, wait) {
-  /** @type {Map<import("./code.js").Func, {line: number, amount: number}>} */
+  const { code, measurement: { sides: [{ recording: { stacks } }] } } = scene;
+  /** @type {Map<string, {chain: import("./code.js").Frame[], amount: number}>} */
   const sums = new Map();
-  for (const [frame, amount] of divideAmongHolders(scene, wait)) {
-    const { func, line } = scene.code.frames[frame];
-    const sum = sums.get(func) ?? { line, amount: 0 };
+  for (const [stack, amount] of divideAmongHolders(scene, wait)) {
+    const { ownFrame, frames } = stacks[stack - 1];
+    const chain = Array.from(frames, (frame) => code.frames[frame])
+      .filter(({ func }) => func.own || ownFrame < 0).slice(0, 1 + CALLERS_SHOWN);
+    const key = chain.map(({ func }) => func.id).join();
+    const sum = sums.get(key) ?? { chain, amount: 0 };
     sum.amount += amount;
-    sums.set(func, sum);
+    sums.set(key, sum);
   }
-  return [...sums].sort((a, b) => b[1].amount - a[1].amount).slice(0, HOLDERS_SHOWN)
-    .map(([func, { line, amount }]) => {
+  return [...sums.values()].sort((a, b) => b.amount - a.amount).slice(0, HOLDERS_SHOWN)
+    .map(({ chain: [{ func, line }, ...callers], amount }) => {
       const row = functionRow(scene, func, [amountCell(scene, amount, wait.amount)], line);
+      const chain = callers.map(({ name }) => ` < ${name}`).join("");
+      row.cells[1].append(element("span", "faint", chain));
+      row.cells[1].title += chain && `\n${chain}`;
       row.className = "holder";
       row.cells[1].prepend(element("span", "faint", "held up by "));
       return row;
