@@ -16,16 +16,16 @@ static bool is_call_at(const struct memory *memory, uint64_t address)
 
 /* By now the kernel has forgotten the call, and rewound one that it would restart (do_signal). */
 bool interrupted_call(const struct user_regs_struct *registers, const struct memory *memory,
-		      struct system_call *call)
+		      struct blocked_call *call)
 {
 	if (registers->regs[NUMBER_REGISTER] >= MOST_CALLS)
 		return false;
-	*call = (struct system_call){.number = (long)registers->regs[NUMBER_REGISTER],
-				     .result = -ERESTARTSYS};
+	*call = (struct blocked_call){(long)registers->regs[NUMBER_REGISTER], .sp = registers->sp,
+				      .pc = registers->pc};
 	memcpy(call->arguments, registers->regs, sizeof call->arguments);
 	if (is_call_at(memory, registers->pc))
 		return true;
-	call->result = (int64_t)registers->regs[0];
 	call->arguments[0] = 0;
-	return call->result == -EINTR && is_call_at(memory, registers->pc - sizeof(uint32_t));
+	return (int64_t)registers->regs[0] == -EINTR &&
+	       is_call_at(memory, registers->pc - sizeof(uint32_t));
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "core/call.h"
 #include "core/command.h"
+#include "core/locks.h"
 #include "core/origin.h"
 #include "core/stacks.h"
 #include "record/stack/task_stacks.h"
@@ -12,6 +13,7 @@
 
 struct core_sampler {
 	struct core_stacks stacks;
+	struct core_locks locks;
 	struct map stack_by_tid;
 };
 
@@ -33,10 +35,12 @@ static void define_thread(struct core_sampler *sampler, pid_t tid)
 
 static void sample_thread(struct core_sampler *sampler, const struct core_thread *thread)
 {
-	struct system_call call;
+	struct blocked_call call;
 	bool waits = interrupted_call(&thread->registers, sampler->stacks.memory, &call);
 	const struct raw_stack *stack = core_stacks_build(&sampler->stacks, thread, waits);
 	map_put(&sampler->stack_by_tid, (uint64_t)thread->tid, (void *)stack);
+	if (waits)
+		stack = core_locks_add(&sampler->locks, key_of(sampler, thread->tid), &call, stack);
 	struct raw_activity activity = waits ? waiting_in(stack, call.number) : running_in(stack);
 	activity.thread = key_of(sampler, thread->tid);
 	sample_buffer_add_samples(sampler->stacks.buffer, &activity, 0, 1);
@@ -95,20 +99,25 @@ static void sample_process(const struct core_files *files, const struct core_req
 			   .runtimes = runtime_set_create((struct runtime_options){
 				   .pid = core->pid,
 				   .memory = &memory.memory,
+				   .hides_threads = request->frames == FRAMES_NATIVE,
 				   .mixed = request->frames == FRAMES_MIXED,
 				   .reads_locals = request->locals,
 				   .diagnostics = &buffer->diagnostics}),
 			   .buffer = buffer,
 			   .frame_kind = request->frames}};
+	sampler.locks = (struct core_locks){
+		{&memory.memory, sampler.stacks.space, sampler.stacks.runtimes}, .buffer = buffer};
 	address_space_refresh(sampler.stacks.space, core->pid);
 	runtime_set_update(sampler.stacks.runtimes, sampler.stacks.space, core->pid);
 
 	sample_threads(&sampler);
+	core_locks_finish(&sampler.locks);
 	add_gil_holders(&sampler);
 	struct task_stacks tasks = {buffer, stack_of_thread, .context = &sampler};
 	task_stacks_list_all(&tasks, sampler.stacks.runtimes);
 
 	task_stacks_deinit(&tasks);
+	core_locks_deinit(&sampler.locks);
 	map_deinit(&sampler.stack_by_tid);
 	runtime_set_destroy(sampler.stacks.runtimes);
 	address_space_destroy(sampler.stacks.space);

@@ -31,7 +31,8 @@ def start(spawn, tmp_path):
 
 
 def crashes(*flags):
-    return build_target("crashes.c", *flags)
+    signed = ["-mbranch-protection=standard"] if platform.machine() == "aarch64" else []
+    return build_target("crashes.c", *signed, *flags)
 
 
 def own_names(sample):
@@ -49,6 +50,12 @@ def places(frames):
 def threads(run):
     return {each.tid: (each.state, each.syscall, each.truncated, places(each.frames))
             for each in run.samples}
+
+
+def locks(run):
+    """A core has no descriptors, so of all that a thread can wait on it names only locks."""
+    return ({each.tid: each.waits_on for each in run.samples if each.syscall == "futex"},
+            {lock.tid: (lock.owner_tid, lock.address, lock.deadlocked) for lock in run.locks})
 
 
 def tasks(run):
@@ -81,7 +88,9 @@ def test_a_crash(start, scene, names, number, address):
                                 **({"fault_address": address} if address else {})}
     assert run.processes[target.pid]["command"] == [str(crashes()), scene, "two words", "x" * 100]
     assert run.notices == []
-    assert sprof("dump", "--core", core).stdout == sprof("dump", "--core", core).stdout
+    text = sprof("dump", "--core", core).stdout
+    assert re.search(rf"killed by {number.name}.* in thread {target.pid} ", text)
+    assert text == sprof("dump", "--core", core).stdout
 
 
 @pytest.mark.parametrize("scene, root, stack_bytes", [
@@ -140,12 +149,26 @@ def test_the_same_as_a_live_dump(start, build):
     assert not run.samples[0].truncated and "waiting_under_alloca" in run.samples[0].names
 
 
+@pytest.mark.parametrize("kind", ["rwlock", "join"])
+def test_a_deadlock(start, kind):
+    target = start(build_target("waits.c"), "deadlock", kind).at_rest()
+    live = dump("--pid", target.pid)
+    core = target.core()
+    run = dump("--core", core)
+    tids = {name: tid for (_, tid), name in live.threads.items()}
+    assert {lock.tid: (lock.owner_tid, lock.deadlocked) for lock in run.locks} == {
+        tids["left"]: (tids["right"], True), tids["right"]: (tids["left"], True),
+        target.pid: (tids["left"], False)}
+    assert locks(run) == locks(live) and "Deadlock:" in sprof("dump", "--core", core).stdout
+
+
 def test_gcore_leaves_no_signal(start):
     target = start(build_target("deadlock.c")).at_rest()
     live = dump("--pid", target.pid)
     core = target.gcore()
     run = dump("--core", core)
     assert threads(run) == threads(live) and len(run.samples) == 7
+    assert locks(run) == locks(live) and sum(lock.deadlocked for lock in run.locks) == 2
     assert run.meta["core"] == {"path": str(core)} and run.notices == []
 
     os.truncate(core, core.stat().st_size // 2)
@@ -161,6 +184,7 @@ def test_python_is_the_same_as_live(start, version):
     for options, live in zip(views, lives):
         run = dump("--core", core, *options)
         assert (threads(run), tasks(run), run.notices) == (threads(live), tasks(live), [])
+        assert locks(run) == locks(live)
         [worker] = [sample for sample in run.samples if sample.thread == "wörker"]
         assert own_names(worker) == ["hold.<locals>.<lambda>" if version != "3.10" else "<lambda>",
                                      "hold"]
