@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "runtime/python/task_layout.h"
 
 /* Counted from the end of PyObject. */
 enum { DICT_SIZE_AT = 0, DICT_KEYS_AT = 16, DICT_VALUES_AT = 24, MODULE_DICT_AT = 0 };
@@ -13,7 +14,8 @@ enum { LOG2_INDEX_BYTES_AT = 9, KIND_AT = 10, COUNT_AT = 24, INDICES_AT = 32, KI
 /* Counted from the start of an instance. */
 enum { VALUES_POINTER_AT = -32, DICT_POINTER_AT = -24, FREE_THREADED_DICT_POINTER_AT = -8 };
 
-enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, KEY_LIMIT = 32, WORD = sizeof(uint64_t) };
+enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, WORD = sizeof(uint64_t) };
+enum { KEY_LIMIT = 32, KEY_BATCH = 128 };
 
 /* Each entry is a hash, unless all keys are strings, then a key and a value. */
 struct dict_entries {
@@ -66,18 +68,58 @@ static bool string_equals(struct python_memory target, uint64_t string, const ch
 	       !memcmp(found, text, contents.length);
 }
 
+static uint64_t key_at(const struct dict_entries *entries, size_t index)
+{
+	return entries->words[(index + 1) * entries->width - 2];
+}
+
+static size_t find_address(const struct dict_entries *entries, uint64_t key)
+{
+	for (size_t i = 0; key && i < entries->count; i++)
+		if (key_at(entries, i) == key)
+			return i;
+	return entries->count;
+}
+
+/* The lengths of the keys are read in batches, and rule out most of them. */
+static size_t find_text(struct python_memory target, const struct dict_entries *entries,
+			const char *text)
+{
+	for (size_t next = 0; next < entries->count;) {
+		struct memory_range ranges[KEY_BATCH];
+		uint64_t lengths[KEY_BATCH];
+		size_t indices[KEY_BATCH], count = 0;
+		for (; next < entries->count && count < KEY_BATCH; next++) {
+			if (!key_at(entries, next))
+				continue;
+			uint64_t body = key_at(entries, next) + target.layout->at.object_size;
+			ranges[count] =
+				(struct memory_range){body + LENGTH_AT, &lengths[count], WORD};
+			indices[count++] = next;
+		}
+		size_t known = target.memory->read(target.memory, ranges, count) / WORD;
+		for (size_t i = 0; i < count; i++)
+			if ((i >= known || lengths[i] == strlen(text)) &&
+			    string_equals(target, key_at(entries, indices[i]), text))
+				return indices[i];
+	}
+	return entries->count;
+}
+
 /* Instances of one class share their keys, and each has `values` of its own. */
 static uint64_t find_slot(struct python_memory target, uint64_t keys, uint64_t values,
-			  const char *key)
+			  struct python_key *key)
 {
 	AUTO(entries_deinit) struct dict_entries entries = read_entries(target, keys);
+	size_t index = find_address(&entries, key->string);
+	if (index == entries.count)
+		index = find_text(target, &entries, key->text);
+	if (index == entries.count)
+		return 0;
+	key->string = key_at(&entries, index);
 	uint64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
-	for (size_t i = 0; i < entries.count; i++) {
-		size_t value = (i + 1) * entries.width - 1;
-		if (string_equals(target, entries.words[value - 1], key))
-			return values ? values + first + i * WORD : entries.address + value * WORD;
-	}
-	return 0;
+	return values ? values + first + index * WORD
+		      : entries.address + ((index + 1) * entries.width - 1) * WORD;
 }
 
 static uint64_t read_field(struct python_memory target, uint64_t object, int offset)
@@ -85,15 +127,28 @@ static uint64_t read_field(struct python_memory target, uint64_t object, int off
 	return python_read_word(target, object, target.layout->at.object_size + offset);
 }
 
-static uint64_t find_dict_slot(struct python_memory target, uint64_t dict, const char *key)
+static uint64_t find_dict_slot(struct python_memory target, uint64_t dict, struct python_key *key)
 {
 	return find_slot(target, read_field(target, dict, DICT_KEYS_AT),
 			 read_field(target, dict, DICT_VALUES_AT), key);
 }
 
-uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key)
+uint64_t python_dict_get_key(struct python_memory target, uint64_t dict, struct python_key *key)
 {
 	return python_read_word(target, find_dict_slot(target, dict, key), 0);
+}
+
+uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char *key)
+{
+	return python_dict_get_key(target, dict, &(struct python_key){.text = key});
+}
+
+uint64_t python_dict_get_object(struct python_memory target, uint64_t dict, uint64_t key)
+{
+	AUTO(entries_deinit)
+	struct dict_entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
+	size_t index = find_address(&entries, key);
+	return index < entries.count ? entries.words[(index + 1) * entries.width - 1] : 0;
 }
 
 uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key)
@@ -118,23 +173,39 @@ uint64_t python_module_dict(struct python_memory target, uint64_t module)
 	return read_field(target, module, MODULE_DICT_AT);
 }
 
-uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name)
+static uint64_t find_attribute_slot(struct python_memory target, uint64_t object,
+				    struct python_key *name)
 {
 	const struct python_layout *layout = target.layout;
 	uint64_t type = python_type_of(target, object), values = 0;
-	int64_t dict_at = layout->free_threaded ? FREE_THREADED_DICT_POINTER_AT : DICT_POINTER_AT;
-	if (layout->attributes == ATTRIBUTES_IN_DICT)
-		dict_at = python_read_int(target, type, layout->at.type.dict_offset);
-	uint64_t dict = python_read_word(target, object, dict_at);
+	uint64_t flags = read_field(target, type, TYPE_FLAGS_AT);
+	if (layout->attributes == ATTRIBUTES_IN_DICT || !(flags & TYPE_MANAGED_DICT)) {
+		int64_t offset = (int64_t)read_field(target, type, TYPE_DICT_OFFSET_AT);
+		return offset > 0 ? find_dict_slot(target, python_read_word(target, object, offset),
+						   name)
+				  : 0;
+	}
 
+	int64_t dict_at = layout->free_threaded ? FREE_THREADED_DICT_POINTER_AT : DICT_POINTER_AT;
+	uint64_t dict = python_read_word(target, object, dict_at);
 	if (layout->attributes == ATTRIBUTES_DICT_OR_VALUES)
 		values = python_read_word(target, object, VALUES_POINTER_AT);
 	else if (layout->attributes == ATTRIBUTES_TAGGED && dict & 1)
 		values = dict + 1;
-	else if (layout->attributes == ATTRIBUTES_INLINE && object && !dict)
-		values = object + (uint64_t)layout->at.object_size;
+	else if (layout->attributes == ATTRIBUTES_INLINE && flags & TYPE_INLINE_VALUES && !dict)
+		values = object + read_field(target, type, TYPE_SIZE_AT);
 	if (!values)
 		return find_dict_slot(target, dict, name);
 	return find_slot(target, python_read_word(target, type, layout->at.type.cached_keys),
 			 values, name);
+}
+
+uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name)
+{
+	return find_attribute_slot(target, object, &(struct python_key){.text = name});
+}
+
+uint64_t python_attribute(struct python_memory target, uint64_t object, struct python_key *name)
+{
+	return python_read_word(target, find_attribute_slot(target, object, name), 0);
 }

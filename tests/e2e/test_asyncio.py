@@ -1,0 +1,151 @@
+"""asyncio's tasks and blocked loops, against what asyncio and the targets say themselves."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from harness import SOURCE, TARGETS, conda_python, missing, sprof
+from live import record_with_figures, start_ready
+from stream import Stream, record
+
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+WORK = TARGETS / "asyncio_work.py"
+
+
+def need_module(version, module):
+    if not any(conda_python(version).parents[1].glob(f"lib/python3*/site-packages/{module}")):
+        missing(f"{module} for Python {version} from tests/install-tools")
+
+
+def python(version, flavour="asyncio"):
+    if flavour == "uvloop":
+        need_module(version, flavour)
+    return "/usr/bin/python3" if version == "system" else conda_python(version)
+
+
+def short_name(frame):
+    """Without the qualifiers, which 3.10 lacks."""
+    return frame["func"].rpartition(".")[2]
+
+
+def seconds_in(run, name):
+    samples = sum(task.count for task in run.tasks if name in task.names)
+    return samples * run.meta["sample_interval_usec"] / 1e6
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_task_layout_matches_the_headers(version, tmp_path):
+    [headers] = (conda_python(version).parents[1] / "include").glob("python3*")
+    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), f"-I{SOURCE / 'src'}", f"-I{headers}",
+                    f"-I{headers / 'internal/mimalloc'}", TARGETS / "python_task_layout.c",
+                    SOURCE / "src/runtime/python/task_layout.c", "-o", tmp_path / "layout"],
+                   check=True)
+    *faults, total = subprocess.check_output([tmp_path / "layout"], text=True).splitlines()
+    assert not faults and int(total.removeprefix("compared ")) > 30
+
+
+@pytest.mark.parametrize("version, flavour", [
+    *((version, flavour) for version in VERSIONS for flavour in ("asyncio", "python")),
+    ("system", "asyncio"), ("3.10", "uvloop"), ("3.14", "uvloop")])
+def test_tasks_at_rest_match_all_tasks(version, flavour, spawn):
+    target = spawn(python(version, flavour), TARGETS / "asyncio_tour.py", flavour)
+    expected = json.loads(target.stdout.readline())
+    run = Stream(sprof("dump", "--jsonl", "--pid", target.pid).stdout)
+    tasks = {task.name: task for task in run.task_list}
+    names = {task.task_id: task.name for task in run.task_list}
+    assert not run.errors
+    assert sorted(task.name for task in run.task_list) == sorted(expected)
+
+    running, _ = tasks.pop("running"), expected.pop("running")
+    assert (running.state, running.queued) == ("running", False)
+    assert running.names == ["block", "blocks", "main"]
+    for name, task in tasks.items():
+        assert [[short_name(frame), frame["path"], frame["line"]]
+                for frame in task.frames] == expected[name], name
+        assert task.queued if name == "not started" else task.state == "waiting", name
+        assert names.get(task.awaited_by, "") == name.rpartition("/")[0], name
+
+    counted = [next(name for name in entry.names if name.startswith("[task"))
+               for entry in run.tasks for _ in range(entry.count)]
+    assert sorted(counted) == sorted("[task]" if name.startswith("Task-") else f"[task {name}]"
+                                     for name in names.values() if not name.endswith("+"))
+
+
+def test_tasks_that_await_each_other_are_counted(spawn):
+    target = start_ready(spawn, python("3.12"), "-c", """if True:
+        import asyncio
+        async def wait(index): await tasks[index]
+        loop = asyncio.new_event_loop()
+        tasks = [loop.create_task(wait(1)), loop.create_task(wait(0))]
+        loop.call_soon(lambda: print("ready", flush=True))
+        loop.run_forever()""")
+    run = Stream(sprof("dump", "--jsonl", "--pid", target.pid).stdout)
+    first, second = run.task_list
+    assert (first.awaited_by, second.awaited_by) == (second.task_id, first.task_id)
+    assert sum(entry.count for entry in run.tasks) == 2
+
+
+@pytest.mark.parametrize("version, script, code", [
+    ("3.12", "import asyncio; asyncio.tasks._CTask = int", "asyncio_unsupported"),
+    ("3.14", "from concurrent.interpreters import create; (i := create()).exec('import asyncio')",
+     "asyncio_subinterpreter")])
+def test_tasks_that_cannot_be_read_are_mentioned(version, script, code, spawn):
+    target = start_ready(spawn, python(version), "-c",
+                         f"{script}; print('ready', flush=True); input()")
+    run = Stream(sprof("dump", "--jsonl", "--pid", target.pid).stdout)
+    assert [error["code"] for error in run.errors] == [code]
+
+
+@pytest.mark.parametrize("version, idle_tasks", [("3.10", 0), ("3.12", 2000), ("3.14", 2000)])
+def test_a_planted_await_is_counted_once(version, idle_tasks):
+    run, figures = record_with_figures("--tasks", "--", python(version), WORK, "planted",
+                                       "asyncio", idle_tasks, 3)
+    assert seconds_in(run, "query") == pytest.approx(figures["seconds"], rel=0.15)
+    assert seconds_in(run, "endpoint") == pytest.approx(figures["seconds"], rel=0.15)
+    assert seconds_in(run, "idle") >= 0.85 * idle_tasks * figures["seconds"]
+
+
+@pytest.mark.parametrize("version, flavour", [
+    ("3.10", "asyncio"), ("system", "asyncio"), ("3.12", "uvloop"), ("3.13", "asyncio"),
+    ("3.14", "uvloop"), ("3.14t", "asyncio"), ("3.15", "asyncio")])
+def test_chains_are_never_joined(version, flavour, spawn):
+    target = start_ready(spawn, python(version, flavour), WORK, "churn", flavour, 0)
+    run = record("--tasks", "--pid", target.pid, "--duration", "0.7")
+    seen = set()
+    for entry in run.tasks:
+        own = entry.names[:entry.names.index("[task]")] if "[task]" in entry.names else []
+        chain = "".join(name for name in reversed(own) if re.fullmatch(r"[ab]\d", name))
+        assert any(whole.startswith(chain)
+                   for whole in ("a1a2a3a4", "b1b2b3b4", "a0", "b0")), entry.names
+        seen.add(chain)
+    assert {"a1a2a3", "b1b2b3"} <= seen
+    torn = seconds_in(run, "[changed while read]")
+    assert torn < 0.2 * seconds_in(run, "alternate")
+
+
+@pytest.mark.parametrize("version, flavour", [
+    ("3.10", "asyncio"), ("3.12", "uvloop"), ("3.13", "asyncio"), ("3.15", "asyncio")])
+def test_only_long_callbacks_block_the_loop(version, flavour):
+    run, figures = record_with_figures("--tasks", "--", python(version, flavour), WORK, "blocks",
+                                       flavour, 0)
+    long_blocks = [block for block in run.loop_blocks
+                   if block.duration_usec > max(150e3, 2e6 * figures["longest_step"])]
+    assert [block.names[0] for block in long_blocks] == ["blocking_handler", "blocking_callback"]
+    assert any(task.names[:2] == ["compute", "short_steps"] and task.state == "running"
+               for task in run.tasks)
+
+
+@pytest.mark.parametrize("flavour", ["asyncio", "uvloop"])
+def test_a_query_shows_under_its_fastapi_endpoint(flavour):
+    need_module("3.12", "fastapi")
+    run, figures = record_with_figures("--tasks", "--", python("3.12", flavour),
+                                       TARGETS / "fastapi_server.py", flavour, 3)
+    assert seconds_in(run, "query") == pytest.approx(figures["seconds"], rel=0.15)
+    # The middleware runs the endpoint in a task of an anyio group.
+    nested = [task for task in run.tasks if {"query", "endpoint", "middleware"} <= set(task.names)]
+    assert sum(task.count for task in nested) == sum(task.count for task in run.tasks
+                                                     if "query" in task.names)
