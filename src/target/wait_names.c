@@ -83,17 +83,21 @@ static char *name_path(const struct waited_object *object, pid_t tid)
 	return xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", path);
 }
 
+bool wait_needs_only_child(const struct waited_object *object, struct waiting_process *process)
+{
+	check_process(process);
+	return !object->inner_child || process->has_own_pids;
+}
+
 /* A child has its parent's name until it calls exec, which it may not have come to. */
 static struct wait_name name_child(const struct waited_object *object,
 				   struct waiting_process *process)
 {
-	check_process(process);
-	pid_t pid = object->inner_child && !process->has_own_pids ? object->inner_child
-								  : process->only_child;
+	pid_t pid = wait_needs_only_child(object, process) ? process->only_child : object->inner_child;
 	struct process_stat child;
 	if (!pid && object->inner_child)
 		return (struct wait_name){
-			xasprintf("child %d in its namespace", object->inner_child), true};
+			xasprintf("child %d in its namespace", object->inner_child), false};
 	if (!pid)
 		return (struct wait_name){xstrdup("any child"), false};
 	if (!process_stat_read(pid, &child) || child.is_before_exec)

@@ -8,7 +8,7 @@
  */
 struct waiting_process {
 	pid_t pid;
-	pid_t only_child; /* or 0 */
+	pid_t only_child; /* or 0; needed only where wait_needs_only_child says so */
 
 	bool was_checked; /* the rest is set */
 	bool lends_sockets;
@@ -19,6 +19,9 @@ struct wait_name {
 	char *text;    /* new, or NULL */
 	bool is_final; /* if not, a later reading may tell more */
 };
+
+/* Whether a wait for a child leaves open which, or gives its pid in another namespace. */
+bool wait_needs_only_child(const struct waited_object *object, struct waiting_process *process);
 
 struct wait_name wait_name_of(const struct waited_object *object, struct waiting_process *process,
 			      pid_t tid, struct socket_names *sockets);

@@ -84,5 +84,5 @@ class Live:
 
     def finish(self, status=0):
         text = "".join(self.lines) + self.process.stdout.read()
-        assert self.process.wait() == status, self.process.stderr.read()
+        assert status in (None, self.process.wait()), self.process.stderr.read()
         return Stream(text)

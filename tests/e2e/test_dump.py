@@ -61,7 +61,7 @@ def test_a_running_thread(spawn, options):
         need_perf()
     target = start_ready(spawn, workloads(), "serve")
     pattern = (rf"Thread {target.pid} \(workloads\): (running|queued for a CPU)\n"
-               r"(  #.*\n)*  #\d+ +main ")
+               r"(  #.*\n(    .*\n)?)*  #\d+ +main ")
     # Without privileges, a dump that falls in a system call has no stack.
     assert any(re.search(pattern, sprof("dump", *options, "--pid", target.pid).stdout)
                for _ in range(5 if options else 1))

@@ -250,6 +250,19 @@ static void deadlock(void)
 	take_mutex(false);
 }
 
+static void take_twice(long unused)
+{
+	(void)unused;
+	take_mutex(false);
+	take_mutex(false);
+}
+
+static void self_deadlock(void)
+{
+	start("left", take_twice, 0);
+	stay();
+}
+
 /* Two processes, each with one of two files. */
 static void file_deadlock(void)
 {
@@ -299,6 +312,15 @@ static void chain(void)
 	stay();
 }
 
+static void behind_busy(void)
+{
+	set_lock(MUTEX, true);
+	for (long left = strtol(arguments[0], NULL, 10); left > 0; left--)
+		start("waiter", take_mutex, false);
+	announce("ready");
+	culprit(1e6);
+}
+
 static void take_rwlock(long unused)
 {
 	(void)unused;
@@ -335,7 +357,7 @@ int main(int count, char **words)
 	static const struct scenario scenes[] = {
 		{"objects", objects},	{"contend", contend},
 		{"deadlock", deadlock}, {"file_deadlock", file_deadlock},
-		{"chain", chain},	{"readers", readers},
+		{"chain", chain},	{"readers", readers}, {"self_deadlock", self_deadlock}, {"behind_busy", behind_busy},
 		{"crowd", crowd},	{NULL, NULL}};
 	check(count > 1);
 	arguments = words + 2;

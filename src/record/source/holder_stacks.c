@@ -205,11 +205,9 @@ static struct holder_sample probe(struct holder_stacks *stacks, struct contended
 		struct holder_sample sample = sample_still(stacks, lock, start_nsec);
 		if (sample.weight)
 			return sample;
-		struct thread *next = locks_read_holder(stacks->locks, lock).thread;
-		if (next == thread && (result == PROBE_NO_CPU ||
-				       (result == PROBE_FAILED && attempt + 1 == PROBE_ATTEMPTS)))
-			return sample_unseen(stacks, lock, thread, result != PROBE_NO_CPU);
-		thread = next;
+		if (result == PROBE_NO_CPU && attempt == 0)
+			return sample_unseen(stacks, lock, thread, false);
+		thread = locks_read_holder(stacks->locks, lock).thread;
 	}
 	return marked(stacks, NULL, "[holds too short to sample]");
 }
@@ -293,6 +291,8 @@ struct holder_sample holder_stacks_sample(struct holder_stacks *stacks, struct c
 		return sample_of(thread, sampler_account(sampler, thread)->latest.activity);
 	}
 	struct latest_stack latest = stack_builder_latest(&sampler->builder, thread);
+	if (latest.time_nsec >= lock->history.since_nsec && locks_has_woken_waiter(lock))
+		lock->history.since_nsec = kernel_now();
 	if (latest.stack && latest.time_nsec >= lock->history.since_nsec &&
 	    (is_recent(sampler, latest.time_nsec) || is_queued(sampler, thread)))
 		return sample_running(stacks, lock, thread, latest.stack);

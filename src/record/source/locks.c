@@ -8,7 +8,7 @@
 /* A shorter wait is not worth the search of all the machine's locks. */
 #define LONG_WAIT_NSEC (20 * NSEC_PER_MSEC)
 
-enum { SEARCH_PAUSE_FACTOR = 100 }; /* times what a search took */
+enum { SEARCH_PAUSE_FACTOR = 100 /* times what a search took */, MOST_CHECKED_WAITERS = 4 };
 
 struct locks_source {
 	struct source source;
@@ -117,6 +117,18 @@ struct contended_lock *locks_waited_by(const struct locks_source *locks,
 		       : NULL;
 }
 
+bool locks_has_woken_waiter(const struct contended_lock *lock)
+{
+	const struct waited_lock *waited = &lock->identity.waited;
+	if (!lock->identity.is_file && (!waited->of_runtime.kind || waited_lock_is_thread(waited)))
+		return false;
+	struct blocked_call call;
+	for (size_t i = 0; i < MIN(lock->waiters.count, MOST_CHECKED_WAITERS); i++)
+		if (thread_read_call(lock->waiters.items[i], &call) != THREAD_WAITING)
+			return true;
+	return false;
+}
+
 static bool is_due(const struct sampler *sampler, int64_t due_nsec)
 {
 	return sampler->config.tick_scope == TICK_SNAPSHOT || sampler->now_nsec >= due_nsec;
@@ -163,9 +175,10 @@ static pid_t search_machine(struct locks_source *locks, struct contended_lock *l
 static struct holder_reading read_file_holder(struct locks_source *locks,
 					      struct contended_lock *lock)
 {
-	pid_t pid = file_lock_holder_among(&lock->identity.file, &lock->descriptors)
-			    ?: search_recorded_processes(locks, lock)
-			    ?: search_machine(locks, lock);
+	pid_t pid = file_lock_holder_among(&lock->identity.file, &lock->descriptors);
+	if (!pid && locks_has_woken_waiter(lock))
+		return (struct holder_reading){.kind = HOLDER_NONE};
+	pid = pid ?: search_recorded_processes(locks, lock) ?: search_machine(locks, lock);
 	if (pid <= 0)
 		return (struct holder_reading){.kind = HOLDER_UNKNOWN};
 	const struct process *process = process_table_find(&locks->source.sampler->table, pid);

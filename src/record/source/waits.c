@@ -4,11 +4,14 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/source/locks.h"
+#include "target/child_table.h"
 #include "target/wait_names.h"
 
 /* A name that is not final is read again at doubling gaps, from the first to the last of these. */
 #define FIRST_RETRY_NSEC NSEC_PER_MSEC
 #define LAST_RETRY_NSEC (8 * NSEC_PER_SEC)
+/* A shorter wait is not worth a reading of all processes. */
+#define LONG_WAIT_NSEC (10 * NSEC_PER_MSEC)
 
 enum { MOST_RETRIES_A_TICK = 16 };
 
@@ -18,6 +21,7 @@ struct waits_source {
 	struct process_part process_part;
 	struct locks_source *locks;
 	struct socket_names sockets;
+	struct child_table children;
 	thread_list unsettled;
 };
 
@@ -26,6 +30,7 @@ struct thread_wait {
 	struct blocked_call call;
 	bool is_futex;
 	size_t unsettled_place; /* one more than its index there, or 0 */
+	int64_t start_nsec;	/* when it was found */
 	int64_t retry_nsec;
 	int64_t retry_gap_nsec;
 };
@@ -81,10 +86,24 @@ static bool read_lock(struct waits_source *waits, struct thread *thread, struct 
 }
 
 /* Of several children, any may be the one that ends the wait. */
-static pid_t only_child(const struct process *process)
+static pid_t only_child(struct waits_source *waits, const struct thread *thread)
 {
-	bool is_known = process->children.count == 1 && !process->has_other_children;
-	return is_known ? process->children.items[0]->pid : 0;
+	const struct sampler *sampler = waits->source.sampler;
+	const struct process *process = thread->process;
+	const struct thread_wait *wait = wait_of(waits, thread);
+	struct child_table *children = &waits->children;
+	if (sampler->config.follows_children)
+		return process->children.count == 1 && !process->has_other_children
+			       ? process->children.items[0]->pid
+			       : 0;
+	bool is_worth_it =
+		sampler->config.tick_scope == TICK_SNAPSHOT ||
+		(wait->retry_gap_nsec > LONG_WAIT_NSEC && sampler->now_nsec >= children->due_nsec);
+	if (children->read_nsec < wait->start_nsec && is_worth_it)
+		child_table_read(children);
+	return children->read_nsec >= wait->start_nsec
+		       ? child_table_only_child(children, process->pid)
+		       : 0;
 }
 
 static struct wait_name read_name(struct waits_source *waits, struct thread *thread)
@@ -98,8 +117,8 @@ static struct wait_name read_name(struct waits_source *waits, struct thread *thr
 	struct waited_object object = waited_object_of(&memory.memory, call);
 	struct waiting_process *process = process_part(thread->process, waits->process_part);
 	process->pid = thread->process->pid;
-	process->only_child =
-		waits->source.sampler->config.follows_children ? only_child(thread->process) : 0;
+	if (object.kind == WAITED_CHILD && wait_needs_only_child(&object, process))
+		process->only_child = only_child(waits, thread);
 	struct lock_identity lock = {.is_file = true};
 	if (object.kind == WAITED_FILE_LOCK &&
 	    file_lock_of_call(&lock.file, &memory.memory, process->pid, thread->files.tid, call))
@@ -115,6 +134,7 @@ void waits_read(struct waits_source *waits, struct thread *thread, const struct 
 		return;
 	waits_forget(waits, thread);
 	*wait = (struct thread_wait){.call = *call,
+				     .start_nsec = sampler->now_nsec,
 				     .retry_nsec = sampler->now_nsec + 1,
 				     .retry_gap_nsec = FIRST_RETRY_NSEC};
 	struct wait_name name = read_name(waits, thread);
@@ -216,6 +236,7 @@ static void deinit(struct source *source)
 {
 	struct waits_source *waits = (struct waits_source *)source;
 	socket_names_deinit(&waits->sockets);
+	child_table_deinit(&waits->children);
 	array_deinit(&waits->unsettled);
 }
 
