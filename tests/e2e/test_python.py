@@ -18,6 +18,12 @@ VERSIONS += sorted({path.name.removeprefix("python") for path in TOOLS.glob("pyt
 PLACE_KEYS = ["func", "path", "line", "end_line", "col", "end_col"]
 
 each_version = pytest.mark.parametrize("version", VERSIONS)
+each_interpreter = pytest.mark.parametrize("version", [*VERSIONS, "system"])
+
+
+def interpreter(version):
+    """Debian's own is static and stripped."""
+    return "/usr/bin/python3" if version == "system" else conda_python(version)
 
 
 def python_names(sample):
@@ -46,10 +52,10 @@ def test_descriptor_matches_the_headers(version, tmp_path):
     assert not faults and int(total.removeprefix("compared ")) > 30
 
 
-def expected_places(name, frames, version):
+def expected_places(name, frames):
     places = [[func, path.replace("\0", "\ufffd").replace("\udc80", "\ufffd"), line or 0, *rest]
               for func, path, line, *rest in frames]
-    if name == "finalizer" and version >= "3.15":
+    if name == "finalizer":
         places.insert(2, ["<GC>", "", 0, None, None, None])
     return places
 
@@ -66,7 +72,7 @@ def test_stacks_match_the_traceback(version, spawn):
         assert sample.thread == name
         assert not sample.truncated
         assert ([[frame.get(key) for key in PLACE_KEYS] for frame in sample.frames]
-                == expected_places(name, thread["frames"], version))
+                == expected_places(name, thread["frames"]))
     assert run.stats["python_lines_lost"] == 1
 
     assert samples.pop(target.pid).thread == "MainThread"

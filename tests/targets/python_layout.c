@@ -55,10 +55,14 @@ static void expect_interpreter(struct python_layout *expected)
 	STATED(interpreter.modules, PyInterpreterState, imports.modules,
 	       interpreter_state.imports_modules);
 #endif
-#if PY_MINOR_VERSION >= 15
 	STATED(interpreter.gc, PyInterpreterState, gc, interpreter_state.gc);
 	STATED(gc.collecting, struct _gc_runtime_state, collecting, gc.collecting);
+#if PY_MINOR_VERSION >= 15
 	STATED(gc.frame, struct _gc_runtime_state, frame, gc.frame);
+#elif defined(Py_GIL_DISABLED)
+	AT(thread.attachment, PyThreadState, state);
+#else
+	AT(gc.young_count, struct _gc_runtime_state, generations[0].count);
 #endif
 }
 
@@ -78,6 +82,7 @@ static void expect_thread(struct python_layout *expected)
 #endif
 #if PY_MINOR_VERSION <= 12
 	AT(thread.cframe, PyThreadState, cframe);
+	AT(thread.join_lock, PyThreadState, on_delete_data);
 #else
 	STATED(thread.frame, PyThreadState, current_frame, thread_state.current_frame);
 #endif
@@ -139,6 +144,26 @@ static void expect_code(struct python_layout *expected)
 #endif
 }
 
+static void expect_variables(struct python_layout *expected)
+{
+	AT(code.flags, PyCodeObject, co_flags);
+	AT(code.argument_count, PyCodeObject, co_argcount);
+	AT(code.keyword_count, PyCodeObject, co_kwonlyargcount);
+#if PY_MINOR_VERSION == 10
+	AT(frame.globals, PyFrameObject, f_globals);
+	AT(frame_variables, PyFrameObject, f_localsplus);
+	AT(code.variable_names, PyCodeObject, co_varnames);
+	AT(code.cell_names, PyCodeObject, co_cellvars);
+	AT(code.free_names, PyCodeObject, co_freevars);
+#else
+	AT(frame.globals, _PyInterpreterFrame, f_globals);
+	STATED(frame_variables, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
+	STATED(code.variable_names, PyCodeObject, co_localsplusnames, code_object.localsplusnames);
+	STATED(code.variable_kinds, PyCodeObject, co_localspluskinds, code_object.localspluskinds);
+#endif
+	AT(tuple_items, PyTupleObject, ob_item);
+}
+
 static void expect_objects(struct python_layout *expected)
 {
 	PyASCIIObject string;
@@ -159,7 +184,7 @@ static void expect_objects(struct python_layout *expected)
 #endif
 }
 
-/* What objects.c and dict.c take to be the same in every version. */
+/* What the readers take to be the same in every version. */
 #define FOLLOWS_HEAD(type, member, distance)                                                       \
 	_Static_assert(offsetof(type, member) == sizeof(PyObject) + (distance), #member)
 FOLLOWS_HEAD(PyObject, ob_type, -8);
@@ -168,6 +193,23 @@ FOLLOWS_HEAD(PyTypeObject, tp_name, 8);
 FOLLOWS_HEAD(PyBytesObject, ob_sval, 16);
 FOLLOWS_HEAD(PyASCIIObject, length, 0);
 FOLLOWS_HEAD(PyASCIIObject, state, 16);
+FOLLOWS_HEAD(PyTypeObject, tp_flags, 152);
+FOLLOWS_HEAD(PyTypeObject, tp_base, 240);
+FOLLOWS_HEAD(PyListObject, ob_item, 8);
+FOLLOWS_HEAD(PyByteArrayObject, ob_start, 24);
+FOLLOWS_HEAD(PySetObject, used, 8);
+FOLLOWS_HEAD(PySetObject, mask, 16);
+FOLLOWS_HEAD(PySetObject, table, 24);
+FOLLOWS_HEAD(PyCellObject, ob_ref, 0);
+FOLLOWS_HEAD(PyMethodObject, im_func, 0);
+FOLLOWS_HEAD(PyFunctionObject, func_code, 32);
+#define FOLLOWS(type, member, earlier, distance)                                                   \
+	_Static_assert(offsetof(type, member) == offsetof(type, earlier) + (distance), #member)
+FOLLOWS(struct _gil_runtime_state, switch_number, locked, 8);
+FOLLOWS(struct _gil_runtime_state, cond, locked, 16);
+#if PY_MINOR_VERSION <= 14
+FOLLOWS(struct _gc_runtime_state, callbacks, collecting, 16);
+#endif
 FOLLOWS_HEAD(PyDictObject, ma_keys, 16);
 FOLLOWS_HEAD(PyDictObject, ma_values, 24);
 #if PY_MINOR_VERSION >= 11
@@ -189,6 +231,7 @@ int main(void)
 	expect_thread(&expected);
 	expect_frame(&expected);
 	expect_code(&expected);
+	expect_variables(&expected);
 	expect_objects(&expected);
 
 	if (layout->entry_owner != expected.entry_owner)

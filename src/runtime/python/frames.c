@@ -15,6 +15,7 @@ void frame_context_deinit(struct frame_context *context)
 {
 	frame_context_clear(context);
 	array_deinit(&context->texts);
+	variable_reader_deinit(&context->variables);
 }
 
 static int64_t instruction_index(struct python_memory target, const struct chain_link *link)
@@ -31,6 +32,17 @@ static int64_t instruction_index(struct python_memory target, const struct chain
 	return (int64_t)(link->instruction - bytecode) / INSTRUCTION_BYTES;
 }
 
+static void copy_variables(struct frame_context *context, const struct chain_link *link,
+			   struct python_frame *frame)
+{
+	struct variable_lines lines =
+		variables_read(&context->variables, context->target, link, context->is_running);
+	array_push(&context->texts, lines.arguments);
+	array_push(&context->texts, lines.locals);
+	frame->arguments = lines.arguments;
+	frame->locals = lines.locals;
+}
+
 enum frame_status python_frame_copy(struct frame_context *context, const struct chain_link *link,
 				    struct python_code *code, struct python_frame *frame)
 {
@@ -43,6 +55,8 @@ enum frame_status python_frame_copy(struct frame_context *context, const struct 
 		if (!link->in_generator && instruction < code->first_traceable)
 			return FRAME_STARTING;
 	}
+	if (context->reads_locals)
+		copy_variables(context, link, frame);
 	return FRAME_SHOWN;
 }
 

@@ -4,13 +4,16 @@
 #include "runtime/frame.h"
 #include "runtime/python/code.h"
 #include "runtime/python/frame_chain.h"
+#include "runtime/python/variables.h"
 
-/* The caller sets the first two fields, and the rest starts as zeros. */
+/* The caller sets the first three fields, and the rest starts as zeros. */
 struct frame_context {
 	struct python_memory target;
 	bool reads_locals;
+	bool is_running;     /* the frames are those of a thread that does not stand still */
 	size_t lines_lost;   /* rises for each frame whose instruction is not in its line table */
 	ARRAY(char *) texts; /* of the variables */
+	struct variable_reader variables;
 };
 
 /* Ends the life of the variables of all frames so far. Call it before each stack. */

@@ -26,21 +26,25 @@ struct python_offsets {
 		int32_t holder, locked;
 	} gil;
 	struct {
-		int32_t collecting, frame;
+		int32_t collecting, frame, young_count;
 	} gc;
 	struct {
 		int32_t next, interpreter, frame, cframe, pthread, native_id, gilstate_counter;
+		int32_t attachment; /* without a GIL: whether it runs, waits or is suspended */
+		int32_t join_lock;  /* a weak reference to the lock that its end releases */
 	} thread;
 	struct {
 		int32_t frame, previous;
 	} cframe; /* one on the C stack for each call of the evaluation loop */
 	struct {
 		int32_t size, previous, code, instruction, owner, is_entry, stack_top, state;
-		int32_t copy_index;
+		int32_t copy_index, globals;
 	} frame;
 	struct {
 		int32_t size, name, path, line_table, first_line, first_traceable, version;
 		int32_t copies; /* of the bytecode, one for each thread */
+		int32_t flags, argument_count, keyword_count, variable_names, variable_kinds;
+		int32_t cell_names, free_names; /* where the variables have no kinds */
 	} code;
 	struct {
 		int32_t ascii_size, compact_size;
@@ -48,6 +52,8 @@ struct python_offsets {
 	struct {
 		int32_t dict_offset, cached_keys;
 	} type;
+	int32_t tuple_items;
+	int32_t frame_variables;
 };
 
 /* Where an instance of a plain class keeps its attributes. */

@@ -10,6 +10,9 @@ enum { TYPE_AT = -8, LENGTH_AT = 0, TYPE_NAME_AT = 8, STRING_STATE_AT = 16, BYTE
 /* A string's state, from its kind up. */
 enum { KIND_MASK = 7, COMPACT_BIT = 8, ASCII_BIT = 16 };
 
+/* From 3.14, it marks a reference on the stack that is not counted, and the null reference. */
+enum { BORROWED_TAG = 1 };
+
 enum { TEXT_LIMIT = 1 << 16, UNICODE_ELLIPSIS = 0x2026 };
 
 uint64_t python_read_word(struct python_memory target, uint64_t base, int64_t offset)
@@ -31,11 +34,28 @@ uint64_t python_type_of(struct python_memory target, uint64_t object)
 
 bool python_type_is(struct python_memory target, uint64_t type, const char *name)
 {
-	char found[16];
+	char found[32];
 	size_t size = MIN(strlen(name) + 1, sizeof found);
 	uint64_t text =
 		python_read_word(target, type, target.layout->at.object_size + TYPE_NAME_AT);
 	return text && memory_read(target.memory, text, found, size) && !memcmp(found, name, size);
+}
+
+uint64_t python_read_field(struct python_memory target, uint64_t object, int64_t offset)
+{
+	return python_read_word(target, object, target.layout->at.object_size + offset);
+}
+
+uint64_t python_tuple_item(struct python_memory target, uint64_t tuple, uint64_t index)
+{
+	return python_read_word(
+		target, tuple, (int64_t)(target.layout->at.tuple_items + index * sizeof(uint64_t)));
+}
+
+uint64_t python_frame_variable(struct python_memory target, uint64_t frame, uint64_t index)
+{
+	uint64_t offset = target.layout->at.frame_variables + index * sizeof(uint64_t);
+	return python_read_word(target, frame, (int64_t)offset) & ~(uint64_t)BORROWED_TAG;
 }
 
 bool python_locate_string(struct python_memory target, uint64_t object,

@@ -35,8 +35,14 @@ uint64_t python_read_word(struct python_memory target, uint64_t base, int64_t of
 int32_t python_read_int(struct python_memory target, uint64_t base, int64_t offset);
 
 uint64_t python_type_of(struct python_memory target, uint64_t object);
-/* True if the type's name, of at most 15 characters, is `name`. */
+/* True if the type's name, of at most 31 characters, is `name`. */
 bool python_type_is(struct python_memory target, uint64_t type, const char *name);
+
+/* A word of an object, counted from the end of PyObject. */
+uint64_t python_read_field(struct python_memory target, uint64_t object, int64_t offset);
+uint64_t python_tuple_item(struct python_memory target, uint64_t tuple, uint64_t index);
+/* The object in one of a frame's variables, or 0 if it is unbound. */
+uint64_t python_frame_variable(struct python_memory target, uint64_t frame, uint64_t index);
 
 /* Where the contents of a str or bytes object lie. A terminator follows them. */
 struct python_contents {

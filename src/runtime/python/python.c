@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "runtime/python/dispatch.h"
 #include "runtime/python/gil.h"
+#include "runtime/python/locks.h"
 #include "runtime/python/reader.h"
 
 #include <stdio.h>
@@ -10,6 +11,7 @@
 struct python_process {
 	struct python_runtime detected;
 	struct python_reader *reader;
+	struct lock_reader *locks;
 	struct gil_reader gil;
 	size_t gil_reads; /* with several GILs, it chooses the holder to report */
 };
@@ -53,6 +55,9 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 	detected.inner_id = runtime->inner_id;
 	process->detected = detected;
 	process->reader = python_reader_create(&detected, runtime->memory, runtime->mixed);
+	if (runtime->reads_locals)
+		python_reader_enable_locals(process->reader);
+	process->locks = lock_reader_create(&process->detected, runtime->memory, process->reader);
 	runtime->state = process;
 	return ATTACH_DONE;
 }
@@ -66,6 +71,7 @@ static bool has_started(struct runtime *runtime)
 static void detach(struct runtime *runtime)
 {
 	struct python_process *process = runtime->state;
+	lock_reader_destroy(process->locks);
 	python_reader_destroy(process->reader);
 	gil_reader_deinit(&process->gil);
 	free(process);
@@ -110,6 +116,19 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 	return python_reader_thread_name(process->reader, tid);
 }
 
+static bool waited_lock(struct runtime *runtime, const struct futex_wait *wait,
+			struct runtime_lock *lock)
+{
+	struct python_process *process = runtime->state;
+	return lock_reader_identify(process->locks, wait, lock);
+}
+
+static pid_t lock_holder(struct runtime *runtime, const struct runtime_lock *lock)
+{
+	struct python_process *process = runtime->state;
+	return lock_reader_holder(process->locks, lock);
+}
+
 const struct runtime_ops python_ops = {
 	.probe = probe,
 	.attach = attach,
@@ -120,4 +139,6 @@ const struct runtime_ops python_ops = {
 	.is_dispatch = python_is_dispatch,
 	.gil = read_gil,
 	.thread_name = thread_name,
+	.waited_lock = waited_lock,
+	.lock_holder = lock_holder,
 };

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "runtime/python/collector.h"
 #include "runtime/python/frames.h"
 #include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
@@ -18,6 +19,7 @@ struct python_thread {
 	state_list states;
 	prefetch_list copy_prefetch;
 	prefetch_list decode_prefetch;
+	prefetch_list walk_prefetch;
 	struct name_location name;
 	struct frame_chain confirmed; /* the latest chain read while the thread was running */
 };
@@ -37,6 +39,7 @@ struct python_reader {
 	int64_t states_period; /* when the list of interpreters was last checked */
 	struct code_cache codes;
 	struct thread_names names;
+	struct collector_search collector;
 	struct map threads;
 	size_t thread_sweep_count;
 
@@ -70,6 +73,7 @@ static void thread_destroy(struct python_thread *thread)
 	array_deinit(&thread->states);
 	array_deinit(&thread->copy_prefetch);
 	array_deinit(&thread->decode_prefetch);
+	array_deinit(&thread->walk_prefetch);
 	array_deinit(&thread->confirmed.links);
 	free(thread);
 }
@@ -83,6 +87,7 @@ void python_reader_destroy(struct python_reader *reader)
 	map_deinit(&reader->threads);
 	state_table_deinit(&reader->states);
 	code_cache_deinit(&reader->codes);
+	collector_search_deinit(&reader->collector);
 	snapshot_deinit(&reader->snapshot);
 	array_deinit(&reader->chain.links);
 	frame_context_deinit(&reader->context);
@@ -147,14 +152,14 @@ static void sort_by_anchor(struct frame_chain *chain)
 	}
 }
 
-static bool walk_states(struct python_reader *reader, bool held)
+static bool walk_states(struct python_reader *reader, struct python_thread *thread,
+			struct frame_chain *chain, bool held)
 {
-	const state_list *states = &reader->thread->states;
+	const state_list *states = &thread->states;
 	struct chain_options options = {.held = held,
 					.anchors = reader->anchors || states->count > 1};
-	if (!held && !options.anchors && !reader->thread->confirmed.truncated)
-		options.known = &reader->thread->confirmed;
-	struct frame_chain *chain = &reader->chain;
+	if (!held && !options.anchors && !thread->confirmed.truncated)
+		options.known = &thread->confirmed;
 	size_t chains = 0;
 	chain->links.count = 0;
 	chain->truncated = chain->leaves_dropped = false;
@@ -171,16 +176,17 @@ static bool walk_states(struct python_reader *reader, bool held)
 }
 
 /* With one interpreter, the list of states is searched only if the known state has no frames. */
-static bool walk_thread(struct python_reader *reader, bool held)
+static bool walk_thread(struct python_reader *reader, struct python_thread *thread,
+			struct frame_chain *chain, bool held)
 {
 	if (reader->states.interpreters.count == 1) {
-		if (!walk_states(reader, held))
+		if (!walk_states(reader, thread, chain, held))
 			return false;
-		if (reader->chain.links.count > 0)
+		if (chain->links.count > 0)
 			return true;
 	}
-	find_states(reader, reader->thread, reader->copied);
-	return walk_states(reader, held);
+	find_states(reader, thread, reader->copied);
+	return walk_states(reader, thread, chain, held);
 }
 
 static void take_snapshot(struct python_reader *reader)
@@ -204,7 +210,8 @@ static bool confirm_chain(struct python_reader *reader)
 	uint64_t root = root_of(&reader->chain);
 	if (root != root_of(confirmed)) {
 		take_snapshot(reader);
-		if (!walk_thread(reader, false) || root_of(&reader->chain) != root)
+		if (!walk_thread(reader, reader->thread, &reader->chain, false) ||
+		    root_of(&reader->chain) != root)
 			return false;
 	}
 	for (int i = 0; i < CONFIRMING_READS; i++) {
@@ -236,22 +243,40 @@ static struct python_code *find_code(struct python_reader *reader, uint64_t addr
 	return code;
 }
 
+static void mark_collector(struct python_reader *reader, bool held)
+{
+	array_for_each (state, &reader->thread->states) {
+		if (reader->chain.links.count == 0 ||
+		    !collector_needs_search(reader->copied, state))
+			continue;
+		uint64_t frame = collector_find_frame(&reader->collector, &reader->runtime,
+						      reader->live.memory, state, held);
+		array_for_each (link, &reader->chain.links)
+			link->runs_collector |= link->frame == frame;
+	}
+}
+
 static enum copy_result copy_frames(struct python_reader *reader, bool held)
 {
 	frame_context_clear(&reader->context);
 	reader->read++;
 	reader->frames.count = reader->unchecked.count = 0;
+	reader->context.is_running = !held;
+	bool runs_collector = false; /* a frame that does not show leaves that to its caller */
 	array_for_each (link, &reader->chain.links) {
 		struct python_code *code = find_code(reader, link->code);
 		if (!code)
 			return COPY_TORN;
-		struct copied_frame copied = {.runs_collector = link->runs_collector};
+		runs_collector |= link->runs_collector;
+		struct copied_frame copied = {.runs_collector = runs_collector};
 		enum frame_status status =
 			python_frame_copy(&reader->context, link, code, &copied.frame);
 		if (status == FRAME_OUTSIDE && !held)
 			return COPY_TORN;
-		if (status != FRAME_STARTING)
-			array_push(&reader->frames, copied);
+		if (status == FRAME_STARTING)
+			continue;
+		array_push(&reader->frames, copied);
+		runs_collector = false;
 	}
 	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
 }
@@ -261,8 +286,10 @@ static enum copy_result copy_once(struct python_reader *reader, bool held)
 	reader->period = kernel_now() / CHECK_PERIOD_NSEC;
 	reader->loaded_code = false;
 	take_snapshot(reader);
-	if (!walk_thread(reader, held) || (!held && !confirm_chain(reader)))
+	if (!walk_thread(reader, reader->thread, &reader->chain, held) ||
+	    (!held && !confirm_chain(reader)))
 		return COPY_TORN;
+	mark_collector(reader, held);
 	return copy_frames(reader, held);
 }
 
@@ -327,6 +354,30 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 	}
 	*lines_lost += reader->context.lines_lost;
 	return true;
+}
+
+void python_reader_enable_locals(struct python_reader *reader)
+{
+	reader->context.reads_locals = true;
+	reader->context.target = reader->live; /* each variable is read twice, and compared */
+}
+
+struct python_memory python_reader_walk(struct python_reader *reader, pid_t tid,
+					struct frame_chain *chain)
+{
+	struct python_thread *thread = find_thread(reader, tid);
+	snapshot_take(&reader->snapshot, &thread->walk_prefetch, reader->live.memory);
+	if (!walk_thread(reader, thread, chain, true))
+		chain->links.count = 0;
+	return reader->copied;
+}
+
+const struct state_table *python_reader_states(struct python_reader *reader, bool update)
+{
+	if (update)
+		state_table_update(&reader->states, reader->runtime.address, reader->live,
+				   reader->live.memory);
+	return &reader->states;
 }
 
 char *python_reader_thread_name(struct python_reader *reader, pid_t tid)

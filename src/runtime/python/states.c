@@ -19,7 +19,7 @@ void state_table_deinit(struct state_table *table)
 	array_deinit(&table->fresh);
 }
 
-static pid_t tid_of_pthread(struct python_memory target, uint64_t pthread)
+pid_t tid_of_pthread(struct python_memory target, uint64_t pthread)
 {
 	pid_t tid = python_read_int(target, pthread, GLIBC_TID_AT);
 	return tid > 0 && tid <= TID_LIMIT ? tid : python_read_int(target, pthread, MUSL_TID_AT);

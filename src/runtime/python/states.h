@@ -49,6 +49,9 @@ void state_table_invalidate(struct state_table *table);
 /* Replaces `found` with the thread's states. */
 void state_table_find(const struct state_table *table, pid_t tid, state_list *found);
 
+/* The id that the C library has noted for a pthread_t. It is garbage if the thread has ended. */
+pid_t tid_of_pthread(struct python_memory target, uint64_t pthread);
+
 /* `leader` is the id of the process's first thread. */
 bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address,
 		       pid_t leader);
