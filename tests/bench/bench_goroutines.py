@@ -32,11 +32,11 @@ def scene(program, *arguments):
         yield target
 
 
-def seconds_to_list(command, mark):
+def seconds_to_list(command, mark, answers=""):
     """Checks that the output has `mark` for each goroutine."""
     with tempfile.TemporaryFile() as listing:
         start = time.monotonic()
-        output_of(*command, stdout=listing, stdin=subprocess.DEVNULL)
+        output_of(*command, stdout=listing, input=answers)
         seconds = time.monotonic() - start
         listing.seek(0)
         assert listing.read().count(mark) >= DUMPED
@@ -51,17 +51,13 @@ def dump():
     with scene(build_goroutines(flags=[]), "idle", DUMPED) as target, \
             tempfile.NamedTemporaryFile("w") as script:
         print("goroutines -t", "exit", sep="\n", file=script, flush=True)
-        times = interleaved({
-            "sprof": lambda: seconds_to_list([SPROF, "dump", "--jsonl", "--pid", target.pid],
-                                             b'"task_id"'),
-            "delve": lambda: seconds_to_list(
-                [delve, "attach", target.pid, "--allow-non-terminal-interactive", "--init",
-                 script.name], b"in main.receive"),
-        }, rounds=3)
+        ours = seconds_to_list([SPROF, "dump", "--jsonl", "--pid", target.pid], b'"task_id"')
+        # It asks whether to kill the process.
+        theirs = seconds_to_list([delve, "attach", target.pid, "--allow-non-terminal-interactive",
+                                  "--init", script.name], b"main.idle.func1", answers="n\n")
     yield Row(f"`dump` of {DUMPED:,} goroutines",
-              f"{times['delve'] / times['sprof']:,.0f} x faster ({times['sprof']:.2f} s against "
-              f"{times['delve']:.1f} s)", "faster than delve's `goroutines -t`",
-              times["sprof"] < times["delve"])
+              f"{theirs / ours:,.0f} x faster ({ours:.2f} s against {theirs:.1f} s)",
+              "faster than delve's `goroutines -t`", ours < theirs)
 
 
 def cost():
