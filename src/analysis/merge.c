@@ -3,6 +3,7 @@
 #include "analysis/holders.h"
 #include "analysis/loop_blocks.h"
 #include "analysis/merge_timeline.h"
+#include "analysis/recorded_heap.h"
 #include "analysis/task_totals.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -13,28 +14,6 @@ enum { NOTICE_LIMIT = 16 };
 
 /* No sum can overflow while everything together stays under this. */
 #define MAGNITUDE_LIMIT (UINT64_C(1) << 62)
-
-struct charge {
-	struct activity activity;
-	string_id allocator;
-	struct cost cost;
-};
-
-typedef ARRAY(struct charge) charge_list;
-
-/*
- * The heap of one recording. Live and peak amounts are not summed over its runs: the last run gives
- * the former, and the highest run the latter.
- */
-struct recorded_heap {
-	charge_list live;
-	charge_list unfreed_at_exit; /* by processes that ended: live only at the very end */
-	int64_t end_usec;
-	charge_list peak;
-	uint64_t peak_bytes;
-	int64_t peak_usec;
-	size_t first_block, block_count; /* the latest run's, in the timeline */
-};
 
 struct merger {
 	struct profile profile;
@@ -187,24 +166,6 @@ static bool merger_notice(struct sink *sink, const struct run *run, const struct
 	return true;
 }
 
-static void add_charge(struct profile *profile, enum metric metric, const struct charge *charge)
-{
-	size_t key_size = offsetof(struct charge, allocator) + sizeof charge->allocator;
-	struct profile_entry *entry = table_at(&profile->entries, charge, key_size);
-	entry->activity = charge->activity;
-	entry->allocator = charge->allocator;
-	cost_add(&entry->costs[metric], charge->cost);
-	cost_add(&profile->totals[metric], charge->cost);
-	if (metric == METRIC_SAMPLES)
-		profile->phase_usec[phase_of(&charge->activity)] += charge->cost.amount;
-}
-
-static void add_charges(struct profile *profile, enum metric metric, const charge_list *charges)
-{
-	array_for_each (charge, charges)
-		add_charge(profile, metric, charge);
-}
-
 /* The count of a stack's samples varies as one of random events does. */
 static struct cost cost_of_samples(uint64_t count, uint64_t interval)
 {
@@ -238,59 +199,6 @@ static void merge_loop_blocks(struct id_map *ids, const struct table *blocks)
 				table_at(&ids->profile->loop_blocks, &activity, sizeof activity),
 				*(struct block_totals *)table_value(blocks, row));
 	}
-}
-
-static void list_heap(struct id_map *ids, const struct heap_usage *usage, enum heap_usage_kind kind,
-		      charge_list *charges)
-{
-	for (uint32_t row = 1; row <= table_count(&usage->sites); row++) {
-		const struct heap_site *site = table_key(&usage->sites, row);
-		struct charge charge = {
-			.activity = {.thread = site->thread, .stack = site->stack},
-			.allocator = view_copy_string(&ids->copier, site->allocator),
-			.cost = heap_usage_cost(usage, row, kind),
-		};
-		if (charge.cost.amount && id_map_activity(ids, &charge.activity))
-			array_push(charges, charge);
-	}
-}
-
-static void merge_heap(struct id_map *ids, struct run_totals *totals, struct recorded_heap *heap)
-{
-	struct heap_usage *usage = &totals->heap;
-	heap->end_usec = totals->placement.offset_usec + ids->run->ending.duration_usec;
-	list_heap(ids, usage, HEAP_UNFREED_AT_EXIT, &heap->unfreed_at_exit);
-	if (totals->view.to_usec <= 0 || totals->view.from_usec > ids->run->ending.duration_usec)
-		return;
-	heap_usage_close(usage);
-
-	AUTO_ARRAY charge_list allocated = {0};
-	list_heap(ids, usage, HEAP_ALLOCATED, &allocated);
-	add_charges(ids->profile, METRIC_ALLOC, &allocated);
-	heap->live.count = 0;
-	list_heap(ids, usage, HEAP_LIVE, &heap->live);
-	if (usage->peak_bytes > heap->peak_bytes) {
-		heap->peak.count = 0;
-		list_heap(ids, usage, HEAP_AT_PEAK, &heap->peak);
-		heap->peak_bytes = usage->peak_bytes;
-		heap->peak_usec = usage->peak_usec + totals->placement.offset_usec;
-	}
-}
-
-/* A run carries over the blocks that were live when the one before it ended. */
-static void merge_timeline(struct id_map *ids, const struct run_totals *totals,
-			   struct recorded_heap *heap)
-{
-	struct timeline *timeline = &ids->profile->timeline;
-	if (totals->view.to_usec <= 0)
-		return;
-	for (size_t i = 0; i < heap->block_count; i++) {
-		struct heap_block *block = &timeline->heap.items[heap->first_block + i];
-		block->end_usec = MIN(block->end_usec, totals->placement.offset_usec);
-	}
-	heap->first_block = timeline->heap.count;
-	timeline_add_run(timeline, totals, ids);
-	heap->block_count = timeline->heap.count - heap->first_block;
 }
 
 static bool merge_frame_totals(struct merger *merger, struct id_map *ids, uint64_t interval,
@@ -403,11 +311,7 @@ static bool merger_finish(struct sink *sink, struct error *error)
 
 	uint64_t highest = 0;
 	array_for_each (heap, &merger->heaps) {
-		add_charges(profile, METRIC_LIVE, &heap->live);
-		if (profile->view.from_usec <= heap->end_usec &&
-		    profile->view.to_usec >= heap->end_usec)
-			add_charges(profile, METRIC_LIVE, &heap->unfreed_at_exit);
-		add_charges(profile, METRIC_PEAK, &heap->peak);
+		charge_recorded_heap(profile, heap);
 		if (heap->peak_bytes > highest) {
 			highest = heap->peak_bytes;
 			profile->peak_usec = heap->peak_usec;
@@ -475,11 +379,8 @@ void profile_destroy(struct profile *profile)
 		run_totals_destroy(slot->value);
 	map_deinit(&merger->open_runs);
 	recordings_deinit(&merger->recordings);
-	array_for_each (heap, &merger->heaps) {
-		array_deinit(&heap->live);
-		array_deinit(&heap->unfreed_at_exit);
-		array_deinit(&heap->peak);
-	}
+	array_for_each (heap, &merger->heaps)
+		recorded_heap_deinit(heap);
 	array_deinit(&merger->heaps);
 	interner_deinit(&merger->origins);
 	table_deinit(&merger->last_levels);

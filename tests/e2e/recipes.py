@@ -16,16 +16,19 @@ RECIPES = {
 
 
 def write_profile(folder):
-    run = Builder(memory_interval_usec=10_000)
+    run = Builder(memory_interval_usec=10_000, tasks=True)
     worker, listener = {"tid": 101, "thread": "worker"}, {"thread": "listener"}
     run.sample(["epoll_wait", "main"], 1000, "waiting", "epoll_wait", **listener)
     run.sample(["parse", "handle"], 500, **worker)
     run.sample(["compress", "handle"], 500, **worker)
+    run.task(["notify"], 40_000)
     run.level(0, 12 << 20)
     run.window(stop_usec=24_000)
     run.sample(["epoll_wait", "main"], 1000, "waiting", "epoll_wait", **listener)
     run.sample(["parse", "reload"], 700, **worker)
-    run.sample(["read", "reload"], 300, "waiting", "read", **worker)
+    run.sample(["read", "reload"], 300, "waiting", "read", waits_on="/etc/app/rules.conf",
+               **worker)
+    run.task(["notify"], 120_000)
     run.level(1_250_000, 212 << 20)
     run.window(stop_usec=41_000)
     run.save(folder / "profile.jsonl")
