@@ -50,10 +50,11 @@ static bool has_same_constants(struct image *file, const struct image *header)
 static bool has_same_first_page(struct image *file, struct image *header)
 {
 	struct bytes own = build_bytes(file), mapped = build_bytes(header);
-	uint64_t entry = BYTES_GET(Elf64_Ehdr, own, 0).e_entry;
-	size_t size = build_constant_bytes(header, 0).size, start = sizeof(Elf64_Ehdr);
-	return entry == BYTES_GET(Elf64_Ehdr, mapped, 0).e_entry && own.size >= size &&
-	       (size <= start || memcmp(own.data + start, mapped.data + start, size - start) == 0);
+	struct bytes rest = bytes_from(build_constant_bytes(header, 0), sizeof(Elf64_Ehdr));
+	struct bytes own_rest = bytes_slice(own, sizeof(Elf64_Ehdr), rest.size);
+	return BYTES_GET(Elf64_Ehdr, own, 0).e_entry == BYTES_GET(Elf64_Ehdr, mapped, 0).e_entry &&
+	       own_rest.size == rest.size &&
+	       (!rest.data || !own_rest.data || memcmp(own_rest.data, rest.data, rest.size) == 0);
 }
 
 enum build_match build_match_header(struct image *file, struct image *header)

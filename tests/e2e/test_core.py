@@ -121,13 +121,9 @@ def test_hard_stacks_of_a_running_thread(start, scene, names):
 
 
 def test_the_vdso_comes_from_the_core(start):
-    def sample_in_vdso():
-        target = start(program(), "in_vdso")
-        [sample] = dump("--core", target.core()).samples
-        assert own_names(sample)[-3:] == ["in_vdso", "outer", "main"]
-        return sample.frames[0].get("module") == "[vdso]"
-
-    wait_for(sample_in_vdso)
+    target = start(crashes(), "in_vdso")
+    sample = dump("--core", target.crash()).by_tid[target.pid]
+    assert (sample.frames[0]["module"], own_names(sample)) == ("[vdso]", ["in_vdso", "main"])
 
 
 def test_text_that_was_moved_to_other_memory(start):
@@ -188,6 +184,10 @@ def test_python_is_the_same_as_live(start, version):
         [worker] = [sample for sample in run.samples if sample.thread == "wörker"]
         assert own_names(worker) == ["hold.<locals>.<lambda>" if version != "3.10" else "<lambda>",
                                      "hold"]
+        [request] = [task for task in run.task_list if task.name == "request"]
+        assert request.names == ["sleep", "query"] and request.awaited_by
+        arguments = [frame.get("arguments") for frame in worker.frames if frame["func"] == "hold"]
+        assert ("'größe'" in (arguments[0] or "")) == ("--locals" in options)
 
 
 @pytest.mark.parametrize("build", ["python", "musl"])

@@ -18,6 +18,13 @@ FRAME static void call_nothing(void)
 	KEEP_FRAME();
 }
 
+/* The coarse clock needs no system call on any machine. */
+FRAME static void in_vdso(void)
+{
+	clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)nowhere);
+	KEEP_FRAME();
+}
+
 FRAME static void give_up(void)
 {
 	if (going)
@@ -73,6 +80,7 @@ FRAME static void *bystander(void *unused)
 static const struct scenario scenes[] = {
 	{"write_nowhere", write_nowhere},
 	{"call_nothing", call_nothing},
+	{"in_vdso", in_vdso},
 	{"give_up", give_up},
 	{"handled_call", handled_call},
 	{"recurse", recurse},
