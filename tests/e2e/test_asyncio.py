@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness import SOURCE, TARGETS, conda_python, missing, sprof
-from live import record_with_figures, start_ready
+from live import Live, figures, record_with_figures, start_ready
 from stream import Stream, record
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -101,12 +101,16 @@ def test_tasks_that_cannot_be_read_are_mentioned(version, script, code, spawn):
 
 
 @pytest.mark.parametrize("version, idle_tasks", [("3.10", 0), ("3.12", 2000), ("3.14", 2000)])
-def test_a_planted_await_is_counted_once(version, idle_tasks):
-    run, figures = record_with_figures("--tasks", "--", python(version), WORK, "planted",
-                                       "asyncio", idle_tasks, 3)
-    assert seconds_in(run, "query") == pytest.approx(figures["seconds"], rel=0.15)
-    assert seconds_in(run, "endpoint") == pytest.approx(figures["seconds"], rel=0.15)
-    assert seconds_in(run, "idle") >= 0.85 * idle_tasks * figures["seconds"]
+def test_a_planted_await_is_counted_once(version, idle_tasks, spawn):
+    target = start_ready(spawn, python(version), WORK, "planted", "asyncio", idle_tasks, 3)
+    live = Live(spawn, "--tasks", "--pid", target.pid)
+    live.await_name("to_thread" if idle_tasks == 0 else "idle")
+    print(file=target.stdin, flush=True)
+    run = live.finish()
+    seconds = figures(target.stdout.read())["seconds"]
+    assert seconds_in(run, "query") == pytest.approx(seconds, rel=0.15)
+    assert seconds_in(run, "endpoint") == pytest.approx(seconds, rel=0.15)
+    assert seconds_in(run, "idle") >= 0.85 * idle_tasks * seconds
 
 
 @pytest.mark.parametrize("version, flavour", [
@@ -130,21 +134,28 @@ def test_chains_are_never_joined(version, flavour, spawn):
 @pytest.mark.parametrize("version, flavour", [
     ("3.10", "asyncio"), ("3.12", "uvloop"), ("3.13", "asyncio"), ("3.15", "asyncio")])
 def test_only_long_callbacks_block_the_loop(version, flavour):
-    run, figures = record_with_figures("--tasks", "--", python(version, flavour), WORK, "blocks",
+    run, printed = record_with_figures("--tasks", "--", python(version, flavour), WORK, "blocks",
                                        flavour, 0)
     long_blocks = [block for block in run.loop_blocks
-                   if block.duration_usec > max(150e3, 2e6 * figures["longest_step"])]
+                   if block.duration_usec > max(150e3, 2e6 * printed["longest_step"])]
     assert [block.names[0] for block in long_blocks] == ["blocking_handler", "blocking_callback"]
     assert any(task.names[:2] == ["compute", "short_steps"] and task.state == "running"
                for task in run.tasks)
 
 
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_the_child_of_a_fork_has_no_tasks_and_no_loop(version):
+    run = record("--tasks", "--", python(version), WORK, "forks", "asyncio", 5)
+    assert len({sample.pid for sample in run.samples}) == 2
+    assert {item.pid for item in run.tasks + run.loop_blocks} == {run.meta["pid"]}
+
+
 @pytest.mark.parametrize("flavour", ["asyncio", "uvloop"])
 def test_a_query_shows_under_its_fastapi_endpoint(flavour):
     need_module("3.12", "fastapi")
-    run, figures = record_with_figures("--tasks", "--", python("3.12", flavour),
+    run, printed = record_with_figures("--tasks", "--", python("3.12", flavour),
                                        TARGETS / "fastapi_server.py", flavour, 3)
-    assert seconds_in(run, "query") == pytest.approx(figures["seconds"], rel=0.15)
+    assert seconds_in(run, "query") == pytest.approx(printed["seconds"], rel=0.15)
     # The middleware runs the endpoint in a task of an anyio group.
     nested = [task for task in run.tasks if {"query", "endpoint", "middleware"} <= set(task.names)]
     assert sum(task.count for task in nested) == sum(task.count for task in run.tasks

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import os
 import sys
 import time
 
@@ -24,6 +25,8 @@ async def endpoint():
 
 
 async def planted():
+    """Starts after a line of input."""
+    await asyncio.to_thread(sys.stdin.readline)
     total = 0
     for _ in range(rounds):
         total += await asyncio.create_task(endpoint())
@@ -93,8 +96,18 @@ async def churn():
     await asyncio.gather(alternate(chains), alternate(parents))
 
 
+async def forks():
+    """The child inherits the idle tasks, and stays in the step that made it."""
+    await asyncio.sleep(0.1)
+    pid = os.fork()
+    if pid == 0:
+        time.sleep(0.3)
+        os._exit(0)
+    await asyncio.to_thread(os.waitpid, pid, 0)
+
+
 async def requests():
-    """A few tasks come and go. The figure is the time of one request."""
+    """A few tasks come and go."""
     async def request():
         await asyncio.sleep(0)
     start = time.monotonic()

@@ -55,6 +55,7 @@ static void compare_constants(void)
 	ALWAYS(TYPE_SIZE_AT, BODY(PyTypeObject, tp_basicsize));
 	ALWAYS(TYPE_FLAGS_AT, BODY(PyTypeObject, tp_flags));
 	ALWAYS(TYPE_METHODS_AT, BODY(PyTypeObject, tp_methods));
+	ALWAYS(TYPE_MEMBERS_AT, BODY(PyTypeObject, tp_members));
 	ALWAYS(TYPE_DICT_OFFSET_AT, BODY(PyTypeObject, tp_dictoffset));
 	ALWAYS(TYPE_MRO_AT, BODY(PyTypeObject, tp_mro));
 #if PY_MINOR_VERSION >= 11

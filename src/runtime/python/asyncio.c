@@ -20,8 +20,7 @@ enum {
 
 struct task_history {
 	prefetch_list prefetch;
-	uint64_t confirmed;	    /* the digest of a reading */
-	struct thread_state thread; /* of its loop, once it has been seen to run */
+	uint64_t confirmed; /* the digest of a reading */
 };
 
 struct reading {
@@ -42,6 +41,7 @@ struct asyncio_process {
 	struct map histories; /* by task */
 	struct reading reading;
 	struct frame_chain thread_chain;
+	bool skips_stopped_loops;
 	uint64_t listings;
 	bool has_subinterpreter_tasks;
 };
@@ -130,10 +130,18 @@ static const struct task_listing *list_tasks(struct runtime *runtime, enum task_
 		awaiters_forget_code(&process->awaiters);
 		mention_subinterpreters(process);
 	}
-	if (is_found) {
+	if (!is_found)
+		return &process->registry.listing;
+	/*
+	 * No time passes for the tasks of a loop that does not run, such as those that the child of
+	 * a fork has inherited. Only the C module tells which loops do.
+	 */
+	event_loops_update(&process->loops);
+	inspector_forget_pages(&process->module.inspector);
+	process->skips_stopped_loops = search == TASKS_QUICK && process->module.state_at;
+	if (!process->skips_stopped_loops || process->loops.running.count > 0)
 		task_registry_update(&process->registry, search);
-		sweep_histories(process);
-	}
+	sweep_histories(process);
 	return &process->registry.listing;
 }
 
@@ -159,9 +167,7 @@ static bool add_callees(struct asyncio_process *process, const struct thread_sta
 	return false;
 }
 
-/* `thread` is that of the task's loop, once an earlier reading has shown that it is needed. */
-static enum task_result take_reading(struct asyncio_process *process, uint64_t address,
-				     const struct thread_state *thread)
+static enum task_result take_reading(struct asyncio_process *process, uint64_t address)
 {
 	struct asyncio_module *module = &process->module;
 	struct reading *reading = &process->reading;
@@ -169,7 +175,9 @@ static enum task_result take_reading(struct asyncio_process *process, uint64_t a
 	if (!future_read(module, address, task) || !task->is_task || !task->is_pending)
 		return TASK_ABSENT;
 	uint64_t coroutine = future_task_coroutine(module, task);
-	if (!coroutine)
+	const struct thread_state *thread =
+		event_loops_thread_of(&process->loops, future_loop(module, task));
+	if (!coroutine || (!thread && process->skips_stopped_loops))
 		return TASK_ABSENT;
 	enum coroutine_state state =
 		coroutine_read_chain(&module->inspector, coroutine, &reading->chain);
@@ -181,7 +189,7 @@ static enum task_result take_reading(struct asyncio_process *process, uint64_t a
 	uint64_t awaited = future_task_waiter(module, task);
 	if (state == COROUTINE_RUNNING) {
 		reading->state = TASK_RUNNING;
-		reading->lacks_callees = !thread->address || !add_callees(process, thread);
+		reading->lacks_callees = !thread || !add_callees(process, thread);
 	} else if (future_read(module, awaited, &waiter)) {
 		reading->state = waiter.is_pending ? TASK_WAITING : TASK_READY;
 		reading->awaits_tasks =
@@ -271,23 +279,21 @@ static enum task_result read_task(struct runtime *runtime, uint64_t address, str
 	struct task_history *history = history_of(process, address);
 	uint64_t previous = 0;
 	for (int reads = 0, repeats = 0; reads < READ_LIMIT; reads++) {
-		inspector_snapshot(&module->inspector, &history->prefetch);
-		enum task_result result = take_reading(process, address, &history->thread);
-		if (result == TASK_ABSENT)
+		bool is_preview = reads == 0 && history->prefetch.count == 0;
+		(is_preview ? inspector_preview : inspector_snapshot)(&module->inspector,
+								      &history->prefetch);
+		enum task_result result = take_reading(process, address);
+		if (result == TASK_ABSENT && !is_preview)
 			return result;
 		uint64_t digest = result == TASK_READ ? digest_of(reading) : 0;
 		repeats = digest && digest == previous ? repeats + 1 : 0;
 		previous = digest;
-		if (!digest)
+		if (!digest || is_preview)
 			continue;
 
 		bool is_confirmed = digest == history->confirmed || repeats >= CONFIRMING_READS;
-		if (reading->lacks_callees) {
+		if (reading->lacks_callees) { /* which a read at the end of a step looks like too */
 			is_confirmed = repeats >= CONFIRMING_READS;
-			if (repeats == 0)
-				event_loops_find_thread(&process->loops,
-							future_loop(module, &reading->task),
-							&history->thread);
 		} else if (!is_confirmed && reading->state == TASK_RUNNING) {
 			is_confirmed = confirm_running(process, history);
 			digest = digest_of(reading);

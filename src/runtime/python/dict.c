@@ -15,7 +15,7 @@ enum { LOG2_INDEX_BYTES_AT = 9, KIND_AT = 10, COUNT_AT = 24, INDICES_AT = 32, KI
 enum { VALUES_POINTER_AT = -32, DICT_POINTER_AT = -24, FREE_THREADED_DICT_POINTER_AT = -8 };
 
 enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, WORD = sizeof(uint64_t) };
-enum { KEY_LIMIT = 32, KEY_BATCH = 128 };
+enum { KEY_LIMIT = 32, KEY_BATCH = 128, MEMBER_LIMIT = 32 };
 
 /* Each entry is a hash, unless all keys are strings, then a key and a value. */
 struct dict_entries {
@@ -205,7 +205,30 @@ uint64_t python_attribute_slot(struct python_memory target, uint64_t object, con
 	return find_attribute_slot(target, object, &(struct python_key){.text = name});
 }
 
+/* For a name in the __slots__ of the object's own class, whose length is their number. */
+static uint64_t find_member(struct python_memory target, uint64_t object, const char *name)
+{
+	struct {
+		uint64_t name, type, offset, flags, doc;
+	} members[MEMBER_LIMIT];
+	uint64_t type = python_type_of(target, object);
+	size_t count = MIN(read_field(target, type, LENGTH_AT), MEMBER_LIMIT);
+	size_t size = MIN(strlen(name) + 1, KEY_LIMIT);
+	if (count == 0 || !memory_read(target.memory, read_field(target, type, TYPE_MEMBERS_AT),
+				       members, count * sizeof *members))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		char found[KEY_LIMIT];
+		if (memory_read(target.memory, members[i].name, found, size) &&
+		    !memcmp(found, name, size))
+			return object + members[i].offset;
+	}
+	return 0;
+}
+
 uint64_t python_attribute(struct python_memory target, uint64_t object, struct python_key *name)
 {
-	return python_read_word(target, find_attribute_slot(target, object, name), 0);
+	uint64_t slot = find_attribute_slot(target, object, name)
+				?: find_member(target, object, name->text);
+	return python_read_word(target, slot, 0);
 }

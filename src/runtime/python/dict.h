@@ -22,7 +22,7 @@ struct python_key {
 };
 
 uint64_t python_dict_get_key(struct python_memory target, uint64_t dict, struct python_key *key);
-/* The attribute's value. */
+/* The value of an instance's own attribute. */
 uint64_t python_attribute(struct python_memory target, uint64_t object, struct python_key *name);
 
 /* The dict that holds a module's globals. */

@@ -2,7 +2,8 @@
 
 #include <limits.h>
 
-enum { SEARCHED_THREADS = 16, CONTEXT_LIMIT = 64, HOLDER_LOOP_AT = 0, DEQUE_STATE_AT = 40 };
+enum { SEARCHED_THREADS = 16, CONTEXT_LIMIT = 64, DEQUE_STATE_AT = 40 };
+enum { HOLDER_LOOP_AT = 0, HOLDER_PID_AT = 8 };
 
 void event_loops_deinit(struct event_loops *loops)
 {
@@ -23,7 +24,10 @@ static uint64_t loop_of_thread(struct asyncio_module *module, const struct threa
 		uint64_t dict =
 			python_read_word(target, thread->address, inspector->layout->thread.dict);
 		loop = python_dict_get_key(target, dict, &module->keys.running_loop);
-		if (inspector_kind(inspector, loop) == KIND_LOOP_HOLDER)
+		/* Before 3.12, the child of a fork keeps its parent's holder. */
+		if (inspector_kind(inspector, loop) == KIND_LOOP_HOLDER &&
+		    (pid_t)inspector_field(inspector, loop, HOLDER_PID_AT) ==
+			    inspector->states.leader)
 			loop = inspector_field(inspector, loop, HOLDER_LOOP_AT);
 	}
 	return inspector_kind(inspector, loop) == KIND_OTHER ? loop : 0;
@@ -37,7 +41,7 @@ static bool is_known(const struct event_loops *loops, const struct thread_state 
 	return false;
 }
 
-static void update(struct event_loops *loops, size_t searched_threads)
+void event_loops_update(struct event_loops *loops)
 {
 	struct inspector *inspector = &loops->module->inspector;
 	inspector_snapshot(inspector, &loops->prefetch);
@@ -47,7 +51,8 @@ static void update(struct event_loops *loops, size_t searched_threads)
 			array_swap_remove(&loops->running, i);
 	}
 	const state_list *threads = inspector_threads(inspector);
-	for (size_t i = 0; i < MIN(threads->count, searched_threads); i++) {
+	size_t count = loops->next_thread ? MIN(threads->count, SEARCHED_THREADS) : threads->count;
+	for (size_t i = 0; i < count; i++) {
 		const struct thread_state *thread =
 			&threads->items[loops->next_thread++ % threads->count];
 		uint64_t loop = is_known(loops, thread) ? 0 : loop_of_thread(loops->module, thread);
@@ -56,24 +61,12 @@ static void update(struct event_loops *loops, size_t searched_threads)
 	}
 }
 
-static bool find_known(const struct event_loops *loops, uint64_t object,
-		       struct thread_state *thread)
+const struct thread_state *event_loops_thread_of(const struct event_loops *loops, uint64_t loop)
 {
-	array_for_each (loop, &loops->running) {
-		if (loop->object == object) {
-			*thread = loop->thread;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool event_loops_find_thread(struct event_loops *loops, uint64_t loop, struct thread_state *thread)
-{
-	if (find_known(loops, loop, thread) && loop_of_thread(loops->module, thread) == loop)
-		return true;
-	update(loops, SIZE_MAX);
-	return find_known(loops, loop, thread);
+	array_for_each (running, &loops->running)
+		if (running->object == loop)
+			return &running->thread;
+	return NULL;
 }
 
 static unsigned context_depth(const struct inspector *inspector, struct python_memory target,
@@ -135,7 +128,7 @@ static uint64_t step_of(struct asyncio_module *module, const struct event_loop *
 void event_loops_list_busy(struct event_loops *loops, busy_loop_list *busy)
 {
 	struct asyncio_module *module = loops->module;
-	update(loops, SEARCHED_THREADS);
+	event_loops_update(loops);
 	array_for_each (loop, &loops->running)
 		if (is_in_callback(&module->inspector, loop) || is_in_task(module, loop))
 			array_push(busy,

@@ -21,7 +21,9 @@ struct event_loops {
 
 void event_loops_deinit(struct event_loops *loops);
 
-/* Appends to the list. Of very many threads, each call searches only a few for new loops. */
+/* Takes a snapshot. Of very many threads, each call searches only a few for new loops. */
+void event_loops_update(struct event_loops *loops);
+/* The thread that ran a loop at the last update, or NULL. */
+const struct thread_state *event_loops_thread_of(const struct event_loops *loops, uint64_t loop);
+/* Updates, and appends to the list. */
 void event_loops_list_busy(struct event_loops *loops, busy_loop_list *busy);
-/* Finds the thread that runs a loop. It may take a snapshot of its own. */
-bool event_loops_find_thread(struct event_loops *loops, uint64_t loop, struct thread_state *thread);

@@ -7,6 +7,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	TYPE_NAME_LIMIT = 32,
+	PAGE_LIMIT = 256,
 	TYPE_LIMIT = 4096,
 	SET_SLOT_LIMIT = 4 * ITEM_LIMIT,
 	TRUSTED_PERIODS = NSEC_PER_MSEC / CHECK_PERIOD_NSEC, /* between checks of stable code */
@@ -83,6 +84,8 @@ bool inspector_has_started(struct runtime *runtime)
 void inspector_deinit(struct inspector *inspector)
 {
 	snapshot_deinit(&inspector->snapshot);
+	snapshot_deinit(&inspector->pages);
+	array_deinit(&inspector->page_list);
 	state_table_deinit(&inspector->states);
 	map_deinit(&inspector->kinds);
 	code_cache_deinit(&inspector->codes);
@@ -96,15 +99,35 @@ void inspector_go_live(struct inspector *inspector)
 	inspector->target = inspector->live;
 }
 
-void inspector_snapshot(struct inspector *inspector, prefetch_list *prefetch)
+static void take_snapshot(struct inspector *inspector, prefetch_list *prefetch,
+			  const struct memory *source)
 {
 	frame_context_clear(&inspector->context);
 	code_cache_sweep(&inspector->codes, inspector->read++);
 	inspector->period = kernel_now() / CHECK_PERIOD_NSEC;
 	inspector->loaded_code = false;
-	snapshot_take(&inspector->snapshot, prefetch, inspector->live.memory);
+	snapshot_take(&inspector->snapshot, prefetch, source);
 	inspector->target.memory = &inspector->snapshot.memory;
 	inspector->context.target = inspector->target;
+}
+
+void inspector_snapshot(struct inspector *inspector, prefetch_list *prefetch)
+{
+	take_snapshot(inspector, prefetch, inspector->live.memory);
+}
+
+void inspector_forget_pages(struct inspector *inspector)
+{
+	inspector->page_list.count = 0;
+}
+
+void inspector_preview(struct inspector *inspector, prefetch_list *prefetch)
+{
+	if (inspector->page_list.count == 0 || inspector->page_list.count >= PAGE_LIMIT) {
+		inspector_forget_pages(inspector);
+		snapshot_take(&inspector->pages, &inspector->page_list, inspector->live.memory);
+	}
+	take_snapshot(inspector, prefetch, &inspector->pages.memory);
 }
 
 uint64_t inspector_interpreter(const struct inspector *inspector)

@@ -50,6 +50,8 @@ struct inspector {
 	struct python_memory live;
 	struct python_memory target; /* what the functions below read: live, or the snapshot */
 	struct snapshot snapshot;
+	struct snapshot pages; /* whole ones, which may be out of date */
+	prefetch_list page_list;
 	struct state_table states;
 
 	/* Their names are those of the types in C, so they are known by address, once set. */
@@ -71,6 +73,12 @@ void inspector_deinit(struct inspector *inspector);
 
 /* Makes `target` a new snapshot. This ends the life of the frames so far. */
 void inspector_snapshot(struct inspector *inspector, prefetch_list *prefetch);
+/*
+ * The same for an empty list, but from pages that have been fetched since they were last forgotten.
+ * Neighbouring objects share them, so a first look at each costs few system calls.
+ */
+void inspector_preview(struct inspector *inspector, prefetch_list *prefetch);
+void inspector_forget_pages(struct inspector *inspector);
 /* Makes `target` the live memory. */
 void inspector_go_live(struct inspector *inspector);
 

@@ -265,8 +265,8 @@ static void update_list(struct task_registry *registry, uint64_t head, prefetch_
 		}
 		inspector_snapshot(inspector, prefetch);
 	}
-	array_for_each (task, walked)
-		add_task(registry, *task);
+	for (size_t i = walked->count; i-- > 0;)
+		add_task(registry, walked->items[i]);
 	remove_tasks(registry, &list->tasks, kept);
 	for (size_t i = walked->count; i-- > 0;)
 		array_push(&list->tasks, walked->items[i]);
