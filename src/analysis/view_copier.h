@@ -50,7 +50,7 @@ bool view_copier_has_thread(const struct view_copier *copier, thread_id thread);
 /* For a thread that only stands for its process. */
 bool view_copier_has_process(const struct view_copier *copier, thread_id thread);
 bool view_copier_has_stack(struct view_copier *copier, stack_id stack);
-unsigned view_copier_match(struct view_copier *copier, stack_id stack);
+unsigned view_copier_match(struct view_copier *copier, stack_id id);
 
 static inline bool match_is_kept(unsigned match)
 {

@@ -20,12 +20,6 @@ char *profile_title(const struct profile *profile);
 char *brief_command(const char *command);
 /* A line of source, with its tabs as spaces. */
 char *printable_source(const char *line);
-/* A waits_on, cut if it is far too long for a line. */
-char *brief_wait(const char *waits_on);
-/* That, or failing that "in nanosleep". */
-char *wait_label(const struct catalog *catalog, string_id waits_on, string_id syscall);
-/* Of a thread: "running", "waiting in read on pipe" and so on. */
-char *state_label(const struct catalog *catalog, const struct activity *activity);
 
 /* "Function", "File" and so on. */
 const char *group_title(enum group_by group);

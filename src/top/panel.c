@@ -3,8 +3,8 @@
 #include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "export/names.h"
 #include "export/remarks.h"
+#include "export/wait_names.h"
 
 #include <string.h>
 

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "code/ownership.h"
 #include "export/names.h"
+#include "export/wait_names.h"
 
 #include <string.h>
 

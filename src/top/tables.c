@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "export/names.h"
 #include "export/text/fit.h"
+#include "export/wait_names.h"
 
 #include <string.h>
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from builder import Builder
+from go_programs import build_goroutines
 from harness import sprof
 from profiles import (SLEEP, STACK_FORMATS, convert, event_loop, leaves, marker,
                       pprof_label_sets, report, rows, script, server, table)
@@ -193,3 +194,19 @@ def test_the_page_compares_tasks(browser, show, tmp_path):
     assert "from 2002 s to 2002 s" in browser.text("#summary")
     show(event_loop(), "--diff", server().save(baseline))
     assert browser.text("#metric") == ""
+
+
+def test_top_and_a_recording_show_real_goroutines(terminal, spawn):
+    target = spawn(build_goroutines(), "idle", 500)
+    assert target.stdout.readline() == "ready\n"
+    stream = sprof(*TASKS, "--jsonl", "-d", "0.3", "--pid", target.pid).stdout
+    assert 450 < int(re.search(r"Tasks: (\d+) goroutines", report(stream))[1]) < 550
+
+    terminal.top(*TASKS, "--pid", target.pid)
+    terminal.expect(r"^Tasks on average: +Waiting [45]\d\d ")
+    terminal.press("w")
+    terminal.expect(r"Mostly in\n +[45]\d\d +chan receive +main\.")
+    terminal.press("m")
+    terminal.expect(r"^\d+ threads .*(.*\n)+q quit .* m tasks", absent="on average")
+    terminal.press("q")
+    terminal.expect_prompt(0)

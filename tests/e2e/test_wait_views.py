@@ -6,6 +6,7 @@ import re
 import pytest
 
 from builder import Builder
+from harness import build_target, sprof
 from profiles import (COMPACTING, LOCKING, convert, contended, library, marker, pprof_label_sets,
                       report, server, table)
 
@@ -196,3 +197,11 @@ def test_the_page_shows_waits_and_holders_of_the_selection(browser, show):
         ("2.00 s", "100.0%", "condition 0x55d0", "holder unknown")]
     show(server())
     assert browser.text("#waits") == ""
+
+
+def test_a_recording_charges_the_function_that_holds_the_lock(spawn):
+    target = spawn(build_target("waits.c"), "contend", "mutex", 50000, 80)
+    assert target.stdout.readline() == "ready\n"
+    text = sprof("--waits", "-d", "1.5", "--pid", target.pid).stdout
+    shares = re.findall(r"^([\d.]+)% .*\bculprit\b", "\n".join(section(text, LOCK)), re.M)
+    assert sum(map(float, shares)) >= 90, text

@@ -9,6 +9,7 @@
 #include "code/ownership.h"
 #include "export/remarks.h"
 #include "export/text/parts.h"
+#include "export/wait_names.h"
 
 enum { PLACE_ROWS = 6, PLACE_ROWS_OF_TASKS = 15, BLOCK_ROWS = 5, MOST_CALLERS = 2 };
 

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "code/ownership.h"
 #include "export/text/parts.h"
+#include "export/wait_names.h"
 
 #include <string.h>
 

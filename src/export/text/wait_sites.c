@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/utf8.h"
 #include "export/text/fit.h"
+#include "export/wait_names.h"
 
 enum { MOST_STATES = 3, WIDEST_NAME = 60, COMMON_PERCENT = 90 };
 
@@ -18,26 +19,26 @@ struct site_key {
 	uint32_t has_thread;
 };
 
-struct member {
+struct site_member {
 	uint64_t usec;
 	frame_id frame;		      /* the first of its site */
 	const struct held_wait *held; /* NULL for a waiter */
 };
 
-typedef ARRAY(struct member) member_list;
+typedef ARRAY(struct site_member) member_list;
 
 struct sorter {
 	struct report *report;
-	struct table tally;	    /* by struct site_key */
-	ARRAY(member_list) members; /* by its rows, from 0 */
+	struct table tally;   /* by struct site_key */
+	struct table members; /* member_list, by the same keys and so in the same rows */
 };
 
 static void sorter_deinit(struct sorter *sorter)
 {
 	table_deinit(&sorter->tally);
-	array_for_each (members, &sorter->members)
-		array_deinit(members);
-	array_deinit(&sorter->members);
+	for (uint32_t row = 1; row <= table_count(&sorter->members); row++)
+		array_deinit(table_value(&sorter->members, row));
+	table_deinit(&sorter->members);
 }
 
 static void add_member(struct sorter *sorter, const struct activity *activity, uint64_t usec,
@@ -48,10 +49,9 @@ static void add_member(struct sorter *sorter, const struct activity *activity, u
 	if (held)
 		key = (struct site_key){key.places, held->through, held->deadlocked,
 					held->pid != 0};
-	uint32_t row = table_add(&sorter->tally, &key, sizeof key);
-	*(uint64_t *)table_value(&sorter->tally, row) += usec;
-	array_extend(&sorter->members, row);
-	array_push(&sorter->members.items[row - 1], (struct member){usec, site.frames[0], held});
+	tally_add(&sorter->tally, &key, sizeof key, usec);
+	member_list *members = table_at(&sorter->members, &key, sizeof key);
+	array_push(members, (struct site_member){usec, site.frames[0], held});
 }
 
 static struct place hottest_line(const struct catalog *catalog, const member_list *members)
@@ -158,7 +158,7 @@ static struct wait_sites describe_sites(const struct sorter *sorter, size_t most
 	struct wait_sites sites = {.count = ranked.count};
 	array_for_each (row, &ranked) {
 		const struct site_key *key = row->key;
-		const member_list *members = &sorter->members.items[row->row - 1];
+		const member_list *members = table_value(&sorter->members, row->row);
 		sites.usec += row->amount;
 		if (sites.first.count < most || key->deadlocked)
 			array_push(
@@ -201,7 +201,8 @@ static void find_common_function(struct wait_sites *sites, const struct sorter *
 {
 	struct report *report = sorter->report;
 	struct tallied first = tally_largest(&sorter->tally);
-	const struct held_wait *held = sorter->members.items[first.row - 1].items[0].held;
+	const member_list *members = table_value(&sorter->members, first.row);
+	const struct held_wait *held = members->items[0].held;
 	struct call_site site = call_site_of(&report->profile->catalog, &held->holder);
 	double least = (double)group->usec * COMMON_PERCENT / 100;
 	if ((double)first.amount >= least || !held->pid)
@@ -220,7 +221,7 @@ static void find_common_function(struct wait_sites *sites, const struct sorter *
 struct wait_sites find_waiters(struct report *report, const struct wait_group *group, size_t most)
 {
 	const struct profile *profile = report->profile;
-	AUTO(sorter_deinit) struct sorter sorter = {report, .tally = EMPTY_TALLY};
+	AUTO(sorter_deinit) struct sorter sorter = {report, EMPTY_TALLY, TABLE_OF(member_list)};
 	array_for_each (row, &group->entries) {
 		const struct profile_entry *entry = profile_entry(profile, *row);
 		add_member(&sorter, &entry->activity, entry->costs[profile->view.metric].amount,
@@ -232,7 +233,7 @@ struct wait_sites find_waiters(struct report *report, const struct wait_group *g
 struct wait_sites find_holders(struct report *report, const struct wait_group *group, size_t most)
 {
 	const struct table *held_waits = &report->profile->held_waits;
-	AUTO(sorter_deinit) struct sorter sorter = {report, .tally = EMPTY_TALLY};
+	AUTO(sorter_deinit) struct sorter sorter = {report, EMPTY_TALLY, TABLE_OF(member_list)};
 	array_for_each (row, &group->held_waits) {
 		const struct held_wait *held = table_key(held_waits, *row);
 		add_member(&sorter, &held->holder, *(uint64_t *)table_value(held_waits, *row),

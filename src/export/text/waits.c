@@ -5,6 +5,7 @@
 #include "export/remarks.h"
 #include "export/text/parts.h"
 #include "export/text/wait_sites.h"
+#include "export/wait_names.h"
 
 enum {
 	GROUPS = 10,
