@@ -243,7 +243,7 @@ class Builder:
 
 
 def with_every_record(**meta):
-    """A small heap run of 6 samples that uses every type of record and every optional key."""
+    """A small heap run of 6 samples with every record of samples, memory and the heap."""
     python = {"func": "handle", "path": "app.py", "line": 7, "end_line": 8, "col": 0,
               "end_col": 15, "lang": "python"}
     inlined = {"func": "grow", "module": "/bin/prog", "build_id": "ab12", "inlined": True}
