@@ -41,10 +41,19 @@ def test_each_kind_of_lock(version, spawn):
         "plain": "Lock plain", "unnamed_1": "Lock ADDRESS", "unnamed_2": "Lock ADDRESS",
         "event_1": "Condition done", "event_2": "Condition done", "queue": "Condition jobs",
         "simple": "SimpleQueue simple", "left": "RLock second", "right": "RLock first",
-        "orphan": "RLock orphan"}
+        "orphan": "RLock orphan", "future": "Condition"}
     assert owners == {"join_main": "main", "left": "right", "right": "left", **dict.fromkeys(
         ["with", "acquire", "timed", "derived", "guarded", "logging", "join"], "holder")}
     assert {names[lock.tid] for lock in run.locks if lock.deadlocked} == {"left", "right"}
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+def test_a_freed_lock_is_not_taken_for_a_new_one(version, spawn):
+    target, tids = start(spawn, version, "reuse")
+    run = record("--mode", "wall", "-i", "1000", "-d", "0.3", "--pid", target.pid)
+    waits = {(sample.names[0], re.sub("0x[0-9a-f]+", "ADDRESS", sample.waits_on))
+             for sample in run.samples if sample.tid == tids["renew"] and sample.waits_on}
+    assert waits == {("renew", "Lock ADDRESS"), ("Condition.wait", "Condition done")}
 
 
 def holders_of(run, lock):

@@ -1,14 +1,16 @@
 /*
- * libFuzzer target. The input is blocks of an interpreter's memory, from which stacks, thread names
- * and the GIL are read. "--capture PID RUNTIME VERSION" writes those of a real one, as a seed.
+ * libFuzzer target. The input is blocks of an interpreter's memory, from which stacks, variables,
+ * thread names and locks are read. "--capture PID RUNTIME VERSION FUTEX SP" writes those of a real
+ * one, as a seed.
  */
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "image/bytes.h"
 #include "runtime/python/gil.h"
-#include "runtime/python/reader.h"
+#include "runtime/python/locks.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -18,6 +20,7 @@ enum { BLOCK_BYTES = 256, PAGE_BYTES = 4096 };
 struct input_header {
 	uint64_t tid;
 	struct python_file file;
+	uint64_t futex, sp;
 };
 
 struct block {
@@ -68,18 +71,41 @@ static size_t read_saved(const struct memory *memory, const struct memory_range 
 	return total;
 }
 
+static void check_variables(const char *lines)
+{
+	if (lines &&
+	    (!utf8_is_valid(lines) || !ends_with(lines, "\n") || strpbrk(lines, "\t\r\033")))
+		abort();
+}
+
 /* Returns the number of frames. */
 static size_t read_stack(struct python_reader *reader, pid_t tid, bool held)
 {
 	struct frame_list frames = {0};
 	if (python_reader_copy(reader, tid, held) == COPY_TAKEN)
 		python_reader_decode(reader, &frames, &(size_t){0});
-	array_for_each (frame, &frames.frames)
+	array_for_each (frame, &frames.frames) {
 		if (!utf8_is_valid(frame->function) || !utf8_is_valid(frame->path))
 			abort();
+		check_variables(frame->arguments);
+		check_variables(frame->locals);
+	}
 	size_t count = frames.frames.count;
 	array_deinit(&frames.frames);
 	return count;
+}
+
+/* Twice, since the second time uses what the first has cached. */
+static void read_lock(struct lock_reader *locks, const struct futex_wait *wait)
+{
+	for (int i = 0; i < 2; i++) {
+		struct runtime_lock lock = {0};
+		if (!lock_reader_identify(locks, wait, &lock))
+			continue;
+		if (!utf8_is_valid(lock.name))
+			abort();
+		lock_reader_holder(locks, &lock);
+	}
 }
 
 static size_t read_all(const struct input_header *header, const struct memory *memory)
@@ -92,8 +118,13 @@ static size_t read_all(const struct input_header *header, const struct memory *m
 	size_t frames = 0;
 	for (int anchors = 0; anchors < 2; anchors++) {
 		struct python_reader *reader = python_reader_create(&runtime, memory, anchors);
+		if (anchors)
+			python_reader_enable_locals(reader);
 		frames += read_stack(reader, tid, true) + read_stack(reader, tid, false);
 		free(python_reader_thread_name(reader, tid));
+		struct lock_reader *locks = lock_reader_create(&runtime, memory, reader);
+		read_lock(locks, &(struct futex_wait){tid, header->futex, header->sp});
+		lock_reader_destroy(locks);
 		python_reader_destroy(reader);
 	}
 	AUTO(gil_reader_deinit) struct gil_reader gil = {0};
@@ -104,11 +135,13 @@ static size_t read_all(const struct input_header *header, const struct memory *m
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	char **words = *argv;
-	if (*argc != 5 || strcmp(words[1], "--capture") != 0)
+	if (*argc != 7 || strcmp(words[1], "--capture") != 0)
 		return 0;
 	struct input_header header = {
 		strtoul(words[2], NULL, 0),
-		{strtoul(words[3], NULL, 0), .implied_version = strtoul(words[4], NULL, 0)}};
+		{strtoul(words[3], NULL, 0), .implied_version = strtoul(words[4], NULL, 0)},
+		strtoul(words[5], NULL, 0),
+		strtoul(words[6], NULL, 0)};
 	struct process_memory process = process_memory_of((pid_t)header.tid);
 	struct saved_memory saved = {{read_saved}, .live = &process.memory};
 	fwrite(&header, sizeof header, 1, stdout);

@@ -99,16 +99,27 @@ def go_table():
 
 
 WAITS = """
-import ctypes, sys, threading
+import ctypes, gc, sys, threading
 ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)  # PR_SET_PTRACER_ANY
 threading.current_thread().name = "näme"
+lock, event = threading.RLock(), threading.Event()
+owner = threading.Thread(target=lock.acquire)
+owner.start()
+owner.join()
 def größe(_):
     runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
+    values = [None, True, -7**50, 0.1, 2j, "é\\n", b"a", bytearray(1), (1,), {1: {2}}, vars(event)]
     print(runtime, sys.hexversion)
-    sys.stdin.read()
+    lock.acquire() if sys.version_info.minor % 2 else event.wait()
 def steps():
     yield sorted([1], key=größe)
-list(steps())
+class Cycle:
+    def __del__(self):
+        list(steps())
+cycle = Cycle()
+cycle.me = cycle
+del cycle
+gc.collect()
 """
 
 
@@ -119,8 +130,12 @@ def python():
                               stdout=subprocess.PIPE, text=True) as target:
             facts = target.stdout.readline().split()
             wait_for(lambda: ") S " in Path(f"/proc/{target.pid}/stat").read_text())
-            seeds[Path(interpreter).parts[-3]] = subprocess.check_output(
-                [BUILD / "fuzz/read_python", "--capture", str(target.pid), *facts])
+            try:
+                _, futex, *_, sp, _ = Path(f"/proc/{target.pid}/syscall").read_text().split()
+                seeds[Path(interpreter).parts[-3]] = subprocess.check_output(
+                    [BUILD / "fuzz/read_python", "--capture", str(target.pid), *facts, futex, sp])
+            finally:
+                target.kill()
     return seeds
 
 

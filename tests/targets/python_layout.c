@@ -209,6 +209,8 @@ FOLLOWS(struct _gil_runtime_state, switch_number, locked, 8);
 FOLLOWS(struct _gil_runtime_state, cond, locked, 16);
 #if PY_MINOR_VERSION <= 14
 FOLLOWS(struct _gc_runtime_state, callbacks, collecting, 16);
+_Static_assert(sizeof(struct gc_generation) == 24 && offsetof(struct gc_generation, count) == 20,
+	       "");
 #endif
 FOLLOWS_HEAD(PyDictObject, ma_keys, 16);
 FOLLOWS_HEAD(PyDictObject, ma_values, 24);

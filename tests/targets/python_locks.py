@@ -1,5 +1,6 @@
 """Threads that wait for each kind of lock. It prints their ids by name, then waits for input."""
 
+import concurrent.futures
 import json
 import logging
 import queue
@@ -58,6 +59,7 @@ def at_rest():
         start(name, lambda: done.wait())
     start("queue", lambda: jobs.get())
     start("simple", lambda: simple.get())
+    start("future", concurrent.futures.Future().result)
     start("join", threads["holder"].join)
     start("join_main", threading.main_thread().join)
     start("left", cross, barrier, first, second)
@@ -94,6 +96,22 @@ def take_turns(function):
 def contend():
     start("long", take_turns, hold_long)
     start("brief", take_turns, hold_briefly)
+
+
+def renew():
+    """A new lock often gets the semaphore of one that was freed, and not its address."""
+    kept = []
+    while True:
+        lock = threading.Lock()
+        lock.acquire()
+        lock.acquire(timeout=0.002)
+        del lock
+        done.wait(0.002)
+        kept.append(threading.Lock() if len(kept) % 2 else None)
+
+
+def reuse():
+    start("renew", renew)
 
 
 def share_gil():

@@ -11,6 +11,8 @@
 enum { WORD = sizeof(uint64_t), PAGE_BYTES = 4096 };
 
 enum { CALLBACKS_AFTER_COLLECTING = 16 };
+/* A generation starts with the head of its list. */
+enum { GENERATIONS = 3, GENERATION_SIZE = 24, GENERATION_COUNT_AT = 20 };
 /* Counted from the end of PyObject. */
 enum { LIST_SIZE_AT = 0, LIST_ITEMS_AT = 8, METHOD_FUNCTION_AT = 0, FUNCTION_CODE_AT = 32 };
 
@@ -22,7 +24,7 @@ enum { THREAD_ATTACHED = 1, THREAD_SUSPENDED = 2 };
 
 /* How far the C stack is searched from the innermost evaluation loop, and for a list's head. */
 enum { BYTES_BELOW = 8 << 10, BYTES_ABOVE = 64 << 10, NEARBY_WORDS = 32, WORKLIST_WORDS = 16 };
-enum { CANDIDATE_LIMIT = 64, CALLBACK_LIMIT = 16, THREAD_LIMIT = 4096 };
+enum { CANDIDATE_LIMIT = 64, CALLBACK_LIMIT = 16, THREAD_LIMIT = 4096, SEARCHED_THREAD_LIMIT = 32 };
 
 struct collection {
 	struct collector_search *search;
@@ -207,39 +209,68 @@ static bool has_stopped_the_world(const struct collection *collection, uint64_t 
 	return !state;
 }
 
-static bool may_have_other_collector(struct collection *collection, uint64_t own)
+/* No other code runs while a generation has objects that are being examined. */
+static bool is_examining(const struct collection *collection)
 {
-	struct thread_state state = {.next = first_state(collection)};
-	for (size_t count = 0; state.next && count < THREAD_LIMIT; count++) {
-		if (!thread_state_read(&state, collection->live, state.next, 0))
-			return true;
-		if (state.address != own &&
-		    (collection->has_unknown_callback ||
-		     find_caller(collection, collection->live, &state, true)))
-			return true;
+	struct python_memory target = collection->target;
+	uint64_t youngest = collection->gc + target.layout->at.gc.young_count - GENERATION_COUNT_AT;
+	for (int generation = 0; generation < GENERATIONS; generation++) {
+		for (int end = 0; end < 2; end++) {
+			uint64_t links = python_read_word(
+				target, youngest, generation * GENERATION_SIZE + end * WORD);
+			if (python_read_word(collection->live, links & ~(uint64_t)LINK_FLAGS,
+					     WORD) &
+			    LINK_COLLECTING)
+				return true;
+		}
 	}
-	return state.next != 0;
+	return false;
 }
 
-/*
- * A collection resets the count of new objects. Without that test, the child of a fork in the
- * middle of another thread's collection would seem to collect for ever.
- */
+/* The thread is held for this, so with many others the answer is left in doubt. */
+static bool may_have_other_collector(struct collection *collection, uint64_t own)
+{
+	struct thread_state others[SEARCHED_THREAD_LIMIT],
+		state = {.next = first_state(collection)};
+	size_t count = 0;
+	for (size_t steps = 0; state.next; steps++) {
+		if (steps == SEARCHED_THREAD_LIMIT ||
+		    !thread_state_read(&state, collection->target, state.next, 0))
+			return true;
+		if (state.address != own)
+			others[count++] = state;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (collection->has_unknown_callback ||
+		    find_caller(collection, collection->live, &others[i], true))
+			return true;
+	return false;
+}
+
 static bool collects_with_gil(struct collection *collection, uint64_t runtime, uint64_t own)
 {
 	struct python_memory target = collection->target;
-	struct collector_search *search = collection->search;
 	uint64_t gil = gil_of_interpreter(target, runtime, collection->interpreter);
-	if (gil_holder_state(target, gil) != own ||
-	    python_read_int(target, collection->gc, target.layout->at.gc.young_count) != 0)
+	if (gil_holder_state(target, gil) != own)
 		return false;
-	uint64_t switches = gil_switch_count(target, gil);
-	if (search->turn.holder != own || search->turn.switches != switches) {
-		search->turn.holder = own;
-		search->turn.switches = switches;
-		search->turn.has_other_collector = may_have_other_collector(collection, own);
+	struct gil_turn *known = &collection->search->turn;
+	struct gil_turn turn = {own, gil_switch_count(target, gil), false};
+	bool is_new = known->holder != turn.holder || known->switches != turn.switches;
+	if ((is_new || known->may_have_other_collector) && is_examining(collection)) {
+		*known = turn;
+		return true;
 	}
-	return !search->turn.has_other_collector;
+	/*
+	 * A collection resets this count. Without the test, the child of a fork in the middle of
+	 * another thread's collection would seem to collect for ever.
+	 */
+	if (python_read_int(target, collection->gc, target.layout->at.gc.young_count) != 0)
+		return false;
+	if (is_new) {
+		turn.may_have_other_collector = may_have_other_collector(collection, own);
+		*known = turn;
+	}
+	return !known->may_have_other_collector;
 }
 
 uint64_t collector_find_frame(struct collector_search *search, const struct python_runtime *runtime,

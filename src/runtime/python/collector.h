@@ -8,14 +8,15 @@
 #include "runtime/python/frame_chain.h"
 #include "runtime/python/snapshot.h"
 
+/* While the GIL stays with one thread, no other can begin or end a collection. */
+struct gil_turn {
+	uint64_t holder, switches;
+	bool may_have_other_collector;
+};
+
 /* All zeros at first. */
 struct collector_search {
-	/* While the GIL stays with one thread, no other can begin or end a collection. */
-	struct {
-		uint64_t holder, switches;
-		bool has_other_collector;
-	} turn;
-
+	struct gil_turn turn; /* the latest in which a collection was seen */
 	struct snapshot snapshot;
 	prefetch_list prefetch;
 	struct frame_chain chain;

@@ -30,11 +30,27 @@ static char *read_string(struct python_memory target, uint64_t string)
 							       : NULL;
 }
 
-static bool is_wrapper(struct python_memory target, uint64_t code)
+static bool is_in_file(struct python_memory target, uint64_t code, const char *ending)
 {
 	AUTO_FREE char *path =
 		read_string(target, python_read_word(target, code, target.layout->at.code.path));
-	return path && (ends_with(path, "/threading.py") || ends_with(path, "/queue.py"));
+	return path && ends_with(path, ending);
+}
+
+static bool is_wrapper(struct python_memory target, uint64_t code)
+{
+	return is_in_file(target, code, "/threading.py") || is_in_file(target, code, "/queue.py");
+}
+
+/* In 3.10 a name is not qualified. */
+static bool is_threading_method(struct python_memory target, uint64_t code, const char *method)
+{
+	AUTO_FREE char *name =
+		read_string(target, python_read_word(target, code, target.layout->at.code.name));
+	return name &&
+	       strcmp(name, target.layout->frames_are_objects ? strchr(method, '.') + 1 : method) ==
+		       0 &&
+	       is_in_file(target, code, "/threading.py");
 }
 
 uint64_t lock_condition(struct python_memory target, const struct frame_chain *chain, uint64_t lock)
@@ -42,14 +58,22 @@ uint64_t lock_condition(struct python_memory target, const struct frame_chain *c
 	const struct chain_link *link = chain->links.items;
 	if (chain->links.count == 0 ||
 	    python_frame_variable(target, link->frame, WAITER_VARIABLE) != lock ||
-	    !is_wrapper(target, link->code))
-		return 0;
-	AUTO_FREE char *name = read_string(
-		target, python_read_word(target, link->code, target.layout->at.code.name));
-	if (!name ||
-	    strcmp(name, target.layout->frames_are_objects ? "wait" : "Condition.wait") != 0)
+	    !is_threading_method(target, link->code, "Condition.wait"))
 		return 0;
 	return python_frame_variable(target, link->frame, SELF_VARIABLE);
+}
+
+/* Either waits for the Condition itself, or through an Event. */
+bool lock_condition_is_transient(struct python_memory target, const struct frame_chain *chain)
+{
+	const struct chain_link *links = chain->links.items;
+	size_t caller =
+		chain->links.count > 2 && is_threading_method(target, links[1].code, "Event.wait")
+			? 2
+			: 1;
+	return caller < chain->links.count &&
+	       (is_in_file(target, links[caller].code, "/concurrent/futures/_base.py") ||
+		is_threading_method(target, links[caller].code, "Thread.start"));
 }
 
 static bool is_current(struct python_memory target, const struct lock_name *name)

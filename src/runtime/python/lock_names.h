@@ -17,6 +17,9 @@ void lock_names_deinit(struct lock_names *names);
 uint64_t lock_condition(struct python_memory target, const struct frame_chain *chain,
 			uint64_t lock);
 
+/* True if that Condition serves one wait too: for a Future, or for the start of a thread. */
+bool lock_condition_is_transient(struct python_memory target, const struct frame_chain *chain);
+
 /*
  * Sets the name to that of a global variable of the waiting code. It refers to the lock, or else to
  * an object of `threading` or `queue`, such as an Event, whose method waits for it.

@@ -18,7 +18,10 @@ enum { WAITER_LIMIT = 1 << 22, STACK_WORDS = 128, SUBCLASS_LIMIT = 8 };
 
 enum lock_type lock_type_of(struct python_memory target, uint64_t object)
 {
-	uint64_t type = object % OBJECT_ALIGNMENT ? 0 : python_type_of(target, object);
+	/* A freed lock still points to where its semaphore was, and a new one may be there. */
+	if (object % OBJECT_ALIGNMENT || !python_is_referenced(target, object))
+		return LOCK_TYPE_NONE;
+	uint64_t type = python_type_of(target, object);
 	for (int depth = 0; type && depth < SUBCLASS_LIMIT; depth++) {
 		if (python_type_is(target, type, "_thread.lock"))
 			return LOCK_TYPE_LOCK;

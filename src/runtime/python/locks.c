@@ -109,12 +109,16 @@ static uint64_t find_by_semaphore(struct lock_reader *reader, struct python_memo
 	return *cached = lock_find_by_semaphore(reader->live, wait);
 }
 
-static void describe_plain_lock(struct lock_reader *reader, struct python_memory target,
-				uint64_t object, struct runtime_lock *lock)
+/* Each new address would be a new name in the stream, so what serves one wait has none. */
+static struct runtime_lock describe_plain_lock(struct python_memory target,
+					       const struct frame_chain *chain, uint64_t object)
 {
-	uint64_t condition = lock_condition(target, &reader->chain, object);
-	*lock = (struct runtime_lock){.kind = condition ? "Condition" : "Lock",
-				      .address = condition ?: object};
+	uint64_t condition = lock_condition(target, chain, object);
+	if (!condition)
+		return (struct runtime_lock){.kind = "Lock", .address = object};
+	return (struct runtime_lock){
+		.kind = "Condition",
+		.address = lock_condition_is_transient(target, chain) ? 0 : condition};
 }
 
 bool lock_reader_identify(struct lock_reader *reader, const struct futex_wait *wait,
@@ -136,7 +140,7 @@ bool lock_reader_identify(struct lock_reader *reader, const struct futex_wait *w
 	case LOCK_TYPE_LOCK:
 		if (identify_join(reader, has_join_lock, lock_weak_reference(target, object), lock))
 			return true;
-		describe_plain_lock(reader, target, object, lock);
+		*lock = describe_plain_lock(target, &reader->chain, object);
 		break;
 	case LOCK_TYPE_RLOCK:
 		*lock = (struct runtime_lock){"RLock", object, .has_holder = true};
@@ -145,7 +149,8 @@ bool lock_reader_identify(struct lock_reader *reader, const struct futex_wait *w
 		*lock = (struct runtime_lock){.kind = "SimpleQueue", .address = object};
 		break;
 	}
-	lock_names_find(&reader->names, target, &reader->chain, lock);
+	if (lock->address)
+		lock_names_find(&reader->names, target, &reader->chain, lock);
 	return true;
 }
 

@@ -7,6 +7,9 @@
 /* Counted from the end of PyObject. */
 enum { TYPE_AT = -8, LENGTH_AT = 0, TYPE_NAME_AT = 8, STRING_STATE_AT = 16, BYTES_AT = 16 };
 
+/* Without a GIL, an object's own thread counts its references apart from the others. */
+enum { LOCAL_COUNT_AT = 12, SHARED_COUNT_AT = 16, SHARED_COUNT_SHIFT = 2 };
+
 /* A string's state, from its kind up. */
 enum { KIND_MASK = 7, COMPACT_BIT = 8, ASCII_BIT = 16 };
 
@@ -25,6 +28,14 @@ int32_t python_read_int(struct python_memory target, uint64_t base, int64_t offs
 {
 	int32_t value;
 	return base && memory_read(target.memory, base + offset, &value, sizeof value) ? value : 0;
+}
+
+bool python_is_referenced(struct python_memory target, uint64_t object)
+{
+	if (!target.layout->free_threaded)
+		return python_read_int(target, object, 0) != 0;
+	return python_read_int(target, object, LOCAL_COUNT_AT) != 0 ||
+	       python_read_word(target, object, SHARED_COUNT_AT) >> SHARED_COUNT_SHIFT != 0;
 }
 
 uint64_t python_type_of(struct python_memory target, uint64_t object)

@@ -34,6 +34,8 @@ static inline int32_t int_at(const uint8_t *bytes, int32_t offset)
 uint64_t python_read_word(struct python_memory target, uint64_t base, int64_t offset);
 int32_t python_read_int(struct python_memory target, uint64_t base, int64_t offset);
 
+/* False for an object that has been freed, unless something else has been written there. */
+bool python_is_referenced(struct python_memory target, uint64_t object);
 uint64_t python_type_of(struct python_memory target, uint64_t object);
 /* True if the type's name, of at most 31 characters, is `name`. */
 bool python_type_is(struct python_memory target, uint64_t type, const char *name);

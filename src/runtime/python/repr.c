@@ -30,7 +30,9 @@ static void put_object(struct repr_writer *writer, uint64_t object);
 
 static bool read_type(struct python_memory target, uint64_t object, struct object_type *type)
 {
-	uint64_t address = object % WORD ? 0 : python_type_of(target, object);
+	if (object % WORD || !python_is_referenced(target, object))
+		return false;
+	uint64_t address = python_type_of(target, object);
 	uint64_t metatype = python_type_of(target, address);
 	if (!(python_read_field(target, metatype, TYPE_FLAGS_AT) & METATYPE_FLAG))
 		return false;
