@@ -35,8 +35,10 @@ static int64_t instruction_index(struct python_memory target, const struct chain
 static void copy_variables(struct frame_context *context, const struct chain_link *link,
 			   struct python_frame *frame)
 {
+	struct python_memory live = {context->live ?: context->target.memory,
+				     context->target.layout};
 	struct variable_lines lines =
-		variables_read(&context->variables, context->target, link, context->is_running);
+		variables_read(&context->variables, live, link, context->is_running);
 	array_push(&context->texts, lines.arguments);
 	array_push(&context->texts, lines.locals);
 	frame->arguments = lines.arguments;

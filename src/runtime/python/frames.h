@@ -6,9 +6,10 @@
 #include "runtime/python/frame_chain.h"
 #include "runtime/python/variables.h"
 
-/* The caller sets the first three fields, and the rest starts as zeros. */
+/* The caller sets the first four fields, and the rest starts as zeros. */
 struct frame_context {
 	struct python_memory target;
+	const struct memory *live; /* for the variables, where `target` is a snapshot */
 	bool reads_locals;
 	bool is_running;     /* the frames are those of a thread that does not stand still */
 	size_t lines_lost;   /* rises for each frame whose instruction is not in its line table */

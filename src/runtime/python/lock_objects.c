@@ -62,7 +62,7 @@ bool lock_has_semaphore(struct python_memory target, uint64_t object, uint64_t f
 /* The method needs its object after the wait, so that is saved somewhere in the innermost calls. */
 uint64_t lock_find_by_semaphore(struct python_memory live, const struct futex_wait *wait)
 {
-	uint64_t stack[STACK_WORDS], objects[STACK_WORDS], semaphores[STACK_WORDS];
+	uint64_t stack[STACK_WORDS], objects[STACK_WORDS] = {0}, semaphores[STACK_WORDS] = {0};
 	struct memory_range ranges[STACK_WORDS];
 	size_t words = memory_read_some(live.memory, wait->sp, stack, sizeof stack) / WORD;
 	size_t count = 0;

@@ -64,6 +64,7 @@ struct python_reader *python_reader_create(const struct python_runtime *runtime,
 	reader->copied = (struct python_memory){&reader->snapshot.memory, &reader->runtime.layout};
 	reader->anchors = anchors;
 	reader->context.target = reader->copied;
+	reader->context.live = memory;
 	reader->states.leader = runtime->leader;
 	return reader;
 }
@@ -359,7 +360,6 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 void python_reader_enable_locals(struct python_reader *reader)
 {
 	reader->context.reads_locals = true;
-	reader->context.target = reader->live; /* each variable is read twice, and compared */
 }
 
 struct python_memory python_reader_walk(struct python_reader *reader, pid_t tid,

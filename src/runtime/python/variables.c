@@ -20,7 +20,7 @@ struct slot {
 
 typedef ARRAY(struct slot) slot_list;
 
-struct variable {
+struct slot_value {
 	size_t slot;
 	struct repr_line value;
 };
@@ -132,13 +132,13 @@ struct variable_lines variables_read(struct variable_reader *reader, struct pyth
 	if (is_running)
 		return left_out("<not read: the thread was running>");
 
-	AUTO_ARRAY ARRAY(struct variable) variables = {0};
+	AUTO_ARRAY ARRAY(struct slot_value) variables = {0};
 	size_t bound = 0;
 	for (size_t i = 0; i < slots.count; i++) {
 		uint64_t object = read_slot(target, link->frame, &slots, i);
 		if (!object || bound++ >= SHOWN_LIMIT)
 			continue;
-		array_push(&variables, (struct variable){.slot = i});
+		array_push(&variables, (struct slot_value){.slot = i});
 		repr_object(&variables.items[variables.count - 1].value, target, object);
 	}
 
