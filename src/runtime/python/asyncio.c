@@ -211,12 +211,7 @@ static uint64_t digest_of(const struct reading *reading)
 	digest = hash_mix(digest, reading->awaited_by);
 	digest = hash_mix(digest, reading->state << 2 | reading->awaits_tasks << 1 |
 					  reading->lacks_callees);
-	array_for_each (link, &reading->chain.links) {
-		digest = hash_mix(hash_mix(digest, link->frame), link->code);
-		if (reading->state != TASK_RUNNING)
-			digest = hash_mix(digest, link->instruction);
-	}
-	return digest | 1;
+	return hash_mix(digest, chain_digest(&reading->chain, reading->state != TASK_RUNNING)) | 1;
 }
 
 /* Calls come and go too fast to be read twice, so those that were replaced are dropped. */

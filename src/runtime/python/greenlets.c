@@ -3,7 +3,6 @@
 #include "runtime/python/greenlets.h"
 
 #include "base/alloc.h"
-#include "base/hash.h"
 #include "runtime/python/dict.h"
 #include "runtime/python/gc_objects.h"
 
@@ -176,16 +175,6 @@ static enum task_result read_chain(struct greenlets_process *process, uint64_t g
 	return TASK_READ;
 }
 
-/* Never 0. */
-static uint64_t digest_of(const struct frame_chain *chain)
-{
-	uint64_t digest = 0;
-	array_for_each (link, &chain->links)
-		digest = hash_mix(hash_mix(hash_mix(digest, link->frame), link->code),
-				  link->instruction);
-	return digest | 1;
-}
-
 /* A chain counts once two snapshots in a row give it. */
 static enum task_result read_task(struct runtime *runtime, uint64_t address, struct task *task)
 {
@@ -198,7 +187,7 @@ static enum task_result read_task(struct runtime *runtime, uint64_t address, str
 		enum task_result result = read_chain(process, address);
 		if (result == TASK_ABSENT)
 			return result;
-		uint64_t digest = result == TASK_READ ? digest_of(&process->chain) : 0;
+		uint64_t digest = result == TASK_READ ? chain_digest(&process->chain, true) : 0;
 		task->frames.frames.count = 0;
 		if (digest && digest == previous &&
 		    inspector_append_frames(inspector, &process->chain, &task->frames) &&

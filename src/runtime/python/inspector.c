@@ -1,6 +1,7 @@
 #include "runtime/python/inspector.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "runtime/python/dict.h"
 #include "target/kernel.h"
 
@@ -304,6 +305,15 @@ struct python_code *inspector_code(struct inspector *inspector, uint64_t address
 	if (code)
 		code->last_read = inspector->read;
 	return code;
+}
+
+uint64_t chain_digest(const struct frame_chain *chain, bool with_instructions)
+{
+	uint64_t digest = 0;
+	array_for_each (link, &chain->links)
+		digest = hash_mix(hash_mix(hash_mix(digest, link->frame), link->code),
+				  with_instructions ? link->instruction : 0);
+	return digest | 1;
 }
 
 bool inspector_append_frames(struct inspector *inspector, const struct frame_chain *chain,

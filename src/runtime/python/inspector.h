@@ -114,6 +114,8 @@ uint64_t inspector_tuple_item(struct inspector *inspector, uint64_t tuple, uint6
 
 /* The checked code object at an address, or NULL. */
 struct python_code *inspector_code(struct inspector *inspector, uint64_t address);
+/* Never 0. Equal chains have equal digests. */
+uint64_t chain_digest(const struct frame_chain *chain, bool with_instructions);
 /* Returns false if a link is not a frame. */
 bool inspector_append_frames(struct inspector *inspector, const struct frame_chain *chain,
 			     struct frame_list *frames);
