@@ -65,6 +65,7 @@ static bool walk_list(struct heap_walk *walk, uint64_t head)
 {
 	uint64_t trail[TRAIL_LENGTH];
 	size_t length = 0, oldest = 0; /* the trail is a ring */
+	uint64_t cycle_mark = 0; /* a collection has lists of its own, with other heads */
 	for (uint64_t node = head; walk->objects_left > 0; walk->objects_left--) {
 		if (walk->pages.count >= CACHED_PAGES)
 			forget_pages(walk);
@@ -76,11 +77,14 @@ static bool walk_list(struct heap_walk *walk, uint64_t head)
 			while (length > oldest &&
 			       !next_node(walk, trail[(length - 1) % TRAIL_LENGTH]))
 				length--;
+			cycle_mark = 0;
 			node = length > oldest ? trail[(length - 1) % TRAIL_LENGTH] : head;
 			continue;
 		}
-		if (is_head(walk, next))
-			return true;
+		if (is_head(walk, next) || next == cycle_mark)
+			return next != cycle_mark;
+		if (powerof2(length))
+			cycle_mark = next;
 		visit(walk, next + GC_HEAD_SIZE);
 		node = trail[length++ % TRAIL_LENGTH] = next;
 		oldest = MAX(oldest, length - MIN(length, TRAIL_LENGTH));
