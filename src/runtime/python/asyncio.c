@@ -23,7 +23,7 @@ struct task_history {
 	uint64_t confirmed; /* the digest of a reading */
 };
 
-struct reading {
+struct task_reading {
 	struct future task;
 	enum task_state state;
 	uint64_t awaited_by;
@@ -39,7 +39,7 @@ struct asyncio_process {
 	struct awaiters awaiters;
 	struct event_loops loops;
 	struct map histories; /* by task */
-	struct reading reading;
+	struct task_reading reading;
 	struct frame_chain thread_chain;
 	bool skips_stopped_loops;
 	uint64_t listings;
@@ -111,7 +111,7 @@ static void mention_subinterpreters(struct asyncio_process *process)
 		if (!next)
 			return;
 		process->has_subinterpreter_tasks = inspector_find_module(
-			inspector, interpreter, &(struct module_search){.name = "asyncio"});
+			inspector, interpreter, &(struct import_search){.name = "asyncio"});
 		interpreter = next;
 	}
 	if (process->has_subinterpreter_tasks)
@@ -170,7 +170,7 @@ static bool add_callees(struct asyncio_process *process, const struct thread_sta
 static enum task_result take_reading(struct asyncio_process *process, uint64_t address)
 {
 	struct asyncio_module *module = &process->module;
-	struct reading *reading = &process->reading;
+	struct task_reading *reading = &process->reading;
 	struct future *task = &reading->task, waiter;
 	if (!future_read(module, address, task) || !task->is_task || !task->is_pending)
 		return TASK_ABSENT;
@@ -205,7 +205,7 @@ static enum task_result take_reading(struct asyncio_process *process, uint64_t a
 }
 
 /* Never 0. The instructions of a running task are left out, since they change all the time. */
-static uint64_t digest_of(const struct reading *reading)
+static uint64_t digest_of(const struct task_reading *reading)
 {
 	uint64_t digest = reading->name ? hash_bytes(reading->name, strlen(reading->name)) : 0;
 	digest = hash_mix(digest, reading->awaited_by);
@@ -237,7 +237,7 @@ static bool is_default_name(const char *name)
 
 static bool fill_task(struct asyncio_process *process, struct task *task)
 {
-	const struct reading *reading = &process->reading;
+	const struct task_reading *reading = &process->reading;
 	struct inspector *inspector = &process->module.inspector;
 	task->kind = "task";
 	task->name = reading->name;
@@ -270,7 +270,7 @@ static enum task_result read_task(struct runtime *runtime, uint64_t address, str
 {
 	struct asyncio_process *process = runtime->state;
 	struct asyncio_module *module = &process->module;
-	const struct reading *reading = &process->reading;
+	const struct task_reading *reading = &process->reading;
 	struct task_history *history = history_of(process, address);
 	uint64_t previous = 0;
 	for (int reads = 0, repeats = 0; reads < READ_LIMIT; reads++) {

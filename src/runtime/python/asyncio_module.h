@@ -20,7 +20,7 @@ struct asyncio_keys {
 
 struct asyncio_module {
 	struct inspector inspector;
-	struct module_search search;
+	struct import_search search;
 	enum asyncio_status status;
 	struct asyncio_keys keys;
 

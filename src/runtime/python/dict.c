@@ -112,9 +112,9 @@ static uint64_t find_slot(struct python_memory target, uint64_t keys, uint64_t v
 {
 	AUTO(entries_deinit) struct dict_entries entries = read_entries(target, keys);
 	size_t index = find_address(&entries, key->string);
-	if (index == entries.count)
+	if (index >= entries.count)
 		index = find_text(target, &entries, key->text);
-	if (index == entries.count)
+	if (index >= entries.count)
 		return 0;
 	key->string = key_at(&entries, index);
 	uint64_t first = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;

@@ -70,7 +70,7 @@ static void find_greenlets(struct greenlets_process *process)
 	inspector_go_live(inspector);
 	uint64_t interpreter = inspector_interpreter(inspector);
 	uint64_t module = inspector_find_module(
-		inspector, interpreter, &(struct module_search){.name = "greenlet._greenlet"});
+		inspector, interpreter, &(struct import_search){.name = "greenlet._greenlet"});
 	if (!module)
 		return;
 	if (inspector->detected.free_threaded) {

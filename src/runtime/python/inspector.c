@@ -144,7 +144,7 @@ uint64_t inspector_interpreter(const struct inspector *inspector)
 }
 
 uint64_t inspector_find_module(struct inspector *inspector, uint64_t interpreter,
-			       struct module_search *search)
+			       struct import_search *search)
 {
 	struct python_memory target = inspector->target;
 	uint64_t modules =

@@ -37,7 +37,7 @@ enum object_kind {
 };
 
 /* Where one module is awaited. Set `name`; the rest starts as zeros. */
-struct module_search {
+struct import_search {
 	const char *name;
 	uint64_t module_count; /* at the last search that failed */
 	unsigned calls;
@@ -86,7 +86,7 @@ void inspector_go_live(struct inspector *inspector);
 uint64_t inspector_interpreter(const struct inspector *inspector);
 /* The dict of a module, or 0. It is cheap while the interpreter imports nothing. */
 uint64_t inspector_find_module(struct inspector *inspector, uint64_t interpreter,
-			       struct module_search *search);
+			       struct import_search *search);
 /* Updates the table of states, and gives the main interpreter's. */
 const state_list *inspector_threads(struct inspector *inspector);
 
