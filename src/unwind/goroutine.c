@@ -5,7 +5,7 @@
 enum { M_WORDS_SEARCHED = 48 };
 
 /* The start of the runtime's g, from 1.18 to 1.27. */
-struct go_g {
+struct g_prefix {
 	uint64_t stack_low, stack_high, guards[2], panic, defer;
 	uint64_t m;
 	struct {
@@ -14,13 +14,13 @@ struct go_g {
 	} saved;
 };
 
-static bool read_g(const struct memory *memory, uint64_t address, struct go_g *g)
+static bool read_g(const struct memory *memory, uint64_t address, struct g_prefix *g)
 {
 	return address && address % sizeof address == 0 &&
 	       memory_read(memory, address, g, sizeof *g);
 }
 
-static bool is_on_stack(const struct go_g *g, uint64_t sp)
+static bool is_on_stack(const struct g_prefix *g, uint64_t sp)
 {
 	return g->stack_low <= sp && sp < g->stack_high;
 }
@@ -29,7 +29,7 @@ static bool is_on_stack(const struct go_g *g, uint64_t sp)
 bool goroutine_registers(const struct memory *memory, uint64_t g, uint64_t system_sp,
 			 struct registers *registers)
 {
-	struct go_g own, system, user;
+	struct g_prefix own, system, user;
 	uint64_t m[M_WORDS_SEARCHED];
 	if (!read_g(memory, g, &own) || !memory_read(memory, own.m, m, sizeof m) ||
 	    !read_g(memory, m[0], &system) || system.m != own.m || !is_on_stack(&system, system_sp))

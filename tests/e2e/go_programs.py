@@ -85,4 +85,5 @@ def time_requests(target, start):
     print(file=target.stdin, flush=True)
     run = Stream("".join(lines) + recorder.stdout.read())
     samples = total(sample for sample in run.tasks if "main.query" in sample.names)
-    return samples * run.meta["sample_interval_usec"] / 1e6, float(target.stdout.read().split("=")[1])
+    waited = float(target.stdout.read().split("=")[1])
+    return samples * run.meta["sample_interval_usec"] / 1e6, waited
