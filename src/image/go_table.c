@@ -41,6 +41,11 @@ struct pclntab_header {
 	uint64_t function_names, unit_files, file_names, values, functions;
 };
 
+/* The start of the runtime's moduledata. */
+struct module_data {
+	uint64_t words[LAST_DATA_WORD + 1];
+};
+
 struct index_entry {
 	uint32_t entry;
 	uint32_t record;
@@ -84,14 +89,23 @@ static uint64_t find_header(const struct elf_view *file)
 	return 0;
 }
 
-/* Some linkers leave a pointer zero in the file, with its value only in the relocation. */
-static uint64_t pointer_at(const struct elf_view *file, uint64_t address)
+/* Where a pointer has a relocation, some linkers leave it zero in the file, and some wrong. */
+static struct module_data read_module(const struct elf_view *file, uint64_t address)
 {
-	uint64_t pointer = BYTES_GET(uint64_t, elf_view_bytes_at(file, address), 0);
-	Elf64_Rela relocation;
-	if (pointer == 0 && elf_view_relocation_at(file, address, &relocation))
-		return (uint64_t)relocation.r_addend;
-	return pointer;
+	struct module_data module;
+	for (size_t i = 0; i < COUNT_OF(module.words); i++)
+		module.words[i] = BYTES_GET(uint64_t, elf_view_bytes_at(file, address), i * WORD);
+
+	struct bytes relocations = elf_view_section_bytes(file, ".rela.dyn");
+	if (relocations.size == 0)
+		relocations = elf_view_section_bytes(file, ".rela");
+	for (size_t offset = 0; offset < relocations.size; offset += sizeof(Elf64_Rela)) {
+		Elf64_Rela relocation = BYTES_GET(Elf64_Rela, relocations, offset);
+		uint64_t word = (relocation.r_offset - address) / WORD;
+		if (word < COUNT_OF(module.words) && relocation.r_addend != 0)
+			module.words[word] = (uint64_t)relocation.r_addend;
+	}
+	return module;
 }
 
 /* The runtime's moduledata starts with pointers to the header and to the function names. */
@@ -298,11 +312,11 @@ static bool has_inline_trees(const struct go_table *table)
 }
 
 /* moduledata's gofunc moves between versions that have one magic, so each word is tried. */
-static bool find_function_data(struct go_table *table, const struct elf_view *file, uint64_t module)
+static bool find_function_data(struct go_table *table, const struct elf_view *file,
+			       const struct module_data *module)
 {
 	for (uint64_t word = FIRST_DATA_WORD; word <= LAST_DATA_WORD; word++) {
-		table->function_data =
-			elf_view_bytes_at(file, pointer_at(file, module + word * WORD));
+		table->function_data = elf_view_bytes_at(file, module->words[word]);
 		if (has_inline_trees(table))
 			return true;
 	}
@@ -317,14 +331,16 @@ bool go_table_init(struct go_table *table, const struct elf_view *file)
 	struct bytes bytes = elf_view_bytes_at(file, address);
 	struct pclntab_header header = BYTES_GET(struct pclntab_header, bytes, 0);
 	const struct go_layout *layout = layout_of(&header);
-	uint64_t module = layout ? find_module(file, address, address + header.function_names) : 0;
-	if (module == 0)
+	uint64_t module_address =
+		layout ? find_module(file, address, address + header.function_names) : 0;
+	if (module_address == 0)
 		return false;
 
+	struct module_data module = read_module(file, module_address);
 	struct bytes functions = bytes_from(bytes, header.functions);
 	*table = (struct go_table){
 		.layout = layout,
-		.text = pointer_at(file, module + MODULE_TEXT_WORD * WORD),
+		.text = module.words[MODULE_TEXT_WORD],
 		.function_count =
 			MIN(header.function_count, functions.size / sizeof(struct index_entry)),
 		.instruction_size = header.instruction_size,
@@ -334,7 +350,7 @@ bool go_table_init(struct go_table *table, const struct elf_view *file)
 		.file_names = bytes_from(bytes, header.file_names),
 		.values = bytes_from(bytes, header.values),
 	};
-	table->lacks_inline_trees = !find_function_data(table, file, module);
+	table->lacks_inline_trees = !find_function_data(table, file, &module);
 	return true;
 }
 
