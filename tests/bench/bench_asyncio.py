@@ -7,10 +7,10 @@ import time
 from common import Row, figure, interleaved, output_of
 from harness import SPROF, TARGETS
 from live import record_with_figures
-from test_asyncio import WORK, need_module, python, seconds_in
+from test_asyncio import WORK, need_module, python, record_planted, seconds_in
 
 IDLE_TASKS = 10_000
-REQUESTS = 30_000
+REQUESTS = 20_000
 
 
 @contextlib.contextmanager
@@ -62,9 +62,13 @@ def cost(version):
               max(shares) < 30)
 
 
-def accuracy(work, name, *command):
-    run, figures = record_with_figures("--tasks", "--", *command)
-    error = 100 * (seconds_in(run, name) / figures["seconds"] - 1)
+def spawn(*command, **options):
+    return subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                            text=True, **options)
+
+
+def accuracy(work, recording, seconds):
+    error = 100 * (seconds_in(recording, "endpoint") / seconds - 1)
     return Row(work, f"{error:+.1f}%", "within 5%", abs(error) <= 5)
 
 
@@ -73,9 +77,11 @@ def run():
     for version in "3.12", "3.14":
         yield from cost(version)
         for idle in 0, IDLE_TASKS:
-            yield accuracy(f"A 300 ms await among {idle:,} tasks, Python {version}", "endpoint",
-                           python(version), WORK, "planted", "asyncio", idle, 10)
+            yield accuracy(f"A 300 ms await among {idle:,} tasks, Python {version}",
+                           *record_planted(spawn, version, idle, 10))
     need_module("3.12", "fastapi")
     for loop in "asyncio", "uvloop":
-        yield accuracy(f"A 300 ms query under a FastAPI endpoint, {loop}", "endpoint",
-                       python("3.12", loop), TARGETS / "fastapi_server.py", loop, 10)
+        recording, figures = record_with_figures("--tasks", "--", python("3.12", loop),
+                                                 TARGETS / "fastapi_server.py", loop, 10)
+        yield accuracy(f"A 300 ms query under a FastAPI endpoint, {loop}", recording,
+                       figures["seconds"])

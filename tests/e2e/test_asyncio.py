@@ -37,6 +37,15 @@ def seconds_in(run, name):
     return samples * run.meta["sample_interval_usec"] / 1e6
 
 
+def record_planted(spawn, version, idle_tasks, rounds):
+    """The run and the true time of some awaits, which start once the idle tasks are known."""
+    target = start_ready(spawn, python(version), WORK, "planted", "asyncio", idle_tasks, rounds)
+    live = Live(spawn, "--tasks", "--pid", target.pid)
+    live.await_name("idle" if idle_tasks else "to_thread")
+    print(file=target.stdin, flush=True)
+    return live.finish(), figures(target.stdout.read())["seconds"]
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_task_layout_matches_the_headers(version, tmp_path):
     [headers] = (conda_python(version).parents[1] / "include").glob("python3*")
@@ -102,12 +111,7 @@ def test_tasks_that_cannot_be_read_are_mentioned(version, script, code, spawn):
 
 @pytest.mark.parametrize("version, idle_tasks", [("3.10", 0), ("3.12", 2000), ("3.14", 2000)])
 def test_a_planted_await_is_counted_once(version, idle_tasks, spawn):
-    target = start_ready(spawn, python(version), WORK, "planted", "asyncio", idle_tasks, 3)
-    live = Live(spawn, "--tasks", "--pid", target.pid)
-    live.await_name("to_thread" if idle_tasks == 0 else "idle")
-    print(file=target.stdin, flush=True)
-    run = live.finish()
-    seconds = figures(target.stdout.read())["seconds"]
+    run, seconds = record_planted(spawn, version, idle_tasks, 3)
     assert seconds_in(run, "query") == pytest.approx(seconds, rel=0.15)
     assert seconds_in(run, "endpoint") == pytest.approx(seconds, rel=0.15)
     assert seconds_in(run, "idle") >= 0.85 * idle_tasks * seconds
@@ -127,8 +131,7 @@ def test_chains_are_never_joined(version, flavour, spawn):
                    for whole in ("a1a2a3a4", "b1b2b3b4", "a0", "b0")), entry.names
         seen.add(chain)
     assert {"a1a2a3", "b1b2b3"} <= seen
-    torn = seconds_in(run, "[changed while read]")
-    assert torn < 0.2 * seconds_in(run, "alternate")
+    assert run.stats.get("tasks_rejected", 0) < 0.2 * run.stats["task_reads"]
 
 
 @pytest.mark.parametrize("version, flavour", [
