@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 
 /* Each image takes a few of sprof's own mappings, of which it may have 65,530. */
-enum { MOST_IMAGES = 4096, HEADER_BYTES = 4096, MOST_NAMED = 5 };
+enum { MOST_IMAGES = 4096, HEADER_BYTES = 4096, MOST_NAMED = 5, LARGEST_GAP = 4 << 20 };
 
 struct core_object *core_files_object(const struct core_files *files, const struct mapping *mapping)
 {
@@ -34,6 +34,24 @@ static bool is_elf(struct bytes page)
 	return page.size > 0 && memcmp(page.data, ELFMAG, SELFMAG) == 0;
 }
 
+/*
+ * Servers move their text to anonymous memory, for huge pages. Without -z separate-code the header
+ * goes with it, and lies just below the file's first mapping.
+ */
+static const struct core_segment *moved_text_below(const struct core_file *core,
+						   const struct mapping *mapping)
+{
+	const struct core_segment *above = segments_from(&core->segments, mapping->start);
+	if (mapping->offset == 0 || !above || above == core->segments.items)
+		return NULL;
+	const struct core_segment *text = above - 1;
+	if (mapping->start - text->end > LARGEST_GAP || !(text->flags & PF_X) ||
+	    text->start == core_notes_auxv(&core->notes, AT_SYSINFO_EHDR) ||
+	    core_notes_file_at(&core->notes, text->start))
+		return NULL;
+	return text->held.size >= HEADER_BYTES && is_elf(text->held) ? text : NULL;
+}
+
 /* A plugin that is loaded again after each build leaves several deleted files of one name. */
 static bool is_other_build(const struct core_object *object, struct bytes page)
 {
@@ -50,6 +68,7 @@ static bool is_other_build(const struct core_object *object, struct bytes page)
 static size_t group_mappings(struct core_files *files)
 {
 	const struct core_file *core = files->core;
+	uint64_t program_headers = core_notes_auxv(&core->notes, AT_PHDR);
 	const struct mapping *entry =
 		core_notes_file_at(&core->notes, core_notes_auxv(&core->notes, AT_ENTRY));
 	AUTO(map_deinit) struct map latest = {0};
@@ -62,15 +81,21 @@ static size_t group_mappings(struct core_files *files)
 			array_push(&files->objects, object);
 			map_put(&latest, mapping->inode, object);
 		}
+		const struct core_segment *moved =
+			object->mappings.count ? NULL : moved_text_below(core, mapping);
+		if (moved)
+			page = bytes_slice(moved->held, 0, HEADER_BYTES);
 		if (page.size > 0 && !object->header_address) {
-			object->header_address = mapping->start;
+			object->header_address = moved ? moved->start : mapping->start;
 			if (is_elf(page) && headers++ < MOST_IMAGES)
 				object->header =
 					image_from_header(page.data, page.size, object->path);
 		}
 		array_push(&object->mappings, mapping);
 		array_push(&files->by_mapping, object);
-		object->is_program |= mapping == entry;
+		object->is_program |= mapping == entry ||
+				      (object->header_address &&
+				       program_headers - object->header_address < HEADER_BYTES);
 		object->has_code |= core_files_is_code(files, mapping);
 	}
 	return headers - MIN(headers, MOST_IMAGES);

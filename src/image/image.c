@@ -334,7 +334,8 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_
 
 size_t image_segments(const struct image *image, const Elf64_Phdr **segments)
 {
-	*segments = image->segments.items;
+	static const Elf64_Phdr none[1];
+	*segments = image->segments.items ?: none;
 	return image->segments.count;
 }
 

@@ -79,7 +79,7 @@ bool image_find_section(struct image *image, const char *name, uint64_t *address
 Elf_Scn *image_section(struct image *image, const char *name);
 /* The file's bytes from an address to the end of its segment, or NULL. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t *size);
-/* The program headers. */
+/* The program headers. The pointer is never NULL. */
 size_t image_segments(const struct image *image, const Elf64_Phdr **segments);
 /* The sampling thread's own handle, or NULL. */
 Elf *image_elf(struct image *image);

@@ -19,7 +19,7 @@ from live import unprivileged
 from naming import build_go, output
 from test_command_line import refusal
 from test_python import each_version
-from test_unwinding import library, program
+from test_unwinding import part, program
 
 OWN = re.compile(r"tests/targets/|^\[")
 
@@ -33,6 +33,11 @@ def start(spawn, tmp_path):
 def crashes(*flags):
     signed = ["-mbranch-protection=standard"] if platform.machine() == "aarch64" else []
     return build_target("crashes.c", *signed, *flags)
+
+
+def library(name, frame):
+    """With its code beyond the first page, which a core holds."""
+    return part(name, frame, "-shared", "-fPIC", "-Wl,-z,separate-code")
 
 
 def own_names(sample):
@@ -126,14 +131,13 @@ def test_the_vdso_comes_from_the_core(start):
     assert (sample.frames[0]["module"], own_names(sample)) == ("[vdso]", ["in_vdso", "main"])
 
 
-def test_text_that_was_moved_to_other_memory(start):
-    target = start("sh", "-c", 'echo ready; exec "$@"', "-", build_target("placed_code.c"), "moved",
-                   "anonymous")
-    maps = Path(f"/proc/{target.pid}/maps")
-    wait_for(lambda: re.search(r"placed_code\n.* r.xp 00000000 00:00 0 *\n.*placed_code",
-                               maps.read_text()))
-    [sample] = dump("--core", target.core()).samples
-    assert own_names(sample)[-1] == "main"
+@pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
+def test_text_that_was_moved_to_other_memory(start, layout):
+    target = start(build_target("placed_code.c", f"-Wl,-z,{layout}"), "moved", "anonymous")
+    live = dump("--pid", target.at_rest().pid)
+    run = dump("--core", target.core())
+    assert (threads(run), run.notices) == (threads(live), [])
+    assert own_names(run.samples[0])[-2:] == ["move_code", "main"]
 
 
 @pytest.mark.parametrize("build", [None, "static", "lld", "no-tables", "musl"])
@@ -216,7 +220,8 @@ def test_a_crash_under_python_has_the_gil(start):
     assert run.by_tid[target.pid].names == ["string_at", "crash", "<module>"]
     assert [holder.tid for holder in run.gil_holders] == [target.pid]
     native = dump("--core", core, "--frames", "native").by_tid[target.pid]
-    assert "ffi_call" in native.names and "crash" not in native.names and not native.truncated
+    assert "_ctypes_callproc" in native.names and "crash" not in native.names
+    assert not native.truncated
 
 
 def test_go_is_the_same_as_live(start, tmp_path):
@@ -273,9 +278,9 @@ def test_a_cut_core_gives_what_it_holds(start, tmp_path):
     for size in [*range(size, first.offset, -size // 8), first.offset + first.filesz // 2]:
         os.truncate(core, size)
         for tid, sample in dump("--core", core).by_tid.items():
-            names = [name for name in sample.names if not re.search(r"^\[|\+0x", name)]
-            assert names == whole.by_tid[tid].names[:len(names)]
-            assert sample.truncated or names == whole.by_tid[tid].names
+            assert sample.truncated or len(sample.names) == len(whole.by_tid[tid].names)
+            for name, true_name in zip(sample.names, whole.by_tid[tid].names):
+                assert name == true_name or re.search(r"^\[|\+0x", name)
     for size in first.offset + 30, 100, 10:
         os.truncate(core, size)
         assert "cut short" in refusal("dump", "--core", core, status=1)
