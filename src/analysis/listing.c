@@ -42,15 +42,7 @@ static void read_file(struct source_reader *reader, string_id path)
 	reader->path = path;
 	reader->found_path = locate(reader->root, profile_string(reader->profile, path));
 	reader->status = source_file_read(&reader->file, reader->found_path);
-	char *rest = reader->file.text;
-	if (rest && starts_with(rest, "\ufeff"))
-		rest += strlen("\ufeff");
-	while (rest && *rest) {
-		array_push(&reader->lines, rest);
-		char *end = rest + strcspn(rest, "\r\n");
-		rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
-		*end = '\0';
-	}
+	reader->lines = source_file_split(&reader->file);
 }
 
 /* "" beyond the file. */

@@ -16,7 +16,7 @@ struct source_reader {
 	char *found_path;
 	enum source_status status;
 	struct source_file file;
-	ARRAY(const char *) lines; /* of its text, from 0 */
+	source_line_list lines;
 };
 
 void source_reader_deinit(struct source_reader *reader);

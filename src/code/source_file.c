@@ -79,3 +79,18 @@ void source_file_deinit(struct source_file *file)
 {
 	free(TAKE(file->text));
 }
+
+source_line_list source_file_split(struct source_file *file)
+{
+	source_line_list lines = {0};
+	char *rest = file->text;
+	if (rest && starts_with(rest, "\ufeff"))
+		rest += strlen("\ufeff");
+	while (rest && *rest) {
+		array_push(&lines, rest);
+		char *end = rest + strcspn(rest, "\r\n");
+		rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+		*end = '\0';
+	}
+	return lines;
+}

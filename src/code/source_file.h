@@ -26,3 +26,8 @@ struct source_file {
  */
 enum source_status source_file_read(struct source_file *file, const char *path);
 void source_file_deinit(struct source_file *file);
+
+typedef ARRAY(const char *) source_line_list;
+
+/* Its lines, from 0, for the caller to deinit. They point into the text, which this cuts up. */
+source_line_list source_file_split(struct source_file *file);

@@ -3,13 +3,13 @@
 #include "analysis/phase.h"
 #include "analysis/place.h"
 #include "analysis/processes.h"
+#include "analysis/waits.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "export/text/dump_tasks.h"
 #include "export/text/number_format.h"
-#include "model/waits_on.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -169,7 +169,7 @@ static void put_wait(const struct dump *dump, const struct group_key *key,
 		return;
 	}
 	put_string(dump, key->waits_on);
-	fputs(wait_is_for_lock(catalog_string(&dump->run->catalog, key->waits_on))
+	fputs(wait_kind_of(catalog_string(&dump->run->catalog, key->waits_on)) != WAIT_NO_LOCK
 		      ? ", whose holder is unknown\n"
 		      : "\n",
 	      dump->file);

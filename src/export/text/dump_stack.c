@@ -19,16 +19,16 @@ enum {
 /* A process's start is known to a clock tick, and a file's time to another. */
 #define START_SLACK_USEC (20 * USEC_PER_MSEC)
 
-struct source {
+struct shown_file {
 	struct source_file file;
-	ARRAY(const char *) lines; /* none if it cannot be read, or may not be what runs */
-	const char *doubt;	   /* why not, until that has been said */
+	source_line_list lines; /* none if it cannot be read, or may not be what runs */
+	const char *doubt;	/* why not, until that has been said */
 };
 
 void stack_printer_deinit(struct stack_printer *printer)
 {
 	for (uint32_t row = 1; row <= table_count(&printer->sources); row++) {
-		struct source *source = table_value(&printer->sources, row);
+		struct shown_file *source = table_value(&printer->sources, row);
 		source_file_deinit(&source->file);
 		array_deinit(&source->lines);
 	}
@@ -69,7 +69,7 @@ static const char *doubt_about(const struct stack_printer *printer, int32_t pid,
 
 /* A program in a container is often built outside it, but its scripts are its own. */
 static void read_source(const struct stack_printer *printer, int32_t pid, const struct frame *frame,
-			struct source *source)
+			struct shown_file *source)
 {
 	const char *path = catalog_string(&printer->run->catalog, frame->path);
 	AUTO_FREE char *within = path_within(printer->run, pid, frame->path);
@@ -78,17 +78,17 @@ static void read_source(const struct stack_printer *printer, int32_t pid, const 
 	     !(frame->module && source_file_read(&source->file, path) == SOURCE_READ)))
 		return;
 	source->doubt = doubt_about(printer, pid, frame, source->file.modified_unix_usec);
-	for (char *rest = source->doubt ? NULL : source->file.text; rest;)
-		array_push(&source->lines, strsep(&rest, "\n"));
+	if (!source->doubt)
+		source->lines = source_file_split(&source->file);
 }
 
 /* NULL once too many files have been read. */
-static struct source *source_of(struct stack_printer *printer, int32_t pid,
-				const struct frame *frame)
+static struct shown_file *source_of(struct stack_printer *printer, int32_t pid,
+				    const struct frame *frame)
 {
 	uint32_t key[] = {(uint32_t)pid, frame->path, frame->module};
-	printer->sources.value_size = sizeof(struct source);
-	struct source *source = table_find(&printer->sources, key, sizeof key);
+	printer->sources.value_size = sizeof(struct shown_file);
+	struct shown_file *source = table_find(&printer->sources, key, sizeof key);
 	if (!source && table_count(&printer->sources) < MOST_SOURCE_FILES)
 		read_source(printer, pid, frame,
 			    source = table_at(&printer->sources, key, sizeof key));
@@ -98,7 +98,7 @@ static struct source *source_of(struct stack_printer *printer, int32_t pid,
 static void put_source_line(struct stack_printer *printer, int32_t pid, const struct frame *frame,
 			    int indent)
 {
-	struct source *source = source_of(printer, pid, frame);
+	struct shown_file *source = source_of(printer, pid, frame);
 	if (source && source->doubt)
 		fprintf(printer->file,
 			"%*s(this file has changed since %s, so its lines are not shown)\n", indent,
