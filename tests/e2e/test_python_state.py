@@ -43,6 +43,14 @@ def test_only_the_collecting_thread_is_marked(version, scene, callees, spawn):
         (*callees, "<GC>", "collect", "<module>")}
 
 
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
+def test_a_fork_in_a_collection_leaves_the_child_unmarked(version, spawn):
+    target = spawn(interpreter(version), TARGETS / "python_collector.py", "fork")
+    run = record("-d", "0.1", "--pid", int(target.stdout.readline()))
+    assert run.count(lambda sample: "spin" in sample.names) > 0
+    assert not run.count(lambda sample: "<GC>" in sample.names)
+
+
 def variables(frame, key):
     return dict(line.split(" = ", 1) for line in frame.get(key, "").splitlines())
 

@@ -1,4 +1,4 @@
-"""Work for the garbage collector. Each scene prints "ready", and runs until its input ends."""
+"""Work for the garbage collector. The argument names the scene."""
 
 import gc
 import os
@@ -79,4 +79,22 @@ def collect():
     gc.collect()
 
 
-share() if sys.argv[1] == "share" else collect()
+def fork():
+    """The child has no collecting thread, but its interpreter says that it collects."""
+    class Stuck(Cycle):
+        def __del__(self):
+            entered.set()
+            threading.Event().wait()
+
+    entered = threading.Event()
+    gc.disable()
+    Stuck()
+    threading.Thread(target=gc.collect, daemon=True).start()
+    entered.wait()
+    if os.fork() == 0:
+        print(os.getpid(), flush=True)
+        spin()
+    os.wait()
+
+
+{"share": share, "fork": fork}.get(sys.argv[1], collect)()
