@@ -149,8 +149,11 @@ def test_only_long_callbacks_block_the_loop(version, flavour):
 @pytest.mark.parametrize("version", ["3.11", "3.13"])
 def test_the_child_of_a_fork_has_no_tasks_and_no_loop(version):
     run = record("--tasks", "--", python(version), WORK, "forks", "asyncio", 5)
-    assert len({sample.pid for sample in run.samples}) == 2
-    assert {item.pid for item in run.tasks + run.loop_blocks} == {run.meta["pid"]}
+    assert any("in_child" in sample.names for sample in run.samples)
+    assert not any("in_child" in item.names for item in run.tasks + run.loop_blocks)
+    # The loop does run in the child, until its handlers for the fork have been called.
+    inherited = sum(task.count for task in run.tasks if task.pid != run.meta["pid"])
+    assert inherited < 0.25 * sum(task.count for task in run.tasks)
 
 
 @pytest.mark.parametrize("flavour", ["asyncio", "uvloop"])

@@ -96,13 +96,17 @@ async def churn():
     await asyncio.gather(alternate(chains), alternate(parents))
 
 
+def in_child():
+    time.sleep(0.3)
+    os._exit(0)
+
+
 async def forks():
     """The child inherits the idle tasks, and stays in the step that made it."""
     await asyncio.sleep(0.1)
     pid = os.fork()
     if pid == 0:
-        time.sleep(0.3)
-        os._exit(0)
+        in_child()
     await asyncio.to_thread(os.waitpid, pid, 0)
 
 
