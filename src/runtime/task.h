@@ -47,6 +47,11 @@ struct task {
 	const struct stack_frame *creator; /* where it was started, or NULL */
 
 	uint64_t awaited_by; /* the address of a task, or 0 */
+	/*
+	 * That task is read later, and may have moved on by then. Unless `awaited_place` is 0, it
+	 * is still in the same wait only if that is its `place`.
+	 */
+	uint64_t place, awaited_place;
 	/* It waits only for tasks that name it in `awaited_by`, whose time stands for its own. */
 	bool awaits_tasks;
 };

@@ -129,6 +129,7 @@ def test_chains_are_never_joined(version, flavour, spawn):
         chain = "".join(name for name in reversed(own) if re.fullmatch(r"[ab]\d", name))
         assert any(whole.startswith(chain)
                    for whole in ("a1a2a3a4", "b1b2b3b4", "a0", "b0")), entry.names
+        assert not {"a0", "b1"} <= set(entry.names) and not {"b0", "a1"} <= set(entry.names)
         seen.add(chain)
     assert {"a1a2a3", "b1b2b3"} <= seen
     assert run.stats.get("tasks_rejected", 0) < 0.2 * run.stats["task_reads"]

@@ -113,7 +113,7 @@ static const struct raw_frame *marker_of_task(struct task_stacks *stacks)
 }
 
 static const struct raw_stack *stack_of_awaiting(struct task_stacks *stacks, uint64_t address,
-						 int nesting);
+						 uint64_t place, int nesting);
 
 /* `frames` has those of the task that was read last. This may read others. */
 static const struct raw_stack *complete_stack(struct task_stacks *stacks, raw_frame_list *frames,
@@ -125,7 +125,7 @@ static const struct raw_stack *complete_stack(struct task_stacks *stacks, raw_fr
 	array_push(frames, marker_of_task(stacks));
 	if (task->awaited_by) {
 		const struct raw_stack *above =
-			stack_of_awaiting(stacks, task->awaited_by, nesting);
+			stack_of_awaiting(stacks, task->awaited_by, task->awaited_place, nesting);
 		for (uint32_t i = 0; above && i < above->depth; i++)
 			array_push(frames, above->frames[i]);
 		truncated |= !above || above->truncated;
@@ -135,17 +135,20 @@ static const struct raw_stack *complete_stack(struct task_stacks *stacks, raw_fr
 	return stack_table_stack(table, frames, truncated);
 }
 
-/* NULL if it cannot be read. Tasks can await each other, which the limit on nesting ends. */
+/* NULL if it cannot be read or has moved on. Tasks can await each other, which the limit on nesting
+ * ends. */
 static const struct raw_stack *stack_of_awaiting(struct task_stacks *stacks, uint64_t address,
-						 int nesting)
+						 uint64_t place, int nesting)
 {
-	const struct raw_stack *stack = map_get(&stacks->awaiting, address);
-	if (stack || nesting == MOST_NESTED_TASKS || read_task(stacks, address) != TASK_READ)
+	uint64_t key = address ^ place;
+	const struct raw_stack *stack = map_get(&stacks->awaiting, key);
+	if (stack || nesting == MOST_NESTED_TASKS || read_task(stacks, address) != TASK_READ ||
+	    (place && place != stacks->task.place))
 		return stack;
 	AUTO_ARRAY raw_frame_list frames = {0};
 	add_own_frames(stacks, &frames);
 	stack = complete_stack(stacks, &frames, nesting + 1);
-	map_put(&stacks->awaiting, address, (void *)stack);
+	map_put(&stacks->awaiting, key, (void *)stack);
 	return stack;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/python/asyncio.h"
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/hash.h"
 #include "runtime/python/awaiters.h"
 #include "runtime/python/coroutines.h"
@@ -26,7 +27,7 @@ struct task_history {
 struct task_reading {
 	struct future task;
 	enum task_state state;
-	uint64_t awaited_by;
+	uint64_t awaited_by, awaited_place;
 	bool awaits_tasks;
 	bool lacks_callees; /* it runs, but its thread's frames do not lead to it */
 	char *name;
@@ -167,6 +168,26 @@ static bool add_callees(struct asyncio_process *process, const struct thread_sta
 	return false;
 }
 
+/* A default name is unique, so it tells a task from one that had its address before. */
+static uint64_t place_of(const char *name, const struct frame_chain *chain, bool is_running)
+{
+	uint64_t digest = name ? hash_bytes(name, strlen(name)) : 0;
+	return hash_mix(digest, chain_digest(chain, !is_running)) | 1;
+}
+
+static uint64_t place_of_parent(struct asyncio_process *process, uint64_t address)
+{
+	struct future parent;
+	const struct frame_chain *chain =
+		future_read(&process->module, address, &parent)
+			? awaiters_parent_chain(&process->awaiters, &parent)
+			: NULL;
+	if (!chain)
+		return 0;
+	AUTO_FREE char *name = future_task_name(&process->module, &parent);
+	return place_of(name, chain, false);
+}
+
 static enum task_result take_reading(struct asyncio_process *process, uint64_t address)
 {
 	struct asyncio_module *module = &process->module;
@@ -199,6 +220,7 @@ static enum task_result take_reading(struct asyncio_process *process, uint64_t a
 		reading->state = TASK_WAITING; /* for an object that only acts as a future */
 	}
 	reading->awaited_by = awaiters_parent_of(&process->awaiters, task);
+	reading->awaited_place = place_of_parent(process, reading->awaited_by);
 	free(reading->name);
 	reading->name = future_task_name(module, task);
 	return TASK_READ;
@@ -207,11 +229,11 @@ static enum task_result take_reading(struct asyncio_process *process, uint64_t a
 /* Never 0. The instructions of a running task are left out, since they change all the time. */
 static uint64_t digest_of(const struct task_reading *reading)
 {
-	uint64_t digest = reading->name ? hash_bytes(reading->name, strlen(reading->name)) : 0;
-	digest = hash_mix(digest, reading->awaited_by);
-	digest = hash_mix(digest, reading->state << 2 | reading->awaits_tasks << 1 |
-					  reading->lacks_callees);
-	return hash_mix(digest, chain_digest(&reading->chain, reading->state != TASK_RUNNING)) | 1;
+	uint64_t digest = place_of(reading->name, &reading->chain, reading->state == TASK_RUNNING);
+	digest = hash_mix(hash_mix(digest, reading->awaited_by), reading->awaited_place);
+	return hash_mix(digest,
+			reading->state << 2 | reading->awaits_tasks << 1 | reading->lacks_callees) |
+	       1;
 }
 
 /* Calls come and go too fast to be read twice, so those that were replaced are dropped. */
@@ -244,6 +266,8 @@ static bool fill_task(struct asyncio_process *process, struct task *task)
 	task->has_default_name = is_default_name(reading->name);
 	task->state = reading->state;
 	task->awaited_by = reading->awaited_by;
+	task->place = place_of(reading->name, &reading->chain, reading->state == TASK_RUNNING);
+	task->awaited_place = reading->awaited_place;
 	task->awaits_tasks = reading->awaits_tasks;
 	task->frames.frames.count = 0;
 	if (reading->chain.leaves_dropped || reading->lacks_callees)

@@ -210,6 +210,8 @@ static uint64_t parent_by_callback(struct awaiters *awaiters, const struct futur
 	struct asyncio_keys *keys = &awaiters->module->keys;
 	uint64_t subject = callback.subject;
 	struct future task;
+	awaiters->met_group =
+		callback.role == ROLE_LEAVES_GROUP || callback.role == ROLE_LEAVES_ANYIO_GROUP;
 	switch (callback.role) {
 	case ROLE_WAKES_TASK:
 		return read_pending_task(awaiters, subject, &task) &&
@@ -252,6 +254,20 @@ uint64_t awaiters_parent_of(struct awaiters *awaiters, const struct future *task
 {
 	awaiters->steps_left = STEP_LIMIT;
 	return find_parent(awaiters, task);
+}
+
+const struct frame_chain *awaiters_parent_chain(struct awaiters *awaiters,
+						const struct future *parent)
+{
+	struct frame_chain *chain = &awaiters->chain;
+	if (coroutine_read_chain(&awaiters->module->inspector,
+				 future_task_coroutine(awaiters->module, parent),
+				 chain) != COROUTINE_SUSPENDED)
+		return NULL;
+	if (awaiters->met_group &&
+	    role_of(awaiters, chain->links.items[0].code).role != ROLE_AWAITS_GROUP)
+		return NULL;
+	return chain;
 }
 
 static bool are_children(struct awaiters *awaiters, uint64_t futures, uint64_t parent);
