@@ -145,7 +145,8 @@ def test_dump_shows_python_frames(spawn, tmp_path):
     target.stdout.readline()
     text = sprof("dump", "--pid", target.pid).stdout
     assert f"Thread {target.pid} (MainThread): " in text
-    assert re.search(r"#0 +wächter .*stuck.py:3\b.*\n +#1 +<module> .*stuck.py:4\b", text)
+    assert re.search(r"#0 +wächter .*stuck.py:3\b.*\n +input\(.*\n"
+                     r" +#1 +<module> .*stuck.py:4\b", text)
 
 
 def test_every_format_shows_python_frames(tmp_path):
