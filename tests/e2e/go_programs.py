@@ -68,7 +68,8 @@ def goroutine_of(task):
 
     # Go names the function that a go statement was inlined into, but gives the statement's line.
     creator = task.creator and place(task.creator.frames[-1], task.creator.frames[0])
-    return Goroutine(task.waits_on or ("runnable" if task.queued else "running"),
+    reason = re.sub(r"^(sync\.\w*Mutex\S+|semacquire) .*", r"\1", task.waits_on or "")
+    return Goroutine(reason or ("runnable" if task.queued else "running"),
                      [place(frame, frame) for frame in task.frames], creator)
 
 

@@ -78,6 +78,19 @@ def test_a_dump_is_what_go_prints(scene, version, build):
     check_at_rest(scene("rest", program=build_goroutines(version, **BUILDS[build])))
 
 
+@pytest.mark.parametrize("version, expected", [
+    ("newest", {"sync.Mutex.Lock main.first": 5, "sync.Mutex.Lock main.second": 1,
+                "sync.RWMutex.Lock main.table": 1, "sync.RWMutex.RLock main.table": 1}),
+    ("1.19", {"semacquire main.first+0x4": 5, "semacquire main.second+0x4": 1,
+              "semacquire main.table+0x8": 1, "semacquire main.table+0xc": 1})])
+def test_waiters_are_grouped_by_their_mutex(scene, version, expected):
+    target = scene("mutexes", 5, program=build_goroutines(version, flags=()))
+    wait_for(lambda: expected == Counter(task.waits_on for task in dump(target).task_list
+                                         if task.creator), timeout=20)
+    text = sprof("--metric", "tasks", "--waits", "-d", 0.1, "--pid", target.pid).stdout
+    assert all(name in text for name in expected) and "unknown" in text
+
+
 def test_an_ordinary_user_reads_them(spawn, public):
     lowered = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.getuid() == 0)
     target = spawn(*lowered, public(build_goroutines()), "idle", 50)
@@ -131,6 +144,13 @@ def test_churning_stacks_are_never_joined(scene):
 def test_a_planted_wait_is_timed(scene, spawn, idlers):
     measured, waited = time_requests(scene("requests", idlers), spawn)
     assert measured == pytest.approx(waited, rel=0.05)
+
+
+def test_a_leak_does_not_crowd_out_the_others():
+    run = record("--tasks", "--", build_goroutines(), "leak", 30)
+    assert run.stats["task_subsets"]
+    slept = total(sample for sample in run.tasks if sample.names[:2] == ["time.Sleep", "main.leak"])
+    assert slept == pytest.approx(1000, rel=0.15)
 
 
 def scramble(pid, share, chance):

@@ -1,5 +1,5 @@
 // Goroutines in known states. Usage: goroutines SCENE [COUNT]
-// Each scene prints "ready" once it is set, and ends when standard input does.
+// Unless it ends by itself, a scene prints "ready" once it is set, and ends when its input does.
 package main
 
 import (
@@ -309,6 +309,37 @@ func requests(idlers int) {
 	os.Exit(0)
 }
 
+var first, second sync.Mutex
+var table sync.RWMutex
+
+// So many goroutines wait for one mutex, and one for another. Two wait for an RWMutex.
+func mutexes(count int) {
+	first.Lock()
+	second.Lock()
+	table.RLock()
+	for i := 0; i < count; i++ {
+		go first.Lock()
+	}
+	go second.Lock()
+	go table.Lock()
+	for table.TryRLock() {
+		table.RUnlock()
+		runtime.Gosched()
+	}
+	go table.RLock()
+}
+
+// For a second, it leaks so many goroutines each millisecond.
+func leak(count int) {
+	go func() {
+		for range time.Tick(time.Millisecond) {
+			idle(count)
+		}
+	}()
+	time.Sleep(time.Second)
+	os.Exit(0)
+}
+
 // Among idle goroutines, it prints the share of 3 s that gaps took from a loop on the clock.
 func stall(idlers int) {
 	idle(idlers)
@@ -330,7 +361,7 @@ func main() {
 		count, _ = strconv.Atoi(os.Args[2])
 	}
 	map[string]func(int){"rest": rest, "deep": deep, "idle": idle, "spin": spin, "churn": churn,
-		"requests": requests, "stall": stall}[os.Args[1]](count)
+		"requests": requests, "leak": leak, "mutexes": mutexes, "stall": stall}[os.Args[1]](count)
 	fmt.Println("ready")
 	io.Copy(io.Discard, input)
 }

@@ -54,7 +54,7 @@ static uint64_t sample_once(struct task_choice *choice, const struct task_listin
 	AUTO_ARRAY chosen_task_list chosen = {0};
 	uint64_t total = 0, lively = 0;
 	task_choice_choose(choice, listing, SLOTS, &chosen);
-	ck_assert_uint_le(chosen.count, 100);
+	ck_assert_uint_le(chosen.count, 160);
 	array_for_each (task, &chosen) {
 		total += task->samples;
 		samples[task->address] += task->samples;
@@ -68,7 +68,7 @@ static uint64_t sample_once(struct task_choice *choice, const struct task_listin
 
 START_TEST(a_subset_stands_for_all_tasks_and_has_each_that_changes)
 {
-	enum { WARM_UP = 1000, PASSES = 3000 };
+	enum { WARM_UP = 2000, PASSES = 3000, PART = 100 };
 	static uint64_t earlier[TASKS + 1], samples[TASKS + 1];
 	struct task_listing listing = listing_of(TASKS);
 	struct task_choice choice = {0};
@@ -76,9 +76,12 @@ START_TEST(a_subset_stands_for_all_tasks_and_has_each_that_changes)
 		sample_once(&choice, &listing, earlier);
 	for (int pass = 0; pass < PASSES; pass++)
 		ck_assert_uint_eq(sample_once(&choice, &listing, samples), SLOTS);
-	for (int address = 1; address <= TASKS; address++)
-		ck_assert_int_le(labs((long)samples[address] - (long)PASSES * SLOTS),
-				 PASSES * SLOTS / 10);
+	for (int first = 1; first <= TASKS; first += PART) {
+		long total = 0, expected = (long)PART * PASSES * SLOTS;
+		for (int address = first; address < first + PART; address++)
+			total += (long)samples[address];
+		ck_assert_int_le(labs(total - expected), expected / 10);
+	}
 
 	array_deinit(&listing.tasks);
 	listing = listing_of(5);

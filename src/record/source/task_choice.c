@@ -23,6 +23,7 @@ void task_choice_deinit(struct task_choice *choice)
 	map_for_each (slot, &choice->by_address)
 		free(slot->value);
 	map_deinit(&choice->by_address);
+	map_deinit(&choice->counts);
 	for (int stratum = 0; stratum < STRATUM_COUNT; stratum++)
 		array_deinit(&choice->strata[stratum].members);
 	*choice = (struct task_choice){0};
@@ -50,6 +51,31 @@ static void move(struct task_choice *choice, struct known_task *task, enum task_
 	}
 }
 
+static uintptr_t count_of(const struct task_choice *choice, uint64_t fingerprint)
+{
+	return (uintptr_t)map_get(&choice->counts, fingerprint);
+}
+
+static void set_fingerprint(struct task_choice *choice, struct known_task *task, uint64_t next)
+{
+	uintptr_t before = count_of(choice, task->fingerprint);
+	if (before > 1)
+		map_put(&choice->counts, task->fingerprint, (void *)(before - 1));
+	else
+		map_remove(&choice->counts, task->fingerprint);
+	if (next)
+		map_put(&choice->counts, next, (void *)(count_of(choice, next) + 1));
+	task->fingerprint = next;
+}
+
+static enum task_stratum stratum_at_rest(const struct task_choice *choice,
+					 const struct known_task *task)
+{
+	if (!task->fingerprint)
+		return task->was_read ? STRATUM_ABSENT : STRATUM_UNREAD;
+	return count_of(choice, task->fingerprint) > MOST_READS ? STRATUM_COMMON : STRATUM_RARE;
+}
+
 static void note_change(struct task_choice *choice, struct known_task *task)
 {
 	const struct stratum *recent = &choice->strata[STRATUM_RECENT];
@@ -61,8 +87,7 @@ static void note_change(struct task_choice *choice, struct known_task *task)
 	array_for_each (member, &recent->members)
 		if ((*member)->last_change < oldest->last_change)
 			oldest = *member;
-	move(choice, oldest,
-	     oldest->was_read && !oldest->fingerprint ? STRATUM_ABSENT : STRATUM_QUIET);
+	move(choice, oldest, stratum_at_rest(choice, oldest));
 }
 
 static void drop_unlisted(struct task_choice *choice, struct stratum *stratum)
@@ -71,6 +96,7 @@ static void drop_unlisted(struct task_choice *choice, struct stratum *stratum)
 		struct known_task *task = stratum->members.items[i];
 		if (task->version != choice->version) {
 			leave(choice, task);
+			set_fingerprint(choice, task, 0);
 			free(map_remove(&choice->by_address, task->address));
 		}
 	}
@@ -85,7 +111,7 @@ static void follow_listing(struct task_choice *choice, const struct task_listing
 			task = xcalloc(1, sizeof *task);
 			task->address = *address;
 			map_put(&choice->by_address, *address, task);
-			join(choice, task, STRATUM_QUIET);
+			join(choice, task, STRATUM_UNREAD);
 			note_change(choice, task);
 		}
 		task->version = choice->version;
@@ -95,14 +121,17 @@ static void follow_listing(struct task_choice *choice, const struct task_listing
 			drop_unlisted(choice, &choice->strata[stratum]);
 }
 
-static void choose_from(struct stratum *stratum, uint64_t slots, chosen_task_list *chosen)
+/* Taking turns would favour new members, which a growing stratum has no end of. */
+static void choose_from(const struct stratum *stratum, uint64_t slots, struct random *random,
+			chosen_task_list *chosen)
 {
 	size_t members = stratum->members.count, reads = MIN(members, MOST_READS);
+	size_t first = members > reads ? random_below(random, members) : 0;
 	uint64_t samples = members * slots;
 	for (size_t i = 0; i < reads; i++) {
-		stratum->next = (stratum->next + 1) % members;
+		size_t index = (first + members * i / reads) % members;
 		array_push(chosen,
-			   (struct chosen_task){stratum->members.items[stratum->next]->address,
+			   (struct chosen_task){stratum->members.items[index]->address,
 						samples * (i + 1) / reads - samples * i / reads});
 	}
 }
@@ -114,7 +143,7 @@ bool task_choice_choose(struct task_choice *choice, const struct task_listing *l
 		follow_listing(choice, listing);
 	chosen->count = 0;
 	for (int stratum = 0; stratum < STRATUM_COUNT; stratum++)
-		choose_from(&choice->strata[stratum], slots, chosen);
+		choose_from(&choice->strata[stratum], slots, &choice->random, chosen);
 	return chosen->count == choice->by_address.count;
 }
 
@@ -122,10 +151,10 @@ void task_choice_note(struct task_choice *choice, uint64_t address, uint64_t fin
 {
 	struct known_task *task = map_get(&choice->by_address, address);
 	bool has_changed = task->was_read && fingerprint != task->fingerprint;
-	task->fingerprint = fingerprint;
+	set_fingerprint(choice, task, fingerprint);
 	task->was_read = true;
 	if (has_changed)
 		note_change(choice, task);
-	else if (!fingerprint && task->stratum == STRATUM_QUIET)
-		move(choice, task, STRATUM_ABSENT);
+	else if (task->stratum != STRATUM_RECENT)
+		move(choice, task, stratum_at_rest(choice, task));
 }

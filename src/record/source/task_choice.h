@@ -1,26 +1,35 @@
 /*
  * Chooses which of a runtime's tasks to read, and with what weight. Of few, all are read. Many are
- * divided into strata by what earlier reads found, and each stratum's members take turns to stand
- * for it. So a request among thousands of idle connections is still read each time.
+ * divided into strata by what earlier reads found, and a random few of each stand for it. So a
+ * request among thousands of idle connections is still read each time.
  */
 #pragma once
 
 #include "base/map.h"
+#include "base/random.h"
 #include "runtime/task.h"
 
-enum task_stratum { STRATUM_RECENT, STRATUM_QUIET, STRATUM_ABSENT, STRATUM_COUNT };
+enum task_stratum {
+	STRATUM_RECENT, /* new, or changed of late */
+	STRATUM_UNREAD,
+	STRATUM_RARE,
+	STRATUM_COMMON, /* many others were last seen in the same place */
+	STRATUM_ABSENT,
+	STRATUM_COUNT,
+};
 
 struct known_task;
 
 /* All zeros at first. */
 struct task_choice {
 	struct map by_address;
+	struct map counts; /* of tasks, by fingerprint */
 	struct stratum {
 		ARRAY(struct known_task *) members;
-		size_t next;
 	} strata[STRATUM_COUNT];
 	uint64_t version; /* of the listing */
 	uint64_t changes;
+	struct random random;
 };
 
 struct chosen_task {

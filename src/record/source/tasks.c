@@ -96,6 +96,7 @@ static void work(struct source *source)
 	struct sampler *sampler = source->sampler;
 	const process_list *processes = &sampler->table.processes;
 	int64_t start_nsec = kernel_now(), now_nsec = start_nsec;
+	int64_t cpu_nsec = kernel_clock_nsec(CLOCK_THREAD_CPUTIME_ID);
 	if (start_nsec - MAX(source->due_nsec, sampler->time.start_nsec) >= SUSPENSION_NSEC)
 		tasks->resumed_slot = slots_passed(&sampler->time, start_nsec);
 	for (size_t done = 0; done < processes->count && now_nsec - start_nsec < LONGEST_WORK_NSEC;
@@ -103,9 +104,10 @@ static void work(struct source *source)
 		sample_process(tasks, processes->items[tasks->next_process++ % processes->count]);
 		now_nsec = kernel_now();
 	}
+	/* Time spent queued for a CPU would lengthen the gaps just when they are long anyway. */
+	cpu_nsec = kernel_clock_nsec(CLOCK_THREAD_CPUTIME_ID) - cpu_nsec;
 	/* A fixed period could keep step with the program. */
-	uint64_t pause_nsec = (uint64_t)MAX(sampler->config.interval_nsec,
-					    PAUSE_FACTOR * (now_nsec - start_nsec));
+	uint64_t pause_nsec = (uint64_t)MAX(sampler->config.interval_nsec, PAUSE_FACTOR * cpu_nsec);
 	source->due_nsec =
 		now_nsec + (int64_t)(pause_nsec / 2 + random_below(&tasks->random, pause_nsec));
 }

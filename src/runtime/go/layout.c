@@ -46,6 +46,18 @@ static struct go_field find_member(const struct memory *memory, const go_field_l
 	return inner;
 }
 
+/* From 1.26 the semaphore's address is kept twice, in a struct; `vu` is always set. */
+static void read_sudog(struct g_layout *layout, const struct memory *memory, uint64_t pointer_type,
+		       int shift)
+{
+	AUTO_ARRAY go_field_list fields =
+		go_type_fields(memory, go_type_pointed_to(memory, pointer_type));
+	struct go_field element = go_field_named(&fields, "elem");
+	layout->g_in_sudog = go_field_named(&fields, "g").offset >> shift;
+	layout->semaphore_in_sudog =
+		(element.offset + field_of_type(memory, element.type, "vu").offset) >> shift;
+}
+
 bool g_layout_read(struct g_layout *layout, const struct memory *memory, uint64_t type)
 {
 	AUTO_ARRAY go_field_list fields = go_type_fields(memory, go_type_pointed_to(memory, type));
@@ -65,6 +77,7 @@ bool g_layout_read(struct g_layout *layout, const struct memory *memory, uint64_
 		layout->members[i].size = (uint16_t)size;
 		layout->size = MAX(layout->size, offset + size);
 	}
+	read_sudog(layout, memory, go_field_named(&fields, "waiting").type, shift);
 	uint64_t m_type = go_type_pointed_to(memory, go_field_named(&fields, "m").type);
 	struct go_field tid = field_of_type(memory, m_type, "procid");
 	layout->tid_in_m = tid.offset >> shift;

@@ -24,7 +24,9 @@ struct g_layout {
 		uint16_t offset, size;
 	} members[GO_G_MEMBERS];
 	size_t size;	   /* of the part of a g that has them all */
-	uint64_t tid_in_m; /* an offset */
+	uint64_t tid_in_m; /* this and the next two are offsets */
+	uint64_t g_in_sudog;
+	uint64_t semaphore_in_sudog; /* 0 if it is unknown */
 };
 
 /* Fails unless the type is a pointer to the runtime's g, with all that is needed. */

@@ -56,6 +56,9 @@ static void *make_program(struct image *image, const void *key)
 	    go_sites_init(&program->sites, image, &program->table)) {
 		program->all_goroutines = find_all_goroutines(program);
 		program->callback_pc = code_named(program, "runtime.cgocallbackg").address;
+		struct go_code wait = code_named(program, "sync.runtime_SemacquireMutex");
+		program->mutex_wait_pc = wait.address;
+		program->mutex_wait_size = wait.bytes.size;
 	}
 	return program;
 }

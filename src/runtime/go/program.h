@@ -9,9 +9,9 @@ enum { GO_WAIT_REASONS = 256, GO_LONGEST_WAIT_REASON = 63 };
 struct go_program {
 	struct go_table table;
 	struct go_sites sites;
-	uint64_t all_goroutines; /* the address of the slice allgs; 0 if the file is not understood
-				  */
+	uint64_t all_goroutines; /* the slice allgs; 0 if the file is not understood */
 	uint64_t callback_pc;	 /* where a thread that Go did not start enters Go; or 0 */
+	uint64_t mutex_wait_pc, mutex_wait_size; /* of the function in which a mutex parks */
 
 	/* These are known once `is_described`. */
 	bool is_described;

@@ -1,5 +1,9 @@
 #include "runtime/go/reader.h"
 
+#include "runtime/go/mutexes.h"
+
+#include <stdlib.h>
+
 /* The runtime keeps these numbers from version to version. */
 enum g_status {
 	G_IDLE = 0,
@@ -25,6 +29,7 @@ void go_reader_deinit(struct go_reader *reader)
 {
 	array_deinit(&reader->copies);
 	array_deinit(&reader->found);
+	free(reader->mutex_wait);
 }
 
 static struct go_g decode(const struct go_reader *reader, const uint8_t *bytes)
@@ -188,7 +193,13 @@ static enum task_result read_stopped(struct go_reader *reader, uint64_t address,
 	list_frames(&reader->found, &task->frames);
 	task->frames.truncated = end == GO_WALK_CUT;
 	task->state = is_ready(reader, g) ? TASK_READY : TASK_WAITING;
-	task->wait_reason = task->state == TASK_WAITING ? wait_reason_of(reader, g) : NULL;
+	if (task->state == TASK_WAITING) {
+		struct parked_goroutine parked = {address, wait_reason_of(reader, g), &stack,
+						  &reader->found};
+		free(reader->mutex_wait);
+		reader->mutex_wait = go_name_mutex_wait(reader->program, reader->memory, &parked);
+		task->wait_reason = reader->mutex_wait ?: parked.reason;
+	}
 	return TASK_READ;
 }
 

@@ -13,6 +13,7 @@ struct go_reader {
 
 	ARRAY(uint8_t) copies;
 	go_site_list found;
+	char *mutex_wait; /* the latest task's reason, if it names a mutex */
 };
 
 void go_reader_deinit(struct go_reader *reader);
