@@ -243,7 +243,8 @@ uint64_t address_space_generation(const struct address_space *space)
 
 size_t address_space_regions(const struct address_space *space, const struct code_region **regions)
 {
-	*regions = space->code_regions.items;
+	static const struct code_region none[1];
+	*regions = space->code_regions.items ?: none;
 	return space->code_regions.count;
 }
 
