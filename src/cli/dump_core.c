@@ -27,7 +27,7 @@ static bool read_core(const struct record_options *options, struct sink *sink, s
 	const struct record_settings *settings = &options->settings;
 	struct core_request request = {
 		.path = options->core.path,
-		.places = {options->core.program, options->core.sysroot},
+		.places = {.program = options->core.program, .sysroot = options->core.sysroot},
 		.frames = settings->frames,
 		.locals = settings->locals,
 		.debuginfod = settings->debuginfod,
@@ -37,11 +37,15 @@ static bool read_core(const struct record_options *options, struct sink *sink, s
 		.label_count = settings->labels.count,
 	};
 	AUTO(core_file_deinit) struct core_file core;
-	return core_file_open(&core, request.path, error) &&
-	       check_place("--exe", request.places.program, S_IFREG, error) &&
-	       check_place("--sysroot", request.places.sysroot, S_IFDIR, error) &&
-	       (!request.debuginfod || debuginfod_check(error)) &&
-	       core_snapshot(&core, &request, sink, error);
+	if (!core_file_open(&core, request.path, error) ||
+	    !check_place("--exe", request.places.program, S_IFREG, error) ||
+	    !check_place("--sysroot", request.places.sysroot, S_IFDIR, error) ||
+	    (request.debuginfod && !debuginfod_check(error)))
+		return false;
+	request.places.debuginfod = request.debuginfod ? debuginfod_create() : NULL;
+	bool written = core_snapshot(&core, &request, sink, error);
+	debuginfod_destroy(request.places.debuginfod);
+	return written;
 }
 
 int dump_core(const struct record_options *options, struct sink *sink)

@@ -84,13 +84,9 @@ static bool judge(struct object_lookup *lookup, struct image *file, int fd, cons
 }
 
 /* The image is known by `name`, which is also where its debug files are looked for. */
-static bool try_path(struct object_lookup *lookup, const char *path, const char *name,
-		     bool is_given)
+static bool try_descriptor(struct object_lookup *lookup, int fd, const char *path, const char *name,
+			   bool is_given)
 {
-	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path, 0);
-	if (fd < 0)
-		return access(path, F_OK) == 0 &&
-		       refuse(lookup, path, "is not a readable file", "");
 	struct image *file = image_from_file(fd, 0, name, 0);
 	lookup->object->is_found = judge(lookup, file, fd, path, is_given);
 	if (lookup->object->is_found)
@@ -98,6 +94,28 @@ static bool try_path(struct object_lookup *lookup, const char *path, const char 
 	else
 		image_release(file);
 	return lookup->object->is_found;
+}
+
+static bool try_path(struct object_lookup *lookup, const char *path, const char *name,
+		     bool is_given)
+{
+	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path, 0);
+	if (fd < 0)
+		return access(path, F_OK) == 0 &&
+		       refuse(lookup, path, "is not a readable file", "");
+	return try_descriptor(lookup, fd, path, name, is_given);
+}
+
+static bool try_debuginfod(struct object_lookup *lookup)
+{
+	const struct core_object *object = lookup->object;
+	struct debuginfod *debuginfod = lookup->search->places.debuginfod;
+	const char *id = object->header ? image_build_id(object->header) : NULL;
+	AUTO_CLOSE int fd = debuginfod && id && object->has_code
+				    ? debuginfod_fetch_executable(debuginfod, id)
+				    : -1;
+	return fd >= 0 &&
+	       try_descriptor(lookup, fd, "the file from debuginfod", object->path, false);
 }
 
 static bool try_under(struct object_lookup *lookup, const char *folder, const char *path)
@@ -124,7 +142,9 @@ static bool try_places(struct object_lookup *lookup)
 		return true;
 	/* With a sysroot, this machine's own files need the proof of a build id. */
 	bool has_id = object->header && image_build_id(object->header);
-	return (has_id || !places.sysroot) && try_path(lookup, object->path, object->path, false);
+	return ((has_id || !places.sysroot) &&
+		try_path(lookup, object->path, object->path, false)) ||
+	       try_debuginfod(lookup);
 }
 
 struct held_memory {
@@ -207,7 +227,7 @@ static void report_missing(const struct object_lookup *lookup, bool is_in_core)
 		is_in_core ? "the core's copy has only its exported names" : "stacks may end in it",
 		object->is_program ? "give that build with --exe FILE"
 				   : "give a folder that has that build with --sysroot DIR",
-		id ? ", or for names alone install its debug file or use --debuginfod" : "");
+		id && !lookup->search->places.debuginfod ? ", or use --debuginfod" : "");
 }
 
 /* Memfds and shared anonymous memory show as deleted files, and a core holds them. */
@@ -239,5 +259,7 @@ void core_object_find(struct core_object *object, struct object_search *search)
 			object->image = object->header ? image_retain(object->header)
 						       : image_from_header(NULL, 0, object->path);
 	}
+	if (object->image && search->places.sysroot)
+		image_set_root(object->image, search->places.sysroot);
 	free(lookup.refusal);
 }

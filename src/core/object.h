@@ -5,12 +5,14 @@
 #pragma once
 
 #include "core/build.h"
+#include "image/debuginfod.h"
 #include "model/diagnostics.h"
 
-/* Where else to look. Either may be NULL. */
+/* Where else to look. Each may be NULL. */
 struct core_places {
 	const char *program;
 	const char *sysroot;
+	struct debuginfod *debuginfod;
 };
 
 struct core_object {

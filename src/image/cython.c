@@ -108,7 +108,7 @@ static const struct cython_source *source_at(struct cython *cython, const char *
 {
 	uint32_t id = interner_add(&cython->paths, path, strlen(path));
 	if (!map_get(&cython->sources, id))
-		map_put(&cython->sources, id, cython_source_create(path, cython->search->pid));
+		map_put(&cython->sources, id, cython_source_create(path, cython->search->root));
 	return map_get(&cython->sources, id);
 }
 

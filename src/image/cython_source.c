@@ -14,23 +14,23 @@ enum { MAX_SOURCE_BYTES = 256 << 20, MAX_LINES = 1 << 22, MAX_LINES_BACK = 1 << 
 
 struct cython_source {
 	char *path;
-	pid_t pid;
+	const char *root;
 	struct mapped_file file;
 	ARRAY(uint32_t) line_ends; /* the offset after each newline, from a 0 for line 0 */
 };
 
-static int open_under_roots(const char *path, pid_t pid)
+static int open_under_roots(const char *path, const char *root)
 {
-	AUTO_FREE char *under_root = xasprintf("/proc/%d/root/%s", pid, path);
+	AUTO_FREE char *under_root = xasprintf("%s/%s", root, path);
 	int fd = open_regular_file(AT_FDCWD, under_root, 0);
 	return fd >= 0 ? fd : open_regular_file(AT_FDCWD, path, 0);
 }
 
-struct cython_source *cython_source_create(const char *path, pid_t pid)
+struct cython_source *cython_source_create(const char *path, const char *root)
 {
 	struct cython_source *source = xcalloc(1, sizeof *source);
-	*source = (struct cython_source){.path = xstrdup(path), .pid = pid};
-	AUTO_CLOSE int fd = open_under_roots(path, pid);
+	*source = (struct cython_source){.path = xstrdup(path), .root = root};
+	AUTO_CLOSE int fd = open_under_roots(path, root);
 	if (fd < 0 || !mapped_file_init(&source->file, fd, 0) ||
 	    source->file.size > MAX_SOURCE_BYTES)
 		return source;
@@ -95,7 +95,7 @@ static char *full_path(const struct cython_source *source, const char *name)
 	for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
 		slash[1] = '\0';
 		AUTO_FREE char *path = path_join(folder, name);
-		AUTO_CLOSE int fd = open_under_roots(path, source->pid);
+		AUTO_CLOSE int fd = open_under_roots(path, source->root);
 		if (fd >= 0)
 			return TAKE(path);
 	}

@@ -3,12 +3,12 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 struct cython_source;
 
-/* It is looked for under the root of `pid`, and under sprof's. One that is not found is empty. */
-struct cython_source *cython_source_create(const char *path, pid_t pid);
+/* It is looked for under `root`, which it borrows, and under sprof's. One that is not found is
+ * empty. */
+struct cython_source *cython_source_create(const char *path, const char *root);
 void cython_source_destroy(struct cython_source *source);
 
 /* Whether a line has the function's name, as it does unless the file has changed. */

@@ -116,7 +116,7 @@ static bool try_descriptor(struct lookup *lookup, int fd, const char *path)
 
 static bool try_path(struct lookup *lookup, const char *path)
 {
-	AUTO_FREE char *under_root = xasprintf("/proc/%d/root/%s", lookup->search->pid, path);
+	AUTO_FREE char *under_root = xasprintf("%s/%s", lookup->search->root, path);
 	const char *const candidates[] = {under_root, path};
 	for (size_t i = 0; i < COUNT_OF(candidates); i++) {
 		AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, candidates[i], 0);

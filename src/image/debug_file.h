@@ -18,7 +18,7 @@ struct debug_file {
 };
 
 struct debug_search {
-	pid_t pid;
+	const char *root;
 	const char *path;	       /* of the image */
 	struct debuginfod *debuginfod; /* the last resort, or NULL */
 	struct refusals *refusals;

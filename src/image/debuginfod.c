@@ -6,10 +6,13 @@
 
 #define LIBRARY "libdebuginfod.so.1"
 
+typedef int find_function(void *client, const char *build_id, int size_or_zero_for_hex,
+			  char **path);
+
 struct debuginfod {
 	void *client;
-	int (*find_debuginfo)(void *client, const char *build_id, int size_or_zero_for_hex,
-			      char **path);
+	find_function *find_debuginfo;
+	find_function *find_executable;
 	void (*end)(void *client);
 };
 
@@ -37,9 +40,11 @@ struct debuginfod *debuginfod_create(void)
 	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
 	struct debuginfod loaded = {
 		.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo"),
+		.find_executable = dlsym(library, "debuginfod_find_executable"),
 		.end = dlsym(library, "debuginfod_end"),
 	};
-	if (!begin || !loaded.find_debuginfo || !loaded.end || !(loaded.client = begin()))
+	if (!begin || !loaded.find_debuginfo || !loaded.find_executable || !loaded.end ||
+	    !(loaded.client = begin()))
 		return NULL;
 	struct debuginfod *debuginfod = xcalloc(1, sizeof *debuginfod);
 	*debuginfod = loaded;
@@ -56,5 +61,11 @@ void debuginfod_destroy(struct debuginfod *debuginfod)
 int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
 {
 	int fd = debuginfod->find_debuginfo(debuginfod->client, build_id, 0, NULL);
+	return fd >= 0 ? fd : -1;
+}
+
+int debuginfod_fetch_executable(struct debuginfod *debuginfod, const char *build_id)
+{
+	int fd = debuginfod->find_executable(debuginfod->client, build_id, 0, NULL);
 	return fd >= 0 ? fd : -1;
 }

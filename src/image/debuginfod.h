@@ -17,5 +17,7 @@ bool debuginfod_check(struct error *error);
 struct debuginfod *debuginfod_create(void);
 void debuginfod_destroy(struct debuginfod *debuginfod);
 
-/* Returns a descriptor, or -1. The build id is in hex. */
+/* These return a descriptor, or -1. The build id is in hex. */
 int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id);
+/* The program or library itself, rather than its debug file. */
+int debuginfod_fetch_executable(struct debuginfod *debuginfod, const char *build_id);

@@ -41,7 +41,7 @@ struct elf_names *elf_names_create(struct image *image, struct debuginfod *debug
 	struct elf_names *names = xcalloc(1, sizeof *names);
 	names->image = image;
 	names->refusals.messages = refusals;
-	names->search = (struct debug_search){image_pid(image), image_path(image), debuginfod,
+	names->search = (struct debug_search){image_root(image), image_path(image), debuginfod,
 					      &names->refusals};
 	names->cython = (struct cython){
 		.file = &names->own, .symbols = &names->symbols, .search = &names->search};
@@ -192,6 +192,10 @@ static char *explain_unnamed(const struct elf_names *names)
 		return xstrdup(names->refusals.first);
 	if (strcmp(image_path(names->image), "[vdso]") == 0)
 		return xstrdup("the kernel gives this code no symbols; see its callers");
+	if (image_is_header_only(names->image) ||
+	    (image_is_copy(names->image) && !image_pid(names->image)))
+		return xstrdup("the core's own build of the file was not found; give it with --exe "
+			       "or --sysroot");
 	if (!names->own.elf)
 		return xstrdup(
 			"the file could not be opened, or is not ELF; if it is, run as root");

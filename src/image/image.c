@@ -26,6 +26,7 @@ struct image_memo {
 struct image {
 	atomic_size_t references;
 	char *path;
+	char *root;
 	pid_t pid;
 	bool is_copy;
 	bool is_header_only;
@@ -49,6 +50,7 @@ static struct image *image_create(const char *path, pid_t pid)
 	struct image *image = xcalloc(1, sizeof *image);
 	atomic_init(&image->references, 1);
 	image->path = xstrdup(path);
+	image->root = pid ? xasprintf("/proc/%d/root", pid) : xstrdup("");
 	image->pid = pid;
 	pthread_mutex_init(&image->lock, NULL);
 	return image;
@@ -149,6 +151,7 @@ void image_release(struct image *image)
 	array_deinit(&image->segments);
 	mapped_file_deinit(&image->file);
 	perf_map_release(image->perf_map);
+	free(image->root);
 	free(image->path);
 	free(image);
 }
@@ -172,6 +175,17 @@ bool image_is_retired(const struct image *image)
 const char *image_path(const struct image *image)
 {
 	return image->path;
+}
+
+void image_set_root(struct image *image, const char *root)
+{
+	free(image->root);
+	image->root = xstrdup(root);
+}
+
+const char *image_root(const struct image *image)
+{
+	return image->root;
 }
 
 pid_t image_pid(const struct image *image)

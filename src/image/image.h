@@ -34,6 +34,9 @@ struct image *image_for_jit(pid_t pid, struct perf_map *map, uint64_t map_size);
 /* A copy of bare machine code, to read its instructions. */
 struct image *image_from_code(const void *code, size_t size, uint64_t address);
 
+/* Replaces the root of its process, before the image is shared. */
+void image_set_root(struct image *image, const char *root);
+
 static inline bool is_code_segment(const Elf64_Phdr *segment)
 {
 	return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
@@ -54,6 +57,8 @@ uint64_t image_perf_map_size(const struct image *image);
 bool image_is_copy(const struct image *image);
 /* Whether it stands for a missing file, and so has no code. */
 bool image_is_header_only(const struct image *image);
+/* The folder that stands for / where its debug files and sources are looked for; or "". */
+const char *image_root(const struct image *image);
 /* The first executable segment that lies in the file as that of an address does; or NULL. */
 const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t address);
 /* In hex, or NULL. */

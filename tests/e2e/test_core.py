@@ -16,8 +16,9 @@ import pytest
 from cores import NT_PRPSINFO, NT_PRSTATUS, PT_LOAD, Target, dump, notes, segments
 from harness import SPROF, TARGETS, build_target, conda_python, sprof, wait_for
 from live import unprivileged
-from naming import build_go, output
+from naming import build_go, build_id, split_off_debug_info
 from test_command_line import refusal
+from test_names import debuginfod  # noqa: F401
 from test_python import each_version
 from test_unwinding import part, program
 
@@ -67,10 +68,6 @@ def tasks(run):
     return {task.task_id: (task.name, task.state, task.waits_on, task.awaited_by,
                            places(task.frames))
             for task in run.task_list}
-
-
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", output("readelf", "-n", path))[1]
 
 
 @pytest.mark.parametrize("scene, names, number, address", [
@@ -351,6 +348,26 @@ def test_a_program_that_has_moved(with_library, tmp_path):
     run = dump("--core", core, "--exe", crashes())
     assert f"is another build, {build_id(crashes())}" in run.notices[0]
     assert run.samples[0].truncated and "main" not in run.samples[0].names
+
+
+def test_files_are_found_by_build_id(start, tmp_path, debuginfod):  # noqa: F811
+    stripped, debug = split_off_debug_info(crashes(), tmp_path)
+    target = start(stripped, "write_nowhere").at_rest()
+    core, wanted = target.crash(), build_id(stripped)
+    place = tmp_path / f"root/usr/lib/debug/.build-id/{wanted[:2]}/{wanted[2:]}.debug"
+    place.parent.mkdir(parents=True)
+    debuginfod.files[f"/buildid/{wanted}/executable"] = stripped.read_bytes()
+    debuginfod.files[f"/buildid/{wanted}/debuginfo"] = debug.rename(place).read_bytes()
+    run = dump("--core", core, "--sysroot", tmp_path / "root")
+    assert (own_names(run.by_tid[target.pid]), run.notices) == (["write_nowhere", "main"], [])
+
+    stripped.unlink()
+    crashed = dump("--core", core, "--sysroot", tmp_path / "root").by_tid[target.pid]
+    assert (crashed.names, crashed.truncated) == (["write_nowhere"], True)
+    crashed = dump("--core", core, env=debuginfod.env).by_tid[target.pid]
+    assert "--exe" in crashed.frames[0]["unnamed"] and debuginfod.requests == []
+    run = dump("--core", core, "--debuginfod", env=debuginfod.env)
+    assert (own_names(run.by_tid[target.pid]), run.notices) == (["write_nowhere", "main"], [])
 
 
 def test_deleted_files(with_library):

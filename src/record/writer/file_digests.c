@@ -18,8 +18,10 @@ static void digest_file(struct run *run, int32_t pid, string_id id)
 	const char *path = catalog_string(&run->catalog, id);
 	AUTO_FREE char *under_root = xasprintf("/proc/%d/root%s", pid, path);
 	AUTO(source_file_deinit) struct source_file file = {0};
-	if (*path == '/' && (source_file_read(&file, under_root) == SOURCE_READ ||
-			     source_file_read(&file, path) == SOURCE_READ))
+	/* By now the pid of a core may be another process's. */
+	if (*path == '/' &&
+	    ((!run->core.path && source_file_read(&file, under_root) == SOURCE_READ) ||
+	     source_file_read(&file, path) == SOURCE_READ))
 		run_add_file_digest(run, id, file.digest);
 }
 

@@ -37,7 +37,8 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 	run->core.path = header->core.path ? utf8_repaired(header->core.path) : NULL;
 	run->start_unix_usec = start_unix_usec;
 	run->pid = header->pid;
-	run->host = uname(&system) == 0 ? utf8_repaired(system.nodename) : NULL;
+	/* A core does not say where it was written. */
+	run->host = !run->core.path && uname(&system) == 0 ? utf8_repaired(system.nodename) : NULL;
 	run->sprof_version = xstrdup(PACKAGE_VERSION);
 	word_list_add_all(&run->command, &header->command);
 	array_for_each (label, &header->labels)
