@@ -53,6 +53,8 @@ static void put_string(const struct dump *dump, string_id string)
 static int put_thread(const struct dump *dump, thread_id id)
 {
 	const struct run_thread *thread = run_thread(dump->run, id);
+	if (!*thread->name)
+		return fprintf(dump->file, "%d", thread->tid);
 	int width = fprintf(dump->file, "%d (", thread->tid);
 	width += put_printable(dump->file, thread->name);
 	return width + fprintf(dump->file, ")");
