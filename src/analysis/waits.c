@@ -15,7 +15,7 @@ enum wait_kind wait_kind_of(const char *waits_on)
 {
 	static const char *const owned[] = {"mutex", "rwlock", "RLock", "file lock", "GIL"};
 	/* The last four are reasons that goroutines give. */
-	static const char *const ownerless[] = {"futex",	"condition", "semaphore",
+	static const char *const ownerless[] = {"futex",	"condition", "internal lock",
 						"Lock",		"Condition", "sync.Mutex",
 						"sync.RWMutex", "sync.Cond", "semacquire"};
 	if (!*waits_on)

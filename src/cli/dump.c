@@ -14,8 +14,8 @@ static const struct record_command command = {
 	.usage = "usage: sprof dump [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
 		 "       sprof dump [OPTIONS] --core FILE    from the kernel or from gcore\n"
 		 "\n"
-		 "Prints every thread's stack once, with its state and system call. Names the\n"
-		 "owner of each mutex that is waited for, and reports deadlocks.\n",
+		 "Prints the stack of every thread and task once, with what it waits on. Names\n"
+		 "the holders of locks, and reports deadlocks.\n",
 	.snapshot = true,
 };
 
@@ -33,7 +33,8 @@ static struct output *output_of(struct sink *sink)
 static bool print_window(struct sink *sink, const struct run *run, const struct window *window,
 			 struct error *error)
 {
-	if (!window->entries.count && CONTAINER_OF(sink, struct text_sink, sink)->is_filtered)
+	if (!window->entries.count && !window->task_list.count &&
+	    CONTAINER_OF(sink, struct text_sink, sink)->is_filtered)
 		fputs("No thread matches these filters.\n", output_file(output_of(sink)));
 	else
 		write_dump(output_file(output_of(sink)), run, window);

@@ -165,7 +165,7 @@ bool core_snapshot(const struct core_file *core, const struct core_request *requ
 	sample_buffer_start(&buffer, 0, header.start_unix_usec * NSEC_PER_USEC);
 	sample_buffer_define_process(
 		&buffer, &(struct run_process){core->pid, MAX(core->notes.process.pr_ppid, 0),
-					       header.command, NULL});
+					       .command = header.command});
 	core_report_state(core, &buffer.diagnostics);
 
 	AUTO(core_files_deinit) struct core_files files;

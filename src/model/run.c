@@ -117,7 +117,9 @@ void run_drop_replaced_processes(struct run *run)
 
 struct run_process run_process_copy(const struct run_process *process)
 {
-	struct run_process copy = {.pid = process->pid, .parent_pid = process->parent_pid};
+	struct run_process copy = {.pid = process->pid,
+				   .parent_pid = process->parent_pid,
+				   .start_unix_usec = process->start_unix_usec};
 	word_list_add_all(&copy.command, &process->command);
 	copy.cgroup = process->cgroup ? utf8_repaired(process->cgroup) : NULL;
 	return copy;

@@ -27,9 +27,10 @@ struct run_thread {
 /* A process as it was first seen, or after a change; the latest for a pid holds. */
 struct run_process {
 	int32_t pid;
-	int32_t parent_pid; /* 0 when unknown */
-	word_list command;  /* or the title that it has given itself */
-	char *cgroup;	    /* NULL when unknown */
+	int32_t parent_pid;	 /* 0 when unknown */
+	word_list command;	 /* or the title that it has given itself */
+	char *cgroup;		 /* NULL when unknown */
+	int64_t start_unix_usec; /* only while a dump is taken; else 0 */
 };
 
 /* It is its own key, so it has no padding. */

@@ -162,3 +162,10 @@ def test_every_format_shows_python_frames(tmp_path):
         # Some formats put a Python function's file or module after its name.
         assert sum(count for _, names, count in found
                    if [each.split(" ")[0] for each in names] == chain) == recorded, name
+
+
+def test_an_idle_subinterpreter_hides_nothing(spawn):
+    script = ("import _interpreters, sys\n_interpreters.create()\n"
+              "def rest(): print('ready', flush=True); sys.stdin.read()\nrest()")
+    target = start_ready(spawn, conda_python("3.13"), "-c", script)
+    wait_for(lambda: "rest  at <string>:3" in sprof("dump", "--pid", target.pid).stdout, timeout=10)

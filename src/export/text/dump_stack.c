@@ -62,7 +62,7 @@ static const char *doubt_about(const struct stack_printer *printer, int32_t pid,
 			       ? "the core was written"
 			       : NULL;
 	const struct run_process *process = map_get(printer->processes, (uint32_t)pid);
-	int64_t start_usec = process ? run->start_unix_usec : 0;
+	int64_t start_usec = process ? process->start_unix_usec : 0;
 	return start_usec && modified_usec > start_usec + START_SLACK_USEC ? "the process started"
 									   : NULL;
 }

@@ -45,6 +45,7 @@ struct program {
 /* Written by title.c. */
 struct process_title {
 	struct process_cgroups cgroups;
+	int64_t start_unix_usec; /* or 0 */
 	int64_t age_from_nsec;
 	int64_t due_nsec;
 };

@@ -69,7 +69,18 @@ void title_define(const struct process *process, struct sample_buffer *buffer)
 		sample_buffer_define_process(
 			buffer, &(struct run_process){process->pid, process->parent_pid,
 						      process->program.command,
-						      process->title.cgroups.shown});
+						      process->title.cgroups.shown,
+						      process->title.start_unix_usec});
+}
+
+void title_read_start(struct process *process, struct sample_buffer *buffer)
+{
+	struct process_stat stat;
+	if (!process_stat_read(process->pid, &stat))
+		return;
+	process->title.start_unix_usec = buffer->run_start_unix_usec +
+					 (stat.start_nsec - buffer->run_start_nsec) / NSEC_PER_USEC;
+	title_define(process, buffer);
 }
 
 static void expect_change(struct process *process)

@@ -14,6 +14,8 @@ void title_deinit(struct process *process);
 /* Does nothing while the process table withholds the definition. */
 void title_define(const struct process *process, struct sample_buffer *buffer);
 
+/* For a dump, which shows no line of a file that is newer. It defines the process again. */
+void title_read_start(struct process *process, struct sample_buffer *buffer);
 /* Defines the process if that has changed. */
 void title_read_command(struct process *process, struct sample_buffer *buffer);
 /* The same for the cgroup too, if it is due. */

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/process/thread_name.h"
+#include "record/process/title.h"
 #include "record/source/poll.h"
 #include "record/source/snapshot_locks.h"
 #include "record/source/waits.h"
@@ -82,6 +83,7 @@ static void tick(struct source *source, int64_t slots)
 		snapshot_add_gil_holders(sampler, *process);
 	array_for_each (process, &sampler->table.processes) {
 		list_tasks(sampler, *process);
+		title_read_start(*process, &sampler->buffer);
 		/* Names were first read before any runtime had been found. */
 		if ((*process)->program.runtimes)
 			array_for_each (thread, &(*process)->active)

@@ -2,7 +2,7 @@
 
 #include "base/macros.h"
 #include "image/bytes.h"
-#include "runtime/python/objects.h"
+#include "runtime/python/states.h"
 
 #include <stdlib.h>
 
@@ -117,11 +117,25 @@ void python_runtime_detect(struct python_runtime *runtime, const struct python_f
 	}
 }
 
+uint64_t python_main_interpreter(const struct python_runtime *runtime, const struct memory *memory)
+{
+	struct python_memory target = {memory, &runtime->layout};
+	const struct python_offsets *at = &runtime->layout.at;
+	uint64_t oldest = 0,
+		 next = python_read_word(target, runtime->address, at->runtime.interpreters);
+	for (int count = 0; next && count < INTERPRETER_LIMIT; count++) {
+		oldest = next;
+		next = python_read_word(target, oldest, at->interpreter.next);
+	}
+	return oldest;
+}
+
+/* A subinterpreter that is idle has no thread. */
 bool python_runtime_has_started(const struct python_runtime *runtime, const struct memory *memory)
 {
 	struct python_memory target = {memory, &runtime->layout};
 	const struct python_offsets *at = &runtime->layout.at;
-	uint64_t interpreter = python_read_word(target, runtime->address, at->runtime.interpreters);
+	uint64_t interpreter = python_main_interpreter(runtime, memory);
 	uint64_t state = python_read_word(target, interpreter, at->interpreter.threads);
 	return state && python_read_word(target, state, at->thread.interpreter) == interpreter;
 }

@@ -29,5 +29,7 @@ struct python_runtime {
 void python_runtime_detect(struct python_runtime *runtime, const struct python_file *file,
 			   uint64_t bias, const struct memory *memory);
 
+/* The oldest, or 0. */
+uint64_t python_main_interpreter(const struct python_runtime *runtime, const struct memory *memory);
 /* False before Py_Initialize, and for a copy of the library that the program never starts. */
 bool python_runtime_has_started(const struct python_runtime *runtime, const struct memory *memory);

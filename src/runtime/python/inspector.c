@@ -68,6 +68,7 @@ enum attach_result inspector_init(struct inspector *inspector, struct runtime *r
 			       ? ATTACH_UNSUPPORTED
 			       : ATTACH_RETRY;
 	inspector->context.reads_locals = runtime->reads_locals;
+	inspector->context.live = runtime->memory;
 	inspector_go_live(inspector);
 	return ATTACH_DONE;
 }
@@ -75,11 +76,7 @@ enum attach_result inspector_init(struct inspector *inspector, struct runtime *r
 bool inspector_has_started(struct runtime *runtime)
 {
 	const struct inspector *inspector = runtime->state;
-	const struct python_offsets *at = &inspector->detected.layout.at;
-	uint64_t interpreter = inspector_interpreter(inspector);
-	uint64_t state = python_read_word(inspector->live, interpreter, at->interpreter.threads);
-	return state &&
-	       python_read_word(inspector->live, state, at->thread.interpreter) == interpreter;
+	return python_runtime_has_started(&inspector->detected, runtime->memory);
 }
 
 void inspector_deinit(struct inspector *inspector)
@@ -133,14 +130,7 @@ void inspector_preview(struct inspector *inspector, prefetch_list *prefetch)
 
 uint64_t inspector_interpreter(const struct inspector *inspector)
 {
-	const struct python_offsets *at = &inspector->detected.layout.at;
-	uint64_t oldest = 0, next = python_read_word(inspector->target, inspector->detected.address,
-						     at->runtime.interpreters);
-	for (int count = 0; next && count < INTERPRETER_LIMIT; count++) {
-		oldest = next;
-		next = python_read_word(inspector->target, oldest, at->interpreter.next);
-	}
-	return oldest;
+	return python_main_interpreter(&inspector->detected, inspector->target.memory);
 }
 
 uint64_t inspector_find_module(struct inspector *inspector, uint64_t interpreter,
