@@ -117,12 +117,11 @@ def test_a_planted_await_is_counted_once(version, idle_tasks, spawn):
     assert seconds_in(run, "idle") >= 0.85 * idle_tasks * seconds
 
 
-@pytest.mark.parametrize("version, flavour", [
-    ("3.10", "asyncio"), ("system", "asyncio"), ("3.12", "uvloop"), ("3.13", "asyncio"),
-    ("3.14", "uvloop"), ("3.14t", "asyncio"), ("3.15", "asyncio")])
-def test_chains_are_never_joined(version, flavour, spawn):
-    target = start_ready(spawn, python(version, flavour), WORK, "churn", flavour, 0)
-    run = record("--tasks", "--pid", target.pid, "--duration", "0.7")
+def chains_under_churn(spawn, version, flavour, turns):
+    """The run, and the chains of tasks' own frames that it has. None may be a mix of two."""
+    target = start_ready(spawn, python(version, flavour), WORK, "churn", flavour, 0, turns)
+    run = record("--tasks", "--pid", target.pid, "--duration", "0.5")
+    target.kill()
     seen = set()
     for entry in run.tasks:
         own = entry.names[:entry.names.index("[task]")] if "[task]" in entry.names else []
@@ -131,6 +130,16 @@ def test_chains_are_never_joined(version, flavour, spawn):
                    for whole in ("a1a2a3a4", "b1b2b3b4", "a0", "b0")), entry.names
         assert not {"a0", "b1"} <= set(entry.names) and not {"b0", "a1"} <= set(entry.names)
         seen.add(chain)
+    return run, seen
+
+
+@pytest.mark.parametrize("version, flavour", [
+    ("3.10", "asyncio"), ("system", "asyncio"), ("3.12", "uvloop"), ("3.13", "asyncio"),
+    ("3.14", "uvloop"), ("3.14t", "asyncio"), ("3.15", "asyncio")])
+def test_chains_are_never_joined(version, flavour, spawn):
+    """Steps that are shorter than a read may all be rejected. Longer ones must be seen."""
+    assert chains_under_churn(spawn, version, flavour, 200)[0].stats["task_reads"] > 0
+    run, seen = chains_under_churn(spawn, version, flavour, 20000)
     assert {"a1a2a3", "b1b2b3"} <= seen
     assert run.stats.get("tasks_rejected", 0) < 0.2 * run.stats["task_reads"]
 

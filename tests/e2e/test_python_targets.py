@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import TARGETS, build_target, conda_python, missing, sprof, tool
+from harness import TARGETS, build_target, conda_python, missing, sprof, tool, wait_for
+from live import start_ready
 from profiles import rows
 from stream import Stream, record
 

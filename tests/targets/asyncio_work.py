@@ -73,10 +73,10 @@ async def blocks():
 
 def make_chain(letter):
     """Two such chains have objects of the same sizes, so they take each other's addresses."""
-    names = {"asyncio": asyncio}
+    names = {"asyncio": asyncio, "TURNS": rounds}
     exec("""
 def X4():
-    for _ in range(200): pass
+    for _ in range(TURNS): pass
 async def X3(): X4(); await asyncio.sleep(0)
 async def X2(): await X3()
 async def X1(): await X2()
@@ -92,6 +92,7 @@ async def alternate(functions):
 
 
 async def churn():
+    """ROUNDS sets the length of a step."""
     parents, chains = zip(make_chain("a"), make_chain("b"))
     await asyncio.gather(alternate(chains), alternate(parents))
 
