@@ -149,7 +149,7 @@ static int64_t next_wakeup(const struct record_loop *loop, int64_t tick_nsec)
 {
 	int64_t can_wait = MIN(loop->periodic_due_nsec, windows_due(&loop->windows));
 	int64_t patience_nsec = loop->skipped_slots > 0 ? INT64_MAX : PERIODIC_NSEC / 2;
-	int64_t source_due = sampler_due(&loop->sampler);
+	int64_t source_due = sampler_overdue(&loop->sampler);
 	int64_t cannot_wait = MIN(tick_nsec, MIN(source_due, loop->schedule.end_nsec));
 	return cannot_wait - can_wait < patience_nsec ? cannot_wait : can_wait;
 }

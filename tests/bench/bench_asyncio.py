@@ -10,7 +10,7 @@ from live import record_with_figures
 from test_asyncio import WORK, need_module, python, record_planted, seconds_in
 
 IDLE_TASKS = 10_000
-REQUESTS = 20_000
+REQUESTS = 100_000
 
 
 @contextlib.contextmanager

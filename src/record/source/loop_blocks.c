@@ -144,6 +144,7 @@ static bool is_wanted(const struct sampler_config *config)
 static void init(struct source *source)
 {
 	source->due_nsec = 0;
+	source->patience_nsec = PERIOD_NSEC / 2;
 }
 
 static void deinit(struct source *source)

@@ -20,7 +20,7 @@ static void add_source(struct sampler *sampler, const struct source_ops *ops)
 	if (ops->is_wanted && !ops->is_wanted(&sampler->config))
 		return;
 	struct source *source = xcalloc(1, ops->size);
-	*source = (struct source){ops, sampler, INT64_MAX};
+	*source = (struct source){ops, sampler, .due_nsec = INT64_MAX};
 	array_push(&sampler->sources, source);
 	if (ops->init)
 		ops->init(source);
@@ -171,6 +171,15 @@ int64_t sampler_due(const struct sampler *sampler)
 	array_for_each (source, &sampler->sources)
 		due_nsec = MIN(due_nsec, (*source)->due_nsec);
 	return due_nsec;
+}
+
+int64_t sampler_overdue(const struct sampler *sampler)
+{
+	int64_t nsec = INT64_MAX;
+	array_for_each (source, &sampler->sources)
+		if ((*source)->due_nsec < INT64_MAX)
+			nsec = MIN(nsec, (*source)->due_nsec + (*source)->patience_nsec);
+	return nsec;
 }
 
 void sampler_work(struct sampler *sampler)

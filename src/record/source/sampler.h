@@ -13,7 +13,8 @@
 struct source {
 	const struct source_ops *ops;
 	struct sampler *sampler;
-	int64_t due_nsec; /* when it wants `work` called; INT64_MAX for never, as at first */
+	int64_t due_nsec;      /* when it wants `work` called; INT64_MAX for never, as at first */
+	int64_t patience_nsec; /* for which that can wait for a tick, which saves a wake-up */
 };
 
 /* Each hook may be NULL. They are called in the table's order, except for the last two. */
@@ -85,6 +86,8 @@ void sampler_prune(struct sampler *sampler);
 void sampler_tick(struct sampler *sampler, int64_t slots);
 /* The earliest time at which a source is due. */
 int64_t sampler_due(const struct sampler *sampler);
+/* The same, after each source's patience. */
+int64_t sampler_overdue(const struct sampler *sampler);
 void sampler_work(struct sampler *sampler);
 void sampler_wait(struct sampler *sampler, int64_t until_nsec);
 void sampler_release(struct sampler *sampler, int64_t until_nsec);

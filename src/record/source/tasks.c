@@ -6,10 +6,11 @@
 #include "record/stack/task_stacks.h"
 #include "target/kernel.h"
 
-enum { PAUSE_FACTOR = 7 }; /* times the work, so that it takes an eighth of a CPU at most */
+enum { PAUSE_FACTOR = 11 }; /* times the work, so that it takes a twelfth of a CPU at most */
 
 /* Threads are not polled meanwhile. */
 #define LONGEST_WORK_NSEC NSEC_PER_MSEC
+#define PATIENCE_NSEC (2 * NSEC_PER_MSEC)
 /* No reading stands for a gap that is this much longer than planned. */
 #define SUSPENSION_NSEC (250 * NSEC_PER_MSEC)
 
@@ -143,6 +144,7 @@ static void init(struct source *source)
 		(struct task_stacks){&sampler->buffer, sampler_latest_stack, .context = sampler};
 	tasks->random = kernel_random();
 	source->due_nsec = 0;
+	source->patience_nsec = PATIENCE_NSEC;
 }
 
 static void deinit(struct source *source)
