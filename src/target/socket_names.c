@@ -31,6 +31,7 @@ static const struct protocol {
 
 /* One protocol in one namespace. */
 struct network {
+	const struct protocol *protocol;
 	struct socket_table table;
 	struct map service_ports; /* of peers that were connected to */
 };
@@ -123,7 +124,9 @@ static struct network *network_of(struct socket_names *names, pid_t tid,
 		       (uint64_t)(protocol - protocols);
 	if (!map_get(&names->networks, key))
 		map_put(&names->networks, key, xcalloc(1, sizeof(struct network)));
-	return map_get(&names->networks, key);
+	struct network *network = map_get(&names->networks, key);
+	network->protocol = protocol;
+	return network;
 }
 
 /* Returns NULL if it is too soon to read the table again. */
@@ -150,6 +153,19 @@ static char *name_of_unconnected(const struct protocol *protocol, const struct s
 			 local->port);
 }
 
+/* A listener may have been closed since it accepted the connection. */
+static char *name_of_connected(struct network *network, const struct internet_socket *ends)
+{
+	const char *word = network->protocol->word;
+	if (map_get(&network->table.listening_ports, ends->local.port) ||
+	    (ends->local.port < FIRST_EPHEMERAL_PORT && ends->peer.port >= FIRST_EPHEMERAL_PORT &&
+	     !map_get(&network->service_ports, ends->peer.port)))
+		return xasprintf("%s %s to port %u", word, as_text(&ends->peer.address).text,
+				 ends->local.port);
+	map_put(&network->service_ports, ends->peer.port, network);
+	return xasprintf("%s %s:%u", word, as_text(&ends->peer.address).text, ends->peer.port);
+}
+
 /* Only the table tells which side accepted a connection, but it need not for each. */
 static char *internet_name(struct socket_names *names, const struct target_socket *socket,
 			   const struct protocol *protocol, bool *is_final)
@@ -174,12 +190,7 @@ static char *internet_name(struct socket_names *names, const struct target_socke
 		*is_final = protocol->has_connections && ends.local.port;
 		return name_of_unconnected(protocol, &ends.local);
 	}
-	if (map_get(listening, ends.local.port))
-		return xasprintf("%s %s to port %u", protocol->word,
-				 as_text(&ends.peer.address).text, ends.local.port);
-	map_put(&network->service_ports, ends.peer.port, network);
-	return xasprintf("%s %s:%u", protocol->word, as_text(&ends.peer.address).text,
-			 ends.peer.port);
+	return name_of_connected(network, &ends);
 }
 
 /* NULL if it has none. An abstract name starts with a NUL, which is shown as "@". */
@@ -208,6 +219,14 @@ static char *unix_name(const struct target_socket *socket, bool *is_final)
 static char *read_name(struct socket_names *names, const struct target_socket *socket,
 		       bool *is_final)
 {
+	/* A table that has been read names all its connections, with no further system call. */
+	map_for_each (slot, &names->networks) {
+		struct network *network = slot->value;
+		const struct internet_socket *listed =
+			socket_table_find(&network->table, socket->inode);
+		if (listed && listed->peer.port && network->protocol->has_connections)
+			return name_of_connected(network, listed);
+	}
 	struct protocol_name kind = descriptor_protocol(socket->tid, (uint64_t)socket->fd);
 	for (size_t i = 0; i < COUNT_OF(protocols); i++)
 		if (strcmp(kind.text, protocols[i].kernel_name) == 0)
