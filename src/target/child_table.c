@@ -20,7 +20,8 @@ void child_table_read(struct child_table *table)
 		struct process_stat stat;
 		if (!process_stat_read(*pid, &stat))
 			continue;
-		intptr_t child = map_get(&table->by_parent, (uint64_t)stat.parent_pid) ? SEVERAL : *pid;
+		intptr_t child =
+			map_get(&table->by_parent, (uint64_t)stat.parent_pid) ? SEVERAL : *pid;
 		map_put(&table->by_parent, (uint64_t)stat.parent_pid, (void *)child);
 	}
 	table->due_nsec = table->read_nsec + (kernel_now() - table->read_nsec) * PAUSE_FACTOR;

@@ -93,7 +93,8 @@ bool wait_needs_only_child(const struct waited_object *object, struct waiting_pr
 static struct wait_name name_child(const struct waited_object *object,
 				   struct waiting_process *process)
 {
-	pid_t pid = wait_needs_only_child(object, process) ? process->only_child : object->inner_child;
+	pid_t pid =
+		wait_needs_only_child(object, process) ? process->only_child : object->inner_child;
 	struct process_stat child;
 	if (!pid && object->inner_child)
 		return (struct wait_name){

@@ -354,11 +354,16 @@ static void crowd(void)
 
 int main(int count, char **words)
 {
-	static const struct scenario scenes[] = {
-		{"objects", objects},	{"contend", contend},
-		{"deadlock", deadlock}, {"file_deadlock", file_deadlock},
-		{"chain", chain},	{"readers", readers}, {"self_deadlock", self_deadlock}, {"behind_busy", behind_busy},
-		{"crowd", crowd},	{NULL, NULL}};
+	static const struct scenario scenes[] = {{"objects", objects},
+						 {"contend", contend},
+						 {"deadlock", deadlock},
+						 {"file_deadlock", file_deadlock},
+						 {"chain", chain},
+						 {"readers", readers},
+						 {"self_deadlock", self_deadlock},
+						 {"behind_busy", behind_busy},
+						 {"crowd", crowd},
+						 {NULL, NULL}};
 	check(count > 1);
 	arguments = words + 2;
 	play(scenes, words[1]);

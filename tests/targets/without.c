@@ -1,4 +1,5 @@
-/* Runs a command as a container might. usage: without ptrace|perf|memory|sharing|descriptors COMMAND...
+/* Runs a command as a container might. usage: without ptrace|perf|memory|sharing|descriptors
+ * COMMAND...
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -14,10 +15,10 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 2;
-	unsigned refused = strcmp(argv[1], "ptrace") == 0   ? SYS_ptrace
+	unsigned refused = strcmp(argv[1], "ptrace") == 0	 ? SYS_ptrace
 			   : strcmp(argv[1], "descriptors") == 0 ? SYS_pidfd_getfd
-			   : strcmp(argv[1], "memory") == 0 ? SYS_process_vm_readv
-							    : SYS_perf_event_open;
+			   : strcmp(argv[1], "memory") == 0	 ? SYS_process_vm_readv
+								 : SYS_perf_event_open;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),

@@ -65,7 +65,7 @@ static bool walk_list(struct heap_walk *walk, uint64_t head)
 {
 	uint64_t trail[TRAIL_LENGTH];
 	size_t length = 0, oldest = 0; /* the trail is a ring */
-	uint64_t cycle_mark = 0; /* a collection has lists of its own, with other heads */
+	uint64_t cycle_mark = 0;       /* a collection has lists of its own, with other heads */
 	for (uint64_t node = head; walk->objects_left > 0; walk->objects_left--) {
 		if (walk->pages.count >= CACHED_PAGES)
 			forget_pages(walk);
