@@ -128,8 +128,8 @@ static inline void sampler_count(struct sampler *sampler, enum stat_kind kind, u
 	diagnostics_count(&sampler->buffer.diagnostics, kind, amount);
 }
 
-/* The stack with which a thread was last seen, or NULL. Its first argument is the sampler. */
-const struct raw_stack *sampler_latest_stack(void *sampler, pid_t tid);
+/* The stack with which a thread was last seen, or NULL. `context` is the sampler. */
+const struct raw_stack *sampler_latest_stack(void *context, pid_t tid);
 /* The process's runtimes, ready to be read; or NULL. */
 struct runtime_set *sampler_runtimes(struct sampler *sampler, struct process *process);
 
