@@ -25,7 +25,8 @@ const struct raw_stack *core_locks_add(struct core_locks *locks, struct thread_k
 	array_push(&locks->waits, (struct raw_lock_wait){.thread = thread,
 							 .owner_tid = holder,
 							 .address = waited_lock_address(&lock),
-							 .stack = stack});
+							 .stack = stack,
+							 .timed = waited_lock_times_out(&lock)});
 	array_push(&locks->edges, (struct wait_edge){.waiter = thread.tid, .holder = holder});
 	return stack;
 }

@@ -69,6 +69,7 @@ struct lock_wait {
 	uint64_t address; /* 0 for a file lock */
 	string_id name;	  /* as in `waits_on`, or 0 */
 	bool deadlocked;  /* it is part of a cycle */
+	bool timed;	  /* it has a timeout */
 };
 
 /*

@@ -12,6 +12,8 @@ typedef ARRAY(uint64_t) address_list;
 struct task_listing {
 	address_list tasks; /* each once; some may turn out to have ended */
 	uint64_t version;   /* rises whenever `tasks` changes */
+	/* Up to 8 bytes of each object, which mostly differ after the task has run. */
+	size_t sign_offset, sign_size;
 };
 
 enum task_search {

@@ -456,6 +456,7 @@ void decode_lock_wait(struct decoder *decoder, struct fields *fields)
 		.address = parse_address(fields, "address", need_text(fields, "address")),
 		.name = get_string(decoder, fields, "name"),
 		.deadlocked = get_flag(fields, "deadlocked"),
+		.timed = get_flag(fields, "timed"),
 	};
 	array_push(&decoder->window.locks, wait);
 }

@@ -340,6 +340,7 @@ json_t *encode_lock_wait(const struct run *run, const struct lock_wait *wait)
 	put_address(object, "address", wait->address);
 	put_string(object, "name", run, wait->name);
 	put_flag(object, "deadlocked", wait->deadlocked);
+	put_flag(object, "timed", wait->timed);
 	return object;
 }
 

@@ -111,19 +111,19 @@ void file_lock_find_descriptors(const struct file_lock *request, pid_t pid, open
 	}
 }
 
-/* Children inherit an open file with its locks. The line names the process that took the lock. */
-pid_t file_lock_holder_among(const struct file_lock *request, const open_file_list *known)
+file_holder_list file_lock_holders_among(const struct file_lock *request,
+					 const open_file_list *known, bool all)
 {
-	pid_t holder = 0;
+	file_holder_list holders = {0};
 	array_for_each (file, known) {
 		struct file_lock held;
 		if (!find_conflict(request, *file, &held))
 			continue;
-		if (held.pid == file->pid)
-			return held.pid;
-		holder = holder && holder != file->pid ? -1 : file->pid;
+		array_push(&holders, (struct file_holder){file->pid, held.pid});
+		if (held.pid == file->pid && !all)
+			break;
 	}
-	return holder;
+	return holders;
 }
 
 /* Each lock is followed by the requests that wait for it, as "1: -> FLOCK ...". */
@@ -138,7 +138,7 @@ pid_t file_lock_holder_of_any_process(const struct file_lock *request)
 		else if (arrow && parse_lock(arrow + strlen("->"), &waiting) &&
 			 (waiting.pid == request->pid || waiting.pid < 0) &&
 			 conflicts(&held, request))
-			return MAX(held.pid, 0);
+			return held.pid > 0 && kernel_getpgid(held.pid) >= 0 ? held.pid : 0;
 	}
 	return 0;
 }

@@ -30,10 +30,19 @@ typedef ARRAY(struct open_file) open_file_list;
 
 /* Adds the descriptors through which a process holds the lock now, unless they are known. */
 void file_lock_find_descriptors(const struct file_lock *request, pid_t pid, open_file_list *known);
-/* Looks only at those. Returns 0 if none holds it, and -1 if several share it. */
-pid_t file_lock_holder_among(const struct file_lock *request, const open_file_list *known);
+
+struct file_holder {
+	pid_t pid;   /* that has the open file */
+	pid_t taker; /* that took the lock, and may have ended; -1 if the lock does not say */
+};
+
+typedef ARRAY(struct file_holder) file_holder_list;
+
+/* Looks only at those. Unless `all` are wanted, it ends at one that took the lock itself. */
+file_holder_list file_lock_holders_among(const struct file_lock *request,
+					 const open_file_list *known, bool all);
 /*
- * Looks at all locks of the machine, and returns 0 if they do not tell. It takes milliseconds, as
- * the kernel first makes all locking of files stand aside (locks_start).
+ * Looks at all locks of the machine, and returns 0 if they name no live process. It takes
+ * milliseconds, as the kernel first makes all locking of files stand aside (locks_start).
  */
 pid_t file_lock_holder_of_any_process(const struct file_lock *request);

@@ -268,6 +268,7 @@ struct futex_lock futex_lock_identify(const struct memory *memory, const struct 
 		{read_surroundings}, memory, .address = futex.address - BYTES_BEFORE_WORD};
 	near.size = memory_read_some(memory, near.address, near.bytes, sizeof near.bytes);
 	struct futex_lock lock = identify(&near.memory, &futex);
+	lock.has_timeout = futex.has_timeout;
 	lock.is_shared = !futex.is_private && lock.kind != FUTEX_THREAD;
 	if (is_restarted && lock.kind == FUTEX_PLAIN && !futex.is_private)
 		return (struct futex_lock){.kind = FUTEX_NONE};

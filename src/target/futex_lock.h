@@ -17,6 +17,7 @@ enum futex_kind {
 struct futex_lock {
 	enum futex_kind kind;
 	uint64_t address; /* of the whole object, whichever of its words is waited on */
+	bool has_timeout; /* this one wait has */
 	bool is_shared;	  /* with other processes, as far as the call says */
 	bool may_be_free; /* a plain word that may be a lock that has just been released */
 };

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "target/descriptors.h"
 #include "target/procfs.h"
 #include "target/socket_table.h"
@@ -247,7 +248,7 @@ char *socket_name(struct socket_names *names, const struct target_socket *socket
 		socket_names_deinit(names);
 	bool can_be_kept = true;
 	char *name = read_name(names, socket, &can_be_kept);
-	if (can_be_kept)
+	if (can_be_kept && !starts_with(name, "udp")) /* which can be connected again */
 		map_put(&names->by_inode, socket->inode, xstrdup(name));
 	*is_final &= can_be_kept;
 	return name;

@@ -197,7 +197,7 @@ class Stream:
         self.growth += self._items(record, "charges")
 
     def _locks(self, record):
-        self.locks += self._items(record, "waits", owner_tid=None, deadlocked=False)
+        self.locks += self._items(record, "waits", owner_tid=None, deadlocked=False, timed=False)
 
     def _gil(self, record):
         self.gil_holders += self._items(record, "holders")

@@ -117,6 +117,16 @@ def test_a_planted_await_is_counted_once(version, idle_tasks, spawn):
     assert seconds_in(run, "idle") >= 0.85 * idle_tasks * seconds
 
 
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
+def test_an_idle_task_that_wakes_is_seen(version, spawn):
+    target = start_ready(spawn, python(version), WORK, "woken", "asyncio", 0, 6)
+    live = Live(spawn, "--tasks", "--pid", target.pid)
+    live.await_name("connection")
+    print(file=target.stdin, flush=True)
+    assert seconds_in(live.finish(), "query") == pytest.approx(
+        figures(target.stdout.read())["seconds"], rel=0.2)
+
+
 def chains_under_churn(spawn, version, flavour, turns):
     """The run, and the chains of tasks' own frames that it has. None may be a mix of two."""
     target = start_ready(spawn, python(version, flavour), WORK, "churn", flavour, 0, turns)
@@ -154,6 +164,23 @@ def test_only_long_callbacks_block_the_loop(version, flavour):
     assert [block.names[0] for block in long_blocks] == ["blocking_handler", "blocking_callback"]
     assert any(task.names[:2] == ["compute", "short_steps"] and task.state == "running"
                for task in run.tasks)
+
+
+def test_a_block_goes_to_the_function_that_had_most_of_it():
+    run = record("--tasks", "--", python("system"), WORK, "varied_block", "asyncio", 0)
+    longest = max(run.loop_blocks, key=lambda block: block.duration_usec)
+    assert longest.names[:2] == ["parse", "varied_block"]
+
+
+def test_each_run_has_its_part_of_a_block(spawn, tmp_path):
+    target = start_ready(spawn, python("system"), WORK, "endless_block", "asyncio", 0)
+    sprof("--tasks", "--rotate", "1", "-d", "2.5", "-o", tmp_path / "%H%M%S.jsonl", "--pid",
+          target.pid)
+    runs = [Stream.load(path) for path in sorted(tmp_path.glob("*.jsonl"))]
+    blocks = [block for run in runs for block in run.loop_blocks]
+    assert len(blocks) >= 2 and all(len(run.loop_blocks) <= 1 for run in runs)
+    assert {block.names[0] for block in blocks} == {"endless_block"}
+    assert sum(block.duration_usec for block in blocks) == pytest.approx(2.5e6, rel=0.3)
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.13"])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SPROF, build_target, missing, sprof, wait_for
+from harness import SPROF, TARGETS, build_target, missing, sprof, wait_for
 from live import Live, need_perf, start_ready, state_of
 from stream import Stream, record
 
@@ -18,6 +18,11 @@ from stream import Stream, record
 @pytest.fixture
 def scene(spawn, tmp_path):
     return lambda *words: start_ready(spawn, build_target("waits.c"), *words, cwd=tmp_path)
+
+
+@pytest.fixture
+def script(spawn, tmp_path):
+    return lambda name: start_ready(spawn, sys.executable, TARGETS / "waits.py", name, cwd=tmp_path)
 
 
 def settle(pid, threads):
@@ -107,6 +112,25 @@ def test_a_shell_waits_for_its_only_child(spawn):
     assert re.fullmatch(r"child \d+ \(cat\)", usual_waits(run)["sh"])
 
 
+def test_a_udp_socket_has_its_present_peer(spawn, script):
+    target = script("udp")
+    live = Live(spawn, "--window", "0.02", "--pid", target.pid)
+    with socket.socket(type=socket.SOCK_DGRAM) as one, socket.socket(type=socket.SOCK_DGRAM) as two:
+        for peer in one, two:
+            peer.bind(("127.0.0.1", 0))
+            print(peer.getsockname()[1], file=target.stdin, flush=True)
+            _, sender = peer.recvfrom(1)
+            name = f"udp 127.0.0.1:{peer.getsockname()[1]}"
+            live.read_until(lambda record, name=name: name in str(record))
+            peer.sendto(b".", sender)
+
+
+def test_brief_children_share_a_name():
+    run = record("--", sys.executable, TARGETS / "waits.py", "many_children")
+    names = {sample.waits_on for sample in run.samples if "child" in (sample.waits_on or "")}
+    assert "child (sleep)" in names and len(names) < 30, names
+
+
 def holders_of_victim(spawn, target, *options, enough=300):
     """The samples of the victim's waits, by which of the holder's two functions they went to."""
     live, seen = Live(spawn, *options, "--children", "--pid", target.pid), 0
@@ -136,6 +160,16 @@ def test_short_holds_never_blame_what_the_holder_does_in_between(spawn, scene, m
     counts = holders_of_victim(spawn, scene("contend", "mutex", 2000, 20), "--ptrace", method,
                                enough=200)
     assert counts["bystander"] <= 0.05 * counts.total() < counts["culprit"], counts
+
+
+def test_holds_that_cannot_be_sampled_are_not_given_to_the_few_that_can(scene):
+    need_perf()
+    run = record("--nonblocking", "-d", "1", "--pid", scene("contend", "mutex", 600, 50).pid)
+    counts = Counter()
+    for entry in run.holders:
+        counts[entry.holder.names[0].startswith("["), "bystander" in entry.holder.names] += (
+            entry.count)
+    assert counts[False, True] <= 0.05 * counts.total() < counts[True, False], counts
 
 
 def test_a_chain_is_followed_to_its_end(scene):
@@ -192,6 +226,26 @@ def test_a_cycle_of_processes_and_a_holder_that_is_not_recorded(scene, tmp_path)
     [lock] = dump(target.pid).locks
     assert (lock.name, lock.deadlocked) == (f"file lock {tmp_path}/b", False)
     assert Path(f"/proc/{lock.owner_pid}/stat").read_text().split()[3] == str(target.pid)
+
+
+def test_a_cycle_with_a_timeout_is_said_to_end(script):
+    target = script("timed_cycle")
+    wait_for(lambda: sorted(lock.timed for lock in dump(target.pid).locks if lock.deadlocked)
+             == [False, True])
+    assert sprof("dump", "-p", target.pid).stdout.count("until a timeout") == 1
+    holders = record("-d", "0.5", "--pid", target.pid).holders
+    assert holders and not any(entry.deadlocked for entry in holders)
+
+
+def test_a_file_lock_that_a_child_could_release_is_no_deadlock(script):
+    target = script("inherited_lock")
+    [lock] = wait_for(lambda: dump(target.pid, "--children").locks)
+    assert not lock.deadlocked
+
+
+def test_a_cycle_through_one_of_two_shared_locks(script):
+    target = script("shared_lock")
+    wait_for(lambda: sum(lock.deadlocked for lock in dump(target.pid, "--children").locks) == 2)
 
 
 def test_under_contention_each_waiter_has_its_mutex_and_none_is_deadlocked(scene):

@@ -34,6 +34,25 @@ async def planted():
     print(f"seconds={total}")
 
 
+async def connection(queue, answers):
+    while True:
+        await queue.get()
+        answers.put_nowait(await query())
+
+
+async def woken():
+    """As `planted`, but each query is made by one of many tasks that have long been idle."""
+    queues, answers = [asyncio.Queue() for _ in range(2000)], asyncio.Queue()
+    tasks = [asyncio.create_task(connection(queue, answers)) for queue in queues]
+    await asyncio.to_thread(sys.stdin.readline)
+    total = 0
+    for queue in queues[::len(queues) // rounds][:rounds]:
+        queue.put_nowait(None)
+        total += await answers.get()
+    print(f"seconds={total}")
+    return tasks
+
+
 def compute(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end:
@@ -69,6 +88,27 @@ async def blocks():
     asyncio.get_running_loop().call_later(0.01, blocking_callback)
     await asyncio.sleep(0.4)
     print(f"longest_step={longest}")
+
+
+def parse():
+    end = time.monotonic() + 0.5
+    while time.monotonic() < end:
+        sum(range(300))
+        sum(range(300))
+        sum(range(300))
+        sum(range(300))
+
+
+async def varied_block():
+    """No one line has half of the block, and its end is spent elsewhere."""
+    await asyncio.sleep(0.2)
+    parse()
+    time.sleep(0.03)
+    await asyncio.sleep(0.1)
+
+
+async def endless_block():
+    time.sleep(1000)
 
 
 def make_chain(letter):

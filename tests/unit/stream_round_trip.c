@@ -153,7 +153,7 @@ static void make_events(struct maker *maker)
 		array_push(&window->locks,
 			   (struct lock_wait){any_thread(maker), (int32_t)below(maker, 2),
 					      (int32_t)left - 1, random_next(maker->random),
-					      any_string(maker), below(maker, 2)});
+					      any_string(maker), below(maker, 2), below(maker, 2)});
 	for (uint32_t left = below(maker, 3); left > 0; left--)
 		array_push(&window->gil_holders, any_thread(maker));
 }

@@ -111,7 +111,8 @@ static bool print_window(struct sink *sink, const struct run *run, const struct 
 	print_memory(file, run, window);
 	array_for_each (wait, &window->locks) {
 		print_place(file, run, wait->thread, 0);
-		NUMBERS(file, wait->owner_pid, wait->owner_tid, wait->address, wait->deadlocked);
+		NUMBERS(file, wait->owner_pid, wait->owner_tid, wait->address, wait->deadlocked,
+			wait->timed);
 		fputs(catalog_string(&run->catalog, wait->name), file);
 	}
 	array_for_each (thread, &window->gil_holders)

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* "12 21" is two edges between threads of one digit. Returns the waiters that are deadlocked. */
 static const char *deadlocked_in(const char *text)
@@ -36,11 +37,23 @@ START_TEST(a_process_that_has_a_free_thread_may_yet_release_its_lock)
 }
 END_TEST
 
-enum { TASKS = 10000, LIVELY = 777, SLOTS = 3 };
+enum { TASKS = 10000, LIVELY = 777, SLOTS = 3, PAGE = 4096 };
+
+/* Each task is one byte, its sign. */
+static uint8_t signs[3 * PAGE];
+
+static size_t read_signs(const struct memory *memory, const struct memory_range *ranges,
+			 size_t count)
+{
+	(void)memory;
+	for (size_t i = 0; i < count; i++)
+		memcpy(ranges[i].buffer, signs + ranges[i].address, ranges[i].size);
+	return count * PAGE;
+}
 
 static struct task_listing listing_of(uint64_t count)
 {
-	struct task_listing listing = {.version = count};
+	struct task_listing listing = {.version = count, .sign_size = 1};
 	for (uint64_t address = 1; address <= count; address++)
 		array_push(&listing.tasks, address);
 	return listing;
@@ -53,8 +66,8 @@ static uint64_t sample_once(struct task_choice *choice, const struct task_listin
 	static uint64_t passes;
 	AUTO_ARRAY chosen_task_list chosen = {0};
 	uint64_t total = 0, lively = 0;
-	task_choice_choose(choice, listing, SLOTS, &chosen);
-	ck_assert_uint_le(chosen.count, 160);
+	task_choice_choose(choice, listing, &(struct memory){read_signs}, SLOTS, &chosen);
+	ck_assert_uint_le(chosen.count, 216);
 	array_for_each (task, &chosen) {
 		total += task->samples;
 		samples[task->address] += task->samples;
@@ -91,6 +104,27 @@ START_TEST(a_subset_stands_for_all_tasks_and_has_each_that_changes)
 }
 END_TEST
 
+START_TEST(each_task_has_its_turn_and_one_that_wakes_is_read_at_once)
+{
+	enum { PASSES = TASKS / 90, WAKING = 4321 };
+	static uint64_t samples[TASKS + 1];
+	struct task_listing listing = listing_of(TASKS);
+	struct task_choice choice = {0};
+	for (int pass = 0; pass < PASSES; pass++)
+		sample_once(&choice, &listing, samples);
+	for (int address = 1; address <= TASKS; address++)
+		ck_assert_uint_gt(samples[address], 0);
+
+	samples[WAKING] = 0;
+	signs[WAKING]++;
+	sample_once(&choice, &listing, samples);
+	ck_assert_uint_eq(samples[WAKING], SLOTS);
+	array_deinit(&listing.tasks);
+	task_choice_deinit(&choice);
+}
+END_TEST
+
 UNIT_SUITE(waits, only_the_members_of_a_cycle_are_deadlocked,
 	   a_process_that_has_a_free_thread_may_yet_release_its_lock,
-	   a_subset_stands_for_all_tasks_and_has_each_that_changes)
+	   a_subset_stands_for_all_tasks_and_has_each_that_changes,
+	   each_task_has_its_turn_and_one_that_wakes_is_read_at_once)

@@ -110,7 +110,9 @@ static void put_cycle(const struct dump *dump, const struct lock_wait *lock)
 		dump->printed[lock->thread] = true;
 		fputs("  ", dump->file);
 		put_thread(dump, lock->thread);
-		fputs(" waits for ", dump->file);
+		fputs(lock->timed ? " waits, until a timeout that will end this, for "
+				  : " waits for ",
+		      dump->file);
 		put_lock(dump, lock);
 		if (!lock->owner_tid)
 			array_for_each (other, &dump->window->locks)

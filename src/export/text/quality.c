@@ -31,7 +31,8 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_DEBUG_INFO_REFUSED] = "Files of debug info that were passed over",
 	[STAT_NAMES_LATE] = "Addresses of generated code that its perf map listed only later",
 	[STAT_TASKS_REJECTED] = "Tasks rejected because they changed while being read",
-	[STAT_TASK_SUBSETS] = "Samples of only some of the tasks, weighted to stand for all",
+	[STAT_TASK_SUBSETS] =
+		"Samples of only some tasks, weighted to stand for all (rare stacks may be missed)",
 	[STAT_TASK_NAMES_FOLDED] = "Task names cut short, or folded since there were too many",
 };
 

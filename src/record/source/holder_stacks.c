@@ -153,16 +153,17 @@ static struct holder_sample sample_still(struct holder_stacks *stacks, struct co
 		       : (struct holder_sample){0};
 }
 
-/* As in time accounting, time without a CPU goes to where the thread last had one. */
+/* As in time accounting, a moment without a sample goes to the thread's latest, within a hold. */
 static struct holder_sample sample_unseen(struct holder_stacks *stacks,
 					  const struct contended_lock *lock, struct thread *thread,
-					  bool has_cpu)
+					  bool has_no_cpu)
 {
 	const struct hold_history *history = &lock->history;
-	if (has_cpu || history->running_tid != thread->files.tid ||
+	if (history->running_tid != thread->files.tid ||
 	    !is_recent(stacks->sampler, history->running_nsec))
 		return marked(stacks, thread, "[between samples]");
-	return sample_of(thread, queued_in(history->running));
+	return sample_of(thread,
+			 has_no_cpu ? queued_in(history->running) : running_in(history->running));
 }
 
 /* The thread's own ring serves its time, which a probe must not disturb. */
@@ -206,18 +207,10 @@ static struct holder_sample probe(struct holder_stacks *stacks, struct contended
 		if (sample.weight)
 			return sample;
 		if (result == PROBE_NO_CPU && attempt == 0)
-			return sample_unseen(stacks, lock, thread, false);
+			return sample_unseen(stacks, lock, thread, true);
 		thread = locks_read_holder(stacks->locks, lock).thread;
 	}
 	return marked(stacks, NULL, "[holds too short to sample]");
-}
-
-static bool can_probe(const struct sampler *sampler, const struct thread *thread)
-{
-	enum method method = policy_method(&sampler->policy, thread);
-	return sampler->config.may_hold &&
-	       (method == METHOD_PERF_PERIODIC || method == METHOD_PERF_ONE_SHOT ||
-		method == METHOD_INHERITED);
 }
 
 /* For a hold that is younger than its thread's latest stack. */
@@ -228,11 +221,17 @@ static struct holder_sample sample_young_hold(struct holder_stacks *stacks,
 	const struct sampler *sampler = stacks->sampler;
 	int64_t tick_nsec = sampler->time.tick_nsec;
 	note_busy(stacks, lock);
-	/* It stood still in this tick, and did not hold the lock then. */
-	if (!can_probe(sampler, thread))
+	enum method method = policy_method(&sampler->policy, thread);
+	bool stands_still =
+		method == METHOD_HOLD || method == METHOD_HOLD_AT_SAMPLE || method == METHOD_STOP;
+	/* If it did so in this tick, it did not hold the lock then. */
+	if (stands_still)
 		return lock->history.checked_nsec >= tick_nsec && stack_nsec >= tick_nsec
 			       ? (struct holder_sample){.thread = thread}
-			       : sample_unseen(stacks, lock, thread, false);
+			       : sample_unseen(stacks, lock, thread, is_queued(sampler, thread));
+	/* Only long holds are ever seen then, and none of those may stand for this one. */
+	if (!sampler->config.may_hold || method == METHOD_UNHELD || method == METHOD_NONE)
+		return marked(stacks, thread, "[between samples]");
 	uint64_t odds = (uint64_t)PROBE_ODDS * MAX(stacks->earlier_probes, 1);
 	stacks->wanted_probes++;
 	if (random_below(&stacks->random, odds) > 0)

@@ -55,7 +55,7 @@ static struct verdict follow_chain(struct holders_source *holders, struct conten
 	const struct holder_sample first = holder_stacks_sample(&holders->stacks, lock);
 	struct holder_sample last = first;
 	const struct raw_stack *through = NULL;
-	bool is_lasting = true;
+	bool is_lasting = true, can_end = false;
 	for (size_t length = 1;
 	     length < LONGEST_CHAIN && last.thread && last.activity.state == STATE_WAITING &&
 	     (lock = locks_waited_by(holders->locks, last.thread));
@@ -65,8 +65,10 @@ static struct verdict follow_chain(struct holders_source *holders, struct conten
 		is_lasting &=
 			has_waited_long(holders->source.sampler, last.thread) ||
 			(lock->identity.waited.of_runtime.is_global && lock != chain[length - 1]);
+		can_end |= locks_wait_times_out(holders->locks, last.thread) ||
+			   lock->sharers.count > 1;
 		if (has_lock(chain, length, lock))
-			return (struct verdict){{.holder = first.activity, .deadlocked = true},
+			return (struct verdict){{.holder = first.activity, .deadlocked = !can_end},
 						is_lasting};
 		chain[length] = lock;
 		struct holder_sample next = holder_stacks_sample(&holders->stacks, lock);

@@ -23,6 +23,7 @@ struct locks_source {
 struct waiter {
 	struct contended_lock *lock; /* or NULL */
 	size_t index;		     /* among its waiters */
+	bool times_out;
 };
 
 extern const struct source_ops locks_source;
@@ -64,7 +65,9 @@ bool locks_recall(const struct locks_source *locks, const struct process *proces
 		struct lock_identity identity = {.waited.futex = candidates[i]};
 		const struct contended_lock *known = locks_find(locks, key_of(process, &identity));
 		if (known) {
+			bool has_timeout = lock->futex.has_timeout;
 			*lock = known->identity.waited;
+			lock->futex.has_timeout = has_timeout;
 			return true;
 		}
 	}
@@ -100,8 +103,8 @@ void locks_join(struct locks_source *locks, struct thread *thread,
 	}
 	lock->identity = *identity;
 	lock->joined_slot = locks->source.sampler->time.slot;
-	*(struct waiter *)thread_part(thread, locks->part) =
-		(struct waiter){lock, lock->waiters.count};
+	*(struct waiter *)thread_part(thread, locks->part) = (struct waiter){
+		lock, lock->waiters.count, waited_lock_times_out(&identity->waited)};
 	array_push(&lock->waiters, thread);
 }
 
@@ -115,6 +118,11 @@ struct contended_lock *locks_waited_by(const struct locks_source *locks,
 			       raw_stack_waits_on(latest->activity.stack)
 		       ? waiter->lock
 		       : NULL;
+}
+
+bool locks_wait_times_out(const struct locks_source *locks, const struct thread *waiter)
+{
+	return ((const struct waiter *)thread_part(waiter, locks->part))->times_out;
 }
 
 bool locks_has_woken_waiter(const struct contended_lock *lock)
@@ -139,6 +147,61 @@ static int64_t due_after(int64_t start_nsec)
 	return start_nsec + (kernel_now() - start_nsec) * SEARCH_PAUSE_FACTOR;
 }
 
+static int64_t long_wait_nsec(const struct sampler *sampler, const struct contended_lock *lock)
+{
+	return sampler->time.start_nsec + lock->joined_slot * sampler->time.interval_nsec +
+	       LONG_WAIT_NSEC;
+}
+
+/* Of several shared locks, one whose holder waits in turn keeps the waiter longest. */
+static pid_t choose_taker(const struct locks_source *locks, const file_holder_list *holders)
+{
+	array_for_each (holder, holders) {
+		const struct thread *first =
+			process_table_find_thread(&locks->source.sampler->table, holder->pid);
+		if (first && locks_waited_by(locks, first))
+			return holder->taker;
+	}
+	return holders->items[0].taker;
+}
+
+static bool has_pid(const pid_list *pids, pid_t wanted)
+{
+	array_for_each (pid, pids)
+		if (*pid == wanted)
+			return true;
+	return false;
+}
+
+/* Children inherit an open file with its locks. Returns -1 unless one process is above the rest. */
+static pid_t eldest_of(const struct process_table *table, const pid_list *sharers)
+{
+	pid_t eldest = 0;
+	array_for_each (pid, sharers) {
+		const struct process *process = process_table_find(table, *pid);
+		if (!process || !has_pid(sharers, process->parent_pid))
+			eldest = eldest ? -1 : *pid;
+	}
+	return eldest;
+}
+
+/* Sets `sharers`, and returns the one that stands for them; or 0 if there are none. */
+static pid_t read_known_descriptors(const struct locks_source *locks, struct contended_lock *lock)
+{
+	const struct sampler *sampler = locks->source.sampler;
+	AUTO_ARRAY file_holder_list holders =
+		file_lock_holders_among(&lock->identity.file, &lock->descriptors,
+					is_due(sampler, long_wait_nsec(sampler, lock)));
+	lock->sharers.count = 0;
+	if (holders.count == 0)
+		return 0;
+	pid_t taker = choose_taker(locks, &holders);
+	array_for_each (holder, &holders)
+		if (holder->taker == taker && !has_pid(&lock->sharers, holder->pid))
+			array_push(&lock->sharers, holder->pid);
+	return has_pid(&lock->sharers, taker) ? taker : eldest_of(&sampler->table, &lock->sharers);
+}
+
 static pid_t search_recorded_processes(struct locks_source *locks, struct contended_lock *lock)
 {
 	const struct sampler *sampler = locks->source.sampler;
@@ -149,7 +212,7 @@ static pid_t search_recorded_processes(struct locks_source *locks, struct conten
 		file_lock_find_descriptors(&lock->identity.file, (*process)->pid,
 					   &lock->descriptors);
 	locks->search_due_nsec = due_after(start_nsec);
-	return file_lock_holder_among(&lock->identity.file, &lock->descriptors);
+	return read_known_descriptors(locks, lock);
 }
 
 /* The answer holds until a waiter leaves, since a release wakes one. */
@@ -158,9 +221,7 @@ static pid_t search_machine(struct locks_source *locks, struct contended_lock *l
 	const struct sampler *sampler = locks->source.sampler;
 	if (lock->listed_pid && lock->listed_departures == lock->departures)
 		return lock->listed_pid;
-	int64_t joined_nsec =
-		sampler->time.start_nsec + lock->joined_slot * sampler->time.interval_nsec;
-	if (!is_due(sampler, MAX(locks->listing_due_nsec, joined_nsec + LONG_WAIT_NSEC)))
+	if (!is_due(sampler, MAX(locks->listing_due_nsec, long_wait_nsec(sampler, lock))))
 		return 0;
 	int64_t start_nsec = kernel_now();
 	lock->listed_pid = file_lock_holder_of_any_process(&lock->identity.file);
@@ -175,7 +236,7 @@ static pid_t search_machine(struct locks_source *locks, struct contended_lock *l
 static struct holder_reading read_file_holder(struct locks_source *locks,
 					      struct contended_lock *lock)
 {
-	pid_t pid = file_lock_holder_among(&lock->identity.file, &lock->descriptors);
+	pid_t pid = read_known_descriptors(locks, lock);
 	if (!pid && locks_has_woken_waiter(lock))
 		return (struct holder_reading){.kind = HOLDER_NONE};
 	pid = pid ?: search_recorded_processes(locks, lock) ?: search_machine(locks, lock);
@@ -207,8 +268,7 @@ bool locks_is_held_by(struct locks_source *locks, struct contended_lock *lock,
 	if (!lock->identity.is_file)
 		return locks_read_holder(locks, lock).thread == thread;
 	return process_thread_count(thread->process) == 1 &&
-	       file_lock_holder_among(&lock->identity.file, &lock->descriptors) ==
-		       thread->files.pid;
+	       read_known_descriptors(locks, lock) == thread->files.pid;
 }
 
 struct holder_reading locks_read_holder(struct locks_source *locks, struct contended_lock *lock)
@@ -241,6 +301,7 @@ static void remove_lock(struct locks_source *locks, size_t index)
 	raw_stack_release(lock->history.running);
 	array_deinit(&lock->waiters);
 	array_deinit(&lock->descriptors);
+	array_deinit(&lock->sharers);
 	free(lock);
 }
 

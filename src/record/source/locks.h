@@ -42,6 +42,7 @@ struct contended_lock {
 
 	uint64_t key;
 	open_file_list descriptors; /* through which a file's lock may be held */
+	pid_list sharers;	    /* of the open file that held it, when last read */
 	pid_t listed_pid;	    /* that /proc/locks gave as its holder, */
 	uint64_t listed_departures; /* when `departures` was this */
 };
@@ -83,6 +84,8 @@ void locks_leave(struct locks_source *locks, struct thread *thread);
 /* NULL unless the thread was last seen waiting for one. */
 struct contended_lock *locks_waited_by(const struct locks_source *locks,
 				       const struct thread *thread);
+
+bool locks_wait_times_out(const struct locks_source *locks, const struct thread *waiter);
 
 /* NULL once it has been forgotten. */
 struct contended_lock *locks_find(const struct locks_source *locks, uint64_t key);

@@ -1,6 +1,7 @@
 /* Notes each callback that keeps an event loop from all others for long, and what it did. */
 #include "base/clock.h"
 #include "record/source/sampler.h"
+#include "record/stack/majority.h"
 #include "target/kernel.h"
 
 #define PERIOD_NSEC (4 * NSEC_PER_MSEC)
@@ -13,9 +14,8 @@ struct loop_step {
 	uint64_t step;
 	int64_t start_nsec;
 	int64_t seen_nsec;
-	/* A majority vote over the thread's activities. It holds its stack. */
-	struct raw_activity leader;
-	int64_t lead;
+	bool was_cut; /* its start is in an earlier run */
+	struct activity_tally tally;
 };
 
 struct loop_blocks_source {
@@ -59,17 +59,6 @@ static struct raw_activity activity_of(struct sampler *sampler, struct thread *t
 							   : running_in(stack);
 }
 
-static void vote(struct loop_step *step, struct raw_activity activity)
-{
-	if (!activity.stack)
-		return;
-	if (step->lead == 0) {
-		raw_stack_assign(&step->leader.stack, activity.stack);
-		step->leader = activity;
-	}
-	step->lead += activity.stack == step->leader.stack ? 1 : -1;
-}
-
 static void look_at(struct loop_blocks_source *blocks, struct process *process)
 {
 	struct sampler *sampler = blocks->source.sampler;
@@ -87,10 +76,25 @@ static void look_at(struct loop_blocks_source *blocks, struct process *process)
 			continue;
 		struct loop_step *step = find_step(blocks, thread, loop->step);
 		/* At first, the thread's latest sample may be from before the step. */
-		if (step->seen_nsec)
-			vote(step, activity_of(sampler, thread));
+		struct raw_activity activity =
+			step->seen_nsec ? activity_of(sampler, thread) : running_in(NULL);
+		if (activity.stack)
+			activity_tally_add(&step->tally, activity);
 		step->seen_nsec = sampler->now_nsec;
 	}
+}
+
+/* Returns false if it is too short for a block. */
+static bool write_block(struct sampler *sampler, const struct loop_step *step, int64_t end_nsec)
+{
+	if ((end_nsec - step->start_nsec < SHORTEST_BLOCK_NSEC && !step->was_cut) ||
+	    step->tally.total == 0)
+		return false;
+	struct raw_activity activity =
+		activity_tally_majority(&step->tally, &sampler->buffer.stacks);
+	activity.thread = step->thread;
+	sample_buffer_add_loop_block(&sampler->buffer, step->start_nsec, end_nsec, activity);
+	return true;
 }
 
 static void end_steps_before(struct loop_blocks_source *blocks, int64_t nsec)
@@ -99,12 +103,8 @@ static void end_steps_before(struct loop_blocks_source *blocks, int64_t nsec)
 		struct loop_step *step = &blocks->steps.items[i];
 		if (step->seen_nsec >= nsec)
 			continue;
-		int64_t end_nsec = step->seen_nsec + half_gap_nsec(blocks);
-		step->leader.thread = step->thread;
-		if (end_nsec - step->start_nsec >= SHORTEST_BLOCK_NSEC && step->leader.stack)
-			sample_buffer_add_loop_block(&blocks->source.sampler->buffer,
-						     step->start_nsec, end_nsec, step->leader);
-		raw_stack_release(step->leader.stack);
+		write_block(blocks->source.sampler, step, step->seen_nsec + half_gap_nsec(blocks));
+		activity_tally_deinit(&step->tally);
 		array_swap_remove(&blocks->steps, i);
 	}
 }
@@ -129,6 +129,18 @@ static void work(struct source *source)
 	blocks->previous_nsec = sampler->now_nsec;
 	source->due_nsec =
 		start_nsec + MAX(PERIOD_NSEC, PAUSE_FACTOR * (kernel_now() - start_nsec));
+}
+
+/* Each run has its part of a block. */
+static void end_run(struct source *source)
+{
+	array_for_each (step, &((struct loop_blocks_source *)source)->steps) {
+		if (write_block(source->sampler, step, source->sampler->now_nsec)) {
+			activity_tally_deinit(&step->tally);
+			step->start_nsec = source->sampler->now_nsec;
+			step->was_cut = true;
+		}
+	}
 }
 
 static void finish(struct source *source)
@@ -159,6 +171,7 @@ const struct source_ops loop_blocks_source = {
 	.is_wanted = is_wanted,
 	.init = init,
 	.work = work,
+	.end_run = end_run,
 	.finish = finish,
 	.deinit = deinit,
 };

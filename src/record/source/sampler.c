@@ -238,6 +238,8 @@ void sampler_flush_time(struct sampler *sampler)
 
 void sampler_finish_time(struct sampler *sampler)
 {
+	for_each_source (source, sampler, end_run)
+		(*source)->ops->end_run(*source);
 	struct thread *thread;
 	for_each_thread (thread, &sampler->table) {
 		thread_account_finish(&sampler->time, sampler_account(sampler, thread),

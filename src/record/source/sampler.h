@@ -45,6 +45,8 @@ struct source_ops {
 	/* The thread stands still for its capture of that time. It may be called by the holder. */
 	void (*saw_still)(struct source *source, struct thread *thread, int64_t time_nsec);
 	void (*handle_event)(struct source *source, const struct process_event *event);
+	/* Writes what it has kept back, before a run ends. */
+	void (*end_run)(struct source *source);
 	/* After a rotation: writes again the state that a reader of the new run needs. */
 	void (*restate)(struct source *source);
 

@@ -62,20 +62,27 @@ static bool check_waiters(struct sampler *sampler, lock_waiter_list *waiters)
 	return are_current;
 }
 
+static void add_edge(wait_edge_list *edges, const struct thread *waiter, pid_t holder)
+{
+	array_push(edges, (struct wait_edge){.waiter = waiter->files.tid, .holder = holder});
+}
+
+/* Any thread that has the holder's open file can release a file's lock. */
 static void add_edges(const struct sampler *sampler, const struct lock_waiter *waiter,
 		      wait_edge_list *edges)
 {
-	pid_t tid = waiter->thread->files.tid;
-	if (waiter->holder.kind == HOLDER_THREAD)
-		array_push(edges, (struct wait_edge){.waiter = tid, .holder = waiter->holder.tid});
-	if (waiter->holder.kind != HOLDER_PROCESS)
-		return;
-	const struct process *process = process_table_find(&sampler->table, waiter->holder.pid);
-	for (size_t i = 0; i < process_thread_count(process); i++)
-		if (process_thread(process, i) != waiter->thread)
-			array_push(edges, (struct wait_edge){
-						  .waiter = tid,
-						  .holder = process_thread(process, i)->files.tid});
+	size_t before = edges->count;
+	array_for_each (pid, &waiter->lock->sharers) {
+		const struct process *process = process_table_find(&sampler->table, *pid);
+		if (!process)
+			add_edge(edges, waiter->thread, *pid);
+		for (size_t i = 0; process && i < process_thread_count(process); i++)
+			if (process_thread(process, i) != waiter->thread)
+				add_edge(edges, waiter->thread,
+					 process_thread(process, i)->files.tid);
+	}
+	if (edges->count == before && waiter->holder.kind == HOLDER_THREAD)
+		add_edge(edges, waiter->thread, waiter->holder.tid);
 }
 
 static struct map find_deadlocked(const struct sampler *sampler, const lock_waiter_list *waiters)
@@ -106,6 +113,7 @@ static void add_wait(struct sampler *sampler, const struct lock_waiter *waiter, 
 			.address = lock->is_file ? 0 : waited_lock_address(&lock->waited),
 			.stack = sampler_account(sampler, waiter->thread)->latest.activity.stack,
 			.deadlocked = is_deadlocked,
+			.timed = locks_wait_times_out(locks_source_of(sampler), waiter->thread),
 		});
 }
 

@@ -51,7 +51,7 @@ static void sample_runtime(struct tasks_source *tasks, struct task_choice *choic
 	struct runtime *runtime = tasks->stacks.runtime;
 	const struct task_listing *listing = runtime->ops->list_tasks(runtime, TASKS_QUICK);
 	sampler_count(sampler, STAT_TASK_SUBSETS,
-		      !task_choice_choose(choice, listing, slots, &tasks->chosen));
+		      !task_choice_choose(choice, listing, runtime->memory, slots, &tasks->chosen));
 	array_for_each (chosen, &tasks->chosen) {
 		struct task_sample sample = task_stacks_sample(&tasks->stacks, chosen->address);
 		task_choice_note(choice, chosen->address, fingerprint_of(&sample));

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/source/locks.h"
 #include "target/child_table.h"
 #include "target/wait_names.h"
@@ -12,6 +13,11 @@
 #define LAST_RETRY_NSEC (8 * NSEC_PER_SEC)
 /* A shorter wait is not worth a reading of all processes. */
 #define LONG_WAIT_NSEC (10 * NSEC_PER_MSEC)
+
+/* Once a process has waited for so many threads and children, a brief wait does not say for which.
+ */
+enum { MOST_IDS = 8 };
+#define BRIEF_WAIT_NSEC (250 * NSEC_PER_MSEC)
 
 enum { MOST_RETRIES_A_TICK = 16 };
 
@@ -33,6 +39,12 @@ struct thread_wait {
 	int64_t start_nsec;	/* when it was found */
 	int64_t retry_nsec;
 	int64_t retry_gap_nsec;
+};
+
+struct process_waits {
+	struct waiting_process process;
+	long last_id;
+	unsigned ids;
 };
 
 extern const struct source_ops waits_source;
@@ -106,7 +118,7 @@ static pid_t only_child(struct waits_source *waits, const struct thread *thread)
 		       : 0;
 }
 
-static struct wait_name read_name(struct waits_source *waits, struct thread *thread)
+static struct wait_name read_whole_name(struct waits_source *waits, struct thread *thread)
 {
 	const struct blocked_call *call = &wait_of(waits, thread)->call;
 	struct wait_name name = {.is_final = true};
@@ -115,7 +127,9 @@ static struct wait_name read_name(struct waits_source *waits, struct thread *thr
 
 	struct process_memory memory = process_memory_of(thread->files.tid);
 	struct waited_object object = waited_object_of(&memory.memory, call);
-	struct waiting_process *process = process_part(thread->process, waits->process_part);
+	struct waiting_process *process =
+		&((struct process_waits *)process_part(thread->process, waits->process_part))
+			 ->process;
 	process->pid = thread->process->pid;
 	if (object.kind == WAITED_CHILD && wait_needs_only_child(&object, process))
 		process->only_child = only_child(waits, thread);
@@ -124,6 +138,26 @@ static struct wait_name read_name(struct waits_source *waits, struct thread *thr
 	    file_lock_of_call(&lock.file, &memory.memory, process->pid, thread->files.tid, call))
 		locks_join(waits->locks, thread, &lock);
 	return wait_name_of(&object, process, thread->files.tid, &waits->sockets);
+}
+
+/* Each of a build's thousands of children would be a row of its own. */
+static struct wait_name read_name(struct waits_source *waits, struct thread *thread)
+{
+	const struct sampler *sampler = waits->source.sampler;
+	struct process_waits *process = process_part(thread->process, waits->process_part);
+	struct wait_name name = read_whole_name(waits, thread);
+	if (!name.text || !(starts_with(name.text, "thread ") || starts_with(name.text, "child ")))
+		return name;
+	char *space = strchr(name.text, ' '), *rest;
+	long id = strtol(space, &rest, 10);
+	process->ids += id != process->last_id;
+	process->last_id = id;
+	if (process->ids > MOST_IDS && sampler->config.tick_scope != TICK_SNAPSHOT &&
+	    sampler->now_nsec - wait_of(waits, thread)->start_nsec < BRIEF_WAIT_NSEC) {
+		memmove(space, rest, strlen(rest) + 1);
+		name.is_final = false;
+	}
+	return name;
 }
 
 void waits_read(struct waits_source *waits, struct thread *thread, const struct blocked_call *call)
@@ -227,7 +261,7 @@ static void init(struct source *source)
 	struct waits_source *waits = (struct waits_source *)source;
 	struct process_table *table = &source->sampler->table;
 	waits->thread_part = process_table_add_thread_part(table, sizeof(struct thread_wait));
-	waits->process_part = process_table_add_process_part(table, sizeof(struct waiting_process));
+	waits->process_part = process_table_add_process_part(table, sizeof(struct process_waits));
 	waits->locks = locks_source_of(source->sampler);
 	waits->sockets.never_pauses = source->sampler->config.tick_scope == TICK_SNAPSHOT;
 }

@@ -210,7 +210,7 @@ static void list_task(struct task_stacks *stacks, uint64_t address)
 			.activity = activity_in(stacks, task->state,
 						stack_table_waiting(table, own, task->wait_reason)),
 			.kind = task->kind,
-			.name = task->name ? xstrdup(task->name) : NULL,
+			.name = task->name && *task->name ? xstrdup(task->name) : NULL,
 			.id = task->number ?: address,
 			.awaited_by = task->awaited_by,
 			.creator = creator ? stack_table_stack(table,

@@ -73,6 +73,7 @@ struct raw_lock_wait {
 	uint64_t address;
 	const struct raw_stack *stack; /* for its `waits_on` */
 	bool deadlocked;
+	bool timed;
 };
 
 /* It is its own key, so it has no padding. */

@@ -188,7 +188,7 @@ static void add_parts_of_a_dump(struct run_builder *builder, const struct batch 
 			   (struct lock_wait){id_of_thread(builder, wait->thread), wait->owner_pid,
 					      wait->owner_tid, wait->address,
 					      id_of_waits_on(builder, wait->stack),
-					      wait->deadlocked});
+					      wait->deadlocked, wait->timed});
 	array_for_each (thread, &batch->gil_holders)
 		array_push(&window->gil_holders, id_of_thread(builder, *thread));
 	array_for_each (task, &batch->task_list)

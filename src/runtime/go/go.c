@@ -116,6 +116,9 @@ static const struct task_listing *list_tasks(struct runtime *runtime, enum task_
 		process->reader.program = go_program_of(runtime->image);
 		if (!process->reader.program->all_goroutines)
 			give_up(runtime);
+		struct g_member sign = g_layout_sign(&process->reader.program->layout);
+		process->listing.sign_offset = sign.offset;
+		process->listing.sign_size = sign.size;
 	}
 	if (!process->is_unsupported)
 		update_listing(runtime, process);

@@ -84,6 +84,12 @@ bool g_layout_read(struct g_layout *layout, const struct memory *memory, uint64_
 	return go_type_size(memory, tid.type) == WORD;
 }
 
+struct g_member g_layout_sign(const struct g_layout *layout)
+{
+	struct g_member stops = layout->members MEMBER(stops);
+	return stops.size ? stops : layout->members MEMBER(saved_sp);
+}
+
 struct go_g g_layout_decode(const struct g_layout *layout, const uint8_t *bytes)
 {
 	uint64_t words[GO_G_MEMBERS] = {0};

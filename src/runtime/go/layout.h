@@ -19,10 +19,12 @@ struct go_g {
 
 enum { GO_G_MEMBERS = sizeof(struct go_g) / sizeof(uint64_t) };
 
+struct g_member {
+	uint16_t offset, size;
+};
+
 struct g_layout {
-	struct {
-		uint16_t offset, size;
-	} members[GO_G_MEMBERS];
+	struct g_member members[GO_G_MEMBERS];
 	size_t size;	   /* of the part of a g that has them all */
 	uint64_t tid_in_m; /* this and the next two are offsets */
 	uint64_t g_in_sudog;
@@ -31,4 +33,6 @@ struct g_layout {
 
 /* Fails unless the type is a pointer to the runtime's g, with all that is needed. */
 bool g_layout_read(struct g_layout *layout, const struct memory *memory, uint64_t type);
+/* A member that mostly differs after the goroutine has run. */
+struct g_member g_layout_sign(const struct g_layout *layout);
 struct go_g g_layout_decode(const struct g_layout *layout, const uint8_t *bytes);

@@ -304,6 +304,9 @@ void task_registry_update(struct task_registry *registry, enum task_search searc
 {
 	const struct asyncio_module *module = registry->module;
 	bool is_whole = registry->updates++ % WHOLE_WALK_PERIOD == 0 || search == TASKS_ALL;
+	registry->listing.sign_offset = (size_t)module->inspector.detected.layout.at.object_size +
+					(size_t)module->waiter_at;
+	registry->listing.sign_size = sizeof(uint64_t);
 	if (module->eager_tasks)
 		update_set(registry, module->eager_tasks, &registry->eager, false);
 	update_set(registry, module->scheduled_tasks, &registry->scheduled, true);
