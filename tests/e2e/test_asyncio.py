@@ -122,6 +122,9 @@ def test_an_idle_task_that_wakes_is_seen(version, spawn):
     target = start_ready(spawn, python(version), WORK, "woken", "asyncio", 0, 6)
     live = Live(spawn, "--tasks", "--pid", target.pid)
     live.await_name("connection")
+    reads = 0
+    while reads < 2 * 2000:  # by then each has had its turn
+        reads += live.read_until(lambda record: record["type"] == "stats").get("task_reads", 0)
     print(file=target.stdin, flush=True)
     assert seconds_in(live.finish(), "query") == pytest.approx(
         figures(target.stdout.read())["seconds"], rel=0.2)

@@ -129,9 +129,12 @@ FRAME static void run_generated(char **steps)
 			fclose(map);
 			continue;
 		}
-		for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + strtod(*steps, NULL);
-		     seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
-			((void (*)(void (*)(void)))code)(called_back);
+		/* On a busy machine, each reading of the CPU clock invites a preemption there. */
+		double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + strtod(*steps, NULL);
+		for (double left; (left = end - seconds_on(CLOCK_THREAD_CPUTIME_ID)) > 0;)
+			for (double pause = seconds_on(CLOCK_MONOTONIC) + left;
+			     seconds_on(CLOCK_MONOTONIC) < pause;)
+				((void (*)(void (*)(void)))code)(called_back);
 	}
 }
 
