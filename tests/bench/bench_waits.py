@@ -28,8 +28,10 @@ def scene(*words):
 
 def charged(kind, usec, *options):
     """The percentages of the victim's wait that go to the two functions of the holder."""
+    seconds = 5 if usec >= 1000 else 30  # few of the shortest waits are seen
     with scene("contend", kind, usec, 80) as pid:
-        run = Stream(sprof("--jsonl", *options, "--children", "-d", 5, "--pid", pid).stdout)
+        run = Stream(sprof("--jsonl", *options, "--children", "-d", seconds, "--pid",
+                           pid).stdout)
     entries = [entry for entry in run.holders if "victim" in entry.names]
     return [100 * sum(entry.count for entry in entries if name in entry.holder.names)
             / sum(entry.count for entry in entries) for name in ("culprit", "bystander")]

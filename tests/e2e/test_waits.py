@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from crowds import is_on_cpu
 from harness import SPROF, TARGETS, build_target, missing, sprof, wait_for
 from live import Live, need_perf, start_ready, state_of
 from stream import Stream, record
@@ -164,12 +165,18 @@ def test_short_holds_never_blame_what_the_holder_does_in_between(spawn, scene, m
 
 def test_holds_that_cannot_be_sampled_are_not_given_to_the_few_that_can(scene):
     need_perf()
-    run = record("--nonblocking", "-d", "1", "--pid", scene("contend", "mutex", 600, 50).pid)
-    counts = Counter()
-    for entry in run.holders:
-        counts[entry.holder.names[0].startswith("["), "bystander" in entry.holder.names] += (
-            entry.count)
-    assert counts[False, True] <= 0.05 * counts.total() < counts[True, False], counts
+    run = record("--nonblocking", "-d", "1", "--pid", scene("uneven_holds").pid)
+    total = sum(entry.count for entry in run.holders)
+    longer = sum(entry.count for entry in run.holders if "culprit" in entry.holder.names)
+    assert longer < 0.9 * total
+
+
+def test_waits_too_short_to_be_seen_are_not_counted_as_cpu_time(scene):
+    target = scene("contend", "mutex", 100, 80)
+    run = record("-d", "1", "--pid", target.pid)
+    [tid] = {sample.tid for sample in run.samples if sample.thread == "victim"}
+    cpu_msec = int(Path(f"/proc/{tid}/schedstat").read_text().split()[0]) / 1e6
+    assert run.count(lambda sample: sample.tid == tid and is_on_cpu(sample)) < 1.5 * cpu_msec + 100
 
 
 def test_a_chain_is_followed_to_its_end(scene):

@@ -215,6 +215,26 @@ static void contend(void)
 	stay();
 }
 
+/* Three quarters of the time with the mutex is in the culprit. */
+static void hold_long_and_short(long unused)
+{
+	(void)unused;
+	for (bool is_long = true;; is_long = !is_long) {
+		set_lock(MUTEX, true);
+		(is_long ? culprit : bystander)(is_long ? 0.0015 : 0.0005);
+		set_lock(MUTEX, false);
+		spin_on(CLOCK_MONOTONIC, 0.0005);
+	}
+}
+
+static void uneven_holds(void)
+{
+	spin_turns = 100;
+	start("holder", hold_long_and_short, 0);
+	start("victim", victim, MUTEX);
+	stay();
+}
+
 static void take_both(long first)
 {
 	set_lock(first, true);
@@ -356,6 +376,7 @@ int main(int count, char **words)
 {
 	static const struct scenario scenes[] = {{"objects", objects},
 						 {"contend", contend},
+						 {"uneven_holds", uneven_holds},
 						 {"deadlock", deadlock},
 						 {"file_deadlock", file_deadlock},
 						 {"chain", chain},

@@ -32,7 +32,7 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_NAMES_LATE] = "Addresses of generated code that its perf map listed only later",
 	[STAT_TASKS_REJECTED] = "Tasks rejected because they changed while being read",
 	[STAT_TASK_SUBSETS] =
-		"Samples of only some tasks, weighted to stand for all (rare stacks may be missed)",
+		"Samples of only some of the tasks, weighted for all (rare ones may be missed)",
 	[STAT_TASK_NAMES_FOLDED] = "Task names cut short, or folded since there were too many",
 };
 

@@ -17,6 +17,13 @@ int64_t elapsed_pending_queued_slots(const struct time_accounting *time,
 	return (account->queued_nsec - account->attributed_queued_nsec) / time->interval_nsec;
 }
 
+bool elapsed_has_too_much_cpu(const struct time_accounting *time,
+			      const struct thread_account *account)
+{
+	return -slots_pending_cpu(time, account) >
+	       CHANCE_SLOTS + KERNEL_TICK_NSEC / 2 / time->interval_nsec;
+}
+
 void elapsed_forget_before_start(const struct time_accounting *time, struct thread_account *account,
 				 int64_t now_nsec)
 {
@@ -44,6 +51,13 @@ static void attribute_overdue(struct time_accounting *time, struct thread_accoun
 	slots_attribute(time, account, queued_in(stack), slots);
 }
 
+/* A stop finds a thread where it woke. A perf sample does not tell which wait has just ended. */
+static struct raw_activity unseen_wait(const struct thread_account *account)
+{
+	return account->queue && account->waits_until_usual > 0 ? waiting_in(NULL, NO_SYSCALL)
+								: account->last_wait;
+}
+
 /*
  * Slots in which the thread was not seen to wait. Those that were queued go to where it `stood`.
  * What neither total of schedstat explains, around a wake-up, was a sleep too short to be seen.
@@ -55,12 +69,11 @@ static void attribute_running(struct time_accounting *time, struct thread_accoun
 	int64_t cpu_slots = slots_pending_cpu(time, account);
 	int64_t spare = slots - clamp_slots(cpu_slots - CHANCE_SLOTS, slots);
 	int64_t queued = clamp_slots(elapsed_pending_queued_slots(time, account), spare);
-	bool has_too_much_cpu =
-		-cpu_slots > CHANCE_SLOTS + KERNEL_TICK_NSEC / 2 / time->interval_nsec;
+	bool has_too_much_cpu = elapsed_has_too_much_cpu(time, account);
 	int64_t overdue = has_too_much_cpu ? MIN(account->overdue_queued_slots, slots - queued) : 0;
 	struct raw_activity rest = seen;
 	if (seen.queued && has_too_much_cpu && account->last_wait.stack)
-		rest = account->last_wait;
+		rest = unseen_wait(account);
 	else if (seen.queued || seen.state == STATE_WAITING)
 		rest = running_in(account->last_running);
 	attribute_overdue(time, account, stood, overdue);

@@ -27,3 +27,6 @@ void elapsed_attribute_reported(struct time_accounting *time, struct thread_acco
 /* For the first reading: time before the start has no slots, and must not take later ones. */
 void elapsed_forget_before_start(const struct time_accounting *time, struct thread_account *account,
 				 int64_t now_nsec);
+/* More of its slots were counted as on a CPU than its CPU time explains. */
+bool elapsed_has_too_much_cpu(const struct time_accounting *time,
+			      const struct thread_account *account);

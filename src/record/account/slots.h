@@ -85,8 +85,10 @@ struct thread_account {
 	const struct raw_stack *last_running; /* or NULL */
 	struct raw_activity last_wait;	      /* its stack may be NULL */
 	int64_t last_wait_slot;		      /* in which it ended */
-	struct slot_range unwatched;	      /* it ran while sprof was suspended */
-	struct stack_queue *queue;	      /* borrowed; NULL unless perf events sample it */
+	int waits_until_usual; /* so many more like it, and it stands for those that were not seen
+				*/
+	struct slot_range unwatched; /* it ran while sprof was suspended */
+	struct stack_queue *queue;   /* borrowed; NULL unless perf events sample it */
 
 	/* The latest readings, which may be newer than the observation's. */
 	int64_t cpu_nsec;

@@ -5,6 +5,9 @@
 /* CPU time waits for its thread to be seen running, but only up to this many samples. */
 enum { MOST_PENDING_CPU_SLOTS = 16, MOST_SLOTS_BEFORE_A_STACK = 64 };
 
+/* Ticks miss a short wait more often than a long one, so of several none may stand for the rest. */
+enum { USUAL_WAITS = 32 };
+
 /* Without a tick for this long, sprof was suspended or starved, and no stack stands for the gap. */
 #define SUSPENSION_NSEC (250 * NSEC_PER_MSEC)
 
@@ -287,11 +290,12 @@ void thread_account_note_exit(struct time_accounting *time, struct thread_accoun
 		account->exit_slot = slots_passed(time, nsec);
 }
 
-bool thread_account_was_queued(const struct time_accounting *time,
-			       const struct thread_account *account)
+bool thread_account_was_off_cpu(const struct time_accounting *time,
+				const struct thread_account *account)
 {
 	return time->weighting == WEIGH_ELAPSED_TIME &&
-	       elapsed_pending_queued_slots(time, account) > 0;
+	       (elapsed_pending_queued_slots(time, account) > 0 ||
+		elapsed_has_too_much_cpu(time, account));
 }
 
 void thread_account_note_stack(struct thread_account *account, const struct raw_stack *stack)
@@ -373,6 +377,9 @@ void thread_account_observe(struct time_accounting *time, struct thread_account 
 	if (runs)
 		raw_stack_assign(&account->last_running, stack);
 	if (observation->activity.state == STATE_WAITING) {
+		bool differs = account->last_wait.stack && account->last_wait.stack != stack;
+		account->waits_until_usual =
+			differs ? USUAL_WAITS : MAX(account->waits_until_usual - 1, 0);
 		raw_stack_assign(&account->last_wait.stack, stack);
 		account->last_wait = observation->activity;
 	}

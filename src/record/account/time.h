@@ -48,9 +48,9 @@ void thread_account_note_birth(const struct time_accounting *time, struct thread
 void thread_account_note_exit(struct time_accounting *time, struct thread_account *account,
 			      int64_t nsec);
 
-/* Whether there is queued time that no slot has been given yet. */
-bool thread_account_was_queued(const struct time_accounting *time,
-			       const struct thread_account *account);
+/* Whether the totals show time without a CPU that no slot has been given yet. */
+bool thread_account_was_off_cpu(const struct time_accounting *time,
+				const struct thread_account *account);
 /* Where it has run, for time that no later observation takes. */
 void thread_account_note_stack(struct thread_account *account, const struct raw_stack *stack);
 /* It has slept since it was seen running, so it was queued where it sleeps and not there. */

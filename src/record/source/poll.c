@@ -320,7 +320,8 @@ static void check_for_sleep(struct poll_source *poll, struct thread *thread,
 	struct poll_state *state = thread_part(thread, poll->part);
 	if (account->latest.activity.state != STATE_RUNNING ||
 	    now->timeslices == state->timeslices ||
-	    !thread_account_was_queued(&sampler->time, account) || !rings_find(poll->rings, thread))
+	    !thread_account_was_off_cpu(&sampler->time, account) ||
+	    !rings_find(poll->rings, thread))
 		return;
 	/* Of a thread that switches all the time, the last answer holds for a while. */
 	int64_t switches = now->timeslices - state->timeslices;
