@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 import time
 
-from common import Row, figure, interleaved, output_of
+from common import Row, interleaved, output_of
 from harness import SPROF, TARGETS
 from live import record_with_figures
 from test_asyncio import WORK, need_module, python, record_planted, seconds_in
@@ -41,25 +41,19 @@ def dump():
 
 
 def cost(version):
-    command = [python(version), WORK, "requests", "asyncio", IDLE_TASKS, REQUESTS]
-    shares = []
+    def recorded(workload, *options):
+        return record_with_figures(*options, "--", python(version), WORK, workload, "asyncio",
+                                   IDLE_TASKS, REQUESTS)
 
-    def alone():
-        return figure("seconds", subprocess.check_output(list(map(str, command)), text=True))
-
-    def recorded(*options):
-        run, figures = record_with_figures(*options, "--", *command)
-        if options:
-            shares.append(100 * run.stats["profiler_cpu_usec"] / run.end["duration_usec"])
-        return figures["seconds"]
-
-    times = interleaved({"alone": alone, "threads": recorded, "tasks": lambda: recorded("--tasks")},
-                        rounds=9)
-    points = 100 * (times["tasks"] - times["threads"]) / times["alone"]
+    lost = interleaved({"threads": lambda: recorded("stall")[1]["lost_percent"],
+                        "tasks": lambda: recorded("stall", "--tasks")[1]["lost_percent"]}, rounds=9)
+    points = lost["tasks"] - lost["threads"]
+    shares = [100 * run.stats["profiler_cpu_usec"] / run.end["duration_usec"]
+              for run, _ in (recorded("requests", "--tasks") for _ in range(5))]
     yield Row(f"--tasks beside 10,000 waiting tasks, Python {version}: added overhead",
               f"{points:+.1f} points", "at most 1", points <= 1)
-    yield Row("The same: sprof's share of a core", f"at most {max(shares):.0f}%", "under 30%",
-              max(shares) < 30)
+    yield Row("The same while requests come and go: sprof's share of a core",
+              f"at most {max(shares):.0f}%", "under 30%", max(shares) < 30)
 
 
 def spawn(*command, **options):

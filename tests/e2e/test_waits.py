@@ -149,7 +149,7 @@ def holders_of_victim(spawn, target, *options, enough=300):
 
 @pytest.mark.parametrize("kind", ["mutex", "rwlock", "flock", "posix", "ofd"])
 def test_the_wait_goes_to_the_function_that_holds_the_lock(spawn, scene, kind):
-    counts = holders_of_victim(spawn, scene("contend", kind, 50000, 80))
+    counts = holders_of_victim(spawn, scene("contend", kind, 50000, 80), enough=1000)
     assert counts["culprit"] >= 0.9 * counts.total(), counts
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import os
+import runpy
 import sys
 import time
 
@@ -155,10 +156,13 @@ async def requests():
     """A few tasks come and go."""
     async def request():
         await asyncio.sleep(0)
-    start = time.monotonic()
     for _ in range(rounds):
         await asyncio.gather(*(request() for _ in range(4)))
-    print(f"seconds={time.monotonic() - start}")
+
+
+async def stall():
+    sys.argv[1:] = ["3"]
+    runpy.run_path(os.path.join(os.path.dirname(__file__), "stall.py"))
 
 
 async def main():

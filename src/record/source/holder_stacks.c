@@ -193,12 +193,12 @@ static bool is_waiting(const struct sampler *sampler, struct thread *thread)
 	       sampler_has_not_run(sampler, thread);
 }
 
-/* Holds the holder at a perf sample. By then the lock may have changed hands. */
+/* Holds the holder at a perf sample. By then the lock may be free, or have changed hands. */
 static struct holder_sample probe(struct holder_stacks *stacks, struct contended_lock *lock,
 				  struct thread *thread)
 {
 	int64_t start_nsec = kernel_now();
-	for (int attempt = 0; attempt < PROBE_ATTEMPTS && thread; attempt++) {
+	for (int attempt = 0; attempt < PROBE_ATTEMPTS; attempt++) {
 		struct perf_ring *ring = ring_for(stacks, thread);
 		enum probe_result result = ring && sampler_prepare(stacks->sampler, thread)
 						   ? hold_probe(stacks->holds, thread, ring)
@@ -208,7 +208,7 @@ static struct holder_sample probe(struct holder_stacks *stacks, struct contended
 			return sample;
 		if (result == PROBE_NO_CPU && attempt == 0)
 			return sample_unseen(stacks, lock, thread, true);
-		thread = locks_read_holder(stacks->locks, lock).thread;
+		thread = locks_read_holder(stacks->locks, lock).thread ?: thread;
 	}
 	return marked(stacks, NULL, "[holds too short to sample]");
 }
@@ -290,7 +290,8 @@ struct holder_sample holder_stacks_sample(struct holder_stacks *stacks, struct c
 		return sample_of(thread, sampler_account(sampler, thread)->latest.activity);
 	}
 	struct latest_stack latest = stack_builder_latest(&sampler->builder, thread);
-	if (latest.time_nsec >= lock->history.since_nsec && locks_has_woken_waiter(lock))
+	if (latest.time_nsec >= lock->history.since_nsec &&
+	    locks_has_woken_waiter(stacks->locks, lock))
 		lock->history.since_nsec = kernel_now();
 	if (latest.stack && latest.time_nsec >= lock->history.since_nsec &&
 	    (is_recent(sampler, latest.time_nsec) || is_queued(sampler, thread)))

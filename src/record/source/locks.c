@@ -125,14 +125,15 @@ bool locks_wait_times_out(const struct locks_source *locks, const struct thread 
 	return ((const struct waiter *)thread_part(waiter, locks->part))->times_out;
 }
 
-bool locks_has_woken_waiter(const struct contended_lock *lock)
+bool locks_has_woken_waiter(const struct locks_source *locks, const struct contended_lock *lock)
 {
 	const struct waited_lock *waited = &lock->identity.waited;
 	if (!lock->identity.is_file && (!waited->of_runtime.kind || waited_lock_is_thread(waited)))
 		return false;
 	struct blocked_call call;
 	for (size_t i = 0; i < MIN(lock->waiters.count, MOST_CHECKED_WAITERS); i++)
-		if (thread_read_call(lock->waiters.items[i], &call) != THREAD_WAITING)
+		if (thread_read_call(lock->waiters.items[i], &call) != THREAD_WAITING ||
+		    !sampler_has_not_run(locks->source.sampler, lock->waiters.items[i]))
 			return true;
 	return false;
 }
@@ -237,7 +238,7 @@ static struct holder_reading read_file_holder(struct locks_source *locks,
 					      struct contended_lock *lock)
 {
 	pid_t pid = read_known_descriptors(locks, lock);
-	if (!pid && locks_has_woken_waiter(lock))
+	if (!pid && locks_has_woken_waiter(locks, lock))
 		return (struct holder_reading){.kind = HOLDER_NONE};
 	pid = pid ?: search_recorded_processes(locks, lock) ?: search_machine(locks, lock);
 	if (pid <= 0)

@@ -92,10 +92,10 @@ struct contended_lock *locks_find(const struct locks_source *locks, uint64_t key
 
 struct holder_reading locks_read_holder(struct locks_source *locks, struct contended_lock *lock);
 /*
- * For a lock that does not show this itself: whether a waiter has been woken and has yet to run, so
- * that the lock may have been released and taken again.
+ * For a lock that does not show this itself: whether a waiter has been woken since its last poll,
+ * so that the lock may have been released and taken again.
  */
-bool locks_has_woken_waiter(const struct contended_lock *lock);
+bool locks_has_woken_waiter(const struct locks_source *locks, const struct contended_lock *lock);
 /* These two are quick enough for a thread that is kept waiting. */
 bool locks_may_be_held_by(const struct contended_lock *lock, const struct thread *thread);
 bool locks_is_held_by(struct locks_source *locks, struct contended_lock *lock,
