@@ -69,7 +69,7 @@ def cost():
             shares.append(share_of_a_core(usage))
         return figure("lost_percent", usage.messages)
 
-    points = interleaved({"without": lost, "with": lambda: lost("--tasks")}, rounds=7)
+    points = interleaved({"without": lost, "with": lambda: lost("--tasks")}, rounds=21)
     added, share = points["with"] - points["without"], statistics.median(shares)
     work = f"`--tasks` with {IDLE:,} waiting goroutines"
     yield Row(f"{work}: added overhead", f"{added:.1f} points", "under 1 point", added < 1)
