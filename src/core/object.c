@@ -153,25 +153,18 @@ struct held_memory {
 	bool *fell_short;
 };
 
+static struct bytes held_bytes_at(const struct memory *memory, uint64_t address)
+{
+	const struct held_memory *held = CONTAINER_OF(memory, const struct held_memory, memory);
+	struct bytes bytes = segments_bytes_at(held->segments, address);
+	*held->fell_short |= bytes.size == 0;
+	return bytes;
+}
+
 static size_t read_held(const struct memory *memory, const struct memory_range *ranges,
 			size_t count)
 {
-	const struct held_memory *held = CONTAINER_OF(memory, const struct held_memory, memory);
-	size_t total = 0;
-	for (const struct memory_range *range = ranges; range < ranges + count; range++) {
-		for (size_t done = 0; done < range->size;) {
-			struct bytes bytes = bytes_slice(
-				segments_bytes_at(held->segments, range->address + done), 0,
-				range->size - done);
-			*held->fell_short |= bytes.size == 0;
-			if (bytes.size == 0)
-				return total;
-			memcpy((char *)range->buffer + done, bytes.data, bytes.size);
-			done += bytes.size;
-			total += bytes.size;
-		}
-	}
-	return total;
+	return segments_read(memory, ranges, count, held_bytes_at);
 }
 
 static uint64_t constant_extent(const struct image *header)

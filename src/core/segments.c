@@ -43,3 +43,21 @@ struct bytes segments_bytes_at(const segment_list *segments, uint64_t address)
 	const struct core_segment *segment = segments_find(segments, address);
 	return segment ? bytes_from(segment->held, address - segment->start) : (struct bytes){0};
 }
+
+size_t segments_read(const struct memory *memory, const struct memory_range *ranges, size_t count,
+		     struct bytes (*bytes_at)(const struct memory *memory, uint64_t address))
+{
+	size_t total = 0;
+	for (const struct memory_range *range = ranges; range < ranges + count; range++) {
+		for (size_t done = 0; done < range->size;) {
+			struct bytes bytes = bytes_slice(bytes_at(memory, range->address + done), 0,
+							 range->size - done);
+			if (bytes.size == 0)
+				return total;
+			memcpy((char *)range->buffer + done, bytes.data, bytes.size);
+			done += bytes.size;
+			total += bytes.size;
+		}
+	}
+	return total;
+}

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "image/bytes.h"
+#include "target/memory.h"
 
 struct core_segment {
 	uint64_t start;
@@ -24,3 +25,7 @@ const struct core_segment *segments_from(const segment_list *segments, uint64_t 
 const struct core_segment *segments_find(const segment_list *segments, uint64_t address);
 /* What the core holds from an address to the end of its segment. */
 struct bytes segments_bytes_at(const segment_list *segments, uint64_t address);
+
+/* The `read` of a memory that comes in pieces. `bytes_at` gives none where it has none. */
+size_t segments_read(const struct memory *memory, const struct memory_range *ranges, size_t count,
+		     struct bytes (*bytes_at)(const struct memory *memory, uint64_t address));

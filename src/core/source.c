@@ -2,8 +2,10 @@
 
 #include "base/alloc.h"
 
-static struct bytes bytes_at(const struct core_files *files, uint64_t address)
+static struct bytes bytes_at(const struct memory *memory, uint64_t address)
 {
+	const struct core_files *files =
+		CONTAINER_OF(memory, const struct core_memory, memory)->files;
 	const struct core_segment *next = segments_from(&files->core->segments, address);
 	bool is_listed = next && next->start <= address;
 	if (is_listed && address - next->start < next->dumped_size)
@@ -22,21 +24,7 @@ static struct bytes bytes_at(const struct core_files *files, uint64_t address)
 static size_t read_ranges(const struct memory *memory, const struct memory_range *ranges,
 			  size_t count)
 {
-	const struct core_files *files =
-		CONTAINER_OF(memory, const struct core_memory, memory)->files;
-	size_t total = 0;
-	for (const struct memory_range *range = ranges; range < ranges + count; range++) {
-		for (size_t done = 0; done < range->size;) {
-			struct bytes bytes = bytes_slice(bytes_at(files, range->address + done), 0,
-							 range->size - done);
-			if (bytes.size == 0)
-				return total;
-			memcpy((char *)range->buffer + done, bytes.data, bytes.size);
-			done += bytes.size;
-			total += bytes.size;
-		}
-	}
-	return total;
+	return segments_read(memory, ranges, count, bytes_at);
 }
 
 struct core_memory core_memory_of(const struct core_files *files)
