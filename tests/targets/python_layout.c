@@ -61,6 +61,8 @@ static void expect_interpreter(struct python_layout *expected)
 	STATED(gc.frame, struct _gc_runtime_state, frame, gc.frame);
 #elif defined(Py_GIL_DISABLED)
 	AT(thread.attachment, PyThreadState, state);
+#elif PY_VERSION_HEX >= 0x030e0000 && PY_VERSION_HEX < 0x030e0500 /* an incremental collector */
+	AT(gc.young_count, struct _gc_runtime_state, young.count);
 #else
 	AT(gc.young_count, struct _gc_runtime_state, generations[0].count);
 #endif
