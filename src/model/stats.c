@@ -33,6 +33,7 @@ const char *const stat_words[STAT_COUNT] = {
 	[STAT_STACKS_SHED] = "stacks_shed",
 	[STAT_PROCESSES_UNREADABLE] = "processes_unreadable",
 	[STAT_NATIVE_FRAMES_LOST] = "native_frames_lost",
+	[STAT_INTERPRETED_FRAMES_LOST] = "interpreted_frames_lost",
 	[STAT_DEBUG_INFO_REFUSED] = "debug_info_refused",
 	[STAT_NAMES_LATE] = "names_late",
 	[STAT_TASK_READS] = "task_reads",

@@ -38,9 +38,10 @@ enum stat_kind {
 	STAT_HEAP_DROPPED,  /* heap events that the shim could not hand over */
 	STAT_HEAP_THINNED,  /* heap samples that were left out, and whose weight others carry */
 	STAT_STACKS_SHED,   /* deep stacks that were cut, since the writer could not keep up */
-	STAT_PROCESSES_UNREADABLE, /* that a selector matched, and that were left out */
-	STAT_NATIVE_FRAMES_LOST,   /* mixed stacks whose native walk ended first */
-	STAT_DEBUG_INFO_REFUSED,   /* files of names that exist, or should, and could not be used */
+	STAT_PROCESSES_UNREADABLE,    /* that a selector matched, and that were left out */
+	STAT_NATIVE_FRAMES_LOST,      /* mixed stacks whose native walk ended first */
+	STAT_INTERPRETED_FRAMES_LOST, /* perf samples of a thread that had just entered a runtime */
+	STAT_DEBUG_INFO_REFUSED, /* files of names that exist, or should, and could not be used */
 	STAT_NAMES_LATE, /* addresses of generated code that were named after their samples */
 	STAT_TASK_READS,
 	STAT_TASKS_REJECTED, /* reads that were torn, twice in a row */

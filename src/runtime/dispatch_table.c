@@ -6,7 +6,8 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-static void add_symbols(struct dispatch_table *table, Elf *elf, Elf_Scn *section)
+static void add_symbols(struct dispatch_table *table, const struct runtime_ops *ops, Elf *elf,
+			Elf_Scn *section)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
@@ -15,10 +16,14 @@ static void add_symbols(struct dispatch_table *table, Elf *elf, Elf_Scn *section
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size == 0)
 			continue;
 		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		if (name && table->is_dispatch(name))
-			array_push(&table->ranges,
-				   (struct dispatch_range){symbol.st_value,
-							   symbol.st_value + symbol.st_size});
+		if (!name || !ops->is_dispatch(name))
+			continue;
+		*array_append(&table->ranges) = (struct dispatch_range){
+			.start = symbol.st_value,
+			.end = symbol.st_value + symbol.st_size,
+			.is_evaluation_loop =
+				ops->is_evaluation_loop && ops->is_evaluation_loop(name),
+		};
 	}
 }
 
@@ -39,7 +44,7 @@ static void *build_table(struct image *image, const void *key)
 	if (!section)
 		section = image_section(image, ".dynsym");
 	if (section && table->is_dispatch)
-		add_symbols(table, image_elf(image), section);
+		add_symbols(table, ops, image_elf(image), section);
 	array_sort(&table->ranges, compare_starts);
 	return table;
 }
@@ -63,9 +68,21 @@ static int compare_to_range(const void *key, const void *item)
 	return address < range->start ? -1 : address >= range->end;
 }
 
+static const struct dispatch_range *find_range(const struct dispatch_table *table, uint64_t address)
+{
+	if (table->ranges.count == 0)
+		return NULL;
+	return bsearch(&address, table->ranges.items, table->ranges.count,
+		       sizeof *table->ranges.items, compare_to_range);
+}
+
 bool dispatch_table_has(const struct dispatch_table *table, uint64_t address)
 {
-	return table->ranges.count > 0 &&
-	       bsearch(&address, table->ranges.items, table->ranges.count,
-		       sizeof *table->ranges.items, compare_to_range);
+	return find_range(table, address) != NULL;
+}
+
+bool dispatch_table_has_loop(const struct dispatch_table *table, uint64_t address)
+{
+	const struct dispatch_range *range = find_range(table, address);
+	return range && range->is_evaluation_loop;
 }

@@ -8,6 +8,7 @@
 
 struct dispatch_range {
 	uint64_t start, end; /* the image's own addresses */
+	bool is_evaluation_loop;
 };
 
 struct dispatch_table {
@@ -21,3 +22,4 @@ struct dispatch_table {
 const struct dispatch_table *dispatch_table_of(struct image *image, const struct runtime_ops *ops);
 
 bool dispatch_table_has(const struct dispatch_table *table, uint64_t address);
+bool dispatch_table_has_loop(const struct dispatch_table *table, uint64_t address);

@@ -66,6 +66,8 @@ struct runtime_ops {
 	bool (*decode)(struct runtime *runtime, struct frame_list *frames);
 	/* Whether a native function only runs bytecode or passes a call on. For any thread. */
 	bool (*is_dispatch)(const char *function);
+	/* Whether it is the one of those that runs frames, so that a stack with it has some. */
+	bool (*is_evaluation_loop)(const char *function);
 
 	/* `inner_holder` comes in as 0. It takes an id from the process's own pid namespace. */
 	enum gil_state (*gil)(struct runtime *runtime, pid_t *inner_holder);

@@ -8,7 +8,7 @@
 
 struct attached_runtime {
 	struct runtime runtime;		       /* it holds its image */
-	const struct dispatch_table *dispatch; /* in a mixed set, once the runtime has started */
+	const struct dispatch_table *dispatch; /* NULL until it is needed */
 	struct frame_list unmerged;
 };
 
@@ -133,6 +133,14 @@ static void scan_regions(struct runtime_set *set, struct language_slot *slot,
 		add_candidate(set, slot, &regions[i]);
 }
 
+static const struct dispatch_table *dispatch_of(struct attached_runtime *attached)
+{
+	if (!attached->dispatch)
+		attached->dispatch =
+			dispatch_table_of(attached->runtime.image, attached->runtime.ops);
+	return attached->dispatch;
+}
+
 static void find_started(struct language_slot *slot)
 {
 	array_for_each (candidate, &slot->candidates) {
@@ -141,8 +149,6 @@ static void find_started(struct language_slot *slot)
 			continue;
 		slot->started = TAKE(*candidate);
 		drop_candidates(slot);
-		if (runtime->mixed && slot->ops->copy)
-			slot->started->dispatch = dispatch_table_of(runtime->image, slot->ops);
 		return;
 	}
 }
@@ -193,8 +199,21 @@ bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 	if (!runtime->ops->decode(runtime, decoded))
 		return false;
 	if (native)
-		merge_frames(frames, decoded, native, attached->dispatch);
+		merge_frames(frames, decoded, native, dispatch_of(attached));
 	return true;
+}
+
+bool runtime_set_is_evaluating(struct runtime_set *set, const struct walk *native)
+{
+	array_for_each (slot, &set->slots) {
+		if (!slot->started || !slot->ops->is_evaluation_loop)
+			continue;
+		array_for_each (frame, &native->frames)
+			if (frame->image == slot->started->runtime.image &&
+			    dispatch_table_has_loop(dispatch_of(slot->started), frame->address))
+				return true;
+	}
+	return false;
 }
 
 enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder)

@@ -47,6 +47,8 @@ struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool he
  */
 bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 		    struct frame_list *frames);
+/* Whether the thread had a runtime's frames, as far as its native walk shows. */
+bool runtime_set_is_evaluating(struct runtime_set *set, const struct walk *native);
 
 /* `holder` is the thread that has the global lock, or 0. Several holders are given in turn. */
 enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder);

@@ -92,7 +92,11 @@ def test_an_interpreter_that_bolt_has_reordered(tmp_path):
     assert re.search(r"_PyEval_EvalFrameDefault\.cold", output("nm", tmp_path / "bolted"))
     run = record("--frames", "mixed", "--", tmp_path / "bolted", SORTS)
     assert_mostly(run, "key", r"^_start;.*;<module>;sort;builtin_sorted;(list_sort\w*;)+key")
-    assert run.count(lambda sample: re.search(r"\.cold|_PyEval_EvalF", " ".join(sample.names))) == 0
+    assert run.count(lambda sample: ".cold" in " ".join(sample.names)) == 0
+    # The outermost loop has no frame to stand for it during its first and last instructions.
+    for sample in run.samples:
+        has_python = any(frame["lang"] == "python" for frame in sample.frames)
+        assert "_PyEval_EvalF" not in " ".join(sample.names[0 if has_python else 1:])
 
 
 @pytest.mark.parametrize("version", ["3.12", "3.13", "3.14", "3.15"])

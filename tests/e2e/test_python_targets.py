@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import TARGETS, build_target, conda_python, missing, sprof, tool, wait_for
-from live import start_ready
+from harness import SPROF, TARGETS, build_target, conda_python, missing, sprof, tool, wait_for
+from live import figures, need_perf, start_ready, within
 from profiles import rows
 from stream import Stream, record
 
@@ -79,6 +79,34 @@ def test_embedded_library_that_starts_late_and_twice(unused, started):
     for function in "before_python", "first_life", "second_life":
         assert run.count(lambda sample: function in sample.names) > 90, function
     assert not run.errors
+
+
+def record_host(*options, prefix=()):
+    library = libpython("3.12")
+    command = [*prefix, SPROF, "--jsonl", "-m", "cpu", *options, "--",
+               build_target("python_host.c", "-ldl"), library]
+    result = subprocess.run(command, text=True, capture_output=True, check=True,
+                            env={**os.environ, "PYTHONHOME": str(library.parents[1])})
+    return Stream(result.stdout), figures(result.stderr)["own_share"]
+
+
+@pytest.mark.parametrize("frames, has_perf",
+                         [("python", True), ("mixed", True), ("python", False)])
+def test_a_host_that_calls_python_briefly_keeps_its_own_share(frames, has_perf):
+    run, own_share = record_host("--frames", frames,
+                                 prefix=[] if has_perf else [build_target("without.c"), "perf"])
+    own, script = run.count(within("host_work")), run.count(within("script"))
+    assert own / (own + script) == pytest.approx(own_share, abs=0.1)
+    assert run.share(within("_PyEval_EvalFrameDefault")) < 0.03
+
+
+def test_unheld_reads_of_such_a_host_say_what_they_miss():
+    need_perf()
+    run, _ = record_host("--nonblocking")
+    assert "alternating_thread" in [error["code"] for error in run.errors]
+    insides = [sample for sample in run.samples if "_PyEval_EvalFrameDefault" in sample.names]
+    assert all(sample.names[0] == "[interpreted frames lost]" for sample in insides)
+    assert "interpreted_frames_lost" in run.stats or not insides
 
 
 @pytest.mark.parametrize("version, words", [("0x036300f0", "Python 3.99"),

@@ -17,7 +17,8 @@ enum {
 	IN_KERNEL = 1 << 8,
 	STEADY = 1 << 9,
 	FOLLOWED = 1 << 10,
-	COMBINATIONS = 1 << 11,
+	ALTERNATES = 1 << 11,
+	COMBINATIONS = 1 << 12,
 };
 
 static enum method method_for(unsigned facts)
@@ -31,6 +32,7 @@ static enum method method_for(unsigned facts)
 		.can_be_held = !(facts & NO_HOLD),
 		.is_followed = facts & FOLLOWED,
 		.has_runtime_frames = facts & RUNTIME,
+		.alternates = facts & ALTERNATES,
 		.is_deep = facts & DEEP,
 		.has_unseen_kernel_time = facts & IN_KERNEL,
 		.suits_periodic_event = facts & STEADY,
@@ -61,6 +63,11 @@ static const struct {
 	{RUNTIME | MIXED | NO_PERF, METHOD_STOP},
 	{RUNTIME | MIXED | IN_KERNEL, METHOD_STOP},
 	{RUNTIME | MIXED | NO_HOLD, METHOD_STOP},
+
+	{ALTERNATES, METHOD_HOLD_AT_SAMPLE},
+	{ALTERNATES | RUNTIME, METHOD_HOLD_AT_SAMPLE},
+	{ALTERNATES | RUNTIME | NO_PERF, METHOD_STOP},
+	{ALTERNATES | RUNTIME | NO_PERF | NEVER, METHOD_HOLD},
 
 	{ALWAYS | STEADY, METHOD_STOP},
 	{ALWAYS | RUNTIME, METHOD_STOP},

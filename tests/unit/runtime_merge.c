@@ -16,7 +16,7 @@ static void assert_merge(const char *natives, enum walk_end end, bool has_symbol
 	struct image *interpreter = image_from_bytes(NULL, 0, "python", 0);
 	struct image *other = image_from_bytes(NULL, 0, "other", 0),
 		     *jit = image_for_jit(0, NULL, 0);
-	struct dispatch_range range = {'d', 'd' + 1};
+	struct dispatch_range range = {.start = 'd', .end = 'd' + 1};
 	struct dispatch_table dispatch = {interpreter, NULL, {&range, has_symbols, 1}, has_symbols};
 	struct native_frame native[16];
 	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};

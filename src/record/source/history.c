@@ -26,6 +26,8 @@ enum {
 	MUCH_QUEUED_PER_CPU_TIME = 16,
 };
 
+enum { MOST_SAMPLES_PER_EXIT = 32, MOST_ALTERNATING_SAMPLES = 256 };
+
 enum {
 	/* Stops begin when more than one sample in about this many is withheld. */
 	KERNEL_SCORE = 16,
@@ -73,11 +75,28 @@ void history_set_followed(struct thread_history *history, bool is_followed)
 	history->is_followed = is_followed;
 }
 
+/* The first exits count for little, since every interpreter has some as it starts. */
+static void note_exit_from_runtime(struct thread_history *history)
+{
+	history->samples_per_exit = MIN(2 * history->samples_per_exit + 1, MOST_SAMPLES_PER_EXIT);
+	history->alternating_samples = MIN(history->alternating_samples + history->samples_per_exit,
+					   MOST_ALTERNATING_SAMPLES);
+}
+
 void history_note_runtime_frames(struct thread_history *history, bool has_frames)
 {
 	if (history->has_runtime_frames != has_frames)
 		forget_switches(history);
+	if (history->has_runtime_frames && !has_frames)
+		note_exit_from_runtime(history);
+	else if (history->alternating_samples > 0)
+		history->alternating_samples--;
 	history->has_runtime_frames = has_frames;
+}
+
+bool history_alternates_often(const struct thread_history *history)
+{
+	return history->alternating_samples == MOST_ALTERNATING_SAMPLES;
 }
 
 void history_note_deep_stack(struct thread_history *history, int64_t now_nsec)

@@ -8,6 +8,8 @@ struct thread_history {
 	uint64_t execs;
 	bool is_followed; /* by inherited events */
 	bool has_runtime_frames;
+	unsigned alternating_samples; /* for so many more, it may enter and leave a runtime */
+	unsigned samples_per_exit;    /* what its latest exit from the runtime added to those */
 	int64_t deep_until_nsec;
 	int64_t ringless_until_nsec;
 	int64_t unholdable_until_nsec;
@@ -29,6 +31,8 @@ void history_note_schedstat(struct thread_history *history, const struct schedst
 			    int64_t interval_nsec);
 void history_set_followed(struct thread_history *history, bool is_followed);
 void history_note_runtime_frames(struct thread_history *history, bool has_frames);
+/* Whether it has left its runtime at many of its latest samples. */
+bool history_alternates_often(const struct thread_history *history);
 void history_note_deep_stack(struct thread_history *history, int64_t now_nsec);
 void history_note_refused_ring(struct thread_history *history, int64_t now_nsec);
 

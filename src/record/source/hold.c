@@ -211,10 +211,10 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 		return note_failure(&hold, false);
 
 	count_hold(holds, &hold);
-	if (hold.capture.runtime.result == COPY_NO_FRAMES) {
-		history_note_runtime_frames(sampler_history(sampler, thread), false);
+	bool has_frames = hold.capture.runtime.result != COPY_NO_FRAMES;
+	history_note_runtime_frames(sampler_history(sampler, thread), has_frames);
+	if (!has_frames)
 		return false;
-	}
 	hold.capture.leaf_marker = leaf_marker;
 	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
 	bool had_cpu = is_beside ? sampler_may_sample_beside(sampler, thread)

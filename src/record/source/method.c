@@ -8,8 +8,10 @@ enum method choose_method(const struct method_facts *facts)
 	if (facts->is_followed && !facts->has_runtime_frames)
 		return METHOD_INHERITED;
 
-	bool needs_registers = !facts->has_runtime_frames || facts->wants_registers;
-	bool needs_stillness = facts->has_runtime_frames || facts->is_deep;
+	/* If one reading chose the method for another, time would move between the two kinds. */
+	bool needs_registers =
+		!facts->has_runtime_frames || facts->alternates || facts->wants_registers;
+	bool needs_stillness = facts->has_runtime_frames || facts->alternates || facts->is_deep;
 	bool lacks_registers =
 		needs_registers && (!facts->has_perf_event || facts->has_unseen_kernel_time);
 	if (may_stop && (lacks_registers || (needs_stillness && !facts->can_be_held)))

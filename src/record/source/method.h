@@ -26,6 +26,7 @@ struct method_facts {
 
 	bool is_followed; /* by inherited events */
 	bool has_runtime_frames;
+	bool alternates;	     /* between having those and having none */
 	bool is_deep;		     /* beyond what a perf sample copies */
 	bool has_unseen_kernel_time; /* of which this user gets no perf samples */
 	bool suits_periodic_event;

@@ -143,7 +143,13 @@ static void add_sample(struct sampler *sampler, struct perf_thread *state,
 	capture.is_late = true;
 	struct built_stack built = stack_build(&sampler->builder, &capture);
 	fit_copy(state, &built);
-	if (built.walk_end == WALK_NEEDS_STACK) {
+	if (built.lacks_runtime_frames) {
+		sampler_count(sampler, STAT_INTERPRETED_FRAMES_LOST, 1);
+		history_note_runtime_frames(sampler_history(sampler, thread), true);
+		/* Unheld reads would give its time to the runtime's frames, so there it stays. */
+		if (policy_method(&sampler->policy, thread) != METHOD_UNHELD)
+			built.stack = NULL;
+	} else if (built.walk_end == WALK_NEEDS_STACK) {
 		bool can_grow = ring->settings.contents.stack_bytes < PERF_MOST_STACK_BYTES;
 		if (!can_grow)
 			history_note_deep_stack(sampler_history(sampler, thread),

@@ -107,6 +107,7 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
 		.is_followed = history->is_followed,
 		.has_runtime_frames = history->has_runtime_frames,
+		.alternates = history->alternating_samples > 0,
 		.is_deep = history->deep_until_nsec > now,
 		.has_unseen_kernel_time = history->stops_left > 0,
 		.suits_periodic_event = allows_periodic_events && history->suits_periodic_event,

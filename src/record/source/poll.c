@@ -12,6 +12,7 @@
 enum {
 	ASSUME_RUNNING_NSEC = 50000, /* how long a thread that was running is taken to run on */
 	LONG_GAP_NSEC = 100000000,
+	STARTUP_NSEC = 200000000, /* of CPU time, in which an interpreter is entered many times */
 	READ_ATTEMPTS = 3,
 	METHOD_ATTEMPTS = 4,
 	MANY_SWITCHES = 8,
@@ -67,6 +68,18 @@ static void note_missing_kernel_frames(struct sampler *sampler, const struct thr
 			thread->files.tid);
 }
 
+static void note_alternation(struct sampler *sampler, const struct thread *thread,
+			     const struct schedstat *now)
+{
+	if (now->cpu_nsec > STARTUP_NSEC &&
+	    history_alternates_often(sampler_history(sampler, thread)))
+		diagnostics_notice(&sampler->buffer.diagnostics, "alternating_thread",
+				   "thread %d enters and leaves its interpreter so often that, "
+				   "without a hold or a stop, its time outside is undercounted; "
+				   "the default sampling shows it",
+				   thread->files.tid);
+}
+
 /* Returns false if the thread has no runtime's frames. */
 static bool sample_unheld(struct poll_source *poll, struct thread *thread,
 			  const struct schedstat *now)
@@ -74,8 +87,10 @@ static bool sample_unheld(struct poll_source *poll, struct thread *thread,
 	struct sampler *sampler = poll->source.sampler;
 	struct capture capture =
 		capture_runtime_alone(&sampler->builder, thread, sampler->now_nsec, false);
-	if (capture.runtime.result == COPY_NO_FRAMES) {
-		history_note_runtime_frames(sampler_history(sampler, thread), false);
+	bool has_frames = capture.runtime.result != COPY_NO_FRAMES;
+	history_note_runtime_frames(sampler_history(sampler, thread), has_frames);
+	if (!has_frames) {
+		note_alternation(sampler, thread, now);
 		return false;
 	}
 	sampler_count(sampler, STAT_UNHELD_READS, 1);

@@ -147,6 +147,9 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 	}
 	if (!sampler_confirm(sampler, thread))
 		return;
+	if (!waits)
+		history_note_runtime_frames(sampler_history(sampler, thread),
+					    capture.runtime.result != COPY_NO_FRAMES);
 	const struct raw_stack *stack = stack_build(&sampler->builder, &capture).stack;
 	if (stack && waits)
 		sampler_observe_waiting(sampler, thread,

@@ -239,25 +239,41 @@ static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *
 	diagnostics_count(diagnostics, STAT_WALKS_RECOVERED, walk->recovered_register);
 }
 
+/* A thread that had none when its perf sample was asked for may have entered a runtime since. */
+static bool lacks_runtime_frames(const struct stack_builder *builder, const struct capture *capture,
+				 const struct walk *walk)
+{
+	return capture->is_late && builder->frame_kind != FRAMES_NATIVE &&
+	       runtime_set_is_evaluating(capture->thread->process->program.runtimes, walk);
+}
+
 static struct built_stack build(struct stack_builder *builder, const struct capture *capture)
 {
 	if (!needs_walk(builder, capture))
-		return (struct built_stack){intern_stack(builder, capture, NULL), WALK_ROOT, 0};
+		return (struct built_stack){.stack = intern_stack(builder, capture, NULL),
+					    .walk_end = WALK_ROOT};
 
 	const struct walk *walk =
 		capture->walk ? capture->walk : walk_stack(builder, capture, capture->is_held);
 	if (capture->is_late && capture->time_nsec < walk->replaced_at)
-		return (struct built_stack){
-			stack_table_marker(&builder->buffer->stacks, "[replaced code]", true),
-			WALK_LOST, 0};
+		return (struct built_stack){.stack = stack_table_marker(&builder->buffer->stacks,
+									"[replaced code]", true),
+					    .walk_end = WALK_LOST};
 	uint64_t sp = capture->registers.values[REGISTER_SP];
-	struct built_stack built = {NULL, walk->end, walk->stack_end - MIN(walk->stack_end, sp)};
+	struct built_stack built = {
+		.walk_end = walk->end,
+		.stack_bytes = walk->stack_end - MIN(walk->stack_end, sp),
+		.lacks_runtime_frames = lacks_runtime_frames(builder, capture, walk),
+	};
 	if (walk->end == WALK_NEEDS_STACK && capture->can_be_retaken && !capture->walk) {
 		extent_of(builder, capture->thread)->held_walks = HELD_WALKS;
 		return built;
 	}
 	count_fallbacks(&builder->buffer->diagnostics, walk);
-	built.stack = intern_stack(builder, capture, walk);
+	struct capture marked = *capture;
+	if (built.lacks_runtime_frames)
+		marked.leaf_marker = "[interpreted frames lost]";
+	built.stack = intern_stack(builder, &marked, walk);
 	return built;
 }
 

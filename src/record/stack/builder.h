@@ -24,6 +24,7 @@ struct built_stack {
 	const struct raw_stack *stack; /* NULL if the capture was torn, or has to be retaken */
 	enum walk_end walk_end;	       /* WALK_ROOT if there was no native walk */
 	uint64_t stack_bytes;	       /* what the walk read, from the stack pointer up */
+	bool lacks_runtime_frames; /* it had some when the kernel sampled it; a marker says so */
 };
 
 void stack_builder_init(struct stack_builder *builder, struct process_table *table,

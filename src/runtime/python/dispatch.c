@@ -49,3 +49,8 @@ bool python_is_dispatch(const char *name)
 	return starts_with_any(name, dispatch_prefixes, COUNT_OF(dispatch_prefixes)) &&
 	       !starts_with_any(name, other_prefixes, COUNT_OF(other_prefixes));
 }
+
+bool python_is_evaluation_loop(const char *name)
+{
+	return starts_with(name, "_PyEval_EvalFrameDefault");
+}

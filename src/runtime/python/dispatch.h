@@ -4,3 +4,4 @@
 #include <stdbool.h>
 
 bool python_is_dispatch(const char *name);
+bool python_is_evaluation_loop(const char *name);

@@ -137,6 +137,7 @@ const struct runtime_ops python_ops = {
 	.copy = copy,
 	.decode = decode,
 	.is_dispatch = python_is_dispatch,
+	.is_evaluation_loop = python_is_evaluation_loop,
 	.gil = read_gil,
 	.thread_name = thread_name,
 	.waited_lock = waited_lock,
