@@ -28,8 +28,8 @@ static const char *const losses[STAT_COUNT] = {
 		"Deep stacks cut to their innermost frames, since the writer could not keep up",
 	[STAT_PROCESSES_UNREADABLE] = "Processes left out, since they may not be read",
 	[STAT_NATIVE_FRAMES_LOST] = "Mixed stacks that lack some native frames",
-	[STAT_INTERPRETED_FRAMES_LOST] = "Perf samples that came just after an interpreter was "
-					 "entered (taken again, or marked)",
+	[STAT_INTERPRETED_FRAMES_LOST] =
+		"Perf samples without their interpreted frames (taken again, or marked)",
 	[STAT_DEBUG_INFO_REFUSED] = "Files of debug info that were passed over",
 	[STAT_NAMES_LATE] = "Addresses of generated code that its perf map listed only later",
 	[STAT_TASKS_REJECTED] = "Tasks rejected because they changed while being read",
