@@ -88,7 +88,7 @@ void holder_stacks_note_still(struct holder_stacks *stacks, const struct thread 
 static struct holder_sample sample_of(struct thread *thread, struct raw_activity activity)
 {
 	activity.thread = thread ? thread_key(thread) : (struct thread_key){0};
-	return (struct holder_sample){thread, activity, 1};
+	return (struct holder_sample){.thread = thread, .activity = activity, .weight = 1};
 }
 
 static struct holder_sample marked(struct holder_stacks *stacks, struct thread *thread,
@@ -193,6 +193,15 @@ static bool is_waiting(const struct sampler *sampler, struct thread *thread)
 	       sampler_has_not_run(sampler, thread);
 }
 
+/* As when a tick has no time for all threads. One that was running comes first in each. */
+static bool is_in_unread_wait(const struct sampler *sampler, struct thread *thread)
+{
+	const struct raw_activity *latest = &sampler_account(sampler, thread)->latest.activity;
+	struct blocked_call call;
+	return (!latest->stack || latest->state == STATE_WAITING) &&
+	       thread_read_call(thread, &call) == THREAD_WAITING;
+}
+
 /* Holds the holder at a perf sample. By then the lock may be free, or have changed hands. */
 static struct holder_sample probe(struct holder_stacks *stacks, struct contended_lock *lock,
 				  struct thread *thread)
@@ -288,6 +297,11 @@ struct holder_sample holder_stacks_sample(struct holder_stacks *stacks, struct c
 	if (is_waiting(sampler, thread)) {
 		lock->history.waiting_slot = sampler_account(sampler, thread)->changed_slot;
 		return sample_of(thread, sampler_account(sampler, thread)->latest.activity);
+	}
+	if (is_in_unread_wait(sampler, thread)) {
+		struct holder_sample unread = marked(stacks, thread, "[between samples]");
+		unread.is_unread = true;
+		return unread;
 	}
 	struct latest_stack latest = stack_builder_latest(&sampler->builder, thread);
 	if (latest.time_nsec >= lock->history.since_nsec &&

@@ -33,6 +33,7 @@ struct holder_sample {
 	struct thread *thread; /* NULL unless the holder is a recorded thread */
 	struct raw_activity activity;
 	uint64_t weight; /* 0 to leave this moment out; above 1, it stands for those left out */
+	bool is_unread;	 /* the holder waits, and a later poll will tell where */
 };
 
 void holder_stacks_init(struct holder_stacks *stacks, struct sampler *sampler);

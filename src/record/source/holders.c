@@ -14,6 +14,8 @@ enum {
 
 /* A shorter cycle may be no more than readings of different moments. */
 #define DEADLOCK_NSEC (100 * NSEC_PER_MSEC)
+/* So much of a wait may be left for a later visit. */
+#define MOST_POSTPONED_NSEC (100 * NSEC_PER_MSEC)
 
 struct holders_source {
 	struct source source;
@@ -25,6 +27,7 @@ struct holders_source {
 struct verdict {
 	struct raw_holding holding; /* but for its waiter */
 	uint64_t weight;
+	bool is_early; /* the holder's wait has yet to be read */
 };
 
 extern const struct source_ops holders_source;
@@ -68,8 +71,9 @@ static struct verdict follow_chain(struct holders_source *holders, struct conten
 		can_end |= locks_wait_times_out(holders->locks, last.thread) ||
 			   lock->sharers.count > 1;
 		if (has_lock(chain, length, lock))
-			return (struct verdict){{.holder = first.activity, .deadlocked = !can_end},
-						is_lasting};
+			return (struct verdict){
+				.holding = {.holder = first.activity, .deadlocked = !can_end},
+				.weight = is_lasting};
 		chain[length] = lock;
 		struct holder_sample next = holder_stacks_sample(&holders->stacks, lock);
 		/* Otherwise this thread's wait is the most that is known. */
@@ -78,7 +82,9 @@ static struct verdict follow_chain(struct holders_source *holders, struct conten
 		through = last.activity.stack;
 		last = next;
 	}
-	return (struct verdict){{.holder = last.activity, .through = through}, last.weight};
+	return (struct verdict){.holding = {.holder = last.activity, .through = through},
+				.weight = last.weight,
+				.is_early = last.is_unread};
 }
 
 static void charge_waiters(struct holders_source *holders, const struct contended_lock *lock,
@@ -133,6 +139,8 @@ static void visit(struct holders_source *holders, struct contended_lock *lock)
 	if (lock->waiters.count == 0)
 		return;
 	struct verdict verdict = follow_chain(holders, lock);
+	if (verdict.is_early && slots * time->interval_nsec < MOST_POSTPONED_NSEC)
+		return;
 	if (verdict.weight > 0)
 		charge_waiters(holders, lock, verdict, (uint64_t)slots);
 	history->visited_slot = time->slot;
