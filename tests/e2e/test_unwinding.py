@@ -134,6 +134,21 @@ def test_a_coroutine_has_a_root_of_its_own(spawn):
     assert all(sample.names[-2] == "coroutine" for sample in run.samples)
 
 
+def test_callers_that_are_overwritten_between_a_sample_and_its_hold(spawn):
+    def in_brief(sample):
+        return sample.names[0] == "brief"
+
+    def without_preempting():
+        """The hold then comes late as a rule, and not just when the machine is busy."""
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+    run = sample(start(spawn, build_target("reused_stack.c")),
+                 lambda run: run.count(in_brief) >= 100,
+                 functools.partial(record, preexec_fn=without_preempting))
+    is_true = under("brief", "across_lower_top", "enter", "from_upper_top")
+    assert [each.names for each in run.samples if in_brief(each) and not is_true(each)] == []
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_any_build_running_and_waiting(spawn, build):
     process = start(spawn, program(build), "in_thread")

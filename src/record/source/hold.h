@@ -8,7 +8,7 @@
 #include "target/perf_ring.h"
 
 /* Of a perf sample's stack, which only has to show that the thread is still there. */
-enum { HOLD_COMPARED_BYTES = 2048 };
+enum { HOLD_COMPARED_BYTES = COMPARABLE_STACK_BYTES };
 
 struct hold_source;
 

@@ -154,6 +154,9 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	struct process_memory process = process_memory_of(thread->files.tid);
 	uint64_t start = registers->values[REGISTER_SP] - arch_red_zone;
 	size_t size = bytes_to_copy(extent, start);
+	/* The known top may be that of an older stack, and a held walk would just read on. */
+	if (extent->held_walks > 0)
+		size = MAX(size, arch_red_zone + COMPARABLE_STACK_BYTES);
 	array_reserve(&builder->stack_bytes, size);
 	void *bytes = builder->stack_bytes.items;
 	capture.stack[0] = (struct stack_copy){

@@ -6,6 +6,9 @@
 #include "record/stack/frame_kind.h"
 #include "target/kernel_stacks.h"
 
+/* A stack is built from a thread's capture only if its copy has this much, or the whole stack. */
+enum { COMPARABLE_STACK_BYTES = 2048 };
+
 struct stack_builder {
 	struct sample_buffer *buffer;
 	enum frame_kind frame_kind;
