@@ -43,7 +43,7 @@ static void add_samples(struct time_accounting *time, struct thread_account *acc
 	if (slots <= 0)
 		return;
 	if (!activity.stack) {
-		activity.stack = stack_table_marker(&buffer->stacks, "[between samples]", false);
+		activity.stack = stack_table_marker(&buffer->stacks, BETWEEN_SAMPLES, false);
 		diagnostics_count(&buffer->diagnostics, STAT_SAMPLES_UNSEEN, (uint64_t)slots);
 	}
 	activity.thread = account->key;

@@ -258,7 +258,7 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	    (history_is_queued(history, now) || history_skips_tick(history, &holds->random)))
 		return true;
 	struct perf_ring *ring =
-		rings_open(holds->rings, thread, PERF_ONE_SHOT, HOLD_COMPARED_BYTES);
+		rings_open(holds->rings, thread, PERF_ONE_SHOT, COMPARABLE_STACK_BYTES);
 	if (!ring)
 		return false;
 	struct hold hold = plan_hold(holds, thread, now);

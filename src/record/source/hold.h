@@ -7,9 +7,6 @@
 #include "record/source/sampler.h"
 #include "target/perf_ring.h"
 
-/* Of a perf sample's stack, which only has to show that the thread is still there. */
-enum { HOLD_COMPARED_BYTES = COMPARABLE_STACK_BYTES };
-
 struct hold_source;
 
 struct hold_source *hold_source_of(const struct sampler *sampler);

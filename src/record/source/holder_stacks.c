@@ -161,7 +161,7 @@ static struct holder_sample sample_unseen(struct holder_stacks *stacks,
 	const struct hold_history *history = &lock->history;
 	if (history->running_tid != thread->files.tid ||
 	    !is_recent(stacks->sampler, history->running_nsec))
-		return marked(stacks, thread, "[between samples]");
+		return marked(stacks, thread, BETWEEN_SAMPLES);
 	return sample_of(thread,
 			 has_no_cpu ? queued_in(history->running) : running_in(history->running));
 }
@@ -176,7 +176,7 @@ static struct perf_ring *ring_for(struct holder_stacks *stacks, const struct thr
 			probe = other;
 	if (probe->tid != thread->files.tid) {
 		struct perf_settings settings =
-			rings_settings(stacks->sampler, PERF_ONE_SHOT, HOLD_COMPARED_BYTES);
+			rings_settings(stacks->sampler, PERF_ONE_SHOT, COMPARABLE_STACK_BYTES);
 		close_ring(probe);
 		if (!perf_ring_init(&probe->ring, thread->files.tid, &settings))
 			return NULL;
@@ -240,7 +240,7 @@ static struct holder_sample sample_young_hold(struct holder_stacks *stacks,
 			       : sample_unseen(stacks, lock, thread, is_queued(sampler, thread));
 	/* Only long holds are ever seen then, and none of those may stand for this one. */
 	if (!sampler->config.may_hold || method == METHOD_UNHELD || method == METHOD_NONE)
-		return marked(stacks, thread, "[between samples]");
+		return marked(stacks, thread, BETWEEN_SAMPLES);
 	uint64_t odds = (uint64_t)PROBE_ODDS * MAX(stacks->earlier_probes, 1);
 	stacks->wanted_probes++;
 	if (random_below(&stacks->random, odds) > 0)
@@ -299,7 +299,7 @@ struct holder_sample holder_stacks_sample(struct holder_stacks *stacks, struct c
 		return sample_of(thread, sampler_account(sampler, thread)->latest.activity);
 	}
 	if (is_in_unread_wait(sampler, thread)) {
-		struct holder_sample unread = marked(stacks, thread, "[between samples]");
+		struct holder_sample unread = marked(stacks, thread, BETWEEN_SAMPLES);
 		unread.is_unread = true;
 		return unread;
 	}
@@ -311,6 +311,6 @@ struct holder_sample holder_stacks_sample(struct holder_stacks *stacks, struct c
 	    (is_recent(sampler, latest.time_nsec) || is_queued(sampler, thread)))
 		return sample_running(stacks, lock, thread, latest.stack);
 	return waited_lock_is_thread(&lock->identity.waited)
-		       ? marked(stacks, thread, "[between samples]")
+		       ? marked(stacks, thread, BETWEEN_SAMPLES)
 		       : sample_young_hold(stacks, lock, thread, latest.time_nsec);
 }

@@ -27,7 +27,7 @@ struct holders_source {
 struct verdict {
 	struct raw_holding holding; /* but for its waiter */
 	uint64_t weight;
-	bool is_early; /* the holder's wait has yet to be read */
+	bool is_unread; /* the holder's wait has yet to be read */
 };
 
 extern const struct source_ops holders_source;
@@ -84,7 +84,7 @@ static struct verdict follow_chain(struct holders_source *holders, struct conten
 	}
 	return (struct verdict){.holding = {.holder = last.activity, .through = through},
 				.weight = last.weight,
-				.is_early = last.is_unread};
+				.is_unread = last.is_unread};
 }
 
 static void charge_waiters(struct holders_source *holders, const struct contended_lock *lock,
@@ -139,7 +139,7 @@ static void visit(struct holders_source *holders, struct contended_lock *lock)
 	if (lock->waiters.count == 0)
 		return;
 	struct verdict verdict = follow_chain(holders, lock);
-	if (verdict.is_early && slots * time->interval_nsec < MOST_POSTPONED_NSEC)
+	if (verdict.is_unread && slots * time->interval_nsec < MOST_POSTPONED_NSEC)
 		return;
 	if (verdict.weight > 0)
 		charge_waiters(holders, lock, verdict, (uint64_t)slots);

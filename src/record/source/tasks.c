@@ -58,8 +58,8 @@ static void sample_runtime(struct tasks_source *tasks, struct task_choice *choic
 		if (!sample.is_counted)
 			continue;
 		if (is_after_gap)
-			sample.activity.stack = stack_table_marker(&sampler->buffer.stacks,
-								   "[between samples]", false);
+			sample.activity.stack =
+				stack_table_marker(&sampler->buffer.stacks, BETWEEN_SAMPLES, false);
 		sample_buffer_add_task_samples(&sampler->buffer, &sample.activity, chosen->samples);
 	}
 }

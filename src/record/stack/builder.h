@@ -6,7 +6,10 @@
 #include "record/stack/frame_kind.h"
 #include "target/kernel_stacks.h"
 
-/* A stack is built from a thread's capture only if its copy has this much, or the whole stack. */
+/*
+ * A hold compares this much with its perf sample, to show that the thread is still there. A stack
+ * is built from a thread's capture only if its copy has this much, or the whole stack.
+ */
 enum { COMPARABLE_STACK_BYTES = 2048 };
 
 struct stack_builder {

@@ -70,7 +70,7 @@ static void add_own_frames(struct task_stacks *stacks, raw_frame_list *frames)
 	if (stacks->task.inner_tid) {
 		if (add_frames_of_thread(stacks, frames))
 			return;
-		array_push(frames, stack_table_marker_frame(table, "[between samples]"));
+		array_push(frames, stack_table_marker_frame(table, BETWEEN_SAMPLES));
 	}
 	intern_frames(table, &stacks->task.frames, frames);
 }

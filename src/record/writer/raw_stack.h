@@ -93,6 +93,10 @@ const struct raw_frame *stack_table_native_frame(struct stack_table *table, stru
 /* `language` is a static string. */
 const struct raw_frame *stack_table_named_frame(struct stack_table *table, const char *language,
 						struct frame_text text, struct source_span span);
+
+/* The marker for time that no stack may stand for. */
+#define BETWEEN_SAMPLES "[between samples]"
+
 /* A frame that is not code, such as "[unknown]". */
 const struct raw_frame *stack_table_marker_frame(struct stack_table *table, const char *name);
 
