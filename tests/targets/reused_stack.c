@@ -3,7 +3,6 @@
 
 #include <ucontext.h>
 
-#define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 #define SPIN(rounds)                                                                               \
 	for (int round = 0; round < (rounds); round++)                                             \
 	KEEP(round)

@@ -9,8 +9,6 @@
 #include <time.h>
 #include <ucontext.h>
 
-#define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
-
 enum { OTHER_STACK_BYTES = 256 << 10, DEPTH = 600 };
 
 static volatile int going = 1;

@@ -16,6 +16,8 @@
 #endif
 /* After a call, so that it does not become a jump. */
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+/* Makes the optimizer compute a value, and store what it points to. */
+#define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 static inline double seconds_on(clockid_t clock)
 {
