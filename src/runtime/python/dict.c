@@ -173,8 +173,8 @@ uint64_t python_module_dict(struct python_memory target, uint64_t module)
 	return read_field(target, module, MODULE_DICT_AT);
 }
 
-static uint64_t find_attribute_slot(struct python_memory target, uint64_t object,
-				    struct python_key *name)
+uint64_t python_attribute_slot(struct python_memory target, uint64_t object,
+			       struct python_key *name)
 {
 	const struct python_layout *layout = target.layout;
 	uint64_t type = python_type_of(target, object), values = 0;
@@ -200,11 +200,6 @@ static uint64_t find_attribute_slot(struct python_memory target, uint64_t object
 			 values, name);
 }
 
-uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name)
-{
-	return find_attribute_slot(target, object, &(struct python_key){.text = name});
-}
-
 /* For a name in the __slots__ of the object's own class, whose length is their number. */
 static uint64_t find_member(struct python_memory target, uint64_t object, const char *name)
 {
@@ -228,7 +223,7 @@ static uint64_t find_member(struct python_memory target, uint64_t object, const 
 
 uint64_t python_attribute(struct python_memory target, uint64_t object, struct python_key *name)
 {
-	uint64_t slot = find_attribute_slot(target, object, name)
+	uint64_t slot = python_attribute_slot(target, object, name)
 				?: find_member(target, object, name->text);
 	return python_read_word(target, slot, 0);
 }

@@ -12,9 +12,6 @@ uint64_t python_dict_get_object(struct python_memory target, uint64_t dict, uint
 /* How many items it has. */
 uint64_t python_dict_size(struct python_memory target, uint64_t dict);
 
-/* Where the attribute is kept, in an instance of a class that is written in Python. */
-uint64_t python_attribute_slot(struct python_memory target, uint64_t object, const char *name);
-
 /* A name that is looked up often. Once it has been found, it is known by its string's address. */
 struct python_key {
 	const char *text;
@@ -22,6 +19,9 @@ struct python_key {
 };
 
 uint64_t python_dict_get_key(struct python_memory target, uint64_t dict, struct python_key *key);
+/* Where the attribute is kept, in an instance of a class that is written in Python. */
+uint64_t python_attribute_slot(struct python_memory target, uint64_t object,
+			       struct python_key *name);
 /* The value of an instance's own attribute. */
 uint64_t python_attribute(struct python_memory target, uint64_t object, struct python_key *name);
 

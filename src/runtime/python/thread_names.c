@@ -27,8 +27,11 @@ static uint64_t find_active(struct thread_names *names, struct python_memory tar
 char *thread_names_read(struct thread_names *names, struct python_memory target,
 			struct name_location *location)
 {
-	if (location->uses++ % SLOT_USES == 0)
-		location->slot = python_attribute_slot(target, location->object, "_name");
+	if (location->uses++ % SLOT_USES == 0) {
+		struct python_key key = {"_name", names->name_key};
+		location->slot = python_attribute_slot(target, location->object, &key);
+		names->name_key = key.string;
+	}
 	uint64_t name = python_read_word(target, location->slot, 0);
 	uint64_t type = python_type_of(target, name);
 	if (!type || (type != names->string_type && !python_type_is(target, type, "str")))

@@ -9,6 +9,7 @@ struct thread_names {
 	uint64_t module_count; /* when `threading` was last found missing */
 	uint64_t active;       /* threading._active; finding it takes a read for each module */
 	uint64_t string_type;
+	uint64_t name_key; /* the string "_name" */
 };
 
 /* Where one thread's name is kept, so that reading it again is cheap. All zeros at first. */
