@@ -4,21 +4,23 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 
 from common import Row
 from compare import Comparison
 from bench_scale import crowd
-from harness import build_target, sprof
+from harness import TARGETS, build_target, sprof
 from stream import Stream
 from yardstick import cost, recorded
 
 
 @contextlib.contextmanager
-def scene(*words):
+def scene(*words, program=None):
+    command = [*(program or [build_target("waits.c")]), *map(str, words)]
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-            [build_target("waits.c"), *map(str, words)], stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE, cwd=folder, start_new_session=True) as target:
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder,
+            start_new_session=True) as target:
         target.stdout.readline()
         try:
             yield target.pid
@@ -57,3 +59,5 @@ def comparisons():
         yield Comparison("1,000 threads behind a chain of locks", attached(pid), rounds=12)
     with scene("behind_busy", 1000) as pid:
         yield Comparison("1,000 threads behind a busy holder", attached(pid), rounds=12)
+    with scene("many_sockets", program=[sys.executable, TARGETS / "waits.py"]) as pid:
+        yield Comparison("1,000 Python threads on sockets", attached(pid), rounds=12)

@@ -77,6 +77,16 @@ def udp():
         own.recv(1)
 
 
+def many_sockets():
+    """Each of 1,000 threads waits at one end of a connection."""
+    server = socket.create_server(("127.0.0.1", 0))
+    for _ in range(500):
+        for end in socket.create_connection(server.getsockname()), server.accept()[0]:
+            threading.Thread(target=end.recv, args=(1,), daemon=True).start()
+    ready()
+    sys.stdin.read()
+
+
 def many_children():
     ready()
     for _ in range(60):
