@@ -34,6 +34,11 @@ struct perf_sample {
 	uint64_t kernel[PERF_MAX_STACK_DEPTH]; /* leaf first */
 };
 
+static inline size_t perf_sample_stack_bytes(const struct perf_sample *sample)
+{
+	return sample->stack[0].size + sample->stack[1].size;
+}
+
 /* All zeros is closed. */
 struct perf_records {
 	struct perf_event_mmap_page *map;

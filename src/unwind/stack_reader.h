@@ -9,6 +9,8 @@ enum { STACK_CHUNK_BYTES = 64 << 10 };
 
 struct stack_reader {
 	const struct walk_input *input;
+	size_t copy_count;
+	uint64_t late_address;
 	struct stack_copy current; /* the copy or chunk that served the last read */
 	struct stack_copy chunk;   /* the latest read from the process */
 	size_t next_chunk_size;
@@ -16,6 +18,8 @@ struct stack_reader {
 };
 
 void stack_reader_init(struct stack_reader *reader, const struct walk_input *input);
+/* From now on it reads only live memory. */
+void stack_reader_drop_copies(struct stack_reader *reader);
 
 /* For stack_read: makes `current` hold the word at an address. */
 bool stack_reader_seek(struct stack_reader *reader, uint64_t address);

@@ -279,6 +279,8 @@ static enum step follow_goroutine(struct walker *walker, const struct walk_curso
 	if (frame->stack_switches >= MAX_STACK_SWITCHES ||
 	    !goroutine_registers(input->memory, g, cursor_sp(frame), &caller->registers))
 		return STEP_AT_ROOT;
+	/* Its stack must be of the same moment as its registers. */
+	stack_reader_drop_copies(&walker->stack);
 	caller->stack_start = cursor_sp(caller);
 	look_up_rule(walker, caller, frame->region);
 	return caller->region ? STEP_DONE : STEP_LOST;

@@ -79,6 +79,7 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 	} while (step == STEP_DONE && walk->frames.count < MAX_WALK_DEPTH);
 
 	walk->end = end_of(step, walker->input);
+	walk->late_address = walker->stack.late_address;
 	if (walk->end == WALK_NEEDS_STACK)
 		walk->missing_address = walker->missing_address;
 }

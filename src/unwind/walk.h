@@ -19,6 +19,7 @@ struct walk_input {
 	struct registers registers;
 	const struct stack_copy *copies;
 	size_t copy_count;
+	uint64_t sampled_end;	     /* unless 0, the stack from here up is of a later moment */
 	const struct memory *memory; /* the live process, for code and unwind tables */
 	bool held; /* the thread is not running, so stack beyond the copies may be read too */
 };
@@ -41,7 +42,8 @@ struct walk {
 	ARRAY(struct native_frame) frames; /* leaf first; at least one */
 	enum walk_end end;
 	uint64_t missing_address;
-	uint64_t stack_end;  /* just past the last byte of stack that the walk read */
+	uint64_t late_address; /* the first that it wanted from `sampled_end` up, or 0 */
+	uint64_t stack_end;    /* just past the last byte of stack that the walk read */
 	int64_t replaced_at; /* a copy from before this time may be of other code than the walk's */
 	bool used_libunwind;
 	bool used_frame_pointer;

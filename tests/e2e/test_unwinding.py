@@ -134,7 +134,8 @@ def test_a_coroutine_has_a_root_of_its_own(spawn):
     assert all(sample.names[-2] == "coroutine" for sample in run.samples)
 
 
-def test_callers_that_are_overwritten_between_a_sample_and_its_hold(spawn):
+@pytest.mark.parametrize("gap", [1 << 10, 8 << 10, 40 << 10])
+def test_callers_that_are_overwritten_between_a_sample_and_its_hold(spawn, gap):
     def in_brief(sample):
         return sample.names[0] == "brief"
 
@@ -142,7 +143,7 @@ def test_callers_that_are_overwritten_between_a_sample_and_its_hold(spawn):
         """The hold then comes late as a rule, and not just when the machine is busy."""
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
-    run = sample(start(spawn, build_target("reused_stack.c")),
+    run = sample(start(spawn, build_target("reused_stack.c", f"-DGAP_BYTES={gap}")),
                  lambda run: run.count(in_brief) >= 100,
                  functools.partial(record, preexec_fn=without_preempting))
     is_true = under("brief", "across_lower_top", "enter", "from_upper_top")

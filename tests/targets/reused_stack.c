@@ -1,4 +1,7 @@
-/* Coroutines that share memory but not their tops, as goroutines do when stacks are reused. */
+/*
+ * Coroutines that share memory but not their tops, as goroutines do when stacks are reused. The
+ * tops are GAP_BYTES apart.
+ */
 #include "allocating.h"
 
 #include <ucontext.h>
@@ -7,7 +10,11 @@
 	for (int round = 0; round < (rounds); round++)                                             \
 	KEEP(round)
 
-enum { BRIEF_ROUNDS = 5000, BRIEFS = 10, GAP_BYTES = 1024 };
+#ifndef GAP_BYTES
+#define GAP_BYTES 1024
+#endif
+
+enum { BRIEF_ROUNDS = 5000, BRIEFS = 10 };
 
 static char stack[64 << 10];
 

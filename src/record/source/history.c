@@ -99,6 +99,11 @@ bool history_alternates_often(const struct thread_history *history)
 	return history->alternating_samples == MOST_ALTERNATING_SAMPLES;
 }
 
+void history_note_large_stack(struct thread_history *history)
+{
+	history->has_large_stack = true;
+}
+
 void history_note_deep_stack(struct thread_history *history, int64_t now_nsec)
 {
 	history->deep_until_nsec = now_nsec + DEEP_NSEC;

@@ -10,6 +10,7 @@ struct thread_history {
 	bool has_runtime_frames;
 	unsigned alternating_samples; /* for so many more, it may enter and leave a runtime */
 	unsigned samples_per_exit;    /* what its latest exit from the runtime added to those */
+	bool has_large_stack;	      /* for which a held sample of the first size was too small */
 	int64_t deep_until_nsec;
 	int64_t ringless_until_nsec;
 	int64_t unholdable_until_nsec;
@@ -33,6 +34,7 @@ void history_set_followed(struct thread_history *history, bool is_followed);
 void history_note_runtime_frames(struct thread_history *history, bool has_frames);
 /* Whether it has left its runtime at many of its latest samples. */
 bool history_alternates_often(const struct thread_history *history);
+void history_note_large_stack(struct thread_history *history);
 void history_note_deep_stack(struct thread_history *history, int64_t now_nsec);
 void history_note_refused_ring(struct thread_history *history, int64_t now_nsec);
 

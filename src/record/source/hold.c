@@ -11,6 +11,7 @@
 enum {
 	MOST_FAILURES = 50,
 	MOST_FAILURES_WITHOUT_TICKS = 8,
+	COMPARED_STACK_BYTES = 2048,
 };
 
 /* How long the holder may take to get the CPU, or the thread to reach its sample. */
@@ -36,6 +37,7 @@ struct hold {
 
 	struct perf_sample sample;
 	struct capture capture;
+	bool has_left_sample;
 	bool is_proven;
 	int64_t held_nsec;
 };
@@ -47,20 +49,17 @@ struct hold_source *hold_source_of(const struct sampler *sampler)
 	return (struct hold_source *)sampler_source(sampler, &hold_source);
 }
 
-static bool agrees_with(const struct stack_copy *live, const struct memory_range *sampled)
-{
-	size_t offset = sampled->address - live->address;
-	return offset >= live->size || memcmp((const char *)live->bytes + offset, sampled->buffer,
-					      MIN(live->size - offset, sampled->size)) == 0;
-}
-
 /* The thread may run on for a moment after its sample, and return from the sampled function. */
-static bool is_still_at(const struct capture *capture, const struct perf_sample *sample)
+static bool is_still_at(const struct thread *thread, const struct perf_sample *sample)
 {
-	const struct stack_copy *live = &capture->stack[0];
-	return live->size == 0 ||
-	       (live->size > sample->stack[0].address - live->address &&
-		agrees_with(live, &sample->stack[0]) && agrees_with(live, &sample->stack[1]));
+	struct process_memory process = process_memory_of(thread->files.tid);
+	const struct memory_range *parts = sample->stack;
+	char live[COMPARED_STACK_BYTES];
+	size_t size = MIN(sizeof live, perf_sample_stack_bytes(sample));
+	size_t first = MIN(size, parts[0].size);
+	return memory_read(&process.memory, parts[0].address, live, size) &&
+	       memcmp(live, parts[0].buffer, first) == 0 &&
+	       memcmp(live + first, parts[1].buffer, size - first) == 0;
 }
 
 /* Returns whether the thread stood still. If not, `hold` is ready for another attempt. */
@@ -70,11 +69,11 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 	if (hold->cpu != kernel_getcpu())
 		return false;
 	if (sample)
-		hold->capture =
-			capture_thread(builder, hold->thread, &sample->registers, time_nsec);
+		hold->capture = capture_thread_at_sample(builder, hold->thread, sample, time_nsec);
 	else
 		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
-	hold->capture.kernel_sample = sample;
+	hold->has_left_sample = sample && capture_needs_walk(builder, &hold->capture) &&
+				!is_still_at(hold->thread, sample);
 	sampler_note_still(hold->sampler, hold->thread, time_nsec);
 
 	int64_t timeslices = hold->schedstat.timeslices;
@@ -95,7 +94,7 @@ static void run_hold(void *context)
 	/* The first attempt fails if the thread got its CPU anew before the holder did. */
 	bool stood_still = copy(hold, sample, start);
 	stood_still = stood_still || copy(hold, sample, start);
-	hold->is_proven = stood_still && (!sample || is_still_at(&hold->capture, sample));
+	hold->is_proven = stood_still && !hold->has_left_sample;
 	hold->held_nsec = kernel_now() - start;
 }
 
@@ -159,15 +158,32 @@ static bool has_called_since_sample(const struct hold *hold)
 				  hold->capture.registers.values[REGISTER_SP]);
 }
 
+static const struct raw_stack *build_stack(const struct hold *hold)
+{
+	struct sampler *sampler = hold->sampler;
+	struct thread_history *history = sampler_history(sampler, hold->thread);
+	struct built_stack built = stack_build(&sampler->builder, &hold->capture);
+	if (built.stack_bytes > PERF_MOST_STACK_BYTES)
+		history_note_deep_stack(history, sampler->now_nsec);
+	if (built.outgrew_sample && perf_sample_stack_bytes(&hold->sample) == FIRST_STACK_BYTES)
+		history_note_large_stack(history);
+	return built.stack;
+}
+
+uint32_t hold_stack_bytes(const struct hold_source *holds, const struct thread *thread)
+{
+	return sampler_history(holds->source.sampler, thread)->has_large_stack
+		       ? PERF_MOST_STACK_BYTES
+		       : FIRST_STACK_BYTES;
+}
+
 static void observe(const struct hold *hold, bool had_cpu)
 {
 	struct sampler *sampler = hold->sampler;
 	if (!sampler_confirm(sampler, hold->thread))
 		return;
-	struct built_stack built = stack_build(&sampler->builder, &hold->capture);
-	if (built.stack_bytes > PERF_MOST_STACK_BYTES)
-		history_note_deep_stack(sampler_history(sampler, hold->thread), sampler->now_nsec);
-	if (!built.stack) {
+	const struct raw_stack *stack = build_stack(hold);
+	if (!stack) {
 		/* It stands within the push of a frame until it has had a CPU again. */
 		history_note_queued(sampler_history(sampler, hold->thread), &hold->schedstat);
 		return;
@@ -179,7 +195,7 @@ static void observe(const struct hold *hold, bool had_cpu)
 	/* The reading can prove later that it has not run since, but it may have gone to sleep. */
 	struct blocked_call call;
 	bool is_stable = thread_read_call(hold->thread, &call) == THREAD_RUNNING;
-	struct raw_activity activity = had_cpu ? running_in(built.stack) : queued_in(built.stack);
+	struct raw_activity activity = had_cpu ? running_in(stack) : queued_in(stack);
 	sampler_observe(sampler, hold->thread,
 			&(struct observation){activity, hold->schedstat, is_stable});
 }
@@ -258,7 +274,7 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 	    (history_is_queued(history, now) || history_skips_tick(history, &holds->random)))
 		return true;
 	struct perf_ring *ring =
-		rings_open(holds->rings, thread, PERF_ONE_SHOT, COMPARABLE_STACK_BYTES);
+		rings_open(holds->rings, thread, PERF_ONE_SHOT, hold_stack_bytes(holds, thread));
 	if (!ring)
 		return false;
 	struct hold hold = plan_hold(holds, thread, now);
@@ -315,10 +331,7 @@ enum probe_result hold_probe(struct hold_source *holds, struct thread *thread,
 	if (!hold.is_proven)
 		return perf_ring_has_sample(ring) ? PROBE_FAILED : PROBE_NO_CPU;
 	count_hold(holds, &hold);
-	return sampler_confirm(sampler, thread) &&
-			       stack_build(&sampler->builder, &hold.capture).stack
-		       ? PROBE_TAKEN
-		       : PROBE_FAILED;
+	return sampler_confirm(sampler, thread) && build_stack(&hold) ? PROBE_TAKEN : PROBE_FAILED;
 }
 
 static void init(struct source *source)

@@ -19,6 +19,9 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
 				const struct schedstat *now);
 
+/* How much of the thread's stack its samples must hold. */
+uint32_t hold_stack_bytes(const struct hold_source *holds, const struct thread *thread);
+
 enum probe_result { PROBE_TAKEN, PROBE_NO_CPU, PROBE_FAILED };
 
 /* The same with a ring of the caller's. The stack is built, but counts for none of the thread's

@@ -174,9 +174,11 @@ static struct perf_ring *ring_for(struct holder_stacks *stacks, const struct thr
 		if (probe->tid != thread->files.tid &&
 		    (other->tid == thread->files.tid || other->used_nsec < probe->used_nsec))
 			probe = other;
-	if (probe->tid != thread->files.tid) {
+	uint32_t stack_bytes = hold_stack_bytes(stacks->holds, thread);
+	if (probe->tid != thread->files.tid ||
+	    probe->ring.settings.contents.stack_bytes != stack_bytes) {
 		struct perf_settings settings =
-			rings_settings(stacks->sampler, PERF_ONE_SHOT, COMPARABLE_STACK_BYTES);
+			rings_settings(stacks->sampler, PERF_ONE_SHOT, stack_bytes);
 		close_ring(probe);
 		if (!perf_ring_init(&probe->ring, thread->files.tid, &settings))
 			return NULL;

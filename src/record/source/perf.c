@@ -8,7 +8,6 @@
 #include "target/kernel.h"
 
 enum {
-	FIRST_STACK_BYTES = 16 * 1024 - PERF_SAMPLE_HEAD_BYTES,
 	SAMPLES_TO_LEARN = 100,
 	SPARE_STACK_BYTES = 2048,
 	/* Unused stacks that are kept: more when paced by CPU time, which comes in bursts. */

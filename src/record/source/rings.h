@@ -6,6 +6,9 @@
 
 #include "record/source/sampler.h"
 
+/* What a thread's samples hold until its stack is known. */
+enum { FIRST_STACK_BYTES = 16 * 1024 - PERF_SAMPLE_HEAD_BYTES };
+
 struct rings_source;
 
 struct rings_source *rings_source_of(const struct sampler *sampler);

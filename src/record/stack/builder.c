@@ -102,6 +102,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 		.registers = capture->registers,
 		.copies = capture->stack,
 		.copy_count = COUNT_OF(capture->stack),
+		.sampled_end = capture->sampled_end,
 		.memory = &process.memory,
 		.held = is_held,
 	};
@@ -113,7 +114,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 	return &builder->walk;
 }
 
-static bool needs_walk(const struct stack_builder *builder, const struct capture *capture)
+bool capture_needs_walk(const struct stack_builder *builder, const struct capture *capture)
 {
 	enum copy_result copied = capture->runtime.result;
 	return copied == COPY_NO_FRAMES || (copied == COPY_TAKEN && capture->registers.known &&
@@ -136,6 +137,27 @@ struct capture capture_runtime_alone(const struct stack_builder *builder, struct
 				.runtime = capture_runtime(builder, thread, is_held)};
 }
 
+static struct stack_copy copy_live_stack(struct stack_builder *builder, const struct thread *thread,
+					 uint64_t start, size_t size)
+{
+	struct process_memory process = process_memory_of(thread->files.tid);
+	array_reserve(&builder->stack_bytes, size);
+	void *bytes = builder->stack_bytes.items;
+	return (struct stack_copy){start, bytes,
+				   memory_read_some(&process.memory, start, bytes, size)};
+}
+
+static void walk_if_copies_fall_short(struct stack_builder *builder, struct capture *capture)
+{
+	struct stack_extent *extent = extent_of(builder, capture->thread);
+	if (extent->held_walks == 0)
+		return;
+	extent->held_walks--;
+	capture->walk = walk_stack(builder, capture, true);
+	if (capture->walk->switched_stacks)
+		extent->held_walks = HELD_WALKS_AFTER_A_SWITCH;
+}
+
 struct capture capture_thread(struct stack_builder *builder, struct thread *thread,
 			      const struct registers *registers, int64_t time_nsec)
 {
@@ -146,27 +168,34 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 		.runtime = capture_runtime(builder, thread, true),
 		.can_be_retaken = true,
 	};
-	if (!needs_walk(builder, &capture))
+	if (!capture_needs_walk(builder, &capture))
 		return capture;
 
 	/* The red zone is copied too, as an epilogue's rules may point at what it has popped. */
-	struct stack_extent *extent = extent_of(builder, thread);
-	struct process_memory process = process_memory_of(thread->files.tid);
 	uint64_t start = registers->values[REGISTER_SP] - arch_red_zone;
-	size_t size = bytes_to_copy(extent, start);
-	/* The known top may be that of an older stack, and a held walk would just read on. */
-	if (extent->held_walks > 0)
-		size = MAX(size, arch_red_zone + COMPARABLE_STACK_BYTES);
-	array_reserve(&builder->stack_bytes, size);
-	void *bytes = builder->stack_bytes.items;
-	capture.stack[0] = (struct stack_copy){
-		start, bytes, memory_read_some(&process.memory, start, bytes, size)};
-	if (extent->held_walks > 0) {
-		extent->held_walks--;
-		capture.walk = walk_stack(builder, &capture, true);
-		if (capture.walk->switched_stacks)
-			extent->held_walks = HELD_WALKS_AFTER_A_SWITCH;
-	}
+	capture.stack[0] = copy_live_stack(builder, thread, start,
+					   bytes_to_copy(extent_of(builder, thread), start));
+	walk_if_copies_fall_short(builder, &capture);
+	return capture;
+}
+
+struct capture capture_thread_at_sample(struct stack_builder *builder, struct thread *thread,
+					const struct perf_sample *sample, int64_t time_nsec)
+{
+	struct capture capture = capture_of_sample(thread, sample);
+	capture.time_nsec = time_nsec;
+	capture.runtime = capture_runtime(builder, thread, true);
+	capture.can_be_retaken = true;
+	if (!capture_needs_walk(builder, &capture))
+		return capture;
+
+	uint64_t sp = sample->registers.values[REGISTER_SP];
+	size_t sampled = perf_sample_stack_bytes(sample);
+	size_t wanted = bytes_to_copy(extent_of(builder, thread), sp);
+	capture.sampled_end = sp + sampled;
+	if (wanted > sampled)
+		capture.stack[2] = copy_live_stack(builder, thread, sp + sampled, wanted - sampled);
+	walk_if_copies_fall_short(builder, &capture);
 	return capture;
 }
 
@@ -250,9 +279,22 @@ static bool lacks_runtime_frames(const struct stack_builder *builder, const stru
 	       runtime_set_is_evaluating(capture->thread->process->program.runtimes, walk);
 }
 
+/*
+ * A thread that returns leaves its inner frames in memory, so nothing proves that callers which are
+ * read later are still theirs. They are accepted only where no sample could reach.
+ */
+static bool outgrew_sample(const struct capture *capture, const struct walk *walk)
+{
+	struct process_memory process = process_memory_of(capture->thread->files.tid);
+	uint64_t depth = walk->late_address - capture->registers.values[REGISTER_SP];
+	/* A sample also ends at a page that was never touched, but not once that has been read. */
+	return walk->late_address && depth < PERF_MOST_STACK_BYTES &&
+	       memory_read(&process.memory, capture->sampled_end, &(char){0}, 1);
+}
+
 static struct built_stack build(struct stack_builder *builder, const struct capture *capture)
 {
-	if (!needs_walk(builder, capture))
+	if (!capture_needs_walk(builder, capture))
 		return (struct built_stack){.stack = intern_stack(builder, capture, NULL),
 					    .walk_end = WALK_ROOT};
 
@@ -266,10 +308,15 @@ static struct built_stack build(struct stack_builder *builder, const struct capt
 	struct built_stack built = {
 		.walk_end = walk->end,
 		.stack_bytes = walk->stack_end - MIN(walk->stack_end, sp),
+		.outgrew_sample = outgrew_sample(capture, walk),
 		.lacks_runtime_frames = lacks_runtime_frames(builder, capture, walk),
 	};
 	if (walk->end == WALK_NEEDS_STACK && capture->can_be_retaken && !capture->walk) {
 		extent_of(builder, capture->thread)->held_walks = HELD_WALKS;
+		return built;
+	}
+	if (built.outgrew_sample) {
+		diagnostics_count(&builder->buffer->diagnostics, STAT_PERF_STACKS_RETAKEN, 1);
 		return built;
 	}
 	count_fallbacks(&builder->buffer->diagnostics, walk);

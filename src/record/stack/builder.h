@@ -6,12 +6,6 @@
 #include "record/stack/frame_kind.h"
 #include "target/kernel_stacks.h"
 
-/*
- * A hold compares this much with its perf sample, to show that the thread is still there. A stack
- * is built from a thread's capture only if its copy has this much, or the whole stack.
- */
-enum { COMPARABLE_STACK_BYTES = 2048 };
-
 struct stack_builder {
 	struct sample_buffer *buffer;
 	enum frame_kind frame_kind;
@@ -30,6 +24,7 @@ struct built_stack {
 	const struct raw_stack *stack; /* NULL if the capture was torn, or has to be retaken */
 	enum walk_end walk_end;	       /* WALK_ROOT if there was no native walk */
 	uint64_t stack_bytes;	       /* what the walk read, from the stack pointer up */
+	bool outgrew_sample;	       /* so there is no stack, but a larger sample may give one */
 	bool lacks_runtime_frames; /* it had some when the kernel sampled it; a marker says so */
 };
 
@@ -48,6 +43,13 @@ const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
 /* Does the least that needs the thread to stand still, as it must during this call. */
 struct capture capture_thread(struct stack_builder *builder, struct thread *thread,
 			      const struct registers *registers, int64_t time_nsec);
+/*
+ * The same for a thread that has run on for a moment since the sample, which it borrows. Live
+ * memory gives only the stack that no sample can hold.
+ */
+struct capture capture_thread_at_sample(struct stack_builder *builder, struct thread *thread,
+					const struct perf_sample *sample, int64_t time_nsec);
+bool capture_needs_walk(const struct stack_builder *builder, const struct capture *capture);
 /* Copies only a runtime's frames, which can be done while the thread runs. */
 struct runtime_copy capture_runtime(const struct stack_builder *builder,
 				    const struct thread *thread, bool is_held);

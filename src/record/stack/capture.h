@@ -8,7 +8,8 @@ struct capture {
 	struct thread *thread;
 	int64_t time_nsec;
 	struct registers registers; /* some may be unknown; with none there is no native walk */
-	struct stack_copy stack[2]; /* the second, if there is one, continues the first */
+	struct stack_copy stack[3]; /* each continues the one before it */
+	uint64_t sampled_end;	    /* unless 0, the stack from here up was read after the rest */
 	struct runtime_copy runtime;
 	struct address_space *space;		 /* if not the one that the process has now */
 	const struct perf_sample *kernel_sample; /* either may hold the kernel's frames */
