@@ -2,7 +2,11 @@
 
 #include "base/macros.h"
 
-enum { M_WORDS_SEARCHED = 48 };
+enum {
+	M_WORDS_SEARCHED = 48,
+	M_WORDS_WITH_VDSO_SP = 256,
+	NEAR_BYTES = 64, /* the functions that switch stacks have small frames */
+};
 
 /* The start of the runtime's g, from 1.18 to 1.27. */
 struct g_prefix {
@@ -47,4 +51,30 @@ bool goroutine_registers(const struct memory *memory, uint64_t g, uint64_t syste
 		return true;
 	}
 	return false;
+}
+
+static bool is_near(uint64_t sp, uint64_t frame_record)
+{
+	return sp - frame_record + NEAR_BYTES <= 2 * NEAR_BYTES;
+}
+
+/* Until it is back, the runtime keeps the SP that it left: in m's vdsoSP, or as g's saved SP. */
+bool goroutine_has_gone_on(const struct memory *memory, uint64_t g, uint64_t sp,
+			   uint64_t frame_record)
+{
+	struct g_prefix own;
+	uint64_t m[M_WORDS_WITH_VDSO_SP];
+	if (!read_g(memory, g, &own) || own.saved.g != g)
+		return false;
+	size_t count = memory_read_some(memory, own.m, m, sizeof m) / sizeof *m;
+	if (count == 0)
+		return true;
+	if (m[0] != g && is_on_stack(&own, sp))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (is_near(m[i], frame_record))
+			return false;
+	struct registers saved;
+	return !goroutine_registers(memory, g, sp, &saved) ||
+	       !is_near(saved.values[REGISTER_SP], frame_record);
 }

@@ -17,3 +17,10 @@ enum { REGISTER_GO_G = 28 };
  */
 bool goroutine_registers(const struct memory *memory, uint64_t g, uint64_t system_sp,
 			 struct registers *registers);
+
+/*
+ * Whether the goroutine is known to have left the call for which its thread was on the system stack
+ * at `sp`. That call's `frame_record`, on the goroutine's stack, then leads to other callers.
+ */
+bool goroutine_has_gone_on(const struct memory *memory, uint64_t g, uint64_t sp,
+			   uint64_t frame_record);

@@ -286,6 +286,22 @@ static enum step follow_goroutine(struct walker *walker, const struct walk_curso
 	return caller->region ? STEP_DONE : STEP_LOST;
 }
 
+/* A sample holds one stack. If it is Go's system stack, the goroutine's is read in a later hold. */
+static bool leads_to_later_callers(const struct walker *walker, const struct walk_cursor *frame)
+{
+	const struct walk_input *input = walker->input;
+	const struct registers *registers = &frame->registers;
+	unsigned go_switch = RULE_GUESSED | RULE_MAY_SWITCH_STACKS;
+	uint64_t sp = cursor_sp(frame), record = registers->values[REGISTER_FP];
+	if (!input->sampled_end || (frame->rule->flags & go_switch) != go_switch ||
+	    frame->stack_switches > 0 || (sp <= record && record < input->sampled_end))
+		return false;
+	/* C code saves the register of g and uses it for other things. Go code leaves it alone. */
+	if (!registers_has(registers, REGISTER_GO_G))
+		registers = &input->registers;
+	return goroutine_has_gone_on(input->memory, registers->values[REGISTER_GO_G], sp, record);
+}
+
 enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 			 struct walk_cursor *caller)
 {
@@ -294,6 +310,8 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 		return STEP_AT_ROOT;
 	if (rule->kind == RULE_GOROUTINE)
 		return follow_goroutine(walker, frame, caller);
+	if (leads_to_later_callers(walker, frame))
+		return STEP_LOST;
 	/* With a link register, clone's table gives a new thread the callers of its creator. */
 	bool is_from_table = rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED);
 	if ((!is_from_table || ARCH_HAS_LINK_REGISTER) && !frame->pc_is_return_address &&

@@ -86,3 +86,8 @@ def wait_for(condition, timeout=60):
         assert time.monotonic() < deadline, "timed out waiting for a condition"
         time.sleep(0.005)
     return value
+
+
+def without_preempting():
+    """As sprof's preexec_fn: holds then come late as a rule, not just when the machine is busy."""
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

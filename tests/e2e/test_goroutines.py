@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from go_programs import build_goroutines, goroutine_of, parse_tracebacks, time_requests, total
-from harness import SPROF, sprof, wait_for
+from harness import SPROF, sprof, wait_for, without_preempting
 from naming import output
 from stream import Stream, record
 
@@ -138,6 +138,28 @@ def test_churning_stacks_are_never_joined(scene):
             chains[side] += sample.count
     assert min(chains["left"], chains["right"]) > 1000
     assert run.stats.get("tasks_rejected", 0) < run.stats["task_reads"] / 20
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_system_stack_is_joined_only_to_its_own_callers(scene, version):
+    def in_clock(sample):
+        return "time.now" in sample.names
+
+    def record_truly(seconds, **options):
+        run = record("-d", seconds, "--pid", target.pid, **options)
+        assert [sample.names for sample in run.samples
+                if in_clock(sample) and "main.withoutClock" in sample.names] == []
+        return run
+
+    def counts_the_clock_or_says_so(run):
+        return (run.count(in_clock) > run.count(lambda sample: "main.countUp" in sample.names) / 10
+                or "holds_late" in {error["code"] for error in run.errors})
+
+    target = scene("clock", program=build_goroutines(version))
+    wait_for(lambda: record_truly(0.5).count(
+        lambda sample: in_clock(sample) and "main.withClock" in sample.names) > 50)
+    assert any(counts_the_clock_or_says_so(record_truly(seconds, preexec_fn=without_preempting))
+               for seconds in (2, 10))
 
 
 @pytest.mark.parametrize("idlers", [0, 10_000])

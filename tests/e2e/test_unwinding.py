@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from crowds import is_queued
-from harness import SPROF, build_target, missing, tool, wait_for
+from harness import SPROF, build_target, missing, tool, wait_for, without_preempting
 from naming import build_go
 from stream import Stream, record
 
@@ -138,10 +138,6 @@ def test_a_coroutine_has_a_root_of_its_own(spawn):
 def test_callers_that_are_overwritten_between_a_sample_and_its_hold(spawn, gap):
     def in_brief(sample):
         return sample.names[0] == "brief"
-
-    def without_preempting():
-        """The hold then comes late as a rule, and not just when the machine is busy."""
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
     run = sample(start(spawn, build_target("reused_stack.c", f"-DGAP_BYTES={gap}")),
                  lambda run: run.count(in_brief) >= 100,

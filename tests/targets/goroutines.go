@@ -355,13 +355,49 @@ func stall(idlers int) {
 	os.Exit(0)
 }
 
+// Its frame keeps those of the clock out of the reach of later calls.
+//
+//go:noinline
+func readClock(index int) int {
+	var room [40]int
+	for i := 0; i < 200; i++ {
+		room[i%len(room)] = time.Now().Nanosecond()
+	}
+	return room[index]
+}
+
+//go:noinline
+func countUp(sum int) int {
+	for i := 0; i < 50000; i++ {
+		sum = sum*3 + i
+	}
+	return sum
+}
+
+//go:noinline
+func withClock(index int) int { return readClock(index) + 1 }
+
+//go:noinline
+func withoutClock(index int) int { return countUp(index) + 1 }
+
+// Go reads the clock on its system stack, whose frames outlast the call.
+func clock(index int) {
+	go func() {
+		for {
+			withClock(index)
+			withoutClock(index)
+		}
+	}()
+}
+
 func main() {
 	count := 0
 	if len(os.Args) > 2 {
 		count, _ = strconv.Atoi(os.Args[2])
 	}
 	map[string]func(int){"rest": rest, "deep": deep, "idle": idle, "spin": spin, "churn": churn,
-		"requests": requests, "leak": leak, "mutexes": mutexes, "stall": stall}[os.Args[1]](count)
+		"requests": requests, "leak": leak, "mutexes": mutexes, "stall": stall,
+		"clock": clock}[os.Args[1]](count)
 	fmt.Println("ready")
 	io.Copy(io.Discard, input)
 }

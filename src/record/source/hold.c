@@ -12,6 +12,7 @@ enum {
 	MOST_FAILURES = 50,
 	MOST_FAILURES_WITHOUT_TICKS = 8,
 	COMPARED_STACK_BYTES = 2048,
+	LATE_HOLDS_FOR_NOTICE = 100,
 };
 
 /* How long the holder may take to get the CPU, or the thread to reach its sample. */
@@ -24,7 +25,8 @@ struct hold_source {
 	struct rings_source *rings;
 	struct holder *holder; /* started at the first need */
 	struct random random;
-	int64_t uncounted_nsec; /* of holds, less than a microsecond */
+	int64_t uncounted_nsec;		   /* of holds, less than a microsecond */
+	uint64_t timely_count, late_count; /* of holds at a sample */
 };
 
 /* The holder's, while the sampling thread waits for it. */
@@ -265,6 +267,20 @@ static bool sample_unseen(struct hold_source *holds, struct thread *thread,
 	return true;
 }
 
+/* A late hold is dropped, and short calls are the likeliest to have ended by then. */
+static void note_timeliness(struct hold_source *holds, const struct hold *hold)
+{
+	holds->timely_count += hold->is_proven;
+	holds->late_count += hold->has_left_sample;
+	if (hold->has_left_sample && holds->late_count >= LATE_HOLDS_FOR_NOTICE &&
+	    3 * holds->late_count > holds->timely_count)
+		diagnostics_notice(
+			&hold->sampler->buffer.diagnostics, "holds_late",
+			"threads often ran on before sprof could hold them, as on a busy "
+			"machine, so short calls are undercounted; --ptrace always "
+			"stops them instead");
+}
+
 bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
 				const struct schedstat *now)
 {
@@ -303,6 +319,7 @@ bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread
 		history_note_queued(history, now);
 		return true;
 	}
+	note_timeliness(holds, &hold);
 	if (!hold.is_proven)
 		return note_failure(&hold, false);
 
