@@ -129,8 +129,11 @@ static OWN_FRAME void save_process(int depth)
 	void *bytes = xcalloc(size, 1);
 	ck_assert(memory_read(input.memory, sp, bytes, size));
 	copy = (struct stack_copy){sp, bytes, size};
-	input = (struct walk_input){NO_SUCH_PID,   0,	 input.registers, &copy, 1,
-				    &saved.memory, false};
+	input = (struct walk_input){.tid = NO_SUCH_PID,
+				    .registers = input.registers,
+				    .copies = &copy,
+				    .copy_count = 1,
+				    .memory = &saved.memory};
 
 	saved = (struct saved_process){
 		.source = {.pid = NO_SUCH_PID,
