@@ -286,20 +286,31 @@ static enum step follow_goroutine(struct walker *walker, const struct walk_curso
 	return caller->region ? STEP_DONE : STEP_LOST;
 }
 
-/* A sample holds one stack. If it is Go's system stack, the goroutine's is read in a later hold. */
-static bool leads_to_later_callers(const struct walker *walker, const struct walk_cursor *frame)
+/* A sample holds one stack. If that is Go's system stack, the goroutine's is of a later moment. */
+static bool leaves_sampled_stack(const struct walk_input *input, const struct walk_cursor *frame)
+{
+	unsigned go_switch = RULE_GUESSED | RULE_MAY_SWITCH_STACKS;
+	uint64_t record = frame->registers.values[REGISTER_FP];
+	return input->sampled_end && (frame->rule->flags & go_switch) == go_switch &&
+	       frame->stack_switches == 0 &&
+	       (record < cursor_sp(frame) || record >= input->sampled_end);
+}
+
+/* Only while the thread is held can its goroutine be shown to be still at the switch. */
+static enum step check_switch(struct walker *walker, const struct walk_cursor *frame)
 {
 	const struct walk_input *input = walker->input;
-	const struct registers *registers = &frame->registers;
-	unsigned go_switch = RULE_GUESSED | RULE_MAY_SWITCH_STACKS;
-	uint64_t sp = cursor_sp(frame), record = registers->values[REGISTER_FP];
-	if (!input->sampled_end || (frame->rule->flags & go_switch) != go_switch ||
-	    frame->stack_switches > 0 || (sp <= record && record < input->sampled_end))
-		return false;
+	uint64_t record = frame->registers.values[REGISTER_FP];
+	if (!input->held) {
+		walker->missing_address = record;
+		return STEP_NEEDS_STACK;
+	}
 	/* C code saves the register of g and uses it for other things. Go code leaves it alone. */
-	if (!registers_has(registers, REGISTER_GO_G))
-		registers = &input->registers;
-	return goroutine_has_gone_on(input->memory, registers->values[REGISTER_GO_G], sp, record);
+	uint64_t g = registers_has(&frame->registers, REGISTER_GO_G)
+			     ? frame->registers.values[REGISTER_GO_G]
+			     : input->registers.values[REGISTER_GO_G];
+	return goroutine_has_gone_on(input->memory, g, cursor_sp(frame), record) ? STEP_LOST
+										 : STEP_DONE;
 }
 
 enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
@@ -310,8 +321,11 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 		return STEP_AT_ROOT;
 	if (rule->kind == RULE_GOROUTINE)
 		return follow_goroutine(walker, frame, caller);
-	if (leads_to_later_callers(walker, frame))
-		return STEP_LOST;
+	if (leaves_sampled_stack(walker->input, frame)) {
+		enum step step = check_switch(walker, frame);
+		if (step != STEP_DONE)
+			return step;
+	}
 	/* With a link register, clone's table gives a new thread the callers of its creator. */
 	bool is_from_table = rule->kind == RULE_SIMPLE && !(rule->flags & RULE_GUESSED);
 	if ((!is_from_table || ARCH_HAS_LINK_REGISTER) && !frame->pc_is_return_address &&

@@ -162,6 +162,16 @@ def test_a_system_stack_is_joined_only_to_its_own_callers(scene, version):
                for seconds in (2, 10))
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_clock_keeps_its_callers_from_the_first_sample(scene, version):
+    target, cut = scene("clock", program=build_goroutines(version)), Counter()
+    for _ in range(10):
+        for sample in record("-d", 0.2, "--pid", target.pid).samples:
+            if sample.names[0].endswith("clock_gettime"):
+                cut[sample.truncated] += sample.count
+    assert cut[True] < cut[False] / 20
+
+
 @pytest.mark.parametrize("idlers", [0, 10_000])
 def test_a_planted_wait_is_timed(scene, spawn, idlers):
     measured, waited = time_requests(scene("requests", idlers), spawn)
