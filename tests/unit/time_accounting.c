@@ -21,14 +21,25 @@ static void start(enum weighting weighting)
 			    0, 0);
 }
 
+static void tick(int64_t slot)
+{
+	time_accounting_open_slot(&accounting, slot, slot * NSEC_PER_MSEC + 1);
+}
+
+/* Within the latest tick, which may have begun long before. */
+static void observe_at(int64_t msec, struct raw_activity activity, int64_t cpu_msec,
+		       int64_t timeslices)
+{
+	struct schedstat now = {.cpu_nsec = cpu_msec * NSEC_PER_MSEC, .timeslices = timeslices};
+	thread_account_note_times(&accounting, &thread, &now, false, msec * NSEC_PER_MSEC + 1);
+	thread_account_observe(&accounting, &thread, &(struct observation){activity, now, false});
+}
+
 static void observe(int64_t slot, struct raw_activity activity, int64_t cpu_msec,
 		    int64_t timeslices)
 {
-	struct schedstat now = {.cpu_nsec = cpu_msec * NSEC_PER_MSEC, .timeslices = timeslices};
-	int64_t nsec = slot * NSEC_PER_MSEC + 1;
-	time_accounting_open_slot(&accounting, slot, nsec);
-	thread_account_note_times(&accounting, &thread, &now, false, nsec);
-	thread_account_observe(&accounting, &thread, &(struct observation){activity, now, false});
+	tick(slot);
+	observe_at(slot, activity, cpu_msec, timeslices);
 }
 
 struct totals {
@@ -82,6 +93,65 @@ START_TEST(no_stack_stands_for_a_suspension_in_which_the_thread_ran)
 	struct totals totals = finish();
 	ck_assert(totals.unseen == 1000 || totals.unseen == 1001);
 	ck_assert_uint_ge(totals.work, 18);
+}
+END_TEST
+
+static uint64_t waiting_samples(void)
+{
+	uint64_t count = 0;
+	array_for_each (sample, &buffer.batch->timed)
+		count += sample->activity.state == STATE_WAITING ? sample->count : 0;
+	return count;
+}
+
+/* Which of the three ticks before have seen the thread is in the bits of `seen`. */
+static void start_fourth_tick(int seen)
+{
+	start(WEIGH_ELAPSED_TIME);
+	for (int64_t slot = 0; slot < 3; slot++) {
+		tick(slot);
+		if (seen & 1 << slot)
+			observe_at(slot, work, slot, 1);
+	}
+	tick(3);
+}
+
+START_TEST(running_in_a_suspension_within_a_tick_is_no_wait)
+{
+	start_fourth_tick(_i);
+	observe_at(1003, work, 1003, 1);
+	tick(1004);
+	observe_at(2004, work, 2004, 1);
+	observe(2005, work, 2005, 1);
+	ck_assert_uint_eq(waiting_samples(), 0);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.work + totals.unseen, 2006);
+	ck_assert_uint_ge(totals.unseen, 2000);
+}
+END_TEST
+
+START_TEST(a_wait_that_a_late_reading_finds_does_not_take_the_running_before_it)
+{
+	start_fourth_tick(_i);
+	observe_at(1003, rest, 400, 1);
+	observe(1004, rest, 400, 1);
+	struct totals totals = finish();
+	ck_assert_uint_eq(totals.work + totals.rest + totals.unseen, 1005);
+	ck_assert(totals.rest >= 603 && totals.rest <= 607);
+	ck_assert_uint_le(totals.work, 4);
+}
+END_TEST
+
+START_TEST(a_thread_whose_readings_are_all_late_gets_its_stack)
+{
+	start(WEIGH_ELAPSED_TIME);
+	tick(0);
+	for (int64_t slot = 1; slot < 2000; slot += 200) {
+		tick(slot);
+		observe_at(slot + 199, work, slot + 199, 1);
+	}
+	ck_assert_uint_eq(waiting_samples(), 0);
+	ck_assert_uint_eq(finish().work, 1802);
 }
 END_TEST
 
@@ -268,6 +338,7 @@ END_TEST
 
 UNIT_SUITE(time_accounting, a_gap_is_divided_as_the_scheduler_saw_it,
 	   running_that_was_never_caught_is_not_attributed_to_a_wait,
+	   a_thread_whose_readings_are_all_late_gets_its_stack,
 	   without_schedstat_the_late_tick_takes_the_gap, cpu_time_waits_for_a_running_stack,
 	   time_in_the_queue_before_the_start_takes_none_of_a_later_wait,
 	   rounding_does_not_pile_up_over_short_threads,
@@ -275,6 +346,8 @@ UNIT_SUITE(time_accounting, a_gap_is_divided_as_the_scheduler_saw_it,
 	   reports_are_taken_anywhere_in_a_short_slot_and_just_before_the_tick_of_a_long_one,
 	   each_tick_falls_anywhere_in_its_own_slot, a_late_tick_skips_slots_but_not_past_the_end)
 UNIT_LOOP(no_stack_stands_for_a_suspension_in_which_the_thread_ran, 2)
+UNIT_LOOP(running_in_a_suspension_within_a_tick_is_no_wait, 8)
+UNIT_LOOP(a_wait_that_a_late_reading_finds_does_not_take_the_running_before_it, 8)
 UNIT_LOOP(a_wait_keeps_a_suspension_only_if_it_was_unbroken, 2)
 UNIT_LOOP(a_thread_that_was_born_in_a_suspension_has_no_stack_for_it, 2)
 UNIT_LOOP(a_wait_that_began_in_a_suspension_keeps_it_if_it_was_the_only_one, 2)

@@ -95,6 +95,7 @@ struct thread_account {
 	int64_t queued_nsec;
 	int64_t cpu_read_nsec;
 	bool is_estimate;
+	int late_readings; /* set aside since the latest observation */
 
 	int64_t pending_slot;	 /* the first that is not attributed */
 	int64_t running_slots;	 /* attributed since the latest observation, queued ones too */

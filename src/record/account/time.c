@@ -8,6 +8,9 @@ enum { MOST_PENDING_CPU_SLOTS = 16, MOST_SLOTS_BEFORE_A_STACK = 64 };
 /* Ticks miss a short wait more often than a long one, so of several none may stand for the rest. */
 enum { USUAL_WAITS = 32 };
 
+/* Of so many readings in a row that come late in their ticks, the last is taken. */
+enum { LATE_READINGS_FOR_ONE = 4 };
+
 /* Without a tick for this long, sprof was suspended or starved, and no stack stands for the gap. */
 #define SUSPENSION_NSEC (250 * NSEC_PER_MSEC)
 
@@ -47,7 +50,10 @@ static bool was_suspended_until(const struct time_accounting *time, int64_t slot
 void time_accounting_open_slot(struct time_accounting *time, int64_t slot, int64_t now_nsec)
 {
 	if (was_suspended_until(time, slot)) {
-		time->suspension = (struct slot_range){first_missed_slot(time), slot};
+		/* The one tick between two suspensions may have seen nothing in time. */
+		if (!time_accounting_has_just_resumed(time))
+			time->suspension.first = first_missed_slot(time);
+		time->suspension.end = slot;
 		time->resumed_nsec = now_nsec;
 	}
 	if (time->tick_nsec)
@@ -345,13 +351,15 @@ static void note_no_progress(const struct time_accounting *time, struct thread_a
 
 /*
  * If sprof was suspended or starved within the tick, the thread's totals hold time that belongs to
- * later slots. The next tick needs the older totals to divide the gap, but waits for no other.
+ * later slots, and the next tick needs the older totals to divide the gap. The first tick may be
+ * the only one, and a thread that is slow to read must still get a stack.
  */
-static bool is_too_late(const struct time_accounting *time, const struct thread_account *account)
+static bool is_too_late(const struct time_accounting *time, struct thread_account *account)
 {
 	int64_t late_nsec = account->cpu_read_nsec - time->tick_nsec - time->interval_nsec;
-	return time->previous_tick.nsec && late_nsec > LONGEST_CPU_LAG_NSEC &&
-	       account->latest.activity.stack && account->seen_slot >= time->previous_tick.slot;
+	bool is_late = time->previous_tick.nsec && late_nsec > LONGEST_CPU_LAG_NSEC;
+	account->late_readings = is_late ? (account->late_readings + 1) % LATE_READINGS_FOR_ONE : 0;
+	return account->late_readings > 0;
 }
 
 void thread_account_observe(struct time_accounting *time, struct thread_account *account,
