@@ -10,8 +10,7 @@ import pytest
 from builder import Builder
 from consumers import pprof
 from harness import TARGETS, TOOLS, build_target, missing, sprof, tool
-from naming import (build_id, build_with, code_of, copy_of_target, output, sections,
-                    split_off_debug_info)
+from naming import build_id, build_with, copy_of_target, output, sections, split_off_debug_info
 from recipes import run_recipe
 from stream import record
 
@@ -133,12 +132,13 @@ def test_an_instruction_without_a_line_stays_with_its_function(files, rows):
 def test_a_function_is_one_frame_and_its_stacks_have_addresses(tmp_path):
     program = build_target("inlines.c")
     stripped, _ = split_off_debug_info(program, tmp_path)
-    outer = code_of(program, "outer")
+    code = output("objdump", "--disassemble=outer", "--no-show-raw-insn", program)
+    entry, *body = (int(address, 16) for address in re.findall(r"(?m)^ +(\w+):\t", code))
     run = record("-d", "0.4", "--", stripped)
-    name = f"inlines+{outer[0]:#x}"
+    name = f"inlines+{entry:#x}"
     assert [frame["func"] for frame in run.frames.values()].count(name) == 1
     addresses = {sample.addresses[0] for sample in run.samples if sample.names[0] == name}
-    assert addresses and addresses <= set(outer[1:])
+    assert addresses & set(body) and addresses <= {entry, *body}
 
 
 @pytest.mark.parametrize("flags", [[], ["-no-pie"], ["-fuse-ld=lld"], ["-Wl,-z,noseparate-code"]])
