@@ -279,6 +279,25 @@ def test_totals_without_stacks(lines, total):
     assert "no stacks" in report(frame_totals(*lines), "--mine", status=1)
 
 
+@pytest.mark.parametrize("leaf", [0, 0.3], ids=["alone", "with a callee"])
+def test_recursion_whose_lines_add_up_to_another_total_by_chance(leaf):
+    for total in range(200, 600, 10):
+        callee, own = int(leaf * total), total - int(leaf * total)
+        text = report(frame_totals(
+            ("f", 2, own - 40, total - 40), ("f", 3, 20, total), ("f", 4, 20, total),
+            ("g", 5, callee, callee), ("top", 8, 0, total), ("top", 9, 1000 - total, 1000 - total),
+            ("run", 1, 0, 1000)))
+        totals = {row[3]: row[1] for row in table(text, "Sampled")}
+        assert (totals["f"], totals["top"]) == (f"{total / 10:.1f}%", "100.0%")
+
+
+def test_a_total_that_two_callers_could_explain_is_a_bound():
+    text = report(frame_totals(("f", 2, 10, 30), ("f", 3, 10, 30), ("g", 5, 10, 10),
+                               ("h", 6, 70, 70), ("top", 7, 0, 30), ("top", 8, 0, 60),
+                               ("top", 9, 0, 10)))
+    assert {row[3]: row[1] for row in table(text, "Sampled")}["f"] == "<=60.0%"
+
+
 def test_cpythons_own_stream_of_a_recursive_function(tmp_path):
     script = tmp_path / "fib.py"
     script.write_text("import time\ndef fib(n):\n    if n < 2:\n        return n\n"
