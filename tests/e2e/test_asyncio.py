@@ -111,7 +111,8 @@ def test_tasks_that_cannot_be_read_are_mentioned(version, script, code, spawn):
 
 @pytest.mark.parametrize("version, idle_tasks", [("3.10", 0), ("3.12", 2000), ("3.14", 2000)])
 def test_a_planted_await_is_counted_once(version, idle_tasks, spawn):
-    run, seconds = record_planted(spawn, version, idle_tasks, 3)
+    # A slow build reads so many tasks only some 15 times a second.
+    run, seconds = record_planted(spawn, version, idle_tasks, 12 if idle_tasks else 3)
     assert seconds_in(run, "query") == pytest.approx(seconds, rel=0.15)
     assert seconds_in(run, "endpoint") == pytest.approx(seconds, rel=0.15)
     assert seconds_in(run, "idle") >= 0.85 * idle_tasks * seconds
