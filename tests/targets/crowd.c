@@ -11,13 +11,20 @@ static char **arguments;
 static int count;
 static double seconds;
 
-/* Its steps are short beside a millisecond. */
+/*
+ * Its steps are short beside a millisecond. Reading the CPU clock after each would put a tenth of
+ * the time in the kernel, where an ordinary user's samples have no stack.
+ */
 FRAME static void brief_work(void)
 {
-	for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
-	     seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
-		for (volatile int i = 0; i < 10000; i++)
-			continue;
+	double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds, left = seconds;
+	while (left > 0) {
+		double until = seconds_on(CLOCK_MONOTONIC) + left;
+		while (seconds_on(CLOCK_MONOTONIC) < until)
+			for (volatile int i = 0; i < 10000; i++)
+				continue;
+		left = end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	}
 }
 
 FRAME static void rest(double duration)
