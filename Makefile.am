@@ -50,6 +50,7 @@ include src/runtime/python/local.am
 include src/runtime/python/tasks.am
 include src/heap/local.am
 include src/record/local.am
+include src/record/heap.am
 include src/core/local.am
 include src/top/local.am
 include src/cli/local.am
