@@ -7,9 +7,10 @@ void function_table_init(struct function_table *functions, const struct profile 
 			 unsigned grouping)
 {
 	const struct catalog *catalog = &profile->catalog;
+	bool lines = profile->view.lines && !(grouping & WITHOUT_LINES);
 	*functions = (struct function_table){
 		.profile = profile,
-		.grouping = grouping | (profile->view.lines ? BY_LINE : 0) |
+		.grouping = grouping | (lines ? BY_LINE : 0) |
 			    (profile->view.split_threads ? BY_THREAD : 0),
 		.stack_chains = xcalloc(interner_count(&catalog->stacks) + 1, sizeof(chain_id)),
 	};

@@ -22,6 +22,7 @@ enum grouping {
 	BY_THREAD = 2,
 	BY_PROCESS = 4,
 	BY_ALLOCATOR = 8,
+	WITHOUT_LINES = 16, /* even if the view asks for them */
 };
 
 /* A member that the rows are not grouped by is 0. The cost is never 0. */

@@ -3,14 +3,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
-#include <math.h>
-
-struct heap_amount {
-	uint64_t bytes;
-	double objects;
-	double variance;
-};
-
 /*
  * Copying every site at each new peak would take quadratic time while the heap grows. Instead a
  * site saves its live amount just before its first change after a peak.
@@ -66,13 +58,6 @@ static void consider_peak(struct heap_usage *usage)
 	usage->peak_usec = MAX(usage->now_usec, usage->view->from_usec);
 }
 
-static void add_amount(struct heap_amount *sum, struct heap_amount amount)
-{
-	sum->bytes += amount.bytes;
-	sum->objects += amount.objects;
-	sum->variance += amount.variance;
-}
-
 static size_t add_to_timeline(struct timeline *timeline, const struct heap_event *event)
 {
 	array_push(&timeline->heap, (struct heap_block){
@@ -88,29 +73,22 @@ static size_t add_to_timeline(struct timeline *timeline, const struct heap_event
 	return timeline->heap.count - 1;
 }
 
-/* A block that is sampled with a chance of size / bytes. */
-static double variance_of(const struct heap_event *event)
-{
-	return (double)event->bytes * (double)(event->bytes - MIN(event->size, event->bytes));
-}
-
 static void allocate(struct heap_usage *usage, const struct heap_event *event)
 {
 	struct heap_site site = {event->thread, event->stack, event->allocator};
 	struct live_block *block = xcalloc(1, sizeof *block);
 	*block = (struct live_block){
 		.row = table_add(&usage->sites, &site, sizeof site),
-		.amount = {event->bytes, (double)event->bytes / (double)MAX(event->size, 1),
-			   variance_of(event)},
+		.amount = heap_amount_of(event->size, event->bytes),
 		.timeline_index = usage->timeline ? add_to_timeline(usage->timeline, event) : 0,
 	};
 	map_put(&usage->live, event->id, block);
 
 	struct site_usage *sums = site_to_change(usage, block->row);
-	add_amount(&sums->live, block->amount);
+	heap_amount_add(&sums->live, block->amount);
 	usage->live_bytes += event->bytes;
 	if (!event->carried && view_has_time(usage->view, event->ts_usec))
-		add_amount(&sums->allocated, block->amount);
+		heap_amount_add(&sums->allocated, block->amount);
 }
 
 static void release(struct heap_usage *usage, const struct heap_event *event)
@@ -124,7 +102,7 @@ static void release(struct heap_usage *usage, const struct heap_event *event)
 	sums->live.variance -= block->amount.variance;
 	usage->live_bytes -= block->amount.bytes;
 	if (event->at_exit)
-		add_amount(&sums->unfreed_at_exit, block->amount);
+		heap_amount_add(&sums->unfreed_at_exit, block->amount);
 	if (usage->timeline) {
 		struct heap_block *kept = &usage->timeline->heap.items[block->timeline_index];
 		kept->end_usec = event->ts_usec;
@@ -159,9 +137,5 @@ struct cost heap_usage_cost(const struct heap_usage *usage, uint32_t row, enum h
 		[HEAP_AT_PEAK] = held_at_peak(usage, sums),
 		[HEAP_UNFREED_AT_EXIT] = sums->unfreed_at_exit,
 	};
-	struct heap_amount amount = amounts[kind];
-	if (!amount.bytes)
-		return (struct cost){0};
-	return (struct cost){amount.bytes, (uint64_t)llround(fmax(amount.objects, 1)),
-			     fmax(amount.variance, 0)};
+	return heap_amount_cost(amounts[kind]);
 }

@@ -4,15 +4,8 @@
  */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/heap_amount.h"
 #include "base/map.h"
-
-/* It has no padding. */
-struct heap_site {
-	thread_id thread;
-	stack_id stack;
-	string_id allocator;
-};
 
 enum heap_usage_kind {
 	HEAP_ALLOCATED,

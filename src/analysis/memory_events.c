@@ -16,6 +16,11 @@ memory_event_list list_memory_events(const struct profile *profile)
 					   (struct memory_event){block->start_usec, block->thread,
 								 block->stack, block->allocator,
 								 block->bytes});
+	} else if (metric == METRIC_LEAKED) {
+		array_for_each (block, &profile->timeline.leaks)
+			array_push(&events, (struct memory_event){block->ts_usec, block->thread,
+								  block->stack, block->allocator,
+								  block->bytes});
 	} else if (!metric_is_time(metric)) {
 		int64_t usec = metric == METRIC_PEAK ? profile->peak_usec : profile->end_usec;
 		for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {

@@ -14,5 +14,5 @@ struct memory_event {
 
 typedef ARRAY(struct memory_event) memory_event_list;
 
-/* In time order. Needs KEEP_RESIDENT and KEEP_HEAP. */
+/* In time order. Needs KEEP_RESIDENT, KEEP_HEAP or KEEP_LEAKS, by the metric. */
 memory_event_list list_memory_events(const struct profile *profile);

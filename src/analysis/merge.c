@@ -4,6 +4,7 @@
 #include "analysis/loop_blocks.h"
 #include "analysis/merge_timeline.h"
 #include "analysis/recorded_heap.h"
+#include "analysis/recorded_leaks.h"
 #include "analysis/task_totals.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -21,7 +22,8 @@ struct merger {
 	unsigned keep;
 	struct map open_runs; /* by the address of the run */
 	struct recordings recordings;
-	ARRAY(struct recorded_heap) heaps; /* by recording */
+	ARRAY(struct recorded_heap) heaps;  /* by recording */
+	ARRAY(struct recorded_leaks) leaks; /* the same */
 	struct interner origins;
 	struct table last_levels;
 	uint64_t magnitude;
@@ -55,7 +57,11 @@ static void begin_run(struct merger *merger, const struct run *run)
 		describe_first_run(profile, run);
 	struct placement placement = recordings_begin_run(&merger->recordings, run);
 	array_extend(&merger->heaps, merger->recordings.count);
+	if (placement.recording == merger->leaks.count)
+		recorded_leaks_init(array_append(&merger->leaks), &profile->view, merger->keep);
 	struct run_totals *totals = run_totals_create(run, placement, &profile->view, merger->keep);
+	totals->survivors = recorded_leaks_begin_run(&merger->leaks.items[placement.recording], run,
+						     placement.offset_usec);
 	map_put(&merger->open_runs, (uintptr_t)run, totals);
 
 	profile->intervals_differ |= totals->interval_usec != profile->interval_usec;
@@ -280,6 +286,9 @@ static bool merger_end(struct sink *sink, const struct run *run, struct error *e
 	merge_sums(&ids, &totals->growth, METRIC_RSS, 1);
 	merge_heap(&ids, totals, heap);
 	merge_timeline(&ids, totals, heap);
+	if (totals->survivors)
+		merge_survivors(&ids, totals->survivors,
+				&merger->leaks.items[totals->placement.recording]);
 	merge_holders(&ids, totals);
 	merge_loop_blocks(&ids, &totals->loop_blocks);
 	id_map_file_digests(&ids);
@@ -317,6 +326,8 @@ static bool merger_finish(struct sink *sink, struct error *error)
 			profile->peak_usec = heap->peak_usec;
 		}
 	}
+	array_for_each (leaks, &merger->leaks)
+		charge_recorded_leaks(profile, leaks);
 	if (profile->start_usec > profile->end_usec) {
 		profile->start_usec = profile->end_usec;
 		timeline_deinit(&profile->timeline);
@@ -370,6 +381,7 @@ void profile_destroy(struct profile *profile)
 	table_deinit(&profile->entries);
 	array_deinit(&profile->frame_totals);
 	timeline_deinit(&profile->timeline);
+	array_deinit(&profile->rises);
 	table_deinit(&profile->held_waits);
 	table_deinit(&profile->loop_blocks);
 	profile_destroy(profile->companion);
@@ -382,6 +394,9 @@ void profile_destroy(struct profile *profile)
 	array_for_each (heap, &merger->heaps)
 		recorded_heap_deinit(heap);
 	array_deinit(&merger->heaps);
+	array_for_each (leaks, &merger->leaks)
+		recorded_leaks_deinit(leaks);
+	array_deinit(&merger->leaks);
 	interner_deinit(&merger->origins);
 	table_deinit(&merger->last_levels);
 	free(merger);

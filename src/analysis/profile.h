@@ -85,6 +85,13 @@ struct block_totals {
 	int64_t longest_ts_usec;
 };
 
+/* A stack whose live bytes keep rising, from some time to the end of the range. */
+struct rise {
+	stack_id stack; /* it stands for all that have the same functions */
+	int64_t from_usec;
+	double bytes_per_second;
+};
+
 struct profile {
 	struct view view; /* its metric is never METRIC_DEFAULT once a run has begun */
 	enum mode mode;
@@ -131,6 +138,9 @@ struct profile {
 	ARRAY(struct profile_frame_total) frame_totals; /* of those; their self is in the totals */
 
 	struct timeline timeline;
+
+	ARRAY(struct rise) rises;   /* the fastest first */
+	bool restated_out_of_order; /* so blocks that look alike may have swapped their ages */
 
 	bool names_waits;	  /* some sample has waits_on, whether or not the view has it */
 	struct table held_waits;  /* microseconds by struct held_wait; they repeat the entries' */

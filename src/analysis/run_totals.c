@@ -36,6 +36,7 @@ void run_totals_destroy(struct run_totals *totals)
 	array_deinit(&totals->holdings);
 	table_deinit(&totals->loop_blocks);
 	heap_usage_deinit(&totals->heap);
+	survivors_destroy(totals->survivors);
 	timeline_deinit(&totals->timeline);
 	free(totals);
 }
@@ -168,6 +169,9 @@ void run_totals_add(struct run_totals *totals, const struct window *window)
 		if (totals->keep & KEEP_RESIDENT)
 			array_push(&totals->timeline.growth, *growth);
 	}
-	array_for_each (event, &window->heap)
+	array_for_each (event, &window->heap) {
 		heap_usage_add(&totals->heap, event);
+		if (totals->survivors)
+			survivors_add(totals->survivors, event);
+	}
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/heap_usage.h"
 #include "analysis/recordings.h"
+#include "analysis/survivors.h"
 
 struct window_holding {
 	int64_t start_usec;
@@ -27,7 +28,8 @@ struct run_totals {
 	ARRAY(struct window_holding) holdings; /* the same by window */
 	struct table loop_blocks;	       /* struct activity to struct block_totals */
 	struct heap_usage heap;
-	struct timeline timeline; /* but for its levels */
+	struct survivors *survivors; /* owned; NULL unless they are needed */
+	struct timeline timeline;    /* but for its levels */
 
 	/* The range, widened to the windows that were counted whole. */
 	int64_t start_usec;

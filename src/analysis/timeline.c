@@ -8,6 +8,7 @@ void timeline_deinit(struct timeline *timeline)
 	array_deinit(&timeline->levels);
 	array_deinit(&timeline->growth);
 	array_deinit(&timeline->heap);
+	array_deinit(&timeline->leaks);
 	array_deinit(&timeline->holders);
 }
 
@@ -53,5 +54,6 @@ void timeline_finish(struct timeline *timeline, unsigned keep)
 	array_sort(&timeline->levels, by_time);
 	array_sort(&timeline->growth, by_time);
 	array_sort(&timeline->heap, by_time);
+	array_sort(&timeline->leaks, by_time);
 	sum_levels(timeline);
 }

@@ -43,6 +43,16 @@ struct heap_block {
 	uint64_t bytes;	    /* the unbiased weight */
 };
 
+/* A sampled allocation that is still live at the end of its recording. */
+struct leaked_block {
+	int64_t ts_usec; /* of the allocation, in whichever run that was */
+	thread_id thread;
+	stack_id stack;
+	string_id allocator;
+	uint64_t size;
+	uint64_t bytes;
+};
+
 /* A window's count for one holder of what threads waited on. Only its proportions have a meaning.
  */
 struct holder_span {
@@ -66,6 +76,7 @@ struct timeline {
 	ARRAY(struct memory_growth) growth;
 	/* Those that were live in the range. Every thread's are here, as they decide the peak. */
 	ARRAY(struct heap_block) heap;
+	ARRAY(struct leaked_block) leaks;
 	ARRAY(struct holder_span) holders; /* in no order */
 };
 
@@ -80,6 +91,8 @@ enum keep {
 	KEEP_HELD_WAITS = 32,
 	KEEP_LOOP_BLOCKS = 64,
 	KEEP_COMPANION = 128,
+	KEEP_LEAKS = 256,
+	KEEP_RISES = 512,
 };
 
 void timeline_deinit(struct timeline *timeline);

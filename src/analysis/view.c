@@ -13,7 +13,8 @@ enum { THREAD_NAME_BYTES = 15 };
 /* Windows end slightly after round times, so an overlap under 1/MIN_OVERLAP_DIVISOR is ignored. */
 enum { MIN_OVERLAP_DIVISOR = 20 };
 
-const char *const metric_words[] = {"samples", "rss", "peak", "live", "alloc", "tasks", NULL};
+const char *const metric_words[] = {"samples", "rss",	 "peak",  "live",
+				    "alloc",   "leaked", "tasks", NULL};
 
 void view_deinit(struct view *view)
 {
@@ -95,7 +96,7 @@ bool view_suits_mode(const struct view *view, enum mode mode, struct error *erro
 				 metric_words[metric], mode_words[mode]);
 	if (metric == METRIC_SAMPLES && mode == MODE_HEAP)
 		return error_set(error, "a heap recording holds allocations, not samples; use "
-					"--metric peak, live, alloc or rss");
+					"--metric peak, live, alloc, leaked or rss");
 	if (metric != METRIC_SAMPLES && view->phases != ANY_PHASE)
 		return error_set(error,
 				 "--state selects samples, and the %s metric counts bytes; "

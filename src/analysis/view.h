@@ -14,8 +14,9 @@ enum metric {
 	METRIC_RSS,  /* growth of resident memory in the range */
 	METRIC_PEAK, /* what the heap held at the first instant of its highest total in the range */
 	METRIC_LIVE, /* what it held at the end of the range, whenever that was allocated */
-	METRIC_ALLOC, /* what was allocated in the range */
-	METRIC_TASKS, /* the time of tasks, which is no part of that of threads */
+	METRIC_ALLOC,  /* what was allocated in the range */
+	METRIC_LEAKED, /* what of that is still live at the end of the recording */
+	METRIC_TASKS,  /* the time of tasks, which is no part of that of threads */
 	METRIC_COUNT,
 	METRIC_DEFAULT = METRIC_COUNT, /* peak for a heap run, otherwise samples */
 };
@@ -61,7 +62,8 @@ struct view {
 
 static inline bool metric_is_heap(enum metric metric)
 {
-	return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_ALLOC;
+	return metric == METRIC_PEAK || metric == METRIC_LIVE || metric == METRIC_ALLOC ||
+	       metric == METRIC_LEAKED;
 }
 
 static inline bool metric_is_time(enum metric metric)

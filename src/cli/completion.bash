@@ -42,7 +42,7 @@ _sprof_offer_value() {
 	--frames) _sprof_offer -W 'python mixed native' ;;
 	--ptrace) _sprof_offer -W 'auto always never' ;;
 	--state) _sprof_offer -W 'running waiting cpu queued' ;;
-	--metric) _sprof_offer -W 'samples tasks rss peak live alloc' ;;
+	--metric) _sprof_offer -W 'samples tasks rss peak live alloc leaked' ;;
 	--group-by) _sprof_offer -W 'function line file package module program' ;;
 	--sort) _sprof_offer -W 'self total' ;;
 	-o | --output | --diff | --source-root | --cgroup) _sprof_offer_files ;;

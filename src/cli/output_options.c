@@ -149,7 +149,7 @@ static unsigned keep_for_report(const struct output_options *options)
 	if (options->report.waits)
 		return KEEP_HELD_WAITS;
 	if (output_options_is_text(options) && report_is_summary(&options->report))
-		return KEEP_HELD_WAITS | KEEP_LOOP_BLOCKS | KEEP_COMPANION;
+		return KEEP_HELD_WAITS | KEEP_LOOP_BLOCKS | KEEP_COMPANION | KEEP_RISES;
 	return 0;
 }
 

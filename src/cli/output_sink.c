@@ -130,6 +130,10 @@ static void say_caveats(const struct output_sink *self)
 	if (profile->view.metric == METRIC_LIVE && profile->view.from_usec > 0)
 		say("--metric live counts all that is unfreed at the end of the range, even from "
 		    "before --from");
+	if (profile->view.metric == METRIC_LEAKED && view_has_range(&profile->view) &&
+	    profile->restated_out_of_order)
+		say("--metric leaked is an estimate here: blocks of one size and stack lost their "
+		    "order at a rotation, so some may count on the wrong side of --from or --to");
 	if (profile->intervals_differ && self->options.format->counts_intervals &&
 	    !profile_counts_bytes(profile))
 		say("the runs' intervals differ, so they are merged by time: one sample stands for "
@@ -161,13 +165,20 @@ static bool write_document(const struct output_sink *self, struct error *error)
 	       output_commit(self->output, error);
 }
 
+/* To leak nothing of what was allocated is a result. */
+static bool has_evidence(const struct profile *profile)
+{
+	return profile_total(profile) ||
+	       (profile->view.metric == METRIC_LEAKED && profile->totals[METRIC_ALLOC].amount);
+}
+
 /* Fails where there is nothing to judge, so that a wrong filter cannot pass. */
 static bool judge_growth(const struct output_sink *self, struct error *error)
 {
 	const struct report_options *report = &self->options.report;
 	struct comparison comparison = {self->options.baseline, self->profile, report->rates};
 	struct change change = compare_totals(&comparison, &EVERYTHING);
-	if (!change.before && !change.after)
+	if (!has_evidence(comparison.baseline) && !has_evidence(comparison.profile))
 		return error_set(error,
 				 "--fail-over has nothing to compare: both profiles are empty%s",
 				 view_filters(&self->profile->view) ? "; check the filters" : "");

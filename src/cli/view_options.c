@@ -63,7 +63,9 @@ const char view_options_help[] =
 	"      --metric NAME      samples; tasks, the time of asyncio tasks and\n"
 	"                         goroutines, if recorded with --tasks, which it\n"
 	"                         implies; rss, if recorded with --memory; or for a\n"
-	"                         heap recording peak (its default), live or alloc\n";
+	"                         heap recording peak (its default), live, alloc, or\n"
+	"                         leaked: allocated between --from and --to, and\n"
+	"                         still live at the end of the recording\n";
 
 static const char *const sort_words[] = {"self", "total", NULL};
 
@@ -127,11 +129,10 @@ bool view_options_set(struct view *view, int option, const char *value, struct e
 				 value);
 	case OPTION_METRIC:
 		view->metric = index = word_index_in_any_case(metric_words, value);
-		return index >= 0 ||
-		       error_set(
-			       error,
-			       "unknown metric '%s'; use samples, rss, peak, live, alloc or tasks",
-			       value);
+		return index >= 0 || error_set(error,
+					       "unknown metric '%s'; use samples, rss, peak, live, "
+					       "alloc, leaked or tasks",
+					       value);
 	case OPTION_FROM:
 		return set_time(&view->from_usec, "from", value, error);
 	case OPTION_TO:

@@ -91,9 +91,13 @@ const char *group_title(enum group_by group)
 const char *what_is_counted(const struct profile *profile)
 {
 	static const char *const nouns[METRIC_COUNT] = {
-		[METRIC_SAMPLES] = "samples",		[METRIC_RSS] = "growth of resident memory",
-		[METRIC_PEAK] = "sampled allocations",	[METRIC_LIVE] = "live allocations",
-		[METRIC_ALLOC] = "sampled allocations", [METRIC_TASKS] = "tasks",
+		[METRIC_SAMPLES] = "samples",
+		[METRIC_RSS] = "growth of resident memory",
+		[METRIC_PEAK] = "sampled allocations",
+		[METRIC_LIVE] = "live allocations",
+		[METRIC_ALLOC] = "sampled allocations",
+		[METRIC_LEAKED] = "leaked allocations",
+		[METRIC_TASKS] = "tasks",
 	};
 	return nouns[profile->view.metric];
 }

@@ -337,12 +337,12 @@ static void add_column(struct pprof *pprof, struct sample_column column)
 	pprof->columns[pprof->column_count++] = column;
 }
 
-/* On the heap, "in use" is at the peak if that is the metric, and otherwise at the end. */
+/* On the heap, "in use" is the metric, or what is live at the end if that is alloc. */
 static void choose_columns(struct pprof *pprof)
 {
 	enum metric metric = pprof->profile->view.metric;
 	if (metric_is_heap(metric)) {
-		enum metric in_use = metric == METRIC_PEAK ? METRIC_PEAK : METRIC_LIVE;
+		enum metric in_use = metric == METRIC_ALLOC ? METRIC_LIVE : metric;
 		add_column(pprof,
 			   (struct sample_column){"alloc_objects", "count", METRIC_ALLOC, 0});
 		add_column(pprof, (struct sample_column){"alloc_space", "bytes", METRIC_ALLOC, 1});

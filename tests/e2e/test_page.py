@@ -400,7 +400,7 @@ def reported_functions(*arguments):
     ([lambda dice: random_samples(dice, True)], ["state=running", "state=waiting", "metric=rss"]),
     ([lambda dice: random_samples(dice, False)], ["state=running", "state=waiting"]),
     ([lambda dice: random_samples(dice, True, queues=True)], ["state=cpu", "state=queued"]),
-    ([random_heap], ["metric=peak", "metric=live", "metric=alloc"]),
+    ([random_heap], ["metric=peak", "metric=live", "metric=alloc", "metric=leaked"]),
     ([random_heap, lambda dice: random_heap(dice, 200)], ["metric=peak", "metric=live"]),
 ], ids=["timed", "windows", "queued", "heap", "two heaps"])
 def test_numbers_equal_those_of_report(browser, tmp_path, recordings, questions):

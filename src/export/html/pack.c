@@ -197,6 +197,16 @@ static json_t *pack_blocks(const struct timeline *timeline, struct numbering *nu
 	return packed_table_finish(&table);
 }
 
+static json_t *pack_leaks(const struct timeline *timeline, struct numbering *numbering)
+{
+	struct packed_table table = {.names = {"time", "activity", "bytes", "size"}};
+	array_for_each (block, &timeline->leaks)
+		packed_table_add(&table, block->ts_usec,
+				 memory_activity_id(numbering, block->thread, block->stack),
+				 block->bytes, block->size);
+	return packed_table_finish(&table);
+}
+
 static json_t *pack_jumps(const struct timeline *timeline)
 {
 	struct packed_table table = {.names = {"from", "to", "thread", "bytes"}};
@@ -214,6 +224,8 @@ static void pack_timeline(json_t *packed, const struct timeline *timeline,
 	json_object_set_new(packed, "growth", pack_growth(timeline, numbering));
 	json_object_set_new(packed, "jumps", pack_jumps(timeline));
 	json_object_set_new(packed, "blocks", pack_blocks(timeline, numbering));
+	if (timeline->leaks.count)
+		json_object_set_new(packed, "leaks", pack_leaks(timeline, numbering));
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -287,6 +299,8 @@ static void pack_remarks(json_t *about, const struct profile *profile)
 	AUTO_FREE char *blocks = loop_block_remark(profile, WHOLE_RECORDING);
 	set_remark(about, "loopBlocks", blocks);
 	set_remark(about, "endedChildren", ended_children_note(profile));
+	if (profile->restated_out_of_order)
+		set_flag(about, "restatedOutOfOrder", true);
 	if (queueing_matters(ready_time_of_samples(profile)))
 		set_flag(about, "queueingMatters", true);
 }

@@ -16,6 +16,7 @@ void put_source(struct report *report);
 void put_longest(struct report *report);
 void put_resident_memory(struct report *report);
 void put_jumps(struct report *report);
+void put_rises(struct report *report);
 void put_threads(struct report *report);
 void put_processes(struct report *report);
 void put_quality(struct report *report);

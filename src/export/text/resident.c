@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "export/text/parts.h"
+#include "export/text/stack_rows.h"
 
 #include <langinfo.h>
 #include <string.h>
@@ -17,7 +18,6 @@ enum {
 	JUMP_ROWS = 5,
 	STACKS_OF_JUMP = 3,
 	LEAST_SHARE_PERCENT = 10,
-	FRAMES_OF_STACK = 6,
 };
 
 /* The most that was resident during each column's time, so that no spike falls between two. */
@@ -109,25 +109,6 @@ static cause_list list_causes(struct report *report, const struct jump *jump)
 	return causes;
 }
 
-static void add_cause(struct text_table *table, const struct profile *profile,
-		      const struct cause *cause, uint64_t whole)
-{
-	struct stack stack =
-		user_stack(&profile->catalog, catalog_stack(&profile->catalog, cause->stack));
-	for (uint32_t i = 0; i < MIN(stack.depth, FRAMES_OF_STACK); i++) {
-		text_table_cell(table, i ? "" : as_share(cause->bytes, whole).text);
-		text_table_cellf(
-			table, "%s%s", i ? "  " : "",
-			place_of_frame(&profile->catalog, stack.frames[i], false).function);
-		add_location_cell(table, profile, stack.frames[i]);
-	}
-	if (stack.depth > FRAMES_OF_STACK) {
-		text_table_cell(table, "");
-		text_table_cellf(table, "  (%u more)", stack.depth - FRAMES_OF_STACK);
-		text_table_cell(table, "");
-	}
-}
-
 /* The times are rounded outwards, so that they serve as --from and --to. */
 static void put_jump(struct report *report, const struct jump *jump)
 {
@@ -138,13 +119,13 @@ static void put_jump(struct report *report, const struct jump *jump)
 		      as_instant(roundup(jump->to_usec, USEC_PER_MSEC)).text, thread);
 
 	AUTO(text_table_deinit) struct text_table table = {0};
-	text_table_column(&table, "Share", COLUMN_NUMBER);
-	text_table_column(&table, "Stack", COLUMN_FUNCTION);
-	text_table_column(&table, "Location", COLUMN_LOCATION);
+	add_stack_columns(&table, "Share");
 	AUTO_ARRAY cause_list causes = list_causes(report, jump);
 	for (size_t i = 0; i < MIN(causes.count, STACKS_OF_JUMP); i++)
 		if (i == 0 || causes.items[i].bytes >= jump->bytes / 100 * LEAST_SHARE_PERCENT)
-			add_cause(&table, report->profile, &causes.items[i], jump->bytes);
+			add_stack_rows(&table, report->profile,
+				       as_share(causes.items[i].bytes, jump->bytes).text,
+				       causes.items[i].stack);
 	put_text_table(&report->out, &table);
 }
 

@@ -22,6 +22,8 @@ static char *metric_title(const struct profile *profile)
 		return xasprintf("Heap still live at %s", as_instant(profile->end_usec).text);
 	case METRIC_ALLOC:
 		return xstrdup("Allocated");
+	case METRIC_LEAKED:
+		return xstrdup("Allocated, and still live at the end of the recording");
 	default:
 		return xstrdup("Sampled");
 	}
@@ -229,11 +231,15 @@ static bool check_options(struct report *report, struct error *error)
 static void put_heap_totals(const struct report *report)
 {
 	const struct cost *totals = report->profile->totals;
+	AUTO_FREE char *leaked =
+		report->profile->view.metric == METRIC_LEAKED
+			? xasprintf(", leaked %s", as_bytes(totals[METRIC_LEAKED].amount).text)
+			: xstrdup("");
 	fputc('\n', report->out.file);
-	put_paragraph(&report->out, "Heap, by --metric: peak %s, live %s, alloc %s",
+	put_paragraph(&report->out, "Heap, by --metric: peak %s, live %s, alloc %s%s",
 		      as_bytes(totals[METRIC_PEAK].amount).text,
 		      as_bytes(totals[METRIC_LIVE].amount).text,
-		      as_bytes(totals[METRIC_ALLOC].amount).text);
+		      as_bytes(totals[METRIC_ALLOC].amount).text, leaked);
 }
 
 static void put_task_summary(struct report *report)
@@ -253,6 +259,7 @@ static void put_summary(struct report *report)
 		put_jumps(report);
 	} else if (metric_is_heap(view->metric)) {
 		put_heap_totals(report);
+		put_rises(report);
 	}
 	put_own_code(report);
 	if (view->metric == METRIC_SAMPLES) {

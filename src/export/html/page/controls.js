@@ -11,7 +11,7 @@ import { pathToHeaviest } from "./search.js";
 
 const METRIC_NAMES = {
   samples: "Time", tasks: "Tasks", rss: "Resident growth", peak: "Peak", live: "Live",
-  alloc: "Allocated",
+  alloc: "Allocated", leaked: "Leaked",
 };
 
 const STATE_NAMES = new Map([

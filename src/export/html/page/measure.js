@@ -183,7 +183,7 @@ function addBytes({ amounts, variances }, { activity, bytes, size }, counts) {
  * @param {Filter} filter
  */
 function totalsByActivity(recording, filter) {
-  const { growth, heap, bounds, extent } = recording;
+  const { growth, heap, leaks, bounds, extent } = recording;
   const { start, end, carried, atExit } = heap.blocks;
   const range = filter.range ?? bounds;
   const { from, to } = range;
@@ -199,6 +199,8 @@ function totalsByActivity(recording, filter) {
     addBytes(totals, growth, (row) => growth.time[row] >= from && growth.time[row] < to);
   } else if (filter.metric === "alloc") {
     addBytes(totals, heap.blocks, (row) => !carried[row] && start[row] >= from && start[row] < to);
+  } else if (filter.metric === "leaked") {
+    if (leaks) addBytes(totals, leaks, (row) => leaks.time[row] >= from && leaks.time[row] < to);
   } else if (filter.metric === "live") {
     const toTheEnd = to >= extent.to && bounds.to > extent.to;
     addBytes(totals, heap.blocks, (row) =>

@@ -69,13 +69,14 @@ export class Recording {
     this.growth = unpackTable(packed.growth);
     this.jumps = unpackTable(packed.jumps);
     this.heap = new Heap(unpackTable(packed.blocks));
+    this.leaks = packed.leaks && unpackTable(packed.leaks);
     this.holders = packed.waits && unpackTable(packed.waits.holders);
     this.locks = new Set(packed.waits?.locks);
     /** @type {Recording | undefined} */
     this.tasks = packed.tasks && new Recording(packed.tasks, code, later?.tasks);
 
     /** @type {import("./unpack.js").Metric[]} */
-    this.metrics = about.mode === "heap" ? ["peak", "live", "alloc"] : ["samples"];
+    this.metrics = about.mode === "heap" ? ["peak", "live", "alloc", "leaked"] : ["samples"];
     if (this.tasks) this.metrics.push("tasks");
     if (about.tracksResident) this.metrics.push("rss");
     /** By phase. Time on a CPU is just "running" where no queued time stands beside it. */

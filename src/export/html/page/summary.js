@@ -13,7 +13,10 @@ import { Memo } from "./scene.js";
 /** The same as in analysis/comparison.c. */
 const LENGTH_TOLERANCE_DIVISOR = 10;
 
-const MEANINGS = { rss: "of resident growth", peak: "held at the peak", alloc: "allocated" };
+const MEANINGS = {
+  rss: "of resident growth", peak: "held at the peak", alloc: "allocated",
+  leaked: "allocated, and still held at the end of the recording",
+};
 
 /** @param {Side} side */
 function meaningOf({ scene, recording: { bounds, extent }, range, counted: { peakTime } }) {
@@ -34,10 +37,13 @@ function timeOf({ scene, recording, range, counted: { rounded } }) {
   const remedy = scene.countsTasks ? "tasks have no finer times"
     : "record with --raw for exact ranges";
   const shown = range ?? (recording.isCut ? recording.extent : null);
+  const guessed = shown && scene.state.metric === "leaked" && recording.about.restatedOutOfOrder;
   return [
     element("span", "faint", shown ? ` · ${formatRange(shown)}` : " · drag above to select a time"),
     element("span", "warning",
       rounded ? ` · rounded to windows, ${formatRange(rounded)}; ${remedy}` : ""),
+    element("span", "warning",
+      guessed ? " · an estimate: blocks that look alike lost their order at a rotation" : ""),
   ];
 }
 

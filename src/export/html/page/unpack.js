@@ -38,10 +38,11 @@
  * @property {string} [unnamed]
  * @property {string} [endedChildren]
  * @property {string} [loopBlocks]
+ * @property {boolean} [restatedOutOfOrder] so the times of leaks may be those of blocks like them
  * @property {boolean} [queueingMatters] there is more than a trivial amount of queued time
  */
 
-/** @typedef {"samples" | "tasks" | "rss" | "peak" | "live" | "alloc"} Metric */
+/** @typedef {"samples" | "tasks" | "rss" | "peak" | "live" | "alloc" | "leaked"} Metric */
 
 /**
  * The options that the page was written with. What they leave out is not in it.
@@ -94,6 +95,8 @@
  * @property {PackedTable<"time" | "activity" | "bytes">} growth
  * @property {PackedTable<"from" | "to" | "thread" | "bytes">} jumps
  * @property {PackedTable<BlockColumn>} blocks
+ * @property {PackedTable<"time" | "activity" | "bytes" | "size">} [leaks] the blocks that are live
+ *   at the end of the recording, each at the time of its allocation
  * @property {{holders: PackedTable<HolderColumn>, locks: number[]}} [waits] the locks are strings
  * @property {PackedRecording} [tasks] each of its threads stands for a process
  */
