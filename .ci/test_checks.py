@@ -85,3 +85,23 @@ def test_a_system_call(tmp_path: Path, call: str, faults: list[str]) -> None:
                             f"int f(void *p, void *q) {{ return {call}; }}"})
     subprocess.run(["cc", "-c", "a.c"], cwd=tmp_path, check=True)
     assert check("check-no-syscalls", tmp_path, "a.o") == faults
+
+
+def with_background(script: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(["bash", "-euc", f". ./background.sh; {script}"], cwd=CI,
+                          capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("statuses", [(0, 0), (3, 0), (0, 3)])
+def test_any_failure_in_the_background_fails(statuses: tuple[int, int]) -> None:
+    starts = [f"start_in_background sh -c 'nice; exit {status}'" for status in statuses]
+    result = with_background("; ".join([*starts, "await_background", "echo went on"]))
+    assert result.stdout.splitlines().count("19") == 2
+    assert (result.returncode == 0) == ("went on" in result.stdout) == (statuses == (0, 0))
+
+
+def test_a_failure_in_the_foreground_ends_the_background() -> None:
+    """The job's child keeps the pipe open, so the output ends only when that has."""
+    result = with_background("exec 3>&1; start_in_background sh -c 'sleep 600 & echo on; wait'; "
+                             'until grep -qx on "$background_logs/0"; do sleep 0.01; done; false')
+    assert result.returncode == 1
