@@ -164,19 +164,30 @@ static void keep_entries(struct window *kept, const struct view *view, struct vi
 	}
 }
 
-static void keep_memory(struct window *kept, const struct view *view, struct view_copier *copier,
-			const struct window *window)
+static bool view_charge(struct view_copier *copier, thread_id thread, stack_id *stack)
 {
-	array_for_each (growth, &window->growth) {
-		if (!view_has_time(view, growth->ts_usec) ||
-		    !view_copier_has_thread(copier, growth->thread) ||
-		    !view_copier_has_stack(copier, growth->stack))
-			continue;
-		array_push(
-			&kept->growth,
-			(struct memory_growth){growth->ts_usec, growth->thread,
-					       viewed_stack(copier, growth->thread, growth->stack),
-					       growth->bytes});
+	if (!view_copier_has_thread(copier, thread) || !view_copier_has_stack(copier, *stack))
+		return false;
+	*stack = viewed_stack(copier, thread, *stack);
+	return true;
+}
+
+/* With `keeps_start`, releases stay whose touches are in runs that may be read with this later. */
+static void keep_memory(struct window *kept, const struct view *view, struct view_copier *copier,
+			const struct window *window, bool keeps_start)
+{
+	array_for_each (whole, &window->growth) {
+		struct memory_growth growth = *whole;
+		if (view_has_time(view, growth.ts_usec) &&
+		    view_charge(copier, growth.thread, &growth.stack))
+			array_push(&kept->growth, growth);
+	}
+	array_for_each (whole, &window->pages) {
+		struct page_change change = *whole;
+		bool is_in_range = view_has_page_change(view, &change) ||
+				   (keeps_start && change.ts_usec < view->to_usec);
+		if (is_in_range && view_charge(copier, change.thread, &change.stack))
+			array_push(&kept->pages, change);
 	}
 	array_for_each (whole, &window->heap) {
 		struct heap_event event = *whole;
@@ -281,7 +292,7 @@ static bool filter_window(struct sink *sink, const struct run *run, const struct
 		keep_timed_samples(kept, &view, &state->copier, window);
 	else
 		keep_entries(kept, &view, &state->copier, window);
-	keep_memory(kept, &view, &state->copier, window);
+	keep_memory(kept, &view, &state->copier, window, filter->view.from_usec == 0);
 	keep_untimed(kept, &view, &state->copier, window);
 	keep_loop_blocks(kept, &view, &state->copier, window);
 	keep_locks(kept, &state->copier, window);

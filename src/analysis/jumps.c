@@ -5,10 +5,12 @@
  */
 #include "analysis/jumps.h"
 
+#include "analysis/causes.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define LONGEST_PAUSE_USEC (50 * USEC_PER_MSEC)
 enum { SMALLEST_STEP_RATIO = 16, STEPS_OF_PHASE = 5 };
@@ -49,22 +51,21 @@ static int by_jump_size(const void *left, const void *right)
 	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->from_usec, b->from_usec);
 }
 
-/* Stacks that differ only in their lines are one cause. */
-static uint32_t cause_of(struct interner *causes, const struct catalog *catalog, stack_id id)
+static bool is_slow_growth(const struct catalog *catalog, stack_id id)
 {
 	struct stack stack = catalog_stack(catalog, id);
-	AUTO_ARRAY ARRAY(string_id) functions = {0};
-	for (uint32_t i = 0; i < stack.depth; i++)
-		array_push(&functions, catalog_frame(catalog, stack.frames[i])->function);
-	return interner_add(causes, functions.items, functions.count * sizeof *functions.items);
+	const struct frame *leaf = stack.depth ? catalog_frame(catalog, stack.frames[0]) : NULL;
+	return leaf && strcmp(catalog_string(catalog, leaf->function), SLOW_GROWTH) == 0;
 }
 
 static step_list list_steps(const struct timeline *timeline)
 {
-	AUTO(interner_deinit) struct interner causes = {0};
+	AUTO(causes_deinit) struct causes causes = {0};
 	step_list steps = {0};
 	array_for_each (growth, &timeline->growth)
-		array_push(&steps, (struct step){growth->ts_usec, growth->thread, growth->bytes,
+		if (!is_slow_growth(timeline->catalog, growth->stack))
+			array_push(&steps,
+				   (struct step){growth->ts_usec, growth->thread, growth->bytes,
 						 .cause = cause_of(&causes, timeline->catalog,
 								   growth->stack)});
 	array_sort(&steps, by_instant_and_size);

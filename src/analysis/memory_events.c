@@ -5,7 +5,7 @@ memory_event_list list_memory_events(const struct profile *profile)
 	memory_event_list events = {0};
 	enum metric metric = profile->view.metric;
 	if (metric == METRIC_RSS) {
-		array_for_each (growth, &profile->timeline.growth)
+		array_for_each (growth, &profile->timeline.lasting)
 			array_push(&events, (struct memory_event){growth->ts_usec, growth->thread,
 								  growth->stack, 0, growth->bytes});
 	} else if (metric == METRIC_ALLOC) {

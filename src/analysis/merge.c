@@ -1,6 +1,7 @@
 #include "analysis/merge.h"
 
 #include "analysis/holders.h"
+#include "analysis/lasting_growth.h"
 #include "analysis/loop_blocks.h"
 #include "analysis/merge_timeline.h"
 #include "analysis/recorded_heap.h"
@@ -67,6 +68,8 @@ static void begin_run(struct merger *merger, const struct run *run)
 	profile->intervals_differ |= totals->interval_usec != profile->interval_usec;
 	profile->interval_usec = common_divisor(profile->interval_usec, totals->interval_usec);
 	profile->tracks_resident |= run->memory_interval_usec > 0;
+	profile->resident.tracks_pages |= run->tracks_pages;
+	profile->resident.lacks_faults |= run->memory_interval_usec > 0 && !run->tracks_pages;
 }
 
 /* A task is in no thread, so a choice of threads has no companion. */
@@ -126,6 +129,8 @@ static __uint128_t magnitude_of(const struct window *window, int64_t interval_us
 		usec += (uint64_t)block->duration_usec;
 	array_for_each (growth, &window->growth)
 		bytes += growth->bytes;
+	array_for_each (change, &window->pages)
+		bytes += change->bytes;
 	array_for_each (event, &window->heap)
 		bytes += event->bytes;
 	return MIN(samples, MAGNITUDE_LIMIT) * (uint64_t)interval_usec + usec + bytes;
@@ -333,6 +338,7 @@ static bool merger_finish(struct sink *sink, struct error *error)
 		timeline_deinit(&profile->timeline);
 	}
 	timeline_finish(&profile->timeline, merger->keep);
+	charge_lasting_growth(profile);
 	profile->cgroups_differ = cgroups_differ(&profile->processes);
 	profile->task_kind = profile->task_kind ?: "task";
 	return !profile->companion || sink_finish(profile_sink(profile->companion), error);
@@ -381,6 +387,7 @@ void profile_destroy(struct profile *profile)
 	table_deinit(&profile->entries);
 	array_deinit(&profile->frame_totals);
 	timeline_deinit(&profile->timeline);
+	array_deinit(&profile->resident.givers);
 	array_deinit(&profile->rises);
 	table_deinit(&profile->held_waits);
 	table_deinit(&profile->loop_blocks);

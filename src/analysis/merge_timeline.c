@@ -37,6 +37,12 @@ void timeline_add_run(struct timeline *timeline, const struct run_totals *totals
 		if (id_map_thread_and_stack(ids, &growth->thread, &growth->stack))
 			array_push(&timeline->growth, *growth);
 	}
+	array_for_each (change, &totals->timeline.changes) {
+		change->ts_usec += offset;
+		change->touched_usec += offset;
+		if (id_map_thread_and_stack(ids, &change->thread, &change->stack))
+			array_push(&timeline->changes, *change);
+	}
 	array_for_each (block, &totals->timeline.heap) {
 		if (block->end_usec < totals->view.from_usec && !block->at_exit)
 			continue;

@@ -92,6 +92,23 @@ struct rise {
 	double bytes_per_second;
 };
 
+/* Resident memory that one cause touched, and that did not stay. */
+struct given_back {
+	stack_id stack; /* it stands for all that have the same functions */
+	uint64_t bytes;
+	uint64_t most_at_once;
+};
+
+struct resident_totals {
+	bool tracks_pages; /* some run did, so that what stayed is known */
+	bool lacks_faults; /* some run did not, and all its growth is estimated */
+	/* The rest is of the former. */
+	uint64_t touched;
+	uint64_t estimated; /* the part that has stacks, but from no sampled faults */
+	uint64_t given_back;
+	ARRAY(struct given_back) givers; /* the largest first */
+};
+
 struct profile {
 	struct view view; /* its metric is never METRIC_DEFAULT once a run has begun */
 	enum mode mode;
@@ -138,6 +155,7 @@ struct profile {
 	ARRAY(struct profile_frame_total) frame_totals; /* of those; their self is in the totals */
 
 	struct timeline timeline;
+	struct resident_totals resident;
 
 	ARRAY(struct rise) rises;   /* the fastest first */
 	bool restated_out_of_order; /* so blocks that look alike may have swapped their ages */

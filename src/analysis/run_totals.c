@@ -1,5 +1,6 @@
 #include "analysis/run_totals.h"
 
+#include "analysis/lasting_growth.h"
 #include "analysis/loop_blocks.h"
 #include "analysis/tally.h"
 #include "base/alloc.h"
@@ -11,6 +12,7 @@ struct run_totals *run_totals_create(const struct run *run, struct placement pla
 {
 	struct run_totals *totals = xcalloc(1, sizeof *totals);
 	*totals = (struct run_totals){
+		.run = run,
 		.placement = placement,
 		.view = view_shifted(view, placement.offset_usec),
 		.keep = keep,
@@ -143,6 +145,44 @@ static void add_loop_blocks(struct run_totals *totals, const struct window *wind
 						 block->ts_usec + totals->placement.offset_usec});
 }
 
+static void add_growth(struct run_totals *totals, const struct window *window)
+{
+	bool is_kept = totals->keep & KEEP_RESIDENT;
+	array_for_each (growth, &window->growth) {
+		if (!view_has_time(&totals->view, growth->ts_usec))
+			continue;
+		if (is_kept)
+			array_push(&totals->timeline.growth, *growth);
+		if (totals->run->tracks_pages)
+			continue;
+		add_to(&totals->growth,
+		       &(struct activity){.thread = growth->thread, .stack = growth->stack},
+		       growth->bytes);
+		if (is_kept)
+			array_push(&totals->timeline.changes,
+				   (struct resident_change){growth->ts_usec, growth->ts_usec,
+							    growth->thread, growth->stack,
+							    growth->bytes, .is_charged = true});
+	}
+}
+
+static void add_page_changes(struct run_totals *totals, const struct window *window)
+{
+	resident_change_list *changes = &totals->timeline.changes;
+	array_for_each (change, &window->pages)
+		if (change->bytes > 0 && view_has_page_change(&totals->view, change))
+			array_push(changes,
+				   (struct resident_change){
+					   change->ts_usec, change->ts_usec - change->age_usec,
+					   change->thread, change->stack, change->bytes,
+					   .released = change->released,
+					   .estimated = change->estimated});
+	array_for_each (level, &window->levels)
+		if (!(level->anonymous_bytes || level->file_bytes || level->shared_bytes) &&
+		    view_has_time(&totals->view, level->ts_usec))
+			drop_final_releases(changes, totals->run, level->pid, level->ts_usec);
+}
+
 void run_totals_add(struct run_totals *totals, const struct window *window)
 {
 	if (totals->view.metric == METRIC_TASKS) {
@@ -160,15 +200,10 @@ void run_totals_add(struct run_totals *totals, const struct window *window)
 	else if (window->entries.count)
 		add_entries(totals, window, &window->entries);
 
-	array_for_each (growth, &window->growth) {
-		if (!view_has_time(&totals->view, growth->ts_usec))
-			continue;
-		add_to(&totals->growth,
-		       &(struct activity){.thread = growth->thread, .stack = growth->stack},
-		       growth->bytes);
-		if (totals->keep & KEEP_RESIDENT)
-			array_push(&totals->timeline.growth, *growth);
-	}
+	add_growth(totals, window);
+	if (totals->run->tracks_pages &&
+	    (totals->keep & KEEP_RESIDENT || totals->view.metric == METRIC_RSS))
+		add_page_changes(totals, window);
 	array_for_each (event, &window->heap) {
 		heap_usage_add(&totals->heap, event);
 		if (totals->survivors)

@@ -15,6 +15,7 @@ struct window_holding {
 };
 
 struct run_totals {
+	const struct run *run;
 	struct placement placement;
 	struct view view;
 	unsigned keep;
@@ -23,7 +24,7 @@ struct run_totals {
 	/* By stack id: counts not yet in `samples`. This saves hashing most entries. */
 	ARRAY(struct window_entry) pending;
 	struct table samples; /* struct activity to a uint64_t count, of threads or of tasks */
-	struct table growth;  /* struct activity to uint64_t bytes */
+	struct table growth;  /* struct activity to uint64_t bytes, unless pages are tracked */
 	struct table holders; /* struct holding to a uint64_t count */
 	ARRAY(struct window_holding) holdings; /* the same by window */
 	struct table loop_blocks;	       /* struct activity to struct block_totals */

@@ -7,6 +7,8 @@ void timeline_deinit(struct timeline *timeline)
 	array_deinit(&timeline->spans);
 	array_deinit(&timeline->levels);
 	array_deinit(&timeline->growth);
+	array_deinit(&timeline->changes);
+	array_deinit(&timeline->lasting);
 	array_deinit(&timeline->heap);
 	array_deinit(&timeline->leaks);
 	array_deinit(&timeline->holders);
@@ -53,6 +55,7 @@ void timeline_finish(struct timeline *timeline, unsigned keep)
 	array_sort(&timeline->spans, by_time);
 	array_sort(&timeline->levels, by_time);
 	array_sort(&timeline->growth, by_time);
+	array_sort(&timeline->changes, by_time);
 	array_sort(&timeline->heap, by_time);
 	array_sort(&timeline->leaks, by_time);
 	sum_levels(timeline);

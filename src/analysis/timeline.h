@@ -29,6 +29,21 @@ static inline uint64_t resident_bytes(const struct resident_level *level)
 	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
 }
 
+/* Pages that were touched in the range, or the release of such pages. */
+struct resident_change {
+	int64_t ts_usec;
+	int64_t touched_usec;
+	thread_id thread;
+	stack_id stack;
+	uint64_t bytes;
+	uint32_t cause; /* 0 if it is charged */
+	bool released;
+	bool estimated;
+	bool is_charged; /* whole, as the growth of a run that does not track pages */
+};
+
+typedef ARRAY(struct resident_change) resident_change_list;
+
 /* A sampled allocation and its lifetime. */
 struct heap_block {
 	int64_t start_usec;
@@ -73,7 +88,9 @@ struct timeline {
 	bool exact; /* every span is made of timed samples */
 	/* The first level is the one that held when the range began. */
 	ARRAY(struct resident_level) levels;
-	ARRAY(struct memory_growth) growth;
+	ARRAY(struct memory_growth) growth;  /* every rise of a level */
+	resident_change_list changes;	     /* kept for METRIC_RSS too, which is made of them */
+	ARRAY(struct memory_growth) lasting; /* the part of the touches that stayed */
 	/* Those that were live in the range. Every thread's are here, as they decide the peak. */
 	ARRAY(struct heap_block) heap;
 	ARRAY(struct leaked_block) leaks;

@@ -11,7 +11,7 @@
 
 enum metric {
 	METRIC_SAMPLES,
-	METRIC_RSS,  /* growth of resident memory in the range */
+	METRIC_RSS,  /* growth of resident memory in the range, as far as it stayed */
 	METRIC_PEAK, /* what the heap held at the first instant of its highest total in the range */
 	METRIC_LIVE, /* what it held at the end of the range, whenever that was allocated */
 	METRIC_ALLOC,  /* what was allocated in the range */
@@ -100,6 +100,13 @@ static inline bool view_has_range(const struct view *view)
 static inline bool view_has_time(const struct view *view, int64_t usec)
 {
 	return usec >= view->from_usec && usec < view->to_usec;
+}
+
+/* The release of pages counts only if their touch does. */
+static inline bool view_has_page_change(const struct view *view, const struct page_change *change)
+{
+	return change->ts_usec - change->age_usec >= view->from_usec &&
+	       change->ts_usec < view->to_usec;
 }
 
 /* A block counts whole if any of it is in the range. */

@@ -107,6 +107,17 @@ static bool has_only_markers(const struct catalog *catalog)
 	return true;
 }
 
+/* The summary and the page say this themselves. */
+static void say_resident_caveats(const struct profile *profile)
+{
+	AUTO(word_list_deinit) word_list remarks = resident_marker_remarks(profile);
+	AUTO_FREE char *estimate = resident_estimate_remark(profile);
+	if (estimate)
+		say("%s", estimate);
+	array_for_each (remark, &remarks)
+		say("%s", *remark);
+}
+
 static void say_caveats(const struct output_sink *self)
 {
 	const struct profile *profile = self->profile;
@@ -134,6 +145,9 @@ static void say_caveats(const struct output_sink *self)
 	    profile->restated_out_of_order)
 		say("--metric leaked is an estimate here: blocks of one size and stack lost their "
 		    "order at a rotation, so some may count on the wrong side of --from or --to");
+	if (profile->view.metric == METRIC_RSS && profile->resident.tracks_pages &&
+	    !self->options.format->compares)
+		say_resident_caveats(profile);
 	if (profile->intervals_differ && self->options.format->counts_intervals &&
 	    !profile_counts_bytes(profile))
 		say("the runs' intervals differ, so they are merged by time: one sample stands for "
@@ -169,6 +183,7 @@ static bool write_document(const struct output_sink *self, struct error *error)
 static bool has_evidence(const struct profile *profile)
 {
 	return profile_total(profile) ||
+	       (profile->view.metric == METRIC_RSS && profile->resident.touched) ||
 	       (profile->view.metric == METRIC_LEAKED && profile->totals[METRIC_ALLOC].amount);
 }
 

@@ -62,8 +62,9 @@ const char view_options_help[] =
 	"      --to TIME          only before this time\n"
 	"      --metric NAME      samples; tasks, the time of asyncio tasks and\n"
 	"                         goroutines, if recorded with --tasks, which it\n"
-	"                         implies; rss, if recorded with --memory; or for a\n"
-	"                         heap recording peak (its default), live, alloc, or\n"
+	"                         implies; rss, the growth of resident memory that\n"
+	"                         stayed, if recorded with --memory; or for a heap\n"
+	"                         recording peak (its default), live, alloc, or\n"
 	"                         leaked: allocated between --from and --to, and\n"
 	"                         still live at the end of the recording\n";
 

@@ -90,6 +90,8 @@ const char *group_title(enum group_by group)
 
 const char *what_is_counted(const struct profile *profile)
 {
+	if (profile->view.metric == METRIC_RSS && profile->resident.given_back)
+		return "growth of resident memory that stayed";
 	static const char *const nouns[METRIC_COUNT] = {
 		[METRIC_SAMPLES] = "samples",
 		[METRIC_RSS] = "growth of resident memory",

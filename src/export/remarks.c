@@ -13,7 +13,7 @@
 
 #define ENDED_CHILDREN "[ended children]"
 
-enum { MOST_UNNAMED_MODULES = 5, FEWEST_SAMPLES_ON_CPU = 50 };
+enum { MOST_UNNAMED_MODULES = 5, FEWEST_SAMPLES_ON_CPU = 50, NOTABLE_DIVISOR = 20 };
 
 char *usage_remark(const struct stats *stats, enum mode mode, const char *when)
 {
@@ -115,6 +115,66 @@ const char *ended_children_note(const struct profile *profile)
 				"they were seen, charged to their parent";
 	}
 	return NULL;
+}
+
+char *resident_estimate_remark(const struct profile *profile)
+{
+	const struct resident_totals *resident = &profile->resident;
+	if (resident->lacks_faults && profile->totals[METRIC_RSS].amount)
+		return xstrdup(
+			"The stacks of resident growth are estimates: an older sprof made "
+			"the recording, and gave each rise to whatever was running. A slow rise "
+			"is likely to stand under the wrong function; record it again.");
+	if (!resident->estimated || resident->estimated < resident->touched / NOTABLE_DIVISOR)
+		return NULL;
+	return xasprintf("The stacks of %s of resident growth are estimates: those page faults "
+			 "could not be sampled, so each jump went to whatever was running.",
+			 as_bytes(resident->estimated).text);
+}
+
+static uint64_t growth_under_marker(const struct profile *profile, const char *marker)
+{
+	const struct catalog *catalog = &profile->catalog;
+	uint64_t bytes = 0;
+	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
+		const struct profile_entry *entry = profile_entry(profile, row);
+		struct stack stack = catalog_stack(catalog, entry->activity.stack);
+		const struct frame *leaf =
+			stack.depth ? catalog_frame(catalog, stack.frames[0]) : NULL;
+		if (leaf && leaf->language == LANGUAGE_MARKER &&
+		    strcmp(catalog_string(catalog, leaf->function), marker) == 0)
+			bytes += entry->costs[METRIC_RSS].amount;
+	}
+	return bytes;
+}
+
+word_list resident_marker_remarks(const struct profile *profile)
+{
+	static const struct {
+		const char *marker, *meaning;
+	} markers[] = {
+		{SLOW_GROWTH, "has no known cause: page faults could not be sampled, and what "
+			      "runs during a slow rise says nothing of who makes it. --mode heap "
+			      "needs no perf events."},
+		{"[in the kernel]",
+		 "was touched within system calls. Run as root to see reads into new memory; "
+		 "nobody "
+		 "sees MAP_POPULATE or mlock, but --mode heap shows who mapped them."},
+		{"[between samples]",
+		 "is resident, but no sampled page fault stands for it, as when "
+		 "threads end after only a few faults."},
+		{"[interpreted frames lost]",
+		 "is from page faults after which the thread ran on before sprof could hold it, as "
+		 "on a busy machine; --frames native needs no hold."},
+	};
+	word_list remarks = {0};
+	for (size_t i = 0; profile->resident.tracks_pages && i < COUNT_OF(markers); i++) {
+		uint64_t bytes = growth_under_marker(profile, markers[i].marker);
+		if (bytes > 0 && bytes >= profile->totals[METRIC_RSS].amount / NOTABLE_DIVISOR)
+			array_push(&remarks, xasprintf("%s (%s) %s", markers[i].marker,
+						       as_bytes(bytes).text, markers[i].meaning));
+	}
+	return remarks;
 }
 
 char *average_remark(const struct profile *tasks, uint64_t usec)

@@ -24,6 +24,11 @@ char *profile_starvation_remark(const struct profile *profile, const char *when)
  * on CPU, has none. */
 word_list unnamed_remarks(const struct profile *profile);
 
+/* That the stacks of resident growth are estimates, if a twentieth or more is. */
+char *resident_estimate_remark(const struct profile *profile);
+/* Explains each marker under which a twentieth or more of the growth that stayed stands. */
+word_list resident_marker_remarks(const struct profile *profile);
+
 /* Explains that marker if the profile has it; otherwise NULL. */
 const char *ended_children_note(const struct profile *profile);
 

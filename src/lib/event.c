@@ -40,8 +40,18 @@ void add_window_events(event_list *events, const struct run *run, const struct w
 							.level = *level});
 	array_for_each (growth, &window->growth)
 		array_push(events,
-			   (struct sprof_event){SPROF_GROWTH, run, growth->ts_usec, growth->thread,
-						growth->stack, .growth_bytes = growth->bytes});
+			   (struct sprof_event){
+				   SPROF_GROWTH, run, growth->ts_usec, growth->thread,
+				   growth->stack,
+				   .resident = {growth->bytes,
+						growth->estimated || !run->tracks_pages, UNKNOWN}});
+	array_for_each (change, &window->pages)
+		array_push(events,
+			   (struct sprof_event){
+				   change->released ? SPROF_RELEASE : SPROF_TOUCH, run,
+				   change->ts_usec, change->thread, change->stack,
+				   .resident = {change->bytes, change->estimated,
+						change->released ? change->age_usec : UNKNOWN}});
 	array_for_each (heap, &window->heap)
 		array_push(events,
 			   (struct sprof_event){heap->is_free ? SPROF_FREE : SPROF_ALLOCATION, run,
@@ -115,7 +125,13 @@ static int64_t number_of_kind(const struct sprof_event *event, enum sprof_number
 	case SPROF_MEMORY:
 		return level_number(&event->level, key);
 	case SPROF_GROWTH:
-		return key == SPROF_BYTES ? (int64_t)event->growth_bytes : UNKNOWN;
+	case SPROF_TOUCH:
+	case SPROF_RELEASE:
+		if (key == SPROF_ESTIMATED)
+			return event->resident.estimated;
+		if (key == SPROF_AGE_USEC)
+			return event->resident.age_usec;
+		return key == SPROF_BYTES ? (int64_t)event->resident.bytes : UNKNOWN;
 	default:
 		return heap_number(&event->heap, key);
 	}

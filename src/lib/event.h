@@ -21,7 +21,11 @@ struct sprof_event {
 			int64_t end_usec;
 		} sample;
 		struct memory_level level;
-		uint64_t growth_bytes;
+		struct {
+			uint64_t bytes;
+			bool estimated;
+			int64_t age_usec;
+		} resident;
 		struct heap_event heap;
 	};
 };

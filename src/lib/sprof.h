@@ -15,12 +15,14 @@ struct sprof_event;
 /* Later versions only add to the end of each enumeration. */
 
 enum sprof_kind {
-	SPROF_SAMPLE = 1 << 0,	   /* equal samples of one thread */
-	SPROF_MEMORY = 1 << 1,	   /* a new level of a process's resident memory */
-	SPROF_GROWTH = 1 << 2,	   /* one stack's share of a rise in it */
-	SPROF_ALLOCATION = 1 << 3, /* a sampled allocation */
-	SPROF_FREE = 1 << 4,	   /* the end of one */
-	SPROF_TASK_SAMPLE = 1 << 5 /* equal samples of the tasks of one process */
+	SPROF_SAMPLE = 1 << 0,	    /* equal samples of one thread */
+	SPROF_MEMORY = 1 << 1,	    /* a new level of a process's resident memory */
+	SPROF_GROWTH = 1 << 2,	    /* one stack's share of a rise in it */
+	SPROF_ALLOCATION = 1 << 3,  /* a sampled allocation */
+	SPROF_FREE = 1 << 4,	    /* the end of one */
+	SPROF_TASK_SAMPLE = 1 << 5, /* equal samples of the tasks of one process */
+	SPROF_TOUCH = 1 << 6,	    /* pages that one stack made resident */
+	SPROF_RELEASE = 1 << 7	    /* such pages, as they were given back */
 };
 
 enum sprof_number_key {
@@ -40,7 +42,9 @@ enum sprof_number_key {
 	SPROF_SIZE,
 	SPROF_CARRIED,
 	SPROF_AT_EXIT,
-	SPROF_QUEUED /* 1 for a running sample whose thread was ready, but had no CPU */
+	SPROF_QUEUED,	 /* 1 for a running sample whose thread was ready, but had no CPU */
+	SPROF_ESTIMATED, /* 1 for resident memory whose stack is not that of a page fault */
+	SPROF_AGE_USEC
 };
 
 enum sprof_text_key {

@@ -75,6 +75,7 @@ struct run {
 	int64_t interval_usec;
 	int64_t heap_interval_bytes;
 	int64_t memory_interval_usec; /* nonzero if resident memory is tracked */
+	bool tracks_pages;	      /* if not, as in the first release, all growth is estimated */
 	bool samples_tasks;
 	struct core_origin core;
 	int64_t start_unix_usec;

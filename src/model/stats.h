@@ -47,6 +47,9 @@ enum stat_kind {
 	STAT_TASKS_REJECTED, /* reads that were torn, twice in a row */
 	STAT_TASK_SUBSETS, /* samples of a process that read only some of its tasks, with weights */
 	STAT_TASK_NAMES_FOLDED, /* reads whose task lost part of its name, as there were too many */
+	STAT_FAULT_SAMPLES,	/* page faults whose stacks the kernel copied */
+	STAT_FAULT_SAMPLES_DROPPED, /* by a full ring, so that rarer ones stood in */
+	STAT_FAULT_STACKS_LOST,	    /* sampled faults whose interpreted frames could not be had */
 
 	/* What the kernel counted for the target during the run. */
 	STAT_USER_USEC,

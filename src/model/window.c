@@ -6,6 +6,7 @@ void window_clear(struct window *window)
 	window->raw.count = 0;
 	window->levels.count = 0;
 	window->growth.count = 0;
+	window->pages.count = 0;
 	window->heap.count = 0;
 	window->holders.count = 0;
 	window->tasks.count = 0;
@@ -21,6 +22,7 @@ void window_deinit(struct window *window)
 	array_deinit(&window->raw);
 	array_deinit(&window->levels);
 	array_deinit(&window->growth);
+	array_deinit(&window->pages);
 	array_deinit(&window->heap);
 	array_deinit(&window->holders);
 	array_deinit(&window->tasks);

@@ -45,6 +45,21 @@ struct memory_growth {
 	thread_id thread;
 	stack_id stack;
 	uint64_t bytes;
+	bool estimated; /* the thread was seen running there, but no page fault was sampled */
+};
+
+/* The marker for a rise that is too slow for its stacks to be estimated. */
+#define SLOW_GROWTH "[slow growth]"
+
+/* Pages that a stack has made resident, or that it had made so and that have been given back. */
+struct page_change {
+	int64_t ts_usec;
+	thread_id thread; /* that touched them, as did the stack */
+	stack_id stack;
+	uint64_t bytes;
+	bool estimated; /* as for growth */
+	bool released;
+	int64_t age_usec; /* of released pages: since their touch, which may be in an earlier run */
 };
 
 /* A sampled allocation, or the end of one. A free sets only the time and the id. */
@@ -121,6 +136,7 @@ struct window {
 	ARRAY(struct timed_sample) raw;
 	ARRAY(struct memory_level) levels;  /* in time order */
 	ARRAY(struct memory_growth) growth; /* in time order */
+	ARRAY(struct page_change) pages;    /* in time order */
 	ARRAY(struct heap_event) heap;	    /* in time order */
 	ARRAY(struct holder_entry) holders;
 	/*

@@ -71,6 +71,7 @@ void mode_describe_run(const struct record_settings *settings, const struct proc
 	header->interval_usec = settings->interval_usec;
 	header->heap_interval_bytes = settings->heap_channel ? settings->heap_interval_bytes : 0;
 	header->memory_interval_usec = settings->memory ? RESIDENT_INTERVAL_USEC : 0;
+	header->tracks_pages = settings->memory;
 	header->samples_tasks = settings->tasks;
 	header->pid = target ? target->pid : 0;
 	for (char *const *word = settings->command; word && *word; word++)

@@ -203,6 +203,18 @@ bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 	return true;
 }
 
+bool runtime_set_merge(struct runtime_set *set, const struct frame_list *interpreted,
+		       const struct walk *native, struct frame_list *frames)
+{
+	array_for_each (slot, &set->slots) {
+		if (slot->started && slot->ops->copy) {
+			merge_frames(frames, interpreted, native, dispatch_of(slot->started));
+			return true;
+		}
+	}
+	return false;
+}
+
 bool runtime_set_is_evaluating(struct runtime_set *set, const struct walk *native)
 {
 	array_for_each (slot, &set->slots) {

@@ -47,6 +47,9 @@ struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool he
  */
 bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 		    struct frame_list *frames);
+/* Merges frames that another set of the process has decoded. Returns false if it has no runtime. */
+bool runtime_set_merge(struct runtime_set *set, const struct frame_list *interpreted,
+		       const struct walk *native, struct frame_list *frames);
 /* Whether the thread had a runtime's frames, as far as its native walk shows. */
 bool runtime_set_is_evaluating(struct runtime_set *set, const struct walk *native);
 

@@ -148,6 +148,7 @@ void decode_meta(struct decoder *decoder, struct fields *fields)
 	run->pid = get_int32(fields, "pid", 0);
 	run->host = get_copy(fields, "host");
 	run->sprof_version = get_copy(fields, "sprof_version");
+	run->tracks_pages = get_flag(fields, "pages");
 	run->samples_tasks = get_flag(fields, "tasks");
 	get_core(fields, &run->core);
 	get_command(fields, &run->command);
@@ -406,8 +407,24 @@ void decode_growth(struct decoder *decoder, struct fields *fields)
 		.thread = need_thread(decoder, fields, NULL),
 		.stack = need_id(&decoder->stacks, fields, "stack_id"),
 		.bytes = need_summed(fields, "bytes", &decoder->bytes, MAX_NUMBER),
+		.estimated = get_flag(fields, "estimated"),
 	};
 	array_push(&decoder->window.growth, growth);
+}
+
+void decode_page_change(struct decoder *decoder, struct fields *fields)
+{
+	struct page_change change = {
+		.ts_usec = need_number(fields, "ts_usec"),
+		.thread = need_thread(decoder, fields, NULL),
+		.stack = need_id(&decoder->stacks, fields, "stack_id"),
+		.bytes = need_summed(fields, "bytes", &decoder->page_bytes, MAX_NUMBER),
+		.estimated = get_flag(fields, "estimated"),
+		.released = get_flag(fields, "released"),
+	};
+	if (change.released)
+		change.age_usec = need_number(fields, "age_usec");
+	array_push(&decoder->window.pages, change);
 }
 
 static void need_allocation(struct decoder *decoder, struct fields *fields,

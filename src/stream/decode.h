@@ -29,6 +29,7 @@ struct decoder {
 	uint64_t task_samples;
 	uint64_t blocked_usec;
 	uint64_t bytes;
+	uint64_t page_bytes;
 };
 
 void decoder_init(struct decoder *decoder);
@@ -43,8 +44,8 @@ decode_function decode_meta, decode_stats, decode_ending;
 decode_function decode_string, decode_frame, decode_late_name, decode_file_digest, decode_stack,
 	decode_thread, decode_process;
 /* Into the window. */
-decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_heap_event,
-	decode_lock_wait, decode_gil_holder, decode_holder_entry, decode_task_entry,
-	decode_listed_task, decode_loop_block;
+decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_page_change,
+	decode_heap_event, decode_lock_wait, decode_gil_holder, decode_holder_entry,
+	decode_task_entry, decode_listed_task, decode_loop_block;
 /* Kept only for a run with no samples in windows; otherwise the stacks give the totals. */
 decode_function decode_frame_total;

@@ -130,6 +130,7 @@ json_t *encode_meta(const struct run *run)
 	put_text(meta, "mode", mode_words[run->mode]);
 	put_known(meta, "heap_interval_bytes", run->heap_interval_bytes);
 	put_known(meta, "memory_interval_usec", run->memory_interval_usec);
+	put_flag(meta, "pages", run->tracks_pages);
 	put_flag(meta, "tasks", run->samples_tasks);
 	if (run->core.path)
 		put(meta, "core", encode_core(&run->core));
@@ -311,6 +312,20 @@ json_t *encode_growth(const struct run *run, const struct memory_growth *growth)
 	put_thread(object, run, growth->thread);
 	put_number(object, "stack_id", growth->stack);
 	put_number(object, "bytes", growth->bytes);
+	put_flag(object, "estimated", growth->estimated);
+	return object;
+}
+
+json_t *encode_page_change(const struct run *run, const struct page_change *change)
+{
+	json_t *object = object_at(change->ts_usec);
+	put_thread(object, run, change->thread);
+	put_number(object, "stack_id", change->stack);
+	put_number(object, "bytes", change->bytes);
+	put_flag(object, "estimated", change->estimated);
+	put_flag(object, "released", change->released);
+	if (change->released)
+		put_number(object, "age_usec", (uint64_t)change->age_usec);
 	return object;
 }
 

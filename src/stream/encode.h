@@ -24,6 +24,7 @@ json_t *encode_entry(const struct run *run, const struct window_entry *entry);
 json_t *encode_timed_sample(const struct run *run, const struct timed_sample *sample);
 json_t *encode_level(const struct memory_level *level);
 json_t *encode_growth(const struct run *run, const struct memory_growth *growth);
+json_t *encode_page_change(const struct run *run, const struct page_change *change);
 json_t *encode_heap_event(const struct run *run, const struct heap_event *event);
 json_t *encode_lock_wait(const struct run *run, const struct lock_wait *wait);
 json_t *encode_gil_holder(const struct run *run, thread_id thread);

@@ -25,9 +25,10 @@ void replay_deinit(struct replay *replay)
 static bool has_events(const struct window *window)
 {
 	return window->raw.count > 0 || window->levels.count > 0 || window->growth.count > 0 ||
-	       window->heap.count > 0 || window->holders.count > 0 || window->tasks.count > 0 ||
-	       window->loop_blocks.count > 0 || window->locks.count > 0 ||
-	       window->gil_holders.count > 0 || window->task_list.count > 0;
+	       window->pages.count > 0 || window->heap.count > 0 || window->holders.count > 0 ||
+	       window->tasks.count > 0 || window->loop_blocks.count > 0 ||
+	       window->locks.count > 0 || window->gil_holders.count > 0 ||
+	       window->task_list.count > 0;
 }
 
 static void drop_excess_raw_samples(struct replay *replay)
@@ -206,6 +207,7 @@ static const struct record_type record_types[] = {
 	{"heartbeat", read_heartbeat, NULL, NULL},
 	{"memory", read_events, "levels", decode_level},
 	{"growth", read_events, "charges", decode_growth},
+	{"pages", read_events, "changes", decode_page_change},
 	{"heap", read_events, "events", decode_heap_event},
 	{"locks", read_events, "waits", decode_lock_wait},
 	{"gil", read_events, "holders", decode_gil_holder},

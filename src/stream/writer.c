@@ -220,6 +220,9 @@ static void write_events(struct run_writer *state, const struct window *window, 
 	list_switch(&list, "growth", "charges");
 	array_for_each (growth, &window->growth)
 		list_add(&list, encode_growth(run, growth));
+	list_switch(&list, "pages", "changes");
+	array_for_each (change, &window->pages)
+		list_add(&list, encode_page_change(run, change));
 	list_switch(&list, "heap", "events");
 	array_for_each (event, &window->heap)
 		list_add(&list, encode_heap_event(run, event));

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "target/pinning.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -84,10 +85,7 @@ static bool pin(struct holder *holder, int cpu)
 {
 	if (cpu == holder->cpu)
 		return true;
-	size_t size = CPU_ALLOC_SIZE(cpu + 1);
-	AUTO_FREE cpu_set_t *cpus = xcalloc(1, size);
-	CPU_SET_S(cpu, size, cpus);
-	bool pinned = pthread_setaffinity_np(holder->thread, size, cpus) == 0;
+	bool pinned = pin_thread(holder->thread, cpu);
 	holder->cpu = pinned ? cpu : -1;
 	return pinned;
 }

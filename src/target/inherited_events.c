@@ -2,101 +2,45 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "target/procfs.h"
+#include "target/cpu_rings.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/param.h>
 #include <sys/sysmacros.h>
 
-enum {
-	LEAST_RING_BYTES = 128 << 10,
-	MOST_RING_BYTES = 4 << 20,
-	MOST_BYTES = 32 << 20,
-};
+enum { MOST_RING_BYTES = 4 << 20, MOST_BYTES = 32 << 20 };
 
-struct cpu_ring {
-	int cpu;
-	int fd; /* of an event on sprof itself that reports nothing, and owns the ring */
-	struct perf_records records;
+/* How far a ring has been read. */
+struct ring_cursor {
+	struct perf_records *records;
 	bool was_full;
 	int64_t next_nsec; /* of the next record; 0 if that has yet to be looked for */
 };
 
 struct inherited_events {
 	struct inherited_settings settings;
-	ARRAY(struct cpu_ring) rings;
+	cpu_ring_list rings;
+	ARRAY(struct ring_cursor) cursors;
 	ARRAY(int) fds;
 	int64_t loss_nsec; /* of the latest that was told ahead of the kernel */
 	struct perf_sample sample;
 	uint64_t text[PATH_MAX / sizeof(uint64_t) + 1];
 };
 
-/* The list is like "0-3,8". */
-static void list_cpus(struct inherited_events *events)
-{
-	char text[1024];
-	AUTO_CLOSE int fd =
-		procfs_open_path("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || !procfs_reread(fd, text, sizeof text))
-		return;
-	for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
-		long first = strtol(next, &next, 10);
-		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
-		for (long cpu = first; cpu <= last; cpu++)
-			array_push(&events->rings, (struct cpu_ring){.cpu = (int)cpu, .fd = -1});
-	}
-}
-
-/* An ordinary user's locked memory must also last for the events of single threads. */
-static size_t ring_bytes(const struct inherited_events *events)
-{
-	struct rlimit locked = {0};
-	getrlimit(RLIMIT_MEMLOCK, &locked);
-	size_t total = geteuid() == 0 ? MOST_BYTES : MIN(locked.rlim_cur / 2, MOST_BYTES);
-	size_t bytes = MOST_RING_BYTES;
-	while (bytes > LEAST_RING_BYTES && bytes * events->rings.count > total)
-		bytes /= 2;
-	return bytes;
-}
-
-static bool open_ring(struct cpu_ring *ring, size_t bytes)
-{
-	/* Nobody waits on the ring, and each wake-up would interrupt the target. */
-	struct perf_event_attr owner = {
-		.size = sizeof owner,
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = true,
-		.exclude_kernel = true,
-		.exclude_hv = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = true,
-		.wakeup_watermark = UINT32_MAX,
-	};
-	ring->fd = kernel_perf_event_open(&owner, getpid(), ring->cpu);
-	while (ring->fd >= 0 && !perf_records_init(&ring->records, ring->fd, bytes) &&
-	       bytes > LEAST_RING_BYTES)
-		bytes /= 2;
-	return ring->records.map != NULL;
-}
-
 struct inherited_events *inherited_events_create(const struct inherited_settings *settings)
 {
+	/* An ordinary user's locked memory must also last for the events of single threads. */
+	struct ring_sizes sizes = {MOST_RING_BYTES, MOST_BYTES, .locked_memory_divisor = 2};
+	cpu_ring_list rings;
+	if (!cpu_rings_init(&rings, PERF_COUNT_SW_DUMMY, &sizes))
+		return NULL;
 	struct inherited_events *events = xcalloc(1, sizeof *events);
 	events->settings = *settings;
-	list_cpus(events);
-	bool is_open = events->rings.count > 0;
+	events->rings = rings;
 	array_for_each (ring, &events->rings)
-		is_open = is_open && open_ring(ring, ring_bytes(events));
-	if (is_open)
-		return events;
-	int failure = errno;
-	inherited_events_destroy(events);
-	errno = failure;
-	return NULL;
+		array_push(&events->cursors, (struct ring_cursor){.records = &ring->records});
+	return events;
 }
 
 void inherited_events_destroy(struct inherited_events *events)
@@ -104,11 +48,8 @@ void inherited_events_destroy(struct inherited_events *events)
 	if (!events)
 		return;
 	inherited_events_detach_all(events);
-	array_for_each (ring, &events->rings) {
-		perf_records_deinit(&ring->records);
-		cleanup_close(&ring->fd);
-	}
-	array_deinit(&events->rings);
+	cpu_rings_deinit(&events->rings);
+	array_deinit(&events->cursors);
 	array_deinit(&events->fds);
 	free(events);
 }
@@ -128,14 +69,9 @@ bool inherited_events_attach(struct inherited_events *events, pid_t tid)
 	event.inherit_thread = !settings->follows_forks;
 	size_t first = events->fds.count;
 	array_for_each (ring, &events->rings) {
-		int fd = kernel_perf_event_open(&event, tid, ring->cpu);
-		if (fd < 0 && errno == EINVAL && event.inherit_thread) {
-			event.inherit_thread = false;
-			fd = kernel_perf_event_open(&event, tid, ring->cpu);
-		}
+		int fd = cpu_ring_open_event(ring, &event, tid);
 		array_push(&events->fds, fd);
-		if (fd < 0 ||
-		    kernel_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (void *)(intptr_t)ring->fd) != 0) {
+		if (fd < 0) {
 			close_from(events, first);
 			return false;
 		}
@@ -240,24 +176,24 @@ static bool decode(struct inherited_events *events, const struct perf_records *r
 	}
 }
 
-static int64_t next_time(const struct cpu_ring *ring)
+static int64_t next_time(const struct ring_cursor *ring)
 {
 	struct perf_record record;
-	if (!perf_record_at(&ring->records, ring->records.tail, &record))
+	if (!perf_record_at(ring->records, ring->records->tail, &record))
 		return INT64_MAX;
 	if (record.header.type != PERF_RECORD_SAMPLE)
-		return perf_record_time(&ring->records, &record);
-	return (int64_t)perf_take_word(&ring->records, &(uint64_t){record.body + sizeof(uint64_t)});
+		return perf_record_time(ring->records, &record);
+	return (int64_t)perf_take_word(ring->records, &(uint64_t){record.body + sizeof(uint64_t)});
 }
 
 /* Returns NULL if no ring has a record until then. */
-static struct cpu_ring *find_earliest(struct inherited_events *events, int64_t until_nsec)
+static struct ring_cursor *find_earliest(struct inherited_events *events, int64_t until_nsec)
 {
-	struct cpu_ring *earliest = NULL;
-	array_for_each (ring, &events->rings) {
+	struct ring_cursor *earliest = NULL;
+	array_for_each (ring, &events->cursors) {
 		if (!ring->next_nsec) {
 			ring->was_full |=
-				perf_records_are_full(&ring->records, &events->settings.contents);
+				perf_records_are_full(ring->records, &events->settings.contents);
 			ring->next_nsec = next_time(ring);
 		}
 		if (ring->next_nsec <= (earliest ? earliest->next_nsec : until_nsec))
@@ -269,22 +205,22 @@ static struct cpu_ring *find_earliest(struct inherited_events *events, int64_t u
 bool inherited_events_next(struct inherited_events *events, int64_t until_nsec,
 			   struct thread_report *report)
 {
-	for (struct cpu_ring *ring; (ring = find_earliest(events, until_nsec));) {
+	for (struct ring_cursor *ring; (ring = find_earliest(events, until_nsec));) {
 		struct perf_record record;
 		*report = (struct thread_report){.time_nsec = ring->next_nsec};
 		ring->next_nsec = 0;
-		if (perf_records_next(&ring->records, &record) &&
-		    decode(events, &ring->records, &record, report))
+		if (perf_records_next(ring->records, &record) &&
+		    decode(events, ring->records, &record, report))
 			return true;
 	}
 
 	/* The kernel tells of a loss only with the next record that fits. */
 	bool was_full = false;
-	array_for_each (ring, &events->rings) {
+	array_for_each (ring, &events->cursors) {
 		was_full |= ring->was_full;
 		ring->was_full = false;
 		ring->next_nsec = 0;
-		perf_records_release(&ring->records);
+		perf_records_release(ring->records);
 	}
 	if (!was_full || events->loss_nsec == until_nsec)
 		return false;

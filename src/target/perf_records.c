@@ -59,14 +59,15 @@ void perf_records_deinit(struct perf_records *records)
 	*records = (struct perf_records){0};
 }
 
-static uint64_t read_head(const struct perf_records *records)
+uint64_t perf_records_head(const struct perf_records *records)
 {
 	return __atomic_load_n(&records->map->data_head, __ATOMIC_ACQUIRE);
 }
 
 bool perf_records_are_full(const struct perf_records *records, const struct perf_contents *contents)
 {
-	uint64_t free_bytes = records->map->data_size - (read_head(records) - records->tail);
+	uint64_t free_bytes =
+		records->map->data_size - (perf_records_head(records) - records->tail);
 	return free_bytes <= perf_sample_bytes(contents);
 }
 
@@ -98,7 +99,7 @@ void perf_take_pair(const struct perf_records *records, uint64_t *position, uint
 bool perf_record_at(const struct perf_records *records, uint64_t position,
 		    struct perf_record *record)
 {
-	if (position == read_head(records))
+	if (position == perf_records_head(records))
 		return false;
 	record->body = position;
 	uint64_t header = perf_take_word(records, &record->body);
@@ -148,8 +149,8 @@ static void take_kernel_stack(const struct perf_records *records, uint64_t *posi
 }
 
 /*
- * The body is: pid and tid, time, any kernel stack, ABI, registers, room for the stack, the stack,
- * and how much of that is filled (perf_output_sample).
+ * The body is: pid and tid, time, any address and id, any kernel stack, ABI, registers, room for
+ * the stack, the stack, and how much of that is filled (perf_output_sample).
  */
 void perf_decode_sample(const struct perf_records *records, const struct perf_contents *contents,
 			const struct perf_record *record, struct perf_sample *sample)
@@ -161,6 +162,10 @@ void perf_decode_sample(const struct perf_records *records, const struct perf_co
 	sample->pid = (pid_t)ids[0];
 	sample->tid = (pid_t)ids[1];
 	sample->time_nsec = (int64_t)perf_take_word(records, &at);
+	if (contents->is_of_faults) {
+		sample->address = perf_take_word(records, &at);
+		sample->event_id = perf_take_word(records, &at);
+	}
 	if (contents->has_kernel_frames)
 		take_kernel_stack(records, &at, sample);
 	if (perf_take_word(records, &at) != PERF_SAMPLE_REGS_ABI_64)
@@ -172,4 +177,17 @@ void perf_decode_sample(const struct perf_records *records, const struct perf_co
 	uint64_t room = perf_take_word(records, &at);
 	if (room > 0)
 		locate_stack(records, at, perf_take_word(records, &(uint64_t){at + room}), sample);
+}
+
+bool perf_sample_is_still_live(const struct perf_sample *sample)
+{
+	enum { COMPARED_STACK_BYTES = 2048 };
+	struct process_memory process = process_memory_of(sample->tid);
+	const struct memory_range *parts = sample->stack;
+	char live[COMPARED_STACK_BYTES];
+	size_t size = MIN(sizeof live, perf_sample_stack_bytes(sample));
+	size_t first = MIN(size, parts[0].size);
+	return memory_read(&process.memory, parts[0].address, live, size) &&
+	       memcmp(live, parts[0].buffer, first) == 0 &&
+	       memcmp(live + first, parts[1].buffer, size - first) == 0;
 }

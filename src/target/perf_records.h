@@ -16,6 +16,7 @@ struct perf_contents {
 	uint32_t stack_bytes; /* a multiple of 8 */
 	bool sees_kernel;     /* if not, time in the kernel yields no samples */
 	bool has_kernel_frames;
+	bool is_of_faults; /* so it has an address, and the id of its event */
 };
 
 /* A sampling event on a thread's CPU time. Any other record ends with its ids and time. */
@@ -25,7 +26,9 @@ size_t perf_sample_bytes(const struct perf_contents *contents);
 struct perf_sample {
 	pid_t pid;
 	pid_t tid;
-	int64_t time_nsec;	    /* by the monotonic clock */
+	uint64_t address;
+	uint64_t event_id; /* of the event that was opened, even if the thread inherited it */
+	int64_t time_nsec; /* by the monotonic clock */
 	struct registers registers; /* none are known for a thread without user state */
 	/* From the stack pointer up, split where the ring wraps. It holds until the record is
 	 * freed. */
@@ -38,6 +41,12 @@ static inline size_t perf_sample_stack_bytes(const struct perf_sample *sample)
 {
 	return sample->stack[0].size + sample->stack[1].size;
 }
+
+/*
+ * Whether the thread's innermost stack still equals the sample's. It may have run on for a moment,
+ * and returned from the sampled function.
+ */
+bool perf_sample_is_still_live(const struct perf_sample *sample);
 
 /* All zeros is closed. */
 struct perf_records {
@@ -56,6 +65,8 @@ struct perf_record {
 /* `bytes` is rounded up to a power of two. Without locked memory to spare, errno is ENOMEM. */
 bool perf_records_init(struct perf_records *records, int fd, size_t bytes);
 void perf_records_deinit(struct perf_records *records);
+/* The position after the latest record. */
+uint64_t perf_records_head(const struct perf_records *records);
 /* Whether another sample would be lost. */
 bool perf_records_are_full(const struct perf_records *records,
 			   const struct perf_contents *contents);

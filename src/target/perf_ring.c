@@ -71,7 +71,7 @@ static bool explain_refusal(struct error *error)
 bool perf_probe_init(struct perf_probe *probe, struct error *error)
 {
 	struct perf_settings settings = {
-		PERF_ONE_SHOT, NSEC_PER_SEC, {PERF_MOST_STACK_BYTES, true, false}};
+		PERF_ONE_SHOT, NSEC_PER_SEC, {PERF_MOST_STACK_BYTES, .sees_kernel = true}};
 	int fd = open_event(0, &settings);
 	if (fd < 0 && (errno == EACCES || errno == EPERM)) {
 		settings.contents.sees_kernel = false;

@@ -18,8 +18,8 @@ from pathlib import Path
 from stream import STRING_KEYS
 
 MAX_ITEMS = 256
-EVENT_LISTS = {"raw": "samples", "memory": "levels", "growth": "charges", "heap": "events",
-               "locks": "waits", "loop_blocks": "blocks", "task_list": "tasks"}
+EVENT_LISTS = {"raw": "samples", "memory": "levels", "growth": "charges", "pages": "changes",
+               "heap": "events", "locks": "waits", "loop_blocks": "blocks", "task_list": "tasks"}
 
 
 class Builder:
@@ -119,6 +119,15 @@ class Builder:
     def growth(self, ts, stack, size, **where):
         self._pending["growth"].append(
             {"ts_usec": ts, **self._place(stack, **where), "bytes": size})
+
+    def touch(self, ts, stack, size, estimated=False, **where):
+        """Give the Builder pages=True too."""
+        self._pending["pages"].append({"ts_usec": ts, **self._place(stack, **where), "bytes": size,
+                                       **({"estimated": True} if estimated else {})})
+
+    def release(self, ts, stack, size, touched, **where):
+        self._pending["pages"].append({"ts_usec": ts, **self._place(stack, **where), "bytes": size,
+                                       "released": True, "age_usec": ts - touched})
 
     def alloc(self, ts, stack, size, weight=None, allocator="malloc", carried=False, **where):
         """Returns the id to free it by."""

@@ -66,7 +66,7 @@ class Stream:
     files               {path: (size, crc32)}
     windows             (start_usec, end_usec) of each
     frame_totals        {frame_id: (self, cumulative)}
-    samples, raw, growth, allocations, frees, levels, locks, gil_holders, holders, tasks,
+    samples, raw, growth, pages, allocations, frees, levels, locks, gil_holders, holders, tasks,
     task_list, loop_blocks
         The items of those records as objects. An item with a thread has `thread`, its latest
         name. One with a stack has `frames` and `names`, both leaf first, and `truncated`. All
@@ -83,7 +83,7 @@ class Stream:
         self.errors, self.windows, self.samples, self.raw = [], [], [], []
         self.levels, self.growth, self.allocations, self.frees, self.locks = [], [], [], [], []
         self.gil_holders, self.holders, self.tasks = [], [], []
-        self.task_list, self.loop_blocks = [], []
+        self.task_list, self.loop_blocks, self.pages = [], [], []
         self._window, self._counted, self._live, self._with_thread = None, False, {}, []
         self._final_totals = set()
 
@@ -194,7 +194,11 @@ class Stream:
         self.levels += self._items(record, "levels")
 
     def _growth(self, record):
-        self.growth += self._items(record, "charges")
+        self.growth += self._items(record, "charges", estimated=False)
+
+    def _pages(self, record):
+        assert self.meta["pages"]
+        self.pages += self._items(record, "changes", estimated=False, released=False)
 
     def _locks(self, record):
         self.locks += self._items(record, "waits", owner_tid=None, deadlocked=False, timed=False)

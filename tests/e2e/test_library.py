@@ -13,9 +13,10 @@ from harness import BUILD, SOURCE, TARGETS
 from oversized import OVERSIZED, write_oversized
 from profiles import event_loop, starved
 
-KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free", 32: "task"}
+KINDS = {1: "sample", 2: "memory", 4: "growth", 8: "allocation", 16: "free", 32: "task",
+         64: "touch", 128: "release"}
 KEYS = """start_unix_usec interval_usec time_usec end_usec pid tid count truncated bytes
-    anonymous_bytes file_bytes shared_bytes allocation_id size carried at_exit
+    anonymous_bytes file_bytes shared_bytes allocation_id size carried at_exit estimated age_usec
     run_id mode host thread_name state syscall allocator waits_on service""".split()
 FRAME_KEYS = "line end_line col end_col inlined func path module build_id lang".split()
 
@@ -99,6 +100,17 @@ def test_failures_and_warnings_reach_the_caller(example):
     assert (cut.returncode, len(cut.stdout.splitlines())) == (0, 2)
 
 
+def test_touches_and_releases(lister):
+    run = Builder(memory_interval_usec=10_000, pages=True)
+    run.growth(10, ["load"], 4096)
+    run.touch(10, ["load"], 8192, estimated=True)
+    run.release(50, ["load"], 4096, touched=10)
+    assert [(event["kind"], event["bytes"], event["estimated"], event.get("age_usec"),
+             event["frames"][0]["func"]) for event in events_of(lister, run.text())] == [
+        ("growth", 4096, 0, None, "load"), ("touch", 8192, 1, None, "load"),
+        ("release", 4096, 0, 40, "load")]
+
+
 def test_every_kind_of_event(lister):
     run = with_every_record()
     of_run = {"start_unix_usec": 1_700_000_000_000_000, "interval_usec": 1000, "mode": "heap",
@@ -118,7 +130,7 @@ def test_every_kind_of_event(lister):
               thread_name="r\u00e9seau \U0001f40d", frames=[handle]),
         event("memory", 10, {}, pid=100, anonymous_bytes=4096, file_bytes=8192,
               shared_bytes=12288, bytes=24576),
-        event("growth", 10, bytes=4096),
+        event("growth", 10, bytes=4096, estimated=1),
         event("allocation", 20, allocation_id=1, allocator="malloc", size=100, bytes=524288,
               carried=0),
         event("allocation", 30, allocation_id=2, allocator="mmap", size=65536, bytes=65536,

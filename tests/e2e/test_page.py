@@ -388,6 +388,22 @@ def random_heap(dice, pid=100):
     return run
 
 
+def random_pages(dice):
+    run, held = Builder(memory_interval_usec=10_000, pages=True), []
+    places = [random_place(dice) for _ in range(12)]
+    run.level(0, MIB)
+    for now in range(0, 4_000_000, 10_000):
+        if held and dice.random() < 0.2:
+            touched, stack, size, where = held.pop(-dice.randint(1, min(len(held), 5)))
+            run.release(now, stack, size, touched, **where)
+        else:
+            stack, where = dice.choice(places)[0], random_place(dice)[1]
+            held.append((now, stack, dice.randint(1, 9999) << 12, where))
+            run.touch(*held[-1][:3], **where)
+    run.window(4_000_000)
+    return run
+
+
 def reported_functions(*arguments):
     """Each function's share in itself, share in total and own amount; whether it was rounded."""
     report = sprof("report", "--limit", 100, *arguments).stdout
@@ -402,7 +418,8 @@ def reported_functions(*arguments):
     ([lambda dice: random_samples(dice, True, queues=True)], ["state=cpu", "state=queued"]),
     ([random_heap], ["metric=peak", "metric=live", "metric=alloc", "metric=leaked"]),
     ([random_heap, lambda dice: random_heap(dice, 200)], ["metric=peak", "metric=live"]),
-], ids=["timed", "windows", "queued", "heap", "two heaps"])
+    ([random_pages], ["metric=rss"]),
+], ids=["timed", "windows", "queued", "heap", "two heaps", "pages"])
 def test_numbers_equal_those_of_report(browser, tmp_path, recordings, questions):
     dice = random.Random(7)
     streams = [make(dice).save(tmp_path / f"{n}.jsonl") for n, make in enumerate(recordings)]

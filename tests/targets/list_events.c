@@ -28,6 +28,8 @@ int main(void)
 		printf("[%d", sprof_kind_of(event));
 		for (int key = SPROF_START_UNIX_USEC; key <= SPROF_AT_EXIT; key++)
 			printf(", %" PRId64, sprof_number(event, key));
+		printf(", %" PRId64, sprof_number(event, SPROF_ESTIMATED));
+		printf(", %" PRId64, sprof_number(event, SPROF_AGE_USEC));
 		for (int key = SPROF_RUN_ID; key <= SPROF_WAITS_ON; key++)
 			print_text(sprof_text(event, key));
 		print_text(sprof_label(event, "service"));

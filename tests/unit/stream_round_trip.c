@@ -146,7 +146,12 @@ static void make_events(struct maker *maker)
 	for (uint32_t left = below(maker, 3); left > 0; left--)
 		array_push(&window->growth,
 			   (struct memory_growth){any_time(maker), any_thread(maker),
-						  any_stack(maker), left});
+						  any_stack(maker), left, below(maker, 2)});
+	for (uint32_t left = below(maker, 4); left > 0; left--)
+		array_push(&window->pages,
+			   (struct page_change){any_time(maker), any_thread(maker),
+						any_stack(maker), left, below(maker, 2), left > 1,
+						left > 1 ? any_time(maker) : 0});
 	for (uint32_t left = list_length(maker); left > 0; left--)
 		array_push(&window->heap, any_heap_event(maker));
 	for (uint32_t left = below(maker, 3); left > 0; left--)
@@ -218,6 +223,7 @@ static void begin_run(struct maker *maker, enum mode mode)
 	run->interval_usec = 1 + below(maker, 10000);
 	run->heap_interval_bytes = below(maker, 3);
 	run->memory_interval_usec = below(maker, 3);
+	run->tracks_pages = below(maker, 2);
 	run->start_unix_usec = (int64_t)random_below(maker->random, MAX_NUMBER);
 	run->pid = (int32_t)below(maker, 3);
 	run->host = below(maker, 2) ? xstrdup(any_text(maker)) : NULL;

@@ -69,7 +69,7 @@ static bool print_begin(struct sink *sink, const struct run *run, struct error *
 {
 	FILE *file = start_entry(sink, "begin", run);
 	NUMBERS(file, run->mode, run->interval_usec, run->heap_interval_bytes,
-		run->memory_interval_usec, run->start_unix_usec, run->pid);
+		run->memory_interval_usec, run->tracks_pages, run->start_unix_usec, run->pid);
 	fprintf(file, "[%s][%s]", run->host ?: "?", run->sprof_version ?: "?");
 	print_words(file, &run->command);
 	array_for_each (label, &run->labels)
@@ -84,7 +84,12 @@ static void print_memory(FILE *file, const struct run *run, const struct window 
 			level->shared_bytes);
 	array_for_each (growth, &window->growth) {
 		print_place(file, run, growth->thread, growth->stack);
-		NUMBERS(file, growth->ts_usec, growth->bytes);
+		NUMBERS(file, growth->ts_usec, growth->bytes, growth->estimated);
+	}
+	array_for_each (change, &window->pages) {
+		print_place(file, run, change->thread, change->stack);
+		NUMBERS(file, change->ts_usec, change->bytes, change->estimated, change->released,
+			change->age_usec);
 	}
 	array_for_each (event, &window->heap) {
 		if (!event->is_free)

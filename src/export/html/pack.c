@@ -185,6 +185,18 @@ static json_t *pack_growth(const struct timeline *timeline, struct numbering *nu
 	return packed_table_finish(&table);
 }
 
+static json_t *pack_changes(const struct timeline *timeline, struct numbering *numbering)
+{
+	struct packed_table table = {
+		.names = {"time", "activity", "bytes", "released", "age", "cause"}};
+	array_for_each (change, &timeline->changes)
+		packed_table_add(&table, change->ts_usec,
+				 memory_activity_id(numbering, change->thread, change->stack),
+				 change->bytes, change->released,
+				 change->ts_usec - change->touched_usec, change->cause);
+	return packed_table_finish(&table);
+}
+
 static json_t *pack_blocks(const struct timeline *timeline, struct numbering *numbering)
 {
 	struct packed_table table = {.names = {"start", "end", "activity", "bytes", "carried",
@@ -298,6 +310,12 @@ static void pack_remarks(json_t *about, const struct profile *profile)
 	set_remark(about, "unnamed", all_unnamed);
 	AUTO_FREE char *blocks = loop_block_remark(profile, WHOLE_RECORDING);
 	set_remark(about, "loopBlocks", blocks);
+	AUTO(word_list_deinit) word_list resident = resident_marker_remarks(profile);
+	char *estimate = resident_estimate_remark(profile);
+	if (estimate)
+		array_push(&resident, estimate);
+	AUTO_FREE char *all_resident = resident.count > 0 ? joined_words(&resident) : NULL;
+	set_remark(about, "resident", all_resident);
 	set_remark(about, "endedChildren", ended_children_note(profile));
 	if (profile->restated_out_of_order)
 		set_flag(about, "restatedOutOfOrder", true);
@@ -349,6 +367,9 @@ static json_t *pack_profile(const struct profile *profile, const frame_id *partn
 	numbering_init(&numbering, profile);
 	pack_stacks(packed, &profile->catalog, &numbering);
 	pack_timeline(packed, &profile->timeline, &numbering);
+	if (profile->resident.tracks_pages)
+		json_object_set_new(packed, "changes",
+				    pack_changes(&profile->timeline, &numbering));
 	json_object_set_new(packed, "activities",
 			    pack_activities(&numbering.activities, profile->names_waits));
 	if (profile->names_waits)

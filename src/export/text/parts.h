@@ -15,8 +15,12 @@ void put_waits(struct report *report);
 void put_source(struct report *report);
 void put_longest(struct report *report);
 void put_resident_memory(struct report *report);
+void put_given_back(struct report *report);
 void put_jumps(struct report *report);
 void put_rises(struct report *report);
 void put_threads(struct report *report);
 void put_processes(struct report *report);
 void put_quality(struct report *report);
+
+/* Which growth is estimated, or has no stack. It starts with no empty line. */
+void put_resident_remarks(const struct report *report);

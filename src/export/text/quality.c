@@ -36,6 +36,8 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_TASK_SUBSETS] =
 		"Samples of only some of the tasks, weighted for all (rare ones may be missed)",
 	[STAT_TASK_NAMES_FOLDED] = "Task names cut short, or folded since there were too many",
+	[STAT_FAULT_SAMPLES_DROPPED] = "Page-fault samples dropped in bursts, for rarer ones",
+	[STAT_FAULT_STACKS_LOST] = "Page-fault samples without their interpreted frames (marked)",
 };
 
 static void put_rate(const struct text_output *out, const struct profile *profile)
@@ -62,6 +64,10 @@ static void put_methods(const struct text_output *out, const struct profile *pro
 	if (sampled)
 		put_paragraph(out, "Perf events gave %s stack%s", as_count(sampled).text,
 			      plural(sampled));
+	if (totals[STAT_FAULT_SAMPLES])
+		put_paragraph(out, "Page faults gave %s stack%s",
+			      as_count(totals[STAT_FAULT_SAMPLES]).text,
+			      plural(totals[STAT_FAULT_SAMPLES]));
 	if (totals[STAT_HOLDS])
 		put_paragraph(out, "Threads were held for %s in %s hold%s",
 			      as_time(totals[STAT_HOLD_USEC]).text,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "export/remarks.h"
 #include "export/text/parts.h"
 #include "export/text/stack_rows.h"
 
@@ -16,6 +17,7 @@ enum {
 	AXIS_WIDTH = 12,
 	EIGHTHS = 8,
 	JUMP_ROWS = 5,
+	GIVER_ROWS = 3,
 	STACKS_OF_JUMP = 3,
 	LEAST_SHARE_PERCENT = 10,
 };
@@ -142,6 +144,51 @@ void put_jumps(struct report *report)
 	put_remainder(report, jumps.count, shown, "jump");
 }
 
+/* Without --limit, those under 1% of all that was touched are left out. */
+void put_given_back(struct report *report)
+{
+	const struct resident_totals *resident = &report->profile->resident;
+	size_t shown = MIN(resident->givers.count, report_limit(report, GIVER_ROWS));
+	while (!report_limit(report, 0) && shown > 0 &&
+	       resident->givers.items[shown - 1].bytes < resident->touched / 100)
+		shown--;
+	if (!shown)
+		return;
+	AUTO(text_table_deinit) struct text_table table = {0};
+	add_stack_columns(&table, "In all (at once)");
+	for (size_t i = 0; i < shown; i++) {
+		const struct given_back *giver = &resident->givers.items[i];
+		AUTO_FREE char *sizes = xasprintf("%s (%s)", as_bytes(giver->bytes).text,
+						  as_bytes(giver->most_at_once).text);
+		add_stack_rows(&table, report->profile, sizes, giver->stack);
+	}
+	fputc('\n', report->out.file);
+	put_paragraph(&report->out, "Given back, or touched again in its place: %s",
+		      as_bytes(resident->given_back).text);
+	put_text_table(&report->out, &table);
+	put_remainder(report, resident->givers.count, shown, "stack");
+}
+
+static void put_growth_totals(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	if (profile->resident.touched)
+		put_paragraph(&report->out, "Of its growth, %s stayed and %s was given back%s",
+			      as_bytes(profile->totals[METRIC_RSS].amount).text,
+			      as_bytes(profile->resident.given_back).text,
+			      profile->view.metric == METRIC_RSS ? "" : "; see --metric rss");
+}
+
+void put_resident_remarks(const struct report *report)
+{
+	AUTO(word_list_deinit) word_list remarks = resident_marker_remarks(report->profile);
+	AUTO_FREE char *estimate = resident_estimate_remark(report->profile);
+	if (estimate)
+		put_paragraph(&report->out, "%s", estimate);
+	array_for_each (remark, &remarks)
+		put_paragraph(&report->out, "%s", *remark);
+}
+
 void put_resident_memory(struct report *report)
 {
 	struct resident_level highest = {0};
@@ -158,5 +205,8 @@ void put_resident_memory(struct report *report)
 			      as_bytes(highest.file_bytes).text,
 			      as_bytes(highest.shared_bytes).text);
 		put_chart(report, resident_bytes(&highest));
+		put_growth_totals(report);
+		if (report->profile->view.metric == METRIC_SAMPLES)
+			put_resident_remarks(report);
 	}
 }

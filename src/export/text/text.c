@@ -15,7 +15,9 @@ static char *metric_title(const struct profile *profile)
 {
 	switch (profile->view.metric) {
 	case METRIC_RSS:
-		return xstrdup("Growth of resident memory");
+		return xstrdup(profile->resident.tracks_pages
+				       ? "Growth of resident memory that stayed"
+				       : "Growth of resident memory");
 	case METRIC_PEAK:
 		return xasprintf("Heap at its peak (%s)", as_instant(profile->peak_usec).text);
 	case METRIC_LIVE:
@@ -254,9 +256,12 @@ static void put_task_summary(struct report *report)
 static void put_summary(struct report *report)
 {
 	const struct view *view = &report->profile->view;
+	bool knows_what_stayed =
+		view->metric == METRIC_RSS && report->profile->resident.tracks_pages;
 	if (view->metric == METRIC_RSS) {
 		put_resident_memory(report);
-		put_jumps(report);
+		if (!knows_what_stayed)
+			put_jumps(report);
 	} else if (metric_is_heap(view->metric)) {
 		put_heap_totals(report);
 		put_rises(report);
@@ -271,6 +276,10 @@ static void put_summary(struct report *report)
 	if (processes_lead)
 		put_processes(report);
 	put_sections(report, put_functions);
+	if (knows_what_stayed) {
+		put_given_back(report);
+		put_jumps(report);
+	}
 	put_threads(report);
 	if (!processes_lead)
 		put_processes(report);
@@ -325,6 +334,8 @@ bool write_text(FILE *file, const struct document *document, struct error *error
 	if (document->baseline)
 		put_heading(&report.out, document->baseline, "Before: ");
 	put_heading(&report.out, profile, document->baseline ? "After: " : "");
+	if (profile->view.metric == METRIC_RSS)
+		put_resident_remarks(&report);
 	if (!profile_total(profile)) {
 		fputc('\n', file);
 		put_paragraph(&report.out, "No %s%s.", what_is_counted(profile),

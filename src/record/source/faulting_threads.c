@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "record/source/resident_reader.h"
 #include "target/procfs.h"
 
 enum {
@@ -13,10 +14,13 @@ enum {
 	POLL_ATTEMPTS = 3,
 	STAT_MINOR_FAULTS_FIELD = 10,
 	STAT_MAJOR_FAULTS_FIELD = 12,
+	STAT_USER_TIME_FIELD = 14,
+	STAT_SYSTEM_TIME_FIELD = 15,
 };
 
 /* Where there are no ticks, polling a thread at every rise would slow a growing program by 5%. */
 #define POLL_GAP_NSEC (15 * NSEC_PER_MSEC)
+#define GAP_BETWEEN_JUMPS_NSEC (50 * NSEC_PER_MSEC)
 
 struct stack_count {
 	const struct raw_stack *stack; /* held */
@@ -29,18 +33,30 @@ struct fault_counter {
 	struct thread_key key;
 	int stat_fd;
 	uint64_t faults;
+	uint64_t sampled_faults;   /* since `faults` was read */
+	int64_t system_lead;	   /* its system time less its user time, in the kernel's ticks */
+	int64_t first_system_lead; /* at the first share of the latest jump */
+	int64_t jump_nsec;	   /* of its latest share of one */
 	int64_t poll_due_nsec;
 	int64_t first_share_nsec; /* of the latest unbroken series */
 	bool is_watched;
+	bool is_estimated;		  /* its share of this rise goes to its stacks */
 	bool had_share;			  /* of the previous rise */
 	ARRAY(struct stack_count) stacks; /* seen running since then */
 };
 
-void fault_context_init(struct fault_context *context, struct sampler *sampler)
+void fault_context_init(struct fault_context *context, struct sampler *sampler,
+			struct fault_samples *samples)
 {
 	*context = (struct fault_context){
-		sampler, poll_source_of(sampler),
-		process_table_add_thread_part(&sampler->table, sizeof(struct fault_counter *))};
+		.sampler = sampler,
+		.poll = poll_source_of(sampler),
+		.samples = samples,
+		.part = process_table_add_thread_part(&sampler->table,
+						      sizeof(struct fault_counter *)),
+		.random = kernel_random(),
+		.level_error_bytes = level_error_bytes(),
+	};
 }
 
 static struct fault_counter *counter_of(const struct faulting_threads *threads,
@@ -80,7 +96,12 @@ static void watch(struct faulting_threads *threads, struct fault_counter *counte
 	counter->is_watched = true;
 }
 
-/* Gives the faults since the previous call. Returns false if the thread is gone. */
+static int64_t stat_number(const char *stat, int field)
+{
+	return strtoll(procfs_stat_field(stat, field), NULL, 10);
+}
+
+/* Gives the unsampled faults since the previous call. Returns false if the thread is gone. */
 static bool take_faults(struct fault_counter *counter, uint64_t *faults)
 {
 	char stat[1024];
@@ -90,13 +111,15 @@ static bool take_faults(struct fault_counter *counter, uint64_t *faults)
 		return false;
 	if (!counter->is_watched)
 		thread_files_close(&thread->files, &counter->stat_fd);
-	const char *minor = procfs_stat_field(stat, STAT_MINOR_FAULTS_FIELD);
-	const char *major = procfs_stat_field(stat, STAT_MAJOR_FAULTS_FIELD);
-	if (!minor || !major)
+	if (!procfs_stat_field(stat, STAT_SYSTEM_TIME_FIELD))
 		return false;
-	uint64_t total = strtoull(minor, NULL, 10) + strtoull(major, NULL, 10);
-	*faults = total - MIN(total, counter->faults);
+	uint64_t total = (uint64_t)(stat_number(stat, STAT_MINOR_FAULTS_FIELD) +
+				    stat_number(stat, STAT_MAJOR_FAULTS_FIELD));
+	*faults = total - MIN(total, counter->faults + counter->sampled_faults);
 	counter->faults = total;
+	counter->sampled_faults = 0;
+	counter->system_lead =
+		stat_number(stat, STAT_SYSTEM_TIME_FIELD) - stat_number(stat, STAT_USER_TIME_FIELD);
 	return true;
 }
 
@@ -156,6 +179,13 @@ void faulting_threads_saw_running(struct faulting_threads *threads, struct threa
 	add_stack(counter, stack);
 }
 
+void faulting_threads_note_sampled(struct faulting_threads *threads, pid_t tid, uint64_t faults)
+{
+	struct thread *thread = process_table_find_thread(&threads->context->sampler->table, tid);
+	if (thread)
+		counter_of(threads, thread)->sampled_faults += faults;
+}
+
 static uint64_t add_share(struct faulting_threads *threads, struct fault_counter *counter,
 			  uint64_t faults)
 {
@@ -208,18 +238,13 @@ static void find_shares(struct faulting_threads *threads, uint64_t pages)
 			add_share(threads, *counter, (*counter)->had_share);
 }
 
-static const struct raw_stack *unknown_stack(struct sampler *sampler)
-{
-	return stack_table_marker(&sampler->buffer.stacks, "[unknown]", true);
-}
-
 /* All share one wait, since on a crowded CPU it runs out for nearly every thread. */
 static void poll_due_threads(struct faulting_threads *threads, int64_t now)
 {
 	bool has_polled = false;
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;
-		if (counter->stacks.count == 0 && counter->thread &&
+		if (counter->is_estimated && counter->stacks.count == 0 && counter->thread &&
 		    now >= counter->poll_due_nsec) {
 			poll_thread_in_tick(threads->context->poll, counter->thread);
 			has_polled = true;
@@ -229,7 +254,7 @@ static void poll_due_threads(struct faulting_threads *threads, int64_t now)
 		sampler_release(threads->context->sampler, kernel_now() + NSEC_PER_MSEC);
 }
 
-/* A thread that no tick saw running is polled now, or else is given its last running stack. */
+/* A thread that no tick saw running is polled now. */
 static void find_stacks(struct faulting_threads *threads)
 {
 	struct sampler *sampler = threads->context->sampler;
@@ -249,56 +274,120 @@ static void find_stacks(struct faulting_threads *threads)
 				now +
 				(has_ticks ? POLL_GAP_NSEC : MIN(early_gap_nsec, POLL_GAP_NSEC));
 	}
-	array_for_each (share, &threads->shares) {
-		struct fault_counter *counter = share->thread;
-		if (counter->stacks.count > 0)
-			continue;
-		const struct raw_stack *stack =
-			counter->thread ? sampler_account(sampler, counter->thread)->last_running
-					: NULL;
-		add_stack(counter, stack ? stack : unknown_stack(sampler));
-	}
 }
 
-static void write_share(struct sample_buffer *buffer, const struct fault_share *share,
-			int64_t ts_usec)
+static bool is_sampled(const struct faulting_threads *threads)
 {
-	const struct fault_counter *counter = share->thread;
+	const struct fault_samples *samples = threads->context->samples;
+	return samples->is_sampling &&
+	       fault_coverage_has_process(&samples->coverage, threads->process);
+}
+
+/*
+ * Where faults are sampled, the others were taken in system calls. A thread is likely to have been
+ * seen in those only if it has spent most of the jump in the kernel.
+ */
+static bool may_estimate(const struct faulting_threads *threads, struct fault_counter *counter)
+{
+	int64_t now = threads->context->sampler->now_nsec;
+	if (now - counter->jump_nsec > GAP_BETWEEN_JUMPS_NSEC)
+		counter->first_system_lead = counter->system_lead;
+	counter->jump_nsec = now;
+	return !is_sampled(threads) || counter->system_lead > counter->first_system_lead;
+}
+
+static void add_marked(const struct faulting_threads *threads, charge_list *charges,
+		       struct thread_key thread, const char *marker, uint64_t bytes)
+{
+	struct stack_table *stacks = &threads->context->sampler->buffer.stacks;
+	array_push(charges, (struct raw_charge){thread, stack_table_marker(stacks, marker, true),
+						bytes, !is_sampled(threads)});
+}
+
+static void add_estimates(const struct faulting_threads *threads, charge_list *charges,
+			  const struct fault_share *share)
+{
+	struct fault_counter *counter = share->thread;
+	const struct raw_stack *last =
+		counter->thread
+			? sampler_account(threads->context->sampler, counter->thread)->last_running
+			: NULL;
+	if (counter->stacks.count == 0 && last)
+		add_stack(counter, last);
+	if (counter->stacks.count == 0)
+		add_marked(threads, charges, counter->key, "[unknown]", share->bytes);
 	uint64_t bytes_left = share->bytes, count_left = 0;
 	array_for_each (seen, &counter->stacks)
 		count_left += seen->count;
 	array_for_each (seen, &counter->stacks) {
 		uint64_t bytes = growth_take_share(&bytes_left, &count_left, seen->count);
-		sample_buffer_add_growth(
-			buffer, (struct raw_growth){ts_usec, counter->key, seen->stack, bytes});
+		array_push(charges, (struct raw_charge){counter->key, seen->stack, bytes, true});
 	}
 }
 
-void faulting_threads_attribute(struct faulting_threads *threads, const struct resident_rise *rise,
-				int64_t ts_usec)
+/* Also asks for better samples of the thread. */
+static const char *explain_miss(const struct faulting_threads *threads,
+				const struct fault_share *share, const struct resident_rise *rise)
 {
-	struct sampler *sampler = threads->context->sampler;
-	size_t thread_count = process_thread_count(threads->process);
+	if (!is_sampled(threads))
+		return SLOW_GROWTH;
+	struct fault_coverage *coverage = &threads->context->samples->coverage;
+	struct thread *thread = ((struct fault_counter *)share->thread)->thread;
+	if (!thread)
+		return BETWEEN_SAMPLES;
+	uint64_t period = fault_coverage_period(coverage, thread);
+	bool in_few_faults = share->bytes >= rise->huge_page_bytes &&
+			     share->bytes / share->faults >= rise->huge_page_bytes / 8;
+	fault_coverage_note_missed(coverage, thread, in_few_faults);
+	bool was_unseen = period > 0 && share->faults > 2 * period && !in_few_faults &&
+			  !coverage->rings->were_full;
+	return was_unseen ? "[in the kernel]" : BETWEEN_SAMPLES;
+}
+
+static pid_t any_tid(const struct process *process)
+{
+	return process_thread_count(process) ? process_thread(process, 0)->files.tid : process->pid;
+}
+
+charge_list faulting_threads_attribute(struct faulting_threads *threads,
+				       const struct resident_rise *rise, bool is_jump)
+{
+	charge_list charges = {0};
 	if (rise->bytes == 0) {
 		/* Faults that raised nothing must not count against a thread later. */
 		uint64_t harmless_faults;
-		if (thread_count > 1)
+		if (process_thread_count(threads->process) > 1 && !is_sampled(threads))
 			array_for_each (counter, &threads->watched)
 				take_faults(*counter, &harmless_faults);
 		start_period(threads);
-		return;
+		return charges;
 	}
 	find_shares(threads, rise->bytes / rise->page_bytes);
-	find_stacks(threads);
 	growth_divide(rise, threads->shares.items, threads->shares.count);
-	array_for_each (share, &threads->shares)
-		write_share(&sampler->buffer, share, ts_usec);
+	bool has_estimates = false;
+	array_for_each (share, &threads->shares) {
+		struct fault_counter *counter = share->thread;
+		counter->is_estimated = is_jump && may_estimate(threads, counter);
+		has_estimates |= counter->is_estimated;
+	}
+	if (has_estimates)
+		find_stacks(threads);
+	array_for_each (share, &threads->shares) {
+		const struct fault_counter *counter = share->thread;
+		const char *marker = explain_miss(threads, share, rise);
+		if (counter->is_estimated)
+			add_estimates(threads, &charges, share);
+		else
+			add_marked(threads, &charges, counter->key, marker, share->bytes);
+	}
 	/* The kernel merged pages into a huge one, or a thread came and went unseen. */
-	if (threads->shares.count == 0 && thread_count > 0)
-		sample_buffer_add_growth(
-			&sampler->buffer,
-			(struct raw_growth){ts_usec,
-					    thread_key(process_thread(threads->process, 0)),
-					    unknown_stack(sampler), rise->bytes});
+	if (threads->shares.count == 0)
+		add_marked(threads, &charges,
+			   (struct thread_key){threads->process->pid, any_tid(threads->process)},
+			   is_sampled(threads) ? BETWEEN_SAMPLES
+			   : is_jump	       ? "[unknown]"
+					       : SLOW_GROWTH,
+			   rise->bytes);
 	start_period(threads);
+	return charges;
 }

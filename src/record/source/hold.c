@@ -6,12 +6,9 @@
 #include "target/holder.h"
 #include "target/kernel.h"
 
-#include <string.h>
-
 enum {
 	MOST_FAILURES = 50,
 	MOST_FAILURES_WITHOUT_TICKS = 8,
-	COMPARED_STACK_BYTES = 2048,
 	LATE_HOLDS_FOR_NOTICE = 100,
 };
 
@@ -51,19 +48,6 @@ struct hold_source *hold_source_of(const struct sampler *sampler)
 	return (struct hold_source *)sampler_source(sampler, &hold_source);
 }
 
-/* The thread may run on for a moment after its sample, and return from the sampled function. */
-static bool is_still_at(const struct thread *thread, const struct perf_sample *sample)
-{
-	struct process_memory process = process_memory_of(thread->files.tid);
-	const struct memory_range *parts = sample->stack;
-	char live[COMPARED_STACK_BYTES];
-	size_t size = MIN(sizeof live, perf_sample_stack_bytes(sample));
-	size_t first = MIN(size, parts[0].size);
-	return memory_read(&process.memory, parts[0].address, live, size) &&
-	       memcmp(live, parts[0].buffer, first) == 0 &&
-	       memcmp(live + first, parts[1].buffer, size - first) == 0;
-}
-
 /* Returns whether the thread stood still. If not, `hold` is ready for another attempt. */
 static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t time_nsec)
 {
@@ -75,7 +59,7 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 	else
 		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
 	hold->has_left_sample = sample && capture_needs_walk(builder, &hold->capture) &&
-				!is_still_at(hold->thread, sample);
+				!perf_sample_is_still_live(sample);
 	sampler_note_still(hold->sampler, hold->thread, time_nsec);
 
 	int64_t timeslices = hold->schedstat.timeslices;

@@ -73,7 +73,7 @@ static struct inherited_settings settings_of(const struct sampler_config *config
 {
 	return (struct inherited_settings){
 		.contents = {sees_kernel ? STACK_BYTES : USER_STACK_BYTES, sees_kernel,
-			     config->shows_kernel},
+			     .has_kernel_frames = config->shows_kernel},
 		.period_nsec =
 			MIN(MAX(config->interval_nsec, SHORTEST_PERIOD_NSEC), LONGEST_PERIOD_NSEC),
 		.follows_forks = config->records_forks,

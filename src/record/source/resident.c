@@ -1,21 +1,20 @@
 /* Follows resident memory, and attributes its growth to the stacks that took the page faults. */
 #include "base/clock.h"
-#include "record/source/faulting_threads.h"
+#include "record/source/resident_charges.h"
 #include "record/source/resident_reader.h"
 #include "target/kernel.h"
-
-#include <unistd.h>
 
 /* To save a wake-up, memory is read at a tick if one comes between these two times. */
 #define SOONEST_READ_NSEC (5 * NSEC_PER_MSEC)
 #define LATEST_READ_NSEC (RESIDENT_INTERVAL_USEC * NSEC_PER_USEC - NSEC_PER_MSEC)
-/* A steep rise is cut into parts, so that little of it can be attributed to the code after it. */
+/* A steep rise without samples is cut into parts, so that little can go to the code after it. */
 #define FINEST_READ_NSEC (2 * NSEC_PER_MSEC)
-enum { STEEP_BYTES_PER_MSEC = 128 * 1024, STEEP_RISE_PARTS = 16 };
+enum { STEEP_RISE_PARTS = 16 };
 
 struct resident_source {
 	struct source source;
 	struct process_part part;
+	struct fault_samples samples;
 	struct fault_context faults;
 	int64_t read_nsec;
 	int64_t steep_nsec; /* how long memory has been rising steeply */
@@ -24,8 +23,8 @@ struct resident_source {
 struct resident_state {
 	bool is_tracked;
 	struct resident_reader reader;
-	struct faulting_threads threads;
-	struct memory_level level; /* as last written; all zeros before that */
+	struct resident_charges charges; /* from the first level on */
+	struct memory_level level;	 /* as last written; all zeros before that */
 };
 
 static struct resident_state *track(struct resident_source *resident, struct process *process)
@@ -35,7 +34,6 @@ static struct resident_state *track(struct resident_source *resident, struct pro
 		state->is_tracked = true;
 		resident_reader_init(&state->reader, process->pid, process->pid,
 				     &resident->source.sampler->table.fds);
-		faulting_threads_init(&state->threads, &resident->faults, process);
 	}
 	return state;
 }
@@ -68,46 +66,40 @@ static void write_level(struct resident_source *resident, const struct process *
 	sample_buffer_add_level(&resident->source.sampler->buffer, level);
 }
 
-static uint64_t total_of(const struct memory_level *level)
-{
-	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
-}
-
-static uint64_t increase(uint64_t before, uint64_t after)
-{
-	return after - MIN(before, after);
-}
-
-/* Returns the rise. What a process holds when it is first read is not growth. */
+/* Returns the part of the rise that has no samples. What is there at first is not growth. */
 static uint64_t read_process(struct resident_source *resident, struct process *process,
-			     int64_t ts_usec)
+			     int64_t ts_usec, bool is_last)
 {
 	struct resident_state *state = track(resident, process);
 	const struct memory_level old = state->level, *new = &state->level;
-	if (read_level(&state->reader, process) && !same_sizes(&old, &state->reader.level))
+	bool has_changed =
+		read_level(&state->reader, process) && !same_sizes(&old, &state->reader.level);
+	if (has_changed)
 		write_level(resident, process, state->reader.level, ts_usec);
-	struct resident_rise rise = {
-		.bytes = old.pid ? increase(total_of(&old), total_of(new)) : 0,
-		.anonymous_bytes = increase(old.anonymous_bytes, new->anonymous_bytes),
-		.page_bytes = (uint64_t)getpagesize(),
-		.huge_page_bytes = huge_page_bytes(),
-	};
-	faulting_threads_attribute(&state->threads, &rise, ts_usec);
-	return rise.bytes;
+	if (has_changed || fault_samples_touches(&resident->samples, process)->count > 0)
+		fault_samples_prepare(&resident->samples, process);
+	if (!old.pid) {
+		if (new->pid)
+			resident_charges_init(&state->charges, &resident->faults, process, new);
+		return 0;
+	}
+	return resident_charges_update(&state->charges, &old, new, ts_usec, is_last);
 }
 
-static void read_all(struct source *source)
+static void read_all(struct resident_source *resident, bool is_last)
 {
-	struct resident_source *resident = (struct resident_source *)source;
-	const struct sampler *sampler = source->sampler;
+	const struct sampler *sampler = resident->source.sampler;
+	fault_samples_read(&resident->samples);
 	int64_t now = kernel_now(), ts_usec = sample_buffer_level_time(&sampler->buffer, now);
-	uint64_t rise = 0;
+	uint64_t estimated_bytes = 0;
 	array_for_each (process, &sampler->table.processes)
-		if (!(*process)->is_idle || !track(resident, *process)->level.pid)
-			rise += read_process(resident, *process, ts_usec);
+		if (!(*process)->is_idle || !track(resident, *process)->level.pid ||
+		    fault_samples_touches(&resident->samples, *process)->count > 0)
+			estimated_bytes += read_process(resident, *process, ts_usec, is_last);
+	fault_samples_update(&resident->samples);
 	int64_t elapsed = now - resident->read_nsec;
-	bool is_steep = rise > (uint64_t)(elapsed / NSEC_PER_MSEC) * STEEP_BYTES_PER_MSEC;
-	resident->steep_nsec = is_steep ? resident->steep_nsec + elapsed : 0;
+	resident->steep_nsec =
+		is_steep(estimated_bytes, elapsed) ? resident->steep_nsec + elapsed : 0;
 	resident->read_nsec = now;
 }
 
@@ -120,8 +112,10 @@ static int64_t period(const struct resident_source *resident, int64_t usual_nsec
 static void work(struct source *source)
 {
 	struct resident_source *resident = (struct resident_source *)source;
-	if (source->sampler->now_nsec - resident->read_nsec >= period(resident, SOONEST_READ_NSEC))
-		read_all(source);
+	if (source->sampler->now_nsec - resident->read_nsec >=
+		    period(resident, SOONEST_READ_NSEC) ||
+	    fault_samples_are_urgent(&resident->samples))
+		read_all(resident, false);
 	bool has_ticks = source->sampler->config.tick_scope != TICK_NOTHING;
 	source->due_nsec = resident->read_nsec +
 			   (has_ticks ? LATEST_READ_NSEC : period(resident, LATEST_READ_NSEC));
@@ -136,20 +130,23 @@ static void tick(struct source *source, int64_t slots)
 static void saw_running(struct source *source, struct thread *thread, const struct raw_stack *stack)
 {
 	struct resident_state *state = track((struct resident_source *)source, thread->process);
-	faulting_threads_saw_running(&state->threads, thread, stack);
+	if (state->level.pid)
+		faulting_threads_saw_running(&state->charges.threads, thread, stack);
 }
 
 static void handle_event(struct source *source, const struct process_event *event)
 {
 	struct resident_source *resident = (struct resident_source *)source;
 	struct resident_state *state = process_part(event->process, resident->part);
+	fault_samples_handle_event(&resident->samples, event);
 	if (event->kind == THREAD_REMOVED) {
 		fault_context_remove_thread(&resident->faults, event->thread);
 	} else if (event->kind == PROCESS_ENDED && state->level.pid) {
 		write_level(resident, event->process, (struct memory_level){0},
 			    sample_buffer_level_time(&source->sampler->buffer, kernel_now()));
 	} else if (event->kind == PROCESS_REMOVED && state->is_tracked) {
-		faulting_threads_deinit(&state->threads);
+		if (state->level.pid)
+			resident_charges_deinit(&state->charges);
 		resident_reader_deinit(&state->reader);
 	}
 }
@@ -174,8 +171,21 @@ static void init(struct source *source)
 	struct resident_source *resident = (struct resident_source *)source;
 	resident->part = process_table_add_process_part(&source->sampler->table,
 							sizeof(struct resident_state));
-	fault_context_init(&resident->faults, source->sampler);
+	fault_samples_init(&resident->samples, source->sampler);
+	fault_context_init(&resident->faults, source->sampler, &resident->samples);
 	source->due_nsec = 0;
+}
+
+static void deinit(struct source *source)
+{
+	fault_samples_deinit(&((struct resident_source *)source)->samples);
+}
+
+/* sprof may yet wait long for its reader. */
+static void finish(struct source *source)
+{
+	read_all((struct resident_source *)source, true);
+	deinit(source);
 }
 
 const struct source_ops resident_source = {
@@ -187,5 +197,6 @@ const struct source_ops resident_source = {
 	.saw_running = saw_running,
 	.handle_event = handle_event,
 	.restate = restate,
-	.finish = read_all,
+	.finish = finish,
+	.deinit = deinit,
 };

@@ -1,6 +1,7 @@
 #include "record/source/resident_reader.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "target/procfs.h"
 
 /* Explicit huge pages show only in `status`, so it is read this often even without a change. */
@@ -63,4 +64,17 @@ uint64_t huge_page_bytes(void)
 {
 	uint64_t page = (uint64_t)getpagesize();
 	return page / sizeof(uint64_t) * page;
+}
+
+/* Two batches, whose size in pages is percpu_counter_batch. */
+uint64_t level_error_bytes(void)
+{
+	enum { LEAST_BATCH = 32 };
+	return 2 * (uint64_t)(MAX(2 * sysconf(_SC_NPROCESSORS_ONLN), LEAST_BATCH) * getpagesize());
+}
+
+bool is_steep(uint64_t bytes, int64_t nsec)
+{
+	enum { STEEP_BYTES_PER_MSEC = 128 * KIB };
+	return bytes > (uint64_t)(MAX(nsec / NSEC_PER_MSEC, 1)) * STEEP_BYTES_PER_MSEC;
 }

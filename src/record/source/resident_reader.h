@@ -23,3 +23,13 @@ bool resident_reader_read(struct resident_reader *reader);
 
 /* The size of a transparent huge page. */
 uint64_t huge_page_bytes(void);
+/* By how much a level may lag, since each CPU adds to it in batches. */
+uint64_t level_error_bytes(void);
+
+static inline uint64_t level_bytes(const struct memory_level *level)
+{
+	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
+}
+
+/* Whether a rise is so fast that a thread which is seen running is likely to be making it. */
+bool is_steep(uint64_t bytes, int64_t nsec);

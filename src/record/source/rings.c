@@ -110,10 +110,10 @@ static int64_t period_nsec(const struct sampler *sampler, enum perf_timing timin
 struct perf_settings rings_settings(const struct sampler *sampler, enum perf_timing timing,
 				    uint32_t stack_bytes)
 {
-	return (struct perf_settings){
-		timing,
-		period_nsec(sampler, timing),
-		{stack_bytes, sampler->policy.perf.sees_kernel, sampler->config.shows_kernel}};
+	return (struct perf_settings){timing,
+				      period_nsec(sampler, timing),
+				      {stack_bytes, sampler->policy.perf.sees_kernel,
+				       .has_kernel_frames = sampler->config.shows_kernel}};
 }
 
 /* Returns 0 or an errno. */

@@ -243,6 +243,20 @@ const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
 	return stack_table_stack(table, &builder->raw_frames, false);
 }
 
+/* Returns NULL if the copy was torn. */
+static const struct frame_list *decode_runtime(struct stack_builder *builder,
+					       const struct capture *capture,
+					       const struct walk *walk)
+{
+	struct frame_list *frames = &builder->runtime_frames;
+	if (!capture->decoded)
+		return runtime_decode(&capture->runtime, walk, frames) ? frames : NULL;
+	struct runtime_set *runtimes = capture->thread->process->program.runtimes;
+	if (!walk)
+		return capture->decoded;
+	return runtime_set_merge(runtimes, capture->decoded, walk, frames) ? frames : NULL;
+}
+
 static const struct raw_stack *intern_stack(struct stack_builder *builder,
 					    const struct capture *capture, const struct walk *walk)
 {
@@ -256,12 +270,13 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 		intern_walk(table, walk, frames);
 		return stack_table_stack(table, frames, walk->end != WALK_ROOT);
 	}
-	if (!runtime_decode(runtime, walk, &builder->runtime_frames))
+	const struct frame_list *decoded = decode_runtime(builder, capture, walk);
+	if (!decoded)
 		return NULL;
-	intern_frames(table, &builder->runtime_frames, frames);
+	intern_frames(table, decoded, frames);
 	diagnostics_count(&builder->buffer->diagnostics, STAT_NATIVE_FRAMES_LOST,
-			  walk && builder->runtime_frames.lost_native_frames);
-	return stack_table_stack(table, frames, builder->runtime_frames.truncated);
+			  walk && decoded->lost_native_frames);
+	return stack_table_stack(table, frames, decoded->truncated);
 }
 
 static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *walk)
@@ -275,7 +290,7 @@ static void count_fallbacks(struct diagnostics *diagnostics, const struct walk *
 static bool lacks_runtime_frames(const struct stack_builder *builder, const struct capture *capture,
 				 const struct walk *walk)
 {
-	return capture->is_late && builder->frame_kind != FRAMES_NATIVE &&
+	return capture->is_late && !capture->decoded && builder->frame_kind != FRAMES_NATIVE &&
 	       runtime_set_is_evaluating(capture->thread->process->program.runtimes, walk);
 }
 
@@ -292,7 +307,7 @@ static bool outgrew_sample(const struct capture *capture, const struct walk *wal
 	       memory_read(&process.memory, capture->sampled_end, &(char){0}, 1);
 }
 
-static struct built_stack build(struct stack_builder *builder, const struct capture *capture)
+struct built_stack stack_build_aside(struct stack_builder *builder, const struct capture *capture)
 {
 	if (!capture_needs_walk(builder, capture))
 		return (struct built_stack){.stack = intern_stack(builder, capture, NULL),
@@ -329,7 +344,7 @@ static struct built_stack build(struct stack_builder *builder, const struct capt
 
 struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture)
 {
-	struct built_stack built = build(builder, capture);
+	struct built_stack built = stack_build_aside(builder, capture);
 	struct latest_stack *latest = thread_part(capture->thread, builder->latest_part);
 	if (built.stack && capture->time_nsec >= latest->time_nsec) {
 		raw_stack_assign(&latest->stack, built.stack);

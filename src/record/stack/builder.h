@@ -60,6 +60,9 @@ struct capture capture_runtime_alone(const struct stack_builder *builder, struct
 /* The capture is read with the process's latest mappings, so an exec since makes it void. */
 struct built_stack stack_build(struct stack_builder *builder, const struct capture *capture);
 
+/* The same, but it does not become the thread's latest. */
+struct built_stack stack_build_aside(struct stack_builder *builder, const struct capture *capture);
+
 struct latest_stack {
 	const struct raw_stack *stack; /* or NULL */
 	int64_t time_nsec;	       /* of its capture */

@@ -11,7 +11,9 @@ struct capture {
 	struct stack_copy stack[3]; /* each continues the one before it */
 	uint64_t sampled_end;	    /* unless 0, the stack from here up was read after the rest */
 	struct runtime_copy runtime;
-	struct address_space *space;		 /* if not the one that the process has now */
+	const struct frame_list
+		*decoded;	     /* with COPY_TAKEN, in place of the copy's bytes; or NULL */
+	struct address_space *space; /* if not the one that the process has now */
 	const struct perf_sample *kernel_sample; /* either may hold the kernel's frames */
 	char *kernel_text;			 /* which building the stack overwrites */
 	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */

@@ -23,6 +23,7 @@ void batch_destroy(struct batch *batch)
 	array_deinit(&batch->timed);
 	array_deinit(&batch->levels);
 	array_deinit(&batch->growth);
+	array_deinit(&batch->pages);
 	array_deinit(&batch->heap);
 	table_deinit(&batch->holders);
 	table_deinit(&batch->tasks);
@@ -39,8 +40,8 @@ void batch_destroy(struct batch *batch)
 uint64_t batch_work(const struct batch *batch)
 {
 	uint64_t items = table_count(&batch->counts) + batch->timed.count + batch->levels.count +
-			 batch->growth.count + batch->heap.count + batch->threads.count +
-			 batch->processes.count + table_count(&batch->holders) +
-			 table_count(&batch->tasks);
+			 batch->growth.count + batch->pages.count + batch->heap.count +
+			 batch->threads.count + batch->processes.count +
+			 table_count(&batch->holders) + table_count(&batch->tasks);
 	return items * WORK_OF_AN_ITEM + batch->frames_in_new_stacks * WORK_OF_A_FRAME;
 }

@@ -46,11 +46,24 @@ struct raw_timed_sample {
 	uint64_t count;
 };
 
-struct raw_growth {
-	int64_t ts_usec;
+/* Bytes of resident memory, and who touched them. */
+struct raw_charge {
 	struct thread_key thread;
 	const struct raw_stack *stack;
 	uint64_t bytes;
+	bool estimated;
+};
+
+struct raw_growth {
+	int64_t ts_usec;
+	struct raw_charge charge;
+};
+
+struct raw_page_change {
+	int64_t ts_usec;
+	struct raw_charge charge;
+	bool released;
+	int64_t age_usec;
 };
 
 struct raw_heap_event {
@@ -124,6 +137,7 @@ struct batch {
 	ARRAY(struct raw_timed_sample) timed;
 	ARRAY(struct memory_level) levels;
 	ARRAY(struct raw_growth) growth;
+	ARRAY(struct raw_page_change) pages;
 	ARRAY(struct raw_heap_event) heap;
 	struct table holders; /* counts by struct raw_holding */
 	struct table tasks;   /* counts by struct raw_activity */

@@ -9,6 +9,8 @@
 enum { MOST_TIMED_SAMPLES = 1 << 19 };
 /* Beyond those of the window, so that a sweep keeps up but delays ticks by only milliseconds. */
 enum { MOST_SWEPT_FRAMES = 1 << 18 };
+/* How far back a charge of resident memory looks for its like, to be added to that. */
+enum { JOINED_ITEMS = 16 };
 
 void sample_buffer_init(struct sample_buffer *buffer, int64_t interval_usec, bool keep_times)
 {
@@ -110,10 +112,41 @@ void sample_buffer_add_level(struct sample_buffer *buffer, struct memory_level l
 	array_push(&buffer->batch->levels, level);
 }
 
+static bool have_same_origin(const struct raw_charge *a, const struct raw_charge *b)
+{
+	return a->stack == b->stack && a->thread.tid == b->thread.tid &&
+	       a->thread.pid == b->thread.pid && a->estimated == b->estimated;
+}
+
 void sample_buffer_add_growth(struct sample_buffer *buffer, struct raw_growth growth)
 {
-	if (growth.bytes > 0)
-		array_push(&buffer->batch->growth, growth);
+	struct batch *batch = buffer->batch;
+	for (size_t i = batch->growth.count; i-- > 0 && batch->growth.count - i <= JOINED_ITEMS;) {
+		struct raw_growth *earlier = &batch->growth.items[i];
+		if (earlier->ts_usec == growth.ts_usec &&
+		    have_same_origin(&earlier->charge, &growth.charge)) {
+			earlier->charge.bytes += growth.charge.bytes;
+			return;
+		}
+	}
+	if (growth.charge.bytes > 0)
+		array_push(&batch->growth, growth);
+}
+
+void sample_buffer_add_page_change(struct sample_buffer *buffer, struct raw_page_change change)
+{
+	struct batch *batch = buffer->batch;
+	for (size_t i = batch->pages.count; i-- > 0 && batch->pages.count - i <= JOINED_ITEMS;) {
+		struct raw_page_change *earlier = &batch->pages.items[i];
+		if (earlier->ts_usec == change.ts_usec && earlier->released == change.released &&
+		    earlier->age_usec == change.age_usec &&
+		    have_same_origin(&earlier->charge, &change.charge)) {
+			earlier->charge.bytes += change.charge.bytes;
+			return;
+		}
+	}
+	if (change.charge.bytes > 0)
+		array_push(&batch->pages, change);
 }
 
 void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,

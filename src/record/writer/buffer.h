@@ -38,6 +38,7 @@ void sample_buffer_add_samples(struct sample_buffer *buffer, const struct raw_ac
 int64_t sample_buffer_level_time(const struct sample_buffer *buffer, int64_t nsec);
 void sample_buffer_add_level(struct sample_buffer *buffer, struct memory_level level);
 void sample_buffer_add_growth(struct sample_buffer *buffer, struct raw_growth growth);
+void sample_buffer_add_page_change(struct sample_buffer *buffer, struct raw_page_change change);
 void sample_buffer_add_heap_event(struct sample_buffer *buffer, int64_t nsec,
 				  struct raw_heap_event event);
 void sample_buffer_add_holding(struct sample_buffer *buffer, const struct raw_holding *holding,

@@ -377,3 +377,9 @@ void raw_stack_release(const struct raw_stack *stack)
 	if (stack)
 		entry_of(stack)->holds--;
 }
+
+bool raw_stack_is_marker(const struct raw_stack *stack)
+{
+	return stack->depth == 1 && !stack->frames[0]->image &&
+	       strcmp(((const struct named_frame *)stack->frames[0])->language, "marker") == 0;
+}

@@ -110,6 +110,8 @@ const struct raw_stack *stack_table_waiting(struct stack_table *table,
 const struct raw_stack *stack_table_marker(struct stack_table *table, const char *name,
 					   bool truncated);
 
+bool raw_stack_is_marker(const struct raw_stack *stack);
+
 /* A memo is a weak reference: it is never 0, needs no release, and may expire. */
 uint64_t stack_table_memo(struct stack_table *table, const struct raw_frame *frame);
 

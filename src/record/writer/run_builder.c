@@ -32,6 +32,7 @@ void run_builder_begin(struct run_builder *builder, int64_t start_unix_usec)
 	run->interval_usec = header->interval_usec;
 	run->heap_interval_bytes = header->heap_interval_bytes;
 	run->memory_interval_usec = header->memory_interval_usec;
+	run->tracks_pages = header->tracks_pages;
 	run->samples_tasks = header->samples_tasks;
 	run->core = header->core;
 	run->core.path = header->core.path ? utf8_repaired(header->core.path) : NULL;
@@ -200,6 +201,29 @@ static void add_parts_of_a_dump(struct run_builder *builder, const struct batch 
 						symbolize_stack(&builder->stacks, task->creator)});
 }
 
+static void add_resident_memory(struct run_builder *builder, const struct batch *batch,
+				struct window *window)
+{
+	array_for_each (level, &batch->levels)
+		array_push(&window->levels, *level);
+	array_for_each (growth, &batch->growth) {
+		const struct raw_charge *charge = &growth->charge;
+		array_push(&window->growth,
+			   (struct memory_growth){growth->ts_usec,
+						  id_of_thread(builder, charge->thread),
+						  symbolize_stack(&builder->stacks, charge->stack),
+						  charge->bytes, charge->estimated});
+	}
+	array_for_each (change, &batch->pages) {
+		const struct raw_charge *charge = &change->charge;
+		array_push(&window->pages,
+			   (struct page_change){
+				   change->ts_usec, id_of_thread(builder, charge->thread),
+				   symbolize_stack(&builder->stacks, charge->stack), charge->bytes,
+				   charge->estimated, change->released, change->age_usec});
+	}
+}
+
 static void add_file_digests(struct run_builder *builder, const struct window *window)
 {
 	struct digested_files *seen = &builder->files;
@@ -214,6 +238,8 @@ static void add_file_digests(struct run_builder *builder, const struct window *w
 				      task->activity.stack);
 	array_for_each (growth, &window->growth)
 		digest_files_of_stack(seen, &builder->run, growth->thread, growth->stack);
+	array_for_each (change, &window->pages)
+		digest_files_of_stack(seen, &builder->run, change->thread, change->stack);
 	array_for_each (event, &window->heap)
 		digest_files_of_stack(seen, &builder->run, event->thread, event->stack);
 }
@@ -230,14 +256,7 @@ struct window run_builder_add(struct run_builder *builder, const struct batch *b
 			   (struct timed_sample){sample->ts_usec,
 						 convert_activity(builder, &sample->activity),
 						 sample->count});
-	array_for_each (level, &batch->levels)
-		array_push(&window.levels, *level);
-	array_for_each (growth, &batch->growth)
-		array_push(&window.growth,
-			   (struct memory_growth){growth->ts_usec,
-						  id_of_thread(builder, growth->thread),
-						  symbolize_stack(&builder->stacks, growth->stack),
-						  growth->bytes});
+	add_resident_memory(builder, batch, &window);
 	array_for_each (event, &batch->heap)
 		array_push(&window.heap, convert_heap_event(builder, event));
 	add_holders(builder, &batch->holders, &window);

@@ -17,6 +17,7 @@ const LOSSES = {
   python_lines_lost: "Python frames whose line could not be read",
   perf_lost: "Records that the kernel dropped",
   perf_stacks_cut: "Stacks beyond the kernel's copy limit",
+  fault_stacks_lost: "Page-fault samples without their interpreted frames",
   heap_dropped: "Heap events that were dropped",
   heap_thinned: "Heap samples left out while others carry their weight (unbiased, but coarser)",
   stacks_shed: "Deep stacks cut to their innermost frames because the writer could not keep up",

@@ -1,6 +1,7 @@
 // What each stack cost under a filter. The rules are those of analysis/view.c, so that the page and
 // `sprof report` give the same numbers.
 
+import { addLastingGrowth } from "./lasting.js";
 import { PHASES, QUEUED, STATES, WAITING, threadMatches } from "./recording.js";
 
 /** @typedef {import("./recording.js").Recording} Recording */
@@ -183,7 +184,7 @@ function addBytes({ amounts, variances }, { activity, bytes, size }, counts) {
  * @param {Filter} filter
  */
 function totalsByActivity(recording, filter) {
-  const { growth, heap, leaks, bounds, extent } = recording;
+  const { growth, changes, heap, leaks, bounds, extent } = recording;
   const { start, end, carried, atExit } = heap.blocks;
   const range = filter.range ?? bounds;
   const { from, to } = range;
@@ -195,6 +196,10 @@ function totalsByActivity(recording, filter) {
   if (isTime(filter.metric)) {
     addSamples(totals, recording, range);
     if (!filter.range && recording.about.rounded) totals.rounded = extent;
+  } else if (filter.metric === "rss" && changes) {
+    const kept = flagThreads(recording, recording, filter.thread);
+    addLastingGrowth(totals.amounts, changes, range,
+      (activity) => kept[recording.activities.thread[activity - 1] - 1]);
   } else if (filter.metric === "rss") {
     addBytes(totals, growth, (row) => growth.time[row] >= from && growth.time[row] < to);
   } else if (filter.metric === "alloc") {

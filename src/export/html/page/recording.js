@@ -67,6 +67,7 @@ export class Recording {
     this.spans = unpackTable(packed.spans);
     this.levels = unpackTable(packed.levels);
     this.growth = unpackTable(packed.growth);
+    this.changes = packed.changes && unpackTable(packed.changes);
     this.jumps = unpackTable(packed.jumps);
     this.heap = new Heap(unpackTable(packed.blocks));
     this.leaks = packed.leaks && unpackTable(packed.leaks);

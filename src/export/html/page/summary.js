@@ -19,8 +19,10 @@ const MEANINGS = {
 };
 
 /** @param {Side} side */
-function meaningOf({ scene, recording: { bounds, extent }, range, counted: { peakTime } }) {
+function meaningOf({ scene, recording, range, counted: { peakTime } }) {
   const { state: { metric }, measurement: { total } } = scene;
+  const { bounds, extent, changes } = recording;
+  if (metric === "rss" && changes) return "of resident growth that stayed";
   if (metric === "samples") return `in ${formatCount(total.samples, "sample")}`;
   if (metric === "tasks") return `of task time, ${scene.averageOf(total.amount)}`;
   if (metric === "live") {
@@ -38,12 +40,14 @@ function timeOf({ scene, recording, range, counted: { rounded } }) {
     : "record with --raw for exact ranges";
   const shown = range ?? (recording.isCut ? recording.extent : null);
   const guessed = shown && scene.state.metric === "leaked" && recording.about.restatedOutOfOrder;
+  const resident = scene.state.metric === "rss" && recording.about.resident;
   return [
     element("span", "faint", shown ? ` · ${formatRange(shown)}` : " · drag above to select a time"),
     element("span", "warning",
       rounded ? ` · rounded to windows, ${formatRange(rounded)}; ${remedy}` : ""),
     element("span", "warning",
       guessed ? " · an estimate: blocks that look alike lost their order at a rotation" : ""),
+    element("span", "warning", resident ? ` · ${resident}` : ""),
   ];
 }
 

@@ -36,6 +36,7 @@
  * @property {string} [starvation]
  * @property {string} [throttling]
  * @property {string} [unnamed]
+ * @property {string} [resident] which of its growth is estimated, or has no stack
  * @property {string} [endedChildren]
  * @property {string} [loopBlocks]
  * @property {boolean} [restatedOutOfOrder] so the times of leaks may be those of blocks like them
@@ -93,6 +94,7 @@
  * @property {PackedTable<"start" | "length" | "activity" | "usec" | "samples" | "timed">} spans
  * @property {PackedTable<"time" | "anonymous" | "file" | "shared">} levels
  * @property {PackedTable<"time" | "activity" | "bytes">} growth
+ * @property {PackedTable<import("./lasting.js").ChangeColumn>} [changes] if pages were tracked
  * @property {PackedTable<"from" | "to" | "thread" | "bytes">} jumps
  * @property {PackedTable<BlockColumn>} blocks
  * @property {PackedTable<"time" | "activity" | "bytes" | "size">} [leaks] the blocks that are live

@@ -1,0 +1,15 @@
+/*
+ * Tells the growth of resident memory that stays from memory that is given back and touched again.
+ * What a cause has held at one time and then given back, it may hold again without that counting.
+ * page/lasting.js has the same rules.
+ */
+#pragma once
+
+#include "analysis/profile.h"
+
+/* Before a process's end at that time: drops the releases with which it was shutting down. */
+void drop_final_releases(resident_change_list *changes, const struct run *run, int32_t pid,
+			 int64_t end_usec);
+
+/* After the timeline is finished: charges METRIC_RSS, and fills `profile->resident`. */
+void charge_lasting_growth(struct profile *profile);

@@ -1,0 +1,67 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "record/account/fault_pace.h"
+
+enum { READINGS_PER_SEC = 200 };
+
+static const struct fault_budget budget = {1000, 16, 128};
+
+/* A thread that repeats a loop of faults, of which only the last is in a second function. */
+struct loop {
+	struct fault_pace pace;
+	struct random random;
+	uint64_t period, counted;
+	uint64_t samples, faults, last_faults;
+};
+
+static void run_loop(struct loop *loop, uint64_t length, uint64_t loops_a_reading, int seconds)
+{
+	static const char stacks[2];
+	loop->samples = loop->faults = loop->last_faults = 0;
+	for (int reading = 0; reading < seconds * READINGS_PER_SEC; reading++) {
+		for (uint64_t fault = 1; fault <= length * loops_a_reading; fault++) {
+			if (++loop->counted % loop->period != 0)
+				continue;
+			bool is_last = fault % length == 0;
+			fault_pace_note(&loop->pace, loop->period, &stacks[is_last]);
+			loop->samples++;
+			loop->faults += loop->period;
+			loop->last_faults += is_last * loop->period;
+		}
+		if (fault_pace_advance(&loop->pace, loop->period, NSEC_PER_SEC / READINGS_PER_SEC,
+				       &budget)) {
+			loop->period = fault_pace_choose(&loop->pace, loop->period, &loop->random);
+			loop->counted = 0;
+		}
+	}
+}
+
+START_TEST(the_period_follows_the_rate)
+{
+	struct loop loop = {.period = 1};
+	run_loop(&loop, 5, 1, 1);
+	ck_assert_uint_eq(loop.samples, 1000);
+	run_loop(&loop, 5, 1000, 1);
+	run_loop(&loop, 5, 1000, 2);
+	ck_assert_uint_lt(loop.samples, 2 * 1200);
+	ck_assert_uint_gt(loop.faults, 2 * 1000000 * 98 / 100);
+	run_loop(&loop, 5, 1, 4);
+	ck_assert_uint_eq(loop.period, 1);
+}
+END_TEST
+
+/* Each new period begins between two turns of the loop, which is the worst case. */
+START_TEST(no_loop_keeps_step)
+{
+	uint64_t length = 2 + (uint64_t)_i;
+	struct loop loop = {.period = 1, .random = {length}};
+	run_loop(&loop, length, 60 / length + 1, 20);
+	ck_assert_uint_gt(loop.period, 1);
+	ck_assert_double_eq_tol((double)loop.last_faults / (double)loop.faults, 1 / (double)length,
+				0.05);
+}
+END_TEST
+
+UNIT_SUITE(fault_pace, the_period_follows_the_rate)
+UNIT_LOOP(no_loop_keeps_step, 50)
