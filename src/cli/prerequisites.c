@@ -19,10 +19,10 @@ bool prerequisites_check_host(struct record_options *options, struct error *erro
 {
 	struct record_settings *settings = &options->settings;
 	struct error refusal;
-	if (settings->mode == MODE_HEAP && !settings->launched)
+	if (settings->mode == MODE_HEAP && selection_has_selectors(&settings->selection))
 		return error_set(error,
-				 "--mode heap must preload its shim, so it cannot attach to a "
-				 "running process; use --memory, or let sprof start the program");
+				 "--mode heap changes the processes that it samples, so each "
+				 "must be named; use --pid, or --memory");
 	if (!host_check(error) || (settings->mode == MODE_CPU && !host_check_cpu_times(error)))
 		return false;
 	/* A machine's first perf event is slow to open, and a command must not run meanwhile. */

@@ -120,7 +120,11 @@ static int start_target(struct session *session)
 	}
 	for (size_t fd = 0; fd < COUNT_OF(request.standard_fds); fd++)
 		request.standard_fds[fd] = session->standard_fds[fd];
-	return settings->launched ? child_start(&session->child, settings, request) : 0;
+	if (settings->launched)
+		return child_start(&session->child, settings, request);
+	if (settings->mode == MODE_HEAP)
+		settings->heap_channel = heap_channel_create(NULL, settings, &error);
+	return 0;
 }
 
 static void call_screen(const struct session *session, void (*action)(void *context))

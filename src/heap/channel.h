@@ -1,9 +1,11 @@
 /*
- * The shared memory through which every shim of a process tree reports to sprof.
+ * The shared memory through which the shims of a process tree report to sprof.
  *
  * It is a System V segment that is already marked for removal, so it needs no descriptor and no
  * file, a process can attach it again after an exec, and the kernel frees it when its last user
- * detaches. Any process of the tree can write all of it, so sprof trusts none of it.
+ * detaches. A process that sprof attaches to, or that cannot reach the segment, makes a channel of
+ * its own in a memory file, which its forks share. Any of them can write all of a channel, so sprof
+ * trusts none of it.
  *
  * Messages form a ring buffer with many senders and one reader. A ticket is a message's sequence
  * number. A sender takes the ticket `head`, fills that slot and sets its stamp; the collector
@@ -38,18 +40,25 @@ enum allocator {
 	ALLOCATOR_NEW,
 	ALLOCATOR_MMAP,
 	ALLOCATOR_MREMAP,
+	ALLOCATOR_MPROTECT,
+	ALLOCATOR_PYTHON,
+	ALLOCATOR_PYTHON_UNWATCHED, /* whose reuse cannot be followed */
+	ALLOCATOR_PYTHON_REUSE,	    /* from a free list, by code that is not known */
 	ALLOCATOR_COUNT,
 };
 
 enum message_kind {
-	MESSAGE_START,	  /* a program has loaded the shim */
-	MESSAGE_BYPASSED, /* it defines its own malloc, so the shim's is never called */
-	MESSAGE_UNLOADED, /* it has closed a library */
-	MESSAGE_BLOCK,	  /* a sampled block */
-	MESSAGE_FREE,	  /* the end of the block that was sent with `ticket` */
-	MESSAGE_MAP,	  /* any anonymous mapping, sampled or not */
-	MESSAGE_UNMAP,	  /* the end of whatever was mapped in `old` before `ticket` */
-	MESSAGE_REMAP,	  /* both of those; the new mapping is anonymous if the old one was */
+	MESSAGE_START,	   /* a program has loaded the shim */
+	MESSAGE_BYPASSED,  /* it defines its own malloc, so the shim's is never called */
+	MESSAGE_LIBRARIES, /* it waits for sprof to see which it has, as after a dlclose */
+	MESSAGE_BLOCK,	   /* a sampled block */
+	MESSAGE_FREE,	   /* the end of the block that was sent with `ticket` */
+	MESSAGE_MAP,	   /* any anonymous mapping, sampled or not */
+	MESSAGE_UNMAP,	   /* the end of whatever was mapped in `old` before `ticket` */
+	MESSAGE_REMAP,	   /* both of those; the new mapping is anonymous if the old one was */
+	MESSAGE_RESERVE,   /* an anonymous mapping without access */
+	MESSAGE_COMMIT,	   /* any range that was made writable, sampled or not */
+	MESSAGE_DECOMMIT,  /* any range that lost all access */
 	MESSAGE_KIND_COUNT,
 };
 
@@ -65,7 +74,10 @@ struct message {
 	uint8_t kind;	   /* enum message_kind */
 	uint8_t allocator; /* enum allocator */
 	uint8_t sampled;
-	uint8_t copy; /* a sample's index into `copies`, or NO_THREAD_COPY */
+	uint8_t copy;	     /* a sample's index into `copies`, or NO_THREAD_COPY */
+	uint8_t in_shutdown; /* of its interpreter */
+	uint64_t key;	     /* of the channel; a slow sender may have begun with the one before */
+	uint64_t hooks;	     /* the address of its struct hooks */
 	struct extent new;
 	struct extent old;
 	uint64_t ticket;
@@ -86,10 +98,12 @@ struct thread_copy {
 };
 
 struct channel {
-	/* The low half is the segment's id. The high half is random, since ids are reused. */
+	/* The low half is a segment's id. The rest is random, since ids are reused. */
 	uint64_t key;
 	_Atomic uint64_t interval_bytes; /* 0 once the recording has ended */
 	bool follows_children;
+	int64_t patience_nsec; /* for which sprof may make no progress before it counts as stalled
+				*/
 	_Atomic uint64_t first_process;
 	_Atomic uint64_t dropped;
 	/* The head when a sender last timed out. No sender waits until the tail reaches it. */

@@ -4,35 +4,35 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "heap/channel.h"
+#include "target/procfs.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
 
-#define SHIM_NAME "sprof-heap.so"
-
 typedef ARRAY(char *) variable_list;
 
-static char *shim_in(const char *folder, const char *subfolder)
+static char *shim_in(const char *folder, const char *subfolder, const char *name)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s/" SHIM_NAME, folder, subfolder);
+	AUTO_FREE char *path = xasprintf("%s/%s/%s", folder, subfolder, name);
 	return access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
 }
 
-char *preload_find_shim(struct error *error)
+char *preload_find_shim(const char *name, struct error *error)
 {
-	/* The second folder is for an installation that was staged or moved. */
-	static const char *const near_program[] = {".libs", "../lib/" PACKAGE};
+	/* The last folder is for an installation that was staged or moved. */
+	static const char *const near_program[] = {".libs", ".", "../lib/" PACKAGE};
 	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
 	const char *folder = program ? dirname(program) : NULL;
 	char *shim = NULL;
 	for (size_t i = 0; folder && !shim && i < COUNT_OF(near_program); i++)
-		shim = shim_in(folder, near_program[i]);
-	if (!shim && !(shim = shim_in(PKGLIBDIR, ".")))
+		shim = shim_in(folder, near_program[i], name);
+	if (!shim && !(shim = shim_in(PKGLIBDIR, ".", name)))
 		error_set(error,
-			  "--mode heap needs %s/" SHIM_NAME ", which is missing; install sprof "
+			  "--mode heap needs %s/%s, which is missing; install sprof "
 			  "again, or use --memory",
-			  PKGLIBDIR);
+			  PKGLIBDIR, name);
 	return shim;
 }
 
@@ -78,7 +78,7 @@ char **preload_environment(char *const *inherited, const char *shim, uint64_t ke
 	if (strchr(shim, ' ')) {
 		AUTO_FREE char *copy = xstrdup(shim);
 		prepend(&variables, "LD_LIBRARY_PATH", dirname(copy));
-		shim = SHIM_NAME;
+		shim = PRELOADED_SHIM;
 	}
 	prepend(&variables, "LD_PRELOAD", shim);
 	free(take_variable(&variables, CHANNEL_VARIABLE));
@@ -92,4 +92,23 @@ void preload_environment_destroy(char **environment)
 	for (char **entry = environment; entry && *entry; entry++)
 		free(*entry);
 	free(environment);
+}
+
+const char *preload_explain_lack(pid_t tid, bool is_mapped)
+{
+	size_t size = 0;
+	AUTO_FREE char *variables = procfs_read(&size, "%d/environ", tid);
+	struct auxv auxv = procfs_read_auxv(tid);
+	if (!variables || !auxv.values[AT_ENTRY])
+		return NULL;
+	if (!auxv.values[AT_BASE] && !is_mapped)
+		return "it is statically linked";
+	if (auxv.values[AT_SECURE])
+		return "it is setuid or has file capabilities";
+	if (!memmem(variables, size, CHANNEL_VARIABLE "=", strlen(CHANNEL_VARIABLE "=")) ||
+	    !memmem(variables, size, PRELOADED_SHIM, strlen(PRELOADED_SHIM)))
+		return "its environment was cleared or replaced";
+	return is_mapped ? NULL
+			 : "it ended too soon, or its user or its root directory has no access to "
+			   "the file";
 }

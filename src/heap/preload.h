@@ -4,12 +4,19 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <sys/types.h>
+
+#define PRELOADED_SHIM "sprof-heap.so"
+#define ATTACHED_SHIM "sprof-heap-attached.so"
 
 /* Looks beside a sprof that was just built, then where it is installed. Returns a new string. */
-char *preload_find_shim(struct error *error);
+char *preload_find_shim(const char *name, struct error *error);
 
 /* A copy of `inherited` that adds the shim and the channel's key. */
 char **preload_environment(char *const *inherited, const char *shim, uint64_t key,
 			   struct error *error);
+/* Why a program has no channel, as far as /proc tells. `is_mapped`: it has the shim all the same.
+ */
+const char *preload_explain_lack(pid_t tid, bool is_mapped);
 /* Accepts NULL. */
 void preload_environment_destroy(char **environment);

@@ -44,6 +44,18 @@ static bool uses_loader(Elf *elf)
 	return false;
 }
 
+static bool has_section(Elf *elf, const char *wanted)
+{
+	size_t names;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL;
+	     elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) &&
+		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", wanted) == 0)
+			return true;
+	return false;
+}
+
 static const char *linking_obstacle(int fd)
 {
 	elf_version(EV_CURRENT);
@@ -52,7 +64,9 @@ static const char *linking_obstacle(int fd)
 	if (gelf_getclass(elf) == ELFCLASS32)
 		obstacle = "is a 32-bit program";
 	else if (elf_kind(elf) == ELF_K_ELF && !uses_loader(elf))
-		obstacle = "is statically linked";
+		obstacle = has_section(elf, GO_SECTION) ? "is a Go program, whose heap is not "
+							  "seen, and is statically linked"
+							: "is statically linked";
 	elf_end(elf);
 	return obstacle;
 }

@@ -11,22 +11,26 @@ struct heap_channel {
 	char **environment;
 };
 
+static bool prepare_launch(struct heap_channel *channel, const char *program, struct error *error)
+{
+	if (!program_accepts_shim(program, error))
+		return false;
+	AUTO_FREE char *shim = preload_find_shim(PRELOADED_SHIM, error);
+	const struct channel_reader *reader =
+		shim ? collector_add_segment(&channel->collector, error) : NULL;
+	if (reader)
+		channel->environment = preload_environment(environ, shim, reader->key, error);
+	return channel->environment != NULL;
+}
+
 struct heap_channel *heap_channel_create(const char *program,
 					 const struct record_settings *settings,
 					 struct error *error)
 {
-	if (!program_accepts_shim(program, error))
-		return NULL;
-	AUTO_FREE char *shim = preload_find_shim(error);
-	if (!shim)
-		return NULL;
-
 	struct heap_channel *channel = xcalloc(1, sizeof *channel);
-	if (collector_init(&channel->collector, (uint64_t)settings->heap_interval_bytes,
-			   settings->children, error))
-		channel->environment =
-			preload_environment(environ, shim, channel->collector.key, error);
-	if (!channel->environment)
+	channel->collector = (struct collector){(uint64_t)settings->heap_interval_bytes,
+						.follows_children = settings->children};
+	if (program && !prepare_launch(channel, program, error))
 		heap_channel_destroy(TAKE(channel));
 	return channel;
 }

@@ -1,4 +1,4 @@
-/* What --mode heap sets up before the command starts. */
+/* What --mode heap sets up before the recording. */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +8,7 @@ struct collector;
 
 /*
  * Before the launch, while sprof has one thread. `program` is the file that will be executed;
- * one that cannot load the shim is refused.
+ * one that cannot load the shim is refused. To attach it is NULL, and nothing can fail.
  */
 struct heap_channel *heap_channel_create(const char *program,
 					 const struct record_settings *settings,

@@ -10,6 +10,7 @@
 #include "runtime/lock.h"
 #include "runtime/task.h"
 #include "target/memory.h"
+#include "target/object_allocators.h"
 
 enum attach_result {
 	ATTACH_DONE,
@@ -73,6 +74,8 @@ struct runtime_ops {
 	enum gil_state (*gil)(struct runtime *runtime, pid_t *inner_holder);
 	/* Returns a new string, or NULL. */
 	char *(*thread_name)(struct runtime *runtime, pid_t tid);
+
+	struct object_allocators (*find_allocators)(struct runtime *runtime);
 
 	/* These two go together. The first is called once for each wait, and may fail. */
 	bool (*waited_lock)(struct runtime *runtime, const struct futex_wait *wait,

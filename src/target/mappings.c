@@ -46,9 +46,10 @@ static void parse_line(struct mapping_list *list, char *line, enum mapping_filte
 	unsigned major = take_number(&line, 16);
 	mapping.device = makedev(major, take_number(&line, 16));
 	mapping.inode = take_number(&line, 10);
+	mapping.has_no_access = strncmp(permissions, "---", 3) == 0;
 	unescape_newlines(line);
 	mapping.name = line + strspn(line, " ");
-	if (filter == MAPPINGS_OF_CODE || mapping.inode != 0)
+	if (filter == MAPPINGS_OF_CODE || (mapping.inode != 0) == (filter == MAPPINGS_OF_FILES))
 		mapping_list_add(list, mapping);
 }
 

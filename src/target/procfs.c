@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -168,4 +169,28 @@ const char *procfs_stat_field(const char *stat, int number)
 struct stat procfs_stat_fd(pid_t tid, int fd)
 {
 	return procfs_stat("%d/fd/%d", tid, fd);
+}
+
+struct auxv procfs_read_auxv(pid_t tid)
+{
+	size_t size = 0;
+	AUTO_FREE Elf64_auxv_t *items = (void *)procfs_read(&size, "%d/auxv", tid);
+	struct auxv vector = {0};
+	for (size_t i = 0; i < size / sizeof *items; i++)
+		if (items[i].a_type < COUNT_OF(vector.values))
+			vector.values[items[i].a_type] = items[i].a_un.a_val;
+	return vector;
+}
+
+char *procfs_read_maps(pid_t pid)
+{
+	char *maps = procfs_read(NULL, "%d/maps", pid);
+	AUTO_ARRAY pid_list tids = {0};
+	if (!maps || !*maps)
+		procfs_list(&tids, "%d/task", pid);
+	for (size_t i = 0; i < tids.count && (!maps || !*maps); i++) {
+		free(maps);
+		maps = procfs_read(NULL, "%d/maps", tids.items[i]);
+	}
+	return maps;
 }

@@ -28,6 +28,16 @@ char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
 /* Replaces the list with the numbered entries of a folder. */
 void procfs_list(pid_list *ids, const char *format, ...) PRINTF_LIKE(2);
 
+/* What the kernel told a program at its start, by AT_ type; 0 for what is missing. */
+struct auxv {
+	uint64_t values[64];
+};
+
+struct auxv procfs_read_auxv(pid_t tid);
+
+/* The process's `maps`, through another thread if the first has exited. A new string, or NULL. */
+char *procfs_read_maps(pid_t pid);
+
 /* Where a link leads, as a new string; or NULL. */
 char *procfs_link(const char *format, ...) PRINTF_LIKE(1);
 

@@ -6,12 +6,16 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SPROF, build_target, missing, sprof, tool, wait_for
-from live import is_traced
+from attaching import public_sprof
+from go_programs import build_goroutines
+from harness import BUILD, SPROF, TARGETS, build_target, missing, sprof, tool, wait_for
+from live import is_traced, start_ready
 from stream import Stream, record, runs
 from test_heap import BIG, big_ones, by_leaf, heap
 
@@ -171,7 +175,7 @@ def refusal(*arguments, status=125):
     return result.stderr
 
 
-def test_what_cannot_load_the_shim_is_refused(spawn, lives, static, tmp_path):
+def test_what_cannot_load_the_shim_is_refused(lives, static, tmp_path):
     script, setuid = tmp_path / "script", tmp_path / "setuid"
     script.write_text(f"#! {static} after_exec\n")
     script.chmod(0o700)
@@ -180,13 +184,62 @@ def test_what_cannot_load_the_shim_is_refused(spawn, lives, static, tmp_path):
     assert "statically linked" in refusal("--", static, "after_exec")
     assert "statically linked" in refusal("--", script)
     assert "is setuid" in refusal("--", setuid, "after_exec")
-    assert "cannot attach" in refusal("--pid", spawn(lives, "holds").pid, status=1)
+    assert "must be named" in refusal("--name", "no such name", status=1)
 
 
 def test_a_child_without_the_shim_is_reported(spawn, static, tmp_path):
     process = start(spawn, "--window", "50ms", "-o", tmp_path / "heap.jsonl", "--",
                     "sh", "-c", '"$0" holds; true', static)
-    assert "did not load" in process.stderr.readline()
+    assert "did not load the heap library, since it is statically" in process.stderr.readline()
+
+
+def test_a_child_with_a_cleared_environment_is_attached_to(spawn, tmp_path):
+    path = tmp_path / "heap.jsonl"
+    program = build_target("heap_sites.c", "-include", TARGETS / "pauses.h")
+    process = start(spawn, "-o", path, "--", "env", "-i", program, "leaf")
+    assert "cleared or replaced, so its allocations until sprof" in process.stderr.readline()
+    process.communicate("\n\n")
+    assert [block.names[0] for block in big_ones(Stream.load(path))] == ["leaf"]
+
+
+@pytest.mark.parametrize("starter", [
+    ["sh", "-c", 'LD_PRELOAD=libm.so.6 "$@"; true', "sh"],
+    ["env", "-u", "LD_PRELOAD"],
+    [sys.executable, "-c", "import os, sys; os.environ['LD_PRELOAD'] = ''; "
+     "os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"],
+], ids=["execve", "execvp", "posix_spawn"])
+def test_a_child_that_replaces_the_preload(starter):
+    run = heap(*starter, build_target("heap_sites.c"), "leaf")
+    assert [block.names[0] for block in big_ones(run)] == ["leaf"]
+
+
+def test_a_child_keeps_its_own_preload():
+    assert sprof("--mode", "heap", "-o", os.devnull, "--", "env", "LD_PRELOAD=libm.so.6",
+                 "printenv", "LD_PRELOAD").stdout.endswith("/sprof-heap.so:libm.so.6\n")
+
+
+def test_another_ipc_namespace(lives):
+    run = heap(*in_a_pid_namespace()[:3], "--ipc", "sh", "-c", '"$0" forks; "$0" execs', lives)
+    assert Counter(block.names[0] for block in big_ones(run)) == {
+        "in_parent": 1, "in_child": 10, "before_exec": 2, "after_exec": 1}
+
+
+def test_a_change_of_user(lives, public):
+    """An ordinary user has no other to become, and runs the same as itself."""
+    become = [tool("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+    output = subprocess.check_output([public_sprof(public), "--mode", "heap", "--jsonl", "--",
+                                      *become * (os.geteuid() == 0), public(lives), "execs"])
+    run = Stream(output)
+    assert not run.errors and len(big_ones(run)) == 3
+
+
+@pytest.mark.parametrize("cgo", [False, True])
+def test_go_is_told_to_use_memory(spawn, cgo):
+    program = build_goroutines(cgo=cgo)
+    target = start_ready(spawn, program, "rest")
+    for how in ["--pid", target.pid], ["--", program, "rest"]:
+        message = sprof("--mode", "heap", "-d", "300ms", "-o", os.devnull, *how, status=None).stderr
+        assert re.search("Go .*whose heap is not seen.*--memory", message)
 
 
 def test_an_empty_profile_says_why():

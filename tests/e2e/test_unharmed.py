@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from attaching import public_sprof
 from harness import SPROF, build_target, missing, sprof, wait_for
 from live import (Live, figures, is_traced, need_perf, record_with_figures, start_ready, state_of,
                   unprivileged, within, workloads)
@@ -39,11 +40,7 @@ def transfers():
 def setting(request, public):
     """sprof's command up to its options, what follows any subcommand, and options for Popen."""
     if request.param == "ordinary_user":
-        for shim in SPROF.parent.glob(".libs/sprof-heap.so"):
-            folder = Path(public(SPROF)).parent / ".libs"
-            folder.mkdir(exist_ok=True)
-            (folder / shim.name).write_bytes(shim.read_bytes())
-        return [public(SPROF)], (), unprivileged()
+        return [public_sprof(public)], (), unprivileged()
     prefix = [build_target("without.c"), "perf"] if request.param == "no_perf" else []
     return [*prefix, SPROF], ALWAYS if request.param == "always" else (), {}
 

@@ -19,3 +19,10 @@ void run(void)
 {
 	NAME();
 }
+
+char *duplicate(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	free(opaque(calloc(size, 1)));
+	return memcpy(opaque(malloc(size)), text, size);
+}

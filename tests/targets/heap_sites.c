@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 #define BIG (16 * MIB)
@@ -129,6 +130,53 @@ static void mappings(void)
 	map(64 * BIG, PROT_NONE);
 }
 
+SITE void commit(char *arena, size_t size)
+{
+	REQUIRE(mprotect(arena, size, PROT_READ | PROT_WRITE) == 0);
+}
+
+SITE void commit_more(char *arena, size_t size)
+{
+	REQUIRE(mprotect(arena, size, PROT_READ | PROT_WRITE) == 0);
+}
+
+/* Reserved before main, and so before sprof attaches. */
+static char *early_arena;
+
+__attribute__((constructor(101))) static void reserve_early(void)
+{
+	early_arena = map(64 * BIG, PROT_NONE);
+}
+
+/* Live at the end: 2 and 1 BIG of commit, and 3 of commit_more. */
+static void reservations(void)
+{
+	char *arena = map(64 * BIG, PROT_NONE);
+	commit(arena, 2 * BIG);
+	commit_more(arena, 6 * BIG);
+	REQUIRE(mprotect(arena + 5 * BIG, BIG, PROT_NONE) == 0);
+	REQUIRE(mprotect(arena, 2 * BIG, PROT_READ) == 0);
+	commit_more(arena, 2 * BIG);
+	commit(early_arena, BIG);
+}
+
+static void commit_in_child(void)
+{
+	if (fork() == 0)
+		commit(early_arena, BIG);
+	else
+		wait(NULL);
+}
+
+/* As ctypes does, which finds the C library's own symbol. */
+SITE void by_handle(void)
+{
+	void *libc = dlopen("libc.so.6", RTLD_NOW);
+	void *(*allocate)(size_t) = dlsym(libc, "malloc");
+	((void (*)(void *))dlsym(libc, "free"))(opaque(malloc(BIG)));
+	opaque(allocate(2 * BIG));
+}
+
 SITE void *in_thread(void *name)
 {
 	pthread_setname_np(pthread_self(), name);
@@ -202,19 +250,52 @@ static void plugins(void)
 	REQUIRE(!dlerror());
 	leaf();
 	for (char *rest = getenv("PLUGINS"), *path; (path = strsep(&rest, ":"));) {
-		void *library = dlopen(path, RTLD_NOW);
+		void *library = dlopen(path, RTLD_NOW | (getenv("DEEPBIND") ? RTLD_DEEPBIND : 0));
 		REQUIRE(library);
 		((void (*)(void))dlsym(library, "run"))();
 		dlclose(library);
 	}
 }
 
+static void second_libc(void)
+{
+	void *library = dlmopen(LM_ID_NEWLM, getenv("PLUGINS"), RTLD_NOW);
+	REQUIRE(library);
+	((void (*)(void))dlsym(library, "run"))();
+}
+
+static void *outlive_first_thread(void *first)
+{
+	pthread_join(*(pthread_t *)first, NULL);
+	plugins();
+	exit(0);
+}
+
+static void leaderless(void)
+{
+	static pthread_t first, second;
+	first = pthread_self();
+	REQUIRE(pthread_create(&second, NULL, outlive_first_thread, &first) == 0);
+	pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"views", views},	{"family", family},   {"failures", failures},
-		{"mappings", mappings}, {"threads", threads}, {"odd_stacks", odd_stacks},
-		{"plugins", plugins},	{"leaf", leaf},	      {0},
+		{"views", views},
+		{"family", family},
+		{"failures", failures},
+		{"mappings", mappings},
+		{"threads", threads},
+		{"odd_stacks", odd_stacks},
+		{"plugins", plugins},
+		{"leaf", leaf},
+		{"reservations", reservations},
+		{"commit_in_child", commit_in_child},
+		{"by_handle", by_handle},
+		{"second_libc", second_libc},
+		{"leaderless", leaderless},
+		{0},
 	};
 	play(scenarios, argv[argc > 0]);
 	return 0;

@@ -38,6 +38,7 @@ static void expect_interpreter(struct python_layout *expected)
 {
 	STATED(runtime.interpreters, _PyRuntimeState, interpreters.head,
 	       runtime_state.interpreters_head);
+	STATED(runtime.finalizing, _PyRuntimeState, _finalizing, runtime_state.finalizing);
 	STATED(interpreter.next, PyInterpreterState, next, interpreter_state.next);
 	AT(gil.holder, struct _gil_runtime_state, last_holder);
 	AT(gil.locked, struct _gil_runtime_state, locked);

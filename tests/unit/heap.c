@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "heap/attach/seccomp_filter.h"
 #include "heap/collector.h"
 #include "heap/preload.h"
 #include "record/account/live_allocations.h"
@@ -8,27 +9,29 @@
 
 enum { INTERVAL = 512 * 1024, SENDER = 4321, PAGE = 4096 };
 
-static struct collector open_collector(void)
+static struct channel_reader *open_channel(struct collector *collector)
 {
-	struct collector collector;
 	struct error error;
-	ck_assert(collector_init(&collector, INTERVAL, true, &error));
-	return collector;
+	*collector = (struct collector){INTERVAL, .follows_children = true};
+	struct channel_reader *reader = collector_add_segment(collector, &error);
+	ck_assert_ptr_nonnull(reader);
+	return reader;
 }
 
 static void post(struct channel *channel, struct message message)
 {
 	uint64_t ticket = channel->head++;
+	message.key = channel->key;
 	channel->slots[ticket % CHANNEL_SLOTS].message = message;
 	channel->slots[ticket % CHANNEL_SLOTS].stamp = ticket + 1;
 }
 
-static size_t drain(struct collector *collector, bool hurry)
+static size_t drain(struct channel_reader *reader, bool hurry)
 {
 	size_t count = 0;
 	struct received_message received;
-	for (; collector_next(collector, collector_end(collector), hurry, &received); count++)
-		collector_release(collector, &received);
+	for (; reader_next(reader, reader_end(reader), hurry, &received); count++)
+		reader_release(reader, &received);
 	return count;
 }
 
@@ -41,7 +44,8 @@ static const struct message good = {.kind = MESSAGE_BLOCK,
 
 START_TEST(bad_messages_are_counted_and_skipped)
 {
-	struct collector collector = open_collector();
+	struct collector collector;
+	struct channel_reader *reader = open_channel(&collector);
 	struct message bad[] = {good, good, good, good, good, good, good, good};
 	bad[0].kind = MESSAGE_KIND_COUNT;
 	bad[1].allocator = ALLOCATOR_COUNT;
@@ -51,37 +55,81 @@ START_TEST(bad_messages_are_counted_and_skipped)
 	bad[5].process = UINT32_MAX;
 	bad[6].sampled = false;
 	bad[7].copy = 0;
-	collector.channel->copies[0].registers.known = UINT64_MAX;
-	collector.channel->copies[0].stack_size = THREAD_COPY_STACK_BYTES + 1;
+	reader->channel->copies[0].registers.known = UINT64_MAX;
+	reader->channel->copies[0].stack_size = THREAD_COPY_STACK_BYTES + 1;
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
-		post(collector.channel, bad[i]);
-	post(collector.channel, good);
+		post(reader->channel, bad[i]);
+	post(reader->channel, good);
 
-	ck_assert_uint_eq(drain(&collector, false), 1);
-	ck_assert_uint_eq(collector_take_drops(&collector), COUNT_OF(bad));
-	ck_assert_uint_eq(collector_take_drops(&collector), 0);
+	ck_assert_uint_eq(drain(reader, false), 1);
+	ck_assert_uint_eq(reader_take_drops(reader), COUNT_OF(bad));
+	ck_assert_uint_eq(reader_take_drops(reader), 0);
 
-	collector.channel->head = UINT64_MAX;
-	ck_assert_uint_eq(drain(&collector, true), 0);
+	reader->channel->head = UINT64_MAX;
+	ck_assert_uint_eq(drain(reader, true), 0);
 	collector_deinit(&collector);
 }
 END_TEST
 
 START_TEST(a_killed_sender_does_not_block_the_queue)
 {
-	struct collector collector = open_collector();
-	collector.channel->head++;
-	collector.channel->copy_owners[3] = SENDER + 1;
-	post(collector.channel, good);
-	ck_assert_uint_eq(drain(&collector, false), 0);
-	ck_assert_uint_eq(collector_end_of_process(&collector, SENDER), 2);
+	struct collector collector;
+	struct channel_reader *reader = open_channel(&collector);
+	reader->channel->head++;
+	reader->channel->copy_owners[3] = SENDER + 1;
+	post(reader->channel, good);
+	ck_assert_uint_eq(drain(reader, false), 0);
+	ck_assert_uint_eq(reader_end_of_process(reader, SENDER), reader->tail + 2);
 
-	collector.blocked_since_nsec -= NSEC_PER_SEC;
-	ck_assert_uint_eq(drain(&collector, false), 1);
-	ck_assert_uint_eq(collector_take_drops(&collector), 1);
-	collector_forget_process(&collector, SENDER + 1);
-	ck_assert_uint_eq(collector.channel->copy_owners[3], 0);
+	reader->blocked_since_nsec -= NSEC_PER_SEC;
+	ck_assert_uint_eq(drain(reader, false), 1);
+	ck_assert_uint_eq(reader_take_drops(reader), 1);
+	reader_forget_process(reader, SENDER + 1);
+	ck_assert_uint_eq(reader->channel->copy_owners[3], 0);
 	collector_deinit(&collector);
+}
+END_TEST
+
+START_TEST(a_message_for_an_earlier_channel_is_dropped)
+{
+	struct collector collector;
+	struct channel_reader *reader = open_channel(&collector);
+	post(reader->channel, good);
+	reader->channel->slots[reader->tail % CHANNEL_SLOTS].message.key++;
+	ck_assert_uint_eq(drain(reader, false), 0);
+	ck_assert_uint_eq(reader_take_drops(reader), 1);
+	collector_deinit(&collector);
+}
+END_TEST
+
+/* It gives errno for call 9 if its third argument has bits 1 and 2, and kills for those over 99. */
+START_TEST(a_seccomp_filter_is_run_as_the_kernel_would)
+{
+	static const struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_STMT(BPF_ST, 3),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 100, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 6),
+		BPF_STMT(BPF_ALU | BPF_LSH | BPF_K, 8),
+		BPF_STMT(BPF_LDX | BPF_MEM, 3),
+		BPF_STMT(BPF_ALU | BPF_OR | BPF_X, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 6 << 8 | 9, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
+		BPF_STMT(BPF_LD | BPF_IMM, SECCOMP_RET_LOG),
+		BPF_STMT(BPF_MISC | BPF_TAX, 0),
+		BPF_STMT(BPF_JMP | BPF_JA, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_MISC | BPF_TXA, 0),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	for (int number = 0; number < 110; number++)
+		for (unsigned bits = 0; bits < 8; bits++)
+			ck_assert(seccomp_filter_allows(
+					  code, COUNT_OF(code),
+					  &(struct seccomp_data){.nr = number, .args[2] = bits}) ==
+				  (number < 100 && (number != 9 || bits < 6)));
 }
 END_TEST
 
@@ -168,7 +216,8 @@ START_TEST(the_environment_keeps_what_the_user_set)
 }
 END_TEST
 
-UNIT_SUITE(heap, bad_messages_are_counted_and_skipped, a_killed_sender_does_not_block_the_queue,
-	   weights_are_unbiased, thinning_is_unbiased_and_spares_huge_blocks,
-	   cut_mappings_keep_their_share, a_late_unmap_keeps_the_newer_mapping,
-	   the_environment_keeps_what_the_user_set)
+UNIT_SUITE(heap, a_message_for_an_earlier_channel_is_dropped,
+	   a_seccomp_filter_is_run_as_the_kernel_would, bad_messages_are_counted_and_skipped,
+	   a_killed_sender_does_not_block_the_queue, weights_are_unbiased,
+	   thinning_is_unbiased_and_spares_huge_blocks, cut_mappings_keep_their_share,
+	   a_late_unmap_keeps_the_newer_mapping, the_environment_keeps_what_the_user_set)

@@ -1,10 +1,12 @@
 #include "heap/shim/sampler.h"
 
+#include "base/macros.h"
 #include "heap/shim/sender.h"
 
 #include <math.h>
 
-THREAD_LOCAL struct thread_sampler sampler;
+/* A gap is counted down in steps, so that a thread soon notices a new recording. */
+enum { LONGEST_STEP = 64 * 1024 };
 
 /* The natural logarithm of a number in (0, 1], to nine digits. libm may not be loaded. */
 static double logarithm(double number)
@@ -20,42 +22,64 @@ static double logarithm(double number)
 	return 2 * z * series - halvings * M_LN2;
 }
 
-static uint64_t draw_gap(uint64_t mean)
+static uint64_t draw_gap(struct thread_sampler *sampler, uint64_t mean)
 {
-	double uniform = (double)((random_next(&sampler.random) >> 11) + 1) * 0x1p-53;
+	/* A forked child must not sample the same allocations as its siblings. */
+	sampler->random.state += (uint64_t)now_nsec() ^ thread_pointer() << 16;
+	double uniform = (double)((random_next(&sampler->random) >> 11) + 1) * 0x1p-53;
 	return (uint64_t)(-logarithm(uniform) * (double)mean);
+}
+
+static void count_down(struct thread_sampler *sampler, uint64_t gap)
+{
+	sampler->countdown = MIN(gap, LONGEST_STEP);
+	sampler->rest_of_gap = gap - sampler->countdown;
+}
+
+/* In a forked child, an entry of the table may be of a thread that was in the allocator. */
+static bool is_nested(struct thread_sampler *sampler)
+{
+	pid_t pid = IS_ATTACHED ? getpid() : 0;
+	if (sampler->pid && sampler->pid != pid)
+		sampler->is_nested = false;
+	sampler->pid = pid;
+	return sampler->is_nested;
 }
 
 bool sampler_confirm(size_t size)
 {
-	uint64_t mean = sender_interval();
+	struct thread_sampler *sampler = this_sampler();
+	uint64_t overshoot = -sampler->countdown, mean = sender_interval();
 	if (!mean) {
-		sampler.countdown = sender_may_connect() ? 0 : UINT64_MAX;
+		sampler->countdown = connection_idle_bytes();
 		return false;
 	}
-	if (!sampler.random.state) {
-		sampler.random.state = (uint64_t)now_nsec() ^ (uint64_t)syscall(SYS_gettid) << 40;
-		sampler.countdown = draw_gap(mean);
-		if (!sampler_count(size))
-			return false;
+	if (sampler->gap_key != sender_channel->key) {
+		sampler->gap_key = sender_channel->key;
+		sampler->rest_of_gap = draw_gap(sampler, mean);
+		overshoot = size;
 	}
-	sampler.countdown = draw_gap(mean);
+	if (overshoot <= sampler->rest_of_gap) {
+		count_down(sampler, sampler->rest_of_gap - overshoot);
+		return false;
+	}
+	count_down(sampler, draw_gap(sampler, mean));
+	if (IS_ATTACHED && !sampler->owner) {
+		sender_count_drop();
+		return false;
+	}
 	/* Exponential gaps are memoryless, so skipping a nested call adds no bias. */
-	return sampler.depth == 0;
+	return !is_nested(sampler);
 }
 
-void *sampler_consider_block(void *block, size_t size, enum allocator allocator)
+bool sampler_report_block(void *block, size_t size, enum allocator allocator)
 {
-	KEEP_ERRNO;
-	if (!sampler_confirm(size) || !block)
-		return block;
-
 	/* An old entry at this address was freed by a function that the shim does not wrap. */
 	sampler_forget_block(block);
 	struct sampled_block *entry = blocks_add(block);
 	if (!entry) {
 		sender_count_drop();
-		return block;
+		return false;
 	}
 	struct message message = {.kind = MESSAGE_BLOCK,
 				  .allocator = allocator,
@@ -63,7 +87,14 @@ void *sampler_consider_block(void *block, size_t size, enum allocator allocator)
 				  .new = {(uintptr_t)block, size}};
 	uint64_t ticket = entry->ticket = UNCOUNTED(sender_send(&message));
 	if (ticket == NOT_SENT)
-		blocks_remove(block, &ticket);
+		blocks_remove(block, &(uint64_t){0});
+	return ticket != NOT_SENT;
+}
+
+void *sampler_consider_block(void *block, size_t size, enum allocator allocator)
+{
+	if (sampler_confirm(size) && block)
+		sampler_report_block(block, size, allocator);
 	return block;
 }
 
@@ -74,9 +105,11 @@ void sampler_forget_block(const void *block)
 		sender_send(&(struct message){.kind = MESSAGE_FREE, .ticket = ticket});
 }
 
-/* Forces a new seed, or every child would sample the same allocations. */
-void sampler_after_fork(void)
+void sampler_reallocated(void *block, uint64_t ticket, bool is_left_alone)
 {
-	sampler.countdown = 0;
-	sampler.random.state = 0;
+	struct sampled_block *entry = is_left_alone ? blocks_add(block) : NULL;
+	if (entry)
+		entry->ticket = ticket;
+	else
+		sender_send(&(struct message){.kind = MESSAGE_FREE, .ticket = ticket});
 }

@@ -4,46 +4,59 @@
  */
 #pragma once
 
-#include "base/random.h"
 #include "heap/channel.h"
 #include "heap/shim/blocks.h"
-
-struct thread_sampler {
-	uint64_t countdown;   /* bytes before the next sampled one */
-	uint32_t depth;	      /* calls under way in the allocator or the shim */
-	struct random random; /* 0 until the thread's first allocation */
-};
-
-extern INTERNAL THREAD_LOCAL struct thread_sampler sampler;
+#include "heap/shim/threads.h"
 
 /* Makes a call whose own allocations are not the program's, and gives its result. */
 #define UNCOUNTED(call)                                                                            \
 	({                                                                                         \
-		sampler.depth++;                                                                   \
+		struct thread_sampler *sampler_ = this_sampler();                                  \
+		bool was_nested_ = sampler_->is_nested;                                            \
+		sampler_->is_nested = true;                                                        \
 		__auto_type result_ = (call);                                                      \
-		sampler.depth--;                                                                   \
+		sampler_->is_nested = was_nested_;                                                 \
 		result_;                                                                           \
 	})
 
 /* Subtracts from the countdown. Returns true if it ran out; sampler_confirm must follow. */
 static inline bool sampler_count(size_t size)
 {
-	return UNLIKELY(__builtin_sub_overflow(sampler.countdown, size, &sampler.countdown));
+	struct thread_sampler *sampler = this_sampler();
+	return UNLIKELY(__builtin_sub_overflow(sampler->countdown, size, &sampler->countdown));
 }
 
-/* Starts the next gap, and returns whether to sample the allocation. */
-bool sampler_confirm(size_t size);
+/* Starts the next countdown, and returns whether to sample the allocation. */
+bool sampler_confirm(size_t size) SLOW_PATH;
 
-void sampler_after_fork(void);
-
+/* Samples the block, in the place of any sample at its address. Returns whether that was sent. */
+bool sampler_report_block(void *block, size_t size, enum allocator allocator) SLOW_PATH;
 /* The slow path of sampler_allocated. */
 void *sampler_consider_block(void *block, size_t size, enum allocator allocator) SLOW_PATH;
+
+/* Must come before the block is freed, after which another thread may get its address. */
+void sampler_forget_block(const void *block);
 
 /* Takes the result of any allocation, and returns it. */
 static inline void *sampler_allocated(void *block, size_t size, enum allocator allocator)
 {
+	/* A pointer to free that was copied before the attach leads past the shim. */
+	if (IS_ATTACHED && UNLIKELY(blocks_may_hold(block)))
+		sampler_forget_block(block);
 	return sampler_count(size) ? sampler_consider_block(block, size, allocator) : block;
 }
 
-/* Must come before the block is freed, after which another thread may get its address. */
-void sampler_forget_block(const void *block);
+/* Ends a sampled block that was given to realloc, or keeps it if that failed. */
+void sampler_reallocated(void *block, uint64_t ticket, bool is_left_alone) SLOW_PATH;
+
+/* Makes a call like realloc, which counts as a free and a new allocation of the whole size. */
+#define REALLOCATED(block, size, allocator, call)                                                  \
+	({                                                                                         \
+		uint64_t ticket_;                                                                  \
+		bool was_sampled_ =                                                                \
+			UNLIKELY(blocks_may_hold(block)) && blocks_remove(block, &ticket_);        \
+		void *moved_ = UNCOUNTED(call);                                                    \
+		if (was_sampled_)                                                                  \
+			sampler_reallocated(block, ticket_, !moved_ && (size) > 0);                \
+		sampler_allocated(moved_, size, allocator);                                        \
+	})

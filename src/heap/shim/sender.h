@@ -5,14 +5,24 @@
 #pragma once
 
 #include "heap/channel.h"
+#include "heap/shim/shim.h"
 
 #define NOT_SENT UINT64_MAX
 
-/* The mean gap between samples, or 0 without a channel. Connects if that has not been tried. */
+/* NULL until the first sender_join. A later channel takes the same address. */
+extern INTERNAL struct channel *sender_channel;
+
+/* Each build has these two. The first joins a channel if it is time to, and is cheap if not. */
+void connection_check(void);
+/* Without a recording: how much a thread may allocate before it checks again. */
+uint64_t connection_idle_bytes(void);
+
+/* Also after a fork. */
+void sender_join(struct channel *channel);
+/* The mean gap between samples, or 0 without a recording. */
 uint64_t sender_interval(void);
-/* True only while the C library has not yet set up the environment. */
-bool sender_may_connect(void);
-void sender_after_fork(void);
+/* False also in a child that sprof does not follow. */
+bool sender_is_recorded(void);
 
 /* Adds the time, the process and, to a sample, a thread copy. Returns a ticket or NOT_SENT. */
 uint64_t sender_send(struct message *message);

@@ -11,9 +11,13 @@ struct live_mapping {
 	struct interval range;
 	uint64_t ticket;
 	struct raw_heap_event sample; /* its size is 0 if the mapping was not sampled */
+	bool is_reserved;	      /* it has no access, and so no sample */
 };
 
 typedef ARRAY(struct raw_heap_event *) sample_list;
+typedef ARRAY(struct interval) range_list;
+
+enum access { RESERVED = 1, USABLE = 2 };
 
 static double chance_of_a_sample(uint64_t size, uint64_t interval_bytes)
 {
@@ -121,17 +125,25 @@ static void add_mapping(struct live_allocations *live, struct live_mapping mappi
 	interval_tree_insert(&live->mappings, kept);
 }
 
-/* A part keeps its share of the weight. It is live, but is no new allocation. */
+/* A part of a sampled mapping keeps its share of the weight. */
+static struct raw_heap_event share_of(const struct raw_heap_event *whole, uint64_t size)
+{
+	struct raw_heap_event part = *whole;
+	part.size = size;
+	part.bytes = (uint64_t)((__uint128_t)whole->bytes * size / whole->size);
+	return part;
+}
+
+/* The part is live, but is no new allocation. */
 static void keep_part(struct live_allocations *live, const struct live_mapping *whole,
 		      uint64_t start, uint64_t end)
 {
 	if (start >= end)
 		return;
-	struct live_mapping part = {{start, end}, whole->ticket, whole->sample};
+	struct live_mapping part = {{start, end}, whole->ticket, whole->sample, whole->is_reserved};
 	if (whole->sample.size) {
-		part.sample.size = MIN(end, whole->range.start + whole->sample.size) - start;
-		part.sample.bytes = (uint64_t)((__uint128_t)whole->sample.bytes * part.sample.size /
-					       whole->sample.size);
+		part.sample = share_of(&whole->sample,
+				       MIN(end, whole->range.start + whole->sample.size) - start);
 		part.sample.carried = true;
 	}
 	add_mapping(live, part);
@@ -145,15 +157,17 @@ static struct interval pages_of(const struct live_allocations *live, uint64_t ad
 	return (struct interval){address / page * page, roundup(address + size, page)};
 }
 
-void live_allocations_unmap(struct live_allocations *live, uint64_t ticket, uint64_t address,
-			    uint64_t size)
+/* Takes the hole out of the mappings that are older than the ticket, and gives the parts in it. */
+static range_list cut_out(struct live_allocations *live, uint64_t ticket, struct interval hole,
+			  enum access access)
 {
-	struct interval hole = pages_of(live, address, size);
-	AUTO_ARRAY ARRAY(struct live_mapping *) newer = {0};
+	range_list parts = {0};
+	AUTO_ARRAY ARRAY(struct live_mapping *) spared = {0};
 	struct live_mapping *mapping;
 	while ((mapping = interval_tree_take_overlap(&live->mappings, hole))) {
-		if (mapping->ticket >= ticket) {
-			array_push(&newer, mapping);
+		if (mapping->ticket >= ticket ||
+		    !(access & (mapping->is_reserved ? RESERVED : USABLE))) {
+			array_push(&spared, mapping);
 			continue;
 		}
 		if (mapping->sample.size) {
@@ -162,10 +176,20 @@ void live_allocations_unmap(struct live_allocations *live, uint64_t ticket, uint
 		}
 		keep_part(live, mapping, mapping->range.start, hole.start);
 		keep_part(live, mapping, hole.end, mapping->range.end);
+		array_push(&parts, (struct interval){MAX(mapping->range.start, hole.start),
+						     MIN(mapping->range.end, hole.end)});
 		free(mapping);
 	}
-	array_for_each (kept, &newer)
+	array_for_each (kept, &spared)
 		interval_tree_insert(&live->mappings, *kept);
+	return parts;
+}
+
+void live_allocations_unmap(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			    uint64_t size)
+{
+	range_list parts = cut_out(live, ticket, pages_of(live, address, size), RESERVED | USABLE);
+	array_deinit(&parts);
 }
 
 void live_allocations_map(struct live_allocations *live, uint64_t ticket, uint64_t address,
@@ -180,7 +204,59 @@ void live_allocations_map(struct live_allocations *live, uint64_t ticket, uint64
 
 bool live_allocations_is_mapped(const struct live_allocations *live, uint64_t address)
 {
-	return interval_tree_find(&live->mappings, address);
+	const struct live_mapping *mapping = interval_tree_find(&live->mappings, address);
+	return mapping && !mapping->is_reserved;
+}
+
+void live_allocations_reserve(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			      uint64_t size)
+{
+	live_allocations_unmap(live, UINT64_MAX, address, size);
+	add_mapping(live, (struct live_mapping){pages_of(live, address, size), ticket,
+						.is_reserved = true});
+}
+
+void live_allocations_commit(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			     uint64_t size, const struct raw_heap_event *sample)
+{
+	AUTO_ARRAY range_list parts =
+		cut_out(live, ticket, pages_of(live, address, size), RESERVED);
+	array_for_each (range, &parts) {
+		struct live_mapping part = {*range, .ticket = ticket};
+		if (sample)
+			part.sample =
+				share_of(sample, MIN(range->end, address + size) - range->start);
+		add_mapping(live, part);
+	}
+}
+
+void live_allocations_decommit(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			       uint64_t size)
+{
+	AUTO_ARRAY range_list parts = cut_out(live, ticket, pages_of(live, address, size), USABLE);
+	array_for_each (range, &parts)
+		add_mapping(live, (struct live_mapping){*range, ticket, .is_reserved = true});
+}
+
+void live_allocations_add_older(struct live_allocations *live, struct interval range,
+				bool is_reserved)
+{
+	struct live_mapping *known = interval_tree_take_overlap(&live->mappings, range);
+	if (known)
+		interval_tree_insert(&live->mappings, known);
+	else if (range.start < range.end)
+		add_mapping(live, (struct live_mapping){range, .is_reserved = is_reserved});
+}
+
+static void inherit_mapping(void *child, void *item)
+{
+	const struct live_mapping *mapping = item;
+	live_allocations_add_older(child, mapping->range, mapping->is_reserved);
+}
+
+void live_allocations_inherit(struct live_allocations *child, const struct live_allocations *parent)
+{
+	interval_tree_for_each(&parent->mappings, inherit_mapping, child);
 }
 
 void live_allocations_free_all(struct live_allocations *live, bool at_exit)
@@ -191,9 +267,17 @@ void live_allocations_free_all(struct live_allocations *live, bool at_exit)
 	live_allocations_deinit(live);
 }
 
+static int by_serial(const void *left, const void *right)
+{
+	const struct raw_heap_event *const *a = left, *const *b = right;
+	return COMPARE((*a)->serial, (*b)->serial);
+}
+
+/* Among blocks that look alike, only their order tells a reader which is which. */
 void live_allocations_restate(struct live_allocations *live)
 {
 	AUTO_ARRAY sample_list samples = list_samples(live);
+	array_sort(&samples, by_serial);
 	array_for_each (sample, &samples) {
 		(*sample)->carried = true;
 		write_event(live->log, **sample);

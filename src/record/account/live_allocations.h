@@ -39,7 +39,23 @@ void live_allocations_map(struct live_allocations *live, uint64_t ticket, uint64
 /* Cuts the range out of the mappings that are older than the ticket. */
 void live_allocations_unmap(struct live_allocations *live, uint64_t ticket, uint64_t address,
 			    uint64_t size);
+/* Not in a reservation. */
 bool live_allocations_is_mapped(const struct live_allocations *live, uint64_t address);
+
+/* A mapping without access counts only as its parts are committed, and until they lose it again. */
+void live_allocations_reserve(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			      uint64_t size);
+/* `sample` is of the whole range, or NULL. Only the parts that were reserved are allocated. */
+void live_allocations_commit(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			     uint64_t size, const struct raw_heap_event *sample);
+void live_allocations_decommit(struct live_allocations *live, uint64_t ticket, uint64_t address,
+			       uint64_t size);
+/* For a mapping from before the shim's start. It is left out if it overlaps one that is known. */
+void live_allocations_add_older(struct live_allocations *live, struct interval range,
+				bool is_reserved);
+/* A forked child has its parent's mappings, but their samples stay the parent's. */
+void live_allocations_inherit(struct live_allocations *child,
+			      const struct live_allocations *parent);
 
 void live_allocations_free_all(struct live_allocations *live, bool at_exit);
 /* Writes each allocation again as carried, so that a new run can be read alone. */

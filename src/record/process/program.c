@@ -31,28 +31,6 @@ void program_deinit(struct program *program)
  * The exec cookie is the 16 random bytes that the kernel puts on the stack of each new program
  * (AT_RANDOM, in create_elf_tables). Reading them again is a cheap test for an exec.
  */
-struct auxiliary_vector {
-	uint64_t cookie_address;
-	uint64_t entry;
-	uint64_t loader_base;
-};
-
-static struct auxiliary_vector read_auxiliary_vector(pid_t tid)
-{
-	size_t size = 0;
-	AUTO_FREE Elf64_auxv_t *items = (void *)procfs_read(&size, "%d/auxv", tid);
-	struct auxiliary_vector vector = {0};
-	for (size_t i = 0; i < size / sizeof *items; i++) {
-		if (items[i].a_type == AT_RANDOM)
-			vector.cookie_address = items[i].a_un.a_val;
-		else if (items[i].a_type == AT_ENTRY)
-			vector.entry = items[i].a_un.a_val;
-		else if (items[i].a_type == AT_BASE)
-			vector.loader_base = items[i].a_un.a_val;
-	}
-	return vector;
-}
-
 static void read_cookie(pid_t tid, uint64_t address, uint64_t cookie[2])
 {
 	struct process_memory process = process_memory_of(tid);
@@ -106,8 +84,8 @@ static bool identify(const struct program_context *context, struct thread *threa
 	pid_t pid = thread->files.pid, tid = thread->files.tid;
 	if (!may_read_memory(context, thread) || !is_native(context, thread))
 		return false;
-	struct auxiliary_vector vector = read_auxiliary_vector(tid);
-	uint64_t address = vector.cookie_address, cookie[2];
+	struct auxv auxv = procfs_read_auxv(tid);
+	uint64_t address = auxv.values[AT_RANDOM], cookie[2];
 	if (!address)
 		return false;
 	read_cookie(tid, address, cookie);
@@ -125,7 +103,7 @@ static bool identify(const struct program_context *context, struct thread *threa
 	program_deinit(program);
 	program->space = space;
 	/* With no loader, what the kernel started may be ld.so, which maps the program itself. */
-	program->entry = vector.loader_base ? vector.entry : 0;
+	program->entry = auxv.values[AT_BASE] ? auxv.values[AT_ENTRY] : 0;
 	program->cookie_address = address;
 	memcpy(program->cookie, cookie, sizeof cookie);
 	if (context->finds_runtimes)
@@ -183,8 +161,14 @@ void program_refresh(const struct program_context *context, struct thread *threa
 
 void program_read_mappings(struct process *process)
 {
-	if (process->program.space)
-		address_space_refresh(process->program.space, process->pid);
+	struct address_space *space = process->program.space;
+	if (!space || address_space_refresh(space, process->pid))
+		return;
+	/* Its first thread has exited, and the others may not be known yet. */
+	AUTO_ARRAY pid_list tids = {0};
+	procfs_list(&tids, "%d/task", process->pid);
+	for (size_t i = 0; i < tids.count && !address_space_refresh(space, tids.items[i]); i++)
+		continue;
 }
 
 bool program_has_runtime(struct thread *thread)

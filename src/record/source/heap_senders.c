@@ -3,20 +3,10 @@
 #include "base/cleanup.h"
 #include "target/procfs.h"
 
-#include <string.h>
-
-/* A key has the inode of the sender's pid namespace, or 0, above its pid in that namespace. */
-struct heap_sender {
-	uint64_t key;
-	struct tid_map tids;
-};
-
-void heap_senders_init(struct heap_senders *senders, struct process_table *table,
-		       struct collector *collector)
+void heap_senders_init(struct heap_senders *senders, struct process_table *table)
 {
 	*senders = (struct heap_senders){
 		.table = table,
-		.collector = collector,
 		.part = process_table_add_process_part(table, sizeof(struct heap_sender)),
 		.own_namespace = pid_namespace_of(getpid()),
 	};
@@ -40,39 +30,46 @@ bool heap_senders_is_foreign(const struct heap_senders *senders, uint64_t key)
 }
 
 /* A message can name any pid, so an unknown process must show that it maps the channel. */
-static struct process *find_or_add(const struct heap_senders *senders, pid_t pid)
+static struct process *find_or_add(const struct heap_senders *senders,
+				   const struct channel_reader *reader, pid_t pid)
 {
 	struct process *process = process_table_find(senders->table, pid);
 	if (process || pid == getpid())
 		return process;
-	AUTO_FREE char *maps = procfs_read(NULL, "%d/maps", pid);
-	return maps && collector_is_mapped(senders->collector, maps)
+	AUTO_FREE char *maps = procfs_read_maps(pid);
+	return maps && reader_is_mapped(reader, maps)
 		       ? process_table_add(senders->table, pid, kernel_now())
 		       : NULL;
 }
 
-struct process *heap_senders_find_process(struct heap_senders *senders, uint64_t key)
+void heap_senders_add(struct heap_senders *senders, struct process *process, uint64_t key)
+{
+	struct heap_sender *sender = heap_sender_of(senders, process);
+	map_remove(&senders->by_key, sender->key);
+	sender->key = key;
+	sender->tids.pid = process->pid;
+	map_put(&senders->by_key, key, process);
+}
+
+struct process *heap_senders_find_process(struct heap_senders *senders,
+					  const struct channel_reader *reader, uint64_t key)
 {
 	struct process *process = map_get(&senders->by_key, key);
 	if (process)
 		return process;
 	uint32_t namespace = foreign_namespace(senders, key);
-	process = find_or_add(senders, namespace ? pid_namespace_find_process(namespace, (pid_t)key)
-						 : (pid_t)key);
-	if (!process)
-		return NULL;
-	struct heap_sender *sender = process_part(process, senders->part);
-	map_remove(&senders->by_key, sender->key);
-	sender->key = key;
-	sender->tids.pid = process->pid;
-	map_put(&senders->by_key, key, process);
+	process = find_or_add(senders, reader,
+			      namespace ? pid_namespace_find_process(namespace, (pid_t)key)
+					: (pid_t)key);
+	if (process)
+		heap_senders_add(senders, process, key);
 	return process;
 }
 
 struct thread *heap_senders_find_thread(struct heap_senders *senders, struct process *process,
 					pid_t inner_tid)
 {
-	struct heap_sender *sender = process_part(process, senders->part);
+	struct heap_sender *sender = heap_sender_of(senders, process);
 	pid_t tid = foreign_namespace(senders, sender->key)
 			    ? tid_map_outer_id(&sender->tids, inner_tid)
 			    : inner_tid;
@@ -80,23 +77,10 @@ struct thread *heap_senders_find_thread(struct heap_senders *senders, struct pro
 					kernel_now());
 }
 
-uint64_t heap_senders_key(const struct heap_senders *senders, const struct process *process)
-{
-	const struct heap_sender *sender = process_part(process, senders->part);
-	return sender->key;
-}
-
 void heap_senders_remove(struct heap_senders *senders, const struct process *process)
 {
-	struct heap_sender *sender = process_part(process, senders->part);
+	struct heap_sender *sender = heap_sender_of(senders, process);
 	map_remove(&senders->by_key, sender->key);
 	tid_map_deinit(&sender->tids);
-	sender->key = 0;
-}
-
-bool heap_senders_lacks_shim(const struct heap_senders *senders, const struct process *process)
-{
-	/* The list ends early, before the stack, if the process exits while it is read. */
-	AUTO_FREE char *maps = procfs_read(NULL, "%d/maps", process->pid);
-	return maps && strstr(maps, "[stack]") && !collector_is_mapped(senders->collector, maps);
+	*sender = (struct heap_sender){0};
 }

@@ -35,7 +35,8 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 	struct program_context programs = {
 		.buffer = &sampler->buffer,
 		.images = image_pool_create(),
-		.finds_runtimes = shows_runtimes || config->samples_tasks || config->finds_waits,
+		.finds_runtimes = shows_runtimes || config->samples_tasks || config->finds_waits ||
+				  config->heap_collector,
 		.hides_runtimes = !shows_runtimes,
 		.mixes_frames = config->frame_kind == FRAMES_MIXED,
 		.reads_locals = config->reads_locals,

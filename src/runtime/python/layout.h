@@ -17,7 +17,7 @@ enum { PUBLISHED_FLAG = 1 << 30 };
 struct python_offsets {
 	int32_t object_size; /* of PyObject; the simple objects are laid out from its end */
 	struct {
-		int32_t interpreters, gil;
+		int32_t interpreters, gil, finalizing;
 	} runtime;
 	struct {
 		int32_t next, threads, modules, gil_pointer, gc;

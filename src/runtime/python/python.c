@@ -1,6 +1,7 @@
 #include "runtime/python/python.h"
 
 #include "base/alloc.h"
+#include "runtime/python/allocators.h"
 #include "runtime/python/dispatch.h"
 #include "runtime/python/gil.h"
 #include "runtime/python/locks.h"
@@ -116,6 +117,12 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 	return python_reader_thread_name(process->reader, tid);
 }
 
+static struct object_allocators find_allocators(struct runtime *runtime)
+{
+	const struct python_process *process = runtime->state;
+	return python_find_allocators(&process->detected, runtime);
+}
+
 static bool waited_lock(struct runtime *runtime, const struct futex_wait *wait,
 			struct runtime_lock *lock)
 {
@@ -140,6 +147,7 @@ const struct runtime_ops python_ops = {
 	.is_evaluation_loop = python_is_evaluation_loop,
 	.gil = read_gil,
 	.thread_name = thread_name,
+	.find_allocators = find_allocators,
 	.waited_lock = waited_lock,
 	.lock_holder = lock_holder,
 };

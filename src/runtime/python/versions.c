@@ -9,7 +9,7 @@ static const struct python_layout python_3_10 = {
 	.minor = 10, .frames_are_objects = true,
 	.string_kind_shift = 2, .attributes = ATTRIBUTES_IN_DICT,
 	.at.object_size = 16,
-	.at.runtime = {.interpreters = 32, .gil = 352},
+	.at.runtime = {.interpreters = 32, .finalizing = 16, .gil = 352},
 	.at.interpreter = {.next = 0, .threads = 8, .modules = 856, .gc = 616},
 	.at.gc = {.collecting = 200, .young_count = 44},
 	.at.gil = {.holder = 8, .locked = 16},
@@ -30,7 +30,7 @@ static const struct python_layout python_3_11 = {
 	.minor = 11, .yield_opcode = 86,
 	.string_kind_shift = 2, .attributes = ATTRIBUTES_DICT_OR_VALUES,
 	.at.object_size = 16,
-	.at.runtime = {.interpreters = 40, .gil = 360},
+	.at.runtime = {.interpreters = 40, .finalizing = 24, .gil = 360},
 	.at.interpreter = {.next = 0, .threads = 16, .modules = 888, .gc = 648},
 	.at.gc = {.collecting = 200, .young_count = 44},
 	.at.gil = {.holder = 8, .locked = 16},
@@ -51,7 +51,7 @@ static const struct python_layout python_3_12 = {
 	.minor = 12, .entry_owner = 3, .yield_opcode = 150,
 	.string_kind_shift = 2, .attributes = ATTRIBUTES_TAGGED,
 	.at.object_size = 16,
-	.at.runtime = {.interpreters = 40},
+	.at.runtime = {.interpreters = 40, .finalizing = 24},
 	.at.interpreter = {.next = 0, .threads = 72, .modules = 944, .gil_pointer = 384, .gc = 112},
 	.at.gc = {.collecting = 200, .young_count = 44},
 	.at.gil = {.holder = 8, .locked = 16},
@@ -84,7 +84,7 @@ static const struct python_layout python_3_12 = {
 #define PYTHON_3_13 \
 	.minor = 13, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
 	.yield_opcode = 118, .stops_after_yield = true, \
-	.at.runtime = {.interpreters = PUBLISHED(40)}, \
+	.at.runtime = {.interpreters = PUBLISHED(40), .finalizing = PUBLISHED(32)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(88), .gil_pointer = PUBLISHED(112), \
 			   .gc = PUBLISHED(80)}, \
@@ -114,7 +114,7 @@ static const struct python_layout python_3_13t = {
 #define PYTHON_3_14 \
 	.minor = 14, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
 	.yield_opcode = 120, .stops_after_yield = true, \
-	.at.runtime = {.interpreters = PUBLISHED(40)}, \
+	.at.runtime = {.interpreters = PUBLISHED(40), .finalizing = PUBLISHED(32)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(96), .gil_pointer = PUBLISHED(120), \
 			   .gc = PUBLISHED(88)}, \
@@ -144,7 +144,7 @@ static const struct python_layout python_3_14t = {
 #define PYTHON_3_15 \
 	.minor = 15, .entry_owner = 3, .attributes = ATTRIBUTES_INLINE, \
 	.yield_opcode = 119, .stops_after_yield = true, \
-	.at.runtime = {.interpreters = PUBLISHED(40)}, \
+	.at.runtime = {.interpreters = PUBLISHED(40), .finalizing = PUBLISHED(32)}, \
 	.at.interpreter = {.next = PUBLISHED(64), .threads = PUBLISHED(72), \
 			   .modules = PUBLISHED(96), .gil_pointer = PUBLISHED(120), \
 			   .gc = PUBLISHED(88)}, \

@@ -1,15 +1,13 @@
-/* Start-up, exit and dlclose. Samples are flushed first, as unwinding needs the code mapped. */
-#include "heap/shim/next.h"
-#include "heap/shim/sampler.h"
+/* Start-up and exit. Samples are flushed at the end, as unwinding needs the code mapped. */
+#include "heap/shim/preloaded/connection.h"
+#include "heap/shim/preloaded/next.h"
+#include "heap/shim/preloaded/symbols.h"
 #include "heap/shim/sender.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
-static void after_fork(void)
-{
-	sampler_after_fork();
-	sender_after_fork();
-}
+#pragma weak _r_debug /* not in musl */
 
 /* Linking to pthread_atfork would bring in a symbol that only glibc has. */
 static void watch_forks(void)
@@ -20,7 +18,7 @@ static void watch_forks(void)
 	if (!watch)
 		watch = dlsym(RTLD_NEXT, "pthread_atfork");
 	if (watch)
-		watch(NULL, NULL, after_fork, NULL);
+		watch(NULL, NULL, connection_after_fork, NULL);
 }
 
 __attribute__((constructor)) static void start(void)
@@ -28,24 +26,19 @@ __attribute__((constructor)) static void start(void)
 	KEEP_ERRNO;
 	next_find();
 	watch_forks();
-	if (sender_interval() && next_is_bypassed())
+	if (next_is_bypassed())
 		sender_send(&(struct message){.kind = MESSAGE_BYPASSED});
+	else if (sender_is_recorded())
+		symbols_redirect();
 	dlerror(); /* clears any error that the shim's lookups left */
 }
 
 __attribute__((destructor)) static void finish(void)
 {
+	/* From glibc 2.35 this tells of a dlmopen, which sprof must see in order to report it. */
+	if (&_r_debug && _r_debug.r_version > 1)
+		sender_await(sender_send(&(struct message){.kind = MESSAGE_LIBRARIES}));
 	sender_flush();
-}
-
-EXPORT int dlclose(void *library)
-{
-	next_find();
-	sender_flush();
-	int result = next.dlclose(library);
-	/* sprof must see the unmapping before another library takes those addresses. */
-	sender_await(sender_send(&(struct message){.kind = MESSAGE_UNLOADED}));
-	return result;
 }
 
 /* AddressSanitizer refuses to start unless it is loaded first, though it works after the shim. */

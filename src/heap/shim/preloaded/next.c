@@ -1,20 +1,21 @@
-#include "heap/shim/next.h"
+#include "heap/shim/preloaded/next.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <malloc.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #pragma weak dladdr1 /* not in musl */
 
 /* Needs no lock: creating a second thread allocates, so the lookup is over by then. */
 static enum { NOT_FOUND, FINDING, FOUND } progress;
-static uintptr_t allocator_code_start, allocator_code_size;
 
 /* dlsym may allocate during the lookup. Such a call fails, which dlsym tolerates. */
 #define FIRST_CALL(type, name, refusal, parameters, ...)                                           \
 	static type first_##name parameters                                                        \
 	{                                                                                          \
-		return next_find() ? next.name(__VA_ARGS__) : (refusal);                           \
+		return next_find() ? NEXT(name)(__VA_ARGS__) : (refusal);                          \
 	}
 
 FIRST_CALL(void *, malloc, NULL, (size_t size), size)
@@ -26,8 +27,9 @@ FIRST_CALL(void *, aligned_alloc, NULL, (size_t to, size_t size), to, size)
 FIRST_CALL(void *, memalign, NULL, (size_t to, size_t size), to, size)
 FIRST_CALL(void *, valloc, NULL, (size_t size), size)
 FIRST_CALL(void *, pvalloc, NULL, (size_t size), size)
+FIRST_CALL(int, dlclose, -1, (void *library), library)
 
-/* These three look nothing up: their caller may be an allocator that is not ready to be used. */
+/* These four look nothing up: their caller may be an allocator that is not ready to be used. */
 static void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd,
 			 off_t offset)
 {
@@ -44,20 +46,14 @@ static void *kernel_mremap(void *address, size_t size, size_t new_size, int flag
 	return (void *)syscall(SYS_mremap, address, size, new_size, flags, target);
 }
 
-struct next_functions next = {
-	.malloc = first_malloc,
-	.free = first_free,
-	.calloc = first_calloc,
-	.realloc = first_realloc,
-	.posix_memalign = first_posix_memalign,
-	.aligned_alloc = first_aligned_alloc,
-	.memalign = first_memalign,
-	.valloc = first_valloc,
-	.pvalloc = first_pvalloc,
-	.mmap = kernel_mmap,
-	.munmap = kernel_munmap,
-	.mremap = kernel_mremap,
-};
+static int kernel_mprotect(void *address, size_t size, int protection)
+{
+	return (int)syscall(SYS_mprotect, address, size, protection);
+}
+
+#define FIRST(name) [HOOK_##name] = first_##name,
+#define KERNEL(name) [HOOK_##name] = kernel_##name,
+struct hooks hooks = {.next = {EACH_ALLOCATOR(FIRST) EACH_MAPPER(KERNEL) FIRST(dlclose)}};
 
 static int note_allocator_code(struct dl_phdr_info *module, size_t size, void *unused)
 {
@@ -66,9 +62,9 @@ static int note_allocator_code(struct dl_phdr_info *module, size_t size, void *u
 		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
 		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
 		if (segment->p_type == PT_LOAD &&
-		    (uintptr_t)next.malloc - start < segment->p_memsz) {
-			allocator_code_start = start;
-			allocator_code_size = segment->p_memsz;
+		    (uintptr_t)NEXT(malloc) - start < segment->p_memsz) {
+			hooks.process.allocator_code_start = start;
+			hooks.process.allocator_code_size = segment->p_memsz;
 			return 1;
 		}
 	}
@@ -81,41 +77,23 @@ bool next_find(void)
 		return progress == FOUND;
 	KEEP_ERRNO;
 	progress = FINDING;
-#define FIND(name) next.name = dlsym(RTLD_NEXT, #name)
-	FIND(free);
-	FIND(malloc);
-	FIND(calloc);
-	FIND(realloc);
-	FIND(posix_memalign);
-	FIND(aligned_alloc);
-	FIND(memalign);
-	FIND(valloc);
-	FIND(pvalloc); /* if the C library lacks it, no program calls it */
-	FIND(mmap);
-	FIND(munmap);
-	FIND(mremap);
-	FIND(dlclose);
-	FIND(execve);
-	FIND(execv);
-	FIND(execvp);
-	FIND(execvpe);
-	FIND(fexecve);
+	/* If the C library lacks one, no program calls it. */
+#define FIND(name) hooks.next[HOOK_##name] = dlsym(RTLD_NEXT, #name);
+	FIND(free) /* for what the later lookups allocate */
+	EACH_ALLOCATOR(FIND)
+	EACH_MAPPER(FIND)
+	FIND(dlclose)
 	dl_iterate_phdr(note_allocator_code, NULL);
-	next.is_libc = next_is_allocator_code(next.execv);
+	allocator_is_libc = is_allocator_code(dlsym(RTLD_NEXT, "execv"));
 	progress = FOUND;
 	return true;
-}
-
-bool next_is_allocator_code(const void *address)
-{
-	return (uintptr_t)address - allocator_code_start < allocator_code_size;
 }
 
 bool next_is_bypassed(void)
 {
 	Dl_info shim, first;
 	const ElfW(Sym) *symbol = NULL;
-	if (!dladdr1 || !dladdr(&next, &shim) ||
+	if (!dladdr1 || !dladdr(&hooks, &shim) ||
 	    !dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &first, (void **)&symbol, RTLD_DL_SYMENT))
 		return false;
 	/* A program that only takes the address of malloc has an undefined symbol with a value. */

@@ -5,10 +5,11 @@
  * all: a form ignores the registers that it has no parameter for.
  */
 #include "base/macros.h"
-#include "heap/shim/next.h"
+#include "heap/shim/preloaded/next.h"
 #include "heap/shim/sampler.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <unwind.h>
 
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
@@ -30,12 +31,12 @@ static __attribute__((used)) _Unwind_Reason_Code leave_on_exception(int version,
 {
 	(void)version;
 	if (actions & _UA_CLEANUP_PHASE)
-		sampler.depth--;
+		this_sampler()->is_nested = false;
 	return _URC_CONTINUE_UNWIND;
 }
 
 /*
- * An exception must restore sampler.depth. A cleanup attribute would need libgcc for that; a
+ * An exception must end the nested call. A cleanup attribute would need libgcc for that; a
  * personality routine for this one frame (0x1b: a 32-bit relative offset) needs no library.
  */
 static __attribute__((noinline)) void *call_new(new_function *function, size_t size,
@@ -68,8 +69,8 @@ static __attribute__((noinline)) void *new_without_next(struct operator_form *fo
 	find_operators();
 	if (form->next)
 		return call_new(form->next, size, second, third);
-	void *block = UNCOUNTED(form->is_aligned ? next.memalign(second, MAX(size, 1))
-						 : next.malloc(MAX(size, 1)));
+	void *block = UNCOUNTED(form->is_aligned ? NEXT(memalign)(second, MAX(size, 1))
+						 : NEXT(malloc)(MAX(size, 1)));
 	if (block)
 		return sampler_allocated(block, size, ALLOCATOR_NEW);
 	return call_new(late_runtime_new(form->symbol, caller), size, second, third);
@@ -83,7 +84,7 @@ static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t secon
 	if (form->next)
 		((delete_function *)form->next)(block, second, third);
 	else
-		next.free(block);
+		NEXT(free)(block);
 }
 
 #define NEW(name, aligned)                                                                         \
@@ -108,38 +109,17 @@ static __attribute__((noinline)) void delete_slowly(void *block, uintptr_t secon
 			((delete_function *)form##name.next)(block, second, third);                \
 	}
 
-/* _Znw is new, _Zna new[], _Zdl delete and _Zda delete[]; the parameters follow. */
-/* clang-format off */
-#define EACH_FORM(new, delete)                                                                     \
-	new(_Znwm, false)                                                                          \
-	new(_Znam, false)                                                                          \
-	new(_ZnwmRKSt9nothrow_t, false)                                                            \
-	new(_ZnamRKSt9nothrow_t, false)                                                            \
-	new(_ZnwmSt11align_val_t, true)                                                            \
-	new(_ZnamSt11align_val_t, true)                                                            \
-	new(_ZnwmSt11align_val_tRKSt9nothrow_t, true)                                              \
-	new(_ZnamSt11align_val_tRKSt9nothrow_t, true)                                              \
-	delete(_ZdlPv)                                                                             \
-	delete(_ZdaPv)                                                                             \
-	delete(_ZdlPvm)                                                                            \
-	delete(_ZdaPvm)                                                                            \
-	delete(_ZdlPvRKSt9nothrow_t)                                                               \
-	delete(_ZdaPvRKSt9nothrow_t)                                                               \
-	delete(_ZdlPvSt11align_val_t)                                                              \
-	delete(_ZdaPvSt11align_val_t)                                                              \
-	delete(_ZdlPvmSt11align_val_t)                                                             \
-	delete(_ZdaPvmSt11align_val_t)                                                             \
-	delete(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                \
-	delete(_ZdaPvSt11align_val_tRKSt9nothrow_t)
-/* clang-format on */
-
-EACH_FORM(NEW, DELETE)
+#define BOTH_NEWS(name, aligned) NEW(name, aligned) NEW(name##RKSt9nothrow_t, aligned)
+EACH_NEW(BOTH_NEWS)
+EACH_DELETE(DELETE)
 
 /* Another library's constructor may use an operator before this one has run. */
 __attribute__((constructor)) static void find_operators(void)
 {
-#define ADDRESS_OF(name, ...) &form##name,
-	static struct operator_form *const forms[] = {EACH_FORM(ADDRESS_OF, ADDRESS_OF)};
+#define ADDRESS_OF(name) &form##name,
+#define ADDRESSES_OF(name, aligned) ADDRESS_OF(name) ADDRESS_OF(name##RKSt9nothrow_t)
+	static struct operator_form *const forms[] = {EACH_NEW(ADDRESSES_OF)
+							      EACH_DELETE(ADDRESS_OF)};
 	static bool tried;
 	if (tried || !cxx_runtime)
 		return;

@@ -1,0 +1,53 @@
+"""Leaks small objects beside a function that frees all that it makes. usage: SCENARIO [ROUNDS]
+
+It waits for a line before its work, and without ROUNDS works until the next.
+"""
+
+import json
+import select
+import sys
+
+SESSIONS = {}
+RECORDS = []
+
+
+def render():
+    return len(json.dumps([{"k": str(i), "v": [i, i]} for i in range(600)]))
+
+
+def remember():
+    for _ in range(300):
+        SESSIONS[len(SESSIONS)] = {"user": f"u{len(SESSIONS)}"}
+
+
+def handle(number):
+    return len([{"a": str(number), "b": (number, number + 1)} for _ in range(5)])
+
+
+def keep():
+    """Allocates nothing: its dict and that one's keys come from the free lists."""
+    RECORDS.append({"id": 1})
+
+
+def sessions():
+    render()
+    remember()
+
+
+def records():
+    for number in range(300):
+        handle(number)
+        keep()
+
+
+def main(scenario, rounds=None):
+    print("ready", flush=True)
+    sys.stdin.readline()
+    if rounds:
+        for _ in range(int(rounds)):
+            globals()[scenario]()
+    while not rounds and not select.select([sys.stdin], [], [], 0)[0]:
+        globals()[scenario]()
+
+
+main(*sys.argv[1:])
