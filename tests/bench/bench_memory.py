@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import statistics
 import subprocess
@@ -16,7 +15,7 @@ from stream import Stream
 from test_heap import INTERVAL, MIB, by_leaf
 
 RUNS = 20
-MALLOC_ENVIRONMENT = {**os.environ, "PYTHONMALLOC": "malloc"}
+PARTS = {"heaptrack": ("fifth", 5), "memray": ("tenth", 10)}
 TRUTH_MIB = {
     "alloc": {"churn_small": 400, "keep_small": 100, "keep_large": 100, "spike": 200},
     "live": {"keep_small": 100, "keep_large": 100},
@@ -89,24 +88,25 @@ def accuracy(path):
 
 def seconds(*command):
     start = time.perf_counter()
-    output_of(*command, env=MALLOC_ENVIRONMENT)
+    output_of(*command)
     return time.perf_counter() - start
 
 
 def program_seconds(prefix, command):
     """Leaves out the naming that goes on after the program has ended."""
     timed = ["bash", "-c", 'TIMEFORMAT=seconds=%R; time "$@"', "bash", *command]
-    return figure("seconds", output_of(*prefix, *timed, env=MALLOC_ENVIRONMENT))
+    return figure("seconds", output_of(*prefix, *timed))
 
 
-def slowdown(path, name, command, **peers):
+def slowdown(path, name, command, limit=0.05, **peers):
     ours = [SPROF, "--mode", "heap", "-o", path, "--"]
     times = interleaved({"bare": lambda: program_seconds([], command),
                          "sprof": lambda: program_seconds(ours, command)}, rounds=41)
     added = times["sprof"] / times["bare"] - 1
-    yield Row(f"{name} under `--mode heap`", f"{added:+.1%}", "at most +10%", added <= 0.1)
+    yield Row(f"{name} under `--mode heap`", f"{added:+.1%}", f"at most {limit:+.0%}",
+              added <= limit)
 
-    peers["heaptrack"] = [tool("heaptrack"), "-o", path.with_name("peer"), *command]
+    peers = peers or {"heaptrack": [tool("heaptrack"), "-o", path.with_name("peer"), *command]}
     commands = {"bare": command, "sprof": [*ours, *command], **peers}
     totals = interleaved({key: lambda each=each: seconds(*each) for key, each in commands.items()},
                          rounds=3)
@@ -114,8 +114,8 @@ def slowdown(path, name, command, **peers):
     for peer in peers:
         peer_whole = totals[peer] / totals["bare"] - 1
         yield Row(f"The same until the profile is written, beside {peer}",
-                  f"{whole:+.0%} against {peer_whole:+.0%}", "at most a fifth",
-                  whole <= peer_whole / 5)
+                  f"{whole:+.0%} against {peer_whole:+.0%}", f"at most a {PARTS[peer][0]}",
+                  whole <= peer_whole / PARTS[peer][1])
 
 
 def slowdowns(path):
@@ -124,8 +124,9 @@ def slowdowns(path):
     yield from slowdown(path, "jq", [tool("jq"), "-n", JQ])
     yield from slowdown(path, "sqlite3", [tool("sqlite3"), ":memory:", SQL])
     python = Path(tool("memray")).with_name("python")
-    yield from slowdown(path, "Python", [python, script], memray=[
-        python, "-m", "memray", "run", "-q", "-f", "-o", path.with_name("memray"), script])
+    yield from slowdown(path, "Python", [python, script], limit=0.1, memray=[
+        python, "-m", "memray", "run", "--trace-python-allocators", "-q", "-f",
+        "-o", path.with_name("memray"), script])
 
 
 def own_cpu(path):
