@@ -104,14 +104,19 @@ static void leaderless(void)
 	pthread_exit(NULL);
 }
 
+/* For the benchmark, without meetings. */
+static void gigabyte(void)
+{
+	double start = seconds_on(CLOCK_MONOTONIC);
+	touch(map_anonymous(1024 * MIB, MADV_NOHUGEPAGE), 1024 * MIB);
+	printf("seconds=%f\n", seconds_on(CLOCK_MONOTONIC) - start);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"toucher", toucher},
-		{"huge_pages", huge_pages},
-		{"kinds", kinds},
-		{"leaderless", leaderless},
-		{0},
+		{"toucher", toucher},	    {"huge_pages", huge_pages}, {"kinds", kinds},
+		{"leaderless", leaderless}, {"gigabyte", gigabyte},	{0},
 	};
 	play(scenarios, argv[argc > 0]);
 	return 0;

@@ -36,6 +36,7 @@ void fault_samples_init(struct fault_samples *faults, struct sampler *sampler)
 	struct error refusal;
 	faults->is_sampling = open_rings(faults, &refusal);
 	if (!faults->is_sampling) {
+		policy_note_unsampled_faults(&sampler->policy);
 		/* In heap mode resident memory is a side line, and its report says so. */
 		if (!sampler->config.heap_collector)
 			diagnostics_notice(

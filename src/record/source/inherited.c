@@ -64,7 +64,7 @@ struct inherited_source *inherited_source_of(const struct sampler *sampler)
 
 static bool suits(const struct sampler_config *config)
 {
-	/* Growth needs the stack of the very moment, and so a poll. */
+	/* With --memory, the rings of page faults take their share of locked memory. */
 	return config->tick_scope == TICK_ALL_THREADS && config->ptrace != PTRACE_USE_ALWAYS &&
 	       !config->tracks_resident_memory;
 }

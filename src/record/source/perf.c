@@ -304,7 +304,8 @@ static bool arm(struct perf_source *perf, struct perf_thread *state, struct perf
 static bool is_urgent(const struct sampler *sampler, const struct perf_thread *state)
 {
 	return !state->latest || !sampler->policy.perf.sees_kernel ||
-	       sampler->config.tracks_resident_memory || program_has_runtime(state->thread);
+	       sampler->policy.estimates_growth || sampler->config.tick_scope == TICK_NOTHING ||
+	       program_has_runtime(state->thread);
 }
 
 /* A check can preempt the thread, and a shot that fires meanwhile would fall in the kernel. */

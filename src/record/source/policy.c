@@ -97,7 +97,7 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 	int64_t now = kernel_now();
 	/* Only time is counted from stacks that may be an interval old. */
 	bool allows_periodic_events = config->tick_scope == TICK_ALL_THREADS &&
-				      !config->tracks_resident_memory &&
+				      !policy->estimates_growth &&
 				      now >= policy->small_rings_until_nsec;
 	return (struct method_facts){
 		.ptrace = config->ptrace,
@@ -201,6 +201,11 @@ bool policy_note_kernel_time(const struct policy *policy, const struct thread *t
 void policy_note_locked_memory_shortage(struct policy *policy)
 {
 	policy->small_rings_until_nsec = kernel_now() + SMALL_RINGS_NSEC;
+}
+
+void policy_note_unsampled_faults(struct policy *policy)
+{
+	policy->estimates_growth = true;
 }
 
 void policy_restate(const struct policy *policy, const struct process_table *table)

@@ -18,6 +18,7 @@ struct policy {
 	struct perf_probe perf;
 	struct error perf_refusal;
 	int64_t small_rings_until_nsec; /* since locked memory ran out */
+	bool estimates_growth; /* from running stacks, which must then be of the very moment */
 };
 
 void policy_init(struct policy *policy, struct process_table *table,
@@ -43,5 +44,6 @@ void policy_note_harm(struct policy *policy, const struct process *process, cons
 /* A perf sample fell in the kernel, unseen. Returns whether its time goes to a later sample. */
 bool policy_note_kernel_time(const struct policy *policy, const struct thread *thread);
 void policy_note_locked_memory_shortage(struct policy *policy);
+void policy_note_unsampled_faults(struct policy *policy);
 /* Tells a new run of the harm that was seen before it. */
 void policy_restate(const struct policy *policy, const struct process_table *table);

@@ -26,7 +26,7 @@ static int64_t least_delay_nsec(const struct sampler *sampler)
 {
 	const struct sampler_config *config = &sampler->config;
 	if (sampler->policy.perf.sees_kernel || config->ptrace != PTRACE_USE_NEVER ||
-	    config->tick_scope != TICK_ALL_THREADS || config->tracks_resident_memory)
+	    config->tick_scope != TICK_ALL_THREADS || sampler->policy.estimates_growth)
 		return 0;
 	return MIN(config->interval_nsec / INTERVAL_PER_DELAY, LATE_INTERRUPT_NSEC);
 }

@@ -118,7 +118,7 @@ static void review_switches(struct tickless_source *tickless)
 static bool is_possible(const struct sampler *sampler)
 {
 	const struct sampler_config *config = &sampler->config;
-	return config->tick_scope == TICK_ALL_THREADS && !config->tracks_resident_memory &&
+	return config->tick_scope == TICK_ALL_THREADS && !sampler->policy.estimates_growth &&
 	       config->interval_nsec <= LONGEST_INTERVAL_NSEC &&
 	       config->ptrace != PTRACE_USE_ALWAYS && sampler->policy.perf.fd >= 0 &&
 	       sampler->table.threads.count <= MOST_THREADS;
