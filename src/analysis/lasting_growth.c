@@ -9,8 +9,8 @@
 #define LONGEST_SHUTDOWN_USEC (10 * USEC_PER_SEC)
 
 /* The shutdown begins where the process held most, within the releases that lead up to its end. */
-void drop_final_releases(resident_change_list *changes, const struct run *run, int32_t pid,
-			 int64_t end_usec)
+void drop_shutdown(resident_change_list *changes, const struct run *run, int32_t pid,
+		   int64_t end_usec)
 {
 	size_t first = changes->count;
 	int64_t fall = 0, greatest_fall = 0, next_usec = end_usec;
@@ -33,8 +33,7 @@ void drop_final_releases(resident_change_list *changes, const struct run *run, i
 	}
 	size_t count = first;
 	for (size_t i = first; i < changes->count; i++)
-		if (!changes->items[i].released ||
-		    run_thread(run, changes->items[i].thread)->pid != pid)
+		if (run_thread(run, changes->items[i].thread)->pid != pid)
 			changes->items[count++] = changes->items[i];
 	changes->count = count;
 }

@@ -7,9 +7,9 @@
 
 #include "analysis/profile.h"
 
-/* Before a process's end at that time: drops the releases with which it was shutting down. */
-void drop_final_releases(resident_change_list *changes, const struct run *run, int32_t pid,
-			 int64_t end_usec);
+/* Before a process's end at that time: drops its changes since it began to shut down. */
+void drop_shutdown(resident_change_list *changes, const struct run *run, int32_t pid,
+		   int64_t end_usec);
 
 /* After the timeline is finished: charges METRIC_RSS, and fills `profile->resident`. */
 void charge_lasting_growth(struct profile *profile);

@@ -180,7 +180,7 @@ static void add_page_changes(struct run_totals *totals, const struct window *win
 	array_for_each (level, &window->levels)
 		if (!(level->anonymous_bytes || level->file_bytes || level->shared_bytes) &&
 		    view_has_time(&totals->view, level->ts_usec))
-			drop_final_releases(changes, totals->run, level->pid, level->ts_usec);
+			drop_shutdown(changes, totals->run, level->pid, level->ts_usec);
 }
 
 void run_totals_add(struct run_totals *totals, const struct window *window)

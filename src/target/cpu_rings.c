@@ -38,13 +38,13 @@ static size_t ring_bytes(const struct ring_sizes *sizes, size_t count)
 	return bytes;
 }
 
-static bool open_ring(struct cpu_ring *ring, enum perf_sw_ids kind, size_t bytes)
+static bool open_ring(struct cpu_ring *ring, size_t bytes)
 {
 	/* Each wake-up would interrupt the target, so there are none unless an event asks. */
 	struct perf_event_attr owner = {
 		.size = sizeof owner,
 		.type = PERF_TYPE_SOFTWARE,
-		.config = kind,
+		.config = PERF_COUNT_SW_DUMMY,
 		.disabled = true,
 		.exclude_kernel = true,
 		.exclude_hv = true,
@@ -60,13 +60,13 @@ static bool open_ring(struct cpu_ring *ring, enum perf_sw_ids kind, size_t bytes
 	return ring->records.map != NULL;
 }
 
-bool cpu_rings_init(cpu_ring_list *rings, enum perf_sw_ids kind, const struct ring_sizes *sizes)
+bool cpu_rings_init(cpu_ring_list *rings, const struct ring_sizes *sizes)
 {
 	*rings = (cpu_ring_list){0};
 	list_cpus(rings);
 	bool is_open = rings->count > 0;
 	array_for_each (ring, rings)
-		is_open = is_open && open_ring(ring, kind, ring_bytes(sizes, rings->count));
+		is_open = is_open && open_ring(ring, ring_bytes(sizes, rings->count));
 	if (is_open)
 		return true;
 	int failure = errno;

@@ -18,11 +18,8 @@ struct ring_sizes {
 	size_t locked_memory_divisor; /* for the part of an ordinary user's that they may take */
 };
 
-/*
- * The owners are disabled software events of that kind, which keep its hooks in the kernel patched
- * in (sw_perf_event_destroy). Returns false with errno set.
- */
-bool cpu_rings_init(cpu_ring_list *rings, enum perf_sw_ids kind, const struct ring_sizes *sizes);
+/* Returns false with errno set. */
+bool cpu_rings_init(cpu_ring_list *rings, const struct ring_sizes *sizes);
 void cpu_rings_deinit(cpu_ring_list *rings);
 
 /*

@@ -14,8 +14,8 @@ bool fault_rings_init(struct fault_rings *rings, bool sees_kernel)
 	/* The other half of an ordinary user's locked memory is for the events that sample time. */
 	struct ring_sizes sizes = {MOST_RING_BYTES, MOST_BYTES, .locked_memory_divisor = 4};
 	*rings = (struct fault_rings){.contents.sees_kernel = sees_kernel, .has_page_sizes = true};
-	if (cpu_rings_init(&rings->rings[MAIN_RING], PERF_COUNT_SW_PAGE_FAULTS, &sizes) &&
-	    cpu_rings_init(&rings->rings[BACKUP_RING], PERF_COUNT_SW_PAGE_FAULTS, &sizes) &&
+	if (cpu_rings_init(&rings->rings[MAIN_RING], &sizes) &&
+	    cpu_rings_init(&rings->rings[BACKUP_RING], &sizes) &&
 	    rings->rings[BACKUP_RING].count == fault_rings_cpu_count(rings))
 		return true;
 	int failure = errno;

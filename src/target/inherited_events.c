@@ -33,7 +33,7 @@ struct inherited_events *inherited_events_create(const struct inherited_settings
 	/* An ordinary user's locked memory must also last for the events of single threads. */
 	struct ring_sizes sizes = {MOST_RING_BYTES, MOST_BYTES, .locked_memory_divisor = 2};
 	cpu_ring_list rings;
-	if (!cpu_rings_init(&rings, PERF_COUNT_SW_DUMMY, &sizes))
+	if (!cpu_rings_init(&rings, &sizes))
 		return NULL;
 	struct inherited_events *events = xcalloc(1, sizeof *events);
 	events->settings = *settings;

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 from collections import Counter
 
 import pytest
@@ -70,7 +71,11 @@ def serve(spawn, public, tmp_path):
         target.stdin.flush()
         assert "done\n" in iter(lines.readline, "")
         more_windows(2)
-        target.stdin.close()
+        # What a process gives back just before it ends would count as having stayed.
+        if attach:
+            profiler.send_signal(signal.SIGINT)
+        else:
+            target.stdin.close()
         assert profiler.wait() == 0
         return Recording(path)
     return record
@@ -121,6 +126,13 @@ def test_pages_that_move_or_are_copied_change_nothing(serve, scenario):
     run = serve(scenario, attach=True)
     check_leak(run, 8)
     assert run.stayed["churn"] == 0
+
+
+def test_a_fast_grower_does_not_get_what_follows_it(serve):
+    """It is left without events for moments, in one of which the leak may fall."""
+    run = serve(build_target("rss_growth.c"), "spike_then_leak", attach=True)
+    assert run.stayed["touch"] < 8
+    assert run.total == pytest.approx(20, abs=12)
 
 
 def test_brief_threads(serve):

@@ -15,7 +15,7 @@ START_TEST(a_perf_sample_has_its_thread_and_its_time)
 	int64_t start = kernel_now();
 	ck_assert(perf_ring_init(
 		&ring, worker->tid,
-		&(struct perf_settings){PERF_PERIODIC, SLOT(2), {1024, true, false}}));
+		&(struct perf_settings){PERF_PERIODIC, SLOT(2), {1024, .sees_kernel = true}}));
 	kernel_sleep_until(start + SLOT(5));
 	for (int i = 1; i <= 2; i++) {
 		ck_assert(perf_ring_next(&ring, &sample));
@@ -34,7 +34,7 @@ START_TEST(a_sample_that_wraps_around_the_ring_is_whole)
 	struct perf_sample first, sample;
 	ck_assert(perf_ring_init(
 		&ring, leader->tid,
-		&(struct perf_settings){PERF_PERIODIC, SLOT(1), {1024, true, false}}));
+		&(struct perf_settings){PERF_PERIODIC, SLOT(1), {1024, .sees_kernel = true}}));
 	kernel_sleep_until(kernel_now() + SLOT(1));
 	ck_assert(perf_ring_next(&ring, &first));
 	unsigned split = 0;

@@ -104,6 +104,21 @@ static void leaderless(void)
 	pthread_exit(NULL);
 }
 
+SITE void touch_next(char *memory, size_t size)
+{
+	write_pages(memory, size);
+}
+
+static void spike_then_leak(void)
+{
+	meet("ready");
+	char *spike = map_anonymous(400 * MIB, MADV_NOHUGEPAGE);
+	touch(spike, 400 * MIB);
+	touch_next(map_anonymous(20 * MIB, MADV_NOHUGEPAGE), 20 * MIB);
+	munmap(spike, 400 * MIB);
+	meet("done");
+}
+
 /* For the benchmark, without meetings. */
 static void gigabyte(void)
 {
@@ -115,8 +130,13 @@ static void gigabyte(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"toucher", toucher},	    {"huge_pages", huge_pages}, {"kinds", kinds},
-		{"leaderless", leaderless}, {"gigabyte", gigabyte},	{0},
+		{"toucher", toucher},
+		{"huge_pages", huge_pages},
+		{"kinds", kinds},
+		{"leaderless", leaderless},
+		{"gigabyte", gigabyte},
+		{"spike_then_leak", spike_then_leak},
+		{0},
 	};
 	play(scenarios, argv[argc > 0]);
 	return 0;

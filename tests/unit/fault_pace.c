@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/account/fault_pace.h"
+#include "record/account/fault_streak.h"
 
 enum { READINGS_PER_SEC = 200 };
 
@@ -63,5 +64,45 @@ START_TEST(no_loop_keeps_step)
 }
 END_TEST
 
-UNIT_SUITE(fault_pace, the_period_follows_the_rate)
+/* One reading each millisecond, of a thread that touches a MiB in each. Returns the last outcome.
+ */
+static enum rest_outcome run_streak(struct fault_streak *streak, const struct raw_stack *stack,
+				    int64_t *msec, int64_t until_msec, int *rested_msec)
+{
+	enum rest_outcome outcome = NO_REST;
+	while (*msec < until_msec && outcome != REST_IN_DOUBT) {
+		int64_t now = ++*msec * NSEC_PER_MSEC;
+		if (streak->phase == STREAK_RESTING)
+			++*rested_msec;
+		else
+			fault_streak_note(
+				streak, &(struct raw_charge){{1, 1}, stack, .bytes = 1 << 20}, now);
+		outcome = fault_streak_advance(streak, 1 << 20, NSEC_PER_MSEC, now);
+	}
+	return outcome;
+}
+
+START_TEST(a_rest_counts_only_between_samples_of_one_function)
+{
+	struct stack_table table = {0};
+	struct fault_streak streak = {0};
+	const struct raw_stack *first = stack_table_marker(&table, "first", false);
+	const struct raw_stack *second = stack_table_marker(&table, "second", false);
+	int64_t msec = 0;
+	int rested = 0;
+	run_streak(&streak, first, &msec, 80, &rested);
+	ck_assert_int_eq(rested, 0);
+	ck_assert_int_ne(run_streak(&streak, first, &msec, 600, &rested), REST_IN_DOUBT);
+	ck_assert_int_gt(rested, 400);
+	ck_assert_int_eq(run_streak(&streak, second, &msec, 640, &rested), REST_IN_DOUBT);
+	rested = 0;
+	run_streak(&streak, second, &msec, msec + 80, &rested);
+	ck_assert_int_eq(rested, 0);
+	fault_streak_deinit(&streak);
+	stack_table_deinit(&table);
+}
+END_TEST
+
+UNIT_SUITE(fault_pace, the_period_follows_the_rate,
+	   a_rest_counts_only_between_samples_of_one_function)
 UNIT_LOOP(no_loop_keeps_step, 50)

@@ -22,5 +22,6 @@ void put_threads(struct report *report);
 void put_processes(struct report *report);
 void put_quality(struct report *report);
 
-/* Which growth is estimated, or has no stack. It starts with no empty line. */
+/* Which growth is estimated, or has no stack. These two start with no empty line. */
 void put_resident_remarks(const struct report *report);
+void put_first_touch_remark(const struct report *report);

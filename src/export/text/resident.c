@@ -144,6 +144,14 @@ void put_jumps(struct report *report)
 	put_remainder(report, jumps.count, shown, "jump");
 }
 
+void put_first_touch_remark(const struct report *report)
+{
+	if (report->profile->stats.totals[STAT_FAULT_SAMPLES] && profile_total(report->profile))
+		put_paragraph(&report->out,
+			      "A page counts for the code that touched it first. An allocator may "
+			      "reuse it for other code; --mode heap shows who keeps the blocks.");
+}
+
 /* Without --limit, those under 1% of all that was touched are left out. */
 void put_given_back(struct report *report)
 {

@@ -260,7 +260,9 @@ static void put_summary(struct report *report)
 		view->metric == METRIC_RSS && report->profile->resident.tracks_pages;
 	if (view->metric == METRIC_RSS) {
 		put_resident_memory(report);
-		if (!knows_what_stayed)
+		if (knows_what_stayed)
+			put_first_touch_remark(report);
+		else
 			put_jumps(report);
 	} else if (metric_is_heap(view->metric)) {
 		put_heap_totals(report);

@@ -9,7 +9,8 @@ enum {
 	/* A check is a system call. Those that a reading leaves are saved for a large release. */
 	CHECKS_A_READING = 32,
 	MOST_SAVED_CHECKS = 2 * MOST_PAGES,
-	AGE_FACTOR = 4,	    /* from one check of a page to the next */
+	AGE_FACTOR = 4, /* from one check of a page to the next */
+	TOLERANCES_REMEMBERED = 8,
 	CLEAR_OVERLAPS = 4, /* chance gives them to fewer than one page in 50 */
 };
 
@@ -55,17 +56,18 @@ static int64_t excess(const struct resident_pages *pages, const struct page_read
 	return -resident_pages_deficit(pages, reading->resident_bytes);
 }
 
-bool resident_pages_is_releaser(const struct resident_pages *pages, const struct raw_stack *stack)
-{
-	for (size_t i = 0; i < REMEMBERED_RELEASERS; i++)
-		if (pages->releasers[i] == stack)
-			return true;
-	return false;
-}
-
 static bool is_releaser(const struct resident_pages *pages, const struct resident_page *page)
 {
-	return resident_pages_is_releaser(pages, page->charge.stack);
+	return releasers_have(&pages->releasers, page->charge.stack);
+}
+
+static void note_departure(struct resident_pages *pages, const struct page_reading *reading,
+			   const struct resident_page *page, double fallen_part)
+{
+	int64_t bytes = (int64_t)page->charge.bytes;
+	releasers_note(&pages->releasers, page->charge.stack, bytes,
+		       (int64_t)((double)bytes * fallen_part),
+		       TOLERANCES_REMEMBERED * (int64_t)reading->tolerance_bytes);
 }
 
 /* A page with no bytes left stays in the list until remove_empty. */
@@ -77,11 +79,10 @@ static void release(struct resident_pages *pages, const struct page_reading *rea
 						 MAX(clock_usec(reading) - page->touched_usec, 0)};
 	change.charge.bytes = MIN(bytes, page->charge.bytes);
 	sample_buffer_add_page_change(reading->buffer, change);
+	if (!page->is_absent && (page->address || page->charge.estimated))
+		note_departure(pages, reading, page, 1);
 	page->charge.bytes -= change.charge.bytes;
 	pages->bytes -= (int64_t)change.charge.bytes;
-	if ((page->address || page->charge.estimated) && !is_releaser(pages, page))
-		pages->releasers[pages->next_releaser++ % REMEMBERED_RELEASERS] =
-			page->charge.stack;
 	page->address = 0;
 	page->is_absent = false;
 }
@@ -175,42 +176,31 @@ static int64_t check_siblings(struct resident_pages *pages, const struct page_re
 	return absent_bytes;
 }
 
-static bool are_all_from_releasers(const struct resident_pages *pages)
-{
-	array_for_each (page, &pages->pages)
-		if (page->is_absent && !is_releaser(pages, page))
-			return false;
-	return true;
-}
-
 /*
  * mremap, and so realloc, moves pages without a fault. They are then absent although the level has
  * not fallen. Faults without samples could have hidden a fall.
  */
-static void keep_moved_pages(struct resident_pages *pages, const struct page_reading *reading,
-			     int64_t absent_bytes)
+static void settle_absent_pages(struct resident_pages *pages, const struct page_reading *reading,
+				int64_t absent_bytes)
 {
-	int64_t fall = MAX(excess(pages, reading), 0),
-		noise = 2 * (int64_t)reading->tolerance_bytes;
-	if (absent_bytes <= 2 * fall || (absent_bytes <= noise && are_all_from_releasers(pages)))
-		return;
-	if (pages->checks_left > 0)
-		absent_bytes += check_siblings(pages, reading);
-	fall += (int64_t)reading->probe.take_unsampled_bytes(reading->probe.context);
-	array_for_each (page, &pages->pages) {
-		if (page->is_absent && absent_bytes > 2 * fall &&
-		    (absent_bytes > noise || !is_releaser(pages, page))) {
-			page->is_absent = false;
-			page->address = 0;
-		}
+	int64_t fall = excess(pages, reading) + pages->standing_deficit_bytes;
+	if (absent_bytes > 2 * fall) {
+		if (pages->checks_left > 0)
+			absent_bytes += check_siblings(pages, reading);
+		fall += (int64_t)reading->probe.take_unsampled_bytes(reading->probe.context);
 	}
-}
-
-static void release_absent_pages(struct resident_pages *pages, const struct page_reading *reading)
-{
+	double fallen_part = MAX(MIN((double)fall / (double)absent_bytes, 2), -1);
 	array_for_each (page, &pages->pages)
 		if (page->is_absent)
+			note_departure(pages, reading, page, fallen_part);
+	array_for_each (page, &pages->pages) {
+		if (!page->is_absent)
+			continue;
+		if (is_releaser(pages, page))
 			release(pages, reading, page, UINT64_MAX);
+		page->is_absent = false;
+		page->address = 0;
+	}
 }
 
 /*
@@ -242,8 +232,10 @@ static bool search(struct resident_pages *pages, const struct page_reading *read
 		if (pages->checks_left <= 0 ||
 		    excess(pages, reading) <= -(int64_t)reading->tolerance_bytes / 2)
 			return false;
-		if (check(pages, reading, page))
+		if (check(pages, reading, page)) {
+			note_departure(pages, reading, page, 1);
 			release(pages, reading, page, UINT64_MAX);
+		}
 	}
 	return true;
 }
@@ -286,13 +278,19 @@ static void release_remains(struct resident_pages *pages, const struct page_read
 			release(pages, reading, page, UINT64_MAX);
 }
 
-/* What has no address is taken to go in the reverse order of its coming, and jumps to go first. */
+/*
+ * What has no address is taken to go in the reverse order of its coming, and jumps to go first.
+ * What no page explains was memory from before the recording.
+ */
 static void write_off(struct resident_pages *pages, const struct page_reading *reading,
 		      int64_t fall)
 {
-	int64_t left = release_newest(pages, reading, is_of_a_jump, fall);
+	int64_t held_bytes = pages->bytes;
+	release_newest(pages, reading, has_no_address,
+		       release_newest(pages, reading, is_of_a_jump, fall));
+	release_crowded_pages(pages, reading, true);
+	pages->older_bytes -= MAX(fall - (held_bytes - pages->bytes), 0);
 	release_remains(pages, reading, fall);
-	pages->older_bytes -= release_newest(pages, reading, has_no_address, left);
 }
 
 static bool has_fallen(struct resident_pages *pages, const struct page_reading *reading)
@@ -315,8 +313,6 @@ static void explain_fall(struct resident_pages *pages, const struct page_reading
 	pages->least_excess_bytes = MIN(pages->least_excess_bytes, excess(pages, reading));
 	int64_t held_bytes = pages->bytes;
 	bool is_complete = has_fallen(pages, reading) && search(pages, reading);
-	if (is_complete && has_fallen(pages, reading))
-		release_crowded_pages(pages, reading, true);
 	pages->least_excess_bytes -= held_bytes - pages->bytes;
 	if (has_fallen(pages, reading) && is_complete) {
 		write_off(pages, reading, pages->least_excess_bytes);
@@ -366,9 +362,12 @@ void resident_pages_settle(struct resident_pages *pages, const struct page_readi
 {
 	if (pages->checks_left < MOST_SAVED_CHECKS)
 		pages->checks_left += CHECKS_A_READING;
-	keep_moved_pages(pages, reading, check_due_pages(pages, reading));
-	release_absent_pages(pages, reading);
+	int64_t absent_bytes = check_due_pages(pages, reading);
+	if (absent_bytes > 0)
+		settle_absent_pages(pages, reading, absent_bytes);
 	explain_fall(pages, reading);
+	pages->standing_deficit_bytes =
+		MIN(MAX(-excess(pages, reading), 0), (int64_t)reading->tolerance_bytes);
 	remove_empty(pages);
 	if (pages->pages.count > pages->most_pages)
 		thin(pages, reading->random);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "record/account/releasers.h"
 #include "record/writer/buffer.h"
 
 struct page_probe {
@@ -25,21 +26,19 @@ struct page_reading {
 	struct random *random;
 };
 
-enum { REMEMBERED_RELEASERS = 16 };
-
 struct resident_pages {
 	ARRAY(struct resident_page) pages; /* oldest first */
 	size_t most_pages;
 	int64_t bytes;
 	int64_t older_bytes; /* the part of the level that is from before the recording */
+	int64_t standing_deficit_bytes; /* that the previous reading tolerated */
 	int64_t checks_left;
 
 	/* While all pages are searched for a fall of the level. */
 	int64_t search_usec; /* when that began, or 0 */
 	int64_t least_excess_bytes;
 
-	const void *releasers[REMEMBERED_RELEASERS]; /* stacks, which are only compared */
-	size_t next_releaser;
+	struct releasers releasers;
 };
 
 void resident_pages_init(struct resident_pages *pages, uint64_t resident_bytes);
@@ -50,8 +49,6 @@ void resident_pages_add(struct resident_pages *pages, const struct page_reading 
 			struct raw_charge charge, uint64_t address, bool is_absent);
 /* How much more is resident than the pages explain; negative if it is less. */
 int64_t resident_pages_deficit(const struct resident_pages *pages, uint64_t resident_bytes);
-/* Whether it is one of the latest stacks whose sampled pages were given back. */
-bool resident_pages_is_releaser(const struct resident_pages *pages, const struct raw_stack *stack);
 /* After the additions of a reading: releases what has been given back. */
 void resident_pages_settle(struct resident_pages *pages, const struct page_reading *reading);
 /* Has the next settling check every page. */

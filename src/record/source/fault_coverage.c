@@ -32,7 +32,8 @@ struct fault_family {
 	fault_event_list events;
 	int64_t opened_nsec;
 	int64_t orphaned_nsec;
-	bool is_closed; /* it is kept until its last samples have been read */
+	bool is_closed;
+	bool is_drained; /* the rings have been read since it was closed */
 	bool is_stale;
 };
 
@@ -99,11 +100,17 @@ static void close_family(struct fault_coverage *coverage, struct fault_family *f
 		thread_state(coverage, family->thread)->family = NULL;
 }
 
+void fault_coverage_begin_reading(struct fault_coverage *coverage)
+{
+	array_for_each (family, &coverage->families)
+		(*family)->is_drained = (*family)->is_closed;
+}
+
 static void remove_closed_families(struct fault_coverage *coverage)
 {
 	for (size_t i = coverage->families.count; i-- > 0;) {
 		struct fault_family *family = coverage->families.items[i];
-		if (!family->is_closed)
+		if (!family->is_drained)
 			continue;
 		array_for_each (event, &family->events)
 			map_remove(&coverage->by_event_id, event->id);
@@ -117,6 +124,7 @@ void fault_coverage_deinit(struct fault_coverage *coverage)
 {
 	array_for_each (family, &coverage->families)
 		close_family(coverage, *family);
+	fault_coverage_begin_reading(coverage);
 	remove_closed_families(coverage);
 	array_deinit(&coverage->families);
 	array_deinit(&coverage->waiting);
@@ -252,6 +260,16 @@ void fault_coverage_note_missed(struct fault_coverage *coverage, struct thread *
 		state->pace = (struct fault_pace){0};
 }
 
+void fault_coverage_set_resting(struct fault_coverage *coverage, struct thread *thread,
+				bool is_resting)
+{
+	struct thread_coverage *state = thread_state(coverage, thread);
+	if (!is_resting)
+		add_waiting(coverage, thread);
+	else if (state->family)
+		close_family(coverage, state->family);
+}
+
 /* The new events are opened before the old are closed, so that no fault falls between. */
 static void open_family(struct fault_coverage *coverage, struct thread *thread)
 {
@@ -356,7 +374,7 @@ static void pace_families(struct fault_coverage *coverage, int64_t until_nsec)
 		busy_count += is_busy(coverage, *family);
 	for (size_t i = 0; i < count; i++) {
 		struct fault_family *family = coverage->families.items[i];
-		if (!family->thread) {
+		if (!family->thread || family->is_closed) {
 			if (now - family->orphaned_nsec > 2 * YOUTH_NSEC)
 				close_family(coverage, family);
 			continue;

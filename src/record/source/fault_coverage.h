@@ -46,6 +46,7 @@ bool fault_coverage_has_process(const struct fault_coverage *coverage,
 /* The thread's period, or 0 if it has no events of its own. */
 uint64_t fault_coverage_period(const struct fault_coverage *coverage, const struct thread *thread);
 
+void fault_coverage_begin_reading(struct fault_coverage *coverage);
 /* The family that a sample counts for; NULL if it is void, or another has that fault too. */
 struct fault_family *fault_coverage_accept(struct fault_coverage *coverage,
 					   const struct fault *fault);
@@ -55,6 +56,8 @@ uint64_t fault_coverage_count(struct fault_coverage *coverage, struct fault_fami
 /* The thread has made memory resident that no sample stands for. */
 void fault_coverage_note_missed(struct fault_coverage *coverage, struct thread *thread,
 				bool in_few_faults);
+void fault_coverage_set_resting(struct fault_coverage *coverage, struct thread *thread,
+				bool is_resting);
 
 /* After the rings were read: opens, replaces and closes events. */
 void fault_coverage_update(struct fault_coverage *coverage);

@@ -181,10 +181,18 @@ void fault_samples_read(struct fault_samples *faults)
 		return;
 	int64_t began_nsec = kernel_now();
 	faults->readings++;
+	fault_coverage_begin_reading(&faults->coverage);
 	sampler_count(faults->sampler, STAT_FAULT_SAMPLES_DROPPED,
 		      fault_rings_read(&faults->rings, take_fault, faults));
 	fault_holds_flush(faults->holds, began_nsec);
 	sampler_handle_events(faults->sampler);
+}
+
+void fault_samples_set_resting(struct fault_samples *faults, pid_t tid, bool is_resting)
+{
+	struct thread *thread = process_table_find_thread(&faults->sampler->table, tid);
+	if (thread)
+		fault_coverage_set_resting(&faults->coverage, thread, is_resting);
 }
 
 void fault_samples_update(struct fault_samples *faults)

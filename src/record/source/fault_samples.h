@@ -40,5 +40,7 @@ touch_list *fault_samples_touches(const struct fault_samples *faults,
 				  const struct process *process);
 /* For a process that is new or has changed: finds its program, and what sampling that needs. */
 void fault_samples_prepare(struct fault_samples *faults, struct process *process);
+/* A thread has no events while it rests. */
+void fault_samples_set_resting(struct fault_samples *faults, pid_t tid, bool is_resting);
 /* Ends a reading: paces the events, and opens those that are lacking. */
 void fault_samples_update(struct fault_samples *faults);

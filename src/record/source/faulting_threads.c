@@ -12,6 +12,7 @@ enum {
 	LONG_SEARCH = 256,
 	/* A fault is in the kernel, so an ordinary user's first two polls only learn to stop. */
 	POLL_ATTEMPTS = 3,
+	SAMPLED_PER_STRAY_FAULT = 16,
 	STAT_MINOR_FAULTS_FIELD = 10,
 	STAT_MAJOR_FAULTS_FIELD = 12,
 	STAT_USER_TIME_FIELD = 14,
@@ -33,8 +34,9 @@ struct fault_counter {
 	struct thread_key key;
 	int stat_fd;
 	uint64_t faults;
-	uint64_t sampled_faults;   /* since `faults` was read */
-	int64_t system_lead;	   /* its system time less its user time, in the kernel's ticks */
+	uint64_t sampled_faults; /* since `faults` was read */
+	uint64_t stray_faults; /* of those taken last, as many as changes of period may have lost */
+	int64_t system_lead;   /* its system time less its user time, in the kernel's ticks */
 	int64_t first_system_lead; /* at the first share of the latest jump */
 	int64_t jump_nsec;	   /* of its latest share of one */
 	int64_t poll_due_nsec;
@@ -117,6 +119,7 @@ static bool take_faults(struct fault_counter *counter, uint64_t *faults)
 				    stat_number(stat, STAT_MAJOR_FAULTS_FIELD));
 	*faults = total - MIN(total, counter->faults + counter->sampled_faults);
 	counter->faults = total;
+	counter->stray_faults = counter->sampled_faults / SAMPLED_PER_STRAY_FAULT;
 	counter->sampled_faults = 0;
 	counter->system_lead =
 		stat_number(stat, STAT_SYSTEM_TIME_FIELD) - stat_number(stat, STAT_USER_TIME_FIELD);
@@ -332,15 +335,16 @@ static const char *explain_miss(const struct faulting_threads *threads,
 	if (!is_sampled(threads))
 		return SLOW_GROWTH;
 	struct fault_coverage *coverage = &threads->context->samples->coverage;
-	struct thread *thread = ((struct fault_counter *)share->thread)->thread;
+	const struct fault_counter *counter = share->thread;
+	struct thread *thread = counter->thread;
 	if (!thread)
 		return BETWEEN_SAMPLES;
 	uint64_t period = fault_coverage_period(coverage, thread);
 	bool in_few_faults = share->bytes >= rise->huge_page_bytes &&
 			     share->bytes / share->faults >= rise->huge_page_bytes / 8;
 	fault_coverage_note_missed(coverage, thread, in_few_faults);
-	bool was_unseen = period > 0 && share->faults > 2 * period && !in_few_faults &&
-			  !coverage->rings->were_full;
+	bool was_unseen = period > 0 && share->faults > 2 * period + counter->stray_faults &&
+			  !in_few_faults && !coverage->rings->were_full;
 	return was_unseen ? "[in the kernel]" : BETWEEN_SAMPLES;
 }
 

@@ -17,7 +17,8 @@ struct resident_source {
 	struct fault_samples samples;
 	struct fault_context faults;
 	int64_t read_nsec;
-	int64_t steep_nsec; /* how long memory has been rising steeply */
+	int64_t wanted_nsec; /* when a process needs the next reading */
+	int64_t steep_nsec;  /* how long memory has been rising steeply */
 };
 
 struct resident_state {
@@ -83,7 +84,11 @@ static uint64_t read_process(struct resident_source *resident, struct process *p
 			resident_charges_init(&state->charges, &resident->faults, process, new);
 		return 0;
 	}
-	return resident_charges_update(&state->charges, &old, new, ts_usec, is_last);
+	uint64_t bytes = resident_charges_update(&state->charges, &old, new, ts_usec, is_last);
+	int64_t due_nsec = fault_streak_due_nsec(&state->charges.streak);
+	if (due_nsec > state->charges.read_nsec)
+		resident->wanted_nsec = MIN(resident->wanted_nsec, due_nsec);
+	return bytes;
 }
 
 static void read_all(struct resident_source *resident, bool is_last)
@@ -91,15 +96,16 @@ static void read_all(struct resident_source *resident, bool is_last)
 	const struct sampler *sampler = resident->source.sampler;
 	fault_samples_read(&resident->samples);
 	int64_t now = kernel_now(), ts_usec = sample_buffer_level_time(&sampler->buffer, now);
-	uint64_t estimated_bytes = 0;
+	uint64_t unsampled_bytes = 0;
+	resident->wanted_nsec = INT64_MAX;
 	array_for_each (process, &sampler->table.processes)
 		if (!(*process)->is_idle || !track(resident, *process)->level.pid ||
 		    fault_samples_touches(&resident->samples, *process)->count > 0)
-			estimated_bytes += read_process(resident, *process, ts_usec, is_last);
+			unsampled_bytes += read_process(resident, *process, ts_usec, is_last);
 	fault_samples_update(&resident->samples);
 	int64_t elapsed = now - resident->read_nsec;
 	resident->steep_nsec =
-		is_steep(estimated_bytes, elapsed) ? resident->steep_nsec + elapsed : 0;
+		is_steep(unsampled_bytes, elapsed) ? resident->steep_nsec + elapsed : 0;
 	resident->read_nsec = now;
 }
 
@@ -114,11 +120,13 @@ static void work(struct source *source)
 	struct resident_source *resident = (struct resident_source *)source;
 	if (source->sampler->now_nsec - resident->read_nsec >=
 		    period(resident, SOONEST_READ_NSEC) ||
+	    source->sampler->now_nsec >= resident->wanted_nsec ||
 	    fault_samples_are_urgent(&resident->samples))
 		read_all(resident, false);
 	bool has_ticks = source->sampler->config.tick_scope != TICK_NOTHING;
 	source->due_nsec = resident->read_nsec +
 			   (has_ticks ? LATEST_READ_NSEC : period(resident, LATEST_READ_NSEC));
+	source->due_nsec = MIN(source->due_nsec, resident->wanted_nsec);
 }
 
 static void tick(struct source *source, int64_t slots)

@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include "record/account/fault_streak.h"
 #include "record/account/resident_pages.h"
 #include "record/source/faulting_threads.h"
+#include "record/source/touched_pages.h"
 
 struct resident_charges {
 	struct fault_context *context;
@@ -13,7 +15,8 @@ struct resident_charges {
 	struct faulting_threads threads;
 	struct resident_pages pages;
 	uint64_t execs;
-	int pagemap_fd; /* -1 until it is needed */
+	struct page_reader reader;
+	struct fault_streak streak;
 
 	uint64_t weight_bytes; /* the most that a recent sample stood for */
 	int64_t read_nsec;

@@ -31,5 +31,10 @@ static inline uint64_t level_bytes(const struct memory_level *level)
 	return level->anonymous_bytes + level->file_bytes + level->shared_bytes;
 }
 
+static inline uint64_t increase(uint64_t before, uint64_t after)
+{
+	return after > before ? after - before : 0;
+}
+
 /* Whether a rise is so fast that a thread which is seen running is likely to be making it. */
 bool is_steep(uint64_t bytes, int64_t nsec);
