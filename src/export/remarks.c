@@ -161,8 +161,8 @@ word_list resident_marker_remarks(const struct profile *profile)
 		 "nobody "
 		 "sees MAP_POPULATE or mlock, but --mode heap shows who mapped them."},
 		{"[between samples]",
-		 "is resident, but no sampled page fault stands for it, as when "
-		 "threads end after only a few faults."},
+		 "is resident, but no sampled page fault stands for it. Samples are coarse beside "
+		 "code that faults fast, and miss the last faults of a brief thread."},
 		{"[interpreted frames lost]",
 		 "is from page faults after which the thread ran on before sprof could hold it, as "
 		 "on a busy machine; --frames native needs no hold."},

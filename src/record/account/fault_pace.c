@@ -8,6 +8,7 @@
 /* For how long faults are remembered. */
 #define RATE_MEMORY_NSEC (250 * NSEC_PER_MSEC)
 #define BURST_MEMORY_NSEC (500 * NSEC_PER_MSEC)
+#define USUAL_READING_NSEC (10 * NSEC_PER_MSEC)
 #define SUSPECT_GAIN 0.2
 
 enum {
@@ -64,8 +65,9 @@ bool fault_pace_advance(struct fault_pace *pace, uint64_t period, int64_t elapse
 	double faults = (double)pace->new_faults;
 	pace->new_faults = 0;
 	pace->recent_faults = faded(pace->recent_faults + faults, elapsed_nsec, RATE_MEMORY_NSEC);
-	/* One sample alone is no sign of a burst. */
-	double burst = faults - (double)period;
+	/* One sample alone is no sign of a burst, and nor is what a late reading finds. */
+	double burst = (faults - (double)period) * USUAL_READING_NSEC /
+		       (double)MAX(elapsed_nsec, USUAL_READING_NSEC);
 	pace->largest_burst =
 		MAX(faded(pace->largest_burst, elapsed_nsec, BURST_MEMORY_NSEC), burst);
 

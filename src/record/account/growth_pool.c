@@ -63,17 +63,24 @@ void write_growth(struct sample_buffer *buffer, int64_t ts_usec, const charge_li
 		sample_buffer_add_growth(buffer, (struct raw_growth){ts_usec, *part});
 }
 
-uint64_t growth_pool_charge(struct growth_pool *pool, struct sample_buffer *buffer, int64_t ts_usec,
-			    uint64_t rise_bytes, const struct pool_limits *limits)
+/* Recent samples may also have the faults since, for which the next sample will stand. */
+static int64_t advance_bytes(const struct growth_pool *pool, int64_t now_nsec)
 {
-	bool is_recent =
-		pool->shares.count > 0 && limits->now_nsec - pool->added_nsec < RECENT_NSEC;
-	int64_t advance = is_recent ? (int64_t)limits->advance_bytes : 0;
-	int64_t bytes = MIN((int64_t)rise_bytes, MAX(pool->credit_bytes + advance, 0));
+	uint64_t largest = 0;
+	array_for_each (share, &pool->shares)
+		largest = MAX(largest, share->bytes);
+	return now_nsec - pool->added_nsec < RECENT_NSEC ? 2 * (int64_t)largest : 0;
+}
+
+void growth_pool_charge(struct growth_pool *pool, struct sample_buffer *buffer,
+			struct pooled_rise *rise)
+{
+	int64_t advance = advance_bytes(pool, rise->now_nsec);
+	int64_t bytes = MIN((int64_t)rise->bytes, MAX(pool->credit_bytes + advance, 0));
 	if (bytes > 0)
-		write_growth(buffer, ts_usec, &pool->shares, (uint64_t)bytes);
+		write_growth(buffer, rise->ts_usec, &pool->shares, (uint64_t)bytes);
 	pool->are_shares_used |= bytes > 0;
-	pool->credit_bytes =
-		MAX(MIN(pool->credit_bytes - bytes, (int64_t)limits->credit_bytes), -advance);
-	return rise_bytes - (uint64_t)bytes;
+	rise->bytes -= (uint64_t)bytes;
+	int64_t most = advance + (int64_t)rise->level_error_bytes;
+	pool->credit_bytes = MAX(MIN(pool->credit_bytes - bytes, most), -advance);
 }

@@ -19,15 +19,16 @@ struct growth_pool {
 void growth_pool_deinit(struct growth_pool *pool);
 void growth_pool_add(struct growth_pool *pool, struct raw_charge share, int64_t now_nsec);
 
-struct pool_limits {
-	uint64_t advance_bytes; /* for the faults since the latest sample, if that is recent */
-	uint64_t credit_bytes;	/* that is kept for later rises */
+struct pooled_rise {
+	int64_t ts_usec;
 	int64_t now_nsec;
+	uint64_t bytes; /* that have yet to be charged */
+	uint64_t level_error_bytes;
 };
 
-/* Writes as much of a rise as the samples stand for as their growth. Returns the rest. */
-uint64_t growth_pool_charge(struct growth_pool *pool, struct sample_buffer *buffer, int64_t ts_usec,
-			    uint64_t rise_bytes, const struct pool_limits *limits);
+/* Takes as much of the rise as the samples stand for, and writes it as their growth. */
+void growth_pool_charge(struct growth_pool *pool, struct sample_buffer *buffer,
+			struct pooled_rise *rise);
 
 /* The same charges, with `bytes` divided exactly in proportion to theirs. */
 charge_list charges_scaled(const charge_list *charges, uint64_t bytes);

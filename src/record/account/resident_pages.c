@@ -107,8 +107,7 @@ static void note_overlaps(struct resident_pages *pages, const struct page_readin
 		uint64_t distance = MAX(page->address, address) - MIN(page->address, address);
 		if (!page->address || 2 * distance >= MIN(page->span_bytes, span_bytes))
 			continue;
-		if (distance == 0 ||
-		    (++page->overlaps >= CLEAR_OVERLAPS && is_releaser(pages, page)))
+		if (distance == 0 || (++page->overlaps > 1 && is_releaser(pages, page)))
 			release(pages, reading, page, UINT64_MAX);
 	}
 }
@@ -222,22 +221,32 @@ static void release_crowded_pages(struct resident_pages *pages, const struct pag
 	}
 }
 
-/* Returns whether every page has been checked since the search began. */
+/*
+ * Returns whether every page has been checked since the search began. It ends once the fall is
+ * explained, but a sample may stand for too much, so the stacks that it has found are checked
+ * whole.
+ */
 static bool search(struct resident_pages *pages, const struct page_reading *reading)
 {
-	for (size_t i = pages->pages.count; i-- > 0;) {
-		struct resident_page *page = &pages->pages.items[i];
+	int64_t absent_bytes = 0;
+	size_t left = pages->pages.count;
+	for (; left > 0 && absent_bytes < excess(pages, reading); left--) {
+		struct resident_page *page = &pages->pages.items[left - 1];
 		if (!page->address || page->checked_usec >= pages->search_usec)
 			continue;
-		if (pages->checks_left <= 0 ||
-		    excess(pages, reading) <= -(int64_t)reading->tolerance_bytes / 2)
-			return false;
-		if (check(pages, reading, page)) {
+		if (pages->checks_left <= 0)
+			break;
+		absent_bytes += check(pages, reading, page);
+	}
+	if (absent_bytes > 0)
+		check_siblings(pages, reading);
+	array_for_each (page, &pages->pages) {
+		if (page->is_absent) {
 			note_departure(pages, reading, page, 1);
 			release(pages, reading, page, UINT64_MAX);
 		}
 	}
-	return true;
+	return left == 0;
 }
 
 static bool has_no_address(const struct resident_page *page)

@@ -107,8 +107,16 @@ void fault_samples_prepare(struct fault_samples *faults, struct process *process
 		return;
 	const struct sampler_config *config = &faults->sampler->config;
 	enum fault_need need = confirm(faults, process) ? NEEDS_SAMPLES : NEEDS_NO_SAMPLES;
-	if (need && config->frame_kind != FRAMES_NATIVE && program_has_runtime(thread))
+	bool is_interpreted =
+		need && config->frame_kind != FRAMES_NATIVE && program_has_runtime(thread);
+	if (is_interpreted)
 		need = config->may_hold ? NEEDS_HOLDS : NEEDS_NO_SAMPLES;
+	if (is_interpreted && !config->may_hold)
+		diagnostics_notice(
+			&faults->sampler->buffer.diagnostics, "faults_need_holds",
+			"--nonblocking cannot take interpreted frames at a page fault, so the "
+			"growth of %d (%s) is estimated; leave it out, or use --frames native",
+			process->pid, program_name(process));
 	if (need == NEEDS_HOLDS)
 		fault_holds_update(faults->holds, thread);
 	else

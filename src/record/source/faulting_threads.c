@@ -286,17 +286,27 @@ static bool is_sampled(const struct faulting_threads *threads)
 	       fault_coverage_has_process(&samples->coverage, threads->process);
 }
 
+static bool is_in_huge_pages(const struct fault_share *share, const struct resident_rise *rise)
+{
+	return share->bytes >= rise->huge_page_bytes &&
+	       share->bytes / share->faults >= rise->huge_page_bytes / 8;
+}
+
 /*
  * Where faults are sampled, the others were taken in system calls. A thread is likely to have been
- * seen in those only if it has spent most of the jump in the kernel.
+ * seen in those only if it has spent most of the jump in the kernel. Huge pages are missed for
+ * being few, and take that much time anyway.
  */
-static bool may_estimate(const struct faulting_threads *threads, struct fault_counter *counter)
+static bool may_estimate(const struct faulting_threads *threads, const struct fault_share *share,
+			 const struct resident_rise *rise)
 {
+	struct fault_counter *counter = share->thread;
 	int64_t now = threads->context->sampler->now_nsec;
 	if (now - counter->jump_nsec > GAP_BETWEEN_JUMPS_NSEC)
 		counter->first_system_lead = counter->system_lead;
 	counter->jump_nsec = now;
-	return !is_sampled(threads) || counter->system_lead > counter->first_system_lead;
+	return !is_sampled(threads) || counter->system_lead > counter->first_system_lead ||
+	       is_in_huge_pages(share, rise);
 }
 
 static void add_marked(const struct faulting_threads *threads, charge_list *charges,
@@ -340,8 +350,7 @@ static const char *explain_miss(const struct faulting_threads *threads,
 	if (!thread)
 		return BETWEEN_SAMPLES;
 	uint64_t period = fault_coverage_period(coverage, thread);
-	bool in_few_faults = share->bytes >= rise->huge_page_bytes &&
-			     share->bytes / share->faults >= rise->huge_page_bytes / 8;
+	bool in_few_faults = is_in_huge_pages(share, rise);
 	fault_coverage_note_missed(coverage, thread, in_few_faults);
 	bool was_unseen = period > 0 && share->faults > 2 * period + counter->stray_faults &&
 			  !in_few_faults && !coverage->rings->were_full;
@@ -371,7 +380,7 @@ charge_list faulting_threads_attribute(struct faulting_threads *threads,
 	bool has_estimates = false;
 	array_for_each (share, &threads->shares) {
 		struct fault_counter *counter = share->thread;
-		counter->is_estimated = is_jump && may_estimate(threads, counter);
+		counter->is_estimated = is_jump && may_estimate(threads, share, rise);
 		has_estimates |= counter->is_estimated;
 	}
 	if (has_estimates)

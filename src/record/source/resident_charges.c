@@ -79,11 +79,11 @@ static uint64_t charge_samples(struct resident_charges *charges, const struct pa
 			growth_pool_add(releases ? &charges->releasers : &charges->keepers,
 					touch->charge, now);
 	}
-	struct pool_limits limits = {2 * charges->weight_bytes, reading->tolerance_bytes, now};
-	uint64_t rest = growth_pool_charge(&charges->keepers, reading->buffer, reading->ts_usec,
-					   rise_bytes, &limits);
-	return growth_pool_charge(&charges->releasers, reading->buffer, reading->ts_usec, rest,
-				  &limits);
+	struct pooled_rise rise = {reading->ts_usec, now, rise_bytes,
+				   charges->context->level_error_bytes};
+	growth_pool_charge(&charges->keepers, reading->buffer, &rise);
+	growth_pool_charge(&charges->releasers, reading->buffer, &rise);
+	return rise.bytes;
 }
 
 /*
@@ -219,7 +219,7 @@ uint64_t resident_charges_update(struct resident_charges *charges, const struct 
 	struct level_evidence evidence = {
 		rise.anonymous_bytes,
 		increase(old->file_bytes + old->shared_bytes, new->file_bytes + new->shared_bytes),
-		unexplained_bytes(charges, &reading), charges->read_nsec, samples->rings.were_full};
+		unexplained_bytes(charges, &reading), now, samples->rings.were_full};
 	AUTO_ARRAY touched_page_list touches = touched_pages_take(
 		fault_samples_touches(samples, charges->process), &charges->reader, &evidence);
 	note_weights(charges, &touches, now);

@@ -1,8 +1,12 @@
 #include "record/source/touched_pages.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "record/account/growth.h"
 #include "record/source/resident_reader.h"
+
+/* On a crowded CPU, with a huge page to clear. */
+#define LONGEST_FAULT_NSEC (200 * NSEC_PER_MSEC)
 
 void page_reader_close(struct page_reader *reader)
 {
@@ -94,7 +98,8 @@ touched_page_list touched_pages_take(touch_list *touches, struct page_reader *re
 	array_for_each (touch, touches) {
 		struct touched_page page = look_at(touch, reader, evidence);
 		/* A sample comes before its fault is served. */
-		if (page.state == PAGE_ABSENT && touch->time_nsec > evidence->previous_nsec &&
+		if (page.state == PAGE_ABSENT &&
+		    evidence->time_nsec - touch->time_nsec < LONGEST_FAULT_NSEC &&
 		    is_last_of_thread(touches, touch)) {
 			touches->items[kept++] = *touch;
 			continue;

@@ -30,7 +30,7 @@ struct level_evidence {
 	uint64_t anonymous_rise;
 	uint64_t file_rise; /* with shared memory */
 	uint64_t unexplained_bytes;
-	int64_t previous_nsec; /* of the reading before */
+	int64_t time_nsec;
 	bool has_lost_samples;
 };
 
