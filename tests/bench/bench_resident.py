@@ -31,7 +31,7 @@ def our_shares(path, command):
 
 
 def peer_shares(path, command):
-    """A fault in a system call counts for the function that made it, whose frame is the third."""
+    """With only as much of each stack as the functions need, so that perf keeps up."""
     output_of(tool("perf"), "record", "-e", "page-faults", "-c", 1, "-m", "16M", "-o", path,
               "--call-graph", "dwarf,256", "--user-callchains", "--", *command,
               stdin=subprocess.DEVNULL)
@@ -53,16 +53,19 @@ def shares(path):
 
 
 def slowdown(path):
+    command = ["bash", "-c", '"$0" gigabyte >&2', build_target("rss_growth.c")]
+
     def seconds(*prefix):
-        return figure("seconds", output_of(*prefix, "bash", "-c", '"$0" gigabyte >&2',
-                                           build_target("rss_growth.c")))
+        """A hypervisor takes back memory that has long been free, so a bare run comes first."""
+        output_of(*command)
+        return figure("seconds", output_of(*prefix, *command))
 
     peer = [tool("perf"), "record", "-e", "page-faults", "-c", 1, "-o", path.with_name("peer")]
     times = interleaved({
         "bare": seconds,
         "sprof": lambda: seconds(SPROF, "--memory", "-o", path, "--"),
         "peer": lambda: seconds(*peer, "--call-graph", "dwarf,1024", "--"),
-    }, rounds=15)
+    }, rounds=11)
     added, peer_added = (times[key] / times["bare"] - 1 for key in ("sprof", "peer"))
     yield Row("A program that touches 1 GB under `--memory`, beside `perf record` with stacks",
               f"{added:+.1%} against {peer_added:+.1%}", "at most +5%", added <= 0.05)

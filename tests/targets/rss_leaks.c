@@ -220,6 +220,7 @@ int main(int argc, char **argv)
 			prepare_copies();
 		for (int j = 0; j < 300 && strcmp(argv[1], "crowd") == 0; j++)
 			start_thread(sleep_for_good, NULL);
+		compute(); /* whose first call takes page faults */
 		meet("ready");
 		for (int request = 0; request < requests; request++)
 			scenarios[i].serve(request);

@@ -357,9 +357,15 @@ static const char *explain_miss(const struct faulting_threads *threads,
 	return was_unseen ? "[in the kernel]" : BETWEEN_SAMPLES;
 }
 
-static pid_t any_tid(const struct process *process)
+/* The kernel merged pages into a huge one, or a thread came and went unseen. */
+static void add_threadless(const struct faulting_threads *threads, charge_list *charges,
+			   uint64_t bytes, bool is_jump)
 {
-	return process_thread_count(process) ? process_thread(process, 0)->files.tid : process->pid;
+	const struct thread *thread = process_any_thread(threads->process);
+	pid_t pid = threads->process->pid;
+	const char *marker = is_jump ? "[unknown]" : SLOW_GROWTH;
+	add_marked(threads, charges, (struct thread_key){pid, thread ? thread->files.tid : pid},
+		   is_sampled(threads) ? BETWEEN_SAMPLES : marker, bytes);
 }
 
 charge_list faulting_threads_attribute(struct faulting_threads *threads,
@@ -393,14 +399,8 @@ charge_list faulting_threads_attribute(struct faulting_threads *threads,
 		else
 			add_marked(threads, &charges, counter->key, marker, share->bytes);
 	}
-	/* The kernel merged pages into a huge one, or a thread came and went unseen. */
 	if (threads->shares.count == 0)
-		add_marked(threads, &charges,
-			   (struct thread_key){threads->process->pid, any_tid(threads->process)},
-			   is_sampled(threads) ? BETWEEN_SAMPLES
-			   : is_jump	       ? "[unknown]"
-					       : SLOW_GROWTH,
-			   rise->bytes);
+		add_threadless(threads, &charges, rise->bytes, is_jump);
 	start_period(threads);
 	return charges;
 }

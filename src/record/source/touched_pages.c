@@ -38,8 +38,18 @@ static bool is_last_of_thread(const touch_list *touches, const struct touch *tou
 	return true;
 }
 
+/* A huge page takes one fault. */
+static bool is_alone_in_range(const touch_list *touches, const struct touch *touch)
+{
+	uint64_t size = huge_page_bytes();
+	array_for_each (other, touches)
+		if (other->address != touch->address && (other->address ^ touch->address) < size)
+			return false;
+	return true;
+}
+
 static struct touched_page look_at(const struct touch *touch, struct page_reader *reader,
-				   const struct level_evidence *evidence)
+				   bool may_guess)
 {
 	struct touched_page page = {{.thread = touch->thread, .stack = touch->stack},
 				    touch->address,
@@ -51,8 +61,7 @@ static struct touched_page look_at(const struct touch *touch, struct page_reader
 	page.charge.bytes = touch->faults * (uint64_t)getpagesize();
 	page.state = page_reader_state(reader, touch->address);
 	page.is_huge = page.state == PAGE_PRIVATE &&
-		       pagemap_is_huge(reader->fd, touch->address, huge_page_bytes(),
-				       evidence->anonymous_rise >= huge_page_bytes());
+		       pagemap_is_huge(reader->fd, touch->address, huge_page_bytes(), may_guess);
 	return page;
 }
 
@@ -96,7 +105,9 @@ touched_page_list touched_pages_take(touch_list *touches, struct page_reader *re
 	size_t kept = 0;
 	array_sort(touches, by_time);
 	array_for_each (touch, touches) {
-		struct touched_page page = look_at(touch, reader, evidence);
+		bool may_guess = evidence->anonymous_rise >= huge_page_bytes() &&
+				 is_alone_in_range(touches, touch);
+		struct touched_page page = look_at(touch, reader, may_guess);
 		/* A sample comes before its fault is served. */
 		if (page.state == PAGE_ABSENT &&
 		    evidence->time_nsec - touch->time_nsec < LONGEST_FAULT_NSEC &&
