@@ -43,7 +43,7 @@ def leakers_share(path, command, is_attached):
         recorder = [SPROF, "--mode", "heap", "-d", "4", "-o", path]
         quiet = {"stderr": subprocess.DEVNULL}
         target = start_ready(start, *([] if is_attached else [*recorder, "--"]), *command, **quiet)
-        if command[-1] == "sessions":
+        if command[-1] == "busy_sessions":
             target.stdin.write("\n")
             target.stdin.flush()
         (start(*recorder, "--pid", target.pid, **quiet) if is_attached else target).wait()
@@ -57,7 +57,7 @@ def leaks(path):
     commands = {"C": [build_target("heap_service.c"), "leaks"],
                 "C++": [build_target("heap_leaks.cc")],
                 **{f"Python {version}": [conda_python(version), TARGETS / "heap_leaks.py",
-                                         "sessions"] for version in PYTHONS}}
+                                         "busy_sessions"] for version in PYTHONS}}
     for name, command in commands.items():
         launched, attached = (leakers_share(path, command, how) for how in (False, True))
         yield Row(f"The leaker's share in {name}, launched and attached",

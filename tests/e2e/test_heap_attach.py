@@ -215,7 +215,8 @@ IN_ONE_SANDBOX = """
 import subprocess, sys
 target = subprocess.Popen([sys.argv[2], "leaks"], stdin=-1, stdout=-1)
 target.stdout.readline()
-subprocess.run([sys.argv[1], "-m", "heap", "-f", "collapsed", "-d", "1", "-p", str(target.pid)])
+subprocess.run([sys.argv[1], *"-m heap --heap-interval 32k -f collapsed -d 1 -p".split(),
+                str(target.pid)])
 target.communicate()
 """
 

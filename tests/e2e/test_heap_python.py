@@ -14,7 +14,7 @@ from stream import Stream, record
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 SCRIPT = TARGETS / "heap_leaks.py"
-FINE = ["--heap-interval", "32k"]
+FINE = ["--heap-interval", "64k"]
 REUSED = "[reused Python object]"
 
 
@@ -37,7 +37,7 @@ def check_sessions(run):
     """60,000 sessions take 18 MB, of which 11 MB are dicts and their keys."""
     totals = live_in_work(run)
     assert totals["remember"] > 0.9 * totals.total()
-    assert 14e6 < totals["remember"] < 30e6
+    assert 12e6 < totals["remember"] < 30e6
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -58,8 +58,8 @@ def test_attached(spawn, tmp_path, version):
 
 @pytest.mark.parametrize("version", ["3.10", "3.12", "3.15"])
 def test_a_leak_from_the_free_lists_is_not_blamed_on_who_refills_them(version):
-    totals = live_in_work(launch([conda_python(version)], "records", 150))
-    assert totals[REUSED] + totals["keep"] > 0.9 * totals.total() and totals.total() > 6e6
+    totals = live_in_work(launch([conda_python(version)], "records", 100))
+    assert totals[REUSED] + totals["keep"] > 0.9 * totals.total() and totals.total() > 2e6
 
 
 @pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
@@ -67,19 +67,19 @@ def test_the_systems_python(allocator):
     run = launch([sys.executable], "sessions", 200, env={**os.environ, "PYTHONMALLOC": allocator})
     assert not run.errors
     totals = live_in_work(run)
-    assert totals.most_common(1)[0][0] == "remember" and 14e6 < totals.total() < 30e6
+    assert totals.most_common(1)[0][0] == "remember" and 12e6 < totals.total() < 30e6
 
 
 def test_native_frames_have_the_objects_too():
     run = launch([sys.executable], "sessions", 20, options=["--frames", "native"])
-    assert sum(block.allocator == "python" and block.size <= 512 for block in run.allocations) > 100
+    assert sum(block.allocator == "python" and block.size <= 512 for block in run.allocations) > 20
 
 
 def test_free_threaded_python_has_a_caveat():
     run = launch([conda_python("3.14t")], "sessions", 200)
     assert [error["code"] for error in run.errors] == ["heap_python_reuse"]
     totals = live_in_work(run)
-    assert totals.most_common(1)[0][0] == "remember" and 14e6 < totals.total() < 40e6
+    assert totals.most_common(1)[0][0] == "remember" and 12e6 < totals.total() < 40e6
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.14"])

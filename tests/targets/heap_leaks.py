@@ -11,8 +11,8 @@ SESSIONS = {}
 RECORDS = []
 
 
-def render():
-    return len(json.dumps([{"k": str(i), "v": [i, i]} for i in range(600)]))
+def render(count):
+    return len(json.dumps([{"k": str(i), "v": [i, i]} for i in range(count)]))
 
 
 def remember():
@@ -30,7 +30,13 @@ def keep():
 
 
 def sessions():
-    render()
+    """A free list keeps 80 dicts, so this is enough to fill it."""
+    render(100)
+    remember()
+
+
+def busy_sessions():
+    render(3000)
     remember()
 
 
