@@ -55,7 +55,8 @@ static bool has_known_allocators(const struct writable_memory *target,
 
 /*
  * The context stays, so a thread may use a table at any moment. free is its last word, and is
- * wrapped first: no block is sampled or watched whose end would be missed.
+ * wrapped first: no block is sampled or watched whose end would be missed. With pymalloc the shim
+ * takes that wrapper out again itself.
  */
 static bool replace_all(const struct writable_memory *target, const struct object_hooks *objects,
 			const struct object_allocator goals[OBJECT_DOMAINS])

@@ -1,4 +1,5 @@
 /* The malloc family. The C library builds reallocarray, strdup and the like on these. */
+#include "heap/shim/reuse.h"
 #include "heap/shim/sampler.h"
 
 #include <malloc.h>
@@ -21,6 +22,7 @@ EXPORT void *malloc(size_t size)
 
 SLOW_PATH static void free_maybe_sampled(void *block)
 {
+	reuse_forget(block);
 	sampler_forget_block(block);
 	NEXT(free)(block);
 }
@@ -39,9 +41,17 @@ EXPORT void *calloc(size_t count, size_t size)
 				 ALLOCATOR_CALLOC);
 }
 
+/* Counts as a free and a new allocation of the whole size. */
 EXPORT void *realloc(void *block, size_t size)
 {
-	return REALLOCATED(block, size, ALLOCATOR_REALLOC, NEXT(realloc)(block, size));
+	uint64_t ticket;
+	bool was_sampled = UNLIKELY(blocks_may_hold(block)) && blocks_remove(block, &ticket);
+	if (was_sampled)
+		reuse_forget(block);
+	void *moved = UNCOUNTED(NEXT(realloc)(block, size));
+	if (was_sampled)
+		sampler_reallocated(block, ticket, !moved && size > 0);
+	return sampler_allocated(moved, size, ALLOCATOR_REALLOC);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)

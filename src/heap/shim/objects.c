@@ -1,11 +1,52 @@
 #include "heap/shim/objects.h"
 
+#include "base/macros.h"
 #include "heap/shim/reuse.h"
 #include "heap/shim/sampler.h"
 
-static void *note_allocation(void *block, size_t size)
+/*
+ * pymalloc passes a large block on to malloc, and later to free. A sampled object is made that
+ * large, so that the shim's free sees its end and Python's own need not be wrapped.
+ */
+static size_t size_to_ask_for(size_t size, bool is_sampled)
 {
-	if (!sampler_count(size) || !sampler_confirm(size) || !block)
+	return is_sampled ? MAX(size, hooks.objects.largest_in_arena + 1) : size;
+}
+
+static bool draw(size_t size)
+{
+	if (!sampler_count(size))
+		return false;
+	reuse_note_step();
+	return sampler_confirm(size);
+}
+
+static uint64_t bytes_to_next_sample(void)
+{
+	return this_sampler()->countdown + this_sampler()->rest_of_gap;
+}
+
+/* Unless the shim's malloc has counted the block too, its free will not see it either. */
+static void check_route(uint64_t gap_before)
+{
+	if (bytes_to_next_sample() == gap_before)
+		reuse_keep_free_wrapped();
+}
+
+/* Makes a call that allocates `size`, which it must take from `asked`. */
+#define ALLOCATE(size, is_sampled, call)                                                           \
+	({                                                                                         \
+		size_t asked = size_to_ask_for(size, is_sampled);                                  \
+		uint64_t gap_ = bytes_to_next_sample();                                            \
+		void *block_ = UNCOUNTED(call);                                                    \
+		if ((is_sampled) && block_)                                                        \
+			check_route(gap_);                                                         \
+		block_;                                                                            \
+	})
+
+static void *note_allocation(void *block, size_t size, bool is_sampled)
+{
+	if (!is_sampled || !block)
 		return block;
 	if (!reuse_is_watched())
 		sampler_report_block(block, size, ALLOCATOR_PYTHON_UNWATCHED);
@@ -24,7 +65,9 @@ __attribute__((noinline)) static void *watched_malloc(void *context, size_t size
 						      const struct object_allocator *next)
 {
 	examine_reuse(true);
-	return note_allocation(UNCOUNTED(next->malloc(context, size)), size);
+	bool is_sampled = draw(size);
+	void *block = ALLOCATE(size, is_sampled, next->malloc(context, asked));
+	return note_allocation(block, size, is_sampled);
 }
 
 /* A small object needs no stack frame: its arena is known by sight, and it never calls malloc. */
@@ -41,16 +84,27 @@ INLINE void *wrap_malloc(void *context, size_t size, const struct object_allocat
 static void *wrap_calloc(void *context, size_t count, size_t size,
 			 const struct object_allocator *next)
 {
-	return note_allocation(UNCOUNTED(next->calloc(context, count, size)), count * size);
+	size_t total = count * size; /* Python has checked for overflow */
+	bool is_sampled = draw(total);
+	void *block = ALLOCATE(total, is_sampled, next->calloc(context, 1, asked));
+	return note_allocation(block, total, is_sampled);
 }
 
 /* Python's realloc never frees, so a null result is a failure whatever the size. */
 static void *wrap_realloc(void *context, void *block, size_t size,
 			  const struct object_allocator *next)
 {
-	if (UNLIKELY(blocks_may_hold(block)))
+	uint64_t ticket;
+	bool is_sampled = draw(size);
+	bool was_sampled = UNLIKELY(blocks_may_hold(block)) && blocks_remove(block, &ticket);
+	if (was_sampled)
 		reuse_forget(block);
-	return REALLOCATED(block, size ?: 1, ALLOCATOR_PYTHON, next->realloc(context, block, size));
+	void *moved = ALLOCATE(size, is_sampled, next->realloc(context, block, asked));
+	if (was_sampled)
+		sampler_reallocated(block, ticket, !moved);
+	if (is_sampled && moved)
+		sampler_report_block(moved, size, ALLOCATOR_PYTHON);
+	return moved;
 }
 
 SLOW_PATH static void watched_free(void *context, void *block, const struct object_allocator *next)

@@ -29,6 +29,7 @@ struct watch {
 const uint64_t *reuse_words[WATCHED_OBJECTS];
 static struct watch watches[WATCHED_OBJECTS];
 static unsigned next_index;
+static bool has_young_object; /* sampled within the latest step of the countdown */
 static const uint64_t a_count = 1, no_count = 0;
 
 static void set_state(struct watch *watch, enum watch_state state)
@@ -48,8 +49,45 @@ void reuse_forget_all(void)
 void reuse_forget(const void *block)
 {
 	for (size_t i = 0; i < WATCHED_OBJECTS; i++)
-		if (watches[i].block == block)
+		if (watches[i].state != WATCH_UNUSED && watches[i].block == block)
 			set_state(&watches[i], WATCH_UNUSED);
+}
+
+static void set_free_wrapped(bool is_wrapped)
+{
+	const struct object_hooks *objects = &hooks.objects;
+	const struct object_allocator *from = is_wrapped ? objects->next : objects->wrappers;
+	const struct object_allocator *to = is_wrapped ? objects->wrappers : objects->next;
+	for (size_t i = 0; objects->largest_in_arena && i < OBJECT_DOMAINS; i++) {
+		struct object_allocator *table =
+			(struct object_allocator *)objects->found.tables[i];
+		if (table->free == from[i].free)
+			table->free = to[i].free;
+	}
+}
+
+/* Wrapping pymalloc's free costs a few percent, and so is done only while it can show something. */
+static void choose_free(void)
+{
+	bool is_needed = false;
+	for (size_t i = 0; i < WATCHED_OBJECTS; i++)
+		is_needed |= watches[i].state == WATCH_DEAD ||
+			     (has_young_object && watches[i].state != WATCH_UNUSED);
+	set_free_wrapped(is_needed);
+}
+
+void reuse_keep_free_wrapped(void)
+{
+	set_free_wrapped(true);
+	hooks.objects.largest_in_arena = 0;
+}
+
+void reuse_note_step(void)
+{
+	if (!reuse_is_watched())
+		return;
+	has_young_object = false;
+	choose_free();
 }
 
 static void sample_again(struct watch *watch, bool is_placed)
@@ -82,6 +120,8 @@ void reuse_watch(void *block, size_t size)
 	for (size_t i = 0; i < MIN(size / WORD, COLLECTOR_WORDS + 2); i++)
 		watch->block[i] = 0;
 	set_state(watch, WATCH_NEW);
+	has_young_object = true;
+	choose_free();
 }
 
 static bool is_kept_type(uint64_t type)
@@ -147,10 +187,13 @@ void reuse_examine(bool is_allocating)
 		if (watch->state == WATCH_NEW) {
 			watch->count = find_count(watch->block, watch->size);
 			set_state(watch, watch->count ? WATCH_LIVE : WATCH_UNUSED);
+			has_young_object = watch->count != NULL;
+			choose_free();
 		}
 		if (watch->state == WATCH_LIVE && is_no_count(*watch->count)) {
 			watch->frame = NULL;
 			set_state(watch, WATCH_DEAD);
+			choose_free();
 		}
 		if (watch->state == WATCH_DEAD)
 			examine_dead(watch, is_allocating);

@@ -3,7 +3,8 @@
  * number that dies is kept for the next of its kind, with no call of the allocator. So a function
  * that leaks one would be using the block of another, which would get the blame.
  *
- * The latest few such samples are watched at each call of the allocator. A dead one that lives
+ * The latest few such samples are watched at each allocation, and at each free while one is young
+ * or dead. A dead one that lives
  * again is sampled anew: with the current stack if the allocations just before and after it are
  * close together in one function, and otherwise with a marker.
  *
@@ -24,6 +25,10 @@ void reuse_forget_all(void);
 void reuse_watch(void *block, size_t size);
 /* Before a sampled block is freed or moved. */
 void reuse_forget(const void *block);
+/* Each time that an allocation has run the countdown out. */
+void reuse_note_step(void);
+/* For a program whose free does not reach the shim. */
+void reuse_keep_free_wrapped(void);
 void reuse_examine(bool is_allocating) SLOW_PATH;
 
 static inline bool reuse_is_watched(void)

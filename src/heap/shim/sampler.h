@@ -48,15 +48,3 @@ static inline void *sampler_allocated(void *block, size_t size, enum allocator a
 
 /* Ends a sampled block that was given to realloc, or keeps it if that failed. */
 void sampler_reallocated(void *block, uint64_t ticket, bool is_left_alone) SLOW_PATH;
-
-/* Makes a call like realloc, which counts as a free and a new allocation of the whole size. */
-#define REALLOCATED(block, size, allocator, call)                                                  \
-	({                                                                                         \
-		uint64_t ticket_;                                                                  \
-		bool was_sampled_ =                                                                \
-			UNLIKELY(blocks_may_hold(block)) && blocks_remove(block, &ticket_);        \
-		void *moved_ = UNCOUNTED(call);                                                    \
-		if (was_sampled_)                                                                  \
-			sampler_reallocated(block, ticket_, !moved_ && (size) > 0);                \
-		sampler_allocated(moved_, size, allocator);                                        \
-	})

@@ -49,6 +49,14 @@ static bool are_equal(const struct allocator_table *a, const struct allocator_ta
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
+static size_t count_copies(struct data data, const struct allocator_table *table)
+{
+	size_t count = 0;
+	for (size_t at = 0; at + sizeof *table <= data.size; at += WORD)
+		count += are_equal((const void *)(data.bytes + at), table);
+	return count;
+}
+
 /* From 3.12 the three tables in use come just before the debug tables. */
 static void take_neighbours(struct object_allocators *found, struct data data,
 			    const struct debug_tables *debug)
@@ -68,27 +76,26 @@ static void search_variables(struct object_allocators *found, struct data data,
 			     const struct debug_tables *debug)
 {
 	uint64_t defaults[3];
-	size_t default_count = 0, malloc_count = 0;
+	size_t default_count = 0;
 	for (size_t at = 0; at + sizeof(struct allocator_table) <= data.size; at += WORD) {
 		const struct allocator_table *table = (const void *)(data.bytes + at);
 		if (table >= &debug->raw.table && table <= &debug->object.table)
 			continue;
-		if (are_equal(table, &debug->raw.table))
-			malloc_count++;
-		else if (are_equal(table, &debug->object.table) &&
-			 default_count < COUNT_OF(defaults))
+		if (are_equal(table, &debug->object.table) && default_count < COUNT_OF(defaults))
 			defaults[default_count++] = data.address + at;
 	}
 	if (default_count == COUNT_OF(found->tables))
 		memcpy(found->tables, defaults, sizeof found->tables);
-	found->are_unknown = !found->tables[0] && malloc_count < 3;
+	found->are_unknown = !found->tables[0] && count_copies(data, &debug->raw.table) <= 3;
 }
 
-static bool uses_default(const struct object_allocators *found, struct data data,
-			 const struct debug_tables *debug)
+/* pymalloc, over a raw domain that is malloc itself. */
+static bool uses_defaults(const struct object_allocators *found, struct data data,
+			  const struct debug_tables *debug)
 {
 	return are_equal((const void *)(data.bytes + (found->tables[1] - data.address)),
-			 &debug->object.table);
+			 &debug->object.table) &&
+	       count_copies(data, &debug->raw.table) > 1;
 }
 
 static void describe_arenas(struct object_allocators *found, const struct runtime *runtime,
@@ -151,7 +158,7 @@ struct object_allocators python_find_allocators(const struct python_runtime *pyt
 	const struct debug_tables *debug = find_debug_tables(data);
 	if (debug)
 		(is_in_runtime ? take_neighbours : search_variables)(&found, data, debug);
-	if (found.tables[0] && !python->free_threaded && uses_default(&found, data, debug))
+	if (found.tables[0] && !python->free_threaded && uses_defaults(&found, data, debug))
 		describe_arenas(&found, runtime, debug->object.table.functions[0]);
 	return found;
 }
