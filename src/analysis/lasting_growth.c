@@ -142,6 +142,12 @@ static void sum_causes(struct growth_sums *sums, const resident_change_list *cha
 	}
 }
 
+/* It came and went once. A few samples of it may be seen after its first release. */
+static bool is_spike(const struct cause_totals *cause)
+{
+	return MAX(cause->touched_again, cause->held) < (int64_t)(cause->shown.most_at_once / 4);
+}
+
 static void charge_sites(struct profile *profile, struct growth_sums *sums)
 {
 	for (uint32_t row = 1; row <= table_count(&sums->sites); row++) {
@@ -153,6 +159,10 @@ static void charge_sites(struct profile *profile, struct growth_sums *sums)
 			site->stayed = (uint64_t)((double)site->held *
 						  ((double)stayed / (double)cause->held_by_sites));
 		site->stayed = MIN(site->stayed, (uint64_t)site->touched);
+		if (profile->view.keeps_spikes && is_spike(cause)) {
+			profile->resident.in_spikes += (uint64_t)site->touched - site->stayed;
+			site->stayed = (uint64_t)site->touched;
+		}
 		cause->shown.bytes += (uint64_t)site->touched - site->stayed;
 		if (site->stayed)
 			add_charge(profile, METRIC_RSS,

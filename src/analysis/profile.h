@@ -106,6 +106,7 @@ struct resident_totals {
 	uint64_t touched;
 	uint64_t estimated; /* the part that has stacks, but from no sampled faults */
 	uint64_t given_back;
+	uint64_t in_spikes; /* given back too, but counted since the view keeps spikes */
 	ARRAY(struct given_back) givers; /* the largest first */
 };
 

@@ -49,6 +49,7 @@ struct view {
 	/* For people to read: <module> has the module's name, and importlib's frames are hidden, */
 	bool tidies_imports;
 	const char *wanted_function; /* but for any of this name */
+	bool keeps_spikes; /* METRIC_RSS has what was given back too, unless it was touched again */
 	name_list threads;
 	name_list processes;
 	phase_set phases;

@@ -117,6 +117,8 @@ bool output_options_resolve(struct output_options *options, struct error *error)
 		options->format = format_of_path(options->path);
 	}
 	options->view.tidies_imports = options->format->for_people;
+	/* The other formats have no place but the total in which to show a spike. */
+	options->view.keeps_spikes = !options->format->for_people;
 	options->view.wanted_function = report_function(&options->report);
 
 	if (options->view.from_usec >= options->view.to_usec)

@@ -87,7 +87,8 @@ static void say_why_empty(const struct profile *profile)
 								      : "");
 	else if (view_filters(view))
 		say("nothing matches: no %s within these filters", noun);
-	else if (profile->mode == MODE_HEAP && view->metric != METRIC_RSS)
+	else if (profile->mode == MODE_HEAP && view->metric != METRIC_RSS &&
+		 !profile->notices.count)
 		say("the profile is empty: no %s; a smaller --heap-interval sees smaller heaps",
 		    noun);
 	else if (profile->mode != MODE_WALL && view->metric == METRIC_SAMPLES)
@@ -116,6 +117,13 @@ static void say_resident_caveats(const struct profile *profile)
 		say("%s", estimate);
 	array_for_each (remark, &remarks)
 		say("%s", *remark);
+	const struct resident_totals *resident = &profile->resident;
+	if (resident->in_spikes > profile_total(profile) / 100)
+		say("%s of this growth was given back later; the summary shows what stayed",
+		    as_bytes(resident->in_spikes).text);
+	if (resident->given_back > profile_total(profile) / 100)
+		say("%s more was touched and given back, and is left out; the summary shows where",
+		    as_bytes(resident->given_back).text);
 }
 
 static void say_caveats(const struct output_sink *self)

@@ -74,8 +74,17 @@ def test_a_range_has_what_it_touched_and_kept_to_its_end(runs):
 
 def test_what_a_process_frees_as_it_ends_has_stayed():
     lives = [pages(1, 9.9, "leak", 20), pages(2, 9.95, "leak", 20), pages(3, 9, "spike", 90)]
-    assert stayed(recording(lives, exits=True)) == {"leak": 40}
-    assert stayed(recording(lives)) == {}
+    assert "Of its growth, 40.0 MiB stayed" in report(recording(lives, exits=True), "--metric=rss")
+    assert "Of its growth, 0 B stayed" in report(recording(lives), "--metric=rss")
+
+
+@pytest.mark.parametrize("name", BYTE_FORMATS)
+def test_a_spike_that_came_once_is_still_growth_in_the_formats_for_programs(name):
+    text = recording(LEAK + CHURN + [pages(3, 4, "spike", 90)])
+    assert stayed(text, name=name) == {"leak": 10, "spike": 90}
+    remarks = convert(text, "collapsed", "--metric=rss").stderr
+    assert "90.0 MiB of this growth was given back later" in remarks
+    assert "150 MiB more was touched and given back" in remarks
 
 
 def test_the_summary_shows_both_kinds_and_the_spikes():

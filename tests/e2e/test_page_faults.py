@@ -1,6 +1,7 @@
 """--memory gives steady growth to the code that takes the page faults, and to nothing else."""
 
 import os
+import re
 import resource
 import signal
 from collections import Counter
@@ -31,8 +32,13 @@ class Recording:
             for name in {frame.split(" (")[0] for frame in stack.split(";")}:
                 self.stayed[name] += int(size) / MIB
 
-    def summary(self):
-        return " ".join(sprof("report", "--metric=rss", self.path).stdout.split())
+    def summary(self, *options):
+        return " ".join(sprof("report", "--metric=rss", *options, self.path).stdout.split())
+
+    def stayed_by_summary(self, *options):
+        """Unlike `stayed`, this leaves out a spike that came only once."""
+        number, unit = re.search(r"Of its growth, (\S+) (.)", self.summary(*options)).groups()
+        return float(number) * 1024 ** "BKMG".index(unit) / MIB
 
 
 def limit_locked_memory():
@@ -131,8 +137,8 @@ def test_pages_that_move_or_are_copied_change_nothing(serve, scenario):
 def test_a_fast_grower_does_not_get_what_follows_it(serve):
     """It is left without events for moments, in one of which the leak may fall."""
     run = serve(build_target("rss_growth.c"), "spike_then_leak", attach=True)
-    assert run.stayed["touch"] < 8
-    assert run.total == pytest.approx(20, abs=12)
+    assert run.stayed_by_summary("--focus=^touch$") < 8
+    assert run.stayed_by_summary() == pytest.approx(20, abs=12)
 
 
 def test_brief_threads(serve):

@@ -13,6 +13,7 @@ enum {
 	/* For all threads together. Heap mode has spent most of its overhead on the heap. */
 	SAMPLES_PER_SEC = 1000,
 	HEAP_MODE_SAMPLES_PER_SEC = 400,
+	HEAP_MODE_HOLDS_PER_SEC = 100,
 	HOLDS_PER_SEC = 300,
 	MOST_SHARES = 16,
 	BURSTS_PER_SEC = 40,
@@ -354,9 +355,10 @@ static void cover_waiting_threads(struct fault_coverage *coverage, int64_t until
 static struct fault_budget budget_of(const struct fault_coverage *coverage,
 				     const struct fault_family *family, size_t busy_count)
 {
-	double per_sec = family->settings.wakes			    ? HOLDS_PER_SEC
-			 : coverage->sampler->config.heap_collector ? HEAP_MODE_SAMPLES_PER_SEC
-								    : SAMPLES_PER_SEC;
+	bool is_beside_heap = coverage->sampler->config.heap_collector;
+	double holds_per_sec = is_beside_heap ? HEAP_MODE_HOLDS_PER_SEC : HOLDS_PER_SEC;
+	double samples_per_sec = is_beside_heap ? HEAP_MODE_SAMPLES_PER_SEC : SAMPLES_PER_SEC;
+	double per_sec = family->settings.wakes ? holds_per_sec : samples_per_sec;
 	return (struct fault_budget){
 		per_sec / (double)MIN(MAX(busy_count, 1), MOST_SHARES),
 		MIN(per_sec / BURSTS_PER_SEC, (double)fault_rings_capacity(coverage->rings) / 4),
