@@ -114,20 +114,22 @@ def pause(path):
 
 
 def speed_afterwards(path):
-    during, after = [], []
-    for _ in range(11):
-        with starter() as start:
-            target = start_ready(start, build_target("heap_service.c"), "timed")
-            bare = figure("shortest", stretch(target))
-            profiler = attach(start, path, target.pid, "--heap-interval", "1g")
-            during.append(figure("shortest", stretch(target)) / bare - 1)
-            detach(profiler, path)
-            after.append(figure("shortest", stretch(target)) / bare - 1)
-    added = statistics.median(after)
-    yield Row("A loop of `malloc` and `free` after sprof has left", f"{added:+.1%}", "within 1%",
-              added <= 0.01)
-    yield Row("The same while attached, without the samples", f"{statistics.median(during):+.1%}",
-              "", None)
+    """By default the C library gives this loop's memory back, and then faults it in again."""
+    for work, variables in [("", {"MALLOC_TRIM_THRESHOLD_": str(1 << 30)}),
+                            (" that mostly moves `brk`", {})]:
+        after = []
+        for _ in range(7):
+            with starter() as start:
+                target = start_ready(start, build_target("heap_service.c"), "timed",
+                                     env={**os.environ, **variables})
+                bare = figure("shortest", stretch(target))
+                profiler = attach(start, path, target.pid)
+                stretch(target, 0.1)
+                detach(profiler, path)
+                after.append(figure("shortest", stretch(target)) / bare - 1)
+        added = statistics.median(after)
+        yield Row(f"A loop of `malloc` and `free`{work}, after sprof has left", f"{added:+.1%}",
+                  "within 1%", added <= 0.01)
 
 
 def attached_slowdowns(path):

@@ -56,7 +56,10 @@ def slowdown(path):
     command = ["bash", "-c", '"$0" gigabyte >&2', build_target("rss_growth.c")]
 
     def seconds(*prefix):
-        """A hypervisor takes back memory that has long been free, so a bare run comes first."""
+        """A hypervisor takes back memory that has long been free, so a bare run comes first.
+
+        What ran before that still matters by some percent, so the order is random.
+        """
         output_of(*command)
         return figure("seconds", output_of(*prefix, *command))
 
@@ -65,7 +68,7 @@ def slowdown(path):
         "bare": seconds,
         "sprof": lambda: seconds(SPROF, "--memory", "-o", path, "--"),
         "peer": lambda: seconds(*peer, "--call-graph", "dwarf,1024", "--"),
-    }, rounds=11)
+    }, rounds=21, shuffles=True)
     added, peer_added = (times[key] / times["bare"] - 1 for key in ("sprof", "peer"))
     yield Row("A program that touches 1 GB under `--memory`, beside `perf record` with stacks",
               f"{added:+.1%} against {peer_added:+.1%}", "at most +5%", added <= 0.05)

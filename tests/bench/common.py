@@ -1,5 +1,6 @@
 """What the benchmarks share. Each bench_*.py has a run() that yields Row objects."""
 
+import random
 import re
 import statistics
 import subprocess
@@ -27,10 +28,10 @@ def figure(name, text):
     return float(re.search(rf"{name}=([-\d.]+)", text).group(1))
 
 
-def interleaved(measures, rounds=ROUNDS):
+def interleaved(measures, rounds=ROUNDS, shuffles=False):
     """Calls each function once a round, and returns the median of each by its key."""
     results = {key: [] for key in measures}
     for _ in range(rounds):
-        for key, measure in measures.items():
-            results[key].append(measure())
+        for key in random.sample(list(measures), len(measures)) if shuffles else measures:
+            results[key].append(measures[key]())
     return {key: statistics.median(values) for key, values in results.items()}

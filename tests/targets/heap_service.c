@@ -246,8 +246,7 @@ static void timed(void)
 		double longest = 0, shortest = 1e9;
 		while (!has_input()) {
 			double start = seconds_on(CLOCK_MONOTONIC);
-			for (int i = 0; i < 20; i++)
-				render();
+			render();
 			double length = seconds_on(CLOCK_MONOTONIC) - start;
 			longest = length > longest ? length : longest;
 			shortest = length < shortest ? length : shortest;

@@ -7,11 +7,10 @@
 #define CHECK_NSEC (15 * NSEC_PER_MSEC)
 /* While a thread may have begun to wait for sprof, and while one is known to. */
 #define WATCH_NSEC NSEC_PER_MSEC
+#define WATCH_NSEC_A_PROCESS (50 * NSEC_PER_USEC) /* about twenty times what it takes */
 #define HURRY_NSEC (100 * NSEC_PER_USEC)
 /* A child that has a channel may not have been checked yet when its parent ends. */
 #define UNUSED_CHANNEL_NSEC (2 * NSEC_PER_SEC)
-
-enum { WATCH_TIME_DIVISOR = 20 }; /* watching many processes may take 5% of the time */
 
 struct heap_source {
 	struct source source;
@@ -111,8 +110,9 @@ static void check(struct source *source)
 	report_losses(heap);
 	close_unused_channels(heap, start);
 	if (gap_nsec == WATCH_NSEC)
-		gap_nsec =
-			MIN(MAX(gap_nsec, (kernel_now() - start) * WATCH_TIME_DIVISOR), CHECK_NSEC);
+		gap_nsec = MIN(WATCH_NSEC + (int64_t)source->sampler->table.processes.count *
+						    WATCH_NSEC_A_PROCESS,
+			       CHECK_NSEC);
 	source->due_nsec = start + gap_nsec;
 }
 
