@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from attaching import record_between_pauses
 from harness import SOURCE, SPROF, sprof, wait_for
 from live import need_perf, start_ready, within, workloads
 from profiles import STACK_FORMATS, rows
@@ -26,6 +27,12 @@ def test_sampling(options):
 def test_heap():
     run = record("-m", "heap", "--", sys.executable, "-c", SCRIPT)
     assert sum("churn" in allocation.names for allocation in run.allocations) > 1000
+
+
+def test_heap_of_a_running_process(spawn, tmp_path):
+    script = "print('ready', flush=True); input(); kept = bytes(1 << 24); print('done'); input()"
+    run = record_between_pauses(spawn, tmp_path, sys.executable, "-c", script)
+    assert any(allocation.size >= 1 << 24 for allocation in run.allocations)
 
 
 def test_report_and_convert(tmp_path):

@@ -27,7 +27,7 @@ def path(tmp_path):
 
 
 def maps_of(pid):
-    return "".join(max((task / "maps").read_text() for task in Path(f"/proc/{pid}/task").iterdir()))
+    return max((task / "maps").read_text() for task in Path(f"/proc/{pid}/task").iterdir())
 
 
 def left_in(pid):
@@ -56,7 +56,7 @@ def test_slots_are_restored_and_a_second_attach_adds_nothing(spawn, service, pat
         assert ask(target) == bare
         left.append(left_in(target.pid))
     assert left[0] == left[1] and len(left[0]) == 2
-    assert len(list(Path(f"/proc/{target.pid}/task").glob("*/fd/*"))) in (0, 3)
+    assert len(list(Path(f"/proc/{target.pid}/task").glob("*/fd/*"))) == 3
 
 
 def test_the_next_attach_cleans_up_after_a_killed_one(spawn, service, path):
@@ -176,8 +176,8 @@ def test_one_refusal_leaves_all_untouched(spawn, service):
     stopped = start_ready(spawn, service, "answers")
     stopped.send_signal(signal.SIGSTOP)
     wait_for(lambda: state_of(stopped.pid) == "T")
-    for target in [start_ready(spawn, service, "answers")]:
-        assert f"heap of {stopped.pid} " in refusal(target, "--pid", stopped.pid)
+    target = start_ready(spawn, service, "answers")
+    assert f"heap of {stopped.pid} " in refusal(target, "--pid", stopped.pid)
 
 
 def test_a_second_sprof_is_refused(spawn, service, path):

@@ -44,6 +44,13 @@ static void close_gate(struct heap_attachment *attachment)
 	library_list_refresh(&attachment->list);
 }
 
+/* False in the middle of an exec, and after one or an exit, which is no reason to refuse. */
+static bool is_still_running(const struct heap_attachment *attachment)
+{
+	return memory_read(&attachment->target.memory, attachment->list.auxv.values[AT_RANDOM],
+			   &(char){0}, 1);
+}
+
 /* The program's path is the last string on the stack, and only the spare word follows it. */
 static uint64_t find_state(const struct library_list *list)
 {
@@ -125,10 +132,10 @@ enum preparation attachment_prepare(struct heap_attachment *attachment,
 	struct library_list *list = &attachment->list;
 	if (!writable_memory_init(&attachment->target, tid)) {
 		error_set_errno(error, "its memory cannot be opened for writing");
-		return REFUSED;
+		return NOT_LOADED_YET;
 	}
 	library_list_init(list, &attachment->target.memory, tid);
-	if (list->is_static) {
+	if (list->is_static && is_still_running(attachment)) {
 		error_set(error, "it is statically linked");
 		return REFUSED;
 	}
@@ -139,8 +146,9 @@ enum preparation attachment_prepare(struct heap_attachment *attachment,
 		error_set(error, "it has loaded no C library");
 		return NOT_LOADED_YET;
 	}
-	return take_lock(attachment, pid, error) && plan_gate(attachment, error) ? PREPARED
-										 : REFUSED;
+	if (take_lock(attachment, pid, error) && plan_gate(attachment, error))
+		return PREPARED;
+	return is_still_running(attachment) ? REFUSED : NOT_LOADED_YET;
 }
 
 /* A child has its parent's state, but not the thread that was setting the shim up. */
@@ -288,7 +296,8 @@ bool attachment_advance(struct heap_attachment *attachment, pid_t tid, struct co
 {
 	if (attachment->progress == ATTACHMENT_PREPARED) {
 		if (!write_gate(attachment))
-			return error_set_errno(error,
+			return !is_still_running(attachment) ||
+			       error_set_errno(error,
 					       "the kernel does not let sprof write to its code");
 		attachment->progress = ATTACHMENT_AWAITS_CALL;
 		if (attachment->hooks)
