@@ -236,14 +236,20 @@ static uint64_t digest_of(const struct task_reading *reading)
 	       1;
 }
 
-/* Calls come and go too fast to be read twice, so those that were replaced are dropped. */
+/*
+ * Calls come and go too fast to be read twice, so those that were replaced are dropped. The parent
+ * must stay where it was, or it may have been read while an earlier task had this address.
+ */
 static bool confirm_running(struct asyncio_process *process, struct task_history *history)
 {
 	struct inspector *inspector = &process->module.inspector;
+	const struct task_reading *reading = &process->reading;
 	struct frame_chain *chain = &process->reading.chain;
 	for (int i = 0; i < 2 * CONFIRMING_READS; i++) {
 		inspector_snapshot(inspector, &history->prefetch);
 		frame_chain_confirm(chain, inspector->target);
+		if (place_of_parent(process, reading->awaited_by) != reading->awaited_place)
+			return false;
 	}
 	return chain->links.count > 0;
 }
