@@ -49,7 +49,7 @@ struct site {
 struct cause_totals {
 	struct given_back shown;
 	int64_t largest_site;
-	bool has_released;
+	int64_t released;
 	int64_t first_release_usec;
 	int64_t touched_again;
 	int64_t held;
@@ -99,9 +99,9 @@ static void add_change(struct growth_sums *sums, const struct resident_change *c
 	site->touched += change->released ? 0 : bytes;
 	if (!change->released)
 		return;
-	if (!cause->has_released)
+	if (!cause->released)
 		cause->first_release_usec = change->ts_usec;
-	cause->has_released = true;
+	cause->released += bytes;
 	array_push(&sums->edges, (struct edge){change->touched_usec, bytes, change->cause});
 	array_push(&sums->edges, (struct edge){change->ts_usec, -bytes, change->cause});
 }
@@ -126,7 +126,7 @@ static void sum_causes(struct growth_sums *sums, const resident_change_list *cha
 		if (change->is_charged || change->released)
 			continue;
 		struct cause_totals *cause = totals_of(sums, change->cause);
-		if (cause->has_released && change->ts_usec >= cause->first_release_usec)
+		if (cause->released && change->ts_usec >= cause->first_release_usec)
 			cause->touched_again += (int64_t)change->bytes;
 	}
 	for (uint32_t row = 1; row <= table_count(&sums->sites); row++) {
@@ -142,10 +142,11 @@ static void sum_causes(struct growth_sums *sums, const resident_change_list *cha
 	}
 }
 
-/* It came and went once. A few samples of it may be seen after its first release. */
+/* It came and went once: nearly all that it released, it had held at one time. */
 static bool is_spike(const struct cause_totals *cause)
 {
-	return MAX(cause->touched_again, cause->held) < (int64_t)(cause->shown.most_at_once / 4);
+	int64_t at_once = (int64_t)cause->shown.most_at_once;
+	return MAX(cause->released - at_once, cause->held) < at_once / 4;
 }
 
 static void charge_sites(struct profile *profile, struct growth_sums *sums)

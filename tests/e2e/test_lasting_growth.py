@@ -87,6 +87,11 @@ def test_a_spike_that_came_once_is_still_growth_in_the_formats_for_programs(name
     assert "150 MiB more was touched and given back" in remarks
 
 
+def test_a_few_pages_that_go_early_leave_a_spike_a_spike():
+    lives = [pages(1, 2, "spike", 1), pages(3, 4, "spike", 90)]
+    assert stayed(recording(lives)) == {"spike": 91}
+
+
 def test_the_summary_shows_both_kinds_and_the_spikes():
     summary = report(recording(LEAK + CHURN), "--metric", "rss")
     assert "Of its growth, 10.0 MiB stayed and 150 MiB was given back" in summary
