@@ -139,6 +139,7 @@ def test_a_fast_grower_does_not_get_what_follows_it(serve):
     run = serve(build_target("rss_growth.c"), "spike_then_leak", attach=True)
     assert run.stayed_by_summary("--focus=^touch$") < 8
     assert run.stayed_by_summary() == pytest.approx(20, abs=12)
+    assert run.total == pytest.approx(420, rel=0.15), "the long munmap passed for growth"
 
 
 def test_brief_threads(serve):

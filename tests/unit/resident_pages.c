@@ -113,6 +113,42 @@ START_TEST(pages_that_leave_without_a_fall_have_moved)
 }
 END_TEST
 
+static int64_t deficit_mib(void)
+{
+	return resident_pages_deficit(&pages, reading.resident_bytes) / MIB;
+}
+
+/* The call is first seen after 8 * _i MiB. Growth without samples hides the last 8 of its fall. */
+START_TEST(a_slow_unmapping_is_neither_a_move_nor_growth)
+{
+	grow_both();
+	absent_from = 100, absent_to = 140;
+	resident_pages_expire(&pages);
+	for (uint64_t level = 80 - 8 * (uint64_t)_i; level >= 48; level -= 4) {
+		settle_at(level, 3);
+		ck_assert_int_le(deficit_mib(), 4);
+	}
+	settle_at(48, 100);
+	ck_assert_int_eq(held_mib(0), 0);
+	ck_assert_int_eq(held_mib(1), 40);
+	ck_assert_int_eq(deficit_mib(), 8);
+	ck_assert(!resident_pages_are_unsettled(&pages));
+	tear_down();
+}
+END_TEST
+
+START_TEST(a_fall_long_after_a_move_takes_only_its_size)
+{
+	grow_both();
+	absent_from = 100, absent_to = 140;
+	resident_pages_expire(&pages);
+	settle_at(80, 100);
+	settle_at(50, 2);
+	ck_assert_int_eq(held_mib(0), 10);
+	tear_down();
+}
+END_TEST
+
 START_TEST(a_block_that_is_always_present_holds_only_its_size)
 {
 	set_up();
@@ -147,7 +183,8 @@ START_TEST(many_pages_take_little_room_and_few_checks)
 END_TEST
 
 UNIT_SUITE(resident_pages, a_fall_is_of_the_pages_that_are_gone,
-	   a_fall_of_older_memory_releases_nothing,
+	   a_fall_of_older_memory_releases_nothing, a_fall_long_after_a_move_takes_only_its_size,
 	   a_block_that_is_always_present_holds_only_its_size,
 	   many_pages_take_little_room_and_few_checks)
+UNIT_LOOP(a_slow_unmapping_is_neither_a_move_nor_growth, 4)
 UNIT_LOOP(pages_that_leave_without_a_fall_have_moved, 2)

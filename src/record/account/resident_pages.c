@@ -23,7 +23,8 @@ struct resident_page {
 	uint64_t span_bytes;	  /* what it stood for when it was sampled */
 	int64_t touched_usec;
 	int64_t checked_usec;
-	uint32_t overlaps; /* later samples within its span */
+	int64_t moved_usec; /* 0 if it has not */
+	uint32_t overlaps;  /* later samples within its span */
 	bool is_absent;
 };
 
@@ -48,7 +49,8 @@ void resident_pages_deinit(struct resident_pages *pages)
 
 int64_t resident_pages_deficit(const struct resident_pages *pages, uint64_t resident_bytes)
 {
-	return (int64_t)resident_bytes - pages->older_bytes - pages->bytes;
+	return (int64_t)resident_bytes - pages->older_bytes - pages->bytes -
+	       pages->unmapping.lingering_bytes;
 }
 
 static int64_t excess(const struct resident_pages *pages, const struct page_reading *reading)
@@ -158,6 +160,12 @@ void resident_pages_expire(struct resident_pages *pages)
 	array_for_each (page, &pages->pages)
 		page->checked_usec = page->touched_usec;
 	pages->checks_left = 2 * (int64_t)pages->pages.count;
+	pages->unmapping.lingering_bytes = 0;
+}
+
+bool resident_pages_are_unsettled(const struct resident_pages *pages)
+{
+	return pages->search_usec || pages->unmapping.lingering_bytes;
 }
 
 /* Checks all pages of the stacks that have an absent one. Returns the bytes that this adds. */
@@ -173,6 +181,15 @@ static int64_t check_siblings(struct resident_pages *pages, const struct page_re
 			absent_bytes += check(pages, reading, page);
 	map_deinit(&stacks);
 	return absent_bytes;
+}
+
+static void note_move(struct resident_pages *pages, const struct page_reading *reading,
+		      struct resident_page *page)
+{
+	page->is_absent = false;
+	page->address = 0;
+	page->moved_usec = clock_usec(reading);
+	unmapping_note_move(&pages->unmapping, page->moved_usec, (int64_t)page->charge.bytes);
 }
 
 /*
@@ -197,8 +214,8 @@ static void settle_absent_pages(struct resident_pages *pages, const struct page_
 			continue;
 		if (is_releaser(pages, page))
 			release(pages, reading, page, UINT64_MAX);
-		page->is_absent = false;
-		page->address = 0;
+		else
+			note_move(pages, reading, page);
 	}
 }
 
@@ -287,16 +304,39 @@ static void release_remains(struct resident_pages *pages, const struct page_read
 			release(pages, reading, page, UINT64_MAX);
 }
 
+/* Once half of them are explained by falls, none had moved. Returns the bytes that are left. */
+static int64_t release_recent_moves(struct resident_pages *pages,
+				    const struct page_reading *reading, int64_t fall)
+{
+	const struct unmapping *unmapping = &pages->unmapping;
+	if (!unmapping_note_fall(&pages->unmapping, clock_usec(reading)))
+		return fall;
+	int64_t held_bytes = 0, bytes_before = pages->bytes;
+	array_for_each (page, &pages->pages)
+		if (page->moved_usec >= unmapping->first_move_usec)
+			held_bytes += (int64_t)page->charge.bytes;
+	int64_t wanted = 2 * (held_bytes - fall) <= unmapping->moved_bytes ? held_bytes : fall;
+	array_for_each (page, &pages->pages) {
+		int64_t bytes = MIN(wanted, (int64_t)page->charge.bytes);
+		if (bytes > 0 && page->moved_usec >= unmapping->first_move_usec) {
+			release(pages, reading, page, (uint64_t)bytes);
+			wanted -= bytes;
+		}
+	}
+	return MAX(fall - (bytes_before - pages->bytes), 0);
+}
+
 /*
- * What has no address is taken to go in the reverse order of its coming, and jumps to go first.
- * What no page explains was memory from before the recording.
+ * What has no address is taken to go in the reverse order of its coming, after pages that have just
+ * left theirs, and jumps. What no page explains was memory from before the recording.
  */
 static void write_off(struct resident_pages *pages, const struct page_reading *reading,
 		      int64_t fall)
 {
 	int64_t held_bytes = pages->bytes;
-	release_newest(pages, reading, has_no_address,
-		       release_newest(pages, reading, is_of_a_jump, fall));
+	int64_t left = release_recent_moves(pages, reading, fall);
+	left = release_newest(pages, reading, is_of_a_jump, left);
+	release_newest(pages, reading, has_no_address, left);
 	release_crowded_pages(pages, reading, true);
 	pages->older_bytes -= MAX(fall - (held_bytes - pages->bytes), 0);
 	release_remains(pages, reading, fall);
@@ -371,10 +411,15 @@ void resident_pages_settle(struct resident_pages *pages, const struct page_readi
 {
 	if (pages->checks_left < MOST_SAVED_CHECKS)
 		pages->checks_left += CHECKS_A_READING;
+	struct unmapping_reading now = {clock_usec(reading), reading->resident_bytes,
+					reading->tolerance_bytes};
+	unmapping_follow_level(&pages->unmapping, now, excess(pages, reading));
+	int64_t deficit = MAX(-excess(pages, reading), 0);
 	int64_t absent_bytes = check_due_pages(pages, reading);
 	if (absent_bytes > 0)
 		settle_absent_pages(pages, reading, absent_bytes);
 	explain_fall(pages, reading);
+	unmapping_note_release(&pages->unmapping, now, -excess(pages, reading) - deficit);
 	pages->standing_deficit_bytes =
 		MIN(MAX(-excess(pages, reading), 0), (int64_t)reading->tolerance_bytes);
 	remove_empty(pages);

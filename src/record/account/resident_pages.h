@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "record/account/releasers.h"
+#include "record/account/unmapping.h"
 #include "record/writer/buffer.h"
 
 struct page_probe {
@@ -39,6 +40,7 @@ struct resident_pages {
 	int64_t least_excess_bytes;
 
 	struct releasers releasers;
+	struct unmapping unmapping;
 };
 
 void resident_pages_init(struct resident_pages *pages, uint64_t resident_bytes);
@@ -51,6 +53,8 @@ void resident_pages_add(struct resident_pages *pages, const struct page_reading 
 int64_t resident_pages_deficit(const struct resident_pages *pages, uint64_t resident_bytes);
 /* After the additions of a reading: releases what has been given back. */
 void resident_pages_settle(struct resident_pages *pages, const struct page_reading *reading);
+/* Whether it needs a settling even if nothing has changed. */
+bool resident_pages_are_unsettled(const struct resident_pages *pages);
 /* Has the next settling check every page. */
 void resident_pages_expire(struct resident_pages *pages);
 /* At an exec. What is resident at this reading counts as older. */

@@ -91,6 +91,14 @@ static uint64_t read_process(struct resident_source *resident, struct process *p
 	return bytes;
 }
 
+static bool needs_reading(struct resident_source *resident, struct process *process)
+{
+	const struct resident_state *state = track(resident, process);
+	return !process->is_idle || !state->level.pid ||
+	       resident_pages_are_unsettled(&state->charges.pages) ||
+	       fault_samples_touches(&resident->samples, process)->count > 0;
+}
+
 static void read_all(struct resident_source *resident, bool is_last)
 {
 	const struct sampler *sampler = resident->source.sampler;
@@ -99,8 +107,7 @@ static void read_all(struct resident_source *resident, bool is_last)
 	uint64_t unsampled_bytes = 0;
 	resident->wanted_nsec = INT64_MAX;
 	array_for_each (process, &sampler->table.processes)
-		if (!(*process)->is_idle || !track(resident, *process)->level.pid ||
-		    fault_samples_touches(&resident->samples, *process)->count > 0)
+		if (needs_reading(resident, *process))
 			unsampled_bytes += read_process(resident, *process, ts_usec, is_last);
 	fault_samples_update(&resident->samples);
 	int64_t elapsed = now - resident->read_nsec;

@@ -229,7 +229,7 @@ uint64_t resident_charges_update(struct resident_charges *charges, const struct 
 	if (is_last)
 		resident_pages_expire(&charges->pages);
 	bool has_changed = touches.count > 0 || level_bytes(old) != level_bytes(new);
-	if (has_changed || is_last || charges->pages.search_usec)
+	if (has_changed || is_last || resident_pages_are_unsettled(&charges->pages))
 		resident_pages_settle(&charges->pages, &reading);
 
 	rise.bytes = charge_samples(charges, &reading, &touches, rise.bytes, now);
