@@ -206,15 +206,33 @@ START_TEST(stable_code_that_is_replaced_costs_one_sample_once)
 }
 END_TEST
 
+static const struct frame_list *read_while_middle_is_replaced(struct target *target)
+{
+	ck_assert_str_eq(read_stack(target, false)->frames.items[0].function, "leaf");
+	put(target, CFRAME + target->at->cframe.frame, frame_at(1));
+	ck_assert_str_eq(read_stack(target, false)->frames.items[0].function, "middle");
+	put(target, CFRAME + target->at->cframe.frame, frame_at(2));
+	target->change_at_call = target->calls + 2;
+	return read_stack(target, false);
+}
+
 START_TEST(a_caller_that_is_replaced_during_the_read_loses_its_callees)
 {
 	AUTO(target_destroy) struct target *target = target_create();
-	assert_stack(read_stack(target, false), "leaf middle root");
-	put(target, CFRAME + target->at->cframe.frame, frame_at(1));
-	assert_stack(read_stack(target, false), "middle root");
-	put(target, CFRAME + target->at->cframe.frame, frame_at(2));
-	target->change_at_call = target->calls + 2;
-	assert_stack(read_stack(target, false), "[short calls] middle root");
+	assert_stack(read_while_middle_is_replaced(target), "[short calls] middle root");
+}
+END_TEST
+
+/* It may have been called by an earlier generator at the same address. */
+START_TEST(a_generators_callee_that_is_replaced_is_dropped_itself)
+{
+	AUTO(target_destroy) struct target *target = target_create();
+	const struct python_offsets *at = target->at;
+	put_frame(target, DEPTH, code_at(DEPTH), 0);
+	target->bytes[frame_at(DEPTH) + at->frame.owner] = FRAME_OWNER_GENERATOR;
+	put(target, frame_at(DEPTH) + at->frame.previous, frame_at(0));
+	put(target, frame_at(1) + at->frame.previous, frame_at(DEPTH));
+	assert_stack(read_while_middle_is_replaced(target), "[short calls] other root");
 }
 END_TEST
 
@@ -336,6 +354,7 @@ UNIT_SUITE(python_reader, a_steady_stack_is_copied_in_one_read,
 	   new_code_with_all_the_old_addresses_is_noticed,
 	   stable_code_that_is_replaced_costs_one_sample_once,
 	   a_caller_that_is_replaced_during_the_read_loses_its_callees,
+	   a_generators_callee_that_is_replaced_is_dropped_itself,
 	   frames_above_a_running_one_have_returned, a_chain_without_a_root_is_rejected,
 	   odd_code_keeps_its_frame, a_memo_lasts_as_long_as_its_code,
 	   the_code_cache_stays_bounded_while_code_comes_and_goes, lists_that_loop_are_soon_left,

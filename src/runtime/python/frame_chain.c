@@ -215,6 +215,13 @@ bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
 	return at_root;
 }
 
+/* A generator's frame lies apart from its caller's and its callee's, and is copied apart too. */
+static bool lies_apart_from_caller(const struct frame_chain *chain, size_t i)
+{
+	const struct chain_link *links = chain->links.items;
+	return links[i].in_generator || (i + 1 < chain->links.count && links[i + 1].in_generator);
+}
+
 /* How many links, from the leaf, may have been replaced since the first copy. */
 static size_t count_replaced(const struct frame_chain *chain, struct python_memory later)
 {
@@ -222,8 +229,7 @@ static size_t count_replaced(const struct frame_chain *chain, struct python_memo
 		const struct chain_link *link = &chain->links.items[i];
 		uint64_t code = python_read_word(later, link->frame, later.layout->at.frame.code) &
 				~(uint64_t)REFERENCE_TAG_MASK;
-		/* A generator's frame lies apart from its caller's, and was copied apart too. */
-		if (code != link->code && link->in_generator)
+		if (code != link->code && lies_apart_from_caller(chain, i))
 			return MIN(i + 1, chain->links.count - 1);
 		if (code != link->code && code)
 			return i;

@@ -54,8 +54,8 @@ bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,
 
 /*
  * A running thread can replace one call chain with another while it is copied. This reads the
- * frames again from a `later` copy, and drops the outermost frame that was replaced, with its
- * callees.
+ * frames again from a `later` copy, and drops the callees of the outermost frame that was replaced.
+ * That frame goes too if it was not copied along with its caller.
  */
 void frame_chain_confirm(struct frame_chain *chain, struct python_memory later);
 
