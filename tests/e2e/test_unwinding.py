@@ -131,7 +131,7 @@ def test_hundreds_of_kibibytes_of_stack(spawn):
 def test_a_coroutine_has_a_root_of_its_own(spawn):
     run = sample(start(spawn, program(), "in_coroutine"))
     assert_nearly_all(run, under("spin", "coroutine"), share=1)
-    assert all(sample.names[-2] == "coroutine" for sample in run.samples)
+    assert_nearly_all(run, lambda each: each.names[-2:-1] == ["coroutine"], share=1)
 
 
 @pytest.mark.parametrize("gap", [1 << 10, 8 << 10, 40 << 10])
@@ -255,7 +255,7 @@ def test_the_mapped_file_and_never_its_successor(spawn, user, fate):
             shutil.copy(library("second", 512), path)
     run = sample(process, recorder=recorder)
     assert_nearly_all(run, under("first", "call_library", "use_first", "in_library"), share=1)
-    assert run.samples[0].frames[0]["module"] == str(plugin)
+    assert_nearly_all(run, lambda each: each.frames[0].get("module") == str(plugin), share=1)
 
 
 def test_files_of_another_mount_namespace(spawn, user):
