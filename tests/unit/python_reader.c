@@ -33,7 +33,8 @@ struct target {
 	struct frame_list frames;
 	size_t lines_lost;
 	unsigned calls;
-	unsigned change_at_call; /* from which the middle frame runs other code */
+	unsigned change_at_call; /* from which the root calls the middle frame, with `later_code` */
+	uint64_t later_code;
 	uint8_t bytes[BLOCK_SIZE];
 };
 
@@ -92,7 +93,7 @@ static size_t read_target(const struct memory *memory, const struct memory_range
 {
 	struct target *target = CONTAINER_OF(memory, struct target, memory);
 	if (++target->calls == target->change_at_call)
-		put_frame(target, 1, code_at(DEPTH), 0);
+		put_frame(target, 1, target->later_code, 0);
 	size_t total = 0;
 	for (const struct memory_range *range = ranges; range < ranges + count; range++) {
 		if (range->address < RUNTIME || range->address >= BLOCK_SIZE)
@@ -206,8 +207,9 @@ START_TEST(stable_code_that_is_replaced_costs_one_sample_once)
 }
 END_TEST
 
-static const struct frame_list *read_while_middle_is_replaced(struct target *target)
+static const struct frame_list *read_while_middle_is_replaced(struct target *target, uint64_t code)
 {
+	target->later_code = code;
 	ck_assert_str_eq(read_stack(target, false)->frames.items[0].function, "leaf");
 	put(target, CFRAME + target->at->cframe.frame, frame_at(1));
 	ck_assert_str_eq(read_stack(target, false)->frames.items[0].function, "middle");
@@ -219,20 +221,35 @@ static const struct frame_list *read_while_middle_is_replaced(struct target *tar
 START_TEST(a_caller_that_is_replaced_during_the_read_loses_its_callees)
 {
 	AUTO(target_destroy) struct target *target = target_create();
-	assert_stack(read_while_middle_is_replaced(target), "[short calls] middle root");
+	assert_stack(read_while_middle_is_replaced(target, code_at(DEPTH)),
+		     "[short calls] middle root");
 }
 END_TEST
 
-/* It may have been called by an earlier generator at the same address. */
-START_TEST(a_generators_callee_that_is_replaced_is_dropped_itself)
+static struct target *target_with_a_generator_below_the_root(void)
 {
-	AUTO(target_destroy) struct target *target = target_create();
+	struct target *target = target_create();
 	const struct python_offsets *at = target->at;
 	put_frame(target, DEPTH, code_at(DEPTH), 0);
 	target->bytes[frame_at(DEPTH) + at->frame.owner] = FRAME_OWNER_GENERATOR;
 	put(target, frame_at(DEPTH) + at->frame.previous, frame_at(0));
 	put(target, frame_at(1) + at->frame.previous, frame_at(DEPTH));
-	assert_stack(read_while_middle_is_replaced(target), "[short calls] other root");
+	return target;
+}
+
+/* It may have been called by an earlier generator at the same address. */
+START_TEST(a_generators_callee_that_is_replaced_is_dropped_itself)
+{
+	AUTO(target_destroy) struct target *target = target_with_a_generator_below_the_root();
+	assert_stack(read_while_middle_is_replaced(target, code_at(DEPTH)),
+		     "[short calls] other root");
+}
+END_TEST
+
+START_TEST(a_generators_callee_that_has_another_caller_now_is_dropped)
+{
+	AUTO(target_destroy) struct target *target = target_with_a_generator_below_the_root();
+	assert_stack(read_while_middle_is_replaced(target, code_at(1)), "[short calls] other root");
 }
 END_TEST
 
@@ -355,6 +372,7 @@ UNIT_SUITE(python_reader, a_steady_stack_is_copied_in_one_read,
 	   stable_code_that_is_replaced_costs_one_sample_once,
 	   a_caller_that_is_replaced_during_the_read_loses_its_callees,
 	   a_generators_callee_that_is_replaced_is_dropped_itself,
+	   a_generators_callee_that_has_another_caller_now_is_dropped,
 	   frames_above_a_running_one_have_returned, a_chain_without_a_root_is_rejected,
 	   odd_code_keeps_its_frame, a_memo_lasts_as_long_as_its_code,
 	   the_code_cache_stays_bounded_while_code_comes_and_goes, lists_that_loop_are_soon_left,

@@ -168,11 +168,15 @@ static bool add_callees(struct asyncio_process *process, const struct thread_sta
 	return false;
 }
 
+static uint64_t hash_name(const char *name)
+{
+	return name ? hash_bytes(name, strlen(name)) : 0;
+}
+
 /* A default name is unique, so it tells a task from one that had its address before. */
 static uint64_t place_of(const char *name, const struct frame_chain *chain, bool is_running)
 {
-	uint64_t digest = name ? hash_bytes(name, strlen(name)) : 0;
-	return hash_mix(digest, chain_digest(chain, !is_running)) | 1;
+	return hash_mix(hash_name(name), chain_digest(chain, !is_running)) | 1;
 }
 
 static uint64_t place_of_parent(struct asyncio_process *process, uint64_t address)
@@ -236,17 +240,36 @@ static uint64_t digest_of(const struct task_reading *reading)
 	       1;
 }
 
+/* A digest of its name and its coroutine's code, or 0 if it has ended. */
+static uint64_t identity_of(struct asyncio_process *process, uint64_t address)
+{
+	struct asyncio_module *module = &process->module;
+	struct frame_chain *chain = &process->thread_chain;
+	struct future task;
+	if (!future_read(module, address, &task) || !task.is_task || !task.is_pending)
+		return 0;
+	coroutine_read_chain(&module->inspector, future_task_coroutine(module, &task), chain);
+	if (chain->links.count == 0)
+		return 0;
+	AUTO_FREE char *name = future_task_name(module, &task);
+	return hash_mix(hash_name(name), chain->links.items[chain->links.count - 1].code) | 1;
+}
+
 /*
  * Calls come and go too fast to be read twice, so those that were replaced are dropped. The parent
- * must stay where it was, or it may have been read while an earlier task had this address.
+ * must stay where it was, or it may have been read while an earlier task had this address. The task
+ * must outlast the first read, or its coroutine's address may have gone to another.
  */
 static bool confirm_running(struct asyncio_process *process, struct task_history *history)
 {
 	struct inspector *inspector = &process->module.inspector;
 	const struct task_reading *reading = &process->reading;
 	struct frame_chain *chain = &process->reading.chain;
+	uint64_t identity = identity_of(process, reading->task.address);
 	for (int i = 0; i < 2 * CONFIRMING_READS; i++) {
 		inspector_snapshot(inspector, &history->prefetch);
+		if (i == 0 && identity_of(process, reading->task.address) != identity)
+			return false;
 		frame_chain_confirm(chain, inspector->target);
 		if (place_of_parent(process, reading->awaited_by) != reading->awaited_place)
 			return false;

@@ -119,7 +119,7 @@ static enum coroutine_state follow_awaits(struct inspector *inspector, uint64_t 
 			return COROUTINE_TORN;
 		if (generator.state > layout->states.executing)
 			return is_root ? COROUTINE_FINISHED : COROUTINE_TORN;
-		if (!frame_chain_read_link(inspector->target, generator.frame, &link, NULL))
+		if (!frame_chain_read_link(inspector->target, generator.frame, &link))
 			return COROUTINE_TORN;
 		array_push(&chain->links, link);
 		if (generator.state == layout->states.executing)

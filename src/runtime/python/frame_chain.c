@@ -49,6 +49,7 @@ static struct chain_link link_of(const struct python_layout *layout, uint64_t ad
 	const struct python_offsets *at = &layout->at;
 	return (struct chain_link){
 		.frame = address,
+		.previous = word_at(frame, at->frame.previous),
 		.code = word_at(frame, at->frame.code) & ~(uint64_t)REFERENCE_TAG_MASK,
 		.instruction = layout->frames_are_objects
 				       ? (uint64_t)(int64_t)int_at(frame, at->frame.instruction)
@@ -63,8 +64,7 @@ static bool marks_call_from_c(const struct python_layout *layout, const uint8_t 
 	return layout->entry_owner && frame[layout->at.frame.owner] >= layout->entry_owner;
 }
 
-bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link,
-			   uint64_t *previous)
+bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link)
 {
 	const struct python_offsets *at = &target.layout->at;
 	uint8_t frame[PYTHON_HEADER_LIMIT];
@@ -73,8 +73,6 @@ bool frame_chain_read_link(struct python_memory target, uint64_t address, struct
 	*link = link_of(target.layout, address, frame);
 	if (marks_call_from_c(target.layout, frame))
 		link->code = 0;
-	if (previous)
-		*previous = word_at(frame, at->frame.previous);
 	return true;
 }
 
@@ -227,11 +225,13 @@ static size_t count_replaced(const struct frame_chain *chain, struct python_memo
 {
 	for (size_t i = chain->links.count; i-- > 0;) {
 		const struct chain_link *link = &chain->links.items[i];
-		uint64_t code = python_read_word(later, link->frame, later.layout->at.frame.code) &
-				~(uint64_t)REFERENCE_TAG_MASK;
-		if (code != link->code && lies_apart_from_caller(chain, i))
+		struct chain_link now = {0};
+		frame_chain_read_link(later, link->frame, &now);
+		/* A generator that has yielded has no caller. */
+		bool has_moved = now.previous && now.previous != link->previous;
+		if ((now.code != link->code || has_moved) && lies_apart_from_caller(chain, i))
 			return MIN(i + 1, chain->links.count - 1);
-		if (code != link->code && code)
+		if (now.code != link->code && now.code)
 			return i;
 	}
 	return 0;

@@ -17,6 +17,7 @@
 
 struct chain_link {
 	uint64_t frame;
+	uint64_t previous;    /* the caller's frame */
 	uint64_t code;	      /* an address */
 	uint64_t instruction; /* an address; in 3.10, an index */
 	uint64_t anchor;      /* 0 when unknown */
@@ -42,11 +43,10 @@ struct chain_options {
 };
 
 /*
- * Reads the one frame at an address, such as a suspended coroutine's. Unless `previous` is NULL, it
- * gets the address of the caller's frame. A frame that only marks a call from C has no code.
+ * Reads the one frame at an address, such as a suspended coroutine's. A frame that only marks a
+ * call from C has no code.
  */
-bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link,
-			   uint64_t *previous);
+bool frame_chain_read_link(struct python_memory target, uint64_t address, struct chain_link *link);
 
 /* Appends the state's frames. Returns false if they do not lead to a root. */
 bool frame_chain_walk(struct frame_chain *chain, struct python_memory target,

@@ -166,8 +166,9 @@ static enum task_result read_chain(struct greenlets_process *process, uint64_t g
 	chain->links.count = 0;
 	for (size_t steps = 0; frame && steps < DEPTH_LIMIT; steps++) {
 		struct chain_link link;
-		if (!frame_chain_read_link(target, frame, &link, &frame))
+		if (!frame_chain_read_link(target, frame, &link))
 			return TASK_TORN;
+		frame = link.previous;
 		if (link.code)
 			array_push(&chain->links, link);
 	}

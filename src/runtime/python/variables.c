@@ -116,7 +116,7 @@ static void append_variable(struct variable_lines *lines, struct python_memory t
 static bool is_same_frame(struct python_memory target, const struct chain_link *link)
 {
 	struct chain_link now;
-	return frame_chain_read_link(target, link->frame, &now, NULL) && now.code == link->code &&
+	return frame_chain_read_link(target, link->frame, &now) && now.code == link->code &&
 	       now.instruction == link->instruction;
 }
 
