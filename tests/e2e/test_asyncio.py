@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 import subprocess
+from collections import Counter
 
 import pytest
 
-from harness import SOURCE, TARGETS, conda_python, missing, sprof
+from harness import SOURCE, TARGETS, build_target, conda_python, missing, sprof
 from live import Live, figures, record_with_figures, start_ready
 from stream import Stream, record
 
@@ -127,14 +128,19 @@ def test_an_idle_task_that_wakes_is_seen(version, spawn):
     while reads < 2 * 2000:  # by then each has had its turn
         reads += live.read_until(lambda record: record["type"] == "stats").get("task_reads", 0)
     print(file=target.stdin, flush=True)
-    assert seconds_in(live.finish(), "query") == pytest.approx(
-        figures(target.stdout.read())["seconds"], rel=0.2)
+    run, samples = live.finish(), Counter()
+    for task in run.tasks:
+        if "query" in task.names:
+            samples[task.names.count("nested_query")] += task.count
+    # About one task in 2,000 wakes just as it is read for the idle ones, and gets their weight.
+    expected = figures(target.stdout.read())["seconds"] / 6 * 1e6 / run.meta["sample_interval_usec"]
+    assert sorted(samples.values())[:-1] == pytest.approx([expected] * 5, rel=0.2)
 
 
-def chains_under_churn(spawn, version, flavour, turns):
+def chains_under_churn(spawn, version, flavour, turns, seconds=0.5, **options):
     """The run, and the chains of tasks' own frames that it has. None may be a mix of two."""
     target = start_ready(spawn, python(version, flavour), WORK, "churn", flavour, 0, turns)
-    run = record("--tasks", "--pid", target.pid, "--duration", "0.5")
+    run = record("--tasks", "--pid", target.pid, "--duration", seconds, **options)
     target.kill()
     seen = set()
     for entry in run.tasks:
@@ -156,6 +162,20 @@ def test_chains_are_never_joined(version, flavour, spawn):
     run, seen = chains_under_churn(spawn, version, flavour, 20000)
     assert {"a1a2a3", "b1b2b3"} <= seen
     assert run.stats.get("tasks_rejected", 0) < 0.2 * run.stats["task_reads"]
+
+
+@pytest.mark.parametrize("version, flavour", [("3.12", "uvloop"), ("3.14t", "asyncio")])
+def test_reads_that_are_interrupted_join_no_chains(version, flavour, spawn):
+    """On one CPU, the target runs in the middle of a read and then stands still."""
+    cpus = os.sched_getaffinity(0)
+    slow = {**os.environ, "LD_PRELOAD": str(build_target("torn_reads.c", "-shared", "-fPIC")),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    os.sched_setaffinity(0, {max(cpus)})
+    try:
+        _, seen = chains_under_churn(spawn, version, flavour, 2000, seconds=1.5, env=slow)
+    finally:
+        os.sched_setaffinity(0, cpus)
+    assert {"a1a2a3", "b1b2b3"} <= seen
 
 
 @pytest.mark.parametrize("version, flavour", [
@@ -204,6 +224,8 @@ def test_a_query_shows_under_its_fastapi_endpoint(flavour):
                                        TARGETS / "fastapi_server.py", flavour, 3)
     assert seconds_in(run, "query") == pytest.approx(printed["seconds"], rel=0.15)
     # The middleware runs the endpoint in a task of an anyio group.
-    nested = [task for task in run.tasks if {"query", "endpoint", "middleware"} <= set(task.names)]
-    assert sum(task.count for task in nested) == sum(task.count for task in run.tasks
-                                                     if "query" in task.names)
+    queries = [task for task in run.tasks if "query" in task.names]
+    assert all("endpoint" in task.names for task in queries)
+    # The group's owner is read a moment later, and runs as a request starts and as it ends.
+    apart = [task for task in queries if "middleware" not in task.names]
+    assert sum(task.count for task in apart) < 0.05 * sum(task.count for task in queries)

@@ -32,7 +32,11 @@ def assert_mostly(run, function, pattern):
     total = sum(count for _, count in stacks)
     wrong = [(stack, count) for stack, count in stacks
              if not re.search(pattern, stack) or re.search(r"\[truncated|\[unmerged|lost\]", stack)]
-    assert total > 100 and sum(count for _, count in wrong) <= 0.03 * total, wrong
+    excused = 0
+    if "perf_withheld" in run.stats:  # Stops take over only for more time in the kernel than this.
+        excused = min(sum(count for stack, count in wrong if stack.endswith(";[in the kernel]")),
+                      total / 16)
+    assert total > 100 and sum(count for _, count in wrong) - excused <= 0.03 * total, wrong
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14t", "3.15"])

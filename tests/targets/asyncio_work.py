@@ -35,23 +35,27 @@ async def planted():
     print(f"seconds={total}")
 
 
+async def nested_query(depth):
+    return await (nested_query(depth - 1) if depth else query())
+
+
 async def connection(queue, answers):
     while True:
-        await queue.get()
-        answers.put_nowait(await query())
+        answers.put_nowait(await nested_query(await queue.get()))
 
 
 async def woken():
-    """As `planted`, but each query is made by one of many tasks that have long been idle."""
+    """As `planted`, but each query is made by one of many idle tasks, at a depth of its own."""
     queues, answers = [asyncio.Queue() for _ in range(2000)], asyncio.Queue()
     tasks = [asyncio.create_task(connection(queue, answers)) for queue in queues]
     await asyncio.to_thread(sys.stdin.readline)
     total = 0
-    for queue in queues[::len(queues) // rounds][:rounds]:
-        queue.put_nowait(None)
+    for depth, queue in enumerate(queues[::len(queues) // rounds][:rounds]):
+        queue.put_nowait(depth)
         total += await answers.get()
     print(f"seconds={total}")
-    return tasks
+    for task in tasks:
+        task.cancel()
 
 
 def compute(seconds):
