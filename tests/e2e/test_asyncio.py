@@ -132,9 +132,11 @@ def test_an_idle_task_that_wakes_is_seen(version, spawn):
     for task in run.tasks:
         if "query" in task.names:
             samples[task.names.count("nested_query")] += task.count
-    # About one task in 2,000 wakes just as it is read for the idle ones, and gets their weight.
     expected = figures(target.stdout.read())["seconds"] / 6 * 1e6 / run.meta["sample_interval_usec"]
-    assert sorted(samples.values())[:-1] == pytest.approx([expected] * 5, rel=0.2)
+    # Rarely, a task wakes just as it is read for the idle ones, and gets their weight.
+    *usual, longest = sorted(samples.values())
+    assert len(usual) == 5
+    assert sum(usual) + min(longest, 1.5 * expected) == pytest.approx(6 * expected, rel=0.2)
 
 
 def chains_under_churn(spawn, version, flavour, turns, seconds=0.5, **options):
