@@ -298,7 +298,9 @@ def test_generated_code(spawn):
     def in_jit(sample):
         return sample.frames[0].get("module") == "[jit]"
 
-    run = sample(start(spawn, tool("node"), "-e", script), lambda run: run.count(in_jit) >= 30)
+    # A slow build can spend most of a short recording on loading so large a program.
+    run = sample(start(spawn, tool("node"), "-e", script),
+                 lambda run: run.count(in_jit) >= 30 and run.share(is_unseen) < 0.02)
     assert_nearly_all(run, is_whole)
 
 
