@@ -46,8 +46,13 @@ include src/image/local.am
 include src/unwind/local.am
 include src/runtime/local.am
 include src/runtime/go/local.am
+include src/runtime/hotspot/local.am
+include src/runtime/perl/local.am
+include src/runtime/php/local.am
 include src/runtime/python/local.am
 include src/runtime/python/tasks.am
+include src/runtime/ruby/local.am
+include src/runtime/v8/local.am
 include src/heap/local.am
 include src/record/local.am
 include src/record/heap.am

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "code/package.h"
 
 #include <string.h>
@@ -40,7 +41,11 @@ static struct group_name package_of(const struct place *place)
 	if (!place->interpreted || !slash || slash == place->path)
 		return module_of(place);
 	char *folder = xstrndup(place->path, (size_t)(slash - place->path));
-	return (struct group_name){xstrdup(path_tail(folder, 1)), folder};
+	/* The path of a JVM class is its package and its file. */
+	name = xstrdup(ends_with(place->path, ".java") ? folder : path_tail(folder, 1));
+	for (char *separator = name; (separator = strchr(separator, '/'));)
+		*separator = '.';
+	return (struct group_name){name, folder};
 }
 
 struct group_name group_of(const struct place *place, enum group_by group)

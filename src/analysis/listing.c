@@ -93,12 +93,31 @@ static char *bare_name(const char *function)
 
 static bool has_keyword_before(const char *text, const char *name)
 {
-	static const char *const keywords[] = {"def ", "async def ", "class ", "function ", "sub "};
+	static const char *const keywords[] = {
+		"def ",	      "async def ", "def self.", "class ",  "function ", "async function ",
+		"function* ", "function &", "sub ",	 "method ", "fun ",
+	};
+	static const char *const modifiers[] = {"export ",    "default ", "final ",  "public ",
+						"protected ", "private ", "static ", "my "};
 	const char *start = unindented(text);
+	while (starts_with_any(start, modifiers, COUNT_OF(modifiers)))
+		start = strchr(start, ' ') + 1;
 	for (size_t i = 0; i < COUNT_OF(keywords); i++)
 		if (starts_with(start, keywords[i]) && start + strlen(keywords[i]) == name)
 			return true;
 	return false;
+}
+
+/* A method of Java or JavaScript has no keyword, and nor has a function in a variable. */
+static bool opens_a_body(const char *text, const char *name, const char *after)
+{
+	if (!ends_with(text, "{"))
+		return false;
+	if (*after == '=' || *after == ':')
+		return strstr(after, "=>") || strstr(after, "function");
+	return *after == '(' && !memchr(text, '(', (size_t)(name - text)) &&
+	       !memchr(text, '=', (size_t)(name - text)) && (name == text || name[-1] != '.') &&
+	       !strstr(after, "=>") && !strstr(after, "->");
 }
 
 /* In compiled code, a line that ends with a semicolon is a call or a declaration. */
@@ -110,6 +129,7 @@ static bool defines(const char *text, const char *name, bool interpreted)
 			continue;
 		after += strspn(after, " ");
 		if (has_keyword_before(text, found) ||
+		    (interpreted && opens_a_body(text, found, after)) ||
 		    (!interpreted && *after && strchr("(<[", *after) && !ends_with(text, ";")))
 			return true;
 	}
@@ -145,6 +165,11 @@ static bool continues_body(const char *text, size_t indent, bool interpreted)
 	       (!interpreted && ends_with(text, ":"));
 }
 
+static bool closes_body(const char *text)
+{
+	return *text == '}' || strcmp(text, "end") == 0;
+}
+
 /* A function ends before the next line that is indented no more than its definition. */
 static int32_t find_end(const struct source_reader *reader, int32_t definition, int32_t from,
 			bool interpreted)
@@ -154,7 +179,7 @@ static int32_t find_end(const struct source_reader *reader, int32_t definition, 
 	for (int32_t number = from + 1; (size_t)number <= reader->lines.count; number++) {
 		const char *text = line_text(reader, number);
 		if (!continues_body(text, indent, interpreted))
-			return *unindented(text) == '}' ? number : end;
+			return closes_body(unindented(text)) ? number : end;
 		if (!is_blank(text) && *unindented(text) != '#')
 			end = number;
 	}
@@ -221,6 +246,20 @@ static bool has_code_on_each_line(const struct source_reader *reader, const line
 	return true;
 }
 
+/* For one without a definition. Outside Python, there are too many ways to make a function. */
+static bool lacks_function(const struct source_reader *reader, const struct place *place)
+{
+	if (place->language == LANGUAGE_PYTHON)
+		return *place->function != '<';
+	if (strpbrk(place->function, "<{") || strstr(place->function, "__"))
+		return false;
+	AUTO_FREE char *name = bare_name(place->function);
+	array_for_each (line, &reader->lines)
+		if (strstr(*line, name))
+			return false;
+	return true;
+}
+
 /* How the file differs from what was run, or NULL. Without a digest, only its time can tell. */
 static const char *how_changed(const struct source_reader *reader, const struct place *place,
 			       const struct file_digest *digest, const line_cost_list *costs,
@@ -232,7 +271,8 @@ static const char *how_changed(const struct source_reader *reader, const struct 
 	if (!digest && start_unix_usec && reader->file.modified_unix_usec > start_unix_usec)
 		return "has changed since the recording, to judge by its time";
 	/* A process goes on with the script that it started with, whatever the file holds since. */
-	bool has_moved = digest && place->interpreted && !definition && *place->function != '<';
+	bool has_moved =
+		digest && place->interpreted && !definition && lacks_function(reader, place);
 	if (has_moved || !has_code_on_each_line(reader, costs))
 		return "has changed since the program was built or started";
 	if (!reader->root && is_newer_than(&reader->file, place->module))

@@ -39,7 +39,7 @@ _sprof_offer_value() {
 		_sprof_offer -W 'text jsonl flat collapsed speedscope pprof csv gprof2dot
 			firefox html svg'
 		;;
-	--frames) _sprof_offer -W 'python mixed native' ;;
+	--frames) _sprof_offer -W 'auto mixed native python' ;;
 	--ptrace) _sprof_offer -W 'auto always never' ;;
 	--state) _sprof_offer -W 'running waiting cpu queued' ;;
 	--metric) _sprof_offer -W 'samples tasks rss peak live alloc leaked' ;;

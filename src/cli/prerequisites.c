@@ -27,11 +27,11 @@ bool prerequisites_check_host(struct record_options *options, struct error *erro
 		return false;
 	/* A machine's first perf event is slow to open, and a command must not run meanwhile. */
 	bool lacks_perf = settings->ptrace != PTRACE_USE_ALWAYS && !perf_ring_allowed(&refusal);
-	if (settings->nonblocking && !options->python_only && lacks_perf)
+	if (settings->nonblocking && !options->interpreted_only && lacks_perf)
 		return error_set(
 			error,
 			"cannot sample native code without stops: %s; for Python code alone, "
-			"add --frames python",
+			"add --frames python, and for Ruby, PHP or Perl, --frames auto",
 			refusal.message);
 	if (settings->kernel && !prepare_kernel_frames(settings, error))
 		return false;
@@ -48,7 +48,7 @@ static bool check_stops(const struct record_settings *settings, pid_t pid, struc
 		return settings->ptrace == PTRACE_USE_AUTO ||
 		       error_set(error, "%s, or leave out --ptrace always", obstacle.message);
 	return error_set(error,
-			 "%s, or for Python code alone use --ptrace never; perf events cannot "
+			 "%s, or for interpreted code alone use --ptrace never; perf events cannot "
 			 "replace stops here: %s",
 			 obstacle.message, refusal.message);
 }

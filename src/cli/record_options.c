@@ -92,7 +92,7 @@ static const struct recording_option {
 	 "    --no-children      do not (default otherwise)"},
 	{{"frames", required_argument, NULL, OPTION_FRAMES},
 	 IN_BOTH,
-	 "    --frames KIND      in a Python process: python (default), mixed or native"},
+	 "    --frames KIND      auto (default: each language's own), mixed, native or python"},
 	{{"kernel", no_argument, NULL, OPTION_KERNEL},
 	 IN_BOTH,
 	 "    --kernel           also show the kernel's frames; needs root"},
@@ -127,7 +127,7 @@ static const struct recording_option {
 	{{"version", no_argument, NULL, 'V'}, IN_BOTH, "-V, --version          show the version"},
 };
 
-static const char *const frame_words[] = {"python", "mixed", "native", NULL};
+static const char *const frame_words[] = {"auto", "mixed", "native", "python", NULL};
 static const char *const ptrace_words[] = {"auto", "always", "never", NULL};
 
 /* What the settings cannot show: whether a default was overridden. */
@@ -266,9 +266,10 @@ static bool set_option(struct parser *parser, int option, char *value)
 		settings->frames = (enum frame_kind)index;
 		parser->frames_given = true;
 		return index >= 0 ||
-		       error_set(error,
-				 "unknown kind of frames '%s'; choose python, mixed or native",
-				 value);
+		       error_set(
+			       error,
+			       "unknown kind of frames '%s'; choose auto, mixed, native or python",
+			       value);
 	case OPTION_PTRACE:
 		index = word_index_in_any_case(ptrace_words, value);
 		settings->ptrace = (enum ptrace_use)index;
@@ -387,8 +388,9 @@ static bool resolve_options(struct parser *parser)
 	if (settings->nonblocking)
 		settings->ptrace = PTRACE_USE_NEVER;
 	settings->memory |= settings->mode == MODE_HEAP;
-	parser->options->python_only = settings->frames == FRAMES_RUNTIME &&
-				       (parser->frames_given || settings->mode == MODE_GIL);
+	parser->options->interpreted_only =
+		(settings->frames == FRAMES_RUNTIME || settings->frames == FRAMES_PYTHON) &&
+		(parser->frames_given || settings->mode == MODE_GIL);
 	if (parser->command->snapshot && output->report_option)
 		return error_set(&parser->error,
 				 "--%s is for a recording; %s prints each stack once",

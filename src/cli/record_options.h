@@ -23,8 +23,8 @@ struct record_options {
 	struct record_settings settings;
 	struct output_options output;
 	struct core_options core;
-	bool output_given; /* any output or view option */
-	bool python_only;  /* the user has said that Python frames are enough */
+	bool output_given;     /* any output or view option */
+	bool interpreted_only; /* the user has said that an interpreter's frames are enough */
 };
 
 enum { OPTIONS_PARSED = -1 };

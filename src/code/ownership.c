@@ -53,6 +53,20 @@ static const char *const go_library[] = {
 	"text",	    "time",	"unicode", "unique",  "vendor",	  "weak",      NULL,
 };
 
+/* A class does not say which archive it came from, so only its package can tell. */
+static const char *const java_libraries[] = {
+	"java.",	  "javax.",	     "jakarta.",       "jdk.",
+	"sun.",		  "com.sun.",	     "kotlin.",	       "kotlinx.",
+	"scala.",	  "clojure.",	     "groovy.",	       "akka.",
+	"reactor.",	  "okhttp3.",	     "okio.",	       "ch.qos.",
+	"com.fasterxml.", "com.google.",     "com.mysql.",     "com.zaxxer.",
+	"io.grpc.",	  "io.micrometer.",  "io.netty.",      "io.opentelemetry.",
+	"io.quarkus.",	  "io.reactivex.",   "io.undertow.",   "io.vertx.",
+	"net.bytebuddy.", "org.apache.",     "org.codehaus.",  "org.eclipse.",
+	"org.glassfish.", "org.gradle.",     "org.hibernate.", "org.jboss.",
+	"org.junit.",	  "org.postgresql.", "org.slf4j.",     "org.springframework.",
+};
+
 /* In the names of a perf map. */
 static const char *const generated_library_marks[] = {
 	"node:", "/node_modules/", "Builtin:", "BytecodeHandler:", "java.", "jdk.",
@@ -97,7 +111,7 @@ static bool is_own_script(const char *function, const char *path)
 	const char *tail = path_tail(path, 2);
 	bool is_launcher = strcmp(function, "<module>") == 0 && starts_with(tail, "bin/") &&
 			   !strchr(tail, '.');
-	return !is_launcher && !is_installed(path);
+	return !is_launcher && !is_installed(path) && !starts_with(path, "node:");
 }
 
 /* A template's name starts with its return type, and that of a trait's method with '<'. */
@@ -147,7 +161,11 @@ bool frame_is_own(const struct catalog *catalog, const struct frame *frame)
 	if (frame->language == LANGUAGE_JIT)
 		return !frame->unnamed && !contains_any(function, generated_library_marks,
 							COUNT_OF(generated_library_marks));
-	if (catalog_language(catalog, frame->language)->interpreted)
+	const struct language_info *language = catalog_language(catalog, frame->language);
+	if (language->name && strcmp(language->name, "java") == 0)
+		return *path != '<' &&
+		       !starts_with_any(function, java_libraries, COUNT_OF(java_libraries));
+	if (language->interpreted)
 		return is_own_script(function, path);
 	const char *module = catalog_string(catalog, frame->module);
 	bool has_source = frame->line > 0 || (*module && frame->path != frame->module);

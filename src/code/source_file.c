@@ -12,11 +12,12 @@
 #include <zlib.h>
 
 static const char *const extensions[] = {
-	"c",   "h",   "cc",    "hh", "cpp", "hpp", "cxx", "hxx", "c++",	 "h++", "tcc",
-	"inl", "ipp", "inc",   "cu", "cuh", "m",   "mm",  "s",	 "asm",	 "rs",	"go",
-	"zig", "d",   "swift", "f",  "f90", "f95", "for", "adb", "pas",	 "nim", "hs",
-	"ml",  "y",   "l",     "py", "pyw", "pyx", "pxd", "pxi", "java", "kt",	"scala",
-	"js",  "mjs", "cjs",   "ts", "rb",  "php", "pl",  "pm",	 "lua",	 NULL,
+	"c",   "h",    "cc",	"hh",	 "cpp", "hpp",	"cxx",	  "hxx", "c++",	 "h++", "tcc",
+	"inl", "ipp",  "inc",	"cu",	 "cuh", "m",	"mm",	  "s",	 "asm",	 "rs",	"go",
+	"zig", "d",    "swift", "f",	 "f90", "f95",	"for",	  "adb", "pas",	 "nim", "hs",
+	"ml",  "y",    "l",	"py",	 "pyw", "pyx",	"pxd",	  "pxi", "java", "kt",	"scala",
+	"js",  "mjs",  "cjs",	"ts",	 "rb",	"php",	"pl",	  "pm",	 "lua",	 "jsx", "tsx",
+	"erb", "rake", "ru",	"phtml", "cgi", "psgi", "groovy", "clj", NULL,
 };
 
 /* The headers of C++ have none. */
@@ -29,11 +30,15 @@ static bool has_code_name(const char *path, const char *extension)
 /* Shell scripts often hold secrets, and never have frames. */
 static bool is_script(int fd)
 {
+	static const char *const interpreters[] = {"python", "ruby", "perl", "php", "node"};
 	char line[128] = "";
 	if (pread(fd, line, sizeof line - 1, 0) < 0)
 		return false;
 	line[strcspn(line, "\n")] = '\0';
-	return starts_with(line, "#!") && strstr(line, "python");
+	for (size_t i = 0; i < COUNT_OF(interpreters); i++)
+		if (starts_with(line, "#!") && strstr(line, interpreters[i]))
+			return true;
+	return false;
 }
 
 static bool is_code(int fd)

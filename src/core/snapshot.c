@@ -100,6 +100,7 @@ static void sample_process(const struct core_files *files, const struct core_req
 				   .pid = core->pid,
 				   .memory = &memory.memory,
 				   .hides_threads = request->frames == FRAMES_NATIVE,
+				   .only_language = frame_kind_language(request->frames),
 				   .mixed = request->frames == FRAMES_MIXED,
 				   .reads_locals = request->locals,
 				   .diagnostics = &buffer->diagnostics}),

@@ -18,7 +18,11 @@ static void frame_list_deinit(struct frame_list *list)
 static void walk_thread(struct core_stacks *stacks, const struct core_thread *thread,
 			bool is_in_call, struct walk *walk)
 {
-	struct walk_input input = {.tid = thread->tid, .memory = stacks->memory, .held = true};
+	struct walk_input input = {.tid = thread->tid,
+				   .memory = stacks->memory,
+				   .managed =
+					   runtime_set_managed_code(stacks->runtimes, thread->tid),
+				   .held = true};
 	arch_decode_registers(&thread->registers, &input.registers);
 	unwind(stacks->space, &input, walk);
 	/* As in a live process, a waiting thread is at its call, and not after it. */
@@ -40,17 +44,22 @@ const struct raw_stack *core_stacks_build(struct core_stacks *stacks,
 	if (stacks->frame_kind != FRAMES_NATIVE)
 		copy = runtime_set_copy(stacks->runtimes, thread->tid, true);
 	bool is_mixed = stacks->frame_kind == FRAMES_MIXED;
-	if (is_mixed)
+	bool walks_first = is_mixed || copy.result == COPY_NO_FRAMES;
+	if (walks_first)
 		walk_thread(stacks, thread, is_in_call, &walk);
-	if (runtime_decode(&copy, is_mixed ? &walk : NULL, &frames) && frames.frames.count > 0) {
+	bool is_read =
+		copy.result == COPY_NO_FRAMES
+			? runtime_set_name_walk(stacks->runtimes, &walk, &frames) == NAMING_DONE
+			: runtime_decode(&copy, is_mixed ? &walk : NULL, &frames);
+	if (is_read && frames.frames.count > 0) {
 		intern_frames(table, &frames, &raw);
 		diagnostics_count(&stacks->buffer->diagnostics, STAT_NATIVE_FRAMES_LOST,
-				  is_mixed && frames.lost_native_frames);
+				  frames.lost_native_frames);
 		return stack_table_stack(table, &raw, frames.truncated);
 	}
 
 	stacks->unreadable += copy.result != COPY_NO_FRAMES;
-	if (!is_mixed)
+	if (!walks_first)
 		walk_thread(stacks, thread, is_in_call, &walk);
 	intern_walk(table, &walk, &raw);
 	return stack_table_stack(table, &raw, walk.end != WALK_ROOT);

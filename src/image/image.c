@@ -269,6 +269,11 @@ void image_close_elf(struct image *image, Elf *elf)
 static bool find_in_symbol_table(Elf *elf, Elf_Scn *section, size_t names, const char *name,
 				 GElf_Sym *symbol)
 {
+	/* Most files lack the name, which this shows far sooner than their symbols do. */
+	Elf_Data *strings = elf_getdata(elf_getscn(elf, names), NULL);
+	if (!strings || !strings->d_buf ||
+	    !memmem(strings->d_buf, strings->d_size, name, strlen(name) + 1))
+		return false;
 	Elf_Data *symbols = elf_getdata(section, NULL);
 	for (int i = 0; symbols && gelf_getsym(symbols, i, symbol); i++) {
 		if (symbol->st_shndx == SHN_UNDEF)

@@ -12,6 +12,11 @@ static const struct language_info rows[] = {
 	[LANGUAGE_UNKNOWN] = {NULL, false, "native", 72, 0.115, "Other", "grey"},
 	/* These get an id only in a set that they are added to. */
 	{"kernel", false, "kernel", 38, 0.11, "Kernel", "orange"},
+	{"java", true, "Java", 155, 0.1, "Java", "purple"},
+	{"javascript", true, "JavaScript", 110, 0.11, "JavaScript", "yellow"},
+	{"ruby", true, "Ruby", 10, 0.11, "Ruby", "red"},
+	{"php", true, "PHP", 325, 0.1, "PHP", "magenta"},
+	{"perl", true, "Perl", 200, 0.09, "Perl", "brown"},
 };
 
 /* Returns COUNT_OF(rows) if no row has the name. */

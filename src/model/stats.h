@@ -30,6 +30,9 @@ enum stat_kind {
 	STAT_PYTHON_READS,    /* Python stacks that were read, not reused */
 	STAT_PYTHON_REJECTED, /* those that changed while they were read */
 	STAT_PYTHON_LINES_LOST,
+	STAT_RUNTIME_REJECTED, /* these three for the other languages */
+	STAT_RUNTIME_FRAMES_LOST,
+	STAT_RUNTIME_LINES_LOST,
 	STAT_PERF_LOST,		  /* records that the kernel dropped */
 	STAT_PERF_STACKS_CUT,	  /* stacks beyond the kernel's copy limit */
 	STAT_PERF_STACKS_RETAKEN, /* copies that were too short, and gave way to a later stack */

@@ -33,6 +33,8 @@ struct stack_frame {
 	bool (*hides)(const char *function);
 	/* For the merge: a stack address within the native frame that runs this one, or 0. */
 	uint64_t anchor;
+	/* Where anchors are not known: it is the outermost that its call of the loop runs. */
+	bool is_entry;
 };
 
 /* Reused from sample to sample. All zeros is empty. */
@@ -42,13 +44,22 @@ struct frame_list {
 	bool lost_native_frames; /* set by the merge */
 };
 
+/* For a language that knows no columns. */
+static inline struct stack_frame stack_frame_at_line(const char *language, const char *function,
+						     const char *path, int line)
+{
+	return (struct stack_frame){.language = language,
+				    .function = function,
+				    .path = path,
+				    .line = line,
+				    .column = NO_COLUMN,
+				    .end_column = NO_COLUMN};
+}
+
 /* A frame that is not code, such as "<GC>". */
 static inline struct stack_frame stack_frame_marker(const char *name, uint64_t anchor)
 {
-	return (struct stack_frame){.language = "marker",
-				    .function = name,
-				    .path = "",
-				    .column = NO_COLUMN,
-				    .end_column = NO_COLUMN,
-				    .anchor = anchor};
+	struct stack_frame frame = stack_frame_at_line("marker", name, "", 0);
+	frame.anchor = anchor;
+	return frame;
 }

@@ -97,6 +97,25 @@ void merge_frames(struct frame_list *merged, const struct frame_list *interprete
 	add_interpreted(merged, interpreted, placed, interpreted->frames.count);
 }
 
+void merge_managed_frames(struct frame_list *merged, const struct frame_list *managed,
+			  const struct walk *native)
+{
+	merged->truncated = managed->truncated || native->end != WALK_ROOT;
+	size_t placed = 0;
+	array_for_each (frame, &native->frames) {
+		if (frame->follows_gap)
+			array_push(&merged->frames, stack_frame_marker("[native frames lost]", 0));
+		merged->lost_native_frames |= frame->follows_gap;
+		while (placed < managed->frames.count &&
+		       managed->frames.items[placed].anchor <= frame->sp)
+			array_push(&merged->frames, managed->frames.items[placed++]);
+		if (!frame->is_managed)
+			*array_append(&merged->frames) =
+				(struct stack_frame){.native = frame, .language = "native"};
+	}
+	add_interpreted(merged, managed, placed, managed->frames.count);
+}
+
 bool frames_reach_below(const struct frame_list *frames, uint64_t sp)
 {
 	array_for_each (frame, &frames->frames)

@@ -12,5 +12,9 @@
 void merge_frames(struct frame_list *merged, const struct frame_list *interpreted,
 		  const struct walk *native, const struct dispatch_table *dispatch);
 
+/* Fills an empty list with the walk's frames, and those of `managed` in place of their own. */
+void merge_managed_frames(struct frame_list *merged, const struct frame_list *managed,
+			  const struct walk *native);
+
 /* Whether the innermost interpreted frame belongs to a call that was made below `sp`. */
 bool frames_reach_below(const struct frame_list *frames, uint64_t sp);

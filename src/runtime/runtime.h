@@ -11,6 +11,7 @@
 #include "runtime/task.h"
 #include "target/memory.h"
 #include "target/object_allocators.h"
+#include "unwind/cursor.h"
 
 enum attach_result {
 	ATTACH_DONE,
@@ -22,6 +23,12 @@ enum copy_result {
 	COPY_NO_FRAMES, /* the thread runs none of the runtime's code */
 	COPY_TAKEN,
 	COPY_TORN, /* the stack changed while it was read */
+};
+
+enum naming_result {
+	NAMING_NO_FRAMES, /* the walk met none of the runtime's */
+	NAMING_DONE,
+	NAMING_STALE, /* it went by what the runtime has since changed, and should be made again */
 };
 
 enum gil_state {
@@ -47,6 +54,7 @@ struct runtime {
 
 /* Thread ids are those of sprof's pid namespace, except where a hook says otherwise. */
 struct runtime_ops {
+	const char *language; /* of the frames that it gives threads, or NULL */
 	/*
 	 * Returns what `attach` needs to know of a file, as one block from malloc, or NULL if the
 	 * runtime is not in it. It is called once for each file, however many processes map it.
@@ -59,7 +67,8 @@ struct runtime_ops {
 	/* It follows every attach that was done, whether the runtime started or not. */
 	void (*detach)(struct runtime *runtime);
 
-	/* Each hook from here on may be NULL; `copy` and `decode` go together. */
+	/* Each hook from here on may be NULL. `copy` and `decode` are for frames off the C stack.
+	 */
 
 	/* Does what needs the thread to hold still. Unless `held`, the thread is running. */
 	enum copy_result (*copy)(struct runtime *runtime, pid_t tid, bool held);
@@ -69,6 +78,22 @@ struct runtime_ops {
 	bool (*is_dispatch)(const char *function);
 	/* Whether it is the one of those that runs frames, so that a stack with it has some. */
 	bool (*is_evaluation_loop)(const char *function);
+	bool marks_entries; /* `decode` sets `is_entry`, and no anchors */
+
+	/* For generated code, as in struct managed_code. `step` can do without the other two. */
+	void (*begin_walk)(struct runtime *runtime, const struct walk_input *input);
+	enum step (*step)(struct runtime *runtime, struct walker *walker,
+			  const struct walk_cursor *frame, struct registers *caller);
+	bool (*resume)(struct runtime *runtime, struct walker *walker, uint64_t sp,
+		       struct registers *frame);
+	/*
+	 * For frames on the C stack: fills an empty list from the steps of the latest walk, other
+	 * than trials. The anchor of each is the SP of the walk's frame that it replaces or, if
+	 * that is not managed, stands just below. It sets `truncated` unless it has the outermost
+	 * one.
+	 */
+	enum naming_result (*name_walk)(struct runtime *runtime, const struct walk *walk,
+					struct frame_list *frames);
 
 	/* `inner_holder` comes in as 0. It takes an id from the process's own pid namespace. */
 	enum gil_state (*gil)(struct runtime *runtime, pid_t *inner_holder);

@@ -2,9 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "runtime/anchors.h"
 #include "runtime/merge.h"
 #include "runtime/table.h"
 #include "target/pid_namespace.h"
+#include "unwind/managed.h"
+
+#include <string.h>
 
 struct attached_runtime {
 	struct runtime runtime;		       /* it holds its image */
@@ -15,6 +19,7 @@ struct attached_runtime {
 /* One row of the table in one process. Of several copies, the first to start is read. */
 struct language_slot {
 	const struct runtime_ops *ops;
+	bool is_shown; /* threads get its frames and names */
 	bool scanned;
 	uint64_t generation;			     /* of the address space, when it was scanned */
 	ARRAY(struct attached_runtime *) candidates; /* mapped, but not started */
@@ -26,7 +31,48 @@ struct runtime_set {
 	struct process_memory memory;
 	struct tid_map tids;
 	ARRAY(struct language_slot) slots;
+	struct managed_code managed;
 };
+
+/* The runtime that a slot reads threads through, or NULL. */
+static struct runtime *shown_runtime(const struct language_slot *slot)
+{
+	return slot->started && slot->is_shown ? &slot->started->runtime : NULL;
+}
+
+static void begin_walk(const struct managed_code *code, const struct walk_input *input)
+{
+	array_for_each (slot, &CONTAINER_OF(code, const struct runtime_set, managed)->slots)
+		if (shown_runtime(slot) && slot->ops->begin_walk)
+			slot->ops->begin_walk(shown_runtime(slot), input);
+}
+
+static enum step step_managed(const struct managed_code *code, struct walker *walker,
+			      const struct walk_cursor *frame, struct registers *caller)
+{
+	enum step step = STEP_DECLINED;
+	array_for_each (slot, &CONTAINER_OF(code, const struct runtime_set, managed)->slots)
+		if (step == STEP_DECLINED && slot->ops->step && shown_runtime(slot))
+			step = slot->ops->step(shown_runtime(slot), walker, frame, caller);
+	return step;
+}
+
+static bool resume_walk(const struct managed_code *code, struct walker *walker, uint64_t sp,
+			struct registers *frame)
+{
+	array_for_each (slot, &CONTAINER_OF(code, const struct runtime_set, managed)->slots)
+		if (shown_runtime(slot) && slot->ops->resume &&
+		    slot->ops->resume(shown_runtime(slot), walker, sp, frame))
+			return true;
+	return false;
+}
+
+static bool shows(const struct runtime_options *options, const struct runtime_ops *ops)
+{
+	return !options->hides_threads &&
+	       (!options->only_language ||
+		(ops->language && strcmp(ops->language, options->only_language) == 0));
+}
 
 struct runtime_set *runtime_set_create_from(const struct runtime_ops *const table[],
 					    struct runtime_options options)
@@ -36,9 +82,12 @@ struct runtime_set *runtime_set_create_from(const struct runtime_ops *const tabl
 		.options = options,
 		.memory = process_memory_of(options.pid),
 		.tids = {.pid = options.pid},
+		.managed = {begin_walk, step_managed, resume_walk},
 	};
 	for (; *table; table++)
-		array_push(&set->slots, (struct language_slot){.ops = *table});
+		array_push(
+			&set->slots,
+			(struct language_slot){.ops = *table, .is_shown = shows(&options, *table)});
 	return set;
 }
 
@@ -163,20 +212,65 @@ void runtime_set_update(struct runtime_set *set, const struct address_space *spa
 	}
 }
 
+static bool is_found(const struct language_slot *slot)
+{
+	return slot->is_shown && (slot->started || slot->candidates.count > 0);
+}
+
 bool runtime_set_found(const struct runtime_set *set)
 {
 	array_for_each (slot, &set->slots)
-		if (slot->ops->copy && !set->options.hides_threads &&
-		    (slot->started || slot->candidates.count > 0))
+		if (slot->ops->copy && is_found(slot))
 			return true;
 	return false;
+}
+
+bool runtime_set_found_on_stack(const struct runtime_set *set)
+{
+	array_for_each (slot, &set->slots)
+		if (slot->ops->name_walk && is_found(slot))
+			return true;
+	return false;
+}
+
+const struct managed_code *runtime_set_managed_code(struct runtime_set *set, pid_t tid)
+{
+	set->memory.tid = tid;
+	array_for_each (slot, &set->slots)
+		if (slot->ops->step && shown_runtime(slot))
+			return &set->managed;
+	return NULL;
+}
+
+static struct frame_list *emptied(struct frame_list *frames)
+{
+	*frames = (struct frame_list){.frames = frames->frames};
+	frames->frames.count = 0;
+	return frames;
+}
+
+enum naming_result runtime_set_name_walk(struct runtime_set *set, const struct walk *walk,
+					 struct frame_list *frames)
+{
+	array_for_each (slot, &set->slots) {
+		if (!slot->ops->name_walk || !shown_runtime(slot))
+			continue;
+		struct frame_list *named = set->options.mixed ? &slot->started->unmerged : frames;
+		enum naming_result result =
+			slot->ops->name_walk(shown_runtime(slot), walk, emptied(named));
+		if (result == NAMING_DONE && set->options.mixed)
+			merge_managed_frames(emptied(frames), named, walk);
+		if (result != NAMING_NO_FRAMES)
+			return result;
+	}
+	return NAMING_NO_FRAMES;
 }
 
 struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool held)
 {
 	set->memory.tid = tid;
 	array_for_each (slot, &set->slots) {
-		if (!slot->started || !slot->ops->copy)
+		if (!shown_runtime(slot) || !slot->ops->copy)
 			continue;
 		struct runtime *runtime = &slot->started->runtime;
 		enum copy_result result = slot->ops->copy(runtime, tid, held);
@@ -186,6 +280,15 @@ struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool he
 	return (struct runtime_copy){COPY_NO_FRAMES, NULL};
 }
 
+/* Merges the runtime's `unmerged` frames. */
+static void merge(struct attached_runtime *attached, const struct walk *native,
+		  struct frame_list *frames)
+{
+	if (attached->runtime.ops->marks_entries)
+		anchor_by_entries(&attached->unmerged, native, dispatch_of(attached));
+	merge_frames(frames, &attached->unmerged, native, dispatch_of(attached));
+}
+
 bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 		    struct frame_list *frames)
 {
@@ -193,24 +296,34 @@ bool runtime_decode(const struct runtime_copy *copy, const struct walk *native,
 		return false;
 	struct runtime *runtime = copy->runtime;
 	struct attached_runtime *attached = CONTAINER_OF(runtime, struct attached_runtime, runtime);
-	struct frame_list *decoded = native ? &attached->unmerged : frames;
-	decoded->frames.count = 0;
-	decoded->truncated = false;
-	if (!runtime->ops->decode(runtime, decoded))
+	if (!runtime->ops->decode(runtime, emptied(native ? &attached->unmerged : frames)))
 		return false;
 	if (native)
-		merge_frames(frames, decoded, native, dispatch_of(attached));
+		merge(attached, native, frames);
 	return true;
+}
+
+static bool has_language(const struct frame_list *frames, const char *language)
+{
+	array_for_each (frame, &frames->frames)
+		if (strcmp(frame->language, language) == 0)
+			return true;
+	return false;
 }
 
 bool runtime_set_merge(struct runtime_set *set, const struct frame_list *interpreted,
 		       const struct walk *native, struct frame_list *frames)
 {
 	array_for_each (slot, &set->slots) {
-		if (slot->started && slot->ops->copy) {
-			merge_frames(frames, interpreted, native, dispatch_of(slot->started));
-			return true;
-		}
+		if (!slot->started || !slot->ops->copy ||
+		    !has_language(interpreted, slot->ops->language))
+			continue;
+		struct frame_list *unmerged = emptied(&slot->started->unmerged);
+		unmerged->truncated = interpreted->truncated;
+		array_for_each (frame, &interpreted->frames)
+			array_push(&unmerged->frames, *frame);
+		merge(slot->started, native, frames);
+		return true;
 	}
 	return false;
 }
@@ -218,7 +331,7 @@ bool runtime_set_merge(struct runtime_set *set, const struct frame_list *interpr
 bool runtime_set_is_evaluating(struct runtime_set *set, const struct walk *native)
 {
 	array_for_each (slot, &set->slots) {
-		if (!slot->started || !slot->ops->is_evaluation_loop)
+		if (!shown_runtime(slot) || !slot->ops->is_evaluation_loop)
 			continue;
 		array_for_each (frame, &native->frames)
 			if (frame->image == slot->started->runtime.image &&
@@ -247,7 +360,7 @@ enum gil_state runtime_set_gil(struct runtime_set *set, pid_t *holder)
 char *runtime_set_thread_name(struct runtime_set *set, pid_t tid)
 {
 	array_for_each (slot, &set->slots) {
-		if (!slot->started || !slot->ops->thread_name || set->options.hides_threads)
+		if (!shown_runtime(slot) || !slot->ops->thread_name)
 			continue;
 		set->memory.tid = tid;
 		char *name = slot->ops->thread_name(&slot->started->runtime, tid);

@@ -13,8 +13,9 @@ struct runtime_options {
 	pid_t pid;
 	/* Of a process that is gone, whose ids are then taken as they are. NULL for a live one. */
 	const struct memory *memory;
-	bool hides_threads; /* threads are shown as native ones, with the kernel's names */
-	bool mixed;	    /* frames can be merged with native walks */
+	bool hides_threads;	   /* threads are shown as native ones, with the kernel's names */
+	const char *only_language; /* unless NULL, the same for those of any other */
+	bool mixed;		   /* frames can be merged with native walks */
 	bool reads_locals;
 	struct diagnostics *diagnostics;
 };
@@ -31,6 +32,14 @@ void runtime_set_destroy(struct runtime_set *set);
 void runtime_set_update(struct runtime_set *set, const struct address_space *space, pid_t tid);
 /* True once a runtime with frames of its own is mapped, even if it has yet to start. */
 bool runtime_set_found(const struct runtime_set *set);
+/* The same for one whose frames are on the C stack, and so are in any sample of that. */
+bool runtime_set_found_on_stack(const struct runtime_set *set);
+
+/* For a walk of the thread. NULL unless a runtime that has started generates code. */
+const struct managed_code *runtime_set_managed_code(struct runtime_set *set, pid_t tid);
+/* Replaces `frames` with those that the latest walk met; in a mixed set, among the native ones. */
+enum naming_result runtime_set_name_walk(struct runtime_set *set, const struct walk *walk,
+					 struct frame_list *frames);
 
 /* All zeros is COPY_NO_FRAMES. It borrows its bytes until the set's next copy or update. */
 struct runtime_copy {

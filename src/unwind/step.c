@@ -4,6 +4,7 @@
 #include "unwind/goroutine.h"
 #include "unwind/jit_rules.h"
 #include "unwind/libunwind_step.h"
+#include "unwind/managed.h"
 
 enum {
 	MAX_STACK_SWITCHES = 16,
@@ -39,7 +40,7 @@ void cursor_at_leaf(struct walker *walker, struct walk_cursor *leaf)
 	look_up_rule(walker, leaf, NULL);
 }
 
-static enum step load(struct walker *walker, uint64_t address, uint64_t *word)
+enum step step_load(struct walker *walker, uint64_t address, uint64_t *word)
 {
 	if (stack_read(&walker->stack, address, word))
 		return STEP_DONE;
@@ -79,7 +80,7 @@ static enum step find_cfa(struct walker *walker, const struct walk_cursor *frame
 	}
 	if (!(rule->flags & RULE_CFA_LOADED))
 		return STEP_DONE;
-	enum step step = load(walker, *cfa, cfa);
+	enum step step = step_load(walker, *cfa, cfa);
 	*cfa += rule->cfa_addend;
 	return step;
 }
@@ -92,7 +93,7 @@ static enum step restore(struct walker *walker, const struct registers *register
 		return saved->number == REGISTER_PC ? STEP_NEEDS_REGISTERS : STEP_DONE;
 	uint64_t address = (from_cfa ? cfa : registers->values[saved->base]) + saved->offset;
 	uint64_t value = address;
-	enum step step = saved->is_sum ? STEP_DONE : load(walker, address, &value);
+	enum step step = saved->is_sum ? STEP_DONE : step_load(walker, address, &value);
 	if (step == STEP_DONE) {
 		registers_set(restored, saved->number, value);
 	} else if (address < registers->values[REGISTER_SP] && saved->number != REGISTER_PC) {
@@ -173,6 +174,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	uint64_t *pc = &caller->registers.values[REGISTER_PC];
 	*pc = arch_strip_pac(*pc & ~walker->source->pac_mask);
 	caller->pc_is_return_address = !(rule->flags & RULE_CALLER_INTERRUPTED);
+	caller->found_by_runtime = caller->follows_gap = false;
 	caller->found_by_libunwind = rule->kind == RULE_COMPLEX;
 	caller->found_by_guess = rule->flags & RULE_GUESSED;
 	caller->sp_is_estimate =
@@ -313,8 +315,48 @@ static enum step check_switch(struct walker *walker, const struct walk_cursor *f
 										 : STEP_DONE;
 }
 
-enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
-			 struct walk_cursor *caller)
+static struct walk_cursor empty_caller_of(const struct walk_cursor *frame)
+{
+	return (struct walk_cursor){.pc_is_return_address = true,
+				    .stack_switches = frame->stack_switches,
+				    .stack_start = frame->stack_start};
+}
+
+/* A runtime's memory is untrusted, so the caller that it has given is checked too. */
+static bool accept_caller(struct walker *walker, const struct walk_cursor *frame,
+			  struct walk_cursor *caller)
+{
+	uint64_t *pc = &caller->registers.values[REGISTER_PC];
+	*pc = arch_strip_pac(*pc & ~walker->source->pac_mask);
+	uint64_t rise = cursor_sp(caller) - cursor_sp(frame);
+	if (rise > MAX_FRAME_BYTES || (rise == 0 && *pc == frame->registers.values[REGISTER_PC]))
+		return false;
+	look_up_rule(walker, caller, frame->region);
+	return caller->region;
+}
+
+static enum step follow_managed(struct walker *walker, const struct walk_cursor *frame,
+				struct walk_cursor *caller)
+{
+	const struct managed_code *code = walker->input->managed;
+	*caller = empty_caller_of(frame);
+	enum step step = code->step(code, walker, frame, &caller->registers);
+	caller->found_by_runtime = step != STEP_DECLINED;
+	return step == STEP_DONE && !accept_caller(walker, frame, caller) ? STEP_LOST : step;
+}
+
+bool step_over_gap(struct walker *walker, const struct walk_cursor *frame,
+		   struct walk_cursor *caller)
+{
+	const struct managed_code *code = walker->input->managed;
+	*caller = empty_caller_of(frame);
+	caller->follows_gap = true;
+	return code && code->resume(code, walker, cursor_sp(frame), &caller->registers) &&
+	       cursor_sp(caller) > cursor_sp(frame) && accept_caller(walker, frame, caller);
+}
+
+static enum step follow_native(struct walker *walker, const struct walk_cursor *frame,
+			       struct walk_cursor *caller)
 {
 	const struct rule *rule = frame->rule;
 	if (rule->kind == RULE_ROOT)
@@ -344,4 +386,12 @@ enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
 
 	enum step step = rule->kind == RULE_NONE ? STEP_LOST : follow(walker, frame, rule, caller);
 	return step == STEP_LOST ? follow_frame_pointer(walker, frame, caller) : step;
+}
+
+enum step step_to_caller(struct walker *walker, const struct walk_cursor *frame,
+			 struct walk_cursor *caller)
+{
+	enum step step =
+		walker->input->managed ? follow_managed(walker, frame, caller) : STEP_DECLINED;
+	return step == STEP_DECLINED ? follow_native(walker, frame, caller) : step;
 }

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "base/macros.h"
+#include "unwind/managed.h"
 #include "unwind/recover.h"
 #include "unwind/recover_link.h"
 
@@ -34,6 +35,7 @@ static void add_frame(struct walker *walker, struct walk *walk, const struct wal
 					  .image = image_of(walker, frame),
 					  .address = frame_address(frame),
 					  .sp = cursor_sp(frame),
+					  .follows_gap = frame->follows_gap,
 				  });
 	walk->switched_stacks |= frame->stack_switches > 0;
 	walk->used_libunwind |= frame->found_by_libunwind;
@@ -53,6 +55,33 @@ static enum walk_end end_of(enum step step, const struct walk_input *input)
 	return WALK_LOST;
 }
 
+static bool recover_register(struct walker *walker, const struct walk_cursor *frame,
+			     struct walk_cursor *caller)
+{
+	walker->is_trial = true;
+	bool is_found = recover_link(walker, frame, caller) ||
+			recover_frame_pointer(walker, frame, true, caller);
+	walker->is_trial = false;
+	return is_found;
+}
+
+/* `frame` is the walk's latest. */
+static enum step find_caller(struct walker *walker, struct walk *walk,
+			     const struct walk_cursor *frame, struct walk_cursor *caller)
+{
+	caller->found_by_runtime = false;
+	enum step step = step_to_caller(walker, frame, caller);
+	bool is_managed = caller->found_by_runtime;
+	walk->frames.items[walk->frames.count - 1].is_managed = is_managed;
+	if (step == STEP_NEEDS_REGISTERS && !is_managed &&
+	    recover_register(walker, frame, caller)) {
+		walk->recovered_register = true;
+		return STEP_DONE;
+	}
+	bool is_stuck = step == STEP_NEEDS_REGISTERS || step == STEP_LOST;
+	return is_stuck && !is_managed && step_over_gap(walker, frame, caller) ? STEP_DONE : step;
+}
+
 static void walk_frames(struct walker *walker, struct walk *walk)
 {
 	*walk = (struct walk){.frames = walk->frames};
@@ -66,13 +95,7 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 		add_frame(walker, walk, frame);
 		if (walk->frames.items[0].image)
 			walker->unmapped_pc = 0; /* it came from a guess that was rejected */
-		step = step_to_caller(walker, frame, caller);
-		if (step == STEP_NEEDS_REGISTERS &&
-		    (recover_link(walker, frame, caller) ||
-		     recover_frame_pointer(walker, frame, true, caller))) {
-			walk->recovered_register = true;
-			step = STEP_DONE;
-		}
+		step = find_caller(walker, walk, frame, caller);
 		if (frame->stack_switches == 0 && frame->rule->flags & RULE_MAY_SWITCH_STACKS)
 			walk->stack_end += SWITCHING_FRAME_BYTES;
 		SWAP(frame, caller);
@@ -93,7 +116,10 @@ static bool try_walk(struct address_space *space, const struct walk_input *input
 	walker.input = input;
 	walker.unmapped_pc = 0;
 	walker.jit_image = NULL;
+	walker.is_trial = false;
 	stack_reader_init(&walker.stack, input);
+	if (input->managed)
+		input->managed->begin(input->managed, input);
 
 	address_space_begin_walk(space);
 	walk_frames(&walker, walk);

@@ -13,6 +13,8 @@ struct stack_copy {
 	size_t size;
 };
 
+struct managed_code;
+
 struct walk_input {
 	pid_t tid;
 	int64_t time_nsec; /* of the registers; 0 for now */
@@ -21,6 +23,7 @@ struct walk_input {
 	size_t copy_count;
 	uint64_t sampled_end;	     /* unless 0, the stack from here up is of a later moment */
 	const struct memory *memory; /* the live process, for code and unwind tables */
+	const struct managed_code *managed; /* or NULL */
 	bool held; /* the thread is not running, so stack beyond the copies may be read too */
 };
 
@@ -28,6 +31,8 @@ struct native_frame {
 	struct image *image; /* NULL outside every code region; never for a return address */
 	uint64_t address;    /* in the image; for a caller, within its call instruction */
 	uint64_t sp;	     /* the frame's locals lie from here up to the next frame's sp */
+	bool is_managed;
+	bool follows_gap; /* native frames below it were lost */
 };
 
 enum walk_end {

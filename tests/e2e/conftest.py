@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "live", "stream", "terminal")
+pytest.register_assert_rewrite("harness", "live", "runtimes", "stream", "terminal")
 
 from browser import Browser  # noqa: E402
 from harness import sprof  # noqa: E402

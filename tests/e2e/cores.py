@@ -1,5 +1,6 @@
 """Has the kernel or gcore write core files of the tests' own processes."""
 
+import json
 import os
 import resource
 import signal
@@ -39,7 +40,9 @@ class Target:
         # gcore writes out the 64 MiB that glibc reserves for each further arena.
         self.process = spawn(*command, cwd=self.folder, preexec_fn=prepare,
                              env={**os.environ, "MALLOC_ARENA_MAX": "1"}, **options)
-        assert self.process.stdout.readline().startswith("ready")
+        word, _, said = self.process.stdout.readline().strip().partition(" ")
+        assert word == "ready"
+        self.said = json.loads(said) if said.startswith("[") else None
         self.pid = self.process.pid
         Path(f"/proc/{self.pid}/coredump_filter").write_text(hex(kinds))
 

@@ -85,4 +85,6 @@ class Live:
     def finish(self, status=0):
         text = "".join(self.lines) + self.process.stdout.read()
         assert status in (None, self.process.wait()), self.process.stderr.read()
-        return Stream(text)
+        run = Stream(text)
+        run.lines = text.splitlines(keepends=True)
+        return run

@@ -33,7 +33,7 @@ def refusal(*arguments, status, **options):
     ("--pid 12ab", ["'12ab'"]),
     ("--pid 1 -- true", ["keep one"]),
     ("--pid", ["--pid needs a value"]),
-    ("--frames c -- true", ["python, mixed or native"]),
+    ("--frames c -- true", ["auto, mixed, native or python"]),
     ("--label service -- true", ["KEY=VALUE"]),
     ("--heap-interval 1k -- true", ["--mode heap"]),
     ("--jsonll -- true", ["'--jsonll'", "--help"]),

@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "runtime/python/dispatch.h"
 #include "runtime/python/positions.h"
-#include "runtime/python/snapshot.h"
+#include "runtime/snapshot.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -89,6 +89,7 @@ static char *fake_thread_name(struct runtime *runtime, pid_t tid)
 }
 
 static const struct runtime_ops fake_ops = {
+	.language = "fake",
 	.probe = fake_probe,
 	.attach = fake_attach,
 	.has_started = fake_has_started,

@@ -17,6 +17,10 @@ static const char *const losses[STAT_COUNT] = {
 	[STAT_WALKS_RECOVERED] = "Stack walks that had to find a register on the stack",
 	[STAT_PYTHON_REJECTED] = "Python stacks rejected because they changed while being read",
 	[STAT_PYTHON_LINES_LOST] = "Python frames that lost their line",
+	[STAT_RUNTIME_REJECTED] =
+		"A runtime's stacks rejected because they changed while being read",
+	[STAT_RUNTIME_FRAMES_LOST] = "A runtime's frames that could not be named",
+	[STAT_RUNTIME_LINES_LOST] = "A runtime's frames that lost their line",
 	[STAT_PERF_LOST] = "Records dropped by the kernel",
 	[STAT_PERF_STACKS_CUT] = "Stacks beyond the kernel's copy limit",
 	[STAT_PERF_STACKS_RETAKEN] = "Stacks taken again, since the kernel's copy was too short",

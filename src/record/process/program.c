@@ -110,6 +110,7 @@ static bool identify(const struct program_context *context, struct thread *threa
 		program->runtimes = runtime_set_create(
 			(struct runtime_options){.pid = pid,
 						 .hides_threads = context->hides_runtimes,
+						 .only_language = context->only_language,
 						 .mixed = context->mixes_frames,
 						 .reads_locals = context->reads_locals,
 						 .diagnostics = &context->buffer->diagnostics});

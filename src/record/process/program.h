@@ -9,7 +9,8 @@ struct program_context {
 	struct sample_buffer *buffer;
 	struct image_pool *images;
 	bool finds_runtimes;
-	bool hides_runtimes; /* they serve only for tasks and locks */
+	bool hides_runtimes;	   /* they serve only for tasks and locks */
+	const char *only_language; /* or NULL */
 	bool mixes_frames;
 	bool reads_locals;
 };

@@ -37,7 +37,8 @@ void thread_name_read(struct thread *thread, struct sample_buffer *buffer)
 	AUTO_FREE char *text =
 		runtimes ? runtime_set_thread_name(runtimes, thread->files.tid) : NULL;
 	/* A runtime forgets a thread's name just before the thread ends. */
-	if (!text && name->from_runtime && runtimes && runtime_set_found(runtimes))
+	if (!text && name->from_runtime && runtimes &&
+	    (runtime_set_found(runtimes) || runtime_set_found_on_stack(runtimes)))
 		return;
 	name->from_runtime = text != NULL;
 	if (!text)

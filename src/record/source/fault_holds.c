@@ -177,9 +177,11 @@ static struct held_process *add_process(struct fault_holds *holds, const struct 
 	struct held_process *held = xcalloc(1, sizeof *held);
 	pthread_mutex_init(&held->lock, NULL);
 	held->execs = process->program.execs;
+	enum frame_kind kind = holds->sampler->config.frame_kind;
 	held->runtimes = runtime_set_create(
 		(struct runtime_options){.pid = process->pid,
-					 .mixed = holds->sampler->config.frame_kind == FRAMES_MIXED,
+					 .only_language = frame_kind_language(kind),
+					 .mixed = kind == FRAMES_MIXED,
 					 .diagnostics = &held->diagnostics});
 	pthread_mutex_lock(&holds->lock);
 	map_put(&holds->by_pid, (uint64_t)process->pid, held);

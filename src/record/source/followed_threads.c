@@ -124,7 +124,7 @@ static bool has_runtime(const struct followed_threads *followed, const struct pr
 {
 	const struct runtime_set *runtimes = process->program.runtimes;
 	return family_of(followed, process)->has_runtime ||
-	       (runtimes && runtime_set_found(runtimes));
+	       (runtimes && (runtime_set_found(runtimes) || runtime_set_found_on_stack(runtimes)));
 }
 
 static struct process *add_fork(struct followed_threads *followed, const struct thread *forker,

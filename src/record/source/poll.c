@@ -51,10 +51,11 @@ struct poll_source *poll_source_of(const struct sampler *sampler)
 static void note_unmixed_frames(struct sampler *sampler)
 {
 	if (sampler->config.frame_kind == FRAMES_MIXED)
-		diagnostics_notice(&sampler->buffer.diagnostics, "frames_not_mixed",
-				   "without a stop, or a hold and perf events, native and Python "
-				   "frames cannot be read at one instant, so running threads show "
-				   "Python frames only");
+		diagnostics_notice(
+			&sampler->buffer.diagnostics, "frames_not_mixed",
+			"without a stop, or a hold and perf events, native and interpreted "
+			"frames cannot be read at one instant, so running threads show "
+			"interpreted frames only");
 }
 
 static void note_missing_kernel_frames(struct sampler *sampler, const struct thread *thread)

@@ -38,6 +38,7 @@ void sampler_init(struct sampler *sampler, const struct sampler_config *config,
 		.finds_runtimes = shows_runtimes || config->samples_tasks || config->finds_waits ||
 				  config->heap_collector,
 		.hides_runtimes = !shows_runtimes,
+		.only_language = frame_kind_language(config->frame_kind),
 		.mixes_frames = config->frame_kind == FRAMES_MIXED,
 		.reads_locals = config->reads_locals,
 	};

@@ -95,6 +95,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 				     bool is_held)
 {
 	const struct thread *thread = capture->thread;
+	struct runtime_set *runtimes = thread->process->program.runtimes;
 	struct process_memory process = process_memory_of(thread->files.tid);
 	struct walk_input input = {
 		.tid = thread->files.tid,
@@ -104,6 +105,7 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 		.copy_count = COUNT_OF(capture->stack),
 		.sampled_end = capture->sampled_end,
 		.memory = &process.memory,
+		.managed = runtimes ? runtime_set_managed_code(runtimes, thread->files.tid) : NULL,
 		.held = is_held,
 	};
 	unwind(capture->space ?: thread->process->program.space, &input, &builder->walk);
@@ -176,6 +178,12 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	capture.stack[0] = copy_live_stack(builder, thread, start,
 					   bytes_to_copy(extent_of(builder, thread), start));
 	walk_if_copies_fall_short(builder, &capture);
+	/* A waiting thread loses nothing by it, and its runtime may know the registers that lack.
+	 */
+	const struct runtime_set *runtimes = thread->process->program.runtimes;
+	if (!capture.walk && !registers_has(registers, REGISTER_FP) && runtimes &&
+	    runtime_set_found_on_stack(runtimes))
+		capture.walk = walk_stack(builder, &capture, true);
 	return capture;
 }
 
@@ -257,6 +265,23 @@ static const struct frame_list *decode_runtime(struct stack_builder *builder,
 	return runtime_set_merge(runtimes, capture->decoded, walk, frames) ? frames : NULL;
 }
 
+/* A walk that went by stale records of the code is made once more, in `builder->walk` as well. */
+static enum naming_result name_walk(struct stack_builder *builder, const struct capture *capture,
+				    const struct walk *walk)
+{
+	struct runtime_set *runtimes = capture->thread->process->program.runtimes;
+	struct frame_list *frames = &builder->runtime_frames;
+	if (!runtimes)
+		return NAMING_NO_FRAMES;
+	enum naming_result result = runtime_set_name_walk(runtimes, walk, frames);
+	if (result == NAMING_STALE)
+		result = runtime_set_name_walk(
+			runtimes, walk_stack(builder, capture, capture->is_held), frames);
+	diagnostics_count(&builder->buffer->diagnostics, STAT_RUNTIME_REJECTED,
+			  result == NAMING_STALE);
+	return result;
+}
+
 static const struct raw_stack *intern_stack(struct stack_builder *builder,
 					    const struct capture *capture, const struct walk *walk)
 {
@@ -266,11 +291,16 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 	begin_with_kernel_frames(builder, capture->kernel_sample, capture->kernel_text);
 	if (capture->leaf_marker)
 		array_push(frames, stack_table_marker_frame(table, capture->leaf_marker));
-	if (runtime->result == COPY_NO_FRAMES) {
+	bool has_copy = runtime->result != COPY_NO_FRAMES;
+	enum naming_result naming = has_copy ? NAMING_DONE : name_walk(builder, capture, walk);
+	if (naming == NAMING_STALE)
+		return stack_table_marker(table, "[replaced code]", true);
+	if (naming == NAMING_NO_FRAMES) {
 		intern_walk(table, walk, frames);
 		return stack_table_stack(table, frames, walk->end != WALK_ROOT);
 	}
-	const struct frame_list *decoded = decode_runtime(builder, capture, walk);
+	const struct frame_list *decoded =
+		has_copy ? decode_runtime(builder, capture, walk) : &builder->runtime_frames;
 	if (!decoded)
 		return NULL;
 	intern_frames(table, decoded, frames);

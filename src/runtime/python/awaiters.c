@@ -81,7 +81,7 @@ void awaiters_deinit(struct awaiters *awaiters)
 	array_deinit(&awaiters->chain.links);
 }
 
-static bool ends_with(const char *text, char separator, const char *ending)
+static bool ends_with_part(const char *text, char separator, const char *ending)
 {
 	size_t length = strlen(text), size = strlen(ending);
 	return length >= size && !strcmp(text + length - size, ending) &&
@@ -105,8 +105,8 @@ static struct code_role find_role(struct inspector *inspector, const struct pyth
 {
 	for (size_t i = 0; i < COUNT_OF(known_functions); i++) {
 		const struct known_function *known = &known_functions[i];
-		if (!ends_with(code->name, '.', known->name) ||
-		    !ends_with(code->path, '/', known->file))
+		if (!ends_with_part(code->name, '.', known->name) ||
+		    !ends_with_part(code->path, '/', known->file))
 			continue;
 		uint64_t cell =
 			known->variable ? find_cell(inspector, code->address, known->variable) : 0;

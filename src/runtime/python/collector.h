@@ -6,7 +6,7 @@
 
 #include "runtime/python/detect.h"
 #include "runtime/python/frame_chain.h"
-#include "runtime/python/snapshot.h"
+#include "runtime/snapshot.h"
 
 /* While the GIL stays with one thread, no other can begin or end a collection. */
 struct gil_turn {

@@ -3,7 +3,7 @@
 
 #include "runtime/python/detect.h"
 #include "runtime/python/objects.h"
-#include "runtime/python/snapshot.h"
+#include "runtime/snapshot.h"
 
 /* All zeros at first. */
 struct gil_reader {

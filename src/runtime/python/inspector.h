@@ -3,9 +3,9 @@
 
 #include "runtime/python/detect.h"
 #include "runtime/python/frames.h"
-#include "runtime/python/snapshot.h"
 #include "runtime/python/task_layout.h"
 #include "runtime/runtime.h"
+#include "runtime/snapshot.h"
 
 /* A subclass has the kind of its base. */
 enum object_kind {

@@ -6,6 +6,7 @@
 #include "runtime/python/gil.h"
 #include "runtime/python/locks.h"
 #include "runtime/python/reader.h"
+#include "runtime/unsupported.h"
 
 #include <stdio.h>
 
@@ -27,17 +28,16 @@ static void *probe(struct image *image)
 	return file;
 }
 
-static void report_unsupported(const struct runtime *runtime, const struct python_runtime *detected)
+static enum attach_result refuse(const struct runtime *runtime,
+				 const struct python_runtime *detected)
 {
-	char version[64] = "a version of Python that sprof does not recognise";
+	char found[64] = "a version of Python that sprof does not recognise", known[32];
 	if (detected->major)
-		snprintf(version, sizeof version, "%sPython %d.%d",
+		snprintf(found, sizeof found, "%sPython %d.%d",
 			 detected->free_threaded ? "free-threaded " : "", detected->major,
 			 detected->minor);
-	diagnostics_notice(
-		runtime->diagnostics, "python_unsupported",
-		"%s is %s; this sprof reads 3.%d to 3.%d, so it shows native frames instead",
-		image_path(runtime->image), version, PYTHON_OLDEST_MINOR, python_newest_minor());
+	snprintf(known, sizeof known, "3.%d to 3.%d", PYTHON_OLDEST_MINOR, python_newest_minor());
+	return report_unsupported(runtime, "python_unsupported", found, known);
 }
 
 static enum attach_result attach(struct runtime *runtime, const void *probed)
@@ -48,8 +48,7 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 		/* This fails after an exit or an exec, or while the library is half loaded. */
 		if (!memory_read(runtime->memory, detected.address, &(char){0}, 1))
 			return ATTACH_RETRY;
-		report_unsupported(runtime, &detected);
-		return ATTACH_UNSUPPORTED;
+		return refuse(runtime, &detected);
 	}
 	struct python_process *process = xcalloc(1, sizeof *process);
 	detected.leader = runtime->inner_id(runtime->pid);
@@ -137,6 +136,7 @@ static pid_t lock_holder(struct runtime *runtime, const struct runtime_lock *loc
 }
 
 const struct runtime_ops python_ops = {
+	.language = "python",
 	.probe = probe,
 	.attach = attach,
 	.has_started = has_started,

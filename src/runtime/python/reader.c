@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "runtime/python/collector.h"
 #include "runtime/python/frames.h"
-#include "runtime/python/snapshot.h"
 #include "runtime/python/thread_names.h"
+#include "runtime/snapshot.h"
 #include "target/kernel.h"
 
 /* Two call chains that alternate quickly can pass one read by chance, so there are several. */

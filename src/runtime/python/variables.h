@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/frame_chain.h"
-#include "runtime/python/snapshot.h"
+#include "runtime/snapshot.h"
 
 /* All zeros at first. */
 struct variable_reader {

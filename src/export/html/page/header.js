@@ -15,6 +15,8 @@ const LOSSES = {
   raw_dropped: "Sample times dropped because the output was slow",
   short_transfers: "Reads or writes that a stop cut short",
   python_lines_lost: "Python frames whose line could not be read",
+  runtime_frames_lost: "A runtime's frames that could not be named",
+  runtime_lines_lost: "A runtime's frames whose line could not be read",
   perf_lost: "Records that the kernel dropped",
   perf_stacks_cut: "Stacks beyond the kernel's copy limit",
   fault_stacks_lost: "Page-fault samples without their interpreted frames",

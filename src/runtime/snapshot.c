@@ -1,4 +1,4 @@
-#include "runtime/python/snapshot.h"
+#include "runtime/snapshot.h"
 
 #include "base/macros.h"
 
