@@ -54,6 +54,9 @@ class Guest:
             (files / folder).mkdir(parents=True)
         for product in PRODUCTS:
             shutil.copy(self.build / product, files / "build" / product)
+        # A guest has no javac.
+        for classes in BUILD.glob("test-targets/java-*"):
+            shutil.copytree(classes, files / "build/test-targets" / classes.name)
         for extra in extras:
             shutil.copy(extra, files / "extra")
         for name in NAMES:
