@@ -21,10 +21,11 @@ static void assert_merge(const char *natives, enum walk_end end, bool has_symbol
 	struct native_frame native[16];
 	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
 	for (size_t i = 0; natives[i]; i++)
-		native[i] = (struct native_frame){natives[i] >= 'a'   ? interpreter
-						  : natives[i] == 'J' ? jit
-								      : other,
-						  (uint64_t)natives[i], 100 * i};
+		native[i] = (struct native_frame){.image = natives[i] >= 'a'   ? interpreter
+							   : natives[i] == 'J' ? jit
+									       : other,
+						  .address = (uint64_t)natives[i],
+						  .sp = 100 * i};
 	struct stack_frame interpreted[3] = {{.function = "0", .anchor = anchors[0]},
 					     {.function = "1", .anchor = anchors[1]},
 					     {.function = "2", .anchor = anchors[2]}};
