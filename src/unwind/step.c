@@ -104,7 +104,7 @@ static enum step restore(struct walker *walker, const struct registers *register
 	return step;
 }
 
-static enum step apply(struct walker *walker, const struct walk_cursor *frame,
+enum step step_by_rule(struct walker *walker, const struct walk_cursor *frame,
 		       const struct rule *rule, struct registers *restored)
 {
 	uint64_t cfa;
@@ -168,7 +168,7 @@ static enum step follow(struct walker *walker, const struct walk_cursor *frame,
 	enum step step = rule->kind == RULE_COMPLEX
 				 ? libunwind_step(address_space_libunwind(walker->space), walker,
 						  frame, &caller->registers)
-				 : apply(walker, frame, rule, &caller->registers);
+				 : step_by_rule(walker, frame, rule, &caller->registers);
 	if (step != STEP_DONE)
 		return step;
 	uint64_t *pc = &caller->registers.values[REGISTER_PC];

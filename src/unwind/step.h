@@ -14,3 +14,6 @@ bool step_over_gap(struct walker *walker, const struct walk_cursor *frame,
 
 /* Reads a word of the stack. Any result but STEP_DONE is that of the step that needed it. */
 enum step step_load(struct walker *walker, uint64_t address, uint64_t *word);
+/* Gives the caller's registers by a simple rule, and does not check where they lead. */
+enum step step_by_rule(struct walker *walker, const struct walk_cursor *frame,
+		       const struct rule *rule, struct registers *restored);

@@ -19,20 +19,18 @@ static uint64_t frame_address(const struct walk_cursor *frame)
 	       (is_waiting && frame->region && arch_follows_system_call(frame->region->image, pc));
 }
 
-static struct image *image_of(struct walker *walker, const struct walk_cursor *frame)
+static struct image *image_with_perf_map(struct walker *walker)
 {
-	if (!frame->region || frame->region->module)
-		return frame->region ? frame->region->image : NULL;
 	if (!walker->jit_image)
 		walker->jit_image =
 			address_space_jit_image(walker->space, walker->input->time_nsec);
 	return walker->jit_image;
 }
 
-static void add_frame(struct walker *walker, struct walk *walk, const struct walk_cursor *frame)
+static void add_frame(struct walk *walk, const struct walk_cursor *frame)
 {
 	array_push(&walk->frames, (struct native_frame){
-					  .image = image_of(walker, frame),
+					  .image = frame->region ? frame->region->image : NULL,
 					  .address = frame_address(frame),
 					  .sp = cursor_sp(frame),
 					  .follows_gap = frame->follows_gap,
@@ -72,7 +70,10 @@ static enum step find_caller(struct walker *walker, struct walk *walk,
 	caller->found_by_runtime = false;
 	enum step step = step_to_caller(walker, frame, caller);
 	bool is_managed = caller->found_by_runtime;
-	walk->frames.items[walk->frames.count - 1].is_managed = is_managed;
+	struct native_frame *latest = &walk->frames.items[walk->frames.count - 1];
+	latest->is_managed = is_managed;
+	if (!is_managed && frame->region && !frame->region->module)
+		latest->image = image_with_perf_map(walker);
 	if (step == STEP_NEEDS_REGISTERS && !is_managed &&
 	    recover_register(walker, frame, caller)) {
 		walk->recovered_register = true;
@@ -92,7 +93,7 @@ static void walk_frames(struct walker *walker, struct walk *walk)
 	cursor_at_leaf(walker, frame);
 	enum step step;
 	do {
-		add_frame(walker, walk, frame);
+		add_frame(walk, frame);
 		if (walk->frames.items[0].image)
 			walker->unmapped_pc = 0; /* it came from a guess that was rejected */
 		step = find_caller(walker, walk, frame, caller);
