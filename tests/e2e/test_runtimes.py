@@ -18,6 +18,7 @@ from runtimes import (chain_of, dump_until, each_language, each_version, has_fun
 from stream import Stream
 
 SHARES = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
+IN_SAMPLES = {"collapsed", "gprof2dot"}  # the other formats give time
 
 
 def waiting_in(run, runtime, backtrace):
@@ -77,15 +78,17 @@ def test_a_recording_serves_every_view(spawn, tmp_path, runtime):
     path = tmp_path / "run.jsonl"
     path.write_text("".join(run.lines))
 
-    recorded = run.count(lambda sample: has_function(sample, "sixty"))
+    recorded_msec = run.count(lambda sample: has_function(sample, "sixty")) / 2
     for name in *STACK_FORMATS, "html":
         found = rows(name, sprof("convert", "-f", name, path, text=False).stdout)
-        assert recorded == sum(count for _, names, count in found
-                               if any(each.endswith("sixty") for each in names)), name
+        exported = sum(amount for _, names, amount in found
+                       if any(re.search(r"sixty( \(|$)", each) for each in names))
+        assert exported == recorded_msec * (2 if name in IN_SAMPLES else 1), name
     mine = sprof("convert", "-f", "collapsed", "--mine", path).stdout
     assert {Path(file).name for file in re.findall(r" \(([^;]*)\)[; ]", mine)} == {
         runtime.script.name}
-    source = sprof("report", "--source", "--source-root", runtime.script.parent, path).stdout
+    source = sprof("report", "--source", "sixty", "--source-root", runtime.script.parent,
+                   path).stdout
     assert re.search(r"^ +[\d.]+%.* \d+ +\S", source, re.M) and "has changed" not in source
 
 
@@ -111,8 +114,8 @@ def test_a_launched_child_after_an_exec(spawn, runtime):
                     and any(item["value"].endswith("thirty") for item in record["defs"]))
     live.await_windows(2)
     run = Stream("".join(live.lines), complete=False)
-    assert {sample.pid for sample in run.samples if has_function(sample, "thirty")} < set(
-        run.processes) - {run.meta["pid"]} | {0}
+    [pid] = {sample.pid for sample in run.samples if has_function(sample, "thirty")}
+    assert pid != run.meta["pid"]
 
 
 @each_language
