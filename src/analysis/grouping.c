@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "code/package.h"
 
 #include <string.h>
@@ -32,7 +31,7 @@ static struct group_name module_of(const struct place *place)
 /* A script that is in no installed package belongs to its folder, and other code to its binary. */
 static struct group_name package_of(const struct place *place)
 {
-	char *name = installed_package(place->module)
+	char *name = java_package(place->path) ?: installed_package(place->module)
 			     ?: go_package(place->function, place->path)
 			     ?: installed_package(place->path);
 	if (name)
@@ -41,11 +40,7 @@ static struct group_name package_of(const struct place *place)
 	if (!place->interpreted || !slash || slash == place->path)
 		return module_of(place);
 	char *folder = xstrndup(place->path, (size_t)(slash - place->path));
-	/* The path of a JVM class is its package and its file. */
-	name = xstrdup(ends_with(place->path, ".java") ? folder : path_tail(folder, 1));
-	for (char *separator = name; (separator = strchr(separator, '/'));)
-		*separator = '.';
-	return (struct group_name){name, folder};
+	return (struct group_name){xstrdup(path_tail(folder, 1)), folder};
 }
 
 struct group_name group_of(const struct place *place, enum group_by group)

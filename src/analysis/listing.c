@@ -4,9 +4,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "code/definitions.h"
 #include "code/package.h"
 
-#include <ctype.h>
 #include <sys/stat.h>
 
 enum {
@@ -53,87 +53,10 @@ static const char *line_text(const struct source_reader *reader, int64_t number)
 		       : "";
 }
 
-static const char *unindented(const char *text)
+static enum syntax syntax_of_place(const struct source_reader *reader, const struct place *place)
 {
-	return text + strspn(text, " \t");
-}
-
-static bool is_word_letter(char letter)
-{
-	return isalnum((unsigned char)letter) || letter == '_' || !isascii(letter);
-}
-
-/*
- * A new string: the last name in the function's, outside any brackets. That of a lambda or a
- * comprehension is the name of the function that it is in. It is "" for a module's own code.
- */
-static char *bare_name(const char *function)
-{
-	if (starts_with(function, "<module>"))
-		return xstrdup("");
-	const char *word = "";
-	size_t size = 0;
-	int depth = 0;
-	for (const char *letter = function; *letter; letter++) {
-		depth += (strchr("<([{", *letter) != NULL) - (depth > 0 && strchr(">)]}", *letter));
-		size_t length = 0;
-		while (!depth && is_word_letter(letter[length]))
-			length++;
-		bool is_go_closure =
-			starts_with(letter, "func") && isdigit((unsigned char)letter[4]);
-		if (length && !is_go_closure && !isdigit((unsigned char)*letter) &&
-		    !(size && letter[-1] == ' ' && letter[-2] == ')')) {
-			word = letter;
-			size = length;
-		}
-		letter += length ? length - 1 : 0;
-	}
-	return xstrndup(word, size);
-}
-
-static bool has_keyword_before(const char *text, const char *name)
-{
-	static const char *const keywords[] = {
-		"def ",	      "async def ", "def self.", "class ",  "function ", "async function ",
-		"function* ", "function &", "sub ",	 "method ", "fun ",
-	};
-	static const char *const modifiers[] = {"export ",    "default ", "final ",  "public ",
-						"protected ", "private ", "static ", "my "};
-	const char *start = unindented(text);
-	while (starts_with_any(start, modifiers, COUNT_OF(modifiers)))
-		start = strchr(start, ' ') + 1;
-	for (size_t i = 0; i < COUNT_OF(keywords); i++)
-		if (starts_with(start, keywords[i]) && start + strlen(keywords[i]) == name)
-			return true;
-	return false;
-}
-
-/* A method of Java or JavaScript has no keyword, and nor has a function in a variable. */
-static bool opens_a_body(const char *text, const char *name, const char *after)
-{
-	if (!ends_with(text, "{"))
-		return false;
-	if (*after == '=' || *after == ':')
-		return strstr(after, "=>") || strstr(after, "function");
-	return *after == '(' && !memchr(text, '(', (size_t)(name - text)) &&
-	       !memchr(text, '=', (size_t)(name - text)) && (name == text || name[-1] != '.') &&
-	       !strstr(after, "=>") && !strstr(after, "->");
-}
-
-/* In compiled code, a line that ends with a semicolon is a call or a declaration. */
-static bool defines(const char *text, const char *name, bool interpreted)
-{
-	for (const char *found = text; *name && (found = strstr(found, name)); found++) {
-		const char *after = found + strlen(name);
-		if ((found > text && is_word_letter(found[-1])) || is_word_letter(*after))
-			continue;
-		after += strspn(after, " ");
-		if (has_keyword_before(text, found) ||
-		    (interpreted && opens_a_body(text, found, after)) ||
-		    (!interpreted && *after && strchr("(<[", *after) && !ends_with(text, ";")))
-			return true;
-	}
-	return false;
+	return syntax_of(catalog_language(&reader->profile->catalog, place->language)->name,
+			 place->interpreted);
 }
 
 /* The nearest line that defines it: up from its first with a cost, or past decorators. Or 0. */
@@ -141,13 +64,14 @@ static int32_t find_definition(const struct source_reader *reader, const struct 
 			       int32_t first)
 {
 	AUTO_FREE char *name = bare_name(place->function);
+	enum syntax syntax = syntax_of_place(reader, place);
 	int64_t start = MIN(first, (int64_t)reader->lines.count);
 	const char *text = line_text(reader, start);
 	for (int ahead = 1; *unindented(text) == '@' && ahead <= LONGEST_GAP; ahead++)
-		if (defines(line_text(reader, start + ahead), name, place->interpreted))
+		if (line_defines(line_text(reader, start + ahead), name, syntax))
 			return (int32_t)(start + ahead);
 	for (int64_t number = start; number > 0; number--)
-		if (defines(line_text(reader, number), name, place->interpreted))
+		if (line_defines(line_text(reader, number), name, syntax))
 			return (int32_t)number;
 	return 0;
 }
@@ -157,29 +81,16 @@ static bool is_blank(const char *text)
 	return !*unindented(text);
 }
 
-/* Preprocessor lines, comments and labels are not indented like the code around them. */
-static bool continues_body(const char *text, size_t indent, bool interpreted)
-{
-	size_t own_indent = strspn(text, " \t");
-	return own_indent > indent || strchr("{)#", text[own_indent]) ||
-	       (!interpreted && ends_with(text, ":"));
-}
-
-static bool closes_body(const char *text)
-{
-	return *text == '}' || strcmp(text, "end") == 0;
-}
-
 /* A function ends before the next line that is indented no more than its definition. */
 static int32_t find_end(const struct source_reader *reader, int32_t definition, int32_t from,
-			bool interpreted)
+			enum syntax syntax)
 {
 	size_t indent = strspn(line_text(reader, definition), " \t");
 	int32_t end = from;
 	for (int32_t number = from + 1; (size_t)number <= reader->lines.count; number++) {
 		const char *text = line_text(reader, number);
-		if (!continues_body(text, indent, interpreted))
-			return closes_body(unindented(text)) ? number : end;
+		if (!line_continues_body(text, indent, syntax))
+			return line_closes_body(text, indent, syntax) ? number : end;
 		if (!is_blank(text) && *unindented(text) != '#')
 			end = number;
 	}
@@ -198,7 +109,7 @@ static void add_lines(struct listing *listing, const struct source_reader *reade
 }
 
 static void add_function(struct listing *listing, const struct source_reader *reader,
-			 int32_t definition, const line_cost_list *costs, bool interpreted)
+			 int32_t definition, const line_cost_list *costs, enum syntax syntax)
 {
 	int64_t previous = definition;
 	array_for_each (cost, costs) {
@@ -215,9 +126,8 @@ static void add_function(struct listing *listing, const struct source_reader *re
 	}
 	int32_t last = (int32_t)MIN(MAX(previous, definition), (int64_t)reader->lines.count);
 	add_lines(listing, reader, last,
-		  definition
-			  ? MIN(find_end(reader, definition, last, interpreted), last + LONGEST_GAP)
-			  : last + CONTEXT_LINES);
+		  definition ? MIN(find_end(reader, definition, last, syntax), last + LONGEST_GAP)
+			     : last + CONTEXT_LINES);
 }
 
 static char *why_unread(const struct source_reader *reader)
@@ -251,7 +161,7 @@ static bool lacks_function(const struct source_reader *reader, const struct plac
 {
 	if (place->language == LANGUAGE_PYTHON)
 		return *place->function != '<';
-	if (strpbrk(place->function, "<{") || strstr(place->function, "__"))
+	if (is_nameless(place->function) || strchr(place->function, '<'))
 		return false;
 	AUTO_FREE char *name = bare_name(place->function);
 	array_for_each (line, &reader->lines)
@@ -289,7 +199,7 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 	if (costs->count == unknown)
 		return (struct listing){.remark = xstrdup("Its lines are unknown; build it with "
 							  "-g, or install its debug info.")};
-	if (*place.path == '<')
+	if (!path_is_file(place.path))
 		return (struct listing){
 			.remark =
 				xasprintf("Its code came from %s, which is no file.", place.path)};
@@ -302,12 +212,13 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 	bool proven = digest && memcmp(digest, &reader->file.digest, sizeof *digest) == 0;
 	bool chosen = strcmp(reader->found_path, place.path) != 0;
 	int32_t definition = find_definition(reader, &place, costs->items[unknown].line);
-	int32_t end = definition ? find_end(reader, definition, definition, place.interpreted) : 0;
+	enum syntax syntax = syntax_of_place(reader, &place);
+	int32_t end = definition ? find_end(reader, definition, definition, syntax) : 0;
 	const char *change = how_changed(reader, &place, digest, costs, definition);
 	struct listing listing = {0};
-	bool trusted = proven || (chosen && *place.function == '<');
+	bool trusted = proven || (chosen && is_nameless(place.function));
 	if (trusted || costs->items[unknown].line <= end) {
-		add_function(&listing, reader, definition, costs, place.interpreted);
+		add_function(&listing, reader, definition, costs, syntax);
 		while (!trusted && listing.lines.count &&
 		       listing.lines.items[listing.lines.count - 1].number > end)
 			listing.lines.count--;
@@ -315,7 +226,7 @@ struct listing list_source(struct source_reader *reader, frame_id frame,
 			change ? xasprintf("%s %s, so the costs may stand beside the wrong lines.",
 					   reader->found_path, change)
 			       : NULL;
-	} else if (*place.function == '<') {
+	} else if (is_nameless(place.function)) {
 		listing.remark = xasprintf(
 			"%s %s, so it is not shown; name its folder with --source-root.",
 			reader->found_path, change ?: "is not plainly the source that was run");

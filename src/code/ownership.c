@@ -107,6 +107,11 @@ static bool is_own_script(const char *function, const char *path)
 		return !strstr(function, "__") && strcmp(function, "<lambda>") != 0;
 	if (*path == '<')
 		return starts_with(path, "<stdin") || strstr(path, "python-input-");
+	/* Ruby names the code of an eval after the file that evaluates it. */
+	if (starts_with(path, "(eval"))
+		return starts_with(path, "(eval at ") && !is_installed(path + strlen("(eval at "));
+	if (strstr(path, ":///")) /* such as phar:// and file:// */
+		path = strstr(path, ":///") + strlen("://");
 	/* pip writes such a launcher for each command of a package. */
 	const char *tail = path_tail(path, 2);
 	bool is_launcher = strcmp(function, "<module>") == 0 && starts_with(tail, "bin/") &&

@@ -12,17 +12,19 @@
 #include <zlib.h>
 
 static const char *const extensions[] = {
-	"c",   "h",    "cc",	"hh",	 "cpp", "hpp",	"cxx",	  "hxx", "c++",	 "h++", "tcc",
-	"inl", "ipp",  "inc",	"cu",	 "cuh", "m",	"mm",	  "s",	 "asm",	 "rs",	"go",
-	"zig", "d",    "swift", "f",	 "f90", "f95",	"for",	  "adb", "pas",	 "nim", "hs",
-	"ml",  "y",    "l",	"py",	 "pyw", "pyx",	"pxd",	  "pxi", "java", "kt",	"scala",
-	"js",  "mjs",  "cjs",	"ts",	 "rb",	"php",	"pl",	  "pm",	 "lua",	 "jsx", "tsx",
-	"erb", "rake", "ru",	"phtml", "cgi", "psgi", "groovy", "clj", NULL,
+	"c",   "h",   "cc",    "hh",   "cpp",	"hpp",	"cxx",	  "hxx", "c++",	 "h++", "tcc",
+	"inl", "ipp", "inc",   "cu",   "cuh",	"m",	"mm",	  "s",	 "asm",	 "rs",	"go",
+	"zig", "d",   "swift", "f",    "f90",	"f95",	"for",	  "adb", "pas",	 "nim", "hs",
+	"ml",  "y",   "l",     "py",   "pyw",	"pyx",	"pxd",	  "pxi", "java", "kt",	"scala",
+	"js",  "mjs", "cjs",   "ts",   "rb",	"php",	"pl",	  "pm",	 "lua",	 "jsx", "tsx",
+	"mts", "cts", "erb",   "rake", "phtml", "psgi", "groovy", "clj", NULL,
 };
 
-/* The headers of C++ have none. */
+/* The headers of C++ have none, and that of Rack's file is also a domain's. */
 static bool has_code_name(const char *path, const char *extension)
 {
+	if (ends_with(path, "/config.ru"))
+		return true;
 	return extension ? word_index_in_any_case(extensions, extension + 1) >= 0
 			 : strstr(path, "/include/c++/") != NULL;
 }
@@ -32,11 +34,12 @@ static bool is_script(int fd)
 {
 	static const char *const interpreters[] = {"python", "ruby", "perl", "php", "node"};
 	char line[128] = "";
-	if (pread(fd, line, sizeof line - 1, 0) < 0)
+	if (pread(fd, line, sizeof line - 1, 0) < 0 || !starts_with(line, "#!"))
 		return false;
 	line[strcspn(line, "\n")] = '\0';
-	for (size_t i = 0; i < COUNT_OF(interpreters); i++)
-		if (starts_with(line, "#!") && strstr(line, interpreters[i]))
+	for (char *rest = line + strlen("#!"); rest;)
+		if (starts_with_any(path_tail(strsep(&rest, " \t"), 1), interpreters,
+				    COUNT_OF(interpreters)))
 			return true;
 	return false;
 }

@@ -1,8 +1,12 @@
-/* Whose code a frame is, and which package it is from. */
+/* Whose code a frame is, which package it is from, and where its source defines it. */
+#include "analysis/grouping.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "code/definitions.h"
 #include "code/ownership.h"
 #include "code/package.h"
+#include "code/source_file.h"
 #include "unit.h"
 
 #define SITE "/srv/app/.venv/lib/python3.12/site-packages/"
@@ -21,6 +25,33 @@ static const struct {
 	{false, "python", "apply", SITE "pandas/core/frame.py", NULL},
 	{false, "python", "run", "/opt/conda/lib/python3.13t/threading.py", NULL},
 	{false, "python", "_run_code", "<frozen runpy>", NULL},
+	{true, "java", "shop.Cart.total", "shop/Cart.java", NULL},
+	{true, "java", "shop.vendor.Feed.load", "shop/vendor/Feed.java", NULL},
+	{false, "java", "java.util.HashMap.put", "java/util/HashMap.java", NULL},
+	{false, "java", "org.apache.kafka.Log.add", "org/apache/kafka/Log.java", NULL},
+	{false, "java", "shop.Codec.decode", "<built-in>", NULL},
+	{true, "javascript", "serve", "/srv/app/server.js", NULL},
+	{true, "javascript", "<main>", "[eval]", NULL},
+	{true, "javascript", "serve", "file:///srv/app/server.mjs", NULL},
+	{false, "javascript", "next", "/srv/app/node_modules/express/lib/router.js", NULL},
+	{false, "javascript", "parse", "file:///usr/share/nodejs/acorn/acorn.mjs", NULL},
+	{false, "javascript", "readFileSync", "node:fs", NULL},
+	{true, "ruby", "Cart#total", "/srv/app/lib/ruby/cart/total.rb", NULL},
+	{true, "ruby", "<main>", "-e", NULL},
+	{true, "ruby", "Cart#size", "(eval at /srv/app/cart.rb:3)", NULL},
+	{false, "ruby", "Set#add", "(eval at /usr/lib/ruby/3.3.0/forwardable.rb:3)", NULL},
+	{false, "ruby", "Rack::Lint#call", "/usr/local/bundle/gems/rack-3.0.8/lib/rack.rb", NULL},
+	{false, "ruby", "Set#add", "/home/me/.rbenv/versions/4.0.1/lib/ruby/4.0.0/set.rb", NULL},
+	{false, "ruby", "Kernel#tap", "<internal:kernel>", NULL},
+	{false, "ruby", "Array#each", "<built-in>", NULL},
+	{true, "php", "App\\Cart::total", "/var/www/src/Cart.php", NULL},
+	{false, "php", "Twig\\Lexer::run", "/var/www/vendor/twig/twig/src/Lexer.php", NULL},
+	{false, "php", "Composer\\Factory::make", "phar:///usr/bin/composer/Factory.php", NULL},
+	{true, "perl", "Shop::Cart::total", "lib/Shop/Cart.pm", NULL},
+	{true, "perl", "<main>", "/usr/local/bin/report", NULL},
+	{false, "perl", "DBI::connect", "/usr/local/lib/x86_64-linux-gnu/perl/5.36.0/DBI.pm", NULL},
+	{false, "perl", "Moo::has", "local/lib/perl5/Moo.pm", NULL},
+	{false, "perl", "Shop::Cart::new", "<eval>", NULL},
 	{true, "native", "core::Engine::step", "/home/me/src/engine.cc", PROGRAM},
 	{true, "native", "parse", NULL, PROGRAM},
 	{true, "native", "render", "/home/me/lib/render.c", "/home/me/lib/librender.so.1"},
@@ -98,5 +129,155 @@ START_TEST(paths_keep_their_package)
 }
 END_TEST
 
+static const struct {
+	const char *path, *package, *module;
+} groups[] = {
+	{SITE "pandas/core/frame.py", "pandas", "pandas.core.frame"},
+	{"/srv/app/orders/views.py", "orders", "views"},
+	{"java/util/HashMap.java", "java.util", "java.util.HashMap"},
+	{"shop/vendor/feed/Feed.kt", "shop.vendor.feed", "shop.vendor.feed.Feed"},
+	{"Main.java", "Main", "Main"},
+	{"/app/node_modules/express/lib/router.js", "express", "express/lib/router"},
+	{"/app/node_modules/.pnpm/qs@6.1.0/node_modules/qs/lib/parse.js", "qs", "qs/lib/parse"},
+	{"/app/node_modules/@babel/core/index.js", "@babel/core", "@babel/core/index"},
+	{"node:internal/fs/utils", "node", "node:internal/fs/utils"},
+	{"/usr/lib/ruby/3.1.0/net/http.rb", "net", "net/http"},
+	{"/opt/ruby/lib/ruby/site_ruby/3.4.0/x86_64-linux/pg.rb", "pg", "pg"},
+	{"/app/vendor/bundle/ruby/3.3.0/gems/rack-3.0/lib/rack.rb", "rack-3.0",
+	 "rack-3.0/lib/rack"},
+	{"/home/me/.rvm/gems/ruby-3.2.2/gems/pg-1.5/lib/pg.rb", "pg-1.5", "pg-1.5/lib/pg"},
+	{"/var/www/vendor/twig/twig/src/Lexer.php", "twig/twig", "twig/twig/src/Lexer"},
+	{"/var/www/vendor/autoload.php", "autoload", "autoload"},
+	{"/usr/share/php/Monolog/Handler/Stream.php", "Monolog", "Monolog/Handler/Stream"},
+	{"/usr/share/perl/5.36/Pod/Simple.pm", "Pod", "Pod::Simple"},
+	{"/usr/lib/aarch64-linux-gnu/perl-base/List/Util.pm", "List", "List::Util"},
+	{"/usr/lib/x86_64-linux-gnu/perl5/5.36/DBD/Pg.pm", "DBD", "DBD::Pg"},
+	{"/usr/local/lib/perl5/site_perl/5.40.0/x86_64-linux-gnu/DBI.pm", "DBI", "DBI"},
+	{"/home/me/perl5/perlbrew/perls/perl-5.38.2/lib/5.38.2/Carp.pm", "Carp", "Carp"},
+	{"<built-in>", "<built-in>", "<built-in>"},
+};
+
+START_TEST(each_language_has_its_packages_and_modules)
+{
+	for (size_t i = 0; i < COUNT_OF(groups); i++) {
+		struct place place = {"f", groups[i].path, "", .interpreted = true};
+		AUTO(group_name_deinit) struct group_name package = group_of(&place, GROUP_PACKAGE);
+		AUTO(group_name_deinit) struct group_name module = group_of(&place, GROUP_MODULE);
+		ck_assert_str_eq(package.name, groups[i].package);
+		ck_assert_str_eq(module.name, groups[i].module);
+	}
+}
+END_TEST
+
+static const struct {
+	bool defines;
+	const char *language, *function, *line;
+} definitions[] = {
+	{true, "python", "Cart.total", "    async def total(self):"},
+	{false, "python", "total", "    if total(cart) == {"},
+	{true, "java", "shop.Cart.total", "    static long total() { return sum; }"},
+	{true, "java", "shop.Cart.total", "    public Map<String, int[]> total(int first,"},
+	{true, "java", "shop.Cart$Line.<init>", "        Line(int count) {"},
+	{true, "java", "shop.Cart.lambda$total$0", "    long[] total()"},
+	{true, "java", "shop.Cart.total", "    override fun total(): Long {"},
+	{false, "java", "shop.Cart.total", "        return total(first,"},
+	{false, "java", "shop.Cart.total", "        total(new Visitor() {"},
+	{false, "java", "shop.Cart.total", "        long sum = 2 * total("},
+	{false, "java", "shop.Cart.total", "     * Calls total(int)"},
+	{false, "java", "shop.Cart.total", "    long total();"},
+	{true, "javascript", "total", "export default async function total(cart) {"},
+	{true, "javascript", "Cart.total", "  static async *total(a, b) { yield a; }"},
+	{true, "javascript", "get total", "  get total() {"},
+	{true, "javascript", "Cart.#total", "  #total() {"},
+	{true, "javascript", "total", "const total = async (cart) => sum(cart);"},
+	{true, "javascript", "total", "  total: cart => {"},
+	{true, "javascript", "total", "exports.total = function (cart) {"},
+	{false, "javascript", "total", "const total = lines.map(line => {"},
+	{false, "javascript", "total", "  total(function () {"},
+	{false, "javascript", "total", "  if (total(cart)) {"},
+	{true, "ruby", "Cart#empty?", "  def empty?"},
+	{true, "ruby", "block (2 levels) in Cart.load", "  def self.load(id)"},
+	{true, "ruby", "Cart#total", "  private def total = lines.sum"},
+	{false, "ruby", "Cart#total", "    total(lines) {"},
+	{false, "ruby", "Cart#total", "  def sum = total"},
+	{true, "php", "App\\Cart::total", "    final public static function &total(): int"},
+	{false, "php", "total", "    while (total($cart)) {"},
+	{true, "perl", "Shop::Cart::total", "sub total {"},
+	{true, "perl", "Shop::Cart::total", "sub Shop::Cart::total ($self) {"},
+	{true, "perl", "total", "    my sub total { 1 }"},
+	{true, "perl", "Cart::total", "    method total {"},
+	{false, "perl", "main::total", "sub subtotal { total() }"},
+};
+
+START_TEST(a_definition_is_told_from_a_call)
+{
+	for (size_t i = 0; i < COUNT_OF(definitions); i++) {
+		AUTO_FREE char *name = bare_name(definitions[i].function);
+		enum syntax syntax = syntax_of(definitions[i].language, true);
+		ck_assert_msg(line_defines(definitions[i].line, name, syntax) ==
+				      definitions[i].defines,
+			      "%s", definitions[i].line);
+	}
+}
+END_TEST
+
+START_TEST(closures_and_top_level_code_have_no_definition)
+{
+	static const char *const functions[] = {"<main>", "block in <main>", "Cart::{closure}",
+						"main::__ANON__", "<anonymous>"};
+	for (size_t i = 0; i < COUNT_OF(functions); i++)
+		ck_assert_msg(is_nameless(functions[i]), "%s", functions[i]);
+	ck_assert(!is_nameless("Cart::__construct") && !is_nameless("block in Cart#total"));
+}
+END_TEST
+
+START_TEST(a_body_ends_at_its_own_indent)
+{
+	ck_assert(line_continues_body("  rescue IOError => error", 2, SYNTAX_KEYWORDS));
+	ck_assert(line_continues_body("  ensure", 2, SYNTAX_KEYWORDS));
+	ck_assert(!line_continues_body("  else:", 2, SYNTAX_KEYWORDS));
+	ck_assert(!line_continues_body("  end", 2, SYNTAX_KEYWORDS));
+	ck_assert(line_closes_body("  end", 2, SYNTAX_KEYWORDS));
+	ck_assert(line_closes_body("  });", 2, SYNTAX_JAVASCRIPT));
+	ck_assert(!line_closes_body("}", 4, SYNTAX_JAVA));
+}
+END_TEST
+
+static const struct {
+	bool is_code;
+	const char *name, *text;
+} files[] = {
+	{true, "Cart.java", "class Cart {}"},
+	{true, "cart.mjs", "export {}"},
+	{true, "config.ru", "run App"},
+	{true, "page.phtml", "<?= 1 ?>"},
+	{true, "cart.t", "#!/usr/bin/perl -w"},
+	{true, "rails", "#! /usr/bin/env -S ruby3.1 -w"},
+	{true, "artisan", "#!/usr/bin/env php"},
+	{false, "example.ru", "secret"},
+	{false, "deploy.cgi", "#!/bin/sh\n# perl"},
+	{false, "deploy", "#!/home/node/bin/bash"},
+};
+
+START_TEST(only_source_files_are_read)
+{
+	char folder[] = "/tmp/sprof-code-XXXXXX";
+	ck_assert_ptr_nonnull(mkdtemp(folder));
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, files[i].name);
+		FILE *stream = fopen(path, "w");
+		ck_assert(stream && fputs(files[i].text, stream) >= 0 && fclose(stream) == 0);
+		AUTO(source_file_deinit) struct source_file file;
+		enum source_status status = source_file_read(&file, path);
+		unlink(path);
+		ck_assert_msg(status == (files[i].is_code ? SOURCE_READ : SOURCE_NOT_CODE), "%s",
+			      path);
+	}
+	rmdir(folder);
+}
+END_TEST
+
 UNIT_SUITE(code, own_code_is_told_from_libraries, an_instruction_without_a_line_goes_by_its_file,
-	   paths_keep_their_package)
+	   each_language_has_its_packages_and_modules, a_definition_is_told_from_a_call,
+	   closures_and_top_level_code_have_no_definition, a_body_ends_at_its_own_indent,
+	   only_source_files_are_read, paths_keep_their_package)
