@@ -1,0 +1,132 @@
+#include "runtime/v8/text.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/utf8.h"
+
+/* A string's type is made of bits. */
+enum {
+	FIRST_NONSTRING_TYPE = 128,
+	REPRESENTATION = 7,
+	SEQUENTIAL = 0,
+	CONS = 1,
+	EXTERNAL = 2,
+	SLICED = 3,
+	THIN = 5,
+	ONE_BYTE = 8,
+	UNCACHED = 16, /* an external one that does not keep the address of its characters */
+};
+
+enum {
+	LENGTH = 12,
+	FIRST_FIELD = 16,
+	SECOND_FIELD = 24,
+	MOST_PIECES = 256,
+	MOST_NAME_UNITS = 4096,
+};
+
+struct v8_text_reader {
+	struct v8_heap *heap;
+	struct v8_text *text;
+	int pieces;
+};
+
+void v8_text_deinit(struct v8_text *text)
+{
+	free(text->units);
+}
+
+static bool is_string(struct v8_object object)
+{
+	return object.address && object.type < FIRST_NONSTRING_TYPE;
+}
+
+static size_t length_of(struct v8_heap *heap, struct v8_object string)
+{
+	return is_string(string) ? v8_uint32(heap, string.address + LENGTH) : 0;
+}
+
+static bool append_units(struct v8_text_reader *reader, uint64_t address, bool is_wide,
+			 size_t start, size_t count)
+{
+	struct v8_text *text = reader->text;
+	uint8_t *bytes = (uint8_t *)text->units + (text->length << text->is_wide);
+	if (is_wide > text->is_wide ||
+	    !memory_read(reader->heap->memory, address + (start << is_wide), bytes,
+			 count << is_wide))
+		return false;
+	for (size_t i = count; is_wide < text->is_wide && i-- > 0;)
+		((uint16_t *)text->units)[text->length + i] = bytes[i];
+	text->length += count;
+	return true;
+}
+
+static bool append(struct v8_text_reader *reader, struct v8_object string, size_t start,
+		   size_t count)
+{
+	struct v8_heap *heap = reader->heap;
+	if (count == 0)
+		return true;
+	if (++reader->pieces > MOST_PIECES || start + count > length_of(heap, string))
+		return false;
+	bool is_wide = !(string.type & ONE_BYTE);
+	if ((string.type & REPRESENTATION) == SEQUENTIAL)
+		return append_units(reader, string.address + FIRST_FIELD, is_wide, start, count);
+	uint64_t second = v8_field_word(heap, string, SECOND_FIELD);
+	if ((string.type & REPRESENTATION) == EXTERNAL)
+		return !(string.type & UNCACHED) &&
+		       append_units(reader, second, is_wide, start, count);
+
+	struct v8_object first = v8_field(heap, string, FIRST_FIELD);
+	if ((string.type & REPRESENTATION) == SLICED)
+		return append(reader, first, start + (uint32_t)v8_small_integer(second), count);
+	if ((string.type & REPRESENTATION) == THIN)
+		return append(reader, first, start, count);
+	size_t split = length_of(heap, first), head = MIN(count, split - MIN(start, split));
+	return (string.type & REPRESENTATION) == CONS && append(reader, first, start, head) &&
+	       append(reader, v8_object_at(heap, second), start + head - split, count - head);
+}
+
+static bool read_start(struct v8_text *text, struct v8_heap *heap, struct v8_object string,
+		       size_t length)
+{
+	*text = (struct v8_text){.is_wide = !(string.type & ONE_BYTE)};
+	text->units = xcalloc(length + 1, text->is_wide ? 2 : 1);
+	return append(&(struct v8_text_reader){heap, text, 0}, string, 0, length);
+}
+
+bool v8_text_read(struct v8_text *text, struct v8_heap *heap, struct v8_object string, size_t most)
+{
+	size_t length = length_of(heap, string);
+	return is_string(string) && length <= most && read_start(text, heap, string, length);
+}
+
+static uint32_t unit_at(const struct v8_text *text, size_t index)
+{
+	return text->is_wide ? ((const uint16_t *)text->units)[index]
+			     : ((const uint8_t *)text->units)[index];
+}
+
+char *v8_text_part(const struct v8_text *text, size_t start, size_t length)
+{
+	enum { HIGH = 0xd800, LOW = 0xdc00, BITS = 10, FIRST_PAIRED = 0x10000 };
+	char *part = xcalloc(length + 1, UTF8_MAX_BYTES), *end = part;
+	for (size_t i = start; i < start + length; i++) {
+		uint32_t character = unit_at(text, i), next = unit_at(text, i + 1);
+		if ((character - HIGH) >> BITS == 0 && (next - LOW) >> BITS == 0) {
+			character = FIRST_PAIRED + ((character - HIGH) << BITS) + (next - LOW);
+			i++;
+		}
+		end += utf8_encode(character ?: UNICODE_REPLACEMENT, end);
+	}
+	return part;
+}
+
+char *v8_name_read(struct v8_heap *heap, struct v8_object string)
+{
+	AUTO(v8_text_deinit) struct v8_text text = {0};
+	size_t length = MIN(length_of(heap, string), MOST_NAME_UNITS);
+	return length > 0 && read_start(&text, heap, string, length)
+		       ? v8_text_part(&text, 0, length)
+		       : NULL;
+}
