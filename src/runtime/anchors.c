@@ -5,6 +5,26 @@ static bool is_loop(const struct native_frame *frame, const struct dispatch_tabl
 	return frame->image == dispatch->image && dispatch_table_has_loop(dispatch, frame->address);
 }
 
+/* Of loops that call each other for the same frames, the innermost one counts. */
+static bool runs_frames(const struct native_frame *frame, const struct walk *native,
+			const struct dispatch_table *dispatch)
+{
+	enum { MOST_FRAMES_BETWEEN = 2 };
+	if (!is_loop(frame, dispatch))
+		return false;
+	for (long between = 1; dispatch->loop_calls_itself && between <= MOST_FRAMES_BETWEEN &&
+			       between < frame - native->frames.items;
+	     between++) {
+		const struct native_frame *callee = frame - between;
+		if (callee->image != dispatch->image ||
+		    dispatch_table_starts_frames(dispatch, callee->address))
+			break;
+		if (is_loop(callee - 1, dispatch))
+			return false;
+	}
+	return true;
+}
+
 /*
  * How many more calls of the loop there are than entries. For a moment a loop runs without its
  * frame, or a frame waits for its loop, and that is then the innermost one.
@@ -16,7 +36,7 @@ static long surplus_of_loops(const struct frame_list *frames, const struct walk 
 	if (native->end != WALK_ROOT || frames->truncated)
 		return 0;
 	array_for_each (frame, &native->frames)
-		surplus += is_loop(frame, dispatch);
+		surplus += runs_frames(frame, native, dispatch);
 	array_for_each (frame, &frames->frames)
 		surplus -=
 			frame->is_entry || frame == &frames->frames.items[frames->frames.count - 1];
@@ -41,7 +61,7 @@ void anchor_by_entries(struct frame_list *frames, const struct walk *native,
 	long surplus = surplus_of_loops(frames, native, dispatch);
 	size_t next = 0;
 	array_for_each (frame, &native->frames) {
-		if (!is_loop(frame, dispatch) || surplus < -1 || surplus > 1)
+		if (!runs_frames(frame, native, dispatch) || surplus < -1 || surplus > 1)
 			continue;
 		for (long groups = 1 - surplus; groups > 0; groups--)
 			next = anchor_up_to_entry(frames, next, frame->sp);

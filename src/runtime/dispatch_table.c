@@ -23,6 +23,7 @@ static void add_symbols(struct dispatch_table *table, const struct runtime_ops *
 			.end = symbol.st_value + symbol.st_size,
 			.is_evaluation_loop =
 				ops->is_evaluation_loop && ops->is_evaluation_loop(name),
+			.starts_frames = ops->starts_frames && ops->starts_frames(name),
 		};
 	}
 }
@@ -39,8 +40,10 @@ static void *build_table(struct image *image, const void *key)
 	const struct runtime_ops *ops = CONTAINER_OF(key, const struct runtime_ops, is_dispatch);
 	Elf_Scn *section = image_section(image, ".symtab");
 	struct dispatch_table *table = xcalloc(1, sizeof *table);
-	*table = (struct dispatch_table){
-		.image = image, .is_dispatch = ops->is_dispatch, .complete = section != NULL};
+	*table = (struct dispatch_table){.image = image,
+					 .is_dispatch = ops->is_dispatch,
+					 .complete = section != NULL,
+					 .loop_calls_itself = ops->starts_frames != NULL};
 	if (!section)
 		section = image_section(image, ".dynsym");
 	if (section && table->is_dispatch)
@@ -79,6 +82,12 @@ static const struct dispatch_range *find_range(const struct dispatch_table *tabl
 bool dispatch_table_has(const struct dispatch_table *table, uint64_t address)
 {
 	return find_range(table, address) != NULL;
+}
+
+bool dispatch_table_starts_frames(const struct dispatch_table *table, uint64_t address)
+{
+	const struct dispatch_range *range = find_range(table, address);
+	return range && range->starts_frames;
 }
 
 bool dispatch_table_has_loop(const struct dispatch_table *table, uint64_t address)

@@ -79,6 +79,12 @@ struct runtime_ops {
 	/* Whether it is the one of those that runs frames, so that a stack with it has some. */
 	bool (*is_evaluation_loop)(const char *function);
 	bool marks_entries; /* `decode` sets `is_entry`, and no anchors */
+	/*
+	 * For a loop that also calls itself, through a function or two, to go on with the same
+	 * frames: whether this is one of the dispatch functions that call it as directly for new
+	 * ones.
+	 */
+	bool (*starts_frames)(const char *function);
 
 	/* For generated code, as in struct managed_code. `step` can do without the other two. */
 	void (*begin_walk)(struct runtime *runtime, const struct walk_input *input);

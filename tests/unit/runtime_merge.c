@@ -1,5 +1,6 @@
 /* The merge of a runtime's frames with native ones. */
 #include "base/macros.h"
+#include "runtime/anchors.h"
 #include "runtime/merge.h"
 #include "unit.h"
 
@@ -17,7 +18,8 @@ static void assert_merge(const char *natives, enum walk_end end, bool has_symbol
 	struct image *other = image_from_bytes(NULL, 0, "other", 0),
 		     *jit = image_for_jit(0, NULL, 0);
 	struct dispatch_range range = {.start = 'd', .end = 'd' + 1};
-	struct dispatch_table dispatch = {interpreter, NULL, {&range, has_symbols, 1}, has_symbols};
+	struct dispatch_table dispatch = {interpreter, .ranges = {&range, has_symbols, 1},
+					  .complete = has_symbols};
 	struct native_frame native[16];
 	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)}, .end = end};
 	for (size_t i = 0; natives[i]; i++)
@@ -77,6 +79,37 @@ START_TEST(stacks_that_do_not_fit_are_both_kept)
 }
 END_TEST
 
+/* As above, with l for the loop and s for what starts frames. Each of three frames is an entry. */
+static void assert_anchors(const char *natives, bool loop_calls_itself, const uint64_t expected[3])
+{
+	struct image *interpreter = image_from_bytes(NULL, 0, "perl", 0);
+	struct dispatch_range ranges[] = {{'l', 'l' + 1, .is_evaluation_loop = true},
+					  {'s', 's' + 1, .starts_frames = true}};
+	struct dispatch_table dispatch = {interpreter, .ranges = {ranges, 2, 2},
+					  .loop_calls_itself = loop_calls_itself};
+	struct native_frame native[16];
+	struct walk walk = {.frames = {native, strlen(natives), COUNT_OF(native)},
+			    .end = WALK_ROOT};
+	for (size_t i = 0; natives[i]; i++)
+		native[i] = (struct native_frame){.image = natives[i] >= 'a' ? interpreter : NULL,
+						  .address = (uint64_t)natives[i],
+						  .sp = 100 * i};
+	struct stack_frame frames[3] = {{.is_entry = true}, {.is_entry = true}, {.is_entry = true}};
+	anchor_by_entries(&(struct frame_list){.frames = {frames, 3, 3}}, &walk, &dispatch);
+	for (size_t i = 0; i < COUNT_OF(frames); i++)
+		ck_assert_uint_eq(frames[i].anchor, expected[i]);
+	image_release(interpreter);
+}
+
+START_TEST(a_loop_that_calls_itself_is_one_loop)
+{
+	assert_anchors("lslclXlM", true, (uint64_t[]){0, 200, 600});
+	assert_anchors("lcclsclclslM", true, (uint64_t[]){0, 600, 1000});
+	assert_anchors("lccclXlM", true, (uint64_t[]){0, 400, 600});
+	assert_anchors("lclclM", false, (uint64_t[]){0, 200, 400});
+}
+END_TEST
+
 START_TEST(a_call_below_the_stack_pointer_is_told)
 {
 	struct native_frame native = {0};
@@ -90,5 +123,6 @@ START_TEST(a_call_below_the_stack_pointer_is_told)
 }
 END_TEST
 
-UNIT_SUITE(runtime_merge, a_call_below_the_stack_pointer_is_told, frames_are_merged_by_address,
+UNIT_SUITE(runtime_merge, a_loop_that_calls_itself_is_one_loop,
+	   a_call_below_the_stack_pointer_is_told, frames_are_merged_by_address,
 	   only_the_interpreters_own_generated_code_is_hidden, stacks_that_do_not_fit_are_both_kept)
