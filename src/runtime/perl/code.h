@@ -28,7 +28,8 @@ struct perl_code {
 	const char *name; /* this and the next of a sub */
 	bool is_begin;
 
-	uint32_t line; /* the rest of a statement */
+	uint32_t line;	/* the rest of a statement */
+	bool is_in_sub; /* it has been seen to be a sub's, and so is no top-level code */
 	bool has_read_lines;
 	perl_line_table lines;
 };

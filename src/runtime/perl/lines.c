@@ -46,7 +46,7 @@ static bool add_siblings(struct perl_tree_walk *walk, uint64_t address, uint32_t
 	return true;
 }
 
-bool perl_lines_read(perl_line_table *table, struct perl_memory target, const struct perl_cop *cop)
+void perl_lines_read(perl_line_table *table, struct perl_memory target, const struct perl_cop *cop)
 {
 	struct perl_tree_walk walk = {table, target,
 				      cop->op.bits & OP_TYPE_MASK ?: (unsigned)cop->op.target, 0};
@@ -56,7 +56,6 @@ bool perl_lines_read(perl_line_table *table, struct perl_memory target, const st
 		has_other_lines |= entry->line != cop->op.line;
 	if (!is_whole || !has_other_lines)
 		array_deinit(table);
-	return is_whole;
 }
 
 uint32_t perl_line_of_op(const perl_line_table *table, uint64_t op)

@@ -16,8 +16,8 @@ struct perl_op_line {
 /* The ops of one statement; empty if all are on its line. */
 typedef ARRAY(struct perl_op_line) perl_line_table;
 
-/* Fills an empty table. Returns false if the tree is too large or unreadable. */
-bool perl_lines_read(perl_line_table *table, struct perl_memory target, const struct perl_cop *cop);
+/* Fills an empty table. It stays so if the tree is too large or unreadable. */
+void perl_lines_read(perl_line_table *table, struct perl_memory target, const struct perl_cop *cop);
 
 /* These return 0 where the statement's own line is the best that is known. */
 uint32_t perl_line_of_op(const perl_line_table *table, uint64_t op);

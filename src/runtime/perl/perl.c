@@ -88,16 +88,23 @@ static bool is_evaluation_loop(const char *function)
 	return starts_with(function, "Perl_runops_");
 }
 
+/* An eval in a sub that C has called starts another loop, in S_docatch, which is none of these. */
+static bool starts_frames(const char *function)
+{
+	static const char *const prefixes[] = {"Perl_call_sv", "Perl_eval_sv", "Perl_amagic_call"};
+	return starts_with_any(function, prefixes, COUNT_OF(prefixes));
+}
+
 /* The functions of other ops, such as Perl_pp_sort, say what the time goes into. */
 static bool is_dispatch(const char *function)
 {
 	static const char *const prefixes[] = {
-		"Perl_runops_",	  "Perl_pp_entersub", "Perl_rpp_invoke_xs", "Perl_xs_wrap",
-		"Perl_call_sv",	  "Perl_call_method", "Perl_call_pv",	    "Perl_call_argv",
-		"Perl_call_list", "Perl_eval_sv",     "Perl_amagic_call",   "S_sortcv",
-		"S_run_body",
+		"Perl_pp_entersub", "Perl_rpp_invoke_xs", "Perl_call_method",
+		"Perl_call_pv",	    "Perl_call_argv",	  "Perl_call_list",
+		"S_docatch",	    "S_sortcv",		  "S_run_body",
 	};
-	return starts_with_any(function, prefixes, COUNT_OF(prefixes));
+	return is_evaluation_loop(function) || starts_frames(function) ||
+	       starts_with_any(function, prefixes, COUNT_OF(prefixes));
 }
 
 const struct runtime_ops perl_ops = {
@@ -111,4 +118,5 @@ const struct runtime_ops perl_ops = {
 	.is_dispatch = is_dispatch,
 	.is_evaluation_loop = is_evaluation_loop,
 	.marks_entries = true,
+	.starts_frames = starts_frames,
 };

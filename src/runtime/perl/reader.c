@@ -111,7 +111,11 @@ static void place_program(struct perl_reader *reader)
  */
 static void add_frame(struct perl_reader *reader, struct perl_frame frame, bool held)
 {
-	if (differ(frame.sub, frame.statement)) {
+	if (frame.sub && frame.statement && frame.sub->slab == frame.statement->slab)
+		frame.statement->is_in_sub = frame.sub->slab && !frame.sub->is_begin;
+	bool is_top_level = frame.call.kind != PERL_CALL_SUB;
+	if (differ(frame.sub, frame.statement) ||
+	    (is_top_level && frame.statement && frame.statement->is_in_sub)) {
 		frame.statement = NULL;
 		if (!held) {
 			reader->frames.count = 0;

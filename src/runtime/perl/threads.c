@@ -1,6 +1,7 @@
 #include "runtime/perl/threads.h"
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 
 /* Where threads.pm's record has the pthread_t, and where that has the tid; glibc, then musl. */
 static const struct {
@@ -130,7 +131,10 @@ static pid_t thread_of_first(struct perl_threads *threads, struct perl_memory pr
 		if (!stack->high && threads->by_tid.count > 1)
 			return 0;
 	}
-	return stack->tid_address ? read_tid(prefetched, stack->tid_address) : threads->leader;
+	pid_t tid = stack->tid_address ? read_tid(prefetched, stack->tid_address) : threads->leader;
+	if (!tid) /* its thread has ended, and another's stack may come to lie there */
+		stack->low = stack->high;
+	return tid;
 }
 
 /* It is under a key of PL_modglobal, whose place among the variables depends on the build. */
@@ -164,6 +168,10 @@ static void list_ithreads(struct perl_threads *threads, struct perl_memory live)
 {
 	/* The search is slow, and a program that embeds Perl may start many threads of its own. */
 	enum { FREE_SEARCHES = 16 };
+	AUTO_ARRAY prefetch_list pages = {0};
+	AUTO(snapshot_deinit) struct snapshot snapshot = {0};
+	snapshot_take(&snapshot, &pages, live.memory);
+	live.memory = &snapshot.memory;
 	uint64_t searches = threads->pool ? 0 : ++threads->pool_searches;
 	if (!threads->pool && (searches < FREE_SEARCHES || powerof2(searches)))
 		threads->pool = find_pool(&threads->first, live);
@@ -191,6 +199,9 @@ bool perl_threads_find_interpreter(struct perl_threads *threads, struct perl_thr
 				   struct perl_interpreter *interpreter)
 {
 	pid_t tid = thread->inner_tid;
+	uint64_t first = perl_variable(prefetched, &threads->first, PERL_CURINTERP);
+	if (threads->first.address && first) /* a program that embeds Perl may set it */
+		threads->first = perl_interpreter_at(&threads->first, first);
 	uint64_t address = own_interpreter(threads, prefetched, tid);
 	bool runs_first = !address && thread_of_first(threads, prefetched, live) == tid;
 	/* The child of a thread that forked has the others' stacks too, so a leader is sought once.

@@ -17,6 +17,7 @@ enum {
 };
 
 enum {
+	LOWEST_ADDRESS = 4096,
 	LONGEST_NAME = 512, /* of one part of a name */
 	LONGEST_KEY = 1 << 20,
 	STRING_STEP = 128, /* a page is a multiple of it */
@@ -51,8 +52,8 @@ uint64_t perl_read_word(struct perl_memory target, uint64_t address)
 static bool read_value(struct perl_memory target, uint64_t address, struct perl_sv *value,
 		       unsigned first_type, unsigned last_type)
 {
-	return address && PERL_READ(target, address, value) &&
-	       (value->flags & SV_TYPE_MASK) >= first_type &&
+	return address >= LOWEST_ADDRESS && address % sizeof address == 0 &&
+	       PERL_READ(target, address, value) && (value->flags & SV_TYPE_MASK) >= first_type &&
 	       (value->flags & SV_TYPE_MASK) <= last_type;
 }
 
