@@ -48,6 +48,8 @@ static void *build_table(struct image *image, const void *key)
 		section = image_section(image, ".dynsym");
 	if (section && table->is_dispatch)
 		add_symbols(table, ops, image_elf(image), section);
+	if (!table->complete && ops->find_unnamed_dispatch)
+		ops->find_unnamed_dispatch(image, table);
 	array_sort(&table->ranges, compare_starts);
 	return table;
 }

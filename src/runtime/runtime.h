@@ -13,6 +13,8 @@
 #include "target/object_allocators.h"
 #include "unwind/cursor.h"
 
+struct dispatch_table;
+
 enum attach_result {
 	ATTACH_DONE,
 	ATTACH_UNSUPPORTED, /* the hook has told the user why */
@@ -78,6 +80,8 @@ struct runtime_ops {
 	bool (*is_dispatch)(const char *function);
 	/* Whether it is the one of those that runs frames, so that a stack with it has some. */
 	bool (*is_evaluation_loop)(const char *function);
+	/* Adds those that it can find without their names, in a stripped file. */
+	void (*find_unnamed_dispatch)(struct image *image, struct dispatch_table *table);
 	bool marks_entries; /* `decode` sets `is_entry`, and no anchors */
 	/*
 	 * For a loop that also calls itself, through a function or two, to go on with the same
