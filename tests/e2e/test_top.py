@@ -135,9 +135,9 @@ def test_ctrl_c_is_the_commands_to_act_on(terminal):
 
 def test_messages_are_shown_and_repeated_on_exit(terminal):
     terminal.top("--mode", "gil", "--", "sleep", 99)
-    terminal.expect("^no Python interpreter has started yet")
+    terminal.expect("^no Python or Ruby has started yet")
     terminal.press("q")
-    assert "sprof: no Python interpreter has started yet" in terminal.expect_prompt(125)
+    assert "sprof: no Python or Ruby has started yet" in terminal.expect_prompt(125)
 
 
 def test_job_control(terminal, scenes):

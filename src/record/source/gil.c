@@ -50,7 +50,7 @@ static void tick(struct source *source, int64_t slots)
 	if (!gil->saw_gil && sampler->now_nsec - sampler->time.start_nsec > STARTUP_NSEC)
 		diagnostics_notice(
 			&sampler->buffer.diagnostics, "no_gil_yet",
-			"no Python interpreter has started yet, so --mode gil counts nothing");
+			"no Python or Ruby has started yet, so --mode gil counts nothing");
 }
 
 static bool is_wanted(const struct sampler_config *config)
@@ -71,8 +71,8 @@ static bool start(struct source *source, struct error *error)
 		read_gil(gil, *process, &holder);
 	return gil->saw_gil ||
 	       error_set(error,
-			 "process %d runs no Python with a GIL, so --mode gil has nothing to "
-			 "count; use --mode cpu",
+			 "process %d runs no Python or Ruby with a GIL, so --mode gil has "
+			 "nothing to count; use --mode cpu",
 			 sampler->config.target_pid);
 }
 
@@ -80,8 +80,8 @@ static void finish(struct source *source)
 {
 	if (!((struct gil_source *)source)->saw_gil)
 		diagnostics_fail(&source->sampler->buffer.diagnostics, "no_gil",
-				 "%s ran no Python with a GIL, so --mode gil had nothing to count; "
-				 "use --mode cpu",
+				 "%s ran no Python or Ruby with a GIL, so --mode gil had nothing "
+				 "to count; use --mode cpu",
 				 source->sampler->config.is_launched ? "the command"
 								     : "the processes");
 }
