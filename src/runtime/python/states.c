@@ -1,15 +1,9 @@
 #include "runtime/python/states.h"
 
 #include "base/macros.h"
+#include "runtime/thread_record.h"
 
-/* Where the C library's thread descriptor holds the kernel's thread id. */
-#if defined(__x86_64__)
-enum { GLIBC_TID_AT = 720, MUSL_TID_AT = 48 };
-#elif defined(__aarch64__)
-enum { GLIBC_TID_AT = 208, MUSL_TID_AT = 32 };
-#endif
-
-enum { TID_LIMIT = 1 << 22, STATE_LIMIT = 1 << 17, PARTIAL_UPDATE_LIMIT = 256 };
+enum { STATE_LIMIT = 1 << 17, PARTIAL_UPDATE_LIMIT = 256 };
 
 void state_table_deinit(struct state_table *table)
 {
@@ -21,8 +15,7 @@ void state_table_deinit(struct state_table *table)
 
 pid_t tid_of_pthread(struct python_memory target, uint64_t pthread)
 {
-	pid_t tid = python_read_int(target, pthread, GLIBC_TID_AT);
-	return tid > 0 && tid <= TID_LIMIT ? tid : python_read_int(target, pthread, MUSL_TID_AT);
+	return tid_in_thread_record(target.memory, pthread);
 }
 
 bool thread_state_read(struct thread_state *state, struct python_memory target, uint64_t address,
