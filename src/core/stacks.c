@@ -44,7 +44,10 @@ const struct raw_stack *core_stacks_build(struct core_stacks *stacks,
 	if (stacks->frame_kind != FRAMES_NATIVE)
 		copy = runtime_set_copy(stacks->runtimes, thread->tid, true);
 	bool is_mixed = stacks->frame_kind == FRAMES_MIXED;
-	bool walks_first = is_mixed || copy.result == COPY_NO_FRAMES;
+	struct registers registers;
+	arch_decode_registers(&thread->registers, &registers);
+	bool walks_first = runtime_take_registers(&copy, &registers) > 0 || is_mixed ||
+			   copy.result == COPY_NO_FRAMES;
 	if (walks_first)
 		walk_thread(stacks, thread, is_in_call, &walk);
 	bool is_read =

@@ -74,6 +74,11 @@ struct runtime_ops {
 
 	/* Does what needs the thread to hold still. Unless `held`, the thread is running. */
 	enum copy_result (*copy)(struct runtime *runtime, pid_t tid, bool held);
+	/*
+	 * For a runtime that keeps its leaf's line in a register: it follows a copy, where some are
+	 * known. Unless it returns 0, `step` sees a walk of so many bytes of stack before `decode`.
+	 */
+	size_t (*take_registers)(struct runtime *runtime, const struct registers *registers);
 	/* Fills an empty list from the latest copy. Returns false if that turns out to be torn. */
 	bool (*decode)(struct runtime *runtime, struct frame_list *frames);
 	/* Whether a native function only runs bytecode or passes a call on. For any thread. */

@@ -233,6 +233,14 @@ bool runtime_set_found_on_stack(const struct runtime_set *set)
 	return false;
 }
 
+bool runtime_set_wants_registers(const struct runtime_set *set)
+{
+	array_for_each (slot, &set->slots)
+		if (slot->ops->take_registers && shown_runtime(slot))
+			return true;
+	return false;
+}
+
 const struct managed_code *runtime_set_managed_code(struct runtime_set *set, pid_t tid)
 {
 	set->memory.tid = tid;
@@ -278,6 +286,13 @@ struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool he
 			return (struct runtime_copy){result, runtime};
 	}
 	return (struct runtime_copy){COPY_NO_FRAMES, NULL};
+}
+
+size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers)
+{
+	if (copy->result != COPY_TAKEN || !copy->runtime->ops->take_registers)
+		return 0;
+	return copy->runtime->ops->take_registers(copy->runtime, registers);
 }
 
 /* Merges the runtime's `unmerged` frames. */

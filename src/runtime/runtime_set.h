@@ -35,6 +35,9 @@ bool runtime_set_found(const struct runtime_set *set);
 /* The same for one whose frames are on the C stack, and so are in any sample of that. */
 bool runtime_set_found_on_stack(const struct runtime_set *set);
 
+/* Whether one that has started needs a thread's registers for the line of its leaf. */
+bool runtime_set_wants_registers(const struct runtime_set *set);
+
 /* For a walk of the thread. NULL unless a runtime that has started generates code. */
 const struct managed_code *runtime_set_managed_code(struct runtime_set *set, pid_t tid);
 /* Replaces `frames` with those that the latest walk met; in a mixed set, among the native ones. */
@@ -49,6 +52,8 @@ struct runtime_copy {
 
 /* Copies what the thread's frames need. `held`: it is stopped, or is checked to stay waiting. */
 struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool held);
+/* Returns how many bytes of the thread's stack are to be walked before the copy is decoded. */
+size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers);
 /*
  * Replaces `frames` with those of the copy, and may run after the thread has gone on. With a
  * native walk, which needs a mixed set, it merges the two. Returns false if the copy turns out

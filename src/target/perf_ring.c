@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024 };
+enum { SAMPLES_A_RING = 8, LEAST_PERIODIC_BYTES = 128 * 1024, SWITCH_BYTES = 16 * 1024 };
 
 static int open_watch(pid_t tid)
 {
@@ -43,7 +43,11 @@ static int open_event(pid_t tid, const struct perf_settings *settings)
 		/* Nobody waits on the ring, and each wake-up would interrupt the thread again. */
 		event.watermark = true;
 		event.wakeup_watermark = UINT32_MAX;
-		event.mmap = true;
+		event.mmap = settings->timing == PERF_PERIODIC;
+	}
+	if (settings->timing == PERF_SWITCH_OUT) {
+		event.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+		event.sample_period = 1;
 	}
 	return kernel_perf_event_open(&event, tid, -1);
 }
@@ -98,11 +102,13 @@ bool perf_ring_init(struct perf_ring *ring, pid_t tid, const struct perf_setting
 	size_t bytes = perf_sample_bytes(&settings->contents);
 	if (settings->timing == PERF_PERIODIC)
 		bytes = MAX(bytes * SAMPLES_A_RING, LEAST_PERIODIC_BYTES);
+	if (settings->timing == PERF_SWITCH_OUT)
+		bytes = SWITCH_BYTES;
 	AUTO_CLOSE int fd = open_event(tid, settings);
 	if (fd < 0 || !perf_records_init(&ring->records, fd, bytes))
 		return false;
-	/* The mapping keeps the event alive, so a periodic one costs no descriptor. */
-	if (settings->timing != PERF_PERIODIC)
+	/* The mapping keeps the event alive, so one that nobody waits on costs no descriptor. */
+	if (settings->timing == PERF_ONE_SHOT || settings->timing == PERF_WATCH)
 		ring->fd = take_fd(&fd);
 	return true;
 }
@@ -147,6 +153,21 @@ bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample)
 		return false;
 	perf_decode_sample(&ring->records, &ring->settings.contents, &record, sample);
 	return true;
+}
+
+bool perf_ring_keep_newest(struct perf_ring *ring, struct perf_sample *sample)
+{
+	struct perf_records *records = &ring->records;
+	struct perf_records before = *records;
+	for (struct perf_record record; perf_record_at(records, records->tail, &record) &&
+					record.end != perf_records_head(records);)
+		records->tail = record.end;
+	perf_records_release(records);
+	/* Until the release, the kernel had only the room that was left before. */
+	if (!perf_records_are_full(&before, &ring->settings.contents))
+		return perf_ring_peek(ring, sample);
+	perf_ring_discard(ring);
+	return false;
 }
 
 /* The body is: pid and tid, address, length, offset, file name, and the sample's ids and time. */

@@ -20,6 +20,8 @@ enum perf_timing {
 	PERF_PERIODIC,
 	/* One sample, a period of CPU time after each perf_ring_arm. In between it is free. */
 	PERF_ONE_SHOT,
+	/* One sample each time that the thread leaves its CPU. It takes `sees_kernel`. */
+	PERF_SWITCH_OUT,
 	/* No samples, but news of each switch, fork, exit, exec, new name and mapping of code. */
 	PERF_WATCH,
 };
@@ -50,7 +52,7 @@ struct perf_ring {
 	struct perf_records records;
 	uint64_t looked_ahead;
 	uint64_t lost;
-	int fd; /* readable after a shot or news; -1 for a periodic event */
+	int fd; /* readable after a shot or news; -1 for any other event */
 
 	/* The rest is for one-shot events. */
 	bool is_armed;
@@ -67,6 +69,8 @@ void perf_ring_deinit(struct perf_ring *ring);
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample);
 /* Leaves the sample in the ring. Another thread may arm an empty ring meanwhile. */
 bool perf_ring_peek(const struct perf_ring *ring, struct perf_sample *sample);
+/* Drops all but the newest sample, and gives that. Returns false if a newer one may be lost. */
+bool perf_ring_keep_newest(struct perf_ring *ring, struct perf_sample *sample);
 /* Finds, once each, the mappings among a periodic event's unread samples. */
 bool perf_ring_look_ahead(struct perf_ring *ring, struct perf_mapping *mapping);
 bool perf_ring_has_sample(const struct perf_ring *ring);

@@ -18,7 +18,9 @@ enum {
 	STEADY = 1 << 9,
 	FOLLOWED = 1 << 10,
 	ALTERNATES = 1 << 11,
-	COMBINATIONS = 1 << 12,
+	LINE_IN_REGISTER = 1 << 12,
+	NO_SWITCHES = 1 << 13,
+	COMBINATIONS = 1 << 14,
 };
 
 static enum method method_for(unsigned facts)
@@ -29,7 +31,9 @@ static enum method method_for(unsigned facts)
 		.wants_registers = facts & MIXED,
 		.is_harmed_by_stops = facts & HARMED,
 		.has_perf_event = !(facts & NO_PERF),
+		.sees_switches = !(facts & NO_SWITCHES),
 		.can_be_held = !(facts & NO_HOLD),
+		.has_line_in_register = facts & LINE_IN_REGISTER,
 		.is_followed = facts & FOLLOWED,
 		.has_runtime_frames = facts & RUNTIME,
 		.alternates = facts & ALTERNATES,
@@ -69,6 +73,14 @@ static const struct {
 	{ALTERNATES | RUNTIME | NO_PERF, METHOD_STOP},
 	{ALTERNATES | RUNTIME | NO_PERF | NEVER, METHOD_HOLD},
 
+	{LINE_IN_REGISTER, METHOD_PERF_ONE_SHOT},
+	{LINE_IN_REGISTER | RUNTIME, METHOD_HOLD_AT_SWITCH},
+	{LINE_IN_REGISTER | RUNTIME | MIXED, METHOD_HOLD_AT_SWITCH},
+	{LINE_IN_REGISTER | ALTERNATES, METHOD_HOLD_AT_SWITCH},
+	{LINE_IN_REGISTER | RUNTIME | NO_SWITCHES, METHOD_HOLD_AT_SAMPLE},
+	{LINE_IN_REGISTER | RUNTIME | NO_PERF, METHOD_STOP},
+	{LINE_IN_REGISTER | RUNTIME | NO_PERF | NEVER, METHOD_HOLD},
+
 	{ALWAYS | STEADY, METHOD_STOP},
 	{ALWAYS | RUNTIME, METHOD_STOP},
 	{ALWAYS | HARMED, METHOD_PERF_ONE_SHOT},
@@ -102,6 +114,7 @@ START_TEST(no_method_uses_what_is_forbidden_or_lacking)
 		[METHOD_INHERITED] = RUNTIME,
 		[METHOD_HOLD] = NO_HOLD,
 		[METHOD_HOLD_AT_SAMPLE] = NO_HOLD | NO_PERF,
+		[METHOD_HOLD_AT_SWITCH] = NO_HOLD | NO_PERF | NO_SWITCHES,
 		[METHOD_STOP] = NEVER | HARMED,
 		[METHOD_NONE] = RUNTIME,
 	};

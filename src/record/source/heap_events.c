@@ -81,7 +81,7 @@ static const struct raw_stack *build_stack(struct sampler *sampler, struct threa
 		.omits_leaf_image = true,
 	};
 	if (is_held)
-		capture.runtime = capture_runtime(&sampler->builder, thread, true);
+		capture_add_runtime(&sampler->builder, &capture);
 	return stack_build(&sampler->builder, &capture).stack;
 }
 

@@ -30,7 +30,8 @@ struct hold_source {
 struct hold {
 	struct sampler *sampler;
 	struct thread *thread;
-	struct perf_ring *ring;	    /* NULL if no registers are wanted */
+	struct perf_ring *ring;	    /* of the shot that begins it, or NULL */
+	struct perf_ring *switches; /* or NULL */
 	struct schedstat schedstat; /* read before `cpu` */
 	int cpu;
 
@@ -56,6 +57,10 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 		return false;
 	if (sample)
 		hold->capture = capture_thread_at_sample(builder, hold->thread, sample, time_nsec);
+	else if (hold->switches && perf_ring_keep_newest(hold->switches, &hold->sample) &&
+		 hold->sample.registers.known)
+		hold->capture =
+			capture_thread(builder, hold->thread, &hold->sample.registers, time_nsec);
 	else
 		hold->capture = capture_runtime_alone(builder, hold->thread, time_nsec, true);
 	hold->has_left_sample = sample && capture_needs_walk(builder, &hold->capture) &&
@@ -196,10 +201,12 @@ static struct hold plan_hold(struct hold_source *holds, struct thread *thread,
 }
 
 static bool sample_runtime(struct hold_source *holds, struct thread *thread,
-			   const struct schedstat *now, const char *leaf_marker)
+			   const struct schedstat *now, struct perf_ring *switches,
+			   const char *leaf_marker)
 {
 	struct sampler *sampler = holds->source.sampler;
 	struct hold hold = plan_hold(holds, thread, now);
+	hold.switches = switches;
 	bool is_beside = hold.cpu == kernel_getcpu();
 	if (hold.cpu < 0 || now->timeslices == 0)
 		return note_failure(&hold, false);
@@ -215,7 +222,10 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 	count_hold(holds, &hold);
 	bool has_frames = hold.capture.runtime.result != COPY_NO_FRAMES;
 	history_note_runtime_frames(sampler_history(sampler, thread), has_frames);
-	if (!has_frames)
+	/* It left its CPU before the ring could tell of that, and will do so again. */
+	if (switches && !hold.capture.registers.known)
+		return true;
+	if (!has_frames && !switches)
 		return false;
 	hold.capture.leaf_marker = leaf_marker;
 	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
@@ -234,7 +244,21 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 	struct sampler *sampler = holds->source.sampler;
 	if (!is_snapshot(sampler) && history_is_queued(sampler_history(sampler, thread), now))
 		return true;
-	return sample_runtime(holds, thread, now, NULL);
+	return sample_runtime(holds, thread, now, NULL, NULL);
+}
+
+bool hold_sample_at_switch(struct hold_source *holds, struct thread *thread,
+			   const struct schedstat *now)
+{
+	if (history_is_queued(sampler_history(holds->source.sampler, thread), now))
+		return true;
+	struct perf_ring *switches = rings_open(holds->rings, thread, PERF_SWITCH_OUT, 0);
+	if (!switches)
+		return false;
+	/* This makes room for the switch to the holder. */
+	struct perf_sample earlier;
+	perf_ring_keep_newest(switches, &earlier);
+	return sample_runtime(holds, thread, now, switches, NULL);
 }
 
 /* Without its registers, a runtime's frames still show who called the kernel. */
@@ -245,7 +269,7 @@ static bool sample_unseen(struct hold_source *holds, struct thread *thread,
 	if (policy_note_kernel_time(&sampler->policy, thread))
 		return false;
 	if (sampler_history(sampler, thread)->has_runtime_frames)
-		return sample_runtime(holds, thread, now, "[in the kernel]");
+		return sample_runtime(holds, thread, now, NULL, "[in the kernel]");
 	sampler_observe_running(sampler, thread, stack_build_kernel_alone(&sampler->builder, NULL),
 				now);
 	return true;

@@ -18,6 +18,9 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 /* Gives native frames too, to any depth: the hold begins at a perf sample. */
 bool hold_sample_with_registers(struct hold_source *holds, struct thread *thread,
 				const struct schedstat *now);
+/* The same at the cost of a plain hold: the kernel reports the registers as the hold begins. */
+bool hold_sample_at_switch(struct hold_source *holds, struct thread *thread,
+			   const struct schedstat *now);
 
 /* How much of the thread's stack its samples must hold. */
 uint32_t hold_stack_bytes(const struct hold_source *holds, const struct thread *thread);

@@ -233,8 +233,8 @@ static struct holder_sample sample_young_hold(struct holder_stacks *stacks,
 	int64_t tick_nsec = sampler->time.tick_nsec;
 	note_busy(stacks, lock);
 	enum method method = policy_method(&sampler->policy, thread);
-	bool stands_still =
-		method == METHOD_HOLD || method == METHOD_HOLD_AT_SAMPLE || method == METHOD_STOP;
+	bool stands_still = method == METHOD_HOLD || method == METHOD_HOLD_AT_SAMPLE ||
+			    method == METHOD_HOLD_AT_SWITCH || method == METHOD_STOP;
 	/* If it did so in this tick, it did not hold the lock then. */
 	if (stands_still)
 		return lock->history.checked_nsec >= tick_nsec && stack_nsec >= tick_nsec

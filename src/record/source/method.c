@@ -9,9 +9,12 @@ enum method choose_method(const struct method_facts *facts)
 		return METHOD_INHERITED;
 
 	/* If one reading chose the method for another, time would move between the two kinds. */
-	bool needs_registers =
-		!facts->has_runtime_frames || facts->alternates || facts->wants_registers;
+	bool needs_registers = !facts->has_runtime_frames || facts->alternates ||
+			       facts->wants_registers || facts->has_line_in_register;
 	bool needs_stillness = facts->has_runtime_frames || facts->alternates || facts->is_deep;
+	if (facts->has_line_in_register && needs_stillness && facts->can_be_held &&
+	    facts->has_perf_event && facts->sees_switches)
+		return METHOD_HOLD_AT_SWITCH;
 	bool lacks_registers =
 		needs_registers && (!facts->has_perf_event || facts->has_unseen_kernel_time);
 	if (may_stop && (lacks_registers || (needs_stillness && !facts->can_be_held)))

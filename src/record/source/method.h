@@ -11,6 +11,7 @@ enum method {
 	METHOD_INHERITED,      /* the kernel reports on it and on the threads that it starts */
 	METHOD_HOLD,	       /* a runtime's frames, read from the thread's own CPU */
 	METHOD_HOLD_AT_SAMPLE, /* the same at a perf sample, which adds the registers */
+	METHOD_HOLD_AT_SWITCH, /* the same with the registers that the hold's own switch reports */
 	METHOD_UNHELD,	       /* a runtime's frames, read while they change */
 	METHOD_STOP,
 	METHOD_NONE,
@@ -22,7 +23,9 @@ struct method_facts {
 	bool wants_registers; /* beside a runtime's frames: for native ones, or with the kernel's */
 	bool is_harmed_by_stops;
 	bool has_perf_event;
+	bool sees_switches; /* perf events give the registers with which a thread leaves its CPU */
 	bool can_be_held;
+	bool has_line_in_register; /* the process's runtime keeps that of its leaf there */
 
 	bool is_followed; /* by inherited events */
 	bool has_runtime_frames;

@@ -94,6 +94,7 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 {
 	const struct sampler_config *config = policy->config;
 	const struct thread_history *history = policy_history(policy, thread);
+	const struct runtime_set *runtimes = thread->process->program.runtimes;
 	int64_t now = kernel_now();
 	/* Only time is counted from stacks that may be an interval old. */
 	bool allows_periodic_events = config->tick_scope == TICK_ALL_THREADS &&
@@ -104,7 +105,11 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 		.wants_registers = config->frame_kind == FRAMES_MIXED || config->shows_kernel,
 		.is_harmed_by_stops = state_of(policy, thread->process)->was_told,
 		.has_perf_event = has_perf_events(policy) && now >= history->ringless_until_nsec,
+		/* A switch has the scheduler's frames, and a snapshot cannot wait for the first. */
+		.sees_switches = policy->perf.sees_kernel && !config->shows_kernel &&
+				 config->tick_scope == TICK_ALL_THREADS,
 		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
+		.has_line_in_register = runtimes && runtime_set_wants_registers(runtimes),
 		.is_followed = history->is_followed,
 		.has_runtime_frames = history->has_runtime_frames,
 		.alternates = history->alternating_samples > 0,
@@ -139,7 +144,8 @@ bool policy_keeps_deep_stacks(const struct policy *policy, const struct thread *
 	struct method_facts facts = gather_facts(policy, thread);
 	facts.is_deep = true;
 	enum method method = choose(policy, thread->process, facts);
-	return method == METHOD_HOLD_AT_SAMPLE || method == METHOD_STOP;
+	return method == METHOD_HOLD_AT_SAMPLE || method == METHOD_HOLD_AT_SWITCH ||
+	       method == METHOD_STOP;
 }
 
 static void forbid_stops(struct policy *policy, const struct process *process, const char *code,

@@ -141,6 +141,8 @@ static bool sample_by(struct poll_source *poll, enum method method, struct threa
 		return hold_sample(poll->holds, thread, now);
 	case METHOD_HOLD_AT_SAMPLE:
 		return hold_sample_with_registers(poll->holds, thread, now);
+	case METHOD_HOLD_AT_SWITCH:
+		return hold_sample_at_switch(poll->holds, thread, now);
 	case METHOD_UNHELD:
 		state->running_until_nsec = sampler->now_nsec + ASSUME_RUNNING_NSEC;
 		return sample_unheld(poll, thread, now);

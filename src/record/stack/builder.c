@@ -91,8 +91,8 @@ static void drop_leaf_image(struct walk *walk)
 	memmove(frames, frames + dropped, walk->frames.count * sizeof *frames);
 }
 
-static const struct walk *walk_stack(struct stack_builder *builder, const struct capture *capture,
-				     bool is_held)
+static void unwind_capture(struct stack_builder *builder, const struct capture *capture,
+			   bool is_held)
 {
 	const struct thread *thread = capture->thread;
 	struct runtime_set *runtimes = thread->process->program.runtimes;
@@ -109,7 +109,13 @@ static const struct walk *walk_stack(struct stack_builder *builder, const struct
 		.held = is_held,
 	};
 	unwind(capture->space ?: thread->process->program.space, &input, &builder->walk);
-	learn_extent(extent_of(builder, thread), &builder->walk,
+}
+
+static const struct walk *walk_stack(struct stack_builder *builder, const struct capture *capture,
+				     bool is_held)
+{
+	unwind_capture(builder, capture, is_held);
+	learn_extent(extent_of(builder, capture->thread), &builder->walk,
 		     capture->registers.values[REGISTER_SP]);
 	if (capture->omits_leaf_image)
 		drop_leaf_image(&builder->walk);
@@ -129,6 +135,12 @@ struct runtime_copy capture_runtime(const struct stack_builder *builder,
 	if (builder->frame_kind == FRAMES_NATIVE)
 		return (struct runtime_copy){.result = COPY_NO_FRAMES};
 	return runtime_set_copy(thread->process->program.runtimes, thread->files.tid, is_held);
+}
+
+void capture_add_runtime(const struct stack_builder *builder, struct capture *capture)
+{
+	capture->runtime = capture_runtime(builder, capture->thread, true);
+	capture->leaf_walk_bytes = runtime_take_registers(&capture->runtime, &capture->registers);
 }
 
 struct capture capture_runtime_alone(const struct stack_builder *builder, struct thread *thread,
@@ -167,14 +179,17 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 		.thread = thread,
 		.time_nsec = time_nsec,
 		.registers = *registers,
-		.runtime = capture_runtime(builder, thread, true),
 		.can_be_retaken = true,
 	};
-	if (!capture_needs_walk(builder, &capture))
-		return capture;
-
+	capture_add_runtime(builder, &capture);
 	/* The red zone is copied too, as an epilogue's rules may point at what it has popped. */
 	uint64_t start = registers->values[REGISTER_SP] - arch_red_zone;
+	if (!capture_needs_walk(builder, &capture)) {
+		if (capture.leaf_walk_bytes)
+			capture.stack[0] =
+				copy_live_stack(builder, thread, start, capture.leaf_walk_bytes);
+		return capture;
+	}
 	capture.stack[0] = copy_live_stack(builder, thread, start,
 					   bytes_to_copy(extent_of(builder, thread), start));
 	walk_if_copies_fall_short(builder, &capture);
@@ -192,7 +207,7 @@ struct capture capture_thread_at_sample(struct stack_builder *builder, struct th
 {
 	struct capture capture = capture_of_sample(thread, sample);
 	capture.time_nsec = time_nsec;
-	capture.runtime = capture_runtime(builder, thread, true);
+	capture_add_runtime(builder, &capture);
 	capture.can_be_retaken = true;
 	if (!capture_needs_walk(builder, &capture))
 		return capture;
@@ -339,9 +354,12 @@ static bool outgrew_sample(const struct capture *capture, const struct walk *wal
 
 struct built_stack stack_build_aside(struct stack_builder *builder, const struct capture *capture)
 {
-	if (!capture_needs_walk(builder, capture))
+	if (!capture_needs_walk(builder, capture)) {
+		if (capture->leaf_walk_bytes)
+			unwind_capture(builder, capture, capture->is_held);
 		return (struct built_stack){.stack = intern_stack(builder, capture, NULL),
 					    .walk_end = WALK_ROOT};
+	}
 
 	const struct walk *walk =
 		capture->walk ? capture->walk : walk_stack(builder, capture, capture->is_held);

@@ -53,6 +53,8 @@ bool capture_needs_walk(const struct stack_builder *builder, const struct captur
 /* Copies only a runtime's frames, which can be done while the thread runs. */
 struct runtime_copy capture_runtime(const struct stack_builder *builder,
 				    const struct thread *thread, bool is_held);
+/* Adds them to a capture that has registers. The thread must stand still. */
+void capture_add_runtime(const struct stack_builder *builder, struct capture *capture);
 /* A capture of nothing else. With COPY_NO_FRAMES, no stack can be built from it. */
 struct capture capture_runtime_alone(const struct stack_builder *builder, struct thread *thread,
 				     int64_t time_nsec, bool is_held);

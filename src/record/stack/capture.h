@@ -11,6 +11,7 @@ struct capture {
 	struct stack_copy stack[3]; /* each continues the one before it */
 	uint64_t sampled_end;	    /* unless 0, the stack from here up was read after the rest */
 	struct runtime_copy runtime;
+	size_t leaf_walk_bytes; /* of stack, that the runtime needs walked for its leaf's line */
 	const struct frame_list
 		*decoded;	     /* with COPY_TAKEN, in place of the copy's bytes; or NULL */
 	struct address_space *space; /* if not the one that the process has now */
