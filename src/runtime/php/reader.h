@@ -1,0 +1,44 @@
+/* Copies the frames of the thread that runs PHP, and then gives them their names and lines. */
+#pragma once
+
+#include "runtime/php/chain.h"
+#include "runtime/php/functions.h"
+#include "runtime/php/loop.h"
+#include "runtime/runtime.h"
+#include "runtime/snapshot.h"
+
+struct php_frame {
+	struct php_link link;
+	const struct php_function *function; /* NULL for garbage */
+	bool is_assumed;		     /* to be what was last found at its address */
+	struct zend_op op;		     /* all zeros until it is known */
+};
+
+/* All zeros but for the first three. */
+struct php_reader {
+	const struct php_engine *engine;
+	const struct memory *live;
+	struct diagnostics *diagnostics;
+
+	struct php_functions functions;
+	bool reuses_addresses; /* of functions outside opcache, as each request does */
+	struct snapshot snapshot;
+	prefetch_list copy_prefetch, decode_prefetch;
+
+	/* The latest copy. */
+	struct php_chain chain, later_chain;
+	ARRAY(struct php_frame) frames;
+	const char *leaf_marker; /* or NULL */
+	bool is_at_saved_opline; /* the leaf is known to be */
+};
+
+void php_reader_deinit(struct php_reader *reader);
+
+enum copy_result php_reader_copy(struct php_reader *reader, bool held);
+/* Whether the line of the copy's leaf must come from the interpreter's registers. */
+bool php_reader_lacks_line(const struct php_reader *reader);
+/* Whether these are the interpreter's registers, although native code may have changed them. */
+bool php_reader_vouches_for(const struct php_reader *reader, const struct php_loop_view *view);
+/* Returns false if the copy turns out to be torn. */
+bool php_reader_decode(struct php_reader *reader, const struct php_loop_view *view,
+		       struct frame_list *frames);
