@@ -13,16 +13,20 @@ void digested_files_deinit(struct digested_files *seen)
 }
 
 /* A process that has ended has no root, and a program in a container is often built outside it. */
-static void digest_file(struct run *run, int32_t pid, string_id id)
+static void digest_file(struct run *run, int32_t pid, const struct frame *frame)
 {
-	const char *path = catalog_string(&run->catalog, id);
-	AUTO_FREE char *under_root = xasprintf("/proc/%d/root%s", pid, path);
+	const char *path = catalog_string(&run->catalog, frame->path);
+	bool is_absolute = *path == '/';
+	/* A script keeps the path that it was started with; a compiler's is from another folder. */
+	if (!is_absolute && !catalog_language(&run->catalog, frame->language)->interpreted)
+		return;
+	AUTO_FREE char *seen_by_process =
+		xasprintf("/proc/%d/%s%s", pid, is_absolute ? "root" : "cwd/", path);
 	AUTO(source_file_deinit) struct source_file file = {0};
 	/* By now the pid of a core may be another process's. */
-	if (*path == '/' &&
-	    ((!run->core.path && source_file_read(&file, under_root) == SOURCE_READ) ||
-	     source_file_read(&file, path) == SOURCE_READ))
-		run_add_file_digest(run, id, file.digest);
+	if ((!run->core.path && source_file_read(&file, seen_by_process) == SOURCE_READ) ||
+	    (is_absolute && source_file_read(&file, path) == SOURCE_READ))
+		run_add_file_digest(run, frame->path, file.digest);
 }
 
 void digest_files_of_stack(struct digested_files *seen, struct run *run, thread_id thread,
@@ -44,6 +48,6 @@ void digest_files_of_stack(struct digested_files *seen, struct run *run, thread_
 		    !frame_is_own(&run->catalog, frame))
 			continue;
 		interner_add(&seen->paths, &frame->path, sizeof frame->path);
-		digest_file(run, run_thread(run, thread)->pid, frame->path);
+		digest_file(run, run_thread(run, thread)->pid, frame);
 	}
 }
