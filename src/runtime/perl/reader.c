@@ -125,9 +125,8 @@ static void add_frame(struct perl_reader *reader, struct perl_frame frame, bool 
 	array_push(&reader->frames, frame);
 }
 
-enum copy_result perl_reader_copy(struct perl_reader *reader, pid_t tid, bool held)
+static enum copy_result copy_once(struct perl_reader *reader, bool held)
 {
-	reader->thread = perl_threads_get(&reader->threads, reader->runtime, tid);
 	struct perl_memory live = {reader->runtime->memory, reader->build};
 	struct perl_memory target = take_snapshot(reader, &reader->thread->copy_prefetch);
 	struct perl_interpreter interpreter;
@@ -144,6 +143,8 @@ enum copy_result perl_reader_copy(struct perl_reader *reader, pid_t tid, bool he
 	const struct perl_call *end = reader->calls.list.items + reader->calls.list.count;
 	array_for_each (call, &reader->calls.list) {
 		struct perl_frame frame = find_code(reader, target, call);
+		if (!held && (!frame.statement || (call->sub && !frame.sub)))
+			return COPY_TORN; /* it has been freed meanwhile */
 		frame.is_compiling = perl_is_compiling(target, &interpreter, frame.call.cop);
 		if (reader->frames.count > 0 || call + 1 == end ||
 		    !is_not_running(&frame, call + 1))
@@ -153,6 +154,17 @@ enum copy_result perl_reader_copy(struct perl_reader *reader, pid_t tid, bool he
 		place_program(reader);
 	place_compiled_lines(reader);
 	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
+}
+
+/* A second attempt prefetches more, so it often succeeds. */
+enum copy_result perl_reader_copy(struct perl_reader *reader, pid_t tid, bool held)
+{
+	enum { RUNNING_ATTEMPTS = 4 };
+	reader->thread = perl_threads_get(&reader->threads, reader->runtime, tid);
+	enum copy_result result = copy_once(reader, held);
+	for (int i = 1; !held && result == COPY_TORN && i < RUNNING_ATTEMPTS; i++)
+		result = copy_once(reader, held);
+	return result;
 }
 
 static uint32_t line_of(struct perl_reader *reader, const struct perl_frame *frame)
