@@ -42,6 +42,7 @@ static void *build_table(struct image *image, const void *key)
 	struct dispatch_table *table = xcalloc(1, sizeof *table);
 	*table = (struct dispatch_table){.image = image,
 					 .is_dispatch = ops->is_dispatch,
+					 .walks_compiled_code = ops->step != NULL,
 					 .complete = section != NULL,
 					 .loop_calls_itself = ops->starts_frames != NULL};
 	if (!section)

@@ -18,6 +18,7 @@ struct dispatch_table {
 	ARRAY(struct dispatch_range) ranges;	   /* in address order */
 	bool complete; /* false if the image is stripped of local symbols */
 	bool loop_calls_itself;
+	bool walks_compiled_code;
 };
 
 /* It is built once for each file, and belongs to the image. */

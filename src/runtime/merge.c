@@ -45,7 +45,8 @@ static void drop_compiled_code(struct frame_list *merged)
 /*
  * Replaces each call of the evaluation loop with the frames that it runs, and returns how many
  * of those it placed. In a stripped interpreter, every frame of the interpreter that leads
- * straight to such a call counts as dispatch. So does the stub that some generate to call it.
+ * straight to such a call counts as dispatch. So does the stub that some generate to call it,
+ * and bytecode that the runtime has compiled.
  */
 static size_t interleave(struct frame_list *merged, const struct frame_list *interpreted,
 			 const struct walk *native, const struct dispatch_table *dispatch)
@@ -55,7 +56,8 @@ static size_t interleave(struct frame_list *merged, const struct frame_list *int
 	bool leads_to_loop = false, calls_loop = false;
 	array_for_each (frame, &native->frames) {
 		bool inside = frame->image == dispatch->image;
-		bool is_stub = calls_loop && is_generated(frame);
+		bool is_stub = is_generated(frame) &&
+			       (calls_loop || (frame->is_managed && dispatch->walks_compiled_code));
 		size_t end = inside && frame < last ? end_of_anchored(interpreted, placed, frame)
 						    : placed;
 		calls_loop = end > placed;
