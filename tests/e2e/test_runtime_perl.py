@@ -151,6 +151,14 @@ def test_it_is_known_by_its_contents(spawn, tmp_path, version, found):
     assert ("Perl_runops_standard" if version else "main::leaf") in run.samples[0].names
 
 
+@each_version("perl")
+def test_one_that_starts_or_ends_is_not_taken_for_unknown(runtime):
+    loop = f"for i in $(seq 30); do {runtime.program} -e exit; done"
+    run = Stream(sprof("--jsonl", "--children", "--interval=100us", "--", "sh", "-c", loop).stdout)
+    assert len(run.processes) > 1
+    assert "perl_unsupported" not in [error["code"] for error in run.errors]
+
+
 def test_garbage_costs_frames_and_is_counted(spawn):
     """The target never runs again, so it does not notice."""
     target = spawn(*case(SYSTEM, "victim"))

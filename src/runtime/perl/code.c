@@ -30,11 +30,12 @@ void perl_code_cache_deinit(struct perl_code_cache *cache)
 	cache->bytes = 0;
 }
 
-void perl_code_begin_read(struct perl_code_cache *cache)
+void perl_code_begin_read(struct perl_code_cache *cache, const struct memory *running)
 {
 	if (cache->bytes > CACHE_BYTES || table_count(&cache->memos) > MEMO_LIMIT)
 		perl_code_cache_deinit(cache);
 	cache->read++;
+	cache->running = running;
 	cache->unchecked.count = 0;
 }
 
@@ -117,6 +118,18 @@ static bool load_statement(struct perl_code_cache *cache, struct perl_code *code
 	return true;
 }
 
+/* A running thread may free a name while it is read, so there it must be the same twice. */
+static bool load(struct perl_code_cache *cache, struct perl_code *code, struct perl_memory target)
+{
+	__auto_type load_once = code->is_sub ? load_sub : load_statement;
+	if (!code->address || !load_once(cache, code, target))
+		return false;
+	struct perl_code again = *code;
+	return !cache->running ||
+	       (load_once(cache, &again, (struct perl_memory){cache->running, target.build}) &&
+		again.name == code->name && again.path == code->path);
+}
+
 static struct perl_code *find(struct perl_code_cache *cache, struct perl_memory target,
 			      struct perl_code wanted)
 {
@@ -127,8 +140,7 @@ static struct perl_code *find(struct perl_code_cache *cache, struct perl_memory 
 	if (code && code->is_stable) {
 		array_push(&cache->unchecked, code);
 	} else if (!code || code->is_mutable || !is_unchanged(code, target)) {
-		if (!wanted.address ||
-		    !(wanted.is_sub ? load_sub : load_statement)(cache, &wanted, target))
+		if (!load(cache, &wanted, target))
 			return NULL;
 		if (!code) {
 			code = xcalloc(1, sizeof *code);

@@ -12,8 +12,10 @@ enum {
 };
 
 static const int offsets_from_curcop[] = {
-	[PERL_DEFGV] = -24,	  [PERL_DEFSTASH] = -16, [PERL_CURCOP] = 0,
-	[PERL_CURSTACKINFO] = 16, [PERL_MAINSTACK] = 24,
+	[PERL_DEFSTASH] = -16,
+	[PERL_CURCOP] = 0,
+	[PERL_CURSTACKINFO] = 16,
+	[PERL_MAINSTACK] = 24,
 };
 
 static uint64_t global_address(struct perl_memory target, uint64_t bias,
@@ -37,7 +39,7 @@ static void place_variables(struct perl_interpreter *interpreter, struct perl_me
 		return;
 	interpreter->address = perl_variable(target, interpreter, PERL_CURINTERP);
 	variables[PERL_OP] = interpreter->address + OP_AT;
-	for (int i = PERL_DEFGV; i <= PERL_MAINSTACK; i++)
+	for (int i = PERL_DEFSTASH; i <= PERL_MAINSTACK; i++)
 		variables[i] =
 			interpreter->address + build->curcop_at + (uint64_t)offsets_from_curcop[i];
 }
@@ -90,26 +92,37 @@ static bool has_main_package(const struct perl_interpreter *interpreter, struct 
 	       strcmp(name.bytes, "main") == 0;
 }
 
-/* The glob of $_ is made after all that is checked, and is among the first things to be freed. */
-static bool is_constructed(const struct perl_interpreter *interpreter, struct perl_memory target)
+static bool has_known_layout(struct perl_interpreter *interpreter, struct perl_memory target)
 {
-	return perl_variable(target, interpreter, PERL_CURINTERP) &&
-	       perl_variable(target, interpreter, PERL_DEFGV);
+	return has_main_stack(interpreter, target) && has_main_package(interpreter, target) &&
+	       (!interpreter->address || find_top_env(interpreter, target));
+}
+
+/* One that is being built or freed fails the checks too. No version has moved what this reads. */
+static bool is_at_an_op(const struct perl_interpreter *interpreter, struct perl_memory target,
+			const struct image *image, uint64_t bias)
+{
+	struct perl_op op;
+	uint64_t address = perl_variable(target, interpreter, PERL_OP);
+	return address && PERL_READ(target, address, &op) &&
+	       image_code_segment(image, op.function - bias);
 }
 
 enum perl_readiness perl_interpreter_find(struct perl_interpreter *first, struct perl_memory target,
-					  uint64_t bias)
+					  const struct image *image, uint64_t bias)
 {
 	/* A running program can spoil the search for its list of records, but not every time. */
 	enum { ATTEMPTS = 16 };
 	place_variables(first, target, bias);
-	if (target.build->interpreter_size && !first->address)
+	if (!perl_variable(target, first, PERL_CURINTERP))
 		return PERL_NOT_STARTED;
-	for (int i = 0; i < ATTEMPTS && is_constructed(first, target); i++)
-		if (has_main_stack(first, target) && has_main_package(first, target) &&
-		    (!first->address || find_top_env(first, target)))
+	for (int i = 0; i < ATTEMPTS; i++) {
+		if (has_known_layout(first, target))
 			return PERL_STARTED;
-	return is_constructed(first, target) ? PERL_UNKNOWN_LAYOUT : PERL_NOT_STARTED;
+		if (!is_at_an_op(first, target, image, bias))
+			return PERL_NOT_STARTED;
+	}
+	return PERL_UNKNOWN_LAYOUT;
 }
 
 struct perl_interpreter perl_interpreter_at(const struct perl_interpreter *model, uint64_t address)

@@ -12,7 +12,7 @@ enum perl_readiness { PERL_NOT_STARTED, PERL_STARTED, PERL_UNKNOWN_LAYOUT };
 
 /* The process's first interpreter. */
 enum perl_readiness perl_interpreter_find(struct perl_interpreter *first, struct perl_memory target,
-					  uint64_t bias);
+					  const struct image *image, uint64_t bias);
 /* The same variables, of the structure at another address. */
 struct perl_interpreter perl_interpreter_at(const struct perl_interpreter *model, uint64_t address);
 

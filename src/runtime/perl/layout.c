@@ -18,7 +18,6 @@ static const struct {
 
 static const char *const global_names[PERL_VARIABLE_COUNT] = {
 	[PERL_OP] = "PL_op",
-	[PERL_DEFGV] = "PL_defgv",
 	[PERL_DEFSTASH] = "PL_defstash",
 	[PERL_CURCOP] = "PL_curcop",
 	[PERL_CURSTACKINFO] = "PL_curstackinfo",

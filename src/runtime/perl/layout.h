@@ -105,7 +105,6 @@ enum {
 /* The variables of an interpreter that are read. */
 enum perl_variable {
 	PERL_OP,
-	PERL_DEFGV,
 	PERL_DEFSTASH,
 	PERL_CURCOP,
 	PERL_CURSTACKINFO,

@@ -53,7 +53,7 @@ static bool has_started(struct runtime *runtime)
 		return false;
 	enum perl_readiness readiness = perl_interpreter_find(
 		&reader->threads.first, (struct perl_memory){runtime->memory, reader->build},
-		runtime->bias);
+		runtime->image, runtime->bias);
 	process->is_refused = readiness == PERL_UNKNOWN_LAYOUT;
 	if (process->is_refused)
 		refuse(runtime, reader->build, " with an unknown layout");

@@ -53,7 +53,8 @@ static struct perl_frame find_code(struct perl_reader *reader, struct perl_memor
 	/* It may be stale, and so says nothing of how long code stays. */
 	struct perl_code *other =
 		perl_code_find_statement(&reader->codes, target, call->other_cop, false);
-	if (other && (!frame.statement || differ(frame.statement, other))) {
+	bool may_be_own = other && (frame.sub ? !differ(frame.sub, other) : !other->is_in_sub);
+	if (may_be_own && (!frame.statement || differ(frame.statement, other))) {
 		frame.statement = other;
 		frame.call.cop = call->other_cop;
 		frame.call.op = 0;
@@ -138,16 +139,15 @@ static enum copy_result copy_once(struct perl_reader *reader, bool held)
 	if (!perl_calls_walk(&reader->calls, target, &interpreter, is_first, held))
 		return COPY_TORN;
 
-	perl_code_begin_read(&reader->codes);
+	perl_code_begin_read(&reader->codes, held ? NULL : live.memory);
 	reader->frames.count = 0;
-	const struct perl_call *end = reader->calls.list.items + reader->calls.list.count;
 	array_for_each (call, &reader->calls.list) {
 		struct perl_frame frame = find_code(reader, target, call);
 		if (!held && (!frame.statement || (call->sub && !frame.sub)))
 			return COPY_TORN; /* it has been freed meanwhile */
+		bool is_outermost = call == &reader->calls.list.items[reader->calls.list.count - 1];
 		frame.is_compiling = perl_is_compiling(target, &interpreter, frame.call.cop);
-		if (reader->frames.count > 0 || call + 1 == end ||
-		    !is_not_running(&frame, call + 1))
+		if (reader->frames.count > 0 || is_outermost || !is_not_running(&frame, call + 1))
 			add_frame(reader, frame, held);
 	}
 	if (reader->frames.count > 0)
