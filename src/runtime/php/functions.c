@@ -108,7 +108,7 @@ static bool add_code(struct php_functions *functions, struct php_function *funct
 		     const struct php_layout *layout, const struct memory *memory, uint64_t address)
 {
 	uint8_t buffer[PHP_MOST_FUNCTION_BYTES];
-	struct bytes fields = {buffer, layout->filename_at + 2 * sizeof(uint64_t)};
+	struct bytes fields = {buffer, layout->filename_at + sizeof(uint64_t)};
 	if (!memory_read(memory, address, buffer, fields.size))
 		return false;
 	function->oplines = BYTES_GET(uint64_t, fields, layout->oplines_at);

@@ -7,11 +7,14 @@ enum { PHP_MAJOR = 8 };
 
 /* What differs between minor versions. */
 struct php_layout {
-	uint16_t function_table_at; /* these two in zend_executor_globals */
-	uint16_t current_frame_at;  /* current_execute_data */
-	uint16_t opline_count_at;   /* these three in zend_op_array: last, */
-	uint16_t oplines_at;	    /* opcodes, */
-	uint16_t filename_at;	    /* and filename, which line_start and line_end follow */
+	/* In zend_executor_globals. */
+	uint16_t function_table_at;
+	uint16_t current_frame_at; /* current_execute_data */
+	uint16_t settings_at;	   /* ini_directives */
+	/* In zend_op_array. */
+	uint16_t opline_count_at; /* last */
+	uint16_t oplines_at;	  /* opcodes */
+	uint16_t filename_at;
 };
 
 /* Returns NULL for an unknown version. */
@@ -27,7 +30,7 @@ enum {
 	PHP_GENERATOR_DELEGATE_AT = 152, /* node.parent */
 	PHP_MOST_GENERATOR_BYTES = 320,
 	PHP_REFCOUNT_BEFORE_FILENAME = 32, /* in zend_op_array */
-	PHP_MOST_FUNCTION_BYTES = 184,	   /* up to the end of line_end */
+	PHP_MOST_FUNCTION_BYTES = 256,
 };
 
 /* The start of zend_string. Its bytes follow. */
@@ -78,11 +81,34 @@ struct zend_op {
 
 enum {
 	ZEND_DO_FCALL = 60,
+	ZEND_INCLUDE_OR_EVAL = 73,
 	ZEND_DO_UCALL = 130,
 	ZEND_DO_FCALL_BY_NAME = 131,
 	ZEND_YIELD_FROM = 166,
 	ZEND_FRAMELESS_ICALL_0 = 204, /* from 8.4 */
 	ZEND_FRAMELESS_ICALL_3 = 207,
+};
+
+/* The start of HashTable. */
+struct zend_hash_head {
+	uint32_t refcount, type_info, flags, mask;
+	uint64_t buckets;
+	uint32_t used;
+};
+
+struct zend_bucket {
+	uint64_t value;
+	uint32_t type_info, next;
+	uint64_t hash;
+	uint64_t key;
+};
+
+/* The start of zend_ini_entry. */
+struct zend_setting_head {
+	uint64_t name;
+	uint64_t on_modify;
+	uint64_t offset;  /* mh_arg1, of its variable */
+	uint64_t globals; /* mh_arg2, the struct that has that */
 };
 
 /* Within zend_gc_globals. */

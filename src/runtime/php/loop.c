@@ -21,11 +21,11 @@ static uint64_t value_of(const struct registers *registers, unsigned number)
 	return registers_has(registers, number) ? registers->values[number] : 0;
 }
 
-struct php_loop_view php_loop_view_of(const struct registers *registers)
+void php_loop_view_take(struct php_loop_view *view, const struct registers *registers)
 {
-	return (struct php_loop_view){.is_found = true,
-				      .frame = value_of(registers, PHP_REGISTER_FRAME),
-				      .opline = value_of(registers, PHP_REGISTER_OPLINE)};
+	view->is_found = true;
+	view->frame = value_of(registers, PHP_REGISTER_FRAME);
+	view->opline = value_of(registers, PHP_REGISTER_OPLINE);
 }
 
 /* opcache generates its code in shared memory, which has an inode. PCRE's is private. */
@@ -101,11 +101,11 @@ enum step php_loop_step(struct php_loop_view *view, const struct php_engine *eng
 {
 	bool is_compiled = is_jit_code(frame->region);
 	if (!view->is_found && !walker->is_trial) {
-		bool waits = view->waits_in_system_call || waits_in_system_call(frame);
+		view->is_walked = true;
+		view->waits_in_system_call |= waits_in_system_call(frame);
+		view->is_found = is_compiled;
 		if (php_is_in_loop(engine, &frame->registers))
-			*view = php_loop_view_of(&frame->registers);
-		view->is_found |= is_compiled;
-		view->waits_in_system_call = waits;
+			php_loop_view_take(view, &frame->registers);
 	}
 	return is_compiled ? leave_jit_code(engine, walker, frame, caller) : STEP_DECLINED;
 }

@@ -6,6 +6,7 @@
 
 /* All zeros is nothing. */
 struct php_loop_view {
+	bool is_walked;
 	bool is_found;
 	bool waits_in_system_call;
 	uint64_t frame, opline; /* the interpreter's registers; 0 if unknown, as in JIT code */
@@ -13,7 +14,7 @@ struct php_loop_view {
 
 /* Whether these registers are those of a frame of execute_ex. */
 bool php_is_in_loop(const struct php_engine *engine, const struct registers *registers);
-struct php_loop_view php_loop_view_of(const struct registers *registers);
+void php_loop_view_take(struct php_loop_view *view, const struct registers *registers);
 
 /* As the hook `step`. It adds to the view. */
 enum step php_loop_step(struct php_loop_view *view, const struct php_engine *engine,

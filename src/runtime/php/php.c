@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/php/dispatch.h"
+#include "runtime/php/opcache.h"
 #include "runtime/php/reader.h"
 #include "runtime/unsupported.h"
 
@@ -65,13 +66,15 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 
 static bool has_started(struct runtime *runtime)
 {
-	const struct php_process *process = runtime->state;
+	struct php_process *process = runtime->state;
 	if (!php_engine_has_started(&process->engine, runtime->memory))
 		return false;
-	if (php_engine_fits_layout(&process->engine, runtime->memory))
-		return true;
-	refuse(runtime, &process->engine);
-	return false;
+	if (!php_engine_fits_layout(&process->engine, runtime->memory)) {
+		refuse(runtime, &process->engine);
+		return false;
+	}
+	process->reader.opcache_lock = php_find_opcache_lock(&process->engine, runtime->memory);
+	return true;
 }
 
 static void detach(struct runtime *runtime)
@@ -103,7 +106,8 @@ static size_t take_registers(struct runtime *runtime, const struct registers *re
 		return SEARCH_BYTES;
 	if (!php_reader_lacks_line(&process->reader))
 		return 0;
-	struct php_loop_view view = php_loop_view_of(registers);
+	struct php_loop_view view = {0};
+	php_loop_view_take(&view, registers);
 	if (!php_is_in_loop(&process->engine, registers) &&
 	    !php_reader_vouches_for(&process->reader, &view))
 		return HELPER_BYTES;

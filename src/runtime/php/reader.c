@@ -113,13 +113,23 @@ static bool is_collecting(const struct php_reader *reader)
 	return true;
 }
 
-/* Both can run the program's code, so the interpreter saves its opline before it calls them. */
+static bool is_set(const struct php_reader *reader, uint64_t address)
+{
+	uint8_t flag;
+	return address && memory_read(&reader->snapshot.memory, address, &flag, sizeof flag) &&
+	       flag;
+}
+
 static void mark_engine_work(struct php_reader *reader)
 {
-	bool is_compiling = (uint8_t)php_read_word(
-		&reader->snapshot.memory, reader->engine->compiler + PHP_COMPILER_IS_COMPILING_AT);
-	reader->leaf_marker = is_collecting(reader) ? "<GC>" : is_compiling ? "<compiler>" : NULL;
+	if (is_collecting(reader))
+		reader->leaf_marker = "<GC>";
+	else if (is_set(reader, reader->engine->compiler + PHP_COMPILER_IS_COMPILING_AT))
+		reader->leaf_marker = "<compiler>";
+	/* Those two can run the program's code, so the interpreter saves its opline for them. */
 	reader->is_at_saved_opline |= reader->leaf_marker != NULL;
+	if (is_set(reader, reader->opcache_lock))
+		reader->leaf_marker = "<compiler>";
 }
 
 static void read_chain(struct php_reader *reader, struct php_chain *chain)
@@ -143,6 +153,7 @@ enum copy_result php_reader_copy(struct php_reader *reader, bool held)
 {
 	php_functions_trim(&reader->functions);
 	reader->frames.count = 0;
+	reader->leaf_marker = NULL;
 	reader->is_at_saved_opline = false;
 	read_chain(reader, &reader->chain);
 	if (reader->chain.links.count == 0 && !reader->chain.is_broken)
@@ -179,7 +190,26 @@ static bool is_call(const struct zend_op *op)
 	       op->opcode == ZEND_DO_FCALL_BY_NAME;
 }
 
-/* Only an instruction that may call or throw saves its opline, so the leaf's is seldom true. */
+static bool is_frameless_call(const struct zend_op *op)
+{
+	return op->opcode >= ZEND_FRAMELESS_ICALL_0 && op->opcode <= ZEND_FRAMELESS_ICALL_3;
+}
+
+/* Only an instruction that may call or throw saves its opline, so the leaf's is often old. */
+static bool is_at_saved_op(const struct php_reader *reader, const struct php_loop_view *view)
+{
+	const struct php_frame *leaf = &reader->frames.items[0];
+	/* A callee has the registers while it is set up, and while its variables are freed. */
+	if (is_call(&leaf->op) && view->frame > leaf->link.frame &&
+	    view->frame - leaf->link.frame < MOST_FRAME_BYTES)
+		return true;
+	/* No fast path leads as far from the loop as these do. The JIT compiler has a marker. */
+	if (leaf->op.opcode == ZEND_INCLUDE_OR_EVAL || is_frameless_call(&leaf->op))
+		if (view->is_walked && !view->is_found && !reader->leaf_marker)
+			return true;
+	return view->waits_in_system_call && !reader->leaf_marker;
+}
+
 static void place_leaf(struct php_reader *reader, const struct php_loop_view *view)
 {
 	struct php_frame *leaf = &reader->frames.items[0];
@@ -189,13 +219,9 @@ static void place_leaf(struct php_reader *reader, const struct php_loop_view *vi
 		if (!leaf->is_assumed &&
 		    read_function(reader, leaf->link.function) != leaf->function)
 			leaf->op = (struct zend_op){0};
-		return;
-	}
-	/* A callee has the registers while it is set up, and while its variables are freed. */
-	bool is_in_call = view->frame > leaf->link.frame &&
-			  view->frame - leaf->link.frame < MOST_FRAME_BYTES && is_call(&leaf->op);
-	if (!is_in_call && !view->waits_in_system_call)
+	} else if (!is_at_saved_op(reader, view)) {
 		leaf->op = (struct zend_op){0};
+	}
 }
 
 /* What was at an address before the copy, and is there after it, was there during it. */
@@ -237,7 +263,7 @@ static void add_frameless_callee(struct php_reader *reader, const struct zend_op
 				 struct frame_list *frames)
 {
 	const struct memory *memory = &reader->snapshot.memory;
-	if (op->opcode < ZEND_FRAMELESS_ICALL_0 || op->opcode > ZEND_FRAMELESS_ICALL_3)
+	if (!is_frameless_call(op))
 		return;
 	uint64_t table = php_read_word(memory, reader->engine->frameless_functions);
 	uint64_t address = php_read_word(memory, table + op->extended_value * sizeof(uint64_t));

@@ -14,11 +14,12 @@ struct php_frame {
 	struct zend_op op;		     /* all zeros until it is known */
 };
 
-/* All zeros but for the first three. */
+/* It starts as zeros, but for the first four. */
 struct php_reader {
 	const struct php_engine *engine;
 	const struct memory *live;
 	struct diagnostics *diagnostics;
+	uint64_t opcache_lock; /* or 0 */
 
 	struct php_functions functions;
 	bool reuses_addresses; /* of functions outside opcache, as each request does */
