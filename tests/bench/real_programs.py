@@ -1,9 +1,11 @@
 """A real program in each language. Each function returns a title, and what `record` gave."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
-from harness import TOOLS, tool
+from fpm import Fpm
+from harness import TOOLS, missing, tool
 from runtimes import Runtime
 
 
@@ -24,6 +26,22 @@ def rdoc(runtime, folder, record):
         "-o", folder / "html", "/usr/lib/ruby/3.1.0/net")
 
 
+def dokuwiki(runtime, folder, record):
+    """The page is rendered anew for each request, by workers with opcache."""
+    if not (TOOLS / "dokuwiki/site").exists():
+        missing("DokuWiki from tests/install-tools bench")
+    site = shutil.copytree(TOOLS / "dokuwiki/site", folder / "site", ignore_dangling_symlinks=True)
+    (site / "conf/local.php").write_text(
+        "<?php $conf['savedir'] = './data'; $conf['updatecheck'] = $conf['dnslookups'] = 0;")
+    request = site / "doku.php", "id=wiki:syntax&purge=true"
+    with Fpm(folder, "zend_extension=opcache", "extension=ctype") as server:
+        page = server.get(*request)
+        assert "Formatting Syntax</h1>" in page, page
+        with server.serving(request):
+            return "A DokuWiki page under PHP-FPM", record("--children", "-d", 4,
+                                                           "--pid", server.pid)
+
+
 def pod2html(runtime, folder, record):
     modules = sorted(Path("/usr/share/perl/5.36").rglob("*.pod"))
     (folder / "all.pod").write_bytes(b"\n\n".join(path.read_bytes() for path in modules) * 2)
@@ -38,4 +56,4 @@ def tsc(runtime, folder, record):
         "--", runtime.program, tool("tsc"), "--noEmit", "--types", "", declarations)
 
 
-RECORDERS = {"java": javac, "ruby": rdoc, "perl": pod2html, "node": tsc}
+RECORDERS = {"java": javac, "ruby": rdoc, "php": dokuwiki, "perl": pod2html, "node": tsc}
