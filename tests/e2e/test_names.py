@@ -77,7 +77,8 @@ def test_a_stripped_function_stays_one_frame(tmp_path):
 
 
 def test_the_vdso_has_names():
-    run = briefly(tool("perl"), "-MTime::HiRes=clock_gettime", "-e", "clock_gettime while 1")
+    run = record("-d", "0.4", "--frames=native", "--", tool("perl"), "-MTime::HiRes=clock_gettime",
+                 "-e", "clock_gettime while 1")
     assert run.count(lambda sample: re.fullmatch("__(vdso|kernel)_clock_gettime", sample.names[0]))
 
 

@@ -197,8 +197,8 @@ REAL_PROGRAMS = {
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_stacks_of_stripped_programs_reach_the_root(name, tmp_path, ptrace):
-    sprof(*ptrace, "-o", tmp_path / "p.jsonl", "--", tool(name), *REAL_PROGRAMS[name],
-          capture_output=False, stdout=subprocess.DEVNULL)
+    sprof(*ptrace, "--frames=native", "-o", tmp_path / "p.jsonl", "--", tool(name),
+          *REAL_PROGRAMS[name], capture_output=False, stdout=subprocess.DEVNULL)
     run = Stream.load(tmp_path / "p.jsonl")
     assert run.share(lambda sample: sample.truncated) <= 0.01
     assert run.share(lambda sample: len(sample.names) > 3) > 0.8
