@@ -33,6 +33,7 @@ struct followed_process {
 	struct reported_code *code; /* NULL if it is not known */
 	pid_t ancestor;		    /* the process that the events were attached to */
 	bool has_runtime; /* as its parent had; the program itself may not have been read */
+	bool generates_code;
 };
 
 void followed_threads_init(struct followed_threads *followed, struct sampler *sampler,
@@ -143,7 +144,7 @@ static struct process *add_fork(struct followed_threads *followed, const struct 
 				*old = family_of(followed, parent);
 	reported_code_release(family->code);
 	*family = (struct followed_process){reported_code_share(old->code), old->ancestor,
-					    has_runtime(followed, parent)};
+					    .has_runtime = has_runtime(followed, parent)};
 	return child;
 }
 
@@ -184,7 +185,7 @@ static void take_exec(struct followed_threads *followed, struct process *process
 	struct followed_process *family = family_of(followed, process);
 	reported_code_release(family->code);
 	*family = (struct followed_process){reported_code_create(process->pid, family->ancestor),
-					    family->ancestor, false};
+					    .ancestor = family->ancestor};
 	if (process->is_matched && !selection_may_match(sampler->config.selection, name))
 		process_table_drop(&sampler->table, process);
 	else
@@ -355,6 +356,18 @@ static void take_exit(struct followed_threads *followed, struct thread *thread,
 	process_table_make_active(&sampler->table, thread->process);
 }
 
+/* A launcher loads its runtime late, and nothing else may look at the program again for long. */
+static void look_for_runtime(struct followed_threads *followed, struct thread *thread,
+			     const struct mapping *code)
+{
+	struct followed_process *family = family_of(followed, thread->process);
+	if (family->generates_code || code->inode || *code->name == '[')
+		return;
+	family->generates_code = true;
+	program_read_mappings(thread->process);
+	sampler_prepare(followed->sampler, thread);
+}
+
 bool followed_threads_take_report(struct followed_threads *followed,
 				  const struct thread_report *report)
 {
@@ -388,6 +401,7 @@ bool followed_threads_take_report(struct followed_threads *followed,
 	case REPORT_MAPPING:
 		if (*code)
 			reported_code_map(code, report->pid, report->mapping);
+		look_for_runtime(followed, thread, &report->mapping);
 		break;
 	case REPORT_EXIT:
 		take_exit(followed, thread, report);
