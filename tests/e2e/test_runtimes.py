@@ -85,7 +85,7 @@ def test_a_recording_serves_every_view(spawn, tmp_path, runtime):
                        if any(re.search(r"sixty( \(|$)", each) for each in names))
         assert exported == recorded_msec * (2 if name in IN_SAMPLES else 1), name
     mine = sprof("convert", "-f", "collapsed", "--mine", path).stdout
-    assert {Path(file).name for file in re.findall(r" \(([^;]*)\)[; ]", mine)} == {
+    assert {Path(file).name for file in re.findall(r" \(([^;\n]*)\)[; ]", mine)} == {
         runtime.script.name}
     source = sprof("report", "--source", "sixty", "--source-root", runtime.script.parent,
                    path).stdout
