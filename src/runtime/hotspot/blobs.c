@@ -28,6 +28,7 @@ static const struct {
 	{"DeoptimizationBlob", BLOB_DEOPTIMIZER},
 	{"UncommonTrapBlob", BLOB_DEOPTIMIZER},
 	{"StubRoutines (continuation stubs)", BLOB_CONTINUATION_STUBS},
+	{"StubRoutines (continuationstubs)", BLOB_CONTINUATION_STUBS},
 };
 
 /* A block of a code heap, and the start of the blob in it. */
@@ -118,19 +119,29 @@ static bool read_header(const struct hotspot_blobs *blobs, uint64_t pc,
 	if (!block)
 		return false;
 	header->address = block + vm->layout.size.block.offset;
-	header->block = (struct bytes){header->bytes, memory_read_some(vm->memory, block, header->bytes,
-								       sizeof header->bytes)};
+	header->block =
+		(struct bytes){header->bytes, memory_read_some(vm->memory, block, header->bytes,
+							       sizeof header->bytes)};
 	header->blob = bytes_from(header->block, vm->layout.size.block.offset);
 	return hotspot_get(header->block, vm->layout.block.is_used);
 }
 
+static const char *name_of(const struct hotspot_vm *vm, struct bytes blob)
+{
+	return hotspot_literal(vm->runtime, hotspot_get(blob, vm->layout.blob.name));
+}
+
 static enum hotspot_blob_kind kind_of(const struct hotspot_vm *vm, struct bytes blob)
 {
-	const char *name = hotspot_literal(vm->runtime, hotspot_get(blob, vm->layout.blob.name));
+	const char *name = name_of(vm, blob);
+	enum hotspot_blob_kind kind = BLOB_STUB;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (strcmp(name, kinds[i].name) == 0)
-			return kinds[i].kind;
-	return BLOB_STUB;
+			kind = kinds[i].kind;
+	/* The intrinsics of method handles pass for native methods. */
+	return kind == BLOB_NATIVE_WRAPPER && !hotspot_get(blob, vm->layout.blob.frame_size)
+		       ? BLOB_DISPATCHER
+		       : kind;
 }
 
 static bool is_nmethod(enum hotspot_blob_kind kind)
@@ -174,7 +185,8 @@ static void locate_debug_information(const struct hotspot_layout *layout,
 		uint64_t pc_descs = address_in(header, layout->nmethod.pc_descs);
 		parts[METADATA] = between(address_in(header, layout->nmethod.metadata), scopes);
 		parts[SCOPES] = between(scopes, pc_descs);
-		parts[PC_DESCS] = between(pc_descs, address_in(header, layout->nmethod.dependencies));
+		parts[PC_DESCS] =
+			between(pc_descs, address_in(header, layout->nmethod.dependencies));
 		return;
 	}
 	uint64_t data = hotspot_get(blob, layout->nmethod.immutable_data);
@@ -228,21 +240,20 @@ static bool read_blob(struct hotspot_blobs *blobs, const struct hotspot_header *
 	bool has_pointers = layout->blob.code_begin.size;
 	uint64_t frame_words = hotspot_get(header->blob, layout->blob.frame_size);
 	blob->address = header->address;
-	blob->code_start =
-		address_in(header, has_pointers ? layout->blob.code_begin : layout->blob.code_offset);
+	blob->code_start = address_in(header, has_pointers ? layout->blob.code_begin
+							   : layout->blob.code_offset);
 	blob->code_end =
 		address_in(header, has_pointers ? layout->blob.code_end : layout->blob.data_offset);
 	blob->frame_bytes = frame_words > MOST_FRAME_WORDS ? 0 : frame_words * sizeof(uint64_t);
 	if (blob->code_start < blob->address || blob->code_end <= blob->code_start ||
 	    blob->code_end - blob->address > MOST_BLOB_BYTES)
 		return false;
-	/* The intrinsics of method handles pass for native methods. */
-	if (blob->kind == BLOB_NATIVE_WRAPPER && blob->frame_bytes == 0)
-		return true;
 	if (!is_nmethod(blob->kind))
 		return blob->kind != BLOB_INTERPRETER || copy_code(blobs, blob);
 
 	blob->method = hotspot_get(header->blob, layout->nmethod.method);
+	if (!blob->method || blob->frame_bytes == 0)
+		return false;
 	blob->frame_complete =
 		blob->code_start + hotspot_get(header->blob, layout->blob.frame_complete);
 	blob->stubs_start = address_in(header, layout->nmethod.stubs);
@@ -251,8 +262,7 @@ static bool read_blob(struct hotspot_blobs *blobs, const struct hotspot_header *
 	blob->deopt_handlers[0] = address_in(header, layout->nmethod.deopt_handler);
 	blob->deopt_handlers[1] = address_in(header, layout->nmethod.deopt_mh_handler);
 	blob->original_pc_offset = (uint32_t)hotspot_get(header->blob, layout->nmethod.original_pc);
-	return blob->frame_bytes > 0 && copy_code(blobs, blob) &&
-	       copy_debug_information(blobs, header, blob);
+	return copy_code(blobs, blob) && copy_debug_information(blobs, header, blob);
 }
 
 static void forget(struct hotspot_blobs *blobs, struct hotspot_blob *blob)
@@ -280,6 +290,7 @@ struct hotspot_blob *hotspot_blobs_find(struct hotspot_blobs *blobs, uint64_t pc
 			destroy(blob);
 			return NULL;
 		}
+		blob->read_nsec = kernel_now();
 		map_put(&blobs->by_address, blob->address, blob);
 		array_push(&blobs->all, blob);
 		blobs->bytes += sizeof *blob;
@@ -288,10 +299,14 @@ struct hotspot_blob *hotspot_blobs_find(struct hotspot_blobs *blobs, uint64_t pc
 	return pc >= blob->code_start && pc <= blob->code_end ? blob : NULL;
 }
 
-enum hotspot_blob_kind hotspot_blobs_kind_at(const struct hotspot_blobs *blobs, uint64_t pc)
+bool hotspot_blobs_is_slow_path(const struct hotspot_blobs *blobs, uint64_t pc)
 {
 	struct hotspot_header header;
-	return read_header(blobs, pc, &header) ? kind_of(blobs->vm, header.blob) : BLOB_STUB;
+	if (!read_header(blobs, pc, &header))
+		return false;
+	enum hotspot_blob_kind kind = kind_of(blobs->vm, header.blob);
+	return kind == BLOB_DEOPTIMIZER ||
+	       (kind == BLOB_STUB && !strstr(name_of(blobs->vm, header.blob), "resolve"));
 }
 
 void hotspot_blobs_use(struct hotspot_blobs *blobs, struct hotspot_blob *blob, int64_t time_nsec)

@@ -31,7 +31,7 @@ struct hotspot_blob {
 	uint8_t *debug_information; /* which those three share */
 
 	uint64_t identity;
-	int64_t checked_nsec;
+	int64_t read_nsec, checked_nsec;
 	bool is_gone;
 	bool awaits_check;
 };
@@ -58,6 +58,11 @@ bool hotspot_blobs_init(struct hotspot_blobs *blobs, const struct hotspot_vm *vm
 void hotspot_blobs_deinit(struct hotspot_blobs *blobs);
 void hotspot_blobs_clear(struct hotspot_blobs *blobs);
 
+static inline bool hotspot_blob_has(const struct hotspot_blob *blob, uint64_t pc)
+{
+	return pc >= blob->code_start && pc < blob->code_end;
+}
+
 /* NULL outside the code cache. */
 static inline const struct hotspot_code_heap *hotspot_heap_of(const struct hotspot_blobs *blobs,
 							      uint64_t pc)
@@ -70,8 +75,8 @@ static inline const struct hotspot_code_heap *hotspot_heap_of(const struct hotsp
 
 /* The one that is there now, or NULL. It lasts until the cache is cleared. */
 struct hotspot_blob *hotspot_blobs_find(struct hotspot_blobs *blobs, uint64_t pc);
-/* Makes no copy. Gives BLOB_STUB if there is none. */
-enum hotspot_blob_kind hotspot_blobs_kind_at(const struct hotspot_blobs *blobs, uint64_t pc);
+/* Whether a call to there is one for the JVM's help, and not one of a method. */
+bool hotspot_blobs_is_slow_path(const struct hotspot_blobs *blobs, uint64_t pc);
 
 /* A blob that was found earlier has been relied on for a sample of this time. */
 void hotspot_blobs_use(struct hotspot_blobs *blobs, struct hotspot_blob *blob, int64_t time_nsec);

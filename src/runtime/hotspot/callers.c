@@ -145,6 +145,17 @@ static bool follows_inferred_rule(struct hotspot_step *step)
 	       is_plausible(step, step->caller);
 }
 
+/* On x86-64 the stub that checks a method after a collection pushes -1 before its frame record. */
+static bool is_in_entry_barrier(struct hotspot_step *step)
+{
+	uint64_t cookie;
+	struct hotspot_exit exit = exit_above(REGISTER_FP, RECORD_BYTES + WORD);
+	exit.fp = HOTSPOT_WORD_AT(REGISTER_FP, 0);
+	return evaluate(step->walker, &step->cursor.registers, HOTSPOT_WORD_AT(REGISTER_FP, WORD),
+			&cookie) == STEP_DONE &&
+	       cookie == UINT64_MAX && leads_to_caller(step, exit);
+}
+
 static enum step leave_stub(struct hotspot_step *step)
 {
 	uint32_t frame_bytes = step->frame.site->blob->frame_bytes;
@@ -155,7 +166,7 @@ static enum step leave_stub(struct hotspot_step *step)
 		if (result != STEP_DONE || is_plausible(step, step->caller))
 			return result;
 	}
-	if (follows_inferred_rule(step))
+	if (follows_inferred_rule(step) || is_in_entry_barrier(step))
 		return STEP_DONE;
 	if (!step->cursor.pc_is_return_address)
 		exits[count++] = hotspot_frameless_exit();
@@ -175,8 +186,8 @@ static struct hotspot_exit compiled_exit(const struct hotspot_step *step, uint32
 	const struct walk_cursor *cursor = &step->cursor;
 	const struct hotspot_site *site = step->frame.site;
 	struct hotspot_exit exit = exit_above(REGISTER_SP, depth);
-	bool has_own_fp = cursor->registers.values[REGISTER_FP] ==
-			  cursor_sp(cursor) + depth - RECORD_BYTES;
+	bool has_own_fp =
+		cursor->registers.values[REGISTER_FP] == cursor_sp(cursor) + depth - RECORD_BYTES;
 	bool is_in_prologue = site->pc < site->blob->frame_complete &&
 			      !cursor->pc_is_return_address && !has_own_fp;
 	if (depth >= RECORD_BYTES && !is_in_prologue)
@@ -219,8 +230,12 @@ static enum step leave_nmethod(struct hotspot_step *step)
 	if (enters_continuation(step))
 		return leave_by(step, exit_by_frame_pointer());
 	if (site->depth != blob->frame_bytes &&
-	    leads_to_caller(step, compiled_exit(step, site->depth)))
+	    leads_to_caller(step, compiled_exit(step, site->depth))) {
+		/* A method calls some others through stubs that lie at its own end. */
+		if (site->pc >= blob->stubs_start && blob->kind == BLOB_COMPILED)
+			step->frame.kind = FRAME_OF_STUB;
 		return STEP_DONE;
+	}
 	return leave_by(step, compiled_exit(step, blob->frame_bytes));
 }
 
@@ -246,8 +261,9 @@ static enum step leave_interpreter(struct hotspot_step *step)
 				    HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_BYTECODE_SLOT),
 				    &frame->saved_bytecode);
 	if (result == STEP_DONE)
-		result = evaluate(step->walker, registers,
-				  HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_METHOD_SLOT), &frame->method);
+		result =
+			evaluate(step->walker, registers,
+				 HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_METHOD_SLOT), &frame->method);
 	if (result != STEP_DONE)
 		return result;
 	if (registers->values[REGISTER_FP] <= frame->sp)
@@ -276,7 +292,7 @@ enum step hotspot_find_caller(struct hotspot_step *step)
 	switch (site->blob->kind) {
 	case BLOB_COMPILED:
 	case BLOB_NATIVE_WRAPPER:
-		return site->blob->method ? leave_nmethod(step) : leave_adapter(step);
+		return leave_nmethod(step);
 	case BLOB_INTERPRETER:
 		return leave_interpreter(step);
 	case BLOB_DISPATCHER:

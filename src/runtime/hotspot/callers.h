@@ -11,7 +11,7 @@ struct hotspot_frame {
 		FRAME_COMPILED,
 		FRAME_INTERPRETED,
 		FRAME_OF_CALL_STUB, /* through which native code calls Java */
-		FRAME_OF_BARRIER,   /* it stands for a virtual thread's frames that are in the heap */
+		FRAME_OF_BARRIER, /* it stands for a virtual thread's frames that are in the heap */
 	} kind;
 	uint64_t sp;
 	struct hotspot_site *site;

@@ -87,6 +87,7 @@ static bool has_started(struct runtime *runtime)
 			       is_known ? process->lacking ?: "CodeCache" : NULL);
 		return false;
 	}
+	vm->describes_all_code = hotspot_flag(vm, "DebugNonSafepoints", false);
 	hotspot_objects_init(&process->objects, vm);
 	process->threads.objects = &process->objects;
 	process->stacks.threads = process->locks.threads = &process->threads;

@@ -2,8 +2,14 @@
 
 #include "base/macros.h"
 
-#define NEEDED(member, names) {offsetof(struct hotspot_layout, member), names, true}
-#define OPTIONAL(member, names) {offsetof(struct hotspot_layout, member), names, false}
+#define NEEDED(member, names)                                                                      \
+	{                                                                                          \
+		offsetof(struct hotspot_layout, member), names, true                               \
+	}
+#define OPTIONAL(member, names)                                                                    \
+	{                                                                                          \
+		offsetof(struct hotspot_layout, member), names, false                              \
+	}
 
 static const struct {
 	size_t place;
@@ -20,8 +26,8 @@ static const struct {
 	OPTIONAL(global.first_thread, "Threads::_thread_list"),
 	NEEDED(global.flags, "JVMFlag::flags"),
 	NEEDED(global.flag_count, "JVMFlag::numFlags"),
-	NEEDED(global.oop_base,
-	       "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base"),
+	NEEDED(global.oop_base, "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::"
+				"_narrow_oop._base"),
 	NEEDED(global.oop_shift, "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
 				 "Universe::_narrow_oop._shift"),
 	NEEDED(global.klass_base,

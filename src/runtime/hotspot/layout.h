@@ -30,8 +30,8 @@ struct hotspot_layout {
 	} block;
 	struct {
 		struct hotspot_field name, size, frame_size, frame_complete;
-		struct hotspot_field code_begin, code_end;     /* up to 22 */
-		struct hotspot_field code_offset, data_offset; /* from 23 */
+		struct hotspot_field code_begin, code_end;			  /* up to 22 */
+		struct hotspot_field code_offset, data_offset;			  /* from 23 */
 		struct hotspot_field mutable_data, mutable_size, relocation_size; /* from 25 */
 	} blob;
 	struct {

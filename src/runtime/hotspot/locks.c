@@ -191,7 +191,8 @@ pid_t hotspot_locks_holder(struct hotspot_locks *locks, const struct runtime_loc
 	if (lock->kind == monitor_kind)
 		thread = owner_of_monitor(locks, lock->address);
 	else if (lock->kind == join_kind)
-		thread = hotspot_thread_of_object(objects, object_of_monitor(objects, lock->address));
+		thread = hotspot_thread_of_object(objects,
+						  object_of_monitor(objects, lock->address));
 	else
 		thread = owner_of_lock(locks, lock);
 	return hotspot_thread_id(objects->vm, thread);

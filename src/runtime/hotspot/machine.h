@@ -44,10 +44,16 @@ struct hotspot_instruction {
 
 struct hotspot_instruction hotspot_decode(const struct image *code, uint64_t pc);
 
+/* Where it goes on unless it branches; 0 if that is not known. */
+static inline uint64_t hotspot_successor(struct hotspot_instruction instruction)
+{
+	return instruction.effect == HOTSPOT_JUMP ? instruction.target : instruction.next;
+}
+
 /* Of code that has only just been called. */
 struct hotspot_exit hotspot_frameless_exit(void);
 
-enum { HOTSPOT_MOST_EXITS = 4 };
+enum { HOTSPOT_MOST_EXITS = 5 };
 
 /* Those that an adapter has at one instruction or another. Returns how many there are. */
 size_t hotspot_adapter_exits(struct hotspot_exit exits[HOTSPOT_MOST_EXITS]);

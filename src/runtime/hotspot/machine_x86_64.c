@@ -67,9 +67,10 @@ size_t hotspot_adapter_exits(struct hotspot_exit exits[HOTSPOT_MOST_EXITS])
 	exits[0] = hotspot_frameless_exit();
 	exits[1] = exit_by(HOTSPOT_WORD_AT(REGISTER_SP, 0), HOTSPOT_SUM(SENDER_SP, 0));
 	exits[2] = exit_by(HOTSPOT_SUM(RAX, 0), HOTSPOT_SUM(SENDER_SP, 0));
+	exits[3] = exit_by(HOTSPOT_SUM(RAX, 0), HOTSPOT_SUM(REGISTER_SP, 0));
 	/* While it has the caller patched, r13 keeps the SP with which it was entered. */
-	exits[3] = exit_by(HOTSPOT_WORD_AT(SENDER_SP, 0), HOTSPOT_SUM(SENDER_SP, WORD));
-	return 4;
+	exits[4] = exit_by(HOTSPOT_WORD_AT(SENDER_SP, 0), HOTSPOT_SUM(SENDER_SP, WORD));
+	return 5;
 }
 
 static bool pops_before(const struct image *code, uint64_t pc, uint64_t end)

@@ -8,9 +8,11 @@
 
 /*
  * A class that has been seen to run is unloaded only by a collection that starts later. The limit
- * in time is for one that had started between the sample and the check, and for redefinition.
+ * in time is for the methods that a debugger or an agent redefines.
  */
 #define TRUSTED_NSEC (100 * NSEC_PER_MSEC)
+/* It takes longer than this to unload a class and to load another. */
+#define REPLACEMENT_NSEC NSEC_PER_MSEC
 
 enum {
 	ACCESS_NATIVE = 0x100,
@@ -68,7 +70,8 @@ static bool is_unchanged(const struct hotspot_vm *vm, const struct hotspot_metho
 	array_for_each (range, &ranges)
 		digest = hash_mix(digest, hash_bytes(range->buffer, range->size));
 	/* The last samples of a process are walked after its end. */
-	return got == 0 || (got == total && digest == method->digest);
+	return got == total ? digest == method->digest
+			    : !hotspot_read(vm, 0, vm->layout.global.version);
 }
 
 static void destroy(struct hotspot_method *method)
@@ -154,9 +157,10 @@ static bool read_names(const struct hotspot_vm *vm, struct hotspot_method *metho
 static bool is_hidden(const struct hotspot_vm *vm, uint64_t address, uint64_t const_flags,
 		      const struct hotspot_method *method)
 {
-	bool has_flag = vm->layout.method.flags.size
-				? hotspot_read(vm, address, vm->layout.method.flags) & HIDDEN_IN_METHOD
-				: const_flags & HIDDEN_IN_CONST_METHOD;
+	bool has_flag =
+		vm->layout.method.flags.size
+			? hotspot_read(vm, address, vm->layout.method.flags) & HIDDEN_IN_METHOD
+			: const_flags & HIDDEN_IN_CONST_METHOD;
 	return has_flag && (method->lines.count == 0 || starts_with(method->name, "java.") ||
 			    starts_with(method->name, "jdk."));
 }
@@ -180,7 +184,8 @@ static bool read_method(const struct hotspot_vm *live, uint64_t address,
 	uint64_t end = start + hotspot_get(const_method, layout->const_method.size) * sizeof end;
 	method->bytecode = start + size;
 	method->bytecode_size = (uint16_t)hotspot_get(const_method, layout->const_method.code_size);
-	method->is_native = hotspot_read(live, address, layout->method.access_flags) & ACCESS_NATIVE;
+	method->is_native =
+		hotspot_read(live, address, layout->method.access_flags) & ACCESS_NATIVE;
 	if (end < method->bytecode + method->bytecode_size ||
 	    !read_names(&vm, method, const_method))
 		return false;
@@ -200,6 +205,7 @@ static struct hotspot_method *add_method(struct hotspot_methods *methods, uint64
 		map_remove(&methods->by_address, address);
 		return NULL;
 	}
+	method->read_nsec = kernel_now();
 	map_put(&methods->by_address, address, method);
 	array_push(&methods->all, method);
 	methods->bytes += sizeof *method + strlen(method->name) + strlen(method->path) +
@@ -208,25 +214,45 @@ static struct hotspot_method *add_method(struct hotspot_methods *methods, uint64
 	return method;
 }
 
+static void count_collections(struct hotspot_methods *methods, int64_t since_nsec)
+{
+	if (methods->counted_nsec >= since_nsec)
+		return;
+	int64_t now = kernel_now();
+	methods->counted_nsec = MAX(now, since_nsec);
+	uint32_t collections = hotspot_collections(methods->vm);
+	if (collections != methods->collections)
+		methods->collected_nsec = kernel_now();
+	methods->collections = collections;
+}
+
 struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, uint64_t address)
 {
 	if (!address || address % sizeof address)
 		return NULL;
-	if (methods->counted_nsec < methods->sampled_nsec) {
-		methods->counted_nsec = MAX(kernel_now(), methods->sampled_nsec);
-		methods->collections = hotspot_collections(methods->vm);
-	}
+	count_collections(methods, methods->sampled_nsec);
 	struct hotspot_method *method = map_get(&methods->by_address, address);
-	if (method && method->checked_collections == methods->collections &&
-	    methods->counted_nsec - method->checked_nsec < TRUSTED_NSEC)
+	if (method && (method->checked_nsec >= methods->counted_nsec ||
+		       (method->ran_nsec >= methods->collected_nsec &&
+			methods->counted_nsec - method->checked_nsec < TRUSTED_NSEC)))
 		return method;
-	if (!method || !is_unchanged(methods->vm, method))
+	if (!method || !is_unchanged(methods->vm, method)) {
+		methods->has_seen_unloading |= method != NULL;
 		method = add_method(methods, address);
+	}
 	if (method) {
-		method->checked_collections = methods->collections;
+		method->ran_nsec = methods->sampled_nsec;
 		method->checked_nsec = methods->counted_nsec;
 	}
 	return method;
+}
+
+bool hotspot_methods_may_be_newer(struct hotspot_methods *methods, int64_t read_nsec)
+{
+	if (!methods->has_seen_unloading || read_nsec - methods->sampled_nsec < REPLACEMENT_NSEC)
+		return false;
+	count_collections(methods, read_nsec);
+	return methods->collected_nsec > methods->sampled_nsec;
 }
 
 struct hotspot_line *hotspot_method_line(struct hotspot_method *method, uint64_t bytecode_index)

@@ -31,8 +31,8 @@ struct hotspot_method {
 	/* Its class can be unloaded and its address reused. It is the same while these are. */
 	ARRAY(struct hotspot_extent) sources;
 	uint64_t digest;
-	uint32_t checked_collections;
-	int64_t checked_nsec;
+	int64_t read_nsec, checked_nsec;
+	int64_t ran_nsec; /* the time of the sample for which it was checked */
 };
 
 /* All zeros but `vm` at first. */
@@ -43,14 +43,19 @@ struct hotspot_methods {
 	size_t bytes;
 	int64_t sampled_nsec;
 	uint32_t collections;
-	int64_t counted_nsec; /* when that was read */
+	int64_t counted_nsec;	/* when that was last read */
+	int64_t collected_nsec; /* and first read */
+	bool has_seen_unloading;
 };
 
 /* Leaves the cache empty and ready for use. */
 void hotspot_methods_clear(struct hotspot_methods *methods);
 
-/* It is the one that was there at `sampled_nsec`, and lasts until the cache is cleared. Or NULL. */
+/* The one that is there now, or NULL. It lasts until the cache is cleared. */
 struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, uint64_t address);
+
+/* Whether what was first read at that time may have come since the sample, in another's place. */
+bool hotspot_methods_may_be_newer(struct hotspot_methods *methods, int64_t read_nsec);
 
 /* Gives `no_line` for an index outside the method. */
 struct hotspot_line *hotspot_method_line(struct hotspot_method *method, uint64_t bytecode_index);

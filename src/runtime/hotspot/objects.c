@@ -5,7 +5,6 @@
 #include "runtime/hotspot/machine.h"
 
 enum {
-	MOST_FLAGS = 4096,
 	MOST_SUPERCLASSES = 32,
 	MOST_FIELD_TABLE_BYTES = 4096,
 	MOST_CHARACTERS = 512,
@@ -29,35 +28,17 @@ static const struct {
 			     "exclusiveOwnerThread"},
 };
 
-static bool flag_is_set(const struct hotspot_vm *vm, struct bytes flags, const char *name,
-			bool if_absent)
-{
-	for (; flags.size > 0; flags = bytes_from(flags, vm->layout.size.flag.offset)) {
-		uint64_t literal = hotspot_get(flags, vm->layout.flag.name);
-		if (strcmp(hotspot_literal(vm->runtime, literal), name) == 0)
-			return hotspot_read(vm, hotspot_get(flags, vm->layout.flag.address),
-					    hotspot_integer(0, 1));
-	}
-	return if_absent;
-}
-
 void hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_vm *vm)
 {
 	const struct hotspot_layout *layout = &vm->layout;
-	uint64_t count = hotspot_read(vm, 0, layout->global.flag_count);
-	size_t size = MIN(count, MOST_FLAGS) * layout->size.flag.offset;
-	AUTO_FREE uint8_t *copy = xcalloc(size + 1, 1);
-	struct bytes flags = {copy, memory_read_some(vm->memory,
-						     hotspot_read(vm, 0, layout->global.flags), copy,
-						     size)};
 	*objects = (struct hotspot_objects){
 		.vm = vm,
-		.has_narrow_oops = flag_is_set(vm, flags, "UseCompressedOops", false),
-		.has_narrow_klasses = flag_is_set(vm, flags, "UseCompressedClassPointers", true),
-		.has_compact_headers = flag_is_set(vm, flags, "UseCompactObjectHeaders", false),
+		.has_narrow_oops = hotspot_flag(vm, "UseCompressedOops", false),
+		.has_narrow_klasses = hotspot_flag(vm, "UseCompressedClassPointers", true),
+		.has_compact_headers = hotspot_flag(vm, "UseCompactObjectHeaders", false),
 		.has_colored_pointers = layout->constant.colored_pointers.size &&
-					flag_is_set(vm, flags, "UseZGC", false) &&
-					flag_is_set(vm, flags, "ZGenerational", true),
+					hotspot_flag(vm, "UseZGC", false) &&
+					hotspot_flag(vm, "ZGenerational", true),
 		.oop_base = hotspot_read(vm, 0, layout->global.oop_base),
 		.klass_base = hotspot_read(vm, 0, layout->global.klass_base),
 		.oop_shift = hotspot_read(vm, 0, layout->global.oop_shift) % 64,
@@ -85,7 +66,8 @@ uint64_t hotspot_klass_of(const struct hotspot_objects *objects, uint64_t object
 		return object ? hotspot_read_word(vm, object + MARK_BYTES) : 0;
 	uint64_t narrow =
 		objects->has_compact_headers
-			? hotspot_read_word(vm, object) >> vm->layout.constant.klass_shift.offset % 64
+			? hotspot_read_word(vm, object) >>
+				  vm->layout.constant.klass_shift.offset % 64
 			: hotspot_read(vm, object, hotspot_integer(MARK_BYTES, sizeof(uint32_t)));
 	return narrow ? objects->klass_base + (narrow << objects->klass_shift) : 0;
 }

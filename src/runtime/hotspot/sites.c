@@ -1,10 +1,12 @@
 #include "runtime/hotspot/sites.h"
 
 #include "base/alloc.h"
+#include "runtime/hotspot/inlining.h"
+#include "runtime/hotspot/machine.h"
 #include "runtime/hotspot/nmethod.h"
-#include "unwind/arch.h"
 
-enum { MOST_CACHED_BYTES = 48 << 20, MOST_INLINED_METHODS = 512, MOST_CODELETS = 4096 };
+enum { MOST_CACHED_BYTES = 48 << 20, MOST_CODELETS = 4096 };
+enum { SHORTEST_CALL = 2, LONGEST_CALL = 7 };
 
 bool hotspot_sites_init(struct hotspot_sites *sites, const struct hotspot_vm *vm)
 {
@@ -20,7 +22,7 @@ static void clear(struct hotspot_sites *sites)
 	}
 	array_deinit(&sites->all);
 	map_deinit(&sites->by_pc);
-	map_deinit(&sites->known_traps);
+	map_deinit(&sites->known_targets);
 	sites->bytes = 0;
 	hotspot_blobs_clear(&sites->blobs);
 	hotspot_methods_clear(&sites->methods);
@@ -40,6 +42,17 @@ void hotspot_sites_begin(struct hotspot_sites *sites, int64_t sampled_nsec)
 	sites->sampled_nsec = sites->methods.sampled_nsec = sampled_nsec;
 }
 
+static bool follows_call(const struct hotspot_site *site)
+{
+	for (uint64_t length = SHORTEST_CALL; length <= LONGEST_CALL; length++) {
+		struct hotspot_instruction call =
+			hotspot_decode(site->blob->code, site->pc - length);
+		if (call.effect == HOTSPOT_CALL && call.next == site->pc)
+			return true;
+	}
+	return false;
+}
+
 static void describe(const struct hotspot_vm *vm, struct hotspot_site *site)
 {
 	const struct hotspot_blob *blob = site->blob;
@@ -50,10 +63,10 @@ static void describe(const struct hotspot_vm *vm, struct hotspot_site *site)
 		site->pc == blob->deopt_handlers[0] || site->pc == blob->deopt_handlers[1];
 	/* A wrapper gives the JVM an address of its own choice. */
 	site->can_be_returned_to = is_safepoint || site->is_deoptimized ||
-				   blob->kind == BLOB_NATIVE_WRAPPER ||
-				   arch_follows_call(blob->code, site->pc);
-	site->depth = is_safepoint || site->is_deoptimized ? blob->frame_bytes
-							   : hotspot_frame_depth(vm, blob, site->pc);
+				   blob->kind == BLOB_NATIVE_WRAPPER || follows_call(site);
+	site->depth = is_safepoint || site->is_deoptimized
+			      ? blob->frame_bytes
+			      : hotspot_frame_depth(vm, blob, site->pc);
 }
 
 struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, uint64_t pc)
@@ -100,11 +113,11 @@ const hotspot_line_list *hotspot_site_lines(struct hotspot_sites *sites, struct 
 	struct hotspot_scope scope = {.method = blob->method};
 	if (blob->kind == BLOB_COMPILED)
 		scope.caller = hotspot_exact_scope(vm, blob, site->pc)
-				       ?: hotspot_nearest_scope(&sites->blobs, blob, site->pc,
-								&sites->known_traps);
+				       ?: hotspot_estimate_scope(&sites->blobs, blob, site->pc,
+								 &sites->known_targets);
 	if (!scope.caller)
 		add_line(sites, site, scope);
-	while (scope.caller && site->lines.count < MOST_INLINED_METHODS) {
+	while (scope.caller && site->lines.count < HOTSPOT_MOST_SCOPES) {
 		scope = hotspot_scope_at(vm, blob, scope.caller);
 		add_line(sites, site, scope);
 	}

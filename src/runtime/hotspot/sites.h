@@ -21,7 +21,7 @@ struct hotspot_sites {
 	struct hotspot_methods methods;
 	struct map by_pc;
 	ARRAY(struct hotspot_site *) all;
-	struct map known_traps;
+	struct map known_targets;
 	size_t bytes;
 	ARRAY(struct hotspot_extent) entry_codelets; /* of the interpreter */
 	int64_t sampled_nsec;

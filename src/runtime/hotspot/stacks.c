@@ -11,8 +11,8 @@ void hotspot_stacks_deinit(struct hotspot_stacks *stacks)
 void hotspot_stacks_begin(struct hotspot_stacks *stacks, const struct walk_input *input)
 {
 	/* The time of a thread that stands still is that of its tick, at which it may have run. */
-	hotspot_sites_begin(&stacks->sites, input->held || !input->time_nsec ? kernel_now()
-									     : input->time_nsec);
+	hotspot_sites_begin(&stacks->sites,
+			    input->held || !input->time_nsec ? kernel_now() : input->time_nsec);
 	stacks->tid = input->tid;
 	stacks->is_held = input->held;
 	stacks->frames.count = 0;
@@ -30,7 +30,7 @@ static const struct hotspot_vm *vm_of(const struct hotspot_stacks *stacks)
  * stack when that code calls Java again.
  */
 bool hotspot_stacks_resume(struct hotspot_stacks *stacks, struct walker *walker,
-			struct registers *frame)
+			   struct registers *frame)
 {
 	const struct hotspot_vm *vm = vm_of(stacks);
 	const struct hotspot_layout *layout = &vm->layout;
@@ -138,7 +138,7 @@ static struct hotspot_line *interpreted_line(struct hotspot_stacks *stacks,
 					     const struct hotspot_frame *frame)
 {
 	struct hotspot_method *method = hotspot_methods_find(&stacks->sites.methods, frame->method);
-	if (!method)
+	if (!method || hotspot_methods_may_be_newer(&stacks->sites.methods, method->read_nsec))
 		return NULL;
 	uint64_t index = frame->live_bytecode - method->bytecode;
 	if (index >= method->bytecode_size)
@@ -151,8 +151,12 @@ static void add_frame(struct hotspot_stacks *stacks, struct frame_list *frames,
 {
 	if (frame->kind == FRAME_COMPILED) {
 		const hotspot_line_list *lines = hotspot_site_lines(&stacks->sites, frame->site);
-		array_for_each (line, lines)
-			add_line(stacks, frames, *line, frame->sp);
+		if (hotspot_methods_may_be_newer(&stacks->sites.methods,
+						 frame->site->blob->read_nsec))
+			add_line(stacks, frames, NULL, frame->sp);
+		else
+			array_for_each (line, lines)
+				add_line(stacks, frames, *line, frame->sp);
 	} else if (frame->kind == FRAME_INTERPRETED) {
 		add_line(stacks, frames, interpreted_line(stacks, frame), frame->sp);
 	} else if (frame->kind == FRAME_OF_BARRIER) {

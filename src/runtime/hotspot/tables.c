@@ -108,17 +108,16 @@ static void add_row(struct hotspot_tables *tables, const struct runtime *runtime
 static uint64_t read_export(const struct runtime *runtime, uint64_t address)
 {
 	uint64_t value = 0;
-	bool is_read =
-		address && memory_read(runtime->memory, address + runtime->bias, &value, sizeof value);
+	bool is_read = address &&
+		       memory_read(runtime->memory, address + runtime->bias, &value, sizeof value);
 	return is_read ? value : 0;
 }
 
 static bool read_table(struct hotspot_tables *tables, const struct runtime *runtime, size_t table,
 		       const struct hotspot_table_shape *exported)
 {
-	struct hotspot_table_shape shape = {read_export(runtime, exported->rows),
-					    read_export(runtime, exported->stride),
-					    {0}};
+	struct hotspot_table_shape shape = {
+		read_export(runtime, exported->rows), read_export(runtime, exported->stride), {0}};
 	if (shape.stride == 0 || shape.stride > MOST_ROW_BYTES)
 		return false;
 	for (size_t i = 0; i < MOST_COLUMNS; i++)

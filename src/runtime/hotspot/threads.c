@@ -34,9 +34,9 @@ static void list_addresses(struct hotspot_threads *threads)
 	size_t count = hotspot_read(vm, list, layout->thread_list.length);
 	count = MIN(count, MOST_THREADS);
 	array_reserve(&threads->addresses, count + 1);
-	threads->addresses.count =
-		memory_read_some(vm->memory, items, threads->addresses.items, count * sizeof items) /
-		sizeof items;
+	threads->addresses.count = memory_read_some(vm->memory, items, threads->addresses.items,
+						    count * sizeof items) /
+				   sizeof items;
 }
 
 bool hotspot_threads_refresh(struct hotspot_threads *threads)

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 
 enum { FIRST_VERSION_WITHOUT_ZERO_BYTES = 20, FIRST_HIGH_BYTE = 192, MOST_NUMBER_BYTES = 5 };
+enum { MOST_FLAGS = 4096 };
 enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10 };
 
 uint64_t hotspot_read(const struct hotspot_vm *vm, uint64_t base, struct hotspot_field field)
@@ -43,6 +44,22 @@ uint64_t hotspot_get(struct bytes object, struct hotspot_field field)
 uint32_t hotspot_collections(const struct hotspot_vm *vm)
 {
 	return (uint32_t)hotspot_read(vm, vm->heap, vm->layout.heap.collections);
+}
+
+bool hotspot_flag(const struct hotspot_vm *vm, const char *name, bool if_absent)
+{
+	const struct hotspot_layout *layout = &vm->layout;
+	uint64_t count = hotspot_read(vm, 0, layout->global.flag_count);
+	uint64_t table = hotspot_read(vm, 0, layout->global.flags);
+	size_t size = MIN(count, MOST_FLAGS) * layout->size.flag.offset;
+	AUTO_FREE uint8_t *copy = xcalloc(size + 1, 1);
+	struct bytes flags = {copy, memory_read_some(vm->memory, table, copy, size)};
+	for (; flags.size > 0; flags = bytes_from(flags, layout->size.flag.offset))
+		if (strcmp(hotspot_literal(vm->runtime, hotspot_get(flags, layout->flag.name)),
+			   name) == 0)
+			return hotspot_read(vm, hotspot_get(flags, layout->flag.address),
+					    hotspot_integer(0, sizeof(bool)));
+	return if_absent;
 }
 
 static bool is_surrogate(uint32_t unit, uint32_t kind)

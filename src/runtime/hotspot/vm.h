@@ -11,6 +11,7 @@ struct hotspot_vm {
 	unsigned version;
 	uint64_t heap; /* the CollectedHeap */
 	uint64_t call_stub_return;
+	bool describes_all_code; /* and not only calls and safepoints */
 };
 
 static inline struct hotspot_field hotspot_integer(uint64_t offset, uint8_t size)
@@ -26,6 +27,8 @@ void hotspot_read_each(const struct hotspot_vm *vm, const uint64_t bases[], size
 /* From a copy of the object. */
 uint64_t hotspot_get(struct bytes object, struct hotspot_field field);
 
+/* The value of -XX:+NAME. */
+bool hotspot_flag(const struct hotspot_vm *vm, const char *name, bool if_absent);
 /* It rises at the start of each collection. */
 uint32_t hotspot_collections(const struct hotspot_vm *vm);
 

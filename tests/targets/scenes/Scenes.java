@@ -8,6 +8,8 @@ import java.util.StringJoiner;
 /** The scenes that tests/e2e/runtimes.py describes. */
 public class Scenes {
     static long sink;
+    /** A loop of constant length has no safepoint, and so no record of what was inlined. */
+    static long unit = 3000;
     static final List<byte[]> kept = new ArrayList<>();
 
     static String quoted(String text) {
@@ -100,14 +102,14 @@ public class Scenes {
         sink = state;
     }
 
-    static void sixty() { work(60000); }
-    static void thirty() { work(30000); }
-    static void ten() { work(10000); }
+    static void sixty() { work(24 * unit); }
+    static void thirty() { work(12 * unit); }
+    static void ten() { work(4 * unit); }
 
-    static void left_3() { work(3000); }
+    static void left_3() { work(unit); }
     static void left_2() { left_3(); }
     static void left_1() { left_2(); }
-    static void right_3() { work(3000); }
+    static void right_3() { work(unit); }
     static void right_2() { right_3(); }
     static void right_1() { right_2(); }
 
