@@ -29,6 +29,7 @@ struct language_slot {
 struct runtime_set {
 	struct runtime_options options;
 	struct process_memory memory;
+	struct memory outliving; /* the same, for the walk of a thread that may have ended */
 	struct tid_map tids;
 	ARRAY(struct language_slot) slots;
 	struct managed_code managed;
@@ -67,6 +68,19 @@ static bool resume_walk(const struct managed_code *code, struct walker *walker, 
 	return false;
 }
 
+static size_t read_outliving(const struct memory *memory, const struct memory_range *ranges,
+			     size_t count)
+{
+	struct runtime_set *set = CONTAINER_OF(memory, struct runtime_set, outliving);
+	const struct memory *live = &set->memory.memory;
+	errno = 0;
+	size_t size = live->read(live, ranges, count);
+	if (size > 0 || errno != ESRCH || set->memory.tid == set->options.pid)
+		return size;
+	set->memory.tid = set->options.pid;
+	return live->read(live, ranges, count);
+}
+
 static bool shows(const struct runtime_options *options, const struct runtime_ops *ops)
 {
 	return !options->hides_threads &&
@@ -81,6 +95,7 @@ struct runtime_set *runtime_set_create_from(const struct runtime_ops *const tabl
 	*set = (struct runtime_set){
 		.options = options,
 		.memory = process_memory_of(options.pid),
+		.outliving = {read_outliving},
 		.tids = {.pid = options.pid},
 		.managed = {begin_walk, step_managed, resume_walk},
 	};
@@ -149,7 +164,9 @@ static void add_candidate(struct runtime_set *set, struct language_slot *slot,
 		.pid = set->tids.pid,
 		.image = region->image,
 		.bias = region->bias,
-		.memory = set->options.memory ?: &set->memory.memory,
+		.memory = set->options.memory
+				  ?: slot->ops->step ? &set->outliving
+						     : &set->memory.memory,
 		.diagnostics = set->options.diagnostics,
 		.mixed = set->options.mixed,
 		.reads_locals = set->options.reads_locals,

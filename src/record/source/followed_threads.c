@@ -320,6 +320,13 @@ static void keep_cut_stack(struct followed_threads *followed, const struct threa
 	thread_account_note_stack(sampler_account(sampler, thread), stack);
 }
 
+static bool has_frames_in_samples(struct followed_threads *followed, struct thread *thread)
+{
+	const struct runtime_set *runtimes = thread->process->program.runtimes;
+	return runtimes && runtime_set_found_on_stack(runtimes) && !runtime_set_found(runtimes) &&
+	       sampler_prepare(followed->sampler, thread);
+}
+
 static bool take_sample(struct followed_threads *followed, struct thread *thread,
 			const struct perf_sample *sample)
 {
@@ -329,7 +336,7 @@ static bool take_sample(struct followed_threads *followed, struct thread *thread
 		enter_phase(followed, thread, PHASE_ON_CPU, sample->time_nsec);
 	bool is_young = state->times.cpu_nsec < youth_nsec(followed) && !thread->is_old;
 	/* A runtime's frames are not in the sample, and the native ones must not stand for them. */
-	if (has_runtime(followed, thread->process) ||
+	if ((has_runtime(followed, thread->process) && !has_frames_in_samples(followed, thread)) ||
 	    !(is_young || followed->settings.contents.sees_kernel)) {
 		leave_to_polls(followed, thread);
 		return false;
