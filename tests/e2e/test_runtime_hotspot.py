@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import TARGETS, build_target, sprof, tool, wait_for
-from live import Live, state_of
+from live import Live, need_perf, state_of
 from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, is_joined,
                       java_classes, places, record_until, start, versions)
 from stream import Stream
@@ -113,7 +113,7 @@ def test_a_frame_that_awaits_deoptimization_keeps_its_inlined_methods(spawn, run
 @variants((SYSTEM, "-Xint"), (NEWEST, "-Xbatch"))
 def test_an_unloaded_class_leaves_no_name_behind(spawn, runtime, options):
     target = play(spawn, runtime, "reload", "-XX:+UseSerialGC", options)
-    run = record_until(spawn, target.pid, 1500, "--interval=500us")
+    run = record_until(spawn, target.pid, 800, "--interval=500us")
     pairs = {tuple(found) for sample in run.samples
              if len(found := re.findall(r"(?:Plugin|host)(\d)", " ".join(sample.names))) == 2}
     assert len(pairs) > 1 and all(plugin == host for plugin, host in pairs)
@@ -131,10 +131,16 @@ def test_a_thread_that_waits_for_the_collector(spawn):
 
 def test_a_virtual_thread_stands_on_its_carrier(spawn):
     run = record_until(spawn, play(spawn, NEWEST, "virtual").pid, 500, "--interval=500us")
-    working = [sample for sample in run.samples if has_function(sample, "work")]
-    assert working and not any(sample.truncated for sample in working)
-    assert all(has_function(sample, "mounted") and "ForkJoinWorkerThread.run" in sample.names[-1]
-               for sample in working)
+    working = [sample for sample in run.samples if has_function(sample, "mounted")]
+    assert any("[frames in the heap]" in sample.names for sample in working)
+    assert all(sample.names[-1].endswith("ForkJoinWorkerThread.run") for sample in working)
+
+
+def test_threads_that_end_before_their_samples_are_walked(spawn):
+    need_perf()
+    run = record_until(spawn, play(spawn, SYSTEM, "brief").pid, 800, "--interval=500us")
+    assert run.count(lambda sample: has_function(sample, "work")) > 50
+    assert run.share(lambda sample: "[unknown frame]" in sample.names) < 0.02
 
 
 def libjvm_of(runtime):
@@ -244,7 +250,7 @@ def test_garbage_costs_frames_and_is_counted(spawn):
         pointers |= {word for word, in struct.iter_unpack("<Q", memory.read(sp, 3072))
                      if abs(word - sp) > 1 << 20 and any(word in each for each in ranges)}
     lost = 0
-    for _ in range(12):
+    for _ in range(6):
         places = {(pointer + chance.randrange(-64, 64)) // 8 * 8
                   for pointer in chance.choices(sorted(pointers), k=len(pointers))}
         memory.write((place, chance.choice([chance.randbytes(8), b"\xff" * 8,

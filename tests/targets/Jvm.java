@@ -207,6 +207,12 @@ public class Jvm {
             live[i] = new long[4];
     }
 
+    static void brief() throws InterruptedException {
+        ready();
+        while (true)
+            start("brief", () -> work(500000)).join();
+    }
+
     static void mounted() {
         while (true) {
             Thread.yield();
@@ -214,9 +220,16 @@ public class Jvm {
         }
     }
 
+    /** Only the top of a deep stack is thawed. */
+    static void descend(int depth) {
+        if (depth > 0)
+            descend(depth - 1);
+        mounted();
+    }
+
     static void virtual() throws Exception {
         Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
-        start.invoke(null, (Runnable) Jvm::mounted);
+        start.invoke(null, (Runnable) () -> descend(200));
         ready();
         System.in.read();
     }

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/callers.h"
 
 #include "runtime/hotspot/machine.h"
+#include "runtime/hotspot/nmethod.h"
 #include "unwind/address_space.h"
 #include "unwind/arch.h"
 #include "unwind/jit_rules.h"
@@ -198,15 +199,48 @@ static struct hotspot_exit compiled_exit(const struct hotspot_step *step, uint32
 	return exit;
 }
 
-/* The frames that a virtual thread has thawed need not end exactly where this one begins. */
+static bool is_named(struct hotspot_step *step, uint64_t address, const char *name)
+{
+	const struct hotspot_method *method = hotspot_methods_find(&step->sites->methods, address);
+	return method && strcmp(method->name, name) == 0;
+}
+
 static bool enters_continuation(struct hotspot_step *step)
 {
 	const struct hotspot_blob *blob = step->frame.site->blob;
-	const struct hotspot_method *method =
-		blob->kind == BLOB_NATIVE_WRAPPER && step->cursor.pc_is_return_address
-			? hotspot_methods_find(&step->sites->methods, blob->method)
-			: NULL;
-	return method && strcmp(method->name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+	return blob->kind == BLOB_NATIVE_WRAPPER && step->cursor.pc_is_return_address &&
+	       is_named(step, blob->method, "jdk.internal.vm.Continuation.enterSpecial");
+}
+
+static bool runs_continuation(struct hotspot_step *step, const struct registers *frame)
+{
+	const struct hotspot_site *site = site_of(step, frame);
+	const struct hotspot_vm *vm = step->sites->blobs.vm;
+	if (!site)
+		return false;
+	uint64_t method =
+		hotspot_scope_at(vm, site->blob, hotspot_exact_scope(vm, site->blob, site->pc))
+			.method;
+	if (site->is_deoptimized)
+		return true;
+	if (site->blob->kind == BLOB_INTERPRETER)
+		evaluate(step->walker, frame, HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_METHOD_SLOT),
+			 &method);
+	return is_named(step, method, "jdk.internal.vm.Continuation.run");
+}
+
+/*
+ * The frames that a virtual thread has thawed need not end exactly where the frame that entered it
+ * begins, nor keep its frame pointer. So the return address of that is searched for.
+ */
+static enum step leave_continuation(struct hotspot_step *step)
+{
+	for (uint32_t depth = RECORD_BYTES; depth < MOST_GUESSED_BYTES; depth += WORD) {
+		enum step result = leave_by(step, exit_above(REGISTER_SP, depth));
+		if (result != STEP_DONE || runs_continuation(step, step->caller))
+			return result;
+	}
+	return STEP_LOST;
 }
 
 static enum step leave_nmethod(struct hotspot_step *step)
@@ -228,7 +262,7 @@ static enum step leave_nmethod(struct hotspot_step *step)
 	}
 	step->frame.kind = FRAME_COMPILED;
 	if (enters_continuation(step))
-		return leave_by(step, exit_by_frame_pointer());
+		return leave_continuation(step);
 	if (site->depth != blob->frame_bytes &&
 	    leads_to_caller(step, compiled_exit(step, site->depth))) {
 		/* A method calls some others through stubs that lie at its own end. */
@@ -302,9 +336,8 @@ enum step hotspot_find_caller(struct hotspot_step *step)
 	case BLOB_DEOPTIMIZER:
 		return leave_deoptimizer(step);
 	case BLOB_CONTINUATION_STUBS:
-		/* Its frame pointer is that of the frame which entered the continuation. */
 		step->frame.kind = FRAME_OF_BARRIER;
-		return leads_to_caller(step, exit_by_frame_pointer()) ? STEP_DONE : STEP_LOST;
+		return leave_continuation(step);
 	default:
 		return leave_stub(step);
 	}

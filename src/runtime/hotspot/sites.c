@@ -101,6 +101,7 @@ static void add_line(struct hotspot_sites *sites, struct hotspot_site *site,
 		     struct hotspot_scope scope)
 {
 	struct hotspot_method *method = hotspot_methods_find(&sites->methods, scope.method);
+	site->is_named &= method != NULL;
 	array_push(&site->lines, method ? hotspot_method_line(method, scope.bytecode_index) : NULL);
 }
 
@@ -108,8 +109,10 @@ const hotspot_line_list *hotspot_site_lines(struct hotspot_sites *sites, struct 
 {
 	const struct hotspot_vm *vm = sites->blobs.vm;
 	const struct hotspot_blob *blob = site->blob;
-	if (site->lines.count > 0)
+	if (site->is_named)
 		return &site->lines;
+	site->lines.count = 0;
+	site->is_named = true;
 	struct hotspot_scope scope = {.method = blob->method};
 	if (blob->kind == BLOB_COMPILED)
 		scope.caller = hotspot_exact_scope(vm, blob, site->pc)
@@ -127,7 +130,7 @@ const hotspot_line_list *hotspot_site_lines(struct hotspot_sites *sites, struct 
 		array_push(&site->lines, NULL);
 		add_line(sites, site, (struct hotspot_scope){blob->method, UINT32_MAX, 0});
 	}
-	sites->bytes += site->lines.capacity * sizeof(void *);
+	sites->bytes += site->is_named * site->lines.capacity * sizeof(void *);
 	return &site->lines;
 }
 

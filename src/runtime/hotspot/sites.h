@@ -14,6 +14,7 @@ struct hotspot_site {
 	bool can_be_returned_to;
 	bool is_deoptimized; /* the true return address is in the frame */
 	hotspot_line_list lines;
+	bool is_named; /* or else it is tried again */
 };
 
 struct hotspot_sites {
