@@ -74,6 +74,7 @@ bool ruby_file_probe(struct ruby_file *file, struct image *image)
 	file->uses_musl = strstr(string_named(image, "ruby_platform") ?: "", "musl");
 	find_vm_and_collector(file, image);
 	find_data(file, image);
+	ruby_yjit_probe(&file->yjit, image);
 	return true;
 }
 

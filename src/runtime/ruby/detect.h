@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/ruby/machine.h"
-#include "runtime/ruby/vm.h"
+#include "runtime/ruby/yjit.h"
 
 /* Its addresses are the file's own. */
 struct ruby_file {
@@ -14,6 +14,7 @@ struct ruby_file {
 	uint64_t late_class; /* rb_cComplex, which is set near the end of Ruby's start */
 	uint64_t data, data_size;
 	bool uses_musl;
+	struct ruby_yjit yjit;
 };
 
 bool ruby_file_probe(struct ruby_file *file, struct image *image);

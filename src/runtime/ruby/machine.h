@@ -26,6 +26,12 @@ typedef ARRAY(struct ruby_call) ruby_call_list;
 /* Appends a function's direct calls, in the order of its code. */
 void ruby_list_calls(const struct image *image, const struct span *function, ruby_call_list *calls);
 
+/*
+ * The return address of a function's second call, if a third follows at once and so overwrites it
+ * on the stack. Otherwise it is 0.
+ */
+uint64_t ruby_return_of_timed_call(const struct image *image, uint64_t entry);
+
 /* The `step` of a runtime, for the code that YJIT generates. `ruby` is the interpreter's image. */
 enum step ruby_step_over_yjit(const struct image *ruby, struct walker *walker,
 			      const struct walk_cursor *frame, struct registers *caller);

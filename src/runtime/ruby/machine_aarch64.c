@@ -53,6 +53,13 @@ void ruby_list_calls(const struct image *image, const struct span *function, rub
 	}
 }
 
+/* Each callee saves its return address in a place of its own, so none is surely overwritten. */
+uint64_t ruby_return_of_timed_call(const struct image *image, uint64_t entry)
+{
+	(void)image, (void)entry;
+	return 0;
+}
+
 /* Here YJIT always makes a frame record, which the unwinder follows by itself. */
 enum step ruby_step_over_yjit(const struct image *ruby, struct walker *walker,
 			      const struct walk_cursor *frame, struct registers *caller)

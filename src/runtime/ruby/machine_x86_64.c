@@ -70,6 +70,25 @@ void ruby_list_calls(const struct image *image, const struct span *function, rub
 	}
 }
 
+uint64_t ruby_return_of_timed_call(const struct image *image, uint64_t entry)
+{
+	enum { MOST_BYTES = 256 };
+	uint64_t returns[3];
+	size_t count = 0;
+	struct bytes code = code_at(image, entry, MOST_BYTES);
+	struct x86_instruction decoded;
+	for (size_t at = 0; at < code.size && x86_decode(code.data + at, code.size - at, &decoded);
+	     at += decoded.length) {
+		if (decoded.effect == X86_CALL)
+			returns[count++] = entry + at + decoded.length;
+		else if (count > 1 && decoded.effect != X86_NO_EFFECT)
+			break;
+		if (count == COUNT_OF(returns))
+			return returns[1];
+	}
+	return 0;
+}
+
 static bool follows_call_of_register(const struct region *region, uint64_t address)
 {
 	struct bytes call = code_at(region->image, address - region->bias - 2, 2);

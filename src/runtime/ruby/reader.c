@@ -29,6 +29,8 @@ struct ruby_reader {
 	struct map kernel_threads;
 	struct ruby_threads threads;
 	struct ruby_sites sites;
+	const struct ruby_yjit *yjit;
+	bool has_yjit; /* a program may enable it at any time */
 
 	/* The latest copy. */
 	struct ruby_kernel_thread *kernel_thread;
@@ -38,12 +40,15 @@ struct ruby_reader {
 	ARRAY(struct ruby_found_frame) found;
 };
 
-struct ruby_reader *ruby_reader_create(const struct runtime *runtime, const struct ruby_vm *vm)
+struct ruby_reader *ruby_reader_create(const struct runtime *runtime, const struct ruby_vm *vm,
+				       const struct ruby_yjit *yjit)
 {
 	struct ruby_reader *reader = xcalloc(1, sizeof *reader);
 	reader->runtime = runtime;
 	reader->live = (struct ruby_memory){runtime->memory, vm};
 	reader->copied = (struct ruby_memory){&reader->snapshot.memory, vm};
+	reader->yjit = yjit;
+	reader->has_yjit = ruby_yjit_is_enabled(yjit, runtime->bias, runtime->memory);
 	ruby_threads_init(&reader->threads, reader->live);
 	ruby_sites_init(&reader->sites, reader->live);
 	return reader;
@@ -98,13 +103,6 @@ static void take_snapshot(struct ruby_reader *reader, prefetch_list *prefetch)
 	snapshot_take(&reader->snapshot, prefetch, reader->live.memory);
 }
 
-static bool copy_stack(struct ruby_reader *reader, uint64_t thread, struct ruby_stack *stack)
-{
-	struct ruby_context context;
-	return ruby_context_read(&context, reader->copied, thread) &&
-	       ruby_stack_copy(stack, reader->copied, &context);
-}
-
 /* The collector has its ractor's lock and, if there are several ractors, the VM's. */
 static bool runs_collector(struct ruby_memory target, uint64_t thread)
 {
@@ -114,12 +112,23 @@ static bool runs_collector(struct ruby_memory target, uint64_t thread)
 	       (!ractor || ractor == ruby_word(target, thread + RUBY_THREAD_RACTOR_AT));
 }
 
+static const char *find_marker(const struct ruby_reader *reader, uint64_t thread)
+{
+	if (reader->collector.is_running && runs_collector(reader->copied, thread))
+		return "<GC>";
+	bool is_compiling =
+		reader->has_yjit &&
+		ruby_yjit_is_compiling(reader->yjit, reader->runtime->bias, reader->copied.memory,
+				       reader->stack.context.tag);
+	return is_compiling ? "<compiler>" : NULL;
+}
+
 /* For a running thread: only calls that last through several reads are surely of one moment. */
 static bool confirm_stack(struct ruby_reader *reader, uint64_t thread)
 {
 	for (int i = 0; i < CONFIRMING_READS; i++) {
 		take_snapshot(reader, &reader->kernel_thread->copy_prefetch);
-		if (!copy_stack(reader, thread, &reader->later_stack))
+		if (!ruby_stack_copy(&reader->later_stack, reader->copied, thread))
 			return false;
 		if (ruby_stack_confirm(&reader->stack, &reader->later_stack))
 			reader->leaf_marker = "[short calls]";
@@ -138,13 +147,12 @@ enum copy_result ruby_reader_copy(struct ruby_reader *reader, pid_t tid, bool he
 					    reader->kernel_thread->inner_tid);
 	if (!thread)
 		return COPY_NO_FRAMES;
-	if (!copy_stack(reader, thread, &reader->stack))
+	if (!ruby_stack_copy(&reader->stack, reader->copied, thread))
 		return COPY_TORN;
 	if (!ruby_stack_runs_code(&reader->stack))
 		return COPY_NO_FRAMES;
 	reader->collector = ruby_collector_read(reader->copied);
-	bool is_collecting = reader->collector.is_running && runs_collector(reader->copied, thread);
-	reader->leaf_marker = is_collecting ? "<GC>" : NULL;
+	reader->leaf_marker = find_marker(reader, thread);
 	return held || confirm_stack(reader, thread) ? COPY_TAKEN : COPY_TORN;
 }
 
@@ -205,6 +213,9 @@ static struct stack_frame name_frame(const struct ruby_reader *reader, uint32_t 
 bool ruby_reader_decode(struct ruby_reader *reader, struct frame_list *frames)
 {
 	take_snapshot(reader, &reader->kernel_thread->heap_prefetch);
+	reader->has_yjit =
+		reader->has_yjit ||
+		ruby_yjit_is_enabled(reader->yjit, reader->runtime->bias, reader->copied.memory);
 	ruby_sites_begin(&reader->sites, reader->collector);
 	find_sites(reader);
 	if (!ruby_sites_end(&reader->sites) || reader->found.count == 0)

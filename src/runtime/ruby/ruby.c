@@ -71,7 +71,7 @@ static bool has_started(struct runtime *runtime)
 				   "method that allocates, without <GC>",
 				   image_path(runtime->image));
 	process->vm.leader = runtime->inner_id(runtime->pid);
-	process->reader = ruby_reader_create(runtime, &process->vm);
+	process->reader = ruby_reader_create(runtime, &process->vm, &process->file->yjit);
 	return true;
 }
 

@@ -54,9 +54,11 @@ static bool read_bytes(struct ruby_stack *stack, struct ruby_memory target, uint
 	return size == 0 || memory_read(target.memory, address, stack->bytes.items, size);
 }
 
-bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target,
-		     const struct ruby_context *context)
+bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target, uint64_t thread)
 {
+	struct ruby_context *context = &stack->context;
+	if (!ruby_context_read(context, target, thread))
+		return false;
 	/* The outermost frame runs nothing. */
 	size_t size = target.vm->layout->frame_size;
 	size_t count = (ruby_context_end(context) - context->leaf) / size - 1;
@@ -75,8 +77,6 @@ bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target,
 	}
 	size_t values_size = MIN(top - context->stack, VALUES_LIMIT);
 	stack->values = top - values_size;
-	stack->base = context->stack;
-	stack->end = ruby_context_end(context);
 	return read_bytes(stack, target, stack->values, values_size);
 }
 
@@ -132,7 +132,7 @@ bool ruby_stack_confirm(struct ruby_stack *stack, const struct ruby_stack *later
 static bool read_environment(const struct ruby_stack *stack, uint64_t address,
 			     const struct memory *heap, struct ruby_environment *environment)
 {
-	if (address >= stack->base && address < stack->end)
+	if (address >= stack->context.stack && address < ruby_context_end(&stack->context))
 		return find_in_copy(stack, address, environment);
 	return memory_read(heap, address - BEFORE_FLAGS, environment, sizeof *environment);
 }

@@ -6,7 +6,7 @@
 
 /* The start of an execution context. Values grow up its stack, and control frames down. */
 struct ruby_context {
-	uint64_t stack, stack_words, leaf, unused[3], thread;
+	uint64_t stack, stack_words, leaf, tag, interrupts, fiber, thread;
 };
 
 struct ruby_control_frame {
@@ -23,17 +23,16 @@ static inline uint64_t ruby_context_end(const struct ruby_context *context)
 
 /* Reused from copy to copy. All zeros is empty. */
 struct ruby_stack {
+	struct ruby_context context;
 	ARRAY(struct ruby_control_frame) frames; /* leaf first */
 	ARRAY(uint8_t) bytes;			 /* of control frames, and then of values */
 	uint64_t values;			 /* the address of those values */
-	uint64_t base, end;			 /* of the whole stack */
 	bool truncated;
 };
 
 void ruby_stack_deinit(struct ruby_stack *stack);
 
-bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target,
-		     const struct ruby_context *context);
+bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target, uint64_t thread);
 /* Whether any frame is one that a backtrace would show. */
 bool ruby_stack_runs_code(const struct ruby_stack *stack);
 /* Drops the inner frames that a later copy does not have. Returns whether there were any. */
