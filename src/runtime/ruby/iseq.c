@@ -18,8 +18,13 @@ enum {
 
 	METHOD_DEFINITION_AT = 16,
 	METHOD_OWNER_AT = 32,
+	DEFINITION_TYPE_MASK = 0xf, /* of its first bits, which are 0 for an iseq */
+	DEFINITION_ISEQ_AT = 8,
 	DEFINITION_NAME_AT = 32,
 };
+
+/* The first field of a body. */
+enum { TYPE_METHOD = 1, TYPE_RESCUE = 4, TYPE_ENSURE, TYPE_EVAL };
 
 struct ruby_line_table {
 	uint64_t entries, positions;
@@ -101,7 +106,7 @@ static char *prefix_of(struct ruby_memory target, uint64_t method)
 /* A handler and the text of an `eval` go by the name of the code around them. */
 static uint64_t named_body(struct ruby_memory target, uint64_t body)
 {
-	enum { TYPE_RESCUE = 4, TYPE_ENSURE, TYPE_EVAL, NESTING_LIMIT = 256 };
+	enum { NESTING_LIMIT = 256 };
 	for (int level = 0; level < NESTING_LIMIT; level++) {
 		uint32_t type = ruby_int(target, body);
 		uint64_t parent = ruby_word(target, body + target.vm->layout->body.parent);
@@ -140,6 +145,13 @@ static char *real_path(const char *path)
 	return *path == '/' ? xstrndup(path, strlen(path) - 1) : NULL;
 }
 
+static bool defines_other_iseq(struct ruby_memory target, uint64_t method, uint64_t iseq)
+{
+	uint64_t definition = ruby_word(target, method + METHOD_DEFINITION_AT);
+	return (ruby_int(target, definition) & DEFINITION_TYPE_MASK) == 0 &&
+	       ruby_word(target, definition + DEFINITION_ISEQ_AT) != iseq;
+}
+
 struct ruby_place ruby_place_in_iseq(struct ruby_memory target, uint64_t iseq, uint64_t pc,
 				     uint64_t method)
 {
@@ -152,6 +164,8 @@ struct ruby_place ruby_place_in_iseq(struct ruby_memory target, uint64_t iseq, u
 	struct ruby_place place = {qualified_label(target, named_body(target, body), method),
 				   .path = real_path(path)};
 	place.has_lost_line = place.path && !find_line(target, body, pc, &place.line);
+	place.has_other_method = method && ruby_int(target, body) == TYPE_METHOD &&
+				 defines_other_iseq(target, method, iseq);
 	return place;
 }
 

@@ -8,6 +8,7 @@ struct ruby_place {
 	char *path;	/* NULL for what is built in */
 	int line;
 	bool has_lost_line;
+	bool has_other_method; /* the entry is not that of the iseq */
 };
 
 void ruby_place_deinit(struct ruby_place *place);

@@ -10,6 +10,7 @@ static const struct ruby_layout layouts[] = {
 		.minor = 1,
 		.frame_size = 64,
 		.has_fixed_slots = true,
+		.fills_frames_late = true,
 		.nil = 8,
 		.thread = {.context = 40, .ready_node = 104, .name = 352},
 		.native = {.pthread = 80, .tid = 88, .condition = 120},

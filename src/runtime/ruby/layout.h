@@ -31,6 +31,7 @@ struct ruby_layout {
 	unsigned frame_size;
 	bool has_fixed_slots;	 /* an embedded string's length is among its flags */
 	bool has_shared_threads; /* M:N, which came with a new scheduler */
+	bool fills_frames_late;	 /* its YJIT pushes a control frame first */
 	uint64_t nil;
 	struct {
 		unsigned native; /* 0 if the thread itself has the fields of `native` */

@@ -195,6 +195,16 @@ static void move_last_entry(struct ruby_reader *reader)
 	}
 }
 
+/* The thread may have stood between the push of a control frame and its filling. */
+static bool has_unfilled_leaf(const struct ruby_reader *reader)
+{
+	if (!reader->live.vm->layout->fills_frames_late)
+		return false;
+	uint32_t row = reader->found.items[0].site;
+	return ruby_stack_has_old_leaf(&reader->stack) ||
+	       (row && ruby_site_at(&reader->sites, row)->has_other_method);
+}
+
 static struct stack_frame name_frame(const struct ruby_reader *reader, uint32_t row)
 {
 	struct diagnostics *diagnostics = reader->runtime->diagnostics;
@@ -218,7 +228,8 @@ bool ruby_reader_decode(struct ruby_reader *reader, struct frame_list *frames)
 		ruby_yjit_is_enabled(reader->yjit, reader->runtime->bias, reader->copied.memory);
 	ruby_sites_begin(&reader->sites, reader->collector);
 	find_sites(reader);
-	if (!ruby_sites_end(&reader->sites) || reader->found.count == 0)
+	if (!ruby_sites_end(&reader->sites) || reader->found.count == 0 ||
+	    has_unfilled_leaf(reader))
 		return false;
 	move_last_entry(reader);
 	frames->truncated = reader->stack.truncated;

@@ -97,6 +97,7 @@ static void read_site(struct ruby_sites *sites, struct ruby_site_key key, struct
 		.path = place.path ? keep_text(sites, place.path) : "<built-in>",
 		.line = place.line,
 		.has_lost_line = place.has_lost_line,
+		.has_other_method = place.has_other_method,
 		.generation = sites->generation,
 	};
 	if (found.function == site->function && found.path == site->path &&

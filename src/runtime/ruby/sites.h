@@ -17,7 +17,7 @@ struct ruby_site {
 	const char *function; /* NULL if it cannot be read */
 	const char *path;
 	int line;
-	bool has_lost_line;
+	bool has_lost_line, has_other_method;
 	uint64_t memo;
 	uint64_t generation; /* the cache's, when it was last read */
 };

@@ -16,6 +16,7 @@ enum {
 	OUTER_TAG_MASK = 3,
 	IS_OUTERMOST = 0x2,
 	IS_ENTRY = 0x20,
+	IS_IN_C = 0x80,
 
 	KIND_MASK = 0x7fff0001,
 	KIND_METHOD = 0x11110001,
@@ -96,6 +97,20 @@ static bool find_in_copy(const struct ruby_stack *stack, uint64_t address,
 		return false;
 	memcpy(environment, stack->bytes.items + offset, sizeof *environment);
 	return true;
+}
+
+bool ruby_stack_has_old_leaf(const struct ruby_stack *stack)
+{
+	const struct ruby_control_frame *frames = stack->frames.items;
+	struct ruby_environment found;
+	if (stack->frames.count < 2 || !find_in_copy(stack, frames[0].environment, &found))
+		return false;
+	for (uint64_t at = frames[1].sp + BEFORE_FLAGS;
+	     at < frames[0].environment && find_in_copy(stack, at, &found); at += RUBY_WORD)
+		if (found.flags == (KIND_METHOD | IS_OUTERMOST) ||
+		    found.flags == (KIND_C_METHOD | IS_OUTERMOST | IS_IN_C))
+			return true;
+	return frames[0].environment < frames[1].sp;
 }
 
 /* Frames of C methods differ only in their environments. */

@@ -35,6 +35,8 @@ void ruby_stack_deinit(struct ruby_stack *stack);
 bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target, uint64_t thread);
 /* Whether any frame is one that a backtrace would show. */
 bool ruby_stack_runs_code(const struct ruby_stack *stack);
+/* Whether the leaf is left over from an earlier call, by where the newest environment lies. */
+bool ruby_stack_has_old_leaf(const struct ruby_stack *stack);
 /* Drops the inner frames that a later copy does not have. Returns whether there were any. */
 bool ruby_stack_confirm(struct ruby_stack *stack, const struct ruby_stack *later);
 
