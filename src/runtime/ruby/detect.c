@@ -7,8 +7,15 @@
 #include "runtime/ruby/iseq.h"
 #include "runtime/ruby/objects.h"
 #include "runtime/ruby/stack.h"
+#include "runtime/ruby/threads.h"
 
-enum { DATA_LIMIT = 1 << 20, STRUCTURE_LIMIT = 2048, MUSL_MUTEX_SIZE = 40, ATTEMPTS = 3 };
+enum {
+	DATA_LIMIT = 1 << 20,
+	TID_LIMIT = 1 << 22,
+	STRUCTURE_LIMIT = 2048,
+	MUSL_MUTEX_SIZE = 40,
+	ATTEMPTS = 3
+};
 
 static const char *string_named(struct image *image, const char *symbol)
 {
@@ -86,17 +93,26 @@ static uint64_t follow(struct ruby_memory target, const struct ruby_getter *gett
 	return value;
 }
 
-/* The main ractor and its main thread are the first of their lists. */
+/* The main thread is the first of its list, except for a moment after a fork. */
+static uint64_t head_of_threads(struct ruby_memory target, uint64_t thread)
+{
+	enum { MOST_BEFORE = 4096 };
+	for (int i = 0; i < MOST_BEFORE && ruby_is_thread(target, thread); i++)
+		thread = ruby_word(target, thread + RUBY_LIST_PREVIOUS_AT);
+	return thread;
+}
+
+/* The main ractor is the first of its list. */
 static bool find_lists(struct ruby_vm *vm, struct ruby_memory target, uint64_t thread)
 {
 	enum { FROM_THREADS_TO_SCHEDULER = 32 };
 	uint64_t ractor = ruby_word(target, vm->address + RUBY_VM_MAIN_RACTOR_AT);
 	uint64_t node = ruby_word(target, vm->address + RUBY_VM_RACTORS_AT);
-	uint64_t threads = ruby_word(target, thread + RUBY_LIST_PREVIOUS_AT);
-	if (ruby_word(target, thread + RUBY_THREAD_VM_AT) != vm->address ||
+	uint64_t threads = head_of_threads(target, thread);
+	if (!ruby_is_thread(target, thread) ||
 	    ruby_word(target, thread + RUBY_THREAD_RACTOR_AT) != ractor ||
-	    ruby_word(target, threads) != thread || node - ractor > STRUCTURE_LIMIT ||
-	    threads - ractor > STRUCTURE_LIMIT)
+	    !ruby_is_thread(target, ruby_word(target, threads)) ||
+	    node - ractor > STRUCTURE_LIMIT || threads - ractor > STRUCTURE_LIMIT)
 		return false;
 	vm->ractor.node = (unsigned)(node - ractor);
 	vm->ractor.threads = (unsigned)(threads - ractor);
@@ -177,19 +193,22 @@ static bool has_sound_stack(struct ruby_memory target, uint64_t thread)
 	struct ruby_context context;
 	struct ruby_control_frame outermost;
 	if (!ruby_context_read(&context, target, thread) ||
+	    !ruby_context_is_sound(&context, target.vm->layout) ||
 	    !memory_read(target.memory, ruby_context_end(&context) - target.vm->layout->frame_size,
 			 &outermost, sizeof outermost))
 		return false;
 	AUTO(ruby_place_deinit)
 	struct ruby_place place = ruby_place_in_iseq(target, outermost.iseq, outermost.pc, 0);
-	return !outermost.iseq || place.function;
+	return !outermost.iseq || (place.function && !place.has_lost_line);
 }
 
 static bool check_layout(struct ruby_vm *vm, const struct ruby_file *file, uint64_t bias,
 			 struct ruby_memory target)
 {
 	uint64_t thread = ruby_word(target, vm->address + RUBY_VM_MAIN_THREAD_AT);
-	if (!find_lists(vm, target, thread) || !has_sound_stack(target, thread) ||
+	pid_t tid = ruby_thread_tid(target, thread);
+	if (tid <= 0 || tid > TID_LIMIT || !find_lists(vm, target, thread) ||
+	    !has_sound_stack(target, thread) ||
 	    !find_symbols(vm, target, file->data + bias, file->data_size) ||
 	    !find_class_names(vm, target, ruby_word(target, file->late_class + bias)))
 		return false;
@@ -202,23 +221,31 @@ static bool check_layout(struct ruby_vm *vm, const struct ruby_file *file, uint6
 	return true;
 }
 
-/* The process runs on meanwhile, so one failure proves nothing. At its end it drops its ractors. */
+/* At its end, Ruby drops the main thread's context and then the ractors. */
+static bool is_running(struct ruby_memory target)
+{
+	const struct ruby_vm *vm = target.vm;
+	uint64_t thread = ruby_word(target, vm->address + RUBY_VM_MAIN_THREAD_AT);
+	return vm->address && ruby_int(target, vm->address + RUBY_VM_RACTOR_COUNT_AT) > 0 &&
+	       (!ruby_is_thread(target, thread) ||
+		ruby_word(target, thread + vm->layout->thread.context));
+}
+
+/* The process runs on meanwhile, so one failure proves nothing. */
 enum ruby_detection ruby_vm_detect(struct ruby_vm *vm, const struct ruby_file *file, uint64_t bias,
 				   const struct memory *memory)
 {
 	struct ruby_memory target = {memory, vm};
-	for (int attempt = 0; attempt <= ATTEMPTS; attempt++) {
-		*vm = (struct ruby_vm){
-			.layout = file->layout,
-			.mutex_size = file->uses_musl ? MUSL_MUTEX_SIZE : ruby_glibc_mutex_size,
-		};
-		if (!ruby_word(target, file->late_class + bias))
-			return RUBY_NOT_RUNNING;
-		vm->address = follow(target, &file->vm, bias);
-		if (!vm->address || !ruby_int(target, vm->address + RUBY_VM_RACTOR_COUNT_AT))
-			return RUBY_NOT_RUNNING;
-		if (attempt < ATTEMPTS && check_layout(vm, file, bias, target))
+	*vm = (struct ruby_vm){
+		.layout = file->layout,
+		.uses_musl = file->uses_musl,
+		.mutex_size = file->uses_musl ? MUSL_MUTEX_SIZE : ruby_glibc_mutex_size,
+	};
+	if (!ruby_word(target, file->late_class + bias))
+		return RUBY_NOT_RUNNING;
+	vm->address = follow(target, &file->vm, bias);
+	for (int attempt = 0; attempt < ATTEMPTS && is_running(target); attempt++)
+		if (check_layout(vm, file, bias, target))
 			return RUBY_RUNNING;
-	}
-	return RUBY_LAYOUT_DIFFERS;
+	return is_running(target) ? RUBY_LAYOUT_DIFFERS : RUBY_NOT_RUNNING;
 }

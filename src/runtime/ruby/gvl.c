@@ -37,14 +37,17 @@ uint64_t ruby_gvl_of(struct ruby_memory target, uint64_t thread)
 	return ruby_word(target, thread + RUBY_THREAD_RACTOR_AT) + target.vm->ractor.gvl_holder;
 }
 
-/* A thread sleeps on the same condition variable, but is then in no queue. */
-bool ruby_gvl_is_awaited(struct ruby_memory target, uint64_t thread, uint64_t futex)
+bool ruby_is_own_futex(struct ruby_memory target, uint64_t thread, uint64_t futex)
 {
 	enum { CONDITION_SIZE = 48 };
-	const struct ruby_layout *layout = target.vm->layout;
-	uint64_t condition = ruby_native_thread(target, thread) + layout->native.condition;
-	if (futex - condition >= CONDITION_SIZE)
-		return false;
-	uint64_t node = thread + layout->thread.ready_node, next = ruby_word(target, node);
+	uint64_t condition =
+		ruby_native_thread(target, thread) + target.vm->layout->native.condition;
+	return futex - condition < (target.vm->uses_musl ? 2 * CONDITION_SIZE : CONDITION_SIZE);
+}
+
+bool ruby_gvl_is_awaited(struct ruby_memory target, uint64_t thread)
+{
+	uint64_t node = thread + target.vm->layout->thread.ready_node,
+		 next = ruby_word(target, node);
 	return next != node && ruby_word(target, next + RUBY_LIST_PREVIOUS_AT) == node;
 }

@@ -1,18 +1,20 @@
 #include "runtime/ruby/ruby.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "runtime/ruby/detect.h"
 #include "runtime/ruby/dispatch.h"
 #include "runtime/ruby/gvl.h"
 #include "runtime/ruby/objects.h"
 #include "runtime/ruby/reader.h"
 #include "runtime/unsupported.h"
+#include "target/kernel.h"
 
 #include <stdio.h>
 
 struct ruby_process {
 	const struct ruby_file *file;
-	bool is_refused;
+	int64_t next_check_nsec; /* after a check of the layout that failed */
 	struct ruby_vm vm;
 	struct ruby_reader *reader; /* NULL until Ruby has started */
 	struct ruby_gvl_reader gvl;
@@ -56,13 +58,14 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 static bool has_started(struct runtime *runtime)
 {
 	struct ruby_process *process = runtime->state;
-	if (process->is_refused)
+	if (process->next_check_nsec && kernel_now() < process->next_check_nsec)
 		return false;
 	enum ruby_detection detection =
 		ruby_vm_detect(&process->vm, process->file, runtime->bias, runtime->memory);
-	process->is_refused = detection == RUBY_LAYOUT_DIFFERS;
-	if (process->is_refused)
+	if (detection == RUBY_LAYOUT_DIFFERS) {
 		refuse(runtime, process->file);
+		process->next_check_nsec = kernel_now() + NSEC_PER_SEC;
+	}
 	if (detection != RUBY_RUNNING)
 		return false;
 	if (!process->vm.gc_flags)
@@ -120,17 +123,20 @@ static char *thread_name(struct runtime *runtime, pid_t tid)
 	return thread ? ruby_string(live, ruby_word(live, thread + process->vm.thread_name)) : NULL;
 }
 
-/* It has the name of Python's lock, as in --mode gil. */
 static bool waited_lock(struct runtime *runtime, const struct futex_wait *wait,
 			struct runtime_lock *lock)
 {
 	struct ruby_process *process = runtime->state;
 	struct ruby_memory live = memory_of(runtime);
 	uint64_t thread = ruby_reader_thread(process->reader, wait->tid);
-	if (!thread || !ruby_gvl_is_awaited(live, thread, wait->address))
+	if (!thread || !ruby_is_own_futex(live, thread, wait->address))
 		return false;
-	*lock = (struct runtime_lock){"GIL", ruby_gvl_of(live, thread), .is_global = true,
-				      .has_holder = true};
+	/* The lock has the name of Python's, as in --mode gil. What serves one thread has none. */
+	if (ruby_gvl_is_awaited(live, thread))
+		*lock = (struct runtime_lock){"GIL", ruby_gvl_of(live, thread), .is_global = true,
+					      .has_holder = true};
+	else
+		*lock = (struct runtime_lock){.kind = "condition"};
 	return true;
 }
 

@@ -13,7 +13,7 @@ enum { SITE_LIMIT = 1 << 16, TEXT_BYTES_LIMIT = 8 << 20 };
 /* A class can get its name at any time. */
 #define RENEWAL_NSEC NSEC_PER_SEC
 
-/* A cycle can free what was alive while it marked, but not what is alive once it sweeps. */
+/* An epoch begins with a sweep, which frees nothing that is still alive by then. */
 struct ruby_collector ruby_collector_read(struct ruby_memory target)
 {
 	enum { MODE_MASK = 3, MODE_MARKING = 1, DURING_GC = 1 << 5, DURING_COMPACTION = 1 << 6 };
@@ -22,8 +22,7 @@ struct ruby_collector ruby_collector_read(struct ruby_memory target)
 		return (struct ruby_collector){.is_opaque = true};
 	uint32_t flags = ruby_int(target, vm->gc_flags);
 	return (struct ruby_collector){
-		.epoch =
-			ruby_word(target, vm->gc_count) * 2 + ((flags & MODE_MASK) == MODE_MARKING),
+		.epoch = ruby_word(target, vm->gc_count) - ((flags & MODE_MASK) == MODE_MARKING),
 		.is_running = flags & DURING_GC,
 		.is_opaque = flags & DURING_COMPACTION,
 	};

@@ -36,9 +36,14 @@ bool ruby_context_read(struct ruby_context *context, struct ruby_memory target, 
 	uint64_t address = ruby_word(target, thread + layout->thread.context);
 	if (!address || !memory_read(target.memory, address, context, sizeof *context))
 		return false;
+	return context->thread == thread && context->stack;
+}
+
+bool ruby_context_is_sound(const struct ruby_context *context, const struct ruby_layout *layout)
+{
 	uint64_t end = ruby_context_end(context);
-	return context->thread == thread && context->stack && context->stack < context->leaf &&
-	       context->leaf < end && (end - context->leaf) % layout->frame_size == 0;
+	return context->stack < context->leaf && context->leaf < end &&
+	       (end - context->leaf) % layout->frame_size == 0;
 }
 
 void ruby_stack_deinit(struct ruby_stack *stack)
@@ -58,7 +63,8 @@ static bool read_bytes(struct ruby_stack *stack, struct ruby_memory target, uint
 bool ruby_stack_copy(struct ruby_stack *stack, struct ruby_memory target, uint64_t thread)
 {
 	struct ruby_context *context = &stack->context;
-	if (!ruby_context_read(context, target, thread))
+	if (!ruby_context_read(context, target, thread) ||
+	    !ruby_context_is_sound(context, target.vm->layout))
 		return false;
 	/* The outermost frame runs nothing. */
 	size_t size = target.vm->layout->frame_size;

@@ -13,8 +13,9 @@ struct ruby_control_frame {
 	uint64_t pc, sp, iseq, self, environment;
 };
 
-/* Returns false if the thread has no stack, or one that makes no sense. */
+/* Returns false if the thread has no stack. */
 bool ruby_context_read(struct ruby_context *context, struct ruby_memory target, uint64_t thread);
+bool ruby_context_is_sound(const struct ruby_context *context, const struct ruby_layout *layout);
 
 static inline uint64_t ruby_context_end(const struct ruby_context *context)
 {

@@ -23,10 +23,15 @@ void ruby_list_ractors(struct ruby_memory target, ruby_address_list *ractors)
 	}
 }
 
+bool ruby_is_thread(struct ruby_memory target, uint64_t address)
+{
+	return address && ruby_word(target, address + RUBY_THREAD_VM_AT) == target.vm->address;
+}
+
 uint64_t ruby_native_thread(struct ruby_memory target, uint64_t thread)
 {
 	unsigned offset = target.vm->layout->thread.native;
-	if (!thread || ruby_word(target, thread + RUBY_THREAD_VM_AT) != target.vm->address)
+	if (!ruby_is_thread(target, thread))
 		return 0;
 	return offset ? ruby_word(target, thread + offset) : thread;
 }
@@ -42,7 +47,7 @@ pid_t ruby_thread_tid(struct ruby_memory target, uint64_t thread)
 	const struct ruby_vm *vm = target.vm;
 	uint64_t native = ruby_native_thread(target, thread);
 	pid_t tid = recorded_tid(target, native);
-	if (!tid || tid == vm->leader ||
+	if (!tid || !vm->leader || tid == vm->leader ||
 	    thread != ruby_word(target, vm->address + RUBY_VM_MAIN_THREAD_AT))
 		return tid;
 	uint64_t pthread = ruby_word(target, native + vm->layout->native.pthread);

@@ -9,6 +9,7 @@ typedef ARRAY(uint64_t) ruby_address_list;
 /* Replaces the list. */
 void ruby_list_ractors(struct ruby_memory target, ruby_address_list *ractors);
 
+bool ruby_is_thread(struct ruby_memory target, uint64_t address);
 /* The structure with the fields of the layout's `native`, or 0 while it has no kernel thread. */
 uint64_t ruby_native_thread(struct ruby_memory target, uint64_t thread);
 /* Here all ids are those of the process's own pid namespace. Returns 0 if there is none. */

@@ -14,6 +14,7 @@ struct ruby_vm {
 	uint64_t shape_list;	     /* the address of the pointer to it, where classes need that */
 	uint64_t gc_flags, gc_count; /* addresses; 0 with a collector that is a library */
 
+	bool uses_musl;
 	unsigned mutex_size;
 	struct {
 		unsigned node, threads, gvl_holder;
