@@ -53,7 +53,7 @@ def pod2html(runtime, folder, record):
 def tsc(runtime, folder, record):
     declarations = TOOLS / "npm/node_modules/typescript/lib/typescript.d.ts"
     return "The TypeScript compiler", record(
-        "--", runtime.program, tool("tsc"), "--noEmit", "--types", "", declarations)
+        "--", runtime.program, tool("tsc"), "--noEmit", "--typeRoots", folder, declarations)
 
 
 RECORDERS = {"java": javac, "ruby": rdoc, "php": dokuwiki, "perl": pod2html, "node": tsc}
