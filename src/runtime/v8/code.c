@@ -1,5 +1,7 @@
 #include "runtime/v8/code.h"
 
+#include "runtime/v8/edges.h"
+#include "runtime/v8/optimized.h"
 #include "runtime/v8/positions.h"
 
 enum {
@@ -7,24 +9,7 @@ enum {
 	SEARCH_BYTES = 4096, /* no page is smaller */
 	MOST_CODE_BYTES = 2 << 20,
 	STREAM_CODE = 8,
-	WRAPPER_SHARED = 8,
 	KIND_MASK = 15,
-	MOST_INLINED = 64,
-};
-
-/* The deoptimization data goes on like this after the inlinings, with an entry for each exit. */
-enum {
-	EXITS_START = 1,
-	FIRST_EXIT = 4,
-	EXIT_SLOTS = 3,
-	EXIT_RETURN_OFFSET = 2,
-	EXIT_BYTES = 4, /* of machine code */
-};
-
-struct v8_inlining {
-	uint64_t call;	 /* its packed position */
-	int32_t literal; /* the index of the function, or -1 for the code's own */
-	int32_t unused;
 };
 
 static bool read_header(struct v8_reader *reader, uint64_t start, struct v8_code_header *header)
@@ -79,130 +64,56 @@ static uint64_t find_start(struct v8_reader *reader, uint64_t address, uint64_t 
 	return 0;
 }
 
-static struct v8_object object_at(struct v8_reader *reader, uint64_t address)
+static enum v8_tier tier_of(const struct v8_layout *layout, int kind)
 {
-	return v8_object_at(&reader->heap, address + 1);
+	if (kind >= layout->code_kind.baseline)
+		return kind == layout->code_kind.baseline ? V8_BASELINE : V8_OPTIMIZED;
+	return kind == layout->code_kind.regexp ? V8_REGEXP : V8_STUB;
 }
 
-static struct v8_object data_element(struct v8_reader *reader, const struct v8_code *code,
-				     int index)
+/* Without its id, optimized code could not be told from a successor, so it is not kept. */
+static struct v8_code *code_at(struct v8_reader *reader, struct v8_code_address where,
+			       uint64_t closure)
 {
-	struct v8_heap *heap = &reader->heap;
-	return v8_object_at(heap, v8_element(heap, object_at(reader, code->header.data), index));
-}
-
-static struct v8_function *optimized_function(struct v8_reader *reader, const struct v8_code *code)
-{
-	struct v8_object shared = data_element(reader, code, reader->layout->deoptimization.shared);
-	if (shared.type != reader->layout->type.shared)
-		shared = v8_field(&reader->heap, shared, WRAPPER_SHARED);
-	return v8_function_of_shared(reader, shared);
-}
-
-static struct v8_code *code_at(struct v8_reader *reader, uint64_t address, uint64_t lowest)
-{
-	const struct v8_layout *layout = reader->layout;
 	struct v8_code_header header;
-	uint64_t start = find_start(reader, address, lowest, &header);
+	uint64_t start = find_start(reader, where.address, where.mapping_start, &header);
 	if (!start)
 		return NULL;
 	struct v8_code *code = map_get(&reader->codes, start);
 	if (!code || memcmp(&header, &code->header, sizeof header) != 0) {
 		code = v8_reader_allocate(reader, sizeof *code);
-		*code = (struct v8_code){.start = start, .header = header};
-		code->tier = header.kind > layout->code_kind.baseline	 ? V8_OPTIMIZED
-			     : header.kind == layout->code_kind.baseline ? V8_BASELINE
-			     : header.kind == layout->code_kind.regexp	 ? V8_REGEXP
-									 : V8_STUB;
-		map_put(&reader->codes, start, code);
+		*code = (struct v8_code){.start = start,
+					 .header = header,
+					 .tier = tier_of(reader->layout, header.kind)};
+		if (header.optimization_id >= 0)
+			map_put(&reader->codes, start, code);
 	}
 	if (code->tier == V8_OPTIMIZED && !code->function)
-		code->function = optimized_function(reader, code);
+		code->function = v8_optimized_function(reader, code, closure);
 	return code;
 }
 
-static struct bytes position_table(struct v8_reader *reader, const struct v8_code *code)
+static struct v8_site *add_site(struct v8_reader *reader, struct v8_code *code,
+				struct v8_code_address where)
 {
-	return v8_read_table(reader, v8_field(&reader->heap, object_at(reader, code->header.object),
-					      reader->layout->code.positions));
-}
-
-static int exit_number(struct v8_reader *reader, const struct v8_code *code, int index)
-{
-	return v8_small_integer(v8_element(&reader->heap, object_at(reader, code->header.data),
-					   reader->layout->deoptimization.inlinings + index));
-}
-
-/* When code is given up, calls that it has made are led to return to exits at its end. */
-static int offset_before_deoptimization(struct v8_reader *reader, const struct v8_code *code,
-					int offset)
-{
-	int exits = exit_number(reader, code, EXITS_START);
-	if (exits <= 0 || offset + 1 < exits)
-		return offset;
-	int exit = (offset + 1 - exits) / EXIT_BYTES;
-	int returns =
-		exit_number(reader, code, FIRST_EXIT + exit * EXIT_SLOTS + EXIT_RETURN_OFFSET);
-	return returns > 0 && returns < exits ? returns - 1 : V8_NOWHERE;
-}
-
-/* Returns how many places it has filled. The last is in the code's own function. */
-static size_t find_places(struct v8_reader *reader, const struct v8_code *code, int offset,
-			  struct v8_place places[MOST_INLINED])
-{
-	const struct v8_layout *layout = reader->layout;
-	offset = offset_before_deoptimization(reader, code, offset);
-	struct v8_position position = {V8_NOWHERE, V8_NOWHERE};
-	if (offset != V8_NOWHERE)
-		position = v8_position_at(layout, position_table(reader, code), offset);
-	struct bytes inlinings = {0};
-	if (position.inlining != V8_NOWHERE)
-		inlinings = v8_read_table(
-			reader, data_element(reader, code, layout->deoptimization.inlinings));
-
-	size_t count = 0;
-	for (; position.inlining != V8_NOWHERE; count++) {
-		size_t at = position.inlining * sizeof(struct v8_inlining);
-		if (count + 1 == MOST_INLINED || at >= inlinings.size)
-			return 0;
-		struct v8_inlining inlining = BYTES_GET(struct v8_inlining, inlinings, at);
-		struct v8_object literals =
-			data_element(reader, code, layout->deoptimization.literals);
-		uint64_t shared = v8_element(&reader->heap, literals, inlining.literal);
-		const struct v8_function *function =
-			inlining.literal == -1
-				? code->function
-				: v8_function_of_shared(reader,
-							v8_object_at(&reader->heap, shared));
-		if (!function)
-			return 0;
-		places[count] =
-			(struct v8_place){function, v8_function_line(function, position.offset), 0};
-		position = v8_position_unpack(inlining.call);
-	}
-	places[count] = (struct v8_place){code->function,
-					  v8_function_line(code->function, position.offset), 0};
-	return count + 1;
-}
-
-static struct v8_site *add_site(struct v8_reader *reader, struct v8_code *code, uint64_t address)
-{
-	struct v8_place places[MOST_INLINED];
-	int offset = (int)(address - code->start);
-	size_t count = code->function ? find_places(reader, code, offset, places) : 0;
+	struct v8_place places[V8_MOST_INLINED];
+	size_t count = code->function ? v8_optimized_places(reader, code, where, places) : 0;
 	struct v8_site *site = v8_reader_allocate(reader, sizeof *site + count * sizeof *places);
 	*site = (struct v8_site){.code = code, .place_count = count};
 	memcpy(site->places, places, count * sizeof *places);
+	site->is_at_edge = code->tier == V8_OPTIMIZED && !where.is_call &&
+			   v8_is_at_edge(reader->heap.memory, code->start, where.address);
 	if (code->tier == V8_BASELINE) {
 		struct v8_object bytecode =
-			v8_bytecode_in(reader, object_at(reader, code->header.data));
-		site->bytecode_offset =
-			v8_baseline_bytecode_offset(reader->library, position_table(reader, code),
-						    v8_read_bytecode(reader, bytecode), offset);
+			v8_bytecode_in(reader, v8_object_at(&reader->heap, code->header.data + 1));
+		site->bytecode_offset = v8_baseline_bytecode_offset(
+			reader->library, v8_code_table(reader, code),
+			v8_read_bytecode(reader, bytecode), where.address - code->start);
 	}
 	/* What could not be read may only have been on the move. */
-	if (code->tier == V8_OPTIMIZED ? count > 0 : site->bytecode_offset != V8_NOWHERE)
-		map_put(&reader->sites, address, site);
+	if (code->tier == V8_OPTIMIZED ? count > 0 && code->header.optimization_id >= 0
+				       : site->bytecode_offset != V8_NOWHERE)
+		map_put(&reader->sites, where.address, site);
 	return site;
 }
 
@@ -217,11 +128,11 @@ const struct v8_site *v8_want_site(struct v8_reader *reader, uint64_t address)
 	return site;
 }
 
-struct v8_site *v8_site_at(struct v8_reader *reader, uint64_t address, uint64_t lowest)
+struct v8_site *v8_site_at(struct v8_reader *reader, struct v8_code_address where, uint64_t closure)
 {
-	struct v8_site *site = map_get(&reader->sites, address);
+	struct v8_site *site = map_get(&reader->sites, where.address);
 	if (site && is_intact(reader, site->code))
 		return site;
-	struct v8_code *code = code_at(reader, address, lowest);
-	return code ? add_site(reader, code, address) : NULL;
+	struct v8_code *code = code_at(reader, where, closure);
+	return code ? add_site(reader, code, where) : NULL;
 }

@@ -89,7 +89,7 @@ static void add_return(struct v8_walk *walk, struct walker *walker, struct v8_fr
 	if (region && !region->module && frame->return_count < V8_MOST_RETURNS &&
 	    !is_builtins_copy(walk, &region->mapping))
 		frame->returns[frame->return_count++] =
-			(struct v8_code_address){word - 1, region->mapping.start};
+			(struct v8_code_address){word - 1, region->mapping.start, true};
 }
 
 /* The likeliest come first. Code that moves its arguments keeps the address in a register. */
@@ -104,6 +104,7 @@ static void list_returns(struct v8_walk *walk, struct walker *walker,
 #endif
 	for (; at < MIN(end, frame->sp + NEAREST_WORDS * sizeof at); at += sizeof at)
 		add_return(walk, walker, frame, slot(walker, frame->sp, at));
+	frame->has_likely_return = frame->is_interrupted && frame->return_count > 0;
 	for (unsigned i = 0; frame->is_interrupted && i < REGISTER_PC; i++)
 		if (registers_has(registers, i))
 			add_return(walk, walker, frame, registers->values[i]);
@@ -148,7 +149,7 @@ static void read_slots(struct v8_walk *walk, struct walker *walker,
 	/* It counts from the tagged pointer, and is one less at the function's entry. */
 	int start = layout->bytecode.start - 1;
 	frame->bytecode_offset = offset >= start - 1 ? MAX(offset - start, 0) : -1;
-	if (frame->is_innermost && (frame->is_interrupted || !frame->code.address))
+	if (frame->is_interrupted || (!frame->code.address && (frame->is_innermost || offset < 0)))
 		list_returns(walk, walker, cursor, fp, frame);
 }
 
@@ -182,9 +183,9 @@ enum step v8_step(struct v8_walk *walk, struct walker *walker, const struct walk
 				   .is_interrupted = !cursor->pc_is_return_address,
 				   .is_innermost = !cursor->found_by_runtime};
 	if (!is_built_in)
-		frame->code =
-			(struct v8_code_address){cursor_pc(cursor) - cursor->pc_is_return_address,
-						 cursor->region->mapping.start};
+		frame->code = (struct v8_code_address){
+			cursor_pc(cursor) - cursor->pc_is_return_address,
+			cursor->region->mapping.start, cursor->pc_is_return_address};
 	read_slots(walk, walker, cursor, fp, frame);
 	return STEP_DONE;
 }

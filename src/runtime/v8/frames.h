@@ -2,15 +2,9 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "runtime/v8/library.h"
+#include "runtime/v8/compiled.h"
 
 enum { V8_MOST_RETURNS = 6 };
-
-/* An address within an instruction of compiled code. */
-struct v8_code_address {
-	uint64_t address; /* 0 in built-in code */
-	uint64_t mapping_start;
-};
 
 /* A slot that has not been pushed yet is 0. */
 struct v8_frame {
@@ -25,6 +19,7 @@ struct v8_frame {
 	/* If the code has no frame of its own, one of these is where it was called. */
 	struct v8_code_address returns[V8_MOST_RETURNS];
 	size_t return_count;
+	bool has_likely_return; /* the first lay where a call puts it */
 };
 
 struct v8_walk {

@@ -9,6 +9,8 @@ enum {
 	SHARED_DATA = 8,
 	DEBUG_INFO_SCRIPT = 24,
 	INTERPRETER_DATA_BYTECODE = 8,
+	SCRIPT_TYPE = 48,
+	SCRIPT_TYPE_WASM = 3,
 	/* In the flags of a SharedFunctionInfo. A CommonJS module is wrapped in a function. */
 	SYNTAX_SHIFT = 7,
 	SYNTAX_MASK = 7,
@@ -101,6 +103,10 @@ static bool describe(struct v8_reader *reader, struct v8_object shared,
 		function->name = name ? v8_reader_keep(reader, name) : "";
 		return script.address && scope.type != reader->layout->type.scope_info;
 	}
+	if (v8_small_integer(v8_field_word(heap, script, SCRIPT_TYPE)) == SCRIPT_TYPE_WASM) {
+		function->name = ""; /* only the way into WebAssembly has a closure */
+		return true;
+	}
 	function->script = v8_script_of(reader, script);
 	if (!function->script)
 		return false;
@@ -177,14 +183,20 @@ struct v8_object v8_bytecode_in(struct v8_reader *reader, struct v8_object holde
 	return holder.type == layout->type.bytecode ? holder : (struct v8_object){0, V8_NO_OBJECT};
 }
 
-bool v8_function_runs(struct v8_reader *reader, struct v8_function *function, uint64_t bytecode)
+uint64_t v8_function_bytecode(struct v8_reader *reader, const struct v8_function *function)
 {
 	struct v8_heap *heap = &reader->heap;
 	struct v8_object data = v8_object_at(heap, v8_word(heap, function->shared + SHARED_DATA));
-	uint64_t own = v8_bytecode_in(reader, data).address;
-	if (!own || (own + 1 != bytecode && own != v8_object_at(heap, bytecode).address))
+	uint64_t address = v8_bytecode_in(reader, data).address;
+	return address ? address + 1 : 0;
+}
+
+bool v8_function_runs(struct v8_reader *reader, struct v8_function *function, uint64_t bytecode)
+{
+	uint64_t own = v8_function_bytecode(reader, function);
+	if (!own || (own != bytecode && own != v8_object_at(&reader->heap, bytecode).address + 1))
 		return false;
-	map_put(&reader->functions_by_bytecode, own + 1, function);
+	map_put(&reader->functions_by_bytecode, own, function);
 	return true;
 }
 

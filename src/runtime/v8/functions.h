@@ -38,6 +38,8 @@ static inline bool v8_is_same_function(const struct v8_function *a, const struct
 
 /* The bytecode that an object is, was compiled from or holds. */
 struct v8_object v8_bytecode_in(struct v8_reader *reader, struct v8_object holder);
+/* A pointer with its tag, or 0. */
+uint64_t v8_function_bytecode(struct v8_reader *reader, const struct v8_function *function);
 bool v8_function_runs(struct v8_reader *reader, struct v8_function *function, uint64_t bytecode);
 
 /* Of a position in its script; 0 if it is not known. */

@@ -33,7 +33,7 @@ static const struct v8_constant {
 	{"class_SharedFunctionInfo__script__", FIELD(shared.script), false},
 	{"class_SharedFunctionInfo__script_or_debug_info__", FIELD(shared.script), false},
 	{"class_SharedFunctionInfo__flags__", FIELD(shared.flags), false},
-	{"scopeinfo_idx_first_vars", FIELD(scope_first_variable), false},
+
 	{"class_BytecodeArray__data__", FIELD(bytecode.start), false},
 	{"class_Code__instruction_start__", FIELD(stream_header), true},
 	{"class_Code__flags__", FIELD(code.flags), true},
@@ -45,20 +45,30 @@ static const struct v8_constant {
 	{"InterpreterBytecodeOffsetRegister", FIELD(bytecode_offset_register), true},
 };
 
+#define OPERANDS_12 "5333213432103311111111111111111101111121"
+#define OPERANDS_13 "643321343331003311101111111111111111101111121"
+
 /* What is not published. */
 static const struct v8_version {
 	int major, minor;
 	int stream_header; /* 0 while machine code lay in its Code object */
 	int code_data;	   /* the positions follow it */
 	int bytecode_positions;
+	int scope_first_variable;
 	int regexp_kind;
 	bool has_breakable_bit;
+	const char *operand_counts;
 } versions[] = {
-	{10, 2, 0, 16, 32, 3, false},  /* Node 18 */
-	{11, 3, 16, 16, 32, 3, false}, /* Node 20 */
-	{12, 4, 32, 8, 24, 3, false},  /* Node 22 */
-	{13, 6, 32, 8, 24, 3, false},  /* Node 24 */
-	{14, 6, 32, 8, 24, 4, true},   /* Node 26 */
+	{10, 2, 0, 16, 32, 3, 3, false, NULL},	      /* Node 18 */
+	{10, 7, 0, 16, 32, 3, 3, false, NULL},	      /* Node 19 */
+	{10, 8, 0, 16, 32, 3, 3, false, NULL},	      /* Node 19.2 */
+	{11, 3, 16, 16, 32, 3, 3, false, NULL},	      /* Node 20 */
+	{11, 8, 32, 8, 32, 3, 3, false, NULL},	      /* Node 21 */
+	{12, 4, 32, 8, 24, 3, 3, false, OPERANDS_12}, /* Node 22 */
+	{12, 9, 32, 8, 24, 5, 3, false, NULL},	      /* Node 23 */
+	{13, 6, 32, 8, 24, 5, 3, false, OPERANDS_13}, /* Node 24 */
+	{14, 1, 32, 8, 24, 5, 3, true, OPERANDS_13},  /* Node 25 */
+	{14, 6, 32, 8, 24, 5, 4, true, OPERANDS_13},  /* Node 26 */
 };
 
 /* The kinds of function follow the plain one. This many did before the last was published. */
@@ -97,6 +107,8 @@ static void fill_gaps(struct v8_layout *layout, const struct v8_version *version
 	layout->deoptimization.id = layout->deoptimization.id ?: 5;
 	layout->deoptimization.inlinings = layout->deoptimization.inlinings ?: 7;
 	layout->deoptimization.shared = layout->deoptimization.inlinings - 1;
+	layout->scope_first_variable = version->scope_first_variable;
+	layout->operand_counts = version->operand_counts;
 	layout->has_breakable_bit = version->has_breakable_bit;
 }
 

@@ -13,7 +13,7 @@ struct v8_layout {
 		int builtin_exit, wasm, js_to_wasm;
 	} frame_type;
 	struct {
-		int regexp, baseline; /* the optimizing tiers follow the latter */
+		int regexp, baseline; /* Maglev's and TurboFan's follow the latter */
 	} code_kind;
 
 	int function_shared;
@@ -31,7 +31,9 @@ struct v8_layout {
 	struct {
 		int literals, id, shared, inlinings; /* indexes */
 	} deoptimization;
-	bool has_breakable_bit;				 /* in the entries of a position table */
+	const char *operand_counts; /* of each opcode of a translation, where Maglev needs them; or
+				       NULL */
+	bool has_breakable_bit;	    /* in the entries of a position table */
 	int bytecode_register, bytecode_offset_register; /* in V8's numbering */
 };
 

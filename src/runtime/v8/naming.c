@@ -49,15 +49,16 @@ static void add_optimized(struct v8_namer *namer, struct v8_site *site)
 {
 	for (size_t i = 0; i < site->place_count; i++)
 		add_place(namer, &site->places[i]);
-	if (site->place_count == 0 && site->code->function)
+	if (site->place_count > 0)
+		return;
+	add_unknown(namer);
+	if (site->code->function)
 		add_place(namer, &site->code->function->nowhere);
-	else if (site->place_count == 0)
-		add_unknown(namer);
 }
 
 static struct v8_site *site_at(struct v8_namer *namer, struct v8_code_address code)
 {
-	return code.address ? v8_site_at(namer->reader, code.address, code.mapping_start) : NULL;
+	return code.address ? v8_site_at(namer->reader, code, namer->frame->closure) : NULL;
 }
 
 /* Whether the slots of the frame are those that this code would have filled. */
@@ -82,12 +83,22 @@ static bool has_built_frame(struct v8_namer *namer, struct v8_code *code)
 static struct v8_site *find_call(struct v8_namer *namer)
 {
 	const struct v8_frame *frame = namer->frame;
+	if (frame->return_count == 0)
+		return NULL;
+	struct v8_function *closure = v8_function_of_closure(namer->reader, frame->closure);
+	if (closure && !closure->script)
+		return NULL;
 	for (size_t i = 0; i < frame->return_count; i++) {
 		struct v8_site *site = site_at(namer, frame->returns[i]);
 		if (site && has_built_frame(namer, site->code))
 			return site;
 	}
-	return NULL;
+	/* The closure may be gone. */
+	if (!frame->has_likely_return ||
+	    (closure && v8_function_runs(namer->reader, closure, frame->bytecode)))
+		return NULL;
+	struct v8_site *site = site_at(namer, frame->returns[0]);
+	return site && site->code->has_run ? site : NULL;
 }
 
 /* `baseline` is NULL in the interpreter and in built-in code. */
@@ -110,9 +121,18 @@ static void name_by_slots(struct v8_namer *namer, const struct v8_site *baseline
 	if (function && (baseline || offset >= 0))
 		add_place(namer, v8_place_in_bytecode(reader, function, frame->bytecode, offset));
 	else if (function)
-		add_place(namer, &function->entry);
+		add_place(namer, frame->is_innermost ? &function->entry : &function->nowhere);
 	else if (closure && !has_bytecode && !is_in_doubt)
 		add_place(namer, frame->bytecode ? &closure->nowhere : &closure->entry);
+	else
+		add_unknown(namer);
+}
+
+/* Code that was there for an earlier stack, and still is, needs no other witness. */
+static void name_by_code(struct v8_namer *namer, struct v8_site *site)
+{
+	if (site->code->has_run || has_built_frame(namer, site->code))
+		add_optimized(namer, site);
 	else
 		add_unknown(namer);
 }
@@ -120,13 +140,10 @@ static void name_by_slots(struct v8_namer *namer, const struct v8_site *baseline
 static void name_function_frame(struct v8_namer *namer, struct v8_site *site, bool is_in_doubt)
 {
 	site = site ?: find_call(namer);
-	if (!site || site->code->tier == V8_BASELINE)
-		name_by_slots(namer, site, is_in_doubt);
-	/* Code that was there for an earlier stack, and still is, needs no other witness. */
-	else if (site->code->has_run || has_built_frame(namer, site->code))
-		add_optimized(namer, site);
+	if (site && site->code->tier == V8_OPTIMIZED)
+		name_by_code(namer, site);
 	else
-		add_unknown(namer);
+		name_by_slots(namer, site, is_in_doubt);
 }
 
 static void name_typed_frame(struct v8_namer *namer)
@@ -156,11 +173,13 @@ static void name_frame(struct v8_namer *namer)
 		add_built_in(namer, "<regexp>", NULL);
 		return;
 	}
-	/* In its prologue and its epilogue, code runs in its caller's frame. */
-	bool is_frameless =
-		tier != V8_STUB && frame->is_interrupted && !has_built_frame(namer, site->code);
-	if (is_frameless && tier == V8_OPTIMIZED)
+	/* A frame that is still being built has no closure yet, and at an edge it is the caller's.
+	 */
+	if (tier == V8_OPTIMIZED && (site->is_at_edge || frame->type < 0))
 		add_optimized(namer, site);
+	bool is_frameless = tier == V8_BASELINE
+				    ? frame->is_interrupted && !has_built_frame(namer, site->code)
+				    : site && site->is_at_edge;
 	if (frame->type == 0)
 		name_function_frame(namer, is_frameless || tier == V8_STUB ? NULL : site,
 				    is_frameless);
@@ -171,7 +190,7 @@ static void name_frame(struct v8_namer *namer)
 static bool needs_closure(struct v8_reader *reader, const struct v8_frame *frame)
 {
 	const struct v8_site *site = v8_want_site(reader, frame->code.address);
-	return frame->closure && !(site && site->code->has_run && !frame->is_interrupted);
+	return frame->closure && !(site && site->code->has_run && !site->is_at_edge);
 }
 
 /* Three reads then fetch all that the usual stack needs. */

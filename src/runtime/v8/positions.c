@@ -1,6 +1,6 @@
 #include "runtime/v8/positions.h"
 
-static uint64_t next_unsigned(struct bytes table, size_t *at)
+uint64_t v8_next_unsigned(struct bytes table, size_t *at)
 {
 	uint64_t value = 0;
 	for (unsigned shift = 0; *at < table.size && shift < 64; shift += 7) {
@@ -27,10 +27,10 @@ struct v8_position v8_position_at(const struct v8_layout *layout, struct bytes t
 	uint64_t packed = 0, next_offset = 0; /* they count from a function's entry, which is -1 */
 	for (size_t at = 0; at < table.size;) {
 		bool is_first = at == 0;
-		next_offset += next_unsigned(table, &at) >> (1 + layout->has_breakable_bit);
+		next_offset += v8_next_unsigned(table, &at) >> (1 + layout->has_breakable_bit);
 		if (next_offset > (uint64_t)offset + 1 && !is_first)
 			break;
-		uint64_t zigzag = next_unsigned(table, &at);
+		uint64_t zigzag = v8_next_unsigned(table, &at);
 		packed += zigzag >> 1 ^ -(zigzag & 1);
 	}
 	return v8_position_unpack(packed);
@@ -53,9 +53,9 @@ int v8_baseline_bytecode_offset(const struct v8_library *library, struct bytes t
 				struct bytes bytecode, uint64_t offset)
 {
 	size_t at = 0, current = 0;
-	uint64_t end = next_unsigned(table, &at);
+	uint64_t end = v8_next_unsigned(table, &at);
 	while (at < table.size && current < bytecode.size) {
-		end += next_unsigned(table, &at);
+		end += v8_next_unsigned(table, &at);
 		if (offset < end || at == table.size)
 			return (int)current;
 		size_t size = bytecode_size(library, bytecode, current);

@@ -11,6 +11,9 @@ struct v8_position {
 	int inlining; /* the index of the inlined call that it lies in, or V8_NOWHERE */
 };
 
+/* Reads a number of seven bits a byte, and moves past it. */
+uint64_t v8_next_unsigned(struct bytes table, size_t *at);
+
 struct v8_position v8_position_unpack(uint64_t packed);
 /* That of the last entry at or before the offset, or else of the first. */
 struct v8_position v8_position_at(const struct v8_layout *layout, struct bytes table, int offset);

@@ -8,6 +8,8 @@ enum {
 	MOST_ARRAY_BYTES = 16 << 20,
 };
 
+enum { TABLE_BUFFER, CODE_BUFFER };
+
 void v8_reader_init(struct v8_reader *reader, const struct v8_library *library,
 		    const struct memory *memory)
 {
@@ -57,28 +59,41 @@ const char *v8_reader_keep(struct v8_reader *reader, const char *text)
 	return memcpy(v8_reader_allocate(reader, size), text, size);
 }
 
+static struct bytes read_into(struct v8_reader *reader, size_t buffer, uint64_t address,
+			      size_t size)
+{
+	if (size == 0 || size > MOST_ARRAY_BYTES)
+		return (struct bytes){0};
+	array_reserve(&reader->buffers[buffer], size);
+	uint8_t *bytes = reader->buffers[buffer].items;
+	return (struct bytes){bytes, memory_read_some(reader->heap.memory, address, bytes, size)};
+}
+
 static struct bytes read_contents(struct v8_reader *reader, size_t buffer, struct v8_object array,
 				  int start)
 {
-	int length = v8_length(&reader->heap, array);
-	if (length <= 0 || length > MOST_ARRAY_BYTES)
-		return (struct bytes){0};
-	array_reserve(&reader->buffers[buffer], (size_t)length);
-	uint8_t *bytes = reader->buffers[buffer].items;
-	bool is_whole = memory_read(reader->heap.memory, array.address + start, bytes, length);
-	return (struct bytes){bytes, is_whole ? length : 0};
+	size_t length = (size_t)v8_length(&reader->heap, array);
+	struct bytes contents = read_into(reader, buffer, array.address + start, length);
+	return contents.size == length ? contents : (struct bytes){0};
+}
+
+struct bytes v8_read_memory(struct v8_reader *reader, uint64_t address, size_t size)
+{
+	return read_into(reader, CODE_BUFFER, address, size);
 }
 
 struct bytes v8_read_table(struct v8_reader *reader, struct v8_object array)
 {
 	bool is_table = array.type == reader->layout->type.byte_array ||
 			array.type == reader->layout->type.trusted_byte_array;
-	return is_table ? read_contents(reader, 0, array, V8_ARRAY_START) : (struct bytes){0};
+	return is_table ? read_contents(reader, TABLE_BUFFER, array, V8_ARRAY_START)
+			: (struct bytes){0};
 }
 
 struct bytes v8_read_bytecode(struct v8_reader *reader, struct v8_object bytecode)
 {
 	return bytecode.type == reader->layout->type.bytecode
-		       ? read_contents(reader, 1, bytecode, reader->layout->bytecode.start)
+		       ? read_contents(reader, CODE_BUFFER, bytecode,
+				       reader->layout->bytecode.start)
 		       : (struct bytes){0};
 }

@@ -37,6 +37,8 @@ void v8_reader_refresh(struct v8_reader *reader);
 void *v8_reader_allocate(struct v8_reader *reader, size_t size);
 const char *v8_reader_keep(struct v8_reader *reader, const char *text);
 
-/* The contents of a byte array, or of bytecode. Valid until the next call for the same kind. */
+/* The contents of a byte array, or nothing. They are valid until the next call. */
 struct bytes v8_read_table(struct v8_reader *reader, struct v8_object array);
+/* These two share another buffer. The first gives as much as can be read. */
+struct bytes v8_read_memory(struct v8_reader *reader, uint64_t address, size_t size);
 struct bytes v8_read_bytecode(struct v8_reader *reader, struct v8_object bytecode);

@@ -28,6 +28,8 @@ static char *narrowed(const struct v8_text *text)
 		uint16_t unit = ((const uint16_t *)text->units)[i];
 		bool ends_line = unit == LINE_SEPARATOR || unit == PARAGRAPH_SEPARATOR;
 		bytes[i] = (char)(ends_line ? '\n' : MIN(unit, NOT_ASCII));
+		if (ends_line && i > 0 && bytes[i - 1] == '\r')
+			bytes[i - 1] = '\n';
 	}
 	for (char *at = bytes; (at = strchrnul(at, '\r')) < end; at++)
 		*at = *at == '\r' && at[1] != '\n' ? '\n' : ' ';

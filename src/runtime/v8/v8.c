@@ -91,6 +91,19 @@ static void add_activity(const struct v8_walk *own, const struct walk *walk,
 	}
 }
 
+/* Such as an inline cache. The interpreter's own code stays hidden. */
+static void add_built_in_leaf(const struct v8_walk *own, const struct walk *walk,
+			      struct frame_list *frames)
+{
+	const struct v8_frame *leaf = &own->frames.items[0];
+	if (walk->frames.items[0].is_managed &&
+	    walk->frames.items[0].image == own->runtime->image &&
+	    (leaf->type > 0 || leaf->return_count > 0))
+		array_push(&frames->frames, (struct stack_frame){.native = &walk->frames.items[0],
+								 .language = "native",
+								 .anchor = leaf->sp});
+}
+
 static enum naming_result name_walk(struct runtime *runtime, const struct walk *walk,
 				    struct frame_list *frames)
 {
@@ -98,6 +111,8 @@ static enum naming_result name_walk(struct runtime *runtime, const struct walk *
 	if (process->walk.frames.count == 0)
 		return NAMING_NO_FRAMES;
 	add_activity(&process->walk, walk, frames);
+	if (runtime->mixed)
+		add_built_in_leaf(&process->walk, walk, frames);
 	size_t markers = frames->frames.count;
 	struct v8_naming counts = v8_name_frames(&process->reader, &process->walk, frames);
 	diagnostics_count(runtime->diagnostics, STAT_RUNTIME_FRAMES_LOST, counts.frames_lost);
@@ -107,8 +122,10 @@ static enum naming_result name_walk(struct runtime *runtime, const struct walk *
 	    ++process->failed_stacks == MOST_FAILED_STACKS)
 		refuse(runtime, process->walk.library, " with an unknown layout");
 	frames->truncated = walk->end != WALK_ROOT;
-	return process->is_layout_proved && frames->frames.count > markers ? NAMING_DONE
-									   : NAMING_NO_FRAMES;
+	/* If nothing could be named, as when the process has ended, native frames say more. */
+	bool is_named =
+		counts.scripted > 0 || (process->is_layout_proved && counts.frames_lost == 0);
+	return is_named && frames->frames.count > markers ? NAMING_DONE : NAMING_NO_FRAMES;
 }
 
 const struct runtime_ops v8_ops = {
