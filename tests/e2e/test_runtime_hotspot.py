@@ -102,7 +102,8 @@ def test_a_frame_that_awaits_deoptimization_keeps_its_inlined_methods(spawn, run
     target = play(spawn, runtime, "deoptimized", "-Xbatch", "-XX:CompileCommand=quiet",
                   "-XX:CompileCommand=compileonly,Jvm*::*", options)
     run = dump_until(target.pid, lambda run: any(
-        sample.state == "waiting" and has_function(sample, "read") for sample in run.samples))
+        sample.state == "waiting" and "java.io.FileInputStream.read" in sample.names
+        for sample in run.samples))
     [main] = [sample for sample in run.samples if sample.thread == "main"]
     assert not main.truncated
     assert [place for place in places(main, "java") if re.search("inlined|compiled", place[0])] == [

@@ -44,7 +44,6 @@ static const struct {
 	NEEDED(size.pool, "sizeof ConstantPool"),
 	NEEDED(size.flag, "sizeof JVMFlag"),
 
-	NEEDED(constant.call_wrapper, "frame::entry_frame_call_wrapper_offset"),
 	NEEDED(constant.blocked, "_thread_blocked"),
 	OPTIONAL(constant.klass_shift, "markWord::klass_shift"),
 	OPTIONAL(constant.anonymous_owner, "ObjectMonitor::ANONYMOUS_OWNER"),

@@ -15,7 +15,7 @@ struct hotspot_layout {
 		struct hotspot_field block, pc_desc, const_method, pool, flag;
 	} size;
 	struct {
-		struct hotspot_field call_wrapper, blocked, klass_shift, anonymous_owner;
+		struct hotspot_field blocked, klass_shift, anonymous_owner;
 		struct hotspot_field colored_pointers;
 	} constant;
 

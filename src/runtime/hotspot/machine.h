@@ -19,13 +19,15 @@ struct hotspot_exit {
 	struct hotspot_operand pc, sp, fp;
 };
 
-/* The slots of an interpreted frame count in bytes from its frame pointer. */
+/* The slots of an interpreted frame, and the call stub's, count in bytes from the frame pointer. */
 enum { HOTSPOT_SENDER_SP_SLOT = -8, HOTSPOT_METHOD_SLOT = -24 };
 
 #if defined(__x86_64__)
 enum { HOTSPOT_BYTECODE_SLOT = -64, HOTSPOT_BYTECODE_REGISTER = 13, HOTSPOT_CALL_BYTES = 8 };
+enum { HOTSPOT_CALL_WRAPPER_SLOT = -48 };
 #elif defined(__aarch64__)
 enum { HOTSPOT_BYTECODE_SLOT = -72, HOTSPOT_BYTECODE_REGISTER = 22, HOTSPOT_CALL_BYTES = 0 };
+enum { HOTSPOT_CALL_WRAPPER_SLOT = -64 };
 #endif
 
 struct hotspot_instruction {

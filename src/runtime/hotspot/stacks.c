@@ -1,5 +1,6 @@
 #include "runtime/hotspot/stacks.h"
 
+#include "runtime/hotspot/machine.h"
 #include "target/kernel.h"
 
 void hotspot_stacks_deinit(struct hotspot_stacks *stacks)
@@ -62,8 +63,7 @@ static void note_call_from_native(struct hotspot_stacks *stacks, struct walker *
 	const struct hotspot_layout *layout = &vm_of(stacks)->layout;
 	uint64_t wrapper, older_sp;
 	stacks->call_wrapper = 0;
-	if (!stack_read(&walker->stack, fp + layout->constant.call_wrapper.offset * sizeof fp,
-			&wrapper) ||
+	if (!stack_read(&walker->stack, fp + HOTSPOT_CALL_WRAPPER_SLOT, &wrapper) ||
 	    wrapper <= fp ||
 	    !stack_read(&walker->stack,
 			wrapper + layout->anchor.in_call_wrapper.offset + layout->anchor.sp.offset,
