@@ -283,13 +283,23 @@ static bool is_between_frames(struct hotspot_step *step, struct hotspot_exit *ex
 				    &step->cursor.registers, exit));
 }
 
+/* On aarch64, an interpreted callee takes over what its caller has reserved and not used. */
+static enum step keep_above(struct hotspot_step *step, enum step result, uint64_t least_sp)
+{
+	if (result == STEP_DONE)
+		step->caller->values[REGISTER_SP] =
+			MAX(step->caller->values[REGISTER_SP], least_sp);
+	return result;
+}
+
 static enum step leave_interpreter(struct hotspot_step *step)
 {
 	const struct registers *registers = &step->cursor.registers;
 	struct hotspot_frame *frame = &step->frame;
 	struct hotspot_exit exit;
 	if (!step->cursor.pc_is_return_address && is_between_frames(step, &exit))
-		return leads_to_caller(step, exit) ? STEP_DONE : STEP_LOST;
+		return keep_above(step, leads_to_caller(step, exit) ? STEP_DONE : STEP_LOST,
+				  frame->sp);
 
 	enum step result = evaluate(step->walker, registers,
 				    HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_BYTECODE_SLOT),
@@ -308,7 +318,8 @@ static enum step leave_interpreter(struct hotspot_step *step)
 	/* The interpreter extends its caller's frame by its locals. */
 	exit = exit_by_frame_pointer();
 	exit.sp = HOTSPOT_WORD_AT(REGISTER_FP, HOTSPOT_SENDER_SP_SLOT);
-	return leave_by(step, exit);
+	return keep_above(step, leave_by(step, exit),
+			  registers->values[REGISTER_FP] + RECORD_BYTES);
 }
 
 enum step hotspot_find_caller(struct hotspot_step *step)
