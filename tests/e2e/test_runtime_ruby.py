@@ -265,8 +265,9 @@ def test_garbage_costs_a_frame_and_is_counted(spawn):
                       for _ in range(1 + size // 256) if choice.random() < 0.6]
         saved = {address: memory[address] for address in places_hit}
         for address in saved:
-            memory[address] = choice.choice([0, 2 ** 64 - 1, 2 ** 40, address, choice.choice(frames),
-                                             saved[address] ^ 1 << choice.randrange(48)])
+            flipped = saved[address] ^ 1 << choice.randrange(48)
+            memory[address] = choice.choice([0, 2 ** 64 - 1, 2 ** 40, address, flipped,
+                                             choice.choice(frames)])
         assert Stream(sprof("dump", "--jsonl", "--frames=mixed", "--pid", target.pid).stdout).end
         for address, word in saved.items():
             memory[address] = word
