@@ -46,7 +46,7 @@ const struct raw_stack *core_stacks_build(struct core_stacks *stacks,
 	bool is_mixed = stacks->frame_kind == FRAMES_MIXED;
 	struct registers registers;
 	arch_decode_registers(&thread->registers, &registers);
-	bool walks_first = runtime_take_registers(&copy, &registers) > 0 || is_mixed ||
+	bool walks_first = runtime_take_registers(&copy, &registers, NULL) > 0 || is_mixed ||
 			   copy.result == COPY_NO_FRAMES;
 	if (walks_first)
 		walk_thread(stacks, thread, is_in_call, &walk);

@@ -77,8 +77,10 @@ struct runtime_ops {
 	/*
 	 * For a runtime that keeps its leaf's line in a register: it follows a copy, where some are
 	 * known. Unless it returns 0, `step` sees a walk of so many bytes of stack before `decode`.
+	 * If no walk can be made, the top of the `stack` is given instead; else that is NULL.
 	 */
-	size_t (*take_registers)(struct runtime *runtime, const struct registers *registers);
+	size_t (*take_registers)(struct runtime *runtime, const struct registers *registers,
+				 const struct stack_copy *stack);
 	/* Fills an empty list from the latest copy. Returns false if that turns out to be torn. */
 	bool (*decode)(struct runtime *runtime, struct frame_list *frames);
 	/* Whether a native function only runs bytecode or passes a call on. For any thread. */

@@ -305,11 +305,12 @@ struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool he
 	return (struct runtime_copy){COPY_NO_FRAMES, NULL};
 }
 
-size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers)
+size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers,
+			      const struct stack_copy *stack)
 {
 	if (copy->result != COPY_TAKEN || !copy->runtime->ops->take_registers)
 		return 0;
-	return copy->runtime->ops->take_registers(copy->runtime, registers);
+	return copy->runtime->ops->take_registers(copy->runtime, registers, stack);
 }
 
 /* Merges the runtime's `unmerged` frames. */

@@ -52,8 +52,9 @@ struct runtime_copy {
 
 /* Copies what the thread's frames need. `held`: it is stopped, or is checked to stay waiting. */
 struct runtime_copy runtime_set_copy(struct runtime_set *set, pid_t tid, bool held);
-/* Returns how many bytes of the thread's stack are to be walked before the copy is decoded. */
-size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers);
+/* As the hook: returns how many bytes of stack are to be walked before the copy is decoded. */
+size_t runtime_take_registers(const struct runtime_copy *copy, const struct registers *registers,
+			      const struct stack_copy *stack);
 /*
  * Replaces `frames` with those of the copy, and may run after the thread has gone on. With a
  * native walk, which needs a mixed set, it merges the two. Returns false if the copy turns out

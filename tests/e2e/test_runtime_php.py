@@ -72,6 +72,18 @@ def test_the_leaf_has_the_line_that_runs(spawn, public, method):
         assert run.stats["holds"] > 10 * run.stats["stops"]
 
 
+def test_resident_growth_has_its_line(spawn):
+    need_perf()
+    target = start(spawn, *SYSTEM.command("hoard", script=CASES, options=opcache(SYSTEM, "disable")))
+    live = Live(spawn, "--memory", "--pid", target.pid)
+    live.await_windows(2)
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline() == "done\n"
+    live.process.send_signal(signal.SIGINT)
+    lines = {labelled(charge)[0] for charge in live.finish().growth if labelled(charge)}
+    assert ("hoard", "hoard") in lines and ("hoard", "call") not in lines
+
+
 def test_without_registers_the_leaf_has_no_line(spawn):
     target = start(spawn, *SYSTEM.command("lines", script=CASES))
     run = record_until(spawn, target.pid, 200, "--interval=500us", "--nonblocking")
@@ -95,7 +107,7 @@ def test_jit_code_is_walked_and_gets_no_stale_line(spawn, runtime, jit):
     for sample in filter(compiled, run.samples):
         if sample.names[0] == "[in the kernel]":
             continue
-        assert not sample.truncated and sample.frames[-1]["lang"] == "native"
+        assert not sample.truncated and sample.frames[-1]["lang"] == "native", sample.names
         assert {frame["lang"] for frame in sample.frames} <= {"php", "native", "marker"}
         assert not {"[unmerged]", "[native frames lost]"} & set(sample.names)
 

@@ -70,6 +70,17 @@ function in_fiber(): void
     unwind(); // unwind
 }
 
+// The allocator needs the interpreter's registers for itself.
+function hoard(): void
+{
+    for ($kept = [], $i = 0; $i < 400000; $i++) {
+        nothing(); // call
+        $kept[] = "item number $i"; // hoard
+    }
+    echo "done\n";
+    fgets(STDIN);
+}
+
 function flood(): void
 {
     echo "ready\n";
@@ -89,6 +100,9 @@ if ($case == "fiber") {
 echo "ready\n";
 if ($case == "lines") {
     array_map("lines", [[1000003 => 0, 0 => 1000003]], [20000]); // map
+} elseif ($case == "hoard") {
+    fgets(STDIN);
+    hoard();
 } elseif ($case == "loops") {
     compile_loops();
 }

@@ -92,8 +92,9 @@ static bool hold(struct cpu_watch *watch, struct held_process *process,
 	    !perf_sample_is_still_live(sample))
 		return false;
 	struct runtime_copy copy = runtime_set_copy(process->runtimes, sample->tid, true);
-	/* Only the sampling thread can walk, so a line that needs a walk is lost. */
-	runtime_take_registers(&copy, &sample->registers);
+	const struct memory_range *top = &sample->stack[0];
+	runtime_take_registers(&copy, &sample->registers,
+			       &(struct stack_copy){top->address, top->buffer, top->size});
 	return copy.result == COPY_TAKEN && thread_files_read_schedstat(files, &after) &&
 	       after.timeslices == before.timeslices &&
 	       runtime_decode(&copy, NULL, &process->frames) &&

@@ -140,7 +140,8 @@ struct runtime_copy capture_runtime(const struct stack_builder *builder,
 void capture_add_runtime(const struct stack_builder *builder, struct capture *capture)
 {
 	capture->runtime = capture_runtime(builder, capture->thread, true);
-	capture->leaf_walk_bytes = runtime_take_registers(&capture->runtime, &capture->registers);
+	capture->leaf_walk_bytes =
+		runtime_take_registers(&capture->runtime, &capture->registers, NULL);
 }
 
 struct capture capture_runtime_alone(const struct stack_builder *builder, struct thread *thread,

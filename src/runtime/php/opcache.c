@@ -14,30 +14,33 @@ static uint64_t hash_of(const char *key)
 	return hash | UINT64_C(1) << 63;
 }
 
-/* Returns its zend_ini_entry, or 0. */
-static uint64_t find_setting(const struct php_engine *engine, const struct memory *memory,
-			     const char *name)
+/* A setting knows its variable, and the struct of globals that has that. All zeros is none. */
+static struct zend_setting_head find_setting(const struct php_engine *engine,
+					     const struct memory *memory, const char *name)
 {
 	uint64_t address = php_read_word(memory, engine->executor + engine->layout->settings_at);
 	struct zend_hash_head table;
 	if (!memory_read(memory, address, &table, sizeof table) || table.used > MOST_SETTINGS)
-		return 0;
+		return (struct zend_setting_head){0};
 	AUTO_FREE struct zend_bucket *buckets = xcalloc(table.used + 1, sizeof *buckets);
-	if (!memory_read(memory, table.buckets, buckets, table.used * sizeof *buckets))
-		return 0;
+	memory_read_some(memory, table.buckets, buckets, table.used * sizeof *buckets);
 	uint64_t hash = hash_of(name);
+	struct zend_setting_head setting;
 	for (uint32_t i = 0; i < table.used; i++)
-		if (buckets[i].hash == hash)
-			return buckets[i].value;
-	return 0;
+		if (buckets[i].hash == hash &&
+		    memory_read(memory, buckets[i].value, &setting, sizeof setting))
+			return setting;
+	return (struct zend_setting_head){0};
 }
 
-/* A setting knows its variable. In zend_accel_globals, `locked` follows `enabled`. */
-uint64_t php_find_opcache_lock(const struct php_engine *engine, const struct memory *memory)
+/* In zend_accel_globals, `locked` follows `enabled`. zend_jit_globals starts with its `enabled`. */
+struct php_opcache php_opcache_find(const struct php_engine *engine, const struct memory *memory)
 {
-	uint64_t address = find_setting(engine, memory, "opcache.enable");
-	struct zend_setting_head setting;
-	if (!address || !memory_read(memory, address, &setting, sizeof setting))
-		return 0;
-	return setting.globals + setting.offset + sizeof(bool);
+	struct zend_setting_head enable = find_setting(engine, memory, "opcache.enable");
+	struct zend_setting_head jit = find_setting(engine, memory, "opcache.jit_buffer_size");
+	return (struct php_opcache){
+		.lock = enable.globals ? enable.globals + enable.offset + sizeof(bool) : 0,
+		.has_jit_buffer = !jit.globals || php_read_word(memory, jit.globals + jit.offset),
+		.is_jit_enabled = !jit.globals || (uint8_t)php_read_word(memory, jit.globals),
+	};
 }

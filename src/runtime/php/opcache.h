@@ -3,8 +3,12 @@
 
 #include "runtime/php/engine.h"
 
-/*
- * The address of a byte that is set while the process has opcache's lock, as it does to compile
- * with the JIT or to store a script. It is 0 without opcache.
- */
-uint64_t php_find_opcache_lock(const struct php_engine *engine, const struct memory *memory);
+struct php_opcache {
+	/* A byte that is set while the process has the lock: for the JIT, or to store a script. */
+	uint64_t lock; /* or 0 */
+	/* These two are true if in doubt. */
+	bool has_jit_buffer;
+	bool is_jit_enabled; /* only a program that disables it as it runs has JIT code without */
+};
+
+struct php_opcache php_opcache_find(const struct php_engine *engine, const struct memory *memory);

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "runtime/php/dispatch.h"
-#include "runtime/php/opcache.h"
 #include "runtime/php/reader.h"
 #include "runtime/unsupported.h"
 
@@ -73,7 +72,7 @@ static bool has_started(struct runtime *runtime)
 		refuse(runtime, &process->engine);
 		return false;
 	}
-	process->reader.opcache_lock = php_find_opcache_lock(&process->engine, runtime->memory);
+	process->reader.opcache = php_opcache_find(&process->engine, runtime->memory);
 	return true;
 }
 
@@ -99,20 +98,21 @@ static enum copy_result copy(struct runtime *runtime, pid_t tid, bool held)
 	return result;
 }
 
-static size_t take_registers(struct runtime *runtime, const struct registers *registers)
+static size_t take_registers(struct runtime *runtime, const struct registers *registers,
+			     const struct stack_copy *stack)
 {
 	struct php_process *process = runtime->state;
 	if (!process->owner)
 		return SEARCH_BYTES;
 	if (!php_reader_lacks_line(&process->reader))
 		return 0;
-	struct php_loop_view view = {0};
-	php_loop_view_take(&view, registers);
-	if (!php_is_in_loop(&process->engine, registers) &&
-	    !php_reader_vouches_for(&process->reader, &view))
-		return HELPER_BYTES;
-	process->copied = view;
-	return 0;
+	if (php_is_in_loop(&process->engine, registers)) {
+		php_loop_view_take(&process->copied, registers);
+		return 0;
+	}
+	process->copied.opline = php_reader_find_opline(&process->reader, registers, stack);
+	process->copied.is_found = process->copied.opline != 0;
+	return process->copied.is_found ? 0 : HELPER_BYTES;
 }
 
 static void begin_walk(struct runtime *runtime, const struct walk_input *input)

@@ -1,11 +1,11 @@
 #include "runtime/php/reader.h"
 
-#include "base/text.h"
+#include "image/bytes.h"
 
 /* Two call chains that alternate quickly can pass one read by chance, so there are several. */
 enum { CONFIRMING_READS = 4 };
 
-enum { MOST_FRAME_BYTES = 64 << 10 };
+enum { MOST_FRAME_BYTES = 64 << 10, MOST_SEARCHED_BYTES = 2 << 10 };
 
 void php_reader_deinit(struct php_reader *reader)
 {
@@ -128,7 +128,7 @@ static void mark_engine_work(struct php_reader *reader)
 		reader->leaf_marker = "<compiler>";
 	/* Those two can run the program's code, so the interpreter saves its opline for them. */
 	reader->is_at_saved_opline |= reader->leaf_marker != NULL;
-	if (is_set(reader, reader->opcache_lock))
+	if (is_set(reader, reader->opcache.lock))
 		reader->leaf_marker = "<compiler>";
 }
 
@@ -176,12 +176,42 @@ bool php_reader_lacks_line(const struct php_reader *reader)
 	return leaf && leaf->opline_count > 0 && !reader->is_at_saved_opline;
 }
 
-/* JIT code leaves an old opline in the register, which only a walk tells from a true one. */
-bool php_reader_vouches_for(const struct php_reader *reader, const struct php_loop_view *view)
+/*
+ * A helper that needs the two registers pushes them side by side, below its return address into
+ * the loop. Earlier calls may have left such pairs there too, so all must agree.
+ */
+static uint64_t find_pushed_opline(const struct php_reader *reader, const struct stack_copy *stack)
 {
 	const struct php_frame *leaf = &reader->frames.items[0];
-	return !leaf->function->is_in_opcache && view->frame == leaf->link.frame &&
-	       php_function_has(leaf->function, view->opline);
+	struct bytes words = {stack->bytes, MIN(stack->size, MOST_SEARCHED_BYTES)};
+	uint64_t found = 0, previous = 0;
+	for (size_t at = 0; at < words.size; at += sizeof(uint64_t)) {
+		uint64_t word = BYTES_GET(uint64_t, words, at);
+		if (word - reader->engine->loop < reader->engine->loop_size)
+			return found;
+		if (previous == leaf->link.frame && php_function_has(leaf->function, word)) {
+			if (found && found != word)
+				return 0;
+			found = word;
+		}
+		previous = word;
+	}
+	return 0;
+}
+
+uint64_t php_reader_find_opline(const struct php_reader *reader, const struct registers *registers,
+				const struct stack_copy *stack)
+{
+	const struct php_function *leaf = reader->frames.items[0].function;
+	/* JIT code leaves an old opline in the register, and only a walk shows who has called. */
+	const struct php_opcache *opcache = &reader->opcache;
+	if (leaf->is_in_opcache && opcache->has_jit_buffer && (opcache->is_jit_enabled || !stack))
+		return 0;
+	struct php_loop_view view = {0};
+	php_loop_view_take(&view, registers);
+	if (php_function_has(leaf, view.opline))
+		return view.opline;
+	return stack ? find_pushed_opline(reader, stack) : 0;
 }
 
 static bool is_call(const struct zend_op *op)

@@ -4,6 +4,7 @@
 #include "runtime/php/chain.h"
 #include "runtime/php/functions.h"
 #include "runtime/php/loop.h"
+#include "runtime/php/opcache.h"
 #include "runtime/runtime.h"
 #include "runtime/snapshot.h"
 
@@ -19,7 +20,7 @@ struct php_reader {
 	const struct php_engine *engine;
 	const struct memory *live;
 	struct diagnostics *diagnostics;
-	uint64_t opcache_lock; /* or 0 */
+	struct php_opcache opcache;
 
 	struct php_functions functions;
 	bool reuses_addresses; /* of functions outside opcache, as each request does */
@@ -38,8 +39,12 @@ void php_reader_deinit(struct php_reader *reader);
 enum copy_result php_reader_copy(struct php_reader *reader, bool held);
 /* Whether the line of the copy's leaf must come from the interpreter's registers. */
 bool php_reader_lacks_line(const struct php_reader *reader);
-/* Whether these are the interpreter's registers, although native code may have changed them. */
-bool php_reader_vouches_for(const struct php_reader *reader, const struct php_loop_view *view);
+/*
+ * For a thread in native code: finds the interpreter's opline without a walk, if it can. `stack`
+ * may be NULL. Returns 0 if not.
+ */
+uint64_t php_reader_find_opline(const struct php_reader *reader, const struct registers *registers,
+				const struct stack_copy *stack);
 /* Returns false if the copy turns out to be torn. */
 bool php_reader_decode(struct php_reader *reader, const struct php_loop_view *view,
 		       struct frame_list *frames);
