@@ -74,7 +74,8 @@ def test_the_leaf_has_the_line_that_runs(spawn, public, method):
 
 def test_resident_growth_has_its_line(spawn):
     need_perf()
-    target = start(spawn, *SYSTEM.command("hoard", script=CASES, options=opcache(SYSTEM, "disable")))
+    options = opcache(SYSTEM, "disable")
+    target = start(spawn, *SYSTEM.command("hoard", script=CASES, options=options))
     live = Live(spawn, "--memory", "--pid", target.pid)
     live.await_windows(2)
     print(file=target.stdin, flush=True)
@@ -105,7 +106,8 @@ def test_jit_code_is_walked_and_gets_no_stale_line(spawn, runtime, jit):
     run = record_enough(spawn, target.pid, has_of_each(150, compiled), "--frames=mixed")
     assert run.count(at(("lines", "call"))) < 10 and not run.errors
     for sample in filter(compiled, run.samples):
-        if sample.names[0] == "[in the kernel]":
+        # While the JIT compiles, its code is not executable, and so no caller.
+        if {"[in the kernel]", "<compiler>"} & set(sample.names):
             continue
         assert not sample.truncated and sample.frames[-1]["lang"] == "native", sample.names
         assert {frame["lang"] for frame in sample.frames} <= {"php", "native", "marker"}

@@ -91,6 +91,7 @@ function flood(): void
 
 [, $case, $folder] = $argv + [2 => null];
 if ($case == "fiber") {
+    ini_set("zend.exception_ignore_args", "1"); // Or the exception would keep the guard alive.
     $fiber = new Fiber("in_fiber");
     $fiber->start();
     $fiber->resume(); // resume

@@ -1,6 +1,7 @@
 #include "runtime/php/engine.h"
 
 #include "runtime/php/arch.h"
+#include "unwind/arch.h"
 
 #include <stdlib.h>
 
@@ -55,6 +56,16 @@ static uint64_t find_gc_flags(struct image *image)
 	return byte_returned_by(image, "gc_protected") == last ? flags : 0;
 }
 
+static uint64_t find_loop_body(const struct php_engine *engine, const struct image *image)
+{
+	uint64_t size = bytes_at(image, engine->loop, engine->loop_size).size;
+	size_t alignment = ARCH_HAS_LINK_REGISTER ? sizeof(uint32_t) : 1;
+	for (uint64_t offset = roundup(size / 2, alignment); offset < size; offset += alignment)
+		if (arch_follows_call(image, engine->loop + offset))
+			return offset;
+	return 0;
+}
+
 bool php_engine_probe(struct php_engine *engine, struct image *image)
 {
 	*engine = (struct php_engine){0};
@@ -67,6 +78,7 @@ bool php_engine_probe(struct php_engine *engine, struct image *image)
 			return false;
 	}
 	find_version(engine, image);
+	engine->loop_body = find_loop_body(engine, image);
 	engine->is_embedded = address_of(image, "php_embed_init");
 	engine->compiler = address_of(image, "compiler_globals");
 	engine->gc_flags = find_gc_flags(image);

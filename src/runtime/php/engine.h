@@ -13,6 +13,7 @@ struct php_engine {
 	const struct php_layout *layout; /* NULL unless it can be read */
 
 	uint64_t loop, loop_size; /* execute_ex */
+	uint64_t loop_body; /* an offset in that: of a return address, where its frame is whole */
 	uint64_t executor, executor_size;
 	uint64_t compiler;
 	uint64_t gc_flags; /* these two may be 0 */

@@ -34,16 +34,6 @@ static bool is_jit_code(const struct region *region)
 	return region && !region->module && region->mapping.inode != 0;
 }
 
-/* A return address in the body of execute_ex, where its frame is whole; or 0. */
-static uint64_t find_body(const struct php_engine *engine, const struct region *region)
-{
-	for (uint64_t offset = engine->loop_size / 8 * 4; offset < engine->loop_size;
-	     offset += ARCH_HAS_LINK_REGISTER ? sizeof(uint32_t) : 1)
-		if (arch_follows_call(region->image, engine->loop + offset - region->bias))
-			return engine->loop + offset;
-	return 0;
-}
-
 static bool returns_from_loop(const struct php_engine *engine, const struct region *region,
 			      uint64_t word)
 {
@@ -79,9 +69,9 @@ static enum step leave_jit_code(const struct php_engine *engine, struct walker *
 				const struct walk_cursor *frame, struct registers *caller)
 {
 	const struct region *region = address_space_find(walker->space, engine->loop);
-	uint64_t body = region && region->module ? find_body(engine, region) : 0;
-	if (!body)
+	if (!region || !region->module || !engine->loop_body)
 		return STEP_LOST;
+	uint64_t body = engine->loop + engine->loop_body;
 	const struct rule *rule = rule_cache_get(&region->module->rules, body - region->bias, true);
 	*caller = frame->registers;
 	registers_set(caller, REGISTER_PC, body);
