@@ -23,7 +23,7 @@ void php_functions_deinit(struct php_functions *functions)
 
 void php_functions_trim(struct php_functions *functions)
 {
-	if (functions->bytes > MOST_BYTES)
+	if (functions->bytes + functions->lasting.count * ENTRY_BYTES > MOST_BYTES)
 		php_functions_deinit(functions);
 }
 
@@ -38,7 +38,8 @@ static char *extend_key(struct php_functions *functions, size_t size)
 
 static void add_text(struct php_functions *functions, const char *text)
 {
-	strcpy(extend_key(functions, strlen(text)), text);
+	size_t length = strlen(text);
+	memcpy(extend_key(functions, length), text, length + 1);
 }
 
 /* It ends at a NUL, which hides the rest of an anonymous class's name from PHP's users too. */
@@ -101,7 +102,9 @@ static enum php_function_kind kind_of(const struct zend_function_head *head)
 		return PHP_TRAMPOLINE;
 	if (!head->name)
 		return PHP_SCRIPT;
-	return head->flags & ZEND_ACC_CLOSURE ? PHP_CLOSURE : PHP_NAMED;
+	if (head->flags & ZEND_ACC_CLOSURE)
+		return PHP_CLOSURE;
+	return head->flags & ZEND_ACC_IMMUTABLE ? PHP_SHARED : PHP_NAMED;
 }
 
 static bool add_code(struct php_functions *functions, struct php_function *function,

@@ -53,7 +53,11 @@ struct zend_function_head {
 };
 
 enum { ZEND_INTERNAL_FUNCTION = 1, ZEND_USER_FUNCTION = 2, ZEND_EVAL_CODE = 4 };
-enum { ZEND_ACC_CALL_VIA_TRAMPOLINE = 1 << 18, ZEND_ACC_CLOSURE = 1 << 22 };
+enum {
+	ZEND_ACC_IMMUTABLE = 1 << 7,
+	ZEND_ACC_CALL_VIA_TRAMPOLINE = 1 << 18,
+	ZEND_ACC_CLOSURE = 1 << 22,
+};
 
 /* The start of zend_execute_data, which is a frame. */
 struct zend_frame_head {

@@ -54,7 +54,7 @@ static enum step skip_jit_frame(const struct php_engine *engine, struct walker *
 	uint64_t return_at = 0;
 	for (size_t i = 0; i < rule->saved_count; i++)
 		if (rule->saved[i].number == REGISTER_PC)
-			return_at = (uint64_t)(rule->cfa_offset + rule->saved[i].offset);
+			return_at = (uint64_t)rule->cfa_offset + (uint64_t)rule->saved[i].offset;
 	uint64_t end = *sp + MOST_JIT_FRAME_BYTES, word;
 	for (*sp = roundup(*sp, STACK_ALIGNMENT); *sp < end; *sp += STACK_ALIGNMENT) {
 		enum step step = step_load(walker, *sp + return_at, &word);

@@ -110,7 +110,9 @@ static size_t take_registers(struct runtime *runtime, const struct registers *re
 		php_loop_view_take(&process->copied, registers);
 		return 0;
 	}
-	process->copied.opline = php_reader_find_opline(&process->reader, registers, stack);
+	process->copied.opline =
+		php_leaf_find_opline(process->reader.frames.items, &process->engine,
+				     &process->reader.opcache, registers, stack);
 	process->copied.is_found = process->copied.opline != 0;
 	return process->copied.is_found ? 0 : HELPER_BYTES;
 }

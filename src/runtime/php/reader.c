@@ -1,11 +1,10 @@
 #include "runtime/php/reader.h"
 
-#include "image/bytes.h"
+#include "base/macros.h"
+#include "base/text.h"
 
 /* Two call chains that alternate quickly can pass one read by chance, so there are several. */
 enum { CONFIRMING_READS = 4 };
-
-enum { MOST_FRAME_BYTES = 64 << 10, MOST_SEARCHED_BYTES = 2 << 10 };
 
 void php_reader_deinit(struct php_reader *reader)
 {
@@ -27,10 +26,8 @@ static const struct php_function *read_function(struct php_reader *reader, uint6
 /* Whether it is likely to stay at its address, so that it can be checked after the hold. */
 static bool lasts(const struct php_reader *reader, const struct php_function *function)
 {
-	if (!function || (function->kind != PHP_NAMED && function->kind != PHP_BUILT_IN))
-		return false;
-	return function->kind == PHP_BUILT_IN || function->is_in_opcache ||
-	       !reader->reuses_addresses;
+	return function && (function->kind == PHP_BUILT_IN || function->kind == PHP_SHARED ||
+			    (function->kind == PHP_NAMED && !reader->reuses_addresses));
 }
 
 static void find_function(struct php_reader *reader, struct php_frame *frame)
@@ -60,7 +57,7 @@ static void read_saved_op(struct php_reader *reader, struct php_frame *frame)
 		read_op(reader, frame, frame->link.opline - sizeof frame->op);
 }
 
-/* The fiber's native stack has no place for the frames that resumed it, but that of its own. */
+/* A fiber has a native stack of its own, whose outermost loop also stands for its resumers. */
 static void join_to_fiber(struct php_reader *reader)
 {
 	if (reader->frames.count > 0)
@@ -84,6 +81,7 @@ static bool copy_frames(struct php_reader *reader)
 		/* An included file's frame outlives its code for a moment. */
 		bool has_ended = !frame.function && link->is_script && reader->frames.count == 0 &&
 				 reader->chain.links.count > 1;
+		diagnostics_count(reader->diagnostics, STAT_RUNTIME_FRAMES_LOST, has_ended);
 		reader->is_at_saved_opline |=
 			reader->frames.count == 0 && (has_ended || kind == PHP_TRAMPOLINE);
 		if (kind == PHP_FIBER_BOTTOM || kind == PHP_TRAMPOLINE || has_ended)
@@ -176,70 +174,6 @@ bool php_reader_lacks_line(const struct php_reader *reader)
 	return leaf && leaf->opline_count > 0 && !reader->is_at_saved_opline;
 }
 
-/*
- * A helper that needs the two registers pushes them side by side, below its return address into
- * the loop. Earlier calls may have left such pairs there too, so all must agree.
- */
-static uint64_t find_pushed_opline(const struct php_reader *reader, const struct stack_copy *stack)
-{
-	const struct php_frame *leaf = &reader->frames.items[0];
-	struct bytes words = {stack->bytes, MIN(stack->size, MOST_SEARCHED_BYTES)};
-	uint64_t found = 0, previous = 0;
-	for (size_t at = 0; at < words.size; at += sizeof(uint64_t)) {
-		uint64_t word = BYTES_GET(uint64_t, words, at);
-		if (word - reader->engine->loop < reader->engine->loop_size)
-			return found;
-		if (previous == leaf->link.frame && php_function_has(leaf->function, word)) {
-			if (found && found != word)
-				return 0;
-			found = word;
-		}
-		previous = word;
-	}
-	return 0;
-}
-
-uint64_t php_reader_find_opline(const struct php_reader *reader, const struct registers *registers,
-				const struct stack_copy *stack)
-{
-	const struct php_function *leaf = reader->frames.items[0].function;
-	/* JIT code leaves an old opline in the register, and only a walk shows who has called. */
-	const struct php_opcache *opcache = &reader->opcache;
-	if (leaf->is_in_opcache && opcache->has_jit_buffer && (opcache->is_jit_enabled || !stack))
-		return 0;
-	struct php_loop_view view = {0};
-	php_loop_view_take(&view, registers);
-	if (php_function_has(leaf, view.opline))
-		return view.opline;
-	return stack ? find_pushed_opline(reader, stack) : 0;
-}
-
-static bool is_call(const struct zend_op *op)
-{
-	return op->opcode == ZEND_DO_FCALL || op->opcode == ZEND_DO_UCALL ||
-	       op->opcode == ZEND_DO_FCALL_BY_NAME;
-}
-
-static bool is_frameless_call(const struct zend_op *op)
-{
-	return op->opcode >= ZEND_FRAMELESS_ICALL_0 && op->opcode <= ZEND_FRAMELESS_ICALL_3;
-}
-
-/* Only an instruction that may call or throw saves its opline, so the leaf's is often old. */
-static bool is_at_saved_op(const struct php_reader *reader, const struct php_loop_view *view)
-{
-	const struct php_frame *leaf = &reader->frames.items[0];
-	/* A callee has the registers while it is set up, and while its variables are freed. */
-	if (is_call(&leaf->op) && view->frame > leaf->link.frame &&
-	    view->frame - leaf->link.frame < MOST_FRAME_BYTES)
-		return true;
-	/* No fast path leads as far from the loop as these do. The JIT compiler has a marker. */
-	if (leaf->op.opcode == ZEND_INCLUDE_OR_EVAL || is_frameless_call(&leaf->op))
-		if (view->is_walked && !view->is_found && !reader->leaf_marker)
-			return true;
-	return view->waits_in_system_call && !reader->leaf_marker;
-}
-
 static void place_leaf(struct php_reader *reader, const struct php_loop_view *view)
 {
 	struct php_frame *leaf = &reader->frames.items[0];
@@ -249,7 +183,8 @@ static void place_leaf(struct php_reader *reader, const struct php_loop_view *vi
 		if (!leaf->is_assumed &&
 		    read_function(reader, leaf->link.function) != leaf->function)
 			leaf->op = (struct zend_op){0};
-	} else if (!is_at_saved_op(reader, view)) {
+	} else if (reader->leaf_marker || !php_leaf_is_at_saved_op(leaf, view)) {
+		/* The JIT compiler is called with no opline saved. */
 		leaf->op = (struct zend_op){0};
 	}
 }
@@ -293,7 +228,7 @@ static void add_frameless_callee(struct php_reader *reader, const struct zend_op
 				 struct frame_list *frames)
 {
 	const struct memory *memory = &reader->snapshot.memory;
-	if (!is_frameless_call(op))
+	if (!php_is_frameless_call(op))
 		return;
 	uint64_t table = php_read_word(memory, reader->engine->frameless_functions);
 	uint64_t address = php_read_word(memory, table + op->extended_value * sizeof(uint64_t));

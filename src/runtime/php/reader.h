@@ -1,19 +1,9 @@
 /* Copies the frames of the thread that runs PHP, and then gives them their names and lines. */
 #pragma once
 
-#include "runtime/php/chain.h"
-#include "runtime/php/functions.h"
-#include "runtime/php/loop.h"
-#include "runtime/php/opcache.h"
+#include "runtime/php/leaf.h"
 #include "runtime/runtime.h"
 #include "runtime/snapshot.h"
-
-struct php_frame {
-	struct php_link link;
-	const struct php_function *function; /* NULL for garbage */
-	bool is_assumed;		     /* to be what was last found at its address */
-	struct zend_op op;		     /* all zeros until it is known */
-};
 
 /* It starts as zeros, but for the first four. */
 struct php_reader {
@@ -39,12 +29,6 @@ void php_reader_deinit(struct php_reader *reader);
 enum copy_result php_reader_copy(struct php_reader *reader, bool held);
 /* Whether the line of the copy's leaf must come from the interpreter's registers. */
 bool php_reader_lacks_line(const struct php_reader *reader);
-/*
- * For a thread in native code: finds the interpreter's opline without a walk, if it can. `stack`
- * may be NULL. Returns 0 if not.
- */
-uint64_t php_reader_find_opline(const struct php_reader *reader, const struct registers *registers,
-				const struct stack_copy *stack);
 /* Returns false if the copy turns out to be torn. */
 bool php_reader_decode(struct php_reader *reader, const struct php_loop_view *view,
 		       struct frame_list *frames);
