@@ -6,6 +6,8 @@ import random
 import re
 import shutil
 import signal
+import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,8 @@ BUSY = TARGETS / "node_busy.js"
 SYSTEM, NEWEST = Runtime("node", "system"), versions("node")[-2]
 TIER_OPTIONS = {"interpreter": ["--no-sparkplug", "--no-opt", "--no-maglev"],
                 "baseline": ["--always-sparkplug", "--no-opt", "--no-maglev"],
-                "optimized": ["--no-turbo-inlining", "--no-maglev-inlining"]}
+                "maglev": ["--no-turbofan", "--no-maglev-inlining"],
+                "turbofan": ["--no-turbo-inlining"]}
 
 
 def record_busy(spawn, runtime, way, count, *options):
@@ -75,9 +78,50 @@ def test_a_renamed_and_deleted_program(spawn, tmp_path):
                           pass_fds=[program.fileno()]))
 
 
-@pytest.mark.parametrize("tier", ["interpreter", "baseline"])
-def test_lines_of_running_bytecode(spawn, tier):
-    check_lines(record_busy(spawn, NEWEST, "lines", 600, *TIER_OPTIONS[tier]))
+def preloading(runtime, library):
+    """The environment in which the runtime has another copy of its library."""
+    return {**os.environ, "LD_PRELOAD": library, "LD_LIBRARY_PATH": library_of(runtime).parent}
+
+
+def library_of(runtime):
+    [library] = runtime.program.parent.parent.glob("lib/libnode.so.*")
+    return library
+
+
+def test_a_stripped_library(spawn, tmp_path):
+    subprocess.run(["strip", "-o", tmp_path / "engine.so", library_of(NEWEST)], check=True)
+    target = start(spawn, *tiers_command(NEWEST), env=preloading(NEWEST, tmp_path / "engine.so"))
+    assert "libnode" not in Path(f"/proc/{target.pid}/maps").read_text()
+    check_tiers(target)
+
+
+def offset_in(elf_header, address):
+    start, _, count = struct.unpack_from("<32xQ14xHH", elf_header)
+    segments = struct.iter_unpack("<I4xQQ8xQ16x", elf_header[start:start + 56 * count])
+    return next(offset + address - first for kind, offset, first, size in segments
+                if kind == 1 and 0 <= address - first < size)
+
+
+def test_a_layout_that_does_not_fit_is_said_once(spawn, tmp_path):
+    library = shutil.copy(library_of(NEWEST), tmp_path / "engine.so")
+    symbols = subprocess.run(["nm", "-D", library], capture_output=True, text=True).stdout
+    address = int(re.search(r"^(\w+) . v8dbg_class_JSFunction__shared__", symbols, re.M)[1], 16)
+    with open(library, "r+b") as file:
+        os.pwrite(file.fileno(), bytes([8]), offset_in(file.read(4096), address))
+    target = start(spawn, *NEWEST.command("lines", script=BUSY, options=TIER_OPTIONS["baseline"]),
+                   env=preloading(NEWEST, library))
+    run = record_until(spawn, target.pid, 1000, "--interval=250us")
+    assert [error["code"] for error in run.errors].count("v8_unsupported") == 1
+    assert not run.count(lambda sample: places(sample, LANG))
+    assert run.share(lambda sample: "node::Start" in sample.names) > 0.5
+
+
+@pytest.mark.parametrize("runtime, tier", [
+    (NEWEST, "interpreter"), (NEWEST, "baseline"),
+    *((runtime, "maglev") for runtime in versions("node") if runtime.version in ("24", "26"))],
+    ids=str)
+def test_lines_of_running_code(spawn, runtime, tier):
+    check_lines(record_busy(spawn, runtime, "lines", 600, *TIER_OPTIONS[tier]))
 
 
 def check_lines(run):
@@ -87,9 +131,11 @@ def check_lines(run):
     assert most / (most + rest) == pytest.approx(0.75, abs=0.15)
 
 
-@pytest.mark.parametrize("tier", TIER_OPTIONS)
-def test_short_calls_keep_their_callers(spawn, tier):
-    run = record_busy(spawn, NEWEST, "calls", 1000, *TIER_OPTIONS[tier])
+@pytest.mark.parametrize("runtime, tier", [
+    (NEWEST, "interpreter"), (NEWEST, "baseline"), (NEWEST, "maglev"), (SYSTEM, "turbofan")],
+    ids=str)
+def test_short_calls_keep_their_callers(spawn, runtime, tier):
+    run = record_busy(spawn, runtime, "calls", 1000, *TIER_OPTIONS[tier])
     assert not [sample.names for sample in run.samples if is_joined(sample)]
     assert not [sample.names for sample in run.samples
                 if chain_of(sample) and "calls" not in sample.names]

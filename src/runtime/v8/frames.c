@@ -32,19 +32,19 @@ static bool is_builtins_copy(struct v8_walk *walk, const struct mapping *mapping
 {
 	const struct v8_library *library = walk->library;
 	uint64_t size = library->builtins_end - library->builtins_start;
-	if (mapping->start == walk->builtins_copy)
-		return true;
+	if (mapping->end - mapping->start - size + COPY_SLACK_BYTES > 2 * COPY_SLACK_BYTES)
+		return false;
+	if (mapping->start == walk->compared_start)
+		return walk->is_copy;
 	uint8_t first[COMPARED_BYTES];
 	size_t available;
 	const uint8_t *own =
 		image_bytes_at(walk->runtime->image, library->builtins_start, &available);
-	if (!own ||
-	    mapping->end - mapping->start - size + COPY_SLACK_BYTES > 2 * COPY_SLACK_BYTES ||
-	    !memory_read(walk->runtime->memory, mapping->start, first, sizeof first) ||
-	    !memmem(own, MIN(available, COPY_SLACK_BYTES), first, sizeof first))
-		return false;
-	walk->builtins_copy = mapping->start;
-	return true;
+	walk->compared_start = mapping->start;
+	walk->is_copy = own &&
+			memory_read(walk->runtime->memory, mapping->start, first, sizeof first) &&
+			memmem(own, MIN(available, COPY_SLACK_BYTES), first, sizeof first);
+	return walk->is_copy;
 }
 
 static bool is_builtin(struct v8_walk *walk, const struct walk_cursor *cursor)

@@ -26,7 +26,9 @@ struct v8_walk {
 	const struct runtime *runtime;
 	const struct v8_library *library;
 	ARRAY(struct v8_frame) frames; /* leaf first */
-	uint64_t builtins_copy; /* the start of the latest mapping that was found to be one */
+	uint64_t
+		compared_start; /* of the latest mapping that was compared with the built-in code */
+	bool is_copy;
 };
 
 enum step v8_step(struct v8_walk *walk, struct walker *walker, const struct walk_cursor *cursor,

@@ -46,6 +46,27 @@ static void take_bytecode_sizes(struct v8_library *library, struct bytes table)
 		bytes_copy(table, i * count, library->bytecode_sizes[i], count);
 }
 
+/* For a file that has lost the table's symbol. Its rows begin with the debugger's bytecodes. */
+static void search_bytecode_sizes(struct v8_library *library, struct image *image)
+{
+	static const uint8_t single[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
+	static const uint8_t doubled[] = {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9};
+	uint64_t address, size;
+	if (!image_find_section(image, ".rodata", &address, &size))
+		return;
+	struct bytes data = bytes_slice(bytes_at(image, address), 0, size);
+	const uint8_t *first =
+		data.data ? memmem(data.data, data.size, single, sizeof single) : NULL;
+	if (!first)
+		return;
+	data = bytes_slice(data, first - data.data, sizeof library->bytecode_sizes);
+	const uint8_t *second = memmem(first, data.size, doubled, sizeof doubled);
+	if (second)
+		take_bytecode_sizes(
+			library,
+			bytes_slice(data, 0, V8_OPERAND_SCALES * (size_t)(second - first)));
+}
+
 /* `name` is what follows the namespace. */
 static void take_internal(struct v8_library *library, const struct image *image, const char *name,
 			  const GElf_Sym *symbol)
@@ -119,6 +140,8 @@ struct v8_library *v8_library_probe(struct image *image)
 	struct v8_library *library = xcalloc(1, sizeof *library);
 	library->tagged_size = integer_at(image, address);
 	read_symbols(library, image);
+	if (library->bytecode_sizes[0][0] == 0)
+		search_bytecode_sizes(library, image);
 	qsort(library->activities, library->activity_count, sizeof *library->activities,
 	      compare_activities);
 	library->is_known = library->tagged_size == sizeof(uint64_t) &&
