@@ -102,8 +102,8 @@ def is_in_fibonacci(sample):
 
 
 def test_jit_code_of_a_process_that_ends_before_its_first_window(tmp_path):
-    run = record("--window", "100", "--", tool("node"), "--perf-basic-prof", TARGETS / "hot.js",
-                 300, cwd=tmp_path)
+    run = record("--frames=native", "--window", "100", "--", tool("node"), "--perf-basic-prof",
+                 TARGETS / "hot.js", 300, cwd=tmp_path)
     Path(f"/tmp/perf-{run.meta['pid']}.map").unlink()
     assert run.count(is_in_fibonacci)
 
@@ -112,13 +112,13 @@ def test_jit_code_in_a_container():
     # The script comes on standard input, for the sources may be under /tmp.
     script = f"mount -t tmpfs none /tmp && cd /tmp && exec {tool('node')} --perf-basic-prof - 1000"
     command = in_container(script, "--pid", "--fork")
-    run = record("--window", "100", "--", *command, input=(TARGETS / "hot.js").read_text(),
-                 timeout=30)
+    run = record("--frames=native", "--window", "100", "--", *command,
+                 input=(TARGETS / "hot.js").read_text(), timeout=30)
     assert run.count(is_in_fibonacci)
 
 
 def test_unnamed_jit_code_is_one_frame():
-    run = record("--", tool("node"), TARGETS / "hot.js", 300)
+    run = record("--frames=native", "--", tool("node"), TARGETS / "hot.js", 300)
     assert [frame["func"] for frame in run.frames.values() if "jit" in frame["path"]] == ["[jit]"]
 
 

@@ -51,8 +51,8 @@ def test_node_with_its_text_on_large_pages():
         r"node\n\S+ r-xp 0+ 00:00 0", output(node, "--use-largepages=on", "-e", maps))]
     if not movers:
         pytest.skip("no node here moves its text")
-    run = record("--", movers[0], "--use-largepages=on", TARGETS / "hot.js", 300)
-    in_script = [sample for sample in run.samples if sample.names[0] == "[jit]"]
+    run = record("--frames=mixed", "--", movers[0], "--use-largepages=on", TARGETS / "hot.js", 300)
+    in_script = [sample for sample in run.samples if sample.names[0] == "fibonacci"]
     assert sum(sample.count for sample in in_script if "node::Start" in sample.names) > 100
 
 

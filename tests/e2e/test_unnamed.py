@@ -39,7 +39,8 @@ def test_a_program_with_names_gets_no_remark():
 
 def test_the_runtimes_flag():
     assert re.search(r"No names for [\d.]+%[^,]*, in \[jit\]: .* run node with --perf-basic-prof",
-                     summary("--", tool("node"), TARGETS / "hot.js", 1000, seconds=100))
+                     summary("--frames=native", "--", tool("node"), TARGETS / "hot.js", 1000,
+                             seconds=100))
 
 
 def test_a_debug_file_of_another_build(tmp_path):

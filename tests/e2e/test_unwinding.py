@@ -300,7 +300,8 @@ def test_generated_code(spawn):
 
     # A slow build can spend most of a short recording on loading so large a program.
     run = sample(start(spawn, tool("node"), "-e", script),
-                 lambda run: run.count(in_jit) >= 30 and run.share(is_unseen) < 0.02)
+                 lambda run: run.count(in_jit) >= 30 and run.share(is_unseen) < 0.02,
+                 functools.partial(record, "--frames=native"))
     assert_nearly_all(run, is_whole)
 
 
