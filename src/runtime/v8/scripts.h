@@ -22,7 +22,7 @@ struct v8_script {
 /* No other script of its isolate ever has it. -1 if the object is no script. */
 int v8_script_id(struct v8_reader *reader, struct v8_object script);
 /* NULL if it is no script. */
-const struct v8_script *v8_script_of(struct v8_reader *reader, struct v8_object script);
+const struct v8_script *v8_script_of(struct v8_reader *reader, struct v8_object object);
 
 /* 0 if it is not known. */
 int v8_script_line(const struct v8_script *script, int position);
