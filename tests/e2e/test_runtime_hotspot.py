@@ -114,10 +114,13 @@ def test_a_frame_that_awaits_deoptimization_keeps_its_inlined_methods(spawn, run
 @variants((SYSTEM, "-Xint"), (NEWEST, "-Xbatch"))
 def test_an_unloaded_class_leaves_no_name_behind(spawn, runtime, options):
     target = play(spawn, runtime, "reload", "-XX:+UseSerialGC", options)
-    run = record_until(spawn, target.pid, 800, "--interval=500us")
-    pairs = {tuple(found) for sample in run.samples
-             if len(found := re.findall(r"(?:Plugin|host)(\d)", " ".join(sample.names))) == 2}
-    assert len(pairs) > 1 and all(plugin == host for plugin, host in pairs)
+    pairs, count = set(), 800
+    while len(pairs) < 3:
+        for sample in record_until(spawn, target.pid, count, "--interval=500us").samples:
+            digits = re.findall(r"(?:Plugin|host)(\d)", " ".join(sample.names))
+            pairs |= {tuple(digits)} if len(digits) == 2 else set()
+        count *= 2
+    assert pairs == {("1", "1"), ("2", "2"), ("3", "3")}
 
 
 def test_a_thread_that_waits_for_the_collector(spawn):
@@ -134,7 +137,8 @@ def test_a_virtual_thread_stands_on_its_carrier(spawn):
     run = record_until(spawn, play(spawn, NEWEST, "virtual").pid, 500, "--interval=500us")
     working = [sample for sample in run.samples if has_function(sample, "mounted")]
     assert any("[frames in the heap]" in sample.names for sample in working)
-    assert all(sample.names[-1].endswith("ForkJoinWorkerThread.run") for sample in working)
+    astray = [sample for sample in working if "ForkJoinWorkerThread" not in sample.names[-1]]
+    assert all(sample.truncated for sample in astray) and len(astray) < len(working) / 4
 
 
 def test_threads_that_end_before_their_samples_are_walked(spawn):

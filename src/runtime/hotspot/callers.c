@@ -100,7 +100,7 @@ static bool is_sound_guess(struct hotspot_step *step, struct hotspot_exit exit, 
 	*needs_sp = site && site->blob->method;
 	if (!*needs_sp)
 		return site || step->frame.site->blob->kind != BLOB_ADAPTER;
-	struct registers next;
+	struct registers next = {0};
 	return take_exit(step->walker, step->caller, exit_above(REGISTER_SP, site->depth), &next) ==
 		       STEP_DONE &&
 	       site_of(step, &next) && is_plausible(step, &next);

@@ -90,6 +90,7 @@ static bool has_started(struct runtime *runtime)
 	vm->describes_all_code = hotspot_flag(vm, "DebugNonSafepoints", false);
 	hotspot_objects_init(&process->objects, vm);
 	process->threads.objects = &process->objects;
+	process->stacks.sites.methods.objects = &process->objects;
 	process->stacks.threads = process->locks.threads = &process->threads;
 	return true;
 }

@@ -105,6 +105,8 @@ static const struct {
 	OPTIONAL(pool.source_index, "ConstantPool::_source_file_name_index"),
 	NEEDED(klass.name, "Klass::_name"),
 	NEEDED(klass.super, "Klass::_super"),
+	NEEDED(klass.loader_data, "Klass::_class_loader_data"),
+	NEEDED(klass.loader, "ClassLoaderData::_class_loader"),
 	NEEDED(klass.pool, "InstanceKlass::_constants"),
 	OPTIONAL(klass.source_index, "InstanceKlass::_source_file_name_index"),
 	OPTIONAL(klass.fields, "InstanceKlass::_fields"),

@@ -57,7 +57,7 @@ struct hotspot_layout {
 		struct hotspot_field holder, source_index;
 	} pool;
 	struct {
-		struct hotspot_field name, super, pool, source_index;
+		struct hotspot_field name, super, pool, source_index, loader_data, loader;
 		struct hotspot_field fields, field_count, field_stream;
 	} klass;
 	struct {

@@ -136,7 +136,7 @@ static bool read_names(const struct hotspot_vm *vm, struct hotspot_method *metho
 {
 	const struct hotspot_layout *layout = &vm->layout;
 	uint64_t pool = hotspot_get(const_method, layout->const_method.pool);
-	uint64_t klass = hotspot_read(vm, pool, layout->pool.holder);
+	uint64_t klass = method->klass = hotspot_read(vm, pool, layout->pool.holder);
 	AUTO_FREE char *class = hotspot_class_name(vm, klass);
 	if (!class)
 		return false;
@@ -196,6 +196,17 @@ static bool read_method(const struct hotspot_vm *live, uint64_t address,
 	return true;
 }
 
+/* The JDK's own loaders last as a rule. */
+static bool can_be_unloaded(const struct hotspot_objects *objects, uint64_t klass)
+{
+	const struct hotspot_vm *vm = objects->vm;
+	uint64_t data = hotspot_read(vm, klass, vm->layout.klass.loader_data);
+	uint64_t loader = hotspot_root(objects, data, vm->layout.klass.loader);
+	AUTO_FREE char *name =
+		loader ? hotspot_class_name(vm, hotspot_klass_of(objects, loader)) : NULL;
+	return name && !starts_with(name, "jdk.internal.");
+}
+
 static struct hotspot_method *add_method(struct hotspot_methods *methods, uint64_t address)
 {
 	struct hotspot_method *method = xcalloc(1, sizeof *method);
@@ -206,6 +217,8 @@ static struct hotspot_method *add_method(struct hotspot_methods *methods, uint64
 		return NULL;
 	}
 	method->read_nsec = kernel_now();
+	methods->may_unload =
+		methods->may_unload || can_be_unloaded(methods->objects, method->klass);
 	map_put(&methods->by_address, address, method);
 	array_push(&methods->all, method);
 	methods->bytes += sizeof *method + strlen(method->name) + strlen(method->path) +
@@ -237,7 +250,7 @@ struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, uin
 			methods->counted_nsec - method->checked_nsec < TRUSTED_NSEC)))
 		return method;
 	if (!method || !is_unchanged(methods->vm, method)) {
-		methods->has_seen_unloading |= method != NULL;
+		methods->may_unload |= method != NULL;
 		method = add_method(methods, address);
 	}
 	if (method) {
@@ -249,7 +262,7 @@ struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, uin
 
 bool hotspot_methods_may_be_newer(struct hotspot_methods *methods, int64_t read_nsec)
 {
-	if (!methods->has_seen_unloading || read_nsec - methods->sampled_nsec < REPLACEMENT_NSEC)
+	if (!methods->may_unload || read_nsec - methods->sampled_nsec < REPLACEMENT_NSEC)
 		return false;
 	count_collections(methods, read_nsec);
 	return methods->collected_nsec > methods->sampled_nsec;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "runtime/hotspot/vm.h"
+#include "runtime/hotspot/objects.h"
 
 /* Where the code of a line begins. */
 struct hotspot_line {
@@ -23,6 +23,7 @@ struct hotspot_method {
 	bool is_native;
 	bool has_lines;
 	bool is_hidden; /* the JVM's plumbing, which its own backtraces leave out */
+	uint64_t klass;
 	uint64_t bytecode;
 	uint32_t bytecode_size;
 	struct hotspot_line no_line;
@@ -35,9 +36,10 @@ struct hotspot_method {
 	int64_t ran_nsec; /* the time of the sample for which it was checked */
 };
 
-/* All zeros but `vm` at first. */
+/* All zeros but `vm` and `objects` at first. */
 struct hotspot_methods {
 	const struct hotspot_vm *vm;
+	const struct hotspot_objects *objects;
 	struct map by_address;
 	ARRAY(struct hotspot_method *) all; /* with replaced ones, to which others may point */
 	size_t bytes;
@@ -45,7 +47,7 @@ struct hotspot_methods {
 	uint32_t collections;
 	int64_t counted_nsec;	/* when that was last read */
 	int64_t collected_nsec; /* and first read */
-	bool has_seen_unloading;
+	bool may_unload;	/* a class has been replaced, or one that can be has run */
 };
 
 /* Leaves the cache empty and ready for use. */

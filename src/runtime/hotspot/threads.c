@@ -77,11 +77,11 @@ uint64_t hotspot_threads_find(struct hotspot_threads *threads, pid_t tid)
 {
 	if (kernel_now() - threads->listed_nsec > KEPT_NSEC)
 		hotspot_threads_refresh(threads);
-	intptr_t inner_id = (intptr_t)map_get(&threads->inner_ids, (uint64_t)tid)
-				    ?: threads->objects->vm->runtime->inner_id(tid);
+	pid_t inner_id = (pid_t)(intptr_t)map_get(&threads->inner_ids, (uint64_t)tid)
+				 ?: threads->objects->vm->runtime->inner_id(tid);
 	if (inner_id <= 0)
 		return 0;
-	map_put(&threads->inner_ids, (uint64_t)tid, (void *)inner_id);
+	map_put(&threads->inner_ids, (uint64_t)tid, (void *)(intptr_t)inner_id);
 	uint64_t thread = recall(threads, inner_id);
 	return thread ?: hotspot_threads_refresh(threads) ? recall(threads, inner_id) : 0;
 }
