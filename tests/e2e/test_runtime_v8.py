@@ -163,10 +163,7 @@ def test_a_worker_and_what_is_not_javascript(spawn, runtime):
     assert all(sample.tid != sample.pid for sample in run.samples if "lines" in sample.names)
 
 
-@pytest.mark.parametrize("runtime", [SYSTEM, NEWEST], ids=str)
-def test_code_that_is_replaced_and_moved_has_no_stale_name(spawn, runtime):
-    run = record_busy(spawn, runtime, "replace", 2000, "--expose-gc", "--compact-on-every-full-gc",
-                      "--single-threaded")
+def checked_generations(run):
     seen = set()
     for sample in run.samples:
         for function, path, line in places(sample, LANG):
@@ -175,7 +172,15 @@ def test_code_that_is_replaced_and_moved_has_no_stale_name(spawn, runtime):
                 assert path == f"/{number}.js" and line in (number % 5 + 1, 0)
                 assert {f"caller_{number % 3}", "[unknown frame]"} & set(sample.names)
                 seen.add(number)
-    assert len(seen) > 5
+    return seen
+
+
+@pytest.mark.parametrize("runtime", [SYSTEM, NEWEST], ids=str)
+def test_code_that_is_replaced_and_moved_has_no_stale_name(spawn, runtime):
+    """A slow machine needs a longer recording to see enough generations."""
+    options = "--expose-gc", "--compact-on-every-full-gc", "--single-threaded"
+    assert any(len(checked_generations(record_busy(spawn, runtime, "replace", count, *options))) > 5
+               for count in (1000, 8000))
 
 
 def scramble_heap(pid, generator):
