@@ -149,7 +149,7 @@ def test_fpm_workers_whose_pages_reuse_addresses(spawn, tmp_path, settings):
     for page in pages:
         page.write_text(f"<?php class {page.stem} {{ static function {page.stem}() {{\n"
                         "for ($i = 0; $i < 300000; $i++); } }\n"
-                        f"{page.stem}::{page.stem}(); echo 'page {page.stem}';\n"
+                        f"{page.stem}::{page.stem}(); echo 'page {page.stem}'; count($_SERVER);\n"
                         "if (function_exists('opcache_reset')) opcache_reset();")
 
     def in_method(page):
@@ -164,7 +164,7 @@ def test_fpm_workers_whose_pages_reuse_addresses(spawn, tmp_path, settings):
     for sample in run.samples:
         own = [(name, Path(path).stem) for name, path, _ in places(sample, "php") if "/" in path]
         assert all(name in ("<main>", f"{page}::{page}") and page == own[-1][1]
-                   for name, page in own)
+                   for name, page in own), own
     assert server.pid not in {sample.pid for sample in run.samples if places(sample, "php")}
 
 

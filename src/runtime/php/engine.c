@@ -81,9 +81,10 @@ bool php_engine_probe(struct php_engine *engine, struct image *image)
 	engine->loop_body = find_loop_body(engine, image);
 	engine->is_embedded = address_of(image, "php_embed_init");
 	engine->compiler = address_of(image, "compiler_globals");
+	engine->sapi = address_of(image, "sapi_globals");
 	engine->gc_flags = find_gc_flags(image);
 	engine->frameless_functions = address_of(image, "zend_flf_functions");
-	if (!engine->is_thread_safe && engine->compiler)
+	if (!engine->is_thread_safe && engine->compiler && engine->sapi)
 		engine->layout = php_layout_of(engine->major, engine->minor);
 	return true;
 }
@@ -94,6 +95,7 @@ struct php_engine php_engine_at(const struct php_engine *in_file, uint64_t bias)
 	engine.loop += bias;
 	engine.executor += bias;
 	engine.compiler += bias;
+	engine.sapi += bias;
 	engine.gc_flags += engine.gc_flags ? bias : 0;
 	engine.frameless_functions += engine.frameless_functions ? bias : 0;
 	return engine;
@@ -117,4 +119,13 @@ bool php_engine_fits_layout(const struct php_engine *engine, const struct memory
 	/* A process that has just ended is no sign of another layout. */
 	return memory->read(memory, tables, COUNT_OF(tables)) < 2 * sizeof(uint64_t) ||
 	       executors == compilers;
+}
+
+double php_engine_request_time(const struct php_engine *engine, const struct memory *memory)
+{
+	double seconds;
+	bool is_read = memory_read(memory, engine->sapi + PHP_SAPI_REQUEST_TIME_AT, &seconds,
+				   sizeof seconds);
+	/* A pointer or a count, as another layout would have here, reads as less. */
+	return is_read && seconds >= 1 ? seconds : 0;
 }

@@ -16,6 +16,7 @@ struct php_engine {
 	uint64_t loop_body; /* an offset in that: of a return address, where its frame is whole */
 	uint64_t executor, executor_size;
 	uint64_t compiler;
+	uint64_t sapi;
 	uint64_t gc_flags; /* these two may be 0 */
 	uint64_t frameless_functions;
 };
@@ -27,6 +28,9 @@ struct php_engine php_engine_at(const struct php_engine *in_file, uint64_t bias)
 bool php_engine_has_started(const struct php_engine *engine, const struct memory *memory);
 /* For one that has started. */
 bool php_engine_fits_layout(const struct php_engine *engine, const struct memory *memory);
+
+/* When its request began, which tells that from any other. It is 0 unless PHP has looked. */
+double php_engine_request_time(const struct php_engine *engine, const struct memory *memory);
 
 /* Returns 0 if it cannot be read. */
 static inline uint64_t php_read_word(const struct memory *memory, uint64_t address)

@@ -7,8 +7,8 @@
 struct php_frame {
 	struct php_link link;
 	const struct php_function *function; /* NULL for garbage */
-	bool is_assumed;		     /* to be what was last found at its address */
-	struct zend_op op;		     /* all zeros until it is known */
+	bool is_deferred;  /* so until decoding, that is what was last found at its address */
+	struct zend_op op; /* all zeros until it is known */
 };
 
 static inline bool php_is_frameless_call(const struct zend_op *op)

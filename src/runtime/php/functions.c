@@ -102,9 +102,7 @@ static enum php_function_kind kind_of(const struct zend_function_head *head)
 		return PHP_TRAMPOLINE;
 	if (!head->name)
 		return PHP_SCRIPT;
-	if (head->flags & ZEND_ACC_CLOSURE)
-		return PHP_CLOSURE;
-	return head->flags & ZEND_ACC_IMMUTABLE ? PHP_SHARED : PHP_NAMED;
+	return head->flags & ZEND_ACC_CLOSURE ? PHP_CLOSURE : PHP_NAMED;
 }
 
 static bool add_code(struct php_functions *functions, struct php_function *function,

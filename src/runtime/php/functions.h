@@ -10,7 +10,6 @@
 
 enum php_function_kind {
 	PHP_NAMED,
-	PHP_SHARED, /* the same, in opcache's memory */
 	PHP_CLOSURE,
 	PHP_SCRIPT, /* the top level of a file, or the code of an eval */
 	PHP_BUILT_IN,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 enum { PHP_MAJOR = 8 };
 
@@ -24,7 +25,8 @@ int php_newest_minor(void);
 enum {
 	PHP_EXECUTOR_SYMBOL_TABLE_SIZE_AT = 336,
 	PHP_COMPILER_FUNCTION_TABLE_AT = 56,
-	PHP_COMPILER_IS_COMPILING_AT = 81, /* in_compilation */
+	PHP_COMPILER_IS_COMPILING_AT = 81,		      /* in_compilation */
+	PHP_SAPI_REQUEST_TIME_AT = 296 + sizeof(struct stat), /* global_request_time */
 	PHP_CLASS_NAME_AT = 8,
 	PHP_GENERATOR_FRAME_AT = 56,	 /* execute_data */
 	PHP_GENERATOR_DELEGATE_AT = 152, /* node.parent */
@@ -53,11 +55,7 @@ struct zend_function_head {
 };
 
 enum { ZEND_INTERNAL_FUNCTION = 1, ZEND_USER_FUNCTION = 2, ZEND_EVAL_CODE = 4 };
-enum {
-	ZEND_ACC_IMMUTABLE = 1 << 7,
-	ZEND_ACC_CALL_VIA_TRAMPOLINE = 1 << 18,
-	ZEND_ACC_CLOSURE = 1 << 22,
-};
+enum { ZEND_ACC_CALL_VIA_TRAMPOLINE = 1 << 18, ZEND_ACC_CLOSURE = 1 << 22 };
 
 /* The start of zend_execute_data, which is a frame. */
 struct zend_frame_head {

@@ -23,19 +23,19 @@ static const struct php_function *read_function(struct php_reader *reader, uint6
 				 &reader->snapshot.memory, address);
 }
 
-/* Whether it is likely to stay at its address, so that it can be checked after the hold. */
+/* Whether it can be read after the hold. The next request may put another at its address. */
 static bool lasts(const struct php_reader *reader, const struct php_function *function)
 {
-	return function && (function->kind == PHP_BUILT_IN || function->kind == PHP_SHARED ||
-			    (function->kind == PHP_NAMED && !reader->reuses_addresses));
+	return function && (function->kind == PHP_BUILT_IN ||
+			    (function->kind == PHP_NAMED && reader->request_time > 0));
 }
 
 static void find_function(struct php_reader *reader, struct php_frame *frame)
 {
 	struct map *lasting = &reader->functions.lasting;
 	frame->function = map_get(lasting, frame->link.function);
-	frame->is_assumed = lasts(reader, frame->function);
-	if (frame->is_assumed)
+	frame->is_deferred = lasts(reader, frame->function);
+	if (frame->is_deferred)
 		return;
 	frame->function = read_function(reader, frame->link.function);
 	if (lasts(reader, frame->function))
@@ -88,7 +88,7 @@ static bool copy_frames(struct php_reader *reader)
 			continue;
 		frame.link.is_entry &=
 			!is_below_fiber && kind != PHP_BUILT_IN && kind != PHP_BUILT_IN_COPY;
-		if (!frame.is_assumed)
+		if (!frame.is_deferred)
 			read_saved_op(reader, &frame);
 		is_whole &= frame.function != NULL;
 		array_push(&reader->frames, frame);
@@ -156,6 +156,7 @@ enum copy_result php_reader_copy(struct php_reader *reader, bool held)
 	read_chain(reader, &reader->chain);
 	if (reader->chain.links.count == 0 && !reader->chain.is_broken)
 		return COPY_NO_FRAMES;
+	reader->request_time = php_engine_request_time(reader->engine, &reader->snapshot.memory);
 	bool has_leaf = held || confirm_chain(reader);
 	bool is_whole = copy_frames(reader) && !reader->chain.is_broken;
 	if (!held && (!is_whole || reader->frames.count == 0))
@@ -180,7 +181,7 @@ static void place_leaf(struct php_reader *reader, const struct php_loop_view *vi
 	if (php_function_has(leaf->function, view->opline)) {
 		read_op(reader, leaf, view->opline);
 		/* The thread has gone on, and may have freed the code. */
-		if (!leaf->is_assumed &&
+		if (!leaf->is_deferred &&
 		    read_function(reader, leaf->link.function) != leaf->function)
 			leaf->op = (struct zend_op){0};
 	} else if (reader->leaf_marker || !php_leaf_is_at_saved_op(leaf, view)) {
@@ -189,23 +190,34 @@ static void place_leaf(struct php_reader *reader, const struct php_loop_view *vi
 	}
 }
 
-/* What was at an address before the copy, and is there after it, was there during it. */
-static bool check_assumptions(struct php_reader *reader)
+/* Returns false if an address has come to serve something else. */
+static bool read_deferred(struct php_reader *reader)
 {
-	bool are_true = true;
-	uint64_t checked = 0;
+	bool is_whole = true;
+	const struct php_frame *previous = NULL;
 	array_for_each (frame, &reader->frames) {
 		uint64_t address = frame->link.function;
-		if (!frame->is_assumed || address == checked)
+		if (!frame->is_deferred)
 			continue;
-		checked = address;
-		if (read_function(reader, address) == frame->function)
-			continue;
-		map_remove(&reader->functions.lasting, address);
-		reader->reuses_addresses = true;
-		are_true = false;
+		bool recurses = previous && previous->link.function == address;
+		frame->function = recurses ? previous->function : read_function(reader, address);
+		previous = frame;
+		read_saved_op(reader, frame);
+		if (lasts(reader, frame->function)) {
+			map_put(&reader->functions.lasting, address, (void *)frame->function);
+		} else {
+			map_remove(&reader->functions.lasting, address);
+			is_whole = false;
+		}
 	}
-	return are_true;
+	return is_whole;
+}
+
+/* It must be asked last, for it vouches only for what has been read before. */
+static bool is_same_request(const struct php_reader *reader)
+{
+	return reader->request_time == 0 ||
+	       reader->request_time == php_engine_request_time(reader->engine, reader->live);
 }
 
 static void add_function(struct php_reader *reader, const struct php_function *function, int line,
@@ -239,12 +251,11 @@ bool php_reader_decode(struct php_reader *reader, const struct php_loop_view *vi
 		       struct frame_list *frames)
 {
 	snapshot_take(&reader->snapshot, &reader->decode_prefetch, reader->live);
-	array_for_each (frame, &reader->frames)
-		if (frame->is_assumed)
-			read_saved_op(reader, frame);
+	if (!read_deferred(reader))
+		return false;
 	if (php_reader_lacks_line(reader))
 		place_leaf(reader, view);
-	if (!check_assumptions(reader))
+	if (!is_same_request(reader))
 		return false;
 
 	if (reader->leaf_marker)

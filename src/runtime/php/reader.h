@@ -13,11 +13,11 @@ struct php_reader {
 	struct php_opcache opcache;
 
 	struct php_functions functions;
-	bool reuses_addresses; /* of functions outside opcache, as each request does */
 	struct snapshot snapshot;
 	prefetch_list copy_prefetch, decode_prefetch;
 
 	/* The latest copy. */
+	double request_time;
 	struct php_chain chain, later_chain;
 	ARRAY(struct php_frame) frames;
 	const char *leaf_marker; /* or NULL */
