@@ -213,11 +213,16 @@ static bool read_deferred(struct php_reader *reader)
 	return is_whole;
 }
 
-/* It must be asked last, for it vouches only for what has been read before. */
+/*
+ * It must be asked last, for it vouches only for what has been read before. A request keeps its
+ * time for a moment after its last frame, when another worker may already be refilling opcache.
+ */
 static bool is_same_request(const struct php_reader *reader)
 {
+	const struct php_engine *engine = reader->engine;
 	return reader->request_time == 0 ||
-	       reader->request_time == php_engine_request_time(reader->engine, reader->live);
+	       (php_read_word(reader->live, engine->executor + engine->layout->current_frame_at) &&
+		reader->request_time == php_engine_request_time(engine, reader->live));
 }
 
 static void add_function(struct php_reader *reader, const struct php_function *function, int line,
