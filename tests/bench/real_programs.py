@@ -53,7 +53,8 @@ def pod2html(runtime, folder, record):
 def tsc(runtime, folder, record):
     declarations = TOOLS / "npm/node_modules/typescript/lib/typescript.d.ts"
     return "The TypeScript compiler", record(
-        "--", runtime.program, tool("tsc"), "--noEmit", "--typeRoots", folder, declarations)
+        "--", runtime.program, tool("tsc"), "--noEmit", "--target", "es2020", "--typeRoots", folder,
+        declarations)
 
 
 RECORDERS = {"java": javac, "ruby": rdoc, "php": dokuwiki, "perl": pod2html, "node": tsc}
