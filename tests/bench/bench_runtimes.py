@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from common import Row, figure, interleaved, output_of
@@ -12,7 +13,8 @@ from real_programs import RECORDERS
 from runtimes import LANGUAGES, Runtime, chain_of, has_function, is_joined, places
 from stream import Stream
 
-SECONDS = 1.5
+# sprof starts beside its target, but the profilers inside Java and Node start before its clock does.
+SECONDS, LONG_SECONDS = 1.5, 6
 EXACT_SAMPLES = 100_000
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
 STALLS = {"java": "Stall.java", "ruby": "stall.rb", "php": "stall.php", "perl": "stall.pl",
@@ -87,9 +89,9 @@ def peer_of(runtime, stall, folder):
     return "floor.c", 1, [build_target("floor.c"), *stall()]
 
 
-def overhead_row(runtime, folder):
+def overhead_row(runtime, folder, seconds=SECONDS):
     def stall(*options):
-        return runtime.command(SECONDS, script=TARGETS / STALLS[runtime.name], options=options)
+        return runtime.command(seconds, script=TARGETS / STALLS[runtime.name], options=options)
 
     name, share, peer = peer_of(runtime, stall, folder)
     commands = {"bare": stall(), "peer": peer,
@@ -97,12 +99,15 @@ def overhead_row(runtime, folder):
     lost = interleaved({key: lambda command=command: figure("lost_percent", output_of(*command))
                         for key, command in commands.items()}, rounds=7)
     ours, theirs = lost["sprof"] - lost["bare"], lost["peer"] - lost["bare"]
-    return Row(f"{runtime.name}, 1 kHz: overhead", f"{ours:.2f} points",
+    return Row(f"{runtime.name}, {seconds} s at 1 kHz: overhead", f"{ours:.2f} points",
                f"at most {share} x {name} ({theirs:.2f})", ours <= share * theirs)
 
 
 def run():
     for name in os.environ.get("BENCH_RUNTIMES", ",".join(LANGUAGES)).split(","):
-        for row in real_program_row, split_row, chains_row, overhead_row:
+        rows = [real_program_row, split_row, chains_row, overhead_row]
+        if name in ("java", "node"):
+            rows.append(partial(overhead_row, seconds=LONG_SECONDS))
+        for row in rows:
             with tempfile.TemporaryDirectory() as folder:
                 yield row(Runtime(name, "system"), Path(folder))
