@@ -128,14 +128,52 @@ def dump_until(pid, condition, *options):
     return wait_for(look, timeout=20)
 
 
+def is_warm(record):
+    return record["type"] == "stats" and record["ticks"] >= 20
+
+
+def attach(spawn, pid, *options, **how):
+    live = Live(spawn, *options, "--pid", pid, **how)
+    live.read_until(is_warm)
+    return live
+
+
+def steady(run):
+    """The first reads of a runtime can miss 100 ms of ticks, whose time all goes to one stack.
+    Here the stacks of those windows count once each."""
+    stats = (record for record in run.records if record["type"] == "stats")
+    warm_usec = next(end for (_, end), record in zip(run.windows, stats) if is_warm(record))
+    for sample in run.samples:
+        if sample.end_usec <= warm_usec:
+            sample.count = 1
+    return run
+
+
+def stop(live):
+    live.process.send_signal(signal.SIGINT)
+    return steady(live.finish())
+
+
 def record_until(spawn, pid, count, *options, **how):
     """Attaches, and records in CPU mode until there are so many samples."""
-    live, seen = Live(spawn, "--mode=cpu", *options, "--pid", pid, **how), 0
+    live, seen = attach(spawn, pid, "--mode=cpu", *options, **how), 0
     while seen < count:
         record = live.read_until(lambda record: record.get("kind") == "stack")
         seen += sum(entry["count"] for entry in record["entries"])
-    live.process.send_signal(signal.SIGINT)
-    return live.finish()
+    return stop(live)
+
+
+def record_enough(spawn, pid, is_enough, *options):
+    """Attaches, and records until the condition holds of the run so far."""
+    live, windows = attach(spawn, pid, *options), 1
+    while not is_enough(steady(Stream("".join(live.lines), complete=False))):
+        live.await_windows(windows)
+        windows *= 2
+    return stop(live)
+
+
+def has_of_each(count, *predicates):
+    return lambda run: all(run.count(predicate) >= count for predicate in predicates)
 
 
 def chain_of(sample):

@@ -14,11 +14,12 @@ import pytest
 from fpm import Fpm
 from harness import SPROF, TARGETS, build_target, missing, sprof
 from live import Live, need_perf, unprivileged
-from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, is_joined, places,
-                      record_until, start)
+from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, has_of_each,
+                      is_joined, places, record_enough, record_until, start)
 from stream import Stream
 
 SYSTEM = Runtime("php", "system")
+ON_CPU = "--mode=cpu", "--interval=500us"
 CASES = TARGETS / "php_cases.php"
 LABELS = {number: found[1] for number, text in enumerate(CASES.read_text().splitlines(), 1)
           if (found := re.search(r"; // (\w+)$", text))}
@@ -41,19 +42,6 @@ def opcache(runtime, jit):
     if runtime.version != "8.5":
         settings.append("zend_extension=opcache")
     return ["-n", *(f"-d{setting}" for setting in settings)]
-
-
-def record_enough(spawn, pid, is_enough, *options):
-    """Records in CPU mode until the condition holds of the run so far."""
-    live = Live(spawn, "--mode=cpu", "--interval=500us", *options, "--pid", pid)
-    while not is_enough(Stream("".join(live.lines), complete=False) if live.lines else None):
-        live.await_windows(4)
-    live.process.send_signal(signal.SIGINT)
-    return live.finish()
-
-
-def has_of_each(count, *predicates):
-    return lambda run: run and all(run.count(predicate) >= count for predicate in predicates)
 
 
 @pytest.mark.parametrize("method", ["default", "ordinary user", "stop"])
@@ -103,7 +91,7 @@ def test_unheld_reads_join_no_chains(spawn):
 def test_jit_code_is_walked_and_gets_no_stale_line(spawn, runtime, jit):
     target = start(spawn, *runtime.command("lines", script=CASES, options=opcache(runtime, jit)))
     compiled = at(("lines", None), ("array_map", None), ("<main>", "map"))
-    run = record_enough(spawn, target.pid, has_of_each(150, compiled), "--frames=mixed")
+    run = record_enough(spawn, target.pid, has_of_each(150, compiled), *ON_CPU, "--frames=mixed")
     assert run.count(at(("lines", "call"))) < 10 and not run.errors
     for sample in filter(compiled, run.samples):
         # While the JIT compiles, its code is not executable, and so no caller.
@@ -123,7 +111,7 @@ def test_the_collector_and_the_compiler_are_marked(spawn, runtime):
     target = start(spawn, *runtime.command("engine", script=CASES))
     collects = marked("<GC>", ("make_garbage", "garbage"))
     compiles = marked("<compiler>", ("compile", "eval"))
-    run = record_enough(spawn, target.pid, has_of_each(10, collects, compiles))
+    run = record_enough(spawn, target.pid, has_of_each(10, collects, compiles), *ON_CPU)
     assert run.count(marked("<compiler>")) == run.count(compiles)
     assert run.count(marked("<GC>")) < run.count() / 2
 
@@ -137,7 +125,7 @@ def test_the_jit_compiler_is_marked(spawn, tmp_path, runtime):
         return any("{closure" in name for name in sample.names)
 
     run = record_enough(spawn, target.pid, has_of_each(
-        10, lambda sample: in_closure(sample) and sample.names[0] == "<compiler>"))
+        10, lambda sample: in_closure(sample) and sample.names[0] == "<compiler>"), *ON_CPU)
     assert not run.count(lambda sample: {"<compiler>", "file_put_contents"} <= set(sample.names))
 
 
@@ -160,7 +148,7 @@ def test_fpm_workers_whose_pages_reuse_addresses(spawn, tmp_path, settings):
         assert server.get(pages[0]).endswith("page one")
         with server.serving(*zip(pages)):
             run = record_enough(spawn, server.pid, has_of_each(50, *map(in_method, pages)),
-                                "--children")
+                                *ON_CPU, "--children")
     for sample in run.samples:
         own = [(name, Path(path).stem) for name, path, _ in places(sample, "php") if "/" in path]
         assert all(name in ("<main>", f"{page}::{page}") and page == own[-1][1]

@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import signal
 import struct
 from pathlib import Path
 
@@ -11,12 +10,14 @@ import pytest
 
 from harness import TARGETS, build_target, sprof
 from live import Live, within
-from runtimes import Runtime, chain_of, dump_until, is_joined, places, record_until, start, versions
+from runtimes import (Runtime, chain_of, dump_until, has_of_each, is_joined, places, record_enough,
+                      record_until, start, versions)
 from stream import Stream
 
 SYSTEM, NEWEST = Runtime("ruby", "system"), Runtime("ruby", "4.0")
 each_layout = pytest.mark.parametrize("runtime", versions("ruby")[1:], ids=str)
 each_scheduler = pytest.mark.parametrize("runtime", [SYSTEM, NEWEST], ids=str)
+SPINNERS = within("Object#first_spinner"), within("Object#second_spinner")
 only_x86_64 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
 
 
@@ -27,17 +28,6 @@ def play(spawn, runtime, *scene, options=(), **how):
 
 def functions(sample):
     return [function for function, _, _ in places(sample, "ruby")]
-
-
-def record_while(spawn, pid, is_lacking, *options):
-    """Records until the run so far no longer lacks something."""
-    live = Live(spawn, *options, "--pid", pid)
-    live.await_windows(windows := 2)
-    while is_lacking(Stream("".join(live.lines), complete=False)):
-        live.await_windows(windows)
-        windows *= 2
-    live.process.send_signal(signal.SIGINT)
-    return live.finish()
 
 
 def library_of(pid):
@@ -91,13 +81,11 @@ def test_the_holder_of_the_global_lock(spawn, runtime):
         return [entry for entry in run.holders if entry.waits_on == "GIL" and entry.holder.tid]
 
     target = play(spawn, runtime, "contend")
-    run = record_while(spawn, target.pid, lambda run: min(
-        run.count(within(f"Object#{name}_spinner")) for name in ("first", "second")) < 20,
-        "--mode=gil")
+    run = record_enough(spawn, target.pid, has_of_each(20, *SPINNERS), "--mode=gil")
     assert run.count(spins) > 0.8 * run.count(functions)
     assert run.share(lambda sample: sample.thread in ("first", "second")) > 0.8
 
-    run = record_while(spawn, target.pid, lambda run: sum(each.count for each in waits(run)) < 50)
+    run = record_enough(spawn, target.pid, lambda run: sum(each.count for each in waits(run)) > 50)
     assert {each.thread for each in run.samples if each.waits_on == "GIL"} <= {"first", "second"}
     assert {run.threads[target.pid, each.holder.tid] for each in waits(run)} <= {"first", "second"}
     assert any("Object#spin" in each.holder.names for each in waits(run))
@@ -110,16 +98,14 @@ def test_the_holder_of_the_global_lock(spawn, runtime):
 def test_the_threads_of_another_ractor(spawn, runtime):
     """From 3.3 they share kernel threads."""
     target = play(spawn, runtime, "ractors")
-    run = record_while(spawn, target.pid, lambda run: min(
-        run.count(within(f"Object#{name}_spinner")) for name in ("first", "second")) < 50,
-        "--mode=gil")
+    run = record_enough(spawn, target.pid, has_of_each(50, *SPINNERS), "--mode=gil")
     assert run.count(within("Object#spin")) > 0.8 * run.count(functions)
 
 
 @each_layout
 def test_the_collector_is_a_leaf_of_the_thread_that_runs_it(spawn, runtime):
     target = play(spawn, runtime, "collect")
-    run = record_while(spawn, target.pid, lambda run: run.count(within("<GC>")) < 20)
+    run = record_enough(spawn, target.pid, has_of_each(20, within("<GC>")))
     collecting = [sample for sample in run.samples if "<GC>" in sample.names]
     assert all(each.names[0] == "<GC>" and "Object#allocate" in each.names for each in collecting)
     assert run.count(within("<GC>")) < 0.9 * run.count(within("Object#allocate"))
@@ -133,7 +119,7 @@ def test_code_that_is_freed_or_moved_gives_no_stale_name(spawn, runtime):
                 for name, path, line in [(frame["func"], frame["path"], frame["line"])]}
 
     target = play(spawn, runtime, "replace")
-    run = record_while(spawn, target.pid, lambda run: len(rounds(run)) < 80, "--interval=500us")
+    run = record_enough(spawn, target.pid, lambda run: len(rounds(run)) >= 80, "--interval=500us")
     for name, path, line, caller in rounds(run):
         number = int(name.rpartition("_")[2])
         assert (name, path) == (f"Round{number}#run_{number}", f"round_{number}.rb")
@@ -165,8 +151,8 @@ def test_a_walk_crosses_the_code_of_yjit(spawn, runtime):
 @only_x86_64
 def test_yjit_at_work_is_the_compiler(spawn):
     target = play(spawn, NEWEST, "compile", options=["--yjit", "--yjit-call-threshold=1"])
-    run = record_while(spawn, target.pid, lambda run: min(
-        run.count(within(name)) for name in ("<compiler>", "Object#work")) < 20, "--mode=cpu")
+    run = record_enough(spawn, target.pid,
+                        has_of_each(20, within("<compiler>"), within("Object#work")), "--mode=cpu")
     working = [sample.count * (sample.names[0] == "Object#work") for sample in run.samples]
     assert sum(working) > 0.8 * run.count(within("Object#work")), "the marker outlasts the compiler"
 
@@ -214,7 +200,7 @@ def test_an_unknown_version_or_layout_is_said_once(spawn, tmp_path, version, com
     copy = tmp_path / "libruby.so"
     copy.write_bytes(re.sub(rb"\x003\.1\.\d\0", f"\0{version}\0".encode(), library.read_bytes()))
     target = embed(spawn, copy)
-    run = record_while(spawn, target.pid, lambda run: not run.count(within("rb_vm_exec")))
+    run = record_enough(spawn, target.pid, has_of_each(1, within("rb_vm_exec")))
     [notice] = run.errors
     assert notice["code"] == "ruby_unsupported" and complaint in notice["message"]
     assert "ruby" not in {frame["lang"] for frame in run.frames.values()}

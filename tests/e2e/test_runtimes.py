@@ -78,7 +78,7 @@ def test_a_recording_serves_every_view(spawn, tmp_path, runtime):
     path = tmp_path / "run.jsonl"
     path.write_text("".join(run.lines))
 
-    recorded_msec = run.count(lambda sample: has_function(sample, "sixty")) / 2
+    recorded_msec = Stream.load(path).count(lambda sample: has_function(sample, "sixty")) / 2
     for name in *STACK_FORMATS, "html":
         found = rows(name, sprof("convert", "-f", name, path, text=False).stdout)
         exported = sum(amount for _, names, amount in found
