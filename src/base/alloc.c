@@ -27,6 +27,11 @@ void *xreallocarray(void *memory, size_t count, size_t size)
 	return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
+void *xduplicate(const void *memory, size_t size)
+{
+	return memcpy(xcalloc(1, size), memory, size);
+}
+
 char *xstrdup(const char *text)
 {
 	return checked(strdup(text));

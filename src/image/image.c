@@ -104,7 +104,7 @@ struct image *image_from_header(const void *header, size_t size, const char *pat
 {
 	Elf64_Ehdr *copy = NULL;
 	if (size >= sizeof *copy) {
-		copy = memcpy(xcalloc(size, 1), header, size);
+		copy = xduplicate(header, size);
 		copy->e_shoff = copy->e_shnum = copy->e_shstrndx = 0;
 	}
 	struct image *image = image_from_bytes(copy, size, path, 0);

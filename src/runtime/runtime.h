@@ -64,15 +64,15 @@ struct runtime_ops {
 	void *(*probe)(struct image *image);
 	/* Sets `state`, if it returns ATTACH_DONE. `probed` is valid until `detach`. */
 	enum attach_result (*attach)(struct runtime *runtime, const void *probed);
-	/* A library may be mapped and never started. The hooks below wait until this is true. */
-	bool (*has_started)(struct runtime *runtime);
 	/* It follows every attach that was done, whether the runtime started or not. */
 	void (*detach)(struct runtime *runtime);
 
-	/* Each hook from here on may be NULL. `copy` and `decode` are for frames off the C stack.
-	 */
+	/* Each hook from here on may be NULL. */
 
-	/* Does what needs the thread to hold still. Unless `held`, the thread is running. */
+	/* A library may be mapped and never started. The hooks below wait until this is true. */
+	bool (*has_started)(struct runtime *runtime);
+
+	/* For frames off the C stack: does what needs stillness. Unless `held`, the thread runs. */
 	enum copy_result (*copy)(struct runtime *runtime, pid_t tid, bool held);
 	/*
 	 * For a runtime that keeps its leaf's line in a register: it follows a copy, where some are
@@ -92,8 +92,7 @@ struct runtime_ops {
 	bool marks_entries; /* `decode` sets `is_entry`, and no anchors */
 	/*
 	 * For a loop that also calls itself, through a function or two, to go on with the same
-	 * frames: whether this is one of the dispatch functions that call it as directly for new
-	 * ones.
+	 * frames: whether this dispatch function calls it as directly, but for new ones.
 	 */
 	bool (*starts_frames)(const char *function);
 
@@ -106,8 +105,7 @@ struct runtime_ops {
 	/*
 	 * For frames on the C stack: fills an empty list from the steps of the latest walk, other
 	 * than trials. The anchor of each is the SP of the walk's frame that it replaces or, if
-	 * that is not managed, stands just below. It sets `truncated` unless it has the outermost
-	 * one.
+	 * that is not managed, stands just below. It sets `truncated` if it lacks the outermost.
 	 */
 	enum naming_result (*name_walk)(struct runtime *runtime, const struct walk *walk,
 					struct frame_list *frames);

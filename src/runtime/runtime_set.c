@@ -211,7 +211,7 @@ static void find_started(struct language_slot *slot)
 {
 	array_for_each (candidate, &slot->candidates) {
 		struct runtime *runtime = &(*candidate)->runtime;
-		if (!slot->ops->has_started(runtime))
+		if (slot->ops->has_started && !slot->ops->has_started(runtime))
 			continue;
 		slot->started = TAKE(*candidate);
 		drop_candidates(slot);

@@ -8,8 +8,7 @@ struct managed_code {
 	void (*begin)(const struct managed_code *code, const struct walk_input *input);
 	/*
 	 * Is asked first about every frame, and returns STEP_DECLINED for other code. `caller`
-	 * comes in empty, and gets the SP, the return address and whichever other registers are
-	 * known.
+	 * comes in empty, and gets the SP, the return address and any other known registers.
 	 */
 	enum step (*step)(const struct managed_code *code, struct walker *walker,
 			  const struct walk_cursor *frame, struct registers *caller);

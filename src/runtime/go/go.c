@@ -28,13 +28,6 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 	return ATTACH_DONE;
 }
 
-/* One that has yet to start lists no goroutines. */
-static bool has_started(struct runtime *runtime)
-{
-	(void)runtime;
-	return true;
-}
-
 static void detach(struct runtime *runtime)
 {
 	struct go_process *process = runtime->state;
@@ -133,7 +126,6 @@ static enum task_result read_task(struct runtime *runtime, uint64_t address, str
 const struct runtime_ops go_ops = {
 	.probe = probe,
 	.attach = attach,
-	.has_started = has_started,
 	.detach = detach,
 	.list_tasks = list_tasks,
 	.read_task = read_task,

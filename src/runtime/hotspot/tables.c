@@ -55,7 +55,7 @@ struct hotspot_exports *hotspot_exports_find(struct image *image)
 			if (!find_export(image, name, columns[j], "Offset", &table->columns[j]))
 				return NULL;
 	}
-	return memcpy(xcalloc(1, sizeof found), &found, sizeof found);
+	return xduplicate(&found, sizeof found);
 }
 
 const char *hotspot_literal(const struct runtime *runtime, uint64_t address)

@@ -15,11 +15,7 @@ struct perl_process {
 static void *probe(struct image *image)
 {
 	struct perl_build found;
-	if (!perl_build_probe(&found, image))
-		return NULL;
-	struct perl_build *build = xcalloc(1, sizeof *build);
-	*build = found;
-	return build;
+	return perl_build_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
 }
 
 static enum attach_result refuse(const struct runtime *runtime, const struct perl_build *build,

@@ -204,8 +204,7 @@ bool perl_threads_find_interpreter(struct perl_threads *threads, struct perl_thr
 		threads->first = perl_interpreter_at(&threads->first, first);
 	uint64_t address = own_interpreter(threads, prefetched, tid);
 	bool runs_first = !address && thread_of_first(threads, prefetched, live) == tid;
-	/* The child of a thread that forked has the others' stacks too, so a leader is sought once.
-	 */
+	/* The child of a fork has the other threads' stacks too, so a leader is sought once. */
 	bool may_be_listed = !runs_first || thread->misses == 0;
 	if (!address && live.build->has_threads && may_be_listed) {
 		thread->misses++;

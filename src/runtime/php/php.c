@@ -29,11 +29,7 @@ struct php_process {
 static void *probe(struct image *image)
 {
 	struct php_engine found;
-	if (!php_engine_probe(&found, image))
-		return NULL;
-	struct php_engine *engine = xcalloc(1, sizeof *engine);
-	*engine = found;
-	return engine;
+	return php_engine_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
 }
 
 static enum attach_result refuse(const struct runtime *runtime, const struct php_engine *engine)

@@ -21,11 +21,7 @@ struct python_process {
 static void *probe(struct image *image)
 {
 	struct python_file found;
-	if (!python_file_probe(&found, image))
-		return NULL;
-	struct python_file *file = xcalloc(1, sizeof *file);
-	*file = found;
-	return file;
+	return python_file_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
 }
 
 static enum attach_result refuse(const struct runtime *runtime,

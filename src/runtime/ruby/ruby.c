@@ -29,11 +29,7 @@ static struct ruby_memory memory_of(const struct runtime *runtime)
 static void *probe(struct image *image)
 {
 	struct ruby_file found;
-	if (!ruby_file_probe(&found, image))
-		return NULL;
-	struct ruby_file *file = xcalloc(1, sizeof *file);
-	*file = found;
-	return file;
+	return ruby_file_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
 }
 
 static enum attach_result refuse(const struct runtime *runtime, const struct ruby_file *file)

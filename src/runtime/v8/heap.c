@@ -110,8 +110,7 @@ struct v8_object v8_object_at(struct v8_heap *heap, uint64_t pointer)
 		int type = type_by_map(heap, map);
 		if (type != V8_NO_OBJECT)
 			return (struct v8_object){pointer - 1, type};
-		/* An object that has moved leaves its new address, with no tag, in place of its
-		 * map. */
+		/* A moved object leaves its new address, with no tag, in place of its map. */
 		pointer = map + 1;
 	}
 	return (struct v8_object){0, V8_NO_OBJECT};

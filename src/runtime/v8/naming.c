@@ -173,8 +173,7 @@ static void name_frame(struct v8_namer *namer)
 		add_built_in(namer, "<regexp>", NULL);
 		return;
 	}
-	/* A frame that is still being built has no closure yet, and at an edge it is the caller's.
-	 */
+	/* An unfinished frame has no closure yet, and at an edge it is the caller's. */
 	if (tier == V8_OPTIMIZED && (site->is_at_edge || frame->type < 0))
 		add_optimized(namer, site);
 	bool is_frameless = tier == V8_BASELINE

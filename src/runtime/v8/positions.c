@@ -36,8 +36,7 @@ struct v8_position v8_position_at(const struct v8_layout *layout, struct bytes t
 	return v8_position_unpack(packed);
 }
 
-/* The first four bytecodes are prefixes, which make the next one's operands twice or four times as
- * wide. */
+/* The first four bytecodes are prefixes, which double or quadruple the next one's operands. */
 static size_t bytecode_size(const struct v8_library *library, struct bytes bytecode, size_t at)
 {
 	enum { PREFIXES = 4 };

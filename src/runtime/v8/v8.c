@@ -6,8 +6,7 @@
 
 #include <stdio.h>
 
-/* If so many stacks have frames of functions, and none is found in a script, the layout is wrong.
- */
+/* If so many stacks have functions, and none of those is in a script, the layout is wrong. */
 enum { MOST_FAILED_STACKS = 100 };
 
 struct v8_process {
@@ -41,13 +40,6 @@ static enum attach_result attach(struct runtime *runtime, const void *probed)
 	v8_reader_init(&process->reader, library, runtime->memory);
 	runtime->state = process;
 	return ATTACH_DONE;
-}
-
-/* Until it has, no walk meets its code. */
-static bool has_started(struct runtime *runtime)
-{
-	(void)runtime;
-	return true;
 }
 
 static void detach(struct runtime *runtime)
@@ -132,7 +124,6 @@ const struct runtime_ops v8_ops = {
 	.language = "javascript",
 	.probe = probe,
 	.attach = attach,
-	.has_started = has_started,
 	.detach = detach,
 	.begin_walk = begin_walk,
 	.step = step,
