@@ -13,11 +13,12 @@ static bool starts_with_word(const char *text, const char *const words[], size_t
 
 enum wait_kind wait_kind_of(const char *waits_on)
 {
-	static const char *const owned[] = {"mutex", "rwlock", "RLock", "file lock", "GIL"};
+	static const char *const owned[] = {"mutex", "rwlock",	"RLock", "file lock",
+					    "GIL",   "monitor", "lock"};
 	/* The last four are reasons that goroutines give. */
-	static const char *const ownerless[] = {"futex",	"condition", "internal lock",
-						"Lock",		"Condition", "sync.Mutex",
-						"sync.RWMutex", "sync.Cond", "semacquire"};
+	static const char *const ownerless[] = {
+		"futex",   "condition",	 "internal lock", "Lock",      "Condition", "notify of",
+		"park on", "sync.Mutex", "sync.RWMutex",  "sync.Cond", "semacquire"};
 	if (!*waits_on)
 		return WAIT_NO_LOCK;
 	if (starts_with_word(waits_on, owned, COUNT_OF(owned)))

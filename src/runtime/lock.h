@@ -13,10 +13,11 @@ struct futex_wait {
 };
 
 struct runtime_lock {
-	const char *kind; /* a static string, such as "GIL" or "RLock" */
-	uint64_t address; /* the same for all its waiters */
-	char name[64];	  /* of a variable that holds it, or "" */
-	bool is_global;	  /* the runtime's one global lock, which its kind alone names */
-	bool has_holder;  /* it records who holds it */
-	uint64_t detail;  /* for the runtime */
+	const char *kind;    /* a static string, such as "GIL" or "RLock" */
+	uint64_t address;    /* the same for all its waiters */
+	char name[64];	     /* of a variable that holds it, or "" */
+	bool is_global;	     /* the runtime's one global lock, which its kind alone names */
+	bool has_holder;     /* it records who holds it */
+	bool never_gives_up; /* its waiters time out only to look again */
+	uint64_t detail;     /* for the runtime */
 };

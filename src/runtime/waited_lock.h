@@ -42,7 +42,8 @@ static inline bool waited_lock_has_holder(const struct waited_lock *lock)
 /* The wait for a global lock times out only to begin again. */
 static inline bool waited_lock_times_out(const struct waited_lock *lock)
 {
-	return lock->futex.has_timeout && !lock->of_runtime.is_global;
+	return lock->futex.has_timeout && !lock->of_runtime.is_global &&
+	       !lock->of_runtime.never_gives_up;
 }
 
 static inline uint64_t waited_lock_address(const struct waited_lock *lock)

@@ -50,18 +50,21 @@ def check_locks(spawn, runtime, *options):
     assert holders == {lock.thread: run.threads[lock.pid, lock.owner_tid]
                        for lock in run.locks if lock.thread in holders}
     assert {lock.thread for lock in run.locks if lock.deadlocked} == {"pays", "audits"}
+    assert not any(lock.timed for lock in run.locks)
     return target
 
 
 @each_version("java")
 def test_threads_have_whole_names_and_locks_their_holders(spawn, runtime):
     live = Live(spawn, "--pid", check_locks(spawn, runtime).pid)
-    live.read_until(lambda record: record["type"] == "holders")
+    live.read_until(lambda record: record["type"] == "holders"
+                    and any(entry.get("deadlocked") for entry in record["entries"]))
     live.await_windows(2)
     live.process.send_signal(signal.SIGINT)
-    blamed = [entry.holder for entry in live.finish().holders
-              if entry.waits_on == "monitor Jvm.class"]
-    assert any("Jvm.keep" in holder.names for holder in blamed)
+    run = live.finish()
+    assert any("Jvm.keep" in entry.holder.names for entry in run.holders
+               if entry.waits_on == "monitor Jvm.class")
+    assert "DEADLOCK: Threads waited" in sprof("report", input="".join(run.lines)).stdout
 
 
 @pytest.mark.parametrize("runtime, options", [

@@ -123,6 +123,17 @@ def test_idle_threads_drown_neither_the_summary_nor_the_report():
     assert section(text, LOCK)[-1].startswith("The holder is unknown") and "And 97 more" in text
 
 
+@pytest.mark.parametrize("lock", ["monitor Account", "lock ReentrantLock"])
+def test_a_java_lock_is_not_lost_among_the_idle_threads_of_a_stuck_jvm(lock):
+    run = Builder()
+    for tid in range(200, 220):
+        wait(run, 1000, ["park"], f"notify of Queue{tid}", tid=tid)
+    wait(run, 1000, waits_on=lock)
+    run.holder(LOCKING, lock, {"stack": ["keeper"], "tid": 110}, 1000)
+    assert holders(run, title=lock)[0] == "100.0% 1.00 s keeper (prog.c:1)"
+    assert f"on {lock}, 100.0% of that held up by keeper" in report(run)
+
+
 def test_the_summary_names_waits_and_the_top_holder():
     text = report(contended())
     assert table(text, "What threads waited on") == [

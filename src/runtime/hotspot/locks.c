@@ -78,7 +78,8 @@ bool hotspot_locks_identify(struct hotspot_locks *locks, pid_t tid, struct runti
 	if (!thread)
 		return false;
 	if ((monitor = hotspot_read(vm, thread, vm->layout.thread.pending_monitor))) {
-		*lock = (struct runtime_lock){monitor_kind, monitor, .has_holder = true};
+		*lock = (struct runtime_lock){monitor_kind, monitor, .has_holder = true,
+					      .never_gives_up = true};
 		name_after(objects, object_of_monitor(objects, monitor), lock);
 	} else if ((monitor = hotspot_read(vm, thread, vm->layout.thread.waiting_monitor))) {
 		describe_wait(objects, monitor, lock);
