@@ -13,7 +13,7 @@ from real_programs import RECORDERS
 from runtimes import LANGUAGES, Runtime, chain_of, has_function, is_joined, places
 from stream import Stream
 
-# sprof starts beside its target, but the profilers inside Java and Node start before its clock does.
+# sprof starts beside its target; the profilers inside Java and Node start before its clock does.
 SECONDS, LONG_SECONDS = 1.5, 6
 EXACT_SAMPLES = 100_000
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}

@@ -8,7 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import SPROF, build_target, wait_for
+from harness import SPROF, build_target, preloading_into_sprof, wait_for
 from live import start_ready
 from stream import Stream
 
@@ -57,8 +57,7 @@ def attach_again_and_again(start, count):
     `start` is like Popen. Returns how many were killed.
     """
     plugin = build_target("heap_plugin.c", "-shared", "-fPIC", "-DNAME=unused")
-    killer = {**os.environ, "LD_PRELOAD": str(build_target("kill_at_step.c", "-shared", "-fPIC")),
-              "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    killer = preloading_into_sprof("kill_at_step.c")
     steps, killed, target = [], 0, None
     for turn in range(count):
         # A first attach has steps that later ones lack.

@@ -69,6 +69,12 @@ def build_target(source, *flags, compiler=None, name=None):
     return program
 
 
+def preloading_into_sprof(source):
+    """The environment in which sprof has this library, sanitized or not."""
+    return {**os.environ, "LD_PRELOAD": str(build_target(source, "-shared", "-fPIC")),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 def sprof(*arguments, status=0, **options):
     """Runs sprof to its end and checks its exit status, unless that is None."""
     options = {"capture_output": True, "text": True, "timeout": 120, **options}

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from harness import SOURCE, TARGETS, build_target, conda_python, missing, sprof
+from harness import SOURCE, TARGETS, conda_python, missing, preloading_into_sprof, sprof
 from live import Live, figures, record_with_figures, start_ready
 from stream import Stream, record
 
@@ -170,8 +170,7 @@ def test_chains_are_never_joined(version, flavour, spawn):
 def test_reads_that_are_interrupted_join_no_chains(version, flavour, spawn):
     """On one CPU, the target runs in the middle of a read and then stands still."""
     cpus = os.sched_getaffinity(0)
-    slow = {**os.environ, "LD_PRELOAD": str(build_target("torn_reads.c", "-shared", "-fPIC")),
-            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    slow = preloading_into_sprof("torn_reads.c")
     os.sched_setaffinity(0, {max(cpus)})
     try:
         _, seen = chains_under_churn(spawn, version, flavour, 2000, seconds=1.5, env=slow)
