@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import TARGETS, build_target, missing, sprof
-from runtimes import (Runtime, chain_of, dump_until, each_version, is_joined, places, record_until,
-                      start)
+from runtimes import Runtime, dump_until, each_version, places, record_until, start
 from stream import Stream
 
 CASES = TARGETS / "perl_cases.pl"
@@ -85,13 +84,6 @@ def test_replaced_code_has_no_stale_name(spawn):
         assert seen >= {f"main::made_{side}", f"main::named_{side}", f"{side}.pl"}
         assert not seen & {f"main::made_{other}", f"main::named_{other}", f"{other}.pl"}
     assert run.stats.get("runtime_rejected", 0) < 100
-
-
-def test_a_running_thread_is_read_without_joining_chains(spawn):
-    target = start(spawn, *SYSTEM.command("chains"))
-    run = record_until(spawn, target.pid, 2000, "--interval=250us", "--nonblocking")
-    assert run.count(chain_of) > 500
-    assert not [sample.names for sample in run.samples if is_joined(sample)]
 
 
 def test_the_compiler_is_marked(spawn):

@@ -14,8 +14,8 @@ import pytest
 from fpm import Fpm
 from harness import SPROF, TARGETS, build_target, missing, sprof
 from live import Live, need_perf, unprivileged
-from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, has_of_each,
-                      is_joined, places, record_enough, record_until, start)
+from runtimes import (Runtime, dump_until, each_version, has_function, has_of_each, places,
+                      record_enough, record_until, start)
 from stream import Stream
 
 SYSTEM = Runtime("php", "system")
@@ -78,12 +78,6 @@ def test_without_registers_the_leaf_has_no_line(spawn):
     run = record_until(spawn, target.pid, 200, "--interval=500us", "--nonblocking")
     assert run.count(at(("lines", None), ("array_map", None), ("<main>", "map"))) > 100
     assert not run.count(at(("lines", "call"))) and run.stats["runtime_lines_lost"]
-
-
-def test_unheld_reads_join_no_chains(spawn):
-    target = start(spawn, *SYSTEM.command("chains"))
-    run = record_until(spawn, target.pid, 2000, "--interval=100us", "--nonblocking")
-    assert run.count(chain_of) > 100 and not run.count(is_joined)
 
 
 @each_version("php")

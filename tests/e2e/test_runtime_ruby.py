@@ -157,13 +157,6 @@ def test_yjit_at_work_is_the_compiler(spawn):
     assert sum(working) > 0.8 * run.count(within("Object#work")), "the marker outlasts the compiler"
 
 
-def test_a_running_thread_is_read_without_joins(spawn):
-    target = start(spawn, *SYSTEM.command("chains", options=["--disable-gems"]))
-    run = record_until(spawn, target.pid, 1000, "--interval=200us", "--nonblocking")
-    assert not [sample.names for sample in run.samples if is_joined(sample)]
-    assert run.share(chain_of) > 0.5
-
-
 def test_a_stack_that_is_too_deep_keeps_its_leaves(spawn):
     target = play(spawn, SYSTEM, "deep", 20_000,
                   env={**os.environ, "RUBY_THREAD_VM_STACK_SIZE": str(8 << 20)})

@@ -13,8 +13,8 @@ from cores import Target, dump
 from harness import SPROF, build_target, missing, sprof
 from live import Live, need_perf, unprivileged
 from profiles import MIB, STACK_FORMATS, rows
-from runtimes import (chain_of, dump_until, each_language, each_version, has_function, is_joined,
-                      java_classes, places, record_until, start)
+from runtimes import (Runtime, chain_of, dump_until, each_language, each_version, has_function,
+                      is_joined, java_classes, places, record_until, start)
 from stream import Stream
 
 SHARES = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
@@ -68,6 +68,23 @@ def test_two_chains_are_whole_and_never_joined(spawn, runtime):
     for side in "left", "right":
         assert run.count(lambda sample: f"{side}_3" in chain_of(sample)) > 100
     assert run.count(lambda sample: sample.truncated and chain_of(sample)) < 30
+
+
+@pytest.mark.parametrize("runtime", [Runtime(name, "system") for name in ("ruby", "php", "perl")],
+                         ids=str)
+def test_unheld_reads_keep_long_calls_and_join_no_short_ones(spawn, runtime):
+    """A chain is shorter than a read, so it is seen whole only while sprof has its CPU."""
+    def record_scene(scene):
+        target = start(spawn, *runtime.command(scene))
+        run = record_until(spawn, target.pid, 2000, "--interval=200us", "--nonblocking",
+                           "--mode=wall")
+        target.kill()
+        return run
+
+    run = record_scene("chains")
+    assert not [sample.names for sample in run.samples if is_joined(sample)]
+    assert run.share(lambda sample: chain_of(sample) or sample.names[0] == "[short calls]") > 0.9
+    assert record_scene("split").share(lambda sample: has_function(sample, "sixty")) > 0.3
 
 
 @each_language
