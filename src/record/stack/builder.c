@@ -307,7 +307,7 @@ static const struct raw_stack *intern_stack(struct stack_builder *builder,
 	begin_with_kernel_frames(builder, capture->kernel_sample, capture->kernel_text);
 	if (capture->leaf_marker)
 		array_push(frames, stack_table_marker_frame(table, capture->leaf_marker));
-	bool has_copy = runtime->result != COPY_NO_FRAMES;
+	bool has_copy = !walk || runtime->result != COPY_NO_FRAMES;
 	enum naming_result naming = has_copy ? NAMING_DONE : name_walk(builder, capture, walk);
 	if (naming == NAMING_STALE)
 		return stack_table_marker(table, "[replaced code]", true);
