@@ -5,6 +5,7 @@ Each language has one program in tests/targets/scenes/, which takes the name of 
 backtrace   Prints "ready " and its own backtrace, as JSON [[function, path, line], ...], leaf first
             and in sprof's words. It then waits for a line, in that leaf or in a library under it.
 split       Prints "ready", and works for ever in `sixty`, `thirty` and `ten`, in those shares.
+            Where a perf event's fixed period samples it, its rounds vary in length.
 chains      Prints "ready", and for ever calls `left_1` to `left_3` and `right_1` to `right_3` in
             turn. Each calls the next, and the last works for some microseconds.
 grow        Prints "ready" and waits for a line. `grow` then keeps 64 MiB, in 64 steps with other

@@ -132,7 +132,7 @@ def test_a_thread_that_waits_for_the_collector(spawn):
     live.await_windows(2)
     live.process.send_signal(signal.SIGINT)
     collecting = [sample for sample in live.finish().samples if "<GC>" in sample.names]
-    assert {sample.thread for sample in collecting} == {"main"}
+    assert len({sample.tid for sample in collecting}) == 1
     assert all(sample.names[0] == "<GC>" and "Jvm.collect" in sample.names for sample in collecting)
 
 

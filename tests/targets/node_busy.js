@@ -6,9 +6,9 @@ const { Worker, isMainThread } = require("worker_threads");
 
 let kept;
 
-function lines(x) {
-  for (let i = 0; i < 30000; i++) x = (x * 3 + i) & 0xffff; // three quarters
-  for (let i = 0; i < 10000; i++) x = (x * 3 + i) & 0xffff; // one quarter
+function lines(x, unit) {
+  for (let i = 0; i < 3 * unit; i++) x = (x * 3 + i) & 0xffff; // three quarters
+  for (let i = 0; i < unit; i++) x = (x * 3 + i) & 0xffff; // one quarter
   return x;
 }
 
@@ -82,5 +82,7 @@ function replace() {
 
 if (isMainThread && process.argv[2] === "variety") new Worker(__filename, { argv: ["lines"] });
 else fs.writeSync(1, "ready\n");
-const work = { lines: () => lines(1), calls, closures, variety, replace }[process.argv[2]];
+// A round of constant length could keep step with the samples.
+const unevenLines = () => lines(1, (5000 + 10000 * Math.random()) | 0);
+const work = { lines: unevenLines, calls, closures, variety, replace }[process.argv[2]];
 for (;;) work();

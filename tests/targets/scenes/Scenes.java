@@ -116,6 +116,7 @@ public class Scenes {
     static void split() {
         System.out.println("ready");
         while (true) {
+            unit = 1500 + (long) (3000 * Math.random());
             sixty();
             thirty();
             ten();

@@ -67,14 +67,15 @@ function work(steps) {
   return value;
 }
 
-let kept = 0;
-function sixty() { kept ^= work(60000); }
-function thirty() { kept ^= work(30000); }
-function ten() { kept ^= work(10000); }
+let kept = 0, unit = 0;
+function sixty() { kept ^= work(6 * unit); }
+function thirty() { kept ^= work(3 * unit); }
+function ten() { kept ^= work(unit); }
 
 function split() {
   say("ready");
   for (;;) {
+    unit = (5000 + 10000 * Math.random()) | 0;
     sixty();
     thirty();
     ten();
