@@ -14,6 +14,7 @@
 enum {
 	MAX_BUILD_ID_BYTES = 64,
 	MAX_SEGMENTS = 256,
+	SMALL_SYMBOL_TABLE_BYTES = 1 << 20,
 	FINGERPRINT_BYTES = 1024, /* spans the program headers and, as a rule, the build id */
 };
 
@@ -285,22 +286,38 @@ static bool find_in_symbol_table(Elf *elf, Elf_Scn *section, size_t names, const
 	return false;
 }
 
-bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size)
+static bool find_symbol(Elf *elf, const char *name, uint64_t most_table_bytes, GElf_Sym *symbol)
 {
-	Elf *elf = image->own.elf;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		GElf_Sym symbol;
 		if (gelf_getshdr(section, &header) &&
-		    (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB) &&
-		    find_in_symbol_table(elf, section, header.sh_link, name, &symbol)) {
-			*address = symbol.st_value;
-			if (size)
-				*size = symbol.st_size;
+		    (header.sh_type == SHT_DYNSYM ||
+		     (header.sh_type == SHT_SYMTAB && header.sh_size <= most_table_bytes)) &&
+		    find_in_symbol_table(elf, section, header.sh_link, name, symbol))
 			return true;
-		}
 	}
 	return false;
+}
+
+bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size)
+{
+	GElf_Sym symbol;
+	if (!find_symbol(image->own.elf, name, UINT64_MAX, &symbol))
+		return false;
+	*address = symbol.st_value;
+	if (size)
+		*size = symbol.st_size;
+	return true;
+}
+
+bool image_shows_symbol(struct image *image, const char *name)
+{
+	GElf_Ehdr header;
+	bool is_program = gelf_getehdr(image->own.elf, &header) && header.e_type == ET_EXEC;
+	array_for_each (segment, &image->segments)
+		is_program |= segment->p_type == PT_INTERP;
+	return find_symbol(image->own.elf, name, is_program ? UINT64_MAX : SMALL_SYMBOL_TABLE_BYTES,
+			   &(GElf_Sym){0});
 }
 
 static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)

@@ -79,6 +79,8 @@ bool image_is_retired(const struct image *image);
 
 /* Looks a defined symbol up in the image's own tables. `size` may be NULL. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address, uint64_t *size);
+/* A quicker test, for every file: a large library must export the symbol. */
+bool image_shows_symbol(struct image *image, const char *name);
 bool image_find_section(struct image *image, const char *name, uint64_t *address, uint64_t *size);
 /* Returns NULL if there is no such section, or it has no contents. */
 Elf_Scn *image_section(struct image *image, const char *name);

@@ -57,6 +57,7 @@ struct runtime {
 /* Thread ids are those of sprof's pid namespace, except where a hook says otherwise. */
 struct runtime_ops {
 	const char *language; /* of the frames that it gives threads, or NULL */
+	const char *symbol;   /* unless NULL, only a file that shows it is probed */
 	/*
 	 * Returns what `attach` needs to know of a file, as one block from malloc, or NULL if the
 	 * runtime is not in it. It is called once for each file, however many processes map it.

@@ -144,7 +144,7 @@ void runtime_set_destroy(struct runtime_set *set)
 static void *probe_file(struct image *image, const void *key)
 {
 	const struct runtime_ops *ops = key;
-	return ops->probe(image);
+	return !ops->symbol || image_shows_symbol(image, ops->symbol) ? ops->probe(image) : NULL;
 }
 
 static pid_t same_id(pid_t tid)

@@ -147,6 +147,15 @@ START_TEST(trimming_forgets_only_unused_images)
 	image_release(image);
 }
 
+START_TEST(a_program_shows_the_symbols_that_it_does_not_export)
+{
+	AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
+	struct image *image = image_from_file(fd, 0, "/unit-tests", getpid());
+	ck_assert(image_shows_symbol(image, "image_shows_symbol"));
+	ck_assert(!image_shows_symbol(image, "Perl_runops_standard"));
+	image_release(image);
+}
+
 START_TEST(no_descriptor_stays_open)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
@@ -165,4 +174,5 @@ START_TEST(no_descriptor_stays_open)
 
 UNIT_SUITE(names, symbols_become_names, long_symbols_are_demangled, hostile_symbols_cost_little,
 	   mutated_symbols_have_names, paths_are_joined_and_tidied, the_innermost_span_is_found,
-	   trimming_forgets_only_unused_images, no_descriptor_stays_open)
+	   trimming_forgets_only_unused_images, a_program_shows_the_symbols_that_it_does_not_export,
+	   no_descriptor_stays_open)

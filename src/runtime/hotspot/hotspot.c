@@ -150,6 +150,7 @@ static pid_t lock_holder(struct runtime *runtime, const struct runtime_lock *loc
 
 const struct runtime_ops hotspot_ops = {
 	.language = "java",
+	.symbol = "gHotSpotVMStructs",
 	.probe = probe,
 	.attach = attach,
 	.has_started = has_started,

@@ -105,6 +105,7 @@ static bool is_dispatch(const char *function)
 
 const struct runtime_ops perl_ops = {
 	.language = "perl",
+	.symbol = "Perl_runops_standard",
 	.probe = probe,
 	.attach = attach,
 	.has_started = has_started,

@@ -149,6 +149,7 @@ static bool decode(struct runtime *runtime, struct frame_list *frames)
 
 const struct runtime_ops php_ops = {
 	.language = "php",
+	.symbol = "execute_ex",
 	.probe = probe,
 	.attach = attach,
 	.has_started = has_started,

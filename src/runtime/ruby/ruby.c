@@ -144,6 +144,7 @@ static pid_t lock_holder(struct runtime *runtime, const struct runtime_lock *loc
 
 const struct runtime_ops ruby_ops = {
 	.language = "ruby",
+	.symbol = "ruby_version",
 	.probe = probe,
 	.attach = attach,
 	.has_started = has_started,

@@ -122,6 +122,7 @@ static enum naming_result name_walk(struct runtime *runtime, const struct walk *
 
 const struct runtime_ops v8_ops = {
 	.language = "javascript",
+	.symbol = "v8dbg_TaggedSize",
 	.probe = probe,
 	.attach = attach,
 	.detach = detach,
