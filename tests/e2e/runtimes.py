@@ -35,11 +35,12 @@ Language = namedtuple("Language", "lang script system versions")
 LANGUAGES = {
     "java": Language("java", "Scenes.java", f"/usr/lib/jvm/java-17-openjdk-"
                      f"{os.uname().machine == 'aarch64' and 'arm64' or 'amd64'}/bin/java",
-                     ["11", "21", "25"]),
+                     ["11", "20", "21", "22", "23", "24", "25"]),
     "ruby": Language("ruby", "scenes.rb", "/usr/bin/ruby3.1", ["3.1", "3.2", "3.3", "3.4", "4.0"]),
     "php": Language("php", "scenes.php", "/usr/bin/php8.2", ["8.0", "8.1", "8.5"]),
     "perl": Language("perl", "scenes.pl", "/usr/bin/perl", ["5.32", "5.44"]),
-    "node": Language("javascript", "scenes.js", "/usr/bin/node", ["18", "20", "22", "24", "26"]),
+    "node": Language("javascript", "scenes.js", "/usr/bin/node",
+                     ["18", "20", "22", "24", "25", "26"]),
 }
 
 

@@ -158,7 +158,8 @@ def libjvm_of(runtime):
 
 @variants((SYSTEM, "-Xint"), (SYSTEM, "-Xcomp"))
 def test_jni_both_ways_in_a_renamed_and_embedded_jvm(spawn, tmp_path, runtime, options):
-    name = "libjvm.so" if runtime == NEWEST else "engine.bin"  # 25 starts under no other name
+    # From 24 it starts under no other name.
+    name = "libjvm.so" if runtime.version in ("24", "25") else "engine.bin"
     original, renamed = libjvm_of(runtime), tmp_path / "lib/server" / name
     renamed.parent.mkdir(parents=True)
     shutil.copy(original, renamed)

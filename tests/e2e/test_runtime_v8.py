@@ -118,7 +118,7 @@ def test_a_layout_that_does_not_fit_is_said_once(spawn, tmp_path):
 
 @pytest.mark.parametrize("runtime, tier", [
     (NEWEST, "interpreter"), (NEWEST, "baseline"),
-    *((runtime, "maglev") for runtime in versions("node") if runtime.version in ("24", "26"))],
+    *((runtime, "maglev") for runtime in versions("node") if runtime.version in ("24", "25", "26"))],
     ids=str)
 def test_lines_of_running_code(spawn, runtime, tier):
     check_lines(record_busy(spawn, runtime, "lines", 600, *TIER_OPTIONS[tier]))
