@@ -19,6 +19,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -171,6 +172,17 @@ def record_enough(spawn, pid, is_enough, *options):
     while not is_enough(steady(Stream("".join(live.lines), complete=False))):
         live.await_windows(windows)
         windows *= 2
+    return stop(live)
+
+
+def record_late(spawn, pid):
+    """Stops sprof over and over, so that it reads samples after the target has moved on."""
+    live = attach(spawn, pid, "--mode=cpu", "--interval=500us")
+    for pause in [0.004, 0.008, 0.016] * 25:
+        live.process.send_signal(signal.SIGSTOP)
+        time.sleep(pause)
+        live.process.send_signal(signal.SIGCONT)
+        time.sleep(0.005)
     return stop(live)
 
 

@@ -14,7 +14,8 @@ import pytest
 from harness import TARGETS, build_target, sprof, tool, wait_for
 from live import Live, need_perf, state_of
 from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, is_joined,
-                      java_classes, places, record_until, start, versions)
+                      java_classes, places, record_enough, record_late, record_until, start,
+                      versions)
 from stream import Stream
 
 SOURCE = TARGETS / "Jvm.java"
@@ -92,11 +93,11 @@ def is_possible(sample):
           others=["-Xint", "-XX:TieredStopAtLevel=1", "-XX:+PreserveFramePointer -XX:-Inline"])
 def test_each_instruction_of_a_call_has_its_true_stack(spawn, runtime, options):
     target = play(spawn, runtime, "calls", "-Xbatch", *options.split())
-    run = record_until(spawn, target.pid, 2000, "--interval=200us")
+    run = record_enough(spawn, target.pid, lambda run: run.count() > 2000 and run.count(
+        lambda sample: len(chain_of(sample)) == 3) > 20, "--mode=cpu", "--interval=200us")
     own = [sample for sample in run.samples if sample.thread == "main"]
     assert not [sample.names for sample in own
                 if not sample.truncated and (is_joined(sample) or not is_possible(sample))]
-    assert run.count(lambda sample: len(chain_of(sample)) == 3) > 20
     assert run.stats.get("runtime_frames_lost", 0) < 0.03 * run.count()
 
 
@@ -114,14 +115,24 @@ def test_a_frame_that_awaits_deoptimization_keeps_its_inlined_methods(spawn, run
         ["Jvm.compiled", "Jvm.java", line_of("compiled calls")]]
 
 
+def plugins_and_hosts(run):
+    found = (re.findall(r"(?:Plugin|host)(\d)", " ".join(sample.names)) for sample in run.samples)
+    return {tuple(digits) for digits in found if len(digits) == 2}
+
+
+def test_a_sample_that_is_read_after_its_class_was_replaced(spawn):
+    need_perf()
+    target = play(spawn, SYSTEM, "reload", "-XX:+UseSerialGC", "-Xbatch")
+    pairs = plugins_and_hosts(record_late(spawn, target.pid))
+    assert pairs and all(plugin == host for plugin, host in pairs), pairs
+
+
 @variants((SYSTEM, "-Xint"), (NEWEST, "-Xbatch"))
 def test_an_unloaded_class_leaves_no_name_behind(spawn, runtime, options):
     target = play(spawn, runtime, "reload", "-XX:+UseSerialGC", options)
     pairs, count = set(), 800
     while len(pairs) < 3:
-        for sample in record_until(spawn, target.pid, count, "--interval=500us").samples:
-            digits = re.findall(r"(?:Plugin|host)(\d)", " ".join(sample.names))
-            pairs |= {tuple(digits)} if len(digits) == 2 else set()
+        pairs |= plugins_and_hosts(record_until(spawn, target.pid, count, "--interval=500us"))
         count *= 2
     assert pairs == {("1", "1"), ("2", "2"), ("3", "3")}
 

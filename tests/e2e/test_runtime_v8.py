@@ -14,7 +14,7 @@ import pytest
 
 from harness import TARGETS, build_target, sprof
 from runtimes import (Runtime, chain_of, dump_until, each_version, has_function, is_joined,
-                      places, record_until, start, versions)
+                      places, record_late, record_until, start, versions)
 from stream import Stream
 
 LANG = "javascript"
@@ -118,8 +118,8 @@ def test_a_layout_that_does_not_fit_is_said_once(spawn, tmp_path):
 
 @pytest.mark.parametrize("runtime, tier", [
     (NEWEST, "interpreter"), (NEWEST, "baseline"),
-    *((runtime, "maglev") for runtime in versions("node") if runtime.version in ("24", "25", "26"))],
-    ids=str)
+    *((runtime, "maglev") for runtime in versions("node")
+      if runtime.version in ("24", "25", "26"))], ids=str)
 def test_lines_of_running_code(spawn, runtime, tier):
     check_lines(record_busy(spawn, runtime, "lines", 600, *TIER_OPTIONS[tier]))
 
@@ -181,6 +181,8 @@ def test_code_that_is_replaced_and_moved_has_no_stale_name(spawn, runtime):
     options = "--expose-gc", "--compact-on-every-full-gc", "--single-threaded"
     assert any(len(checked_generations(record_busy(spawn, runtime, "replace", count, *options))) > 5
                for count in (1000, 8000))
+    target = start(spawn, *runtime.command("replace", script=BUSY, options=options))
+    checked_generations(record_late(spawn, target.pid))
 
 
 def scramble_heap(pid, generator):

@@ -115,10 +115,16 @@ static void add_marker(const struct hotspot_stacks *stacks, struct frame_list *f
 	count(stacks, STAT_RUNTIME_FRAMES_LOST);
 }
 
-static void add_line(const struct hotspot_stacks *stacks, struct frame_list *frames,
+static bool may_be_newer(struct hotspot_stacks *stacks, int64_t read_nsec)
+{
+	return hotspot_methods_may_be_newer(&stacks->sites.methods, read_nsec);
+}
+
+/* Compiled code outlasts its unloaded class, so even old code can lead to a newer method. */
+static void add_line(struct hotspot_stacks *stacks, struct frame_list *frames,
 		     struct hotspot_line *line, uint64_t sp)
 {
-	if (!line) {
+	if (!line || may_be_newer(stacks, line->method->read_nsec)) {
 		add_marker(stacks, frames, "[unknown frame]", sp);
 		return;
 	}
@@ -138,7 +144,7 @@ static struct hotspot_line *interpreted_line(struct hotspot_stacks *stacks,
 					     const struct hotspot_frame *frame)
 {
 	struct hotspot_method *method = hotspot_methods_find(&stacks->sites.methods, frame->method);
-	if (!method || hotspot_methods_may_be_newer(&stacks->sites.methods, method->read_nsec))
+	if (!method)
 		return NULL;
 	uint64_t index = frame->live_bytecode - method->bytecode;
 	if (index >= method->bytecode_size)
@@ -149,14 +155,12 @@ static struct hotspot_line *interpreted_line(struct hotspot_stacks *stacks,
 static void add_frame(struct hotspot_stacks *stacks, struct frame_list *frames,
 		      const struct hotspot_frame *frame)
 {
-	if (frame->kind == FRAME_COMPILED) {
+	if (frame->kind == FRAME_COMPILED && may_be_newer(stacks, frame->site->blob->read_nsec)) {
+		add_line(stacks, frames, NULL, frame->sp);
+	} else if (frame->kind == FRAME_COMPILED) {
 		const hotspot_line_list *lines = hotspot_site_lines(&stacks->sites, frame->site);
-		if (hotspot_methods_may_be_newer(&stacks->sites.methods,
-						 frame->site->blob->read_nsec))
-			add_line(stacks, frames, NULL, frame->sp);
-		else
-			array_for_each (line, lines)
-				add_line(stacks, frames, *line, frame->sp);
+		array_for_each (line, lines)
+			add_line(stacks, frames, *line, frame->sp);
 	} else if (frame->kind == FRAME_INTERPRETED) {
 		add_line(stacks, frames, interpreted_line(stacks, frame), frame->sp);
 	} else if (frame->kind == FRAME_OF_BARRIER) {
