@@ -113,15 +113,28 @@ static bool make_headers_private(const struct mapped_file *view, const struct ma
 	return header->e_shoff == 0 || make_private(view, file, header->e_shoff, size);
 }
 
+/* ThreadSanitizer sees mmap but not mremap, and would take an address's last use for a race. */
+static void *map_again(const struct mapped_file *file)
+{
+	if (file->is_private)
+		return mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd,
+			    (off_t)file->offset);
+	void *place = mmap(NULL, file->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (place == MAP_FAILED)
+		return MAP_FAILED;
+	void *duplicate =
+		mremap((void *)file->bytes, 0, file->size, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+	if (duplicate == MAP_FAILED)
+		munmap(place, file->size);
+	return duplicate;
+}
+
 bool mapped_elf_init(struct mapped_elf *handle, const struct mapped_file *file)
 {
 	*handle = (struct mapped_elf){0};
 	if (!file->bytes)
 		return false;
-	void *duplicate = file->is_private
-				  ? mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd,
-					 (off_t)file->offset)
-				  : mremap((void *)file->bytes, 0, file->size, MREMAP_MAYMOVE);
+	void *duplicate = map_again(file);
 	if (adopt(&handle->view, duplicate, file->size) &&
 	    make_headers_private(&handle->view, file))
 		handle->elf = elf_memory(duplicate, file->size);
