@@ -115,7 +115,8 @@ def test_the_collector_is_a_leaf_of_the_thread_that_runs_it(spawn, runtime):
 def test_code_that_is_freed_or_moved_gives_no_stale_name(spawn, runtime):
     def rounds(run):
         return {(name, path, line, sample.names[at + 1]) for sample in run.samples
-                for at, frame in enumerate(sample.frames) if "run_" in frame["func"]
+                for at, frame in enumerate(sample.frames)
+                if frame["lang"] == "ruby" and "run_" in frame["func"]
                 for name, path, line in [(frame["func"], frame["path"], frame["line"])]}
 
     target = play(spawn, runtime, "replace")
