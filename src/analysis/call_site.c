@@ -16,14 +16,14 @@ static bool is_goexit(const struct catalog *catalog, frame_id id)
 	return strcmp(place_of_frame(catalog, id, false).function, "runtime.goexit") == 0;
 }
 
-static uint32_t first_index(const struct catalog *catalog, struct stack stack, frame_id main)
+static uint32_t first_index(const struct catalog *catalog, struct stack stack, frame_id main_frame)
 {
 	for (uint32_t i = 0; i < stack.depth && !is_own(catalog, stack.frames[i]); i++)
 		if (task_kind_of(catalog, stack.frames[i]))
 			return i > 1 && is_goexit(catalog, stack.frames[i - 1]) ? i - 2
 										: i - (i > 0);
 	uint32_t index = 0;
-	while (stack.frames[index] != main)
+	while (stack.frames[index] != main_frame)
 		index++;
 	return index;
 }
@@ -31,10 +31,10 @@ static uint32_t first_index(const struct catalog *catalog, struct stack stack, f
 struct call_site call_site_of(const struct catalog *catalog, const struct activity *activity)
 {
 	struct stack stack = catalog_stack(catalog, activity->stack);
-	frame_id main = main_frame_of(catalog, activity);
-	uint32_t first = first_index(catalog, stack, main), depth = 1;
+	frame_id main_frame = main_frame_of(catalog, activity);
+	uint32_t first = first_index(catalog, stack, main_frame), depth = 1;
 	struct call_site site = {{stack.frames[first]}};
-	bool only_own = is_own(catalog, main);
+	bool only_own = is_own(catalog, main_frame);
 	for (uint32_t i = first + 1; i < stack.depth && depth < CALL_SITE_DEPTH; i++)
 		if (!only_own || is_own(catalog, stack.frames[i]))
 			site.frames[depth++] = stack.frames[i];

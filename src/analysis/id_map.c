@@ -37,7 +37,7 @@ void id_map_init(struct id_map *ids, struct profile *profile, struct interner *o
 		.start_unix_usec = run->start_unix_usec - offset_usec,
 		.origin = add_origin(profile, origins, run),
 		.processes = latest_processes(run),
-		.copier = {&profile->view, run, &profile->catalog, COPY_SETTLED},
+		.copier = {&profile->view, run, &profile->catalog, .detail = COPY_SETTLED},
 		.threads = xcalloc(table_count(&run->threads) + 1, sizeof(thread_id)),
 	};
 	view_copier_find_processes(&ids->copier);

@@ -199,10 +199,10 @@ struct stretch_summary summarize_stretch(const struct stretch_search *search,
 	uint32_t levels = 0;
 	while (keep_heaviest(search, &branches, levels, false, least_usec))
 		keep_heaviest(search, &branches, levels++, true, 0);
-	const struct branch *main = &branches.items[0];
-	uint32_t skipped = main->call + 1 - levels;
-	summary.stack = (struct stack){main->stack.frames + skipped, main->stack.depth - skipped,
-				       main->stack.truncated};
+	const struct branch *heaviest = &branches.items[0];
+	uint32_t skipped = heaviest->call + 1 - levels;
+	summary.stack = (struct stack){heaviest->stack.frames + skipped,
+				       heaviest->stack.depth - skipped, heaviest->stack.truncated};
 	summary.function_at = levels - 1;
 	return summary;
 }

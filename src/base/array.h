@@ -46,7 +46,7 @@
 
 /* Declares `item` as a pointer to each item in turn. */
 #define array_for_each(item, array)                                                                \
-	for (__typeof__((array)->items + 0)(item) = (array)->items;                                \
+	for (__typeof__(*(array)->items) *(item) = (array)->items;                                 \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 /* Takes a pointer to any ARRAY and leaves it empty. */

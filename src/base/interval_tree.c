@@ -48,16 +48,22 @@ void *interval_tree_take_overlap(struct interval_tree *tree, struct interval ran
 	return item;
 }
 
-/* twalk_r calls the visit between a node's two subtrees "postorder". */
-static void visit_node(const void *node, VISIT order, void *closure)
+/* twalk passes no context on, and twalk_r came only with glibc 2.30. */
+static __thread struct interval_visitor visitor;
+
+/* twalk calls the visit between a node's two subtrees "postorder". */
+static void visit_node(const void *node, VISIT order, int depth)
 {
-	const struct interval_visitor *visitor = closure;
+	(void)depth;
 	if (order == postorder || order == leaf)
-		visitor->visit(visitor->context, *(void *const *)node);
+		visitor.visit(visitor.context, *(void *const *)node);
 }
 
 void interval_tree_for_each(const struct interval_tree *tree,
 			    void (*visit)(void *context, void *item), void *context)
 {
-	twalk_r(tree->root, visit_node, &(struct interval_visitor){visit, context});
+	struct interval_visitor outer = visitor;
+	visitor = (struct interval_visitor){visit, context};
+	twalk(tree->root, visit_node);
+	visitor = outer;
 }

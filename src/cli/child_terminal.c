@@ -4,17 +4,18 @@
 #include "base/cleanup.h"
 #include "cli/message.h"
 #include "export/text/number_format.h"
+#include "target/cat.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <termios.h>
 
 enum {
@@ -103,10 +104,23 @@ static int open_store(void)
 	return fd >= 0 ? fd : memfd_create("output", MFD_CLOEXEC);
 }
 
+static bool open_socket_instead(struct child_terminal *pty)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return false;
+	pty->master = ends[0];
+	pty->slave = ends[1];
+	say("there is no /dev/ptmx, so the command has no terminal, and may buffer its output");
+	return fcntl(pty->master, F_SETFL, O_NONBLOCK) == 0;
+}
+
 static bool open_pseudoterminal(struct child_terminal *pty)
 {
 	struct termios modes;
 	pty->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+	if (pty->master < 0 && errno == ENOENT)
+		return open_socket_instead(pty);
 	if (pty->master < 0 || unlockpt(pty->master) != 0)
 		return false;
 	pty->slave = ioctl(pty->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -222,17 +236,9 @@ void child_terminal_release(struct child_terminal *pty)
 static void start_cat_relay(const struct child_terminal *pty)
 {
 	fcntl(pty->master, F_SETFL, 0);
-	AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, pty->master, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, pty->terminal, STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-
-	char *const arguments[] = {"cat", NULL}, *const environment[] = {NULL};
-	int failure = posix_spawn(&(pid_t){0}, "/bin/cat", &actions, NULL, arguments, environment);
-	if (failure)
+	if (!cat_start(pty->master, pty->terminal, false))
 		say("cannot run cat: %s; what the command left running can no longer print",
-		    strerror(failure));
+		    strerror(errno));
 }
 
 void child_terminal_close(struct child_terminal *pty)
@@ -244,7 +250,7 @@ void child_terminal_close(struct child_terminal *pty)
 	ssize_t size, total = 0;
 	while ((size = take_chunk(pty)) > 0 && total < MOST_LEFT_BYTES)
 		total += size;
-	bool has_writers = size > 0 || errno == EAGAIN;
+	bool has_writers = size > 0 || (size < 0 && errno == EAGAIN);
 	child_terminal_release(pty);
 	if (has_writers)
 		start_cat_relay(pty);

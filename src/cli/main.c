@@ -1,5 +1,6 @@
 #include "base/macros.h"
 #include "cli/commands.h"
+#include "target/cat.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -20,17 +21,18 @@ static const struct {
  * Otherwise the next file to be opened would take the number, and get sprof's messages. The
  * replacement fails as a closed descriptor does, and a launched command does not inherit it.
  */
-static void fill_if_closed(int fd, int wrong_direction)
+static void fill_if_closed(int fd)
 {
 	if (fcntl(fd, F_GETFD) < 0)
-		open("/dev/null", wrong_direction | O_CLOEXEC);
+		open("/", O_PATH | O_CLOEXEC);
 }
 
 int main(int argc, char **argv)
 {
-	fill_if_closed(STDIN_FILENO, O_WRONLY);
-	fill_if_closed(STDOUT_FILENO, O_RDONLY);
-	fill_if_closed(STDERR_FILENO, O_RDONLY);
+	if (argc == 1 && strcmp(argv[0], CAT_NAME) == 0)
+		return cat_main();
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		fill_if_closed(fd);
 	/* Only LC_CTYPE, so that numbers keep their decimal point in every locale. */
 	setlocale(LC_CTYPE, "");
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)

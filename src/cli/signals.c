@@ -1,8 +1,8 @@
 #include "cli/signals.h"
 
 #include "base/cleanup.h"
+#include "target/procfs.h"
 
-#include <fcntl.h>
 #include <sys/signalfd.h>
 
 static bool is_ignored(int signal)
@@ -76,8 +76,10 @@ void signals_raise_default(int number)
 
 bool in_foreground(void)
 {
-	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+	enum { FOREGROUND_GROUP_FIELD = 8 };
+	AUTO_FREE char *stat = procfs_read(NULL, "self/stat");
+	const char *group = stat ? procfs_stat_field(stat, FOREGROUND_GROUP_FIELD) : NULL;
+	return group && strtol(group, NULL, 10) == getpgrp();
 }
 
 bool in_background(void)

@@ -193,13 +193,3 @@ void core_file_deinit(struct core_file *core)
 	array_deinit(&core->segments);
 	mapped_file_deinit(&core->file);
 }
-
-bool signal_dumps_core(int signal)
-{
-	static const int signals[] = {SIGQUIT, SIGILL,	SIGTRAP, SIGABRT, SIGBUS,
-				      SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
-	for (size_t i = 0; i < COUNT_OF(signals); i++)
-		if (signals[i] == signal)
-			return true;
-	return false;
-}

@@ -20,6 +20,3 @@ struct core_file {
 /* Deinit either way. */
 bool core_file_open(struct core_file *core, const char *path, struct error *error);
 void core_file_deinit(struct core_file *core);
-
-/* Whether it is a signal that ends a process with a core file. */
-bool signal_dumps_core(int signal);

@@ -6,6 +6,10 @@
 #include <elf.h>
 #include <limits.h>
 
+#ifndef NT_ARM_PAC_MASK
+#define NT_ARM_PAC_MASK 0x406
+#endif
+
 enum { NOTE_ALIGNMENT = 4, MOST_AUXV_BYTES = 1024, LONGEST_NAME = PATH_MAX + 16 };
 
 _Static_assert(sizeof(elf_gregset_t) == sizeof(struct user_regs_struct), "as ptrace gives them");

@@ -16,7 +16,7 @@ static bool is_fault(const siginfo_t *info)
 struct core_origin core_origin_of(const struct core_file *core)
 {
 	const struct core_notes *notes = &core->notes;
-	if (notes->is_from_debugger || !signal_dumps_core(notes->signal))
+	if (notes->is_from_debugger || !core_signal_name(notes->signal))
 		return (struct core_origin){0};
 	bool has_address =
 		notes->signal_info.si_signo == notes->signal && is_fault(&notes->signal_info);
@@ -75,9 +75,8 @@ void core_report_state(const struct core_file *core, struct diagnostics *diagnos
 			"was made, process %d is %d",
 			core->pid, notes->outer_pid);
 	/* SIGTRAP is the debugger's own breakpoint. */
-	if (notes->is_from_debugger && signal_dumps_core(notes->signal) && notes->signal != SIGTRAP)
-		diagnostics_notice(
-			diagnostics, "core_pending_signal",
-			"a debugger wrote this core as thread %d was about to take SIG%s",
-			notes->threads.items[0].tid, sigabbrev_np(notes->signal));
+	if (notes->is_from_debugger && core_signal_name(notes->signal) && notes->signal != SIGTRAP)
+		diagnostics_notice(diagnostics, "core_pending_signal",
+				   "a debugger wrote this core as thread %d was about to take %s",
+				   notes->threads.items[0].tid, core_signal_name(notes->signal));
 }

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/random.h"
 #include "heap/hooks.h"
+#include "target/old_headers.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -99,22 +100,30 @@ void collector_deinit(struct collector *collector)
 	array_deinit(&collector->readers);
 }
 
+/* The kernel's struct futex_waitv and FUTEX_32. */
+struct awaited_word {
+	uint64_t value, address;
+	uint32_t flags, reserved;
+};
+
+enum { AWAITS_32_BITS = 2 };
+
 /* futex_waitv came with Linux 5.16, and takes at most 128 words. */
 void collector_wait(struct collector *collector, int64_t deadline_nsec)
 {
 	cpu_follower_expire(&collector->follower, now_nsec());
-	AUTO_ARRAY ARRAY(struct futex_waitv) words = {0};
+	AUTO_ARRAY ARRAY(struct awaited_word) words = {0};
 	array_for_each (reader, &collector->readers) {
 		struct eventcount *work = &(*reader)->channel->work;
-		array_push(&words, (struct futex_waitv){.val = eventcount_prepare_wait(work),
-							.uaddr = (uintptr_t)&work->state,
-							.flags = FUTEX_32});
+		array_push(&words, (struct awaited_word){.value = eventcount_prepare_wait(work),
+							 .address = (uintptr_t)&work->state,
+							 .flags = AWAITS_32_BITS});
 		if (reader_has_message(*reader))
 			return;
 	}
 	if (words.count == 1) {
 		eventcount_wait(&collector->readers.items[0]->channel->work,
-				(uint32_t)words.items[0].val, deadline_nsec);
+				(uint32_t)words.items[0].value, deadline_nsec);
 		return;
 	}
 	struct timespec deadline = timespec_from_nsec(deadline_nsec);

@@ -1,12 +1,24 @@
 #include "model/run.h"
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "base/map.h"
 #include "base/random.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
+
+const char *core_signal_name(int signal)
+{
+#define NAMED(signal) [signal] = #signal
+	static const char *const names[] = {
+		NAMED(SIGQUIT), NAMED(SIGILL),	NAMED(SIGTRAP), NAMED(SIGABRT), NAMED(SIGBUS),
+		NAMED(SIGFPE),	NAMED(SIGSEGV), NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGSYS),
+	};
+	return (size_t)signal < COUNT_OF(names) ? names[signal] : NULL;
+}
 
 void run_init(struct run *run)
 {

@@ -68,6 +68,9 @@ struct core_origin {
 	uint64_t fault_address;
 };
 
+/* "SIGSEGV" or the like; NULL for a signal that does not end a process with a core file. */
+const char *core_signal_name(int signal);
+
 struct run {
 	/* Set before the run begins. Zero or NULL is unknown. */
 	char id[RUN_ID_DIGITS + 1];

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "record/loop.h"
 #include "target/kernel.h"
+#include "target/old_headers.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -41,7 +42,7 @@ static void raise_own_priority(void)
 		attributes.runtime = SHORT_SLICE_NSEC;
 		syscall(SYS_sched_setattr, 0, &attributes, 0);
 		if (attributes.nice == 0)
-			setpriority(PRIO_PROCESS, (id_t)gettid(), SAMPLER_NICE);
+			setpriority(PRIO_PROCESS, (id_t)own_tid(), SAMPLER_NICE);
 	}
 }
 

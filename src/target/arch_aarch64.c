@@ -3,6 +3,7 @@
 #include "target/descriptors.h"
 #include "target/kernel.h"
 #include "target/memory.h"
+#include "target/old_headers.h"
 #include "target/signals.h"
 #include "target/syscalls.h"
 
@@ -93,6 +94,15 @@ static bool has_handlers(pid_t tid)
 	       ~(signal_bit(__SIGRTMIN) | signal_bit(__SIGRTMIN + 1));
 }
 
+/* The kernel's struct ptrace_syscall_info and its constants, which glibc has only from 2.31. */
+struct syscall_info {
+	uint8_t kind, padding[3];
+	uint32_t arch;
+	uint64_t pc, sp, number, arguments[6];
+};
+
+enum { GET_SYSCALL_INFO = 0x420e, INFO_OF_SECCOMP = 3 };
+
 /*
  * The result has replaced it in X0. The kernel keeps a copy, and shows it in a stop whose siginfo
  * says seccomp (ptrace_get_syscall_info, since Linux 5.3).
@@ -101,14 +111,14 @@ static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
 	siginfo_t own,
 		seccomp = {.si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
-	struct __ptrace_syscall_info info = {0};
+	struct syscall_info info = {0};
 	if (kernel_ptrace(PTRACE_GETSIGINFO, tid, 0, &own) != 0)
 		return false;
 	kernel_ptrace(PTRACE_SETSIGINFO, tid, 0, &seccomp);
-	kernel_ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+	kernel_ptrace(GET_SYSCALL_INFO, tid, sizeof info, &info);
 	kernel_ptrace(PTRACE_SETSIGINFO, tid, 0, &own);
-	*argument = info.seccomp.args[0];
-	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+	*argument = info.arguments[0];
+	return info.kind == INFO_OF_SECCOMP;
 }
 
 /* The kernel's copy is that of the thread's latest call, so rt_sigreturn replaces it. */

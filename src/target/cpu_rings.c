@@ -1,22 +1,36 @@
 #include "target/cpu_rings.h"
 
 #include "base/cleanup.h"
+#include "target/old_headers.h"
 #include "target/procfs.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 enum { LEAST_RING_BYTES = 128 << 10 };
 
-/* The list is like "0-3,8". */
+/* Each has a line "cpuN ...", after the line "cpu ..." of their sum. */
+static void list_cpus_in_proc(cpu_ring_list *rings)
+{
+	AUTO_FREE char *text = procfs_read(NULL, "stat");
+	for (char *next = text; next && (next = strstr(next, "\ncpu"));) {
+		int cpu = (int)strtol(next + strlen("\ncpu"), &next, 10);
+		array_push(rings, (struct cpu_ring){.cpu = cpu, .fd = -1});
+	}
+}
+
+/* The list is like "0-3,8". It comes first, since /proc/stat is slow on a large machine. */
 static void list_cpus(cpu_ring_list *rings)
 {
 	char text[1024];
 	AUTO_CLOSE int fd =
 		procfs_open_path("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || !procfs_reread(fd, text, sizeof text))
+	if (fd < 0 || !procfs_reread(fd, text, sizeof text)) {
+		list_cpus_in_proc(rings);
 		return;
+	}
 	for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
 		long first = strtol(next, &next, 10);
 		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
@@ -84,13 +98,15 @@ void cpu_rings_deinit(cpu_ring_list *rings)
 	array_deinit(rings);
 }
 
-int cpu_ring_open_event(const struct cpu_ring *ring, struct perf_event_attr *event, pid_t tid)
+int cpu_ring_open_event(const struct cpu_ring *ring, struct perf_event_attr event, pid_t tid,
+			bool follows_forks)
 {
-	AUTO_CLOSE int fd = kernel_perf_event_open(event, tid, ring->cpu);
-	if (fd < 0 && errno == EINVAL && event->inherit_thread) {
-		event->inherit_thread = false;
-		fd = kernel_perf_event_open(event, tid, ring->cpu);
-	}
+	struct perf_event_attr for_threads = event;
+	perf_event_set_inherit_thread(&for_threads);
+	AUTO_CLOSE int fd =
+		kernel_perf_event_open(follows_forks ? &event : &for_threads, tid, ring->cpu);
+	if (fd < 0 && errno == EINVAL && !follows_forks)
+		fd = kernel_perf_event_open(&event, tid, ring->cpu);
 	if (fd < 0 || kernel_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (void *)(intptr_t)ring->fd) != 0)
 		return -1;
 	return take_fd(&fd);

@@ -23,7 +23,8 @@ bool cpu_rings_init(cpu_ring_list *rings, const struct ring_sizes *sizes);
 void cpu_rings_deinit(cpu_ring_list *rings);
 
 /*
- * Opens an event on the thread, for that ring's CPU. Before Linux 5.13 it clears `inherit_thread`,
- * so that forks inherit the event too. Returns -1 with errno set.
+ * Opens an inherited event on the thread, for that ring's CPU. Before Linux 5.13, forks inherit it
+ * whatever `follows_forks` says. Returns -1 with errno set.
  */
-int cpu_ring_open_event(const struct cpu_ring *ring, struct perf_event_attr *event, pid_t tid);
+int cpu_ring_open_event(const struct cpu_ring *ring, struct perf_event_attr event, pid_t tid,
+			bool follows_forks);

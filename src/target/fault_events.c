@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "target/kernel.h"
+#include "target/old_headers.h"
 
 #include <sys/param.h>
 
@@ -40,16 +41,16 @@ static int open_event(struct fault_rings *rings, const struct cpu_ring *ring, pi
 	event.config = PERF_COUNT_SW_PAGE_FAULTS;
 	event.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_ID;
 	event.sample_id_all = false;
-	event.inherit = event.inherit_thread = true;
+	event.inherit = true;
 	event.wakeup_events = settings->wakes;
 	if (rings->has_page_sizes) {
-		event.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
-		int fd = cpu_ring_open_event(ring, &event, tid);
+		event.sample_type |= SAMPLE_PAGE_SIZE;
+		int fd = cpu_ring_open_event(ring, event, tid, false);
 		if (fd >= 0 || errno != EINVAL)
 			return fd;
-		event.sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
+		event.sample_type &= ~(uint64_t)SAMPLE_PAGE_SIZE;
 	}
-	int fd = cpu_ring_open_event(ring, &event, tid);
+	int fd = cpu_ring_open_event(ring, event, tid, false);
 	rings->has_page_sizes &= fd < 0;
 	return fd;
 }

@@ -1,12 +1,12 @@
 #include "target/group_signal_probe.h"
 
 #include "base/cleanup.h"
+#include "target/cat.h"
 #include "target/procfs.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 /* A probe and the one that replaces it. The lock is held from before a probe has its id. */
@@ -21,7 +21,7 @@ bool group_signal_probe_has_pid(pid_t pid)
 	return has_pid;
 }
 
-/* The probe is cat on a pipe: it ends when sprof does, and a kill by sprof's name misses it. */
+/* The probe is cat on a pipe, so it ends when sprof does. */
 void group_signal_probe_start(struct group_signal_probe *probe)
 {
 	int ends[2];
@@ -31,23 +31,8 @@ void group_signal_probe_start(struct group_signal_probe *probe)
 	AUTO_CLOSE int reading = ends[0];
 	probe->stdin_fd = ends[1];
 
-	sigset_t all;
-	sigfillset(&all);
-	AUTO(posix_spawnattr_destroy) posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-	AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, reading, STDIN_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-
-	char *const arguments[] = {"cat", NULL}, *const environment[] = {NULL};
 	pthread_mutex_lock(&latest_lock);
-	if (posix_spawn(&probe->pid, "/bin/cat", &actions, &attributes, arguments, environment))
-		probe->pid = 0;
+	probe->pid = cat_start(reading, -1, true);
 	latest_pids[1] = latest_pids[0];
 	latest_pids[0] = probe->pid;
 	pthread_mutex_unlock(&latest_lock);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "target/memory.h"
+#include "target/old_headers.h"
 #include "target/pid_namespace.h"
 #include "target/procfs.h"
 #include "target/thread_files.h"
@@ -35,7 +36,7 @@ static bool check_memory_call(struct error *error)
 
 static bool check_syscall_file(struct error *error)
 {
-	AUTO_CLOSE int fd = procfs_open("%d/task/%d/syscall", getpid(), gettid());
+	AUTO_CLOSE int fd = procfs_open("%d/task/%d/syscall", getpid(), own_tid());
 	return fd >= 0 || errno != ENOENT ||
 	       error_set(error, "cannot tell where threads wait: /proc has no syscall file, as "
 				"under gVisor; run the program and sprof on a Linux kernel");
@@ -53,7 +54,7 @@ bool host_check_cpu_times(struct error *error)
 {
 	struct thread_files files;
 	struct schedstat schedstat = {0};
-	thread_files_init(&files, getpid(), gettid(), &(struct fd_budget){0});
+	thread_files_init(&files, getpid(), own_tid(), &(struct fd_budget){0});
 	thread_files_read_schedstat(&files, &schedstat);
 	return procfs_check_resources(error) &&
 	       (schedstat.timeslices > 0 ||

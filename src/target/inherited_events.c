@@ -66,10 +66,9 @@ bool inherited_events_attach(struct inherited_events *events, pid_t tid)
 	struct perf_event_attr event = perf_clock_event(&settings->contents, settings->period_nsec);
 	event.inherit = event.task = event.comm = event.comm_exec = event.context_switch = true;
 	event.mmap = event.mmap2 = true;
-	event.inherit_thread = !settings->follows_forks;
 	size_t first = events->fds.count;
 	array_for_each (ring, &events->rings) {
-		int fd = cpu_ring_open_event(ring, &event, tid);
+		int fd = cpu_ring_open_event(ring, event, tid, settings->follows_forks);
 		array_push(&events->fds, fd);
 		if (fd < 0) {
 			close_from(events, first);

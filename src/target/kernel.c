@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "target/old_headers.h"
 
 #include <ctype.h>
 #include <dirent.h>

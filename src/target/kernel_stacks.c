@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "target/old_headers.h"
 #include "target/perf_ring.h"
 #include "target/procfs.h"
 
@@ -38,7 +39,7 @@ bool kernel_stacks_check(bool wants_waiting, struct error *error)
 				 "kernel.perf_event_paranoid at 1 or less (it is %ld)%s; use sudo",
 				 read_setting("perf_event_paranoid"),
 				 wants_waiting ? ", and CAP_SYS_ADMIN for waiting threads" : "");
-	AUTO_FREE char *own = wants_waiting ? kernel_stack_read(getpid(), gettid()) : NULL;
+	AUTO_FREE char *own = wants_waiting ? kernel_stack_read(getpid(), own_tid()) : NULL;
 	if (own || !wants_waiting)
 		return true;
 	if (errno == ENOENT)

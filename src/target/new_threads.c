@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "target/kernel.h"
+#include "target/old_headers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -24,7 +25,7 @@ void new_thread_watch_init(struct new_thread_watch *watch, pid_t last_id)
 
 void new_thread_watch_test(struct new_thread_watch *watch)
 {
-	pid_t since = read_last_id(watch) - gettid();
+	pid_t since = read_last_id(watch) - own_tid();
 	watch->trusted = since >= 0 && since < MOST_IDS_AT_THE_START;
 }
 

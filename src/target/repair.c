@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "target/kernel.h"
+#include "target/old_headers.h"
 #include "target/signals.h"
 #include "target/syscalls.h"
 #include "target/transfers.h"

@@ -1,6 +1,7 @@
 #include "target/syscalls.h"
 
 #include "base/macros.h"
+#include "target/old_headers.h"
 
 #include <string.h>
 #include <sys/syscall.h>

@@ -1,6 +1,7 @@
 #include "target/thread_files.h"
 
 #include "base/cleanup.h"
+#include "target/old_headers.h"
 #include "target/procfs.h"
 
 #include <fcntl.h>
@@ -148,7 +149,7 @@ static double read_exec_start(pid_t pid, pid_t tid)
 bool thread_files_was_preempted_by_caller(const struct thread_files *files)
 {
 	static const double switch_msec = 0.005;
-	double gap = read_exec_start(getpid(), gettid()) - read_exec_start(files->pid, files->tid);
+	double gap = read_exec_start(getpid(), own_tid()) - read_exec_start(files->pid, files->tid);
 	return gap > -switch_msec && gap < switch_msec;
 }
 
@@ -161,7 +162,7 @@ static int64_t read_status_number(const struct thread_files *files, const char *
 bool thread_files_is_traced(const struct thread_files *files)
 {
 	int64_t tracer = read_status_number(files, "TracerPid");
-	return tracer > 0 && tracer != gettid();
+	return tracer > 0 && tracer != own_tid();
 }
 
 int64_t thread_files_read_voluntary_switches(const struct thread_files *files)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "target/kernel.h"
 
@@ -97,7 +98,7 @@ static void *run_reaper(void *argument)
 		pthread_cond_wait(&tracer->changed, &tracer->lock);
 	while (!tracer->closed) {
 		struct timespec until = timespec_from_nsec(now_nsec() + REAPER_PERIOD_NSEC);
-		pthread_cond_clockwait(&tracer->changed, &tracer->lock, CLOCK_MONOTONIC, &until);
+		pthread_cond_timedwait(&tracer->changed, &tracer->lock, &until);
 		reap_locked(tracer);
 	}
 	pthread_mutex_unlock(&tracer->lock);
@@ -109,7 +110,10 @@ struct tracer *tracer_create(pid_t own_child)
 	struct tracer *tracer = xcalloc(1, sizeof *tracer);
 	tracer->own_child = own_child;
 	pthread_mutex_init(&tracer->lock, NULL);
-	pthread_cond_init(&tracer->changed, NULL);
+	AUTO(pthread_condattr_destroy) pthread_condattr_t monotonic;
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&tracer->changed, &monotonic);
 	errno = pthread_create(&tracer->reaper, NULL, run_reaper, tracer);
 	if (errno == 0)
 		return tracer;

@@ -4,6 +4,7 @@
 #include "target/descriptors.h"
 #include "target/kernel.h"
 #include "target/memory.h"
+#include "target/old_headers.h"
 
 #include <errno.h>
 #include <fcntl.h>

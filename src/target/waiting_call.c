@@ -1,6 +1,7 @@
 #include "target/waiting_call.h"
 
 #include "base/macros.h"
+#include "target/old_headers.h"
 
 #include <fcntl.h>
 #include <poll.h>

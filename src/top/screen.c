@@ -59,8 +59,8 @@ static int open_both_ways(int fd)
 {
 	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
 		return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	const char *path = ttyname(fd);
-	return path ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY) : -1;
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	return open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
 }
 
 struct screen *screen_open(int fd, struct error *error)

@@ -3,6 +3,7 @@
 
 #include "target/kernel.h"
 #include "target/perf_ring.h"
+#include <unistd.h>
 
 static struct scripted_thread *leader;
 

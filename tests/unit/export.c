@@ -52,14 +52,19 @@ START_TEST(quantities_are_exact_and_strict)
 }
 END_TEST
 
+static void assert_text(struct number_text number, const char *expected)
+{
+	ck_assert_str_eq(number.text, expected);
+}
+
 START_TEST(numbers_change_unit_where_they_round_up)
 {
-	ck_assert_str_eq(as_time(999).text, "999 us");
-	ck_assert_str_eq(as_time(9999).text, "10.0 ms");
-	ck_assert_str_eq(as_time(999600).text, "1.00 s");
-	ck_assert_str_eq(as_bytes((1 << 20) - 1).text, "1.00 MiB");
-	ck_assert_str_eq(as_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
-	ck_assert_str_eq(as_share(1, 1000000).text, "<0.1%");
+	assert_text(as_time(999), "999 us");
+	assert_text(as_time(9999), "10.0 ms");
+	assert_text(as_time(999600), "1.00 s");
+	assert_text(as_bytes((1 << 20) - 1), "1.00 MiB");
+	assert_text(as_count(UINT64_MAX), "18,446,744,073,709,551,615");
+	assert_text(as_share(1, 1000000), "<0.1%");
 }
 END_TEST
 

@@ -13,6 +13,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { STEPS = 6000, STEPS_PER_COMPARISON = 7 };
 

@@ -150,8 +150,8 @@ static const char *const phase_texts[PHASE_COUNT] = {
 static void put_signal(const struct dump *dump)
 {
 	const struct core_origin *core = &dump->run->core;
-	const char *name = sigabbrev_np(core->signal);
-	fprintf(dump->file, name ? "SIG%s" : "signal %s",
+	const char *name = core_signal_name(core->signal);
+	fprintf(dump->file, name ? "%s" : "signal %s",
 		name ?: as_count((uint64_t)core->signal).text);
 	if (core->has_fault_address)
 		fprintf(dump->file, " at address 0x%" PRIx64, core->fault_address);

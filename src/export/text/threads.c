@@ -55,16 +55,16 @@ static void find_main_waits(const struct profile *profile, struct main_activity 
 	for (uint32_t row = 1; row <= table_count(&profile->entries); row++) {
 		const struct profile_entry *entry = profile_entry(profile, row);
 		const struct activity *activity = &entry->activity;
-		struct main_activity *main = &found[activity->thread];
-		if (!activity->waits_on || !main->frame || activity->syscall != main->syscall ||
+		struct main_activity *most = &found[activity->thread];
+		if (!activity->waits_on || !most->frame || activity->syscall != most->syscall ||
 		    catalog_frame(catalog, main_frame_of(catalog, activity))->function !=
-			    catalog_frame(catalog, main->frame)->function)
+			    catalog_frame(catalog, most->frame)->function)
 			continue;
 		uint32_t key[] = {activity->thread, activity->waits_on};
 		uint64_t *sum = table_at(&sums, key, sizeof key);
 		*sum += entry->costs[profile->view.metric].amount;
-		if (*sum > main->amount / 2)
-			main->waits_on = activity->waits_on;
+		if (*sum > most->amount / 2)
+			most->waits_on = activity->waits_on;
 	}
 }
 
@@ -82,19 +82,19 @@ static struct main_activity *find_main_activities(const struct profile *profile)
 		uint32_t key[] = {activity->thread, catalog_frame(catalog, frame)->function,
 				  activity->syscall, activity->queued};
 		uint64_t *sum = table_at(&sums, key, sizeof key);
-		struct main_activity *main = &found[activity->thread];
+		struct main_activity *most = &found[activity->thread];
 		*sum += entry->costs[profile->view.metric].amount;
-		main->total += entry->costs[profile->view.metric].amount;
-		if (*sum > main->amount) {
-			main->amount = *sum;
-			main->frame = frame;
-			main->syscall = activity->syscall;
-			main->queued = activity->queued;
+		most->total += entry->costs[profile->view.metric].amount;
+		if (*sum > most->amount) {
+			most->amount = *sum;
+			most->frame = frame;
+			most->syscall = activity->syscall;
+			most->queued = activity->queued;
 		}
-		if (*sum > main->own_amount &&
+		if (*sum > most->own_amount &&
 		    frame_is_own(catalog, catalog_frame(catalog, frame))) {
-			main->own_amount = *sum;
-			main->own_frame = frame;
+			most->own_amount = *sum;
+			most->own_frame = frame;
 		}
 	}
 	if (profile->names_waits)
@@ -113,7 +113,7 @@ static char *describe_activity(const struct catalog *catalog, const struct main_
 	const char *function =
 		package && strcmp(package, "runtime") == 0 ? "Go's runtime" : place.function;
 	AUTO_FREE char *what = brief_wait(catalog_string(catalog, activity->waits_on));
-	AUTO_FREE char *main =
+	AUTO_FREE char *usual =
 		activity->syscall
 			? xasprintf("%s from %s%s%s", catalog_string(catalog, activity->syscall),
 				    function, *what ? " on " : "", what)
@@ -121,10 +121,10 @@ static char *describe_activity(const struct catalog *catalog, const struct main_
 				    *what ? " on " : "", what);
 	if (activity->own_amount == activity->amount ||
 	    activity->own_amount <= activity->total / OWN_DIVISOR)
-		return TAKE(main);
+		return TAKE(usual);
 	return xasprintf("%s (%s), else %s",
 			 place_of_frame(catalog, activity->own_frame, false).function,
-			 as_share(activity->own_amount, activity->total).text, main);
+			 as_share(activity->own_amount, activity->total).text, usual);
 }
 
 /* Takes the threads that only idled out of the list, unless --limit asks for rows or there is but

@@ -13,20 +13,20 @@ static const struct member_name {
 	const char *field, *inner_field;
 	bool is_optional;
 } member_names[GO_G_MEMBERS] = {
-	MEMBER(stack_low) = {"stack", "lo"},
-	MEMBER(stack_high) = {"stack", "hi"},
-	MEMBER(m) = {"m"},
-	MEMBER(saved_sp) = {"sched", "sp"},
-	MEMBER(saved_pc) = {"sched", "pc"},
-	MEMBER(saved_link) = {"sched", "lr"},
-	MEMBER(syscall_sp) = {"syscallsp"},
-	MEMBER(syscall_pc) = {"syscallpc"},
-	MEMBER(status) = {"atomicstatus"},
-	MEMBER(wait_reason) = {"waitreason"},
-	MEMBER(id) = {"goid"},
-	MEMBER(stops) = {"trackingSeq", .is_optional = true},
-	MEMBER(creator_pc) = {"gopc"},
-	MEMBER(start_pc) = {"startpc"},
+	MEMBER(stack_low) = {.field = "stack", .inner_field = "lo"},
+	MEMBER(stack_high) = {.field = "stack", .inner_field = "hi"},
+	MEMBER(m) = {.field = "m"},
+	MEMBER(saved_sp) = {.field = "sched", .inner_field = "sp"},
+	MEMBER(saved_pc) = {.field = "sched", .inner_field = "pc"},
+	MEMBER(saved_link) = {.field = "sched", .inner_field = "lr"},
+	MEMBER(syscall_sp) = {.field = "syscallsp"},
+	MEMBER(syscall_pc) = {.field = "syscallpc"},
+	MEMBER(status) = {.field = "atomicstatus"},
+	MEMBER(wait_reason) = {.field = "waitreason"},
+	MEMBER(id) = {.field = "goid"},
+	MEMBER(stops) = {.field = "trackingSeq", .is_optional = true},
+	MEMBER(creator_pc) = {.field = "gopc"},
+	MEMBER(start_pc) = {.field = "startpc"},
 };
 
 static struct go_field field_of_type(const struct memory *memory, uint64_t type, const char *name)

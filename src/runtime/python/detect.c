@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* From 3.13, _PyRuntime starts with _Py_DebugOffsets, whose first fields never move. */
-static const char debug_cookie[8] = "xdebugpy";
+static const char debug_cookie[] = "xdebugpy";
 enum { DEBUG_VERSION_AT = 8, DEBUG_FREE_THREADED_AT = 16, DEBUG_OFFSETS_LIMIT = 1024 };
 
 enum { OFFSET_LIMIT = 1 << 24 };
@@ -102,7 +102,7 @@ void python_runtime_detect(struct python_runtime *runtime, const struct python_f
 
 	uint8_t published[DEBUG_OFFSETS_LIMIT] = {0};
 	memory_read_some(memory, runtime->address, published, sizeof published);
-	bool publishes = !memcmp(published, debug_cookie, sizeof debug_cookie);
+	bool publishes = !memcmp(published, debug_cookie, sizeof debug_cookie - 1);
 	uint64_t version = publishes ? word_at(published, DEBUG_VERSION_AT)
 				     : version_from_symbols(file, bias, memory);
 	runtime->major = (int)(version >> 24 & 0xff);

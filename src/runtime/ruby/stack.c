@@ -187,7 +187,7 @@ struct ruby_frame ruby_stack_frame(const struct ruby_stack *stack,
 {
 	struct ruby_environment environment;
 	if (!read_environment(stack, control->environment, heap, &environment))
-		return (struct ruby_frame){RUBY_FRAME_GARBAGE};
+		return (struct ruby_frame){.kind = RUBY_FRAME_GARBAGE};
 	struct ruby_frame frame = {.kind = kind_of(environment.flags, control)};
 	if (frame.kind == RUBY_FRAME_GARBAGE || frame.kind == RUBY_FRAME_HIDDEN)
 		return frame;
