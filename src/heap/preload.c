@@ -13,29 +13,6 @@
 
 typedef ARRAY(char *) variable_list;
 
-static char *shim_in(const char *folder, const char *subfolder, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s/%s", folder, subfolder, name);
-	return access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
-}
-
-char *preload_find_shim(const char *name, struct error *error)
-{
-	/* The last folder is for an installation that was staged or moved. */
-	static const char *const near_program[] = {".libs", ".", "../lib/" PACKAGE};
-	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-	const char *folder = program ? dirname(program) : NULL;
-	char *shim = NULL;
-	for (size_t i = 0; folder && !shim && i < COUNT_OF(near_program); i++)
-		shim = shim_in(folder, near_program[i], name);
-	if (!shim && !(shim = shim_in(PKGLIBDIR, ".", name)))
-		error_set(error,
-			  "--mode heap needs %s/%s, which is missing; install sprof "
-			  "again, or use --memory",
-			  PKGLIBDIR, name);
-	return shim;
-}
-
 /* Takes every definition of the variable out. Returns the last value as a new string, or "". */
 static char *take_variable(variable_list *variables, const char *name)
 {

@@ -1,16 +1,11 @@
-/* Finds the shim, and makes the environment in which a command loads it. */
+/* Makes the environment in which a command loads the shim. */
 #pragma once
 
 #include "base/error.h"
+#include "heap/shim_paths.h"
 
 #include <stdint.h>
 #include <sys/types.h>
-
-#define PRELOADED_SHIM "sprof-heap.so"
-#define ATTACHED_SHIM "sprof-heap-attached.so"
-
-/* Looks beside a sprof that was just built, then where it is installed. Returns a new string. */
-char *preload_find_shim(const char *name, struct error *error);
 
 /* A copy of `inherited` that adds the shim and the channel's key. */
 char **preload_environment(char *const *inherited, const char *shim, uint64_t key,

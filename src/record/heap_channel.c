@@ -5,6 +5,7 @@
 #include "heap/collector.h"
 #include "heap/preload.h"
 #include "heap/program.h"
+#include "heap/shim_paths.h"
 
 struct heap_channel {
 	struct collector collector;
@@ -15,7 +16,7 @@ static bool prepare_launch(struct heap_channel *channel, const char *program, st
 {
 	if (!program_accepts_shim(program, error))
 		return false;
-	AUTO_FREE char *shim = preload_find_shim(PRELOADED_SHIM, error);
+	AUTO_FREE char *shim = preloaded_shim_path(error);
 	const struct channel_reader *reader =
 		shim ? collector_add_segment(&channel->collector, error) : NULL;
 	if (reader)

@@ -44,7 +44,7 @@ class Guest:
         subprocess.run([HERE / "install-system", DEBIAN_ARCHES[self.arch], self.system], check=True)
         command: list[str | Path] = [HERE / "cross-compile", self.system / "root", self.build]
         if self.build == BUILD:
-            command = ["make", "--silent", "-C", BUILD, "sprof", "sprof-heap.la", *PRODUCTS[2:]]
+            command = ["make", "--silent", "-C", BUILD, *PRODUCTS]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def _gather(self, files: Path, job: str, extras: Sequence[Path]) -> None:

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "heap/attach/library.h"
-#include "heap/preload.h"
+#include "heap/shim_paths.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -60,7 +60,7 @@ static void read_segments(struct shim_file *file, Elf *elf)
 bool shim_file_init(struct shim_file *file, struct error *error)
 {
 	*file = (struct shim_file){.parameters.file_name = SHIM_FILE_NAME};
-	AUTO_FREE char *path = preload_find_shim(ATTACHED_SHIM, error);
+	AUTO_FREE char *path = attached_shim_path(error);
 	if (!path)
 		return false;
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -8,8 +8,9 @@
  *   preloaded/, attached/                      how each build starts, and its C++ operators
  *
  * It runs inside any thread or signal handler of any program, so once it has started it takes no
- * lock, allocates nothing and keeps errno. It may use only what both glibc and musl export. The
- * attached build has no thread-local storage, no relocations and no data but zeros.
+ * lock, allocates nothing and keeps errno. It may use only what both glibc 2.17 and musl export
+ * from libc itself. The attached build has no thread-local storage, no relocations and no data but
+ * zeros.
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include "heap/shim/sender.h"
 #include "heap/shim/threads.h"
 
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -16,9 +17,10 @@ static bool tried;
 
 static void find_pid_namespace(void)
 {
-	struct stat status;
-	hooks.process.pid_namespace =
-		stat("/proc/self/ns/pid", &status) == 0 ? (uint32_t)status.st_ino : 0;
+	/* glibc exports stat only from 2.33. */
+	struct stat status = {0};
+	system_call(SYS_newfstatat, AT_FDCWD, (long)"/proc/self/ns/pid", (long)&status, 0, 0, 0);
+	hooks.process.pid_namespace = (uint32_t)status.st_ino;
 }
 
 static struct channel *attach_segment(uint64_t key)

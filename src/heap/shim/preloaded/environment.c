@@ -1,9 +1,9 @@
 #include "heap/shim/preloaded/environment.h"
 
 #include "heap/channel.h"
+#include "heap/shim/preloaded/modules.h"
 #include "heap/shim/shim.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #define PRELOAD "LD_PRELOAD"
@@ -31,10 +31,8 @@ char *environment_find(char *const *environment, const char *name)
 /* A path with a space cannot stand in LD_PRELOAD, and was found through the search path. */
 void environment_init(void)
 {
-	Dl_info shim;
-	if (dladdr(&hooks, &shim))
-		shim_path = strchr(shim.dli_fname, ' ') ? strrchr(shim.dli_fname, '/') + 1
-							: shim.dli_fname;
+	const char *path = modules_at(&hooks).path;
+	shim_path = strchr(path, ' ') ? strrchr(path, '/') + 1 : path;
 }
 
 static size_t count_of(char *const *environment)

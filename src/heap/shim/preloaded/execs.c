@@ -5,7 +5,8 @@
 #include "heap/shim/preloaded/environment.h"
 #include "heap/shim/sender.h"
 
-#include <dlfcn.h>
+#include "heap/shim/preloaded/modules.h"
+
 #include <spawn.h>
 #include <stdarg.h>
 
@@ -26,7 +27,7 @@ __attribute__((constructor)) static void find_starts(void)
 		return;
 	KEEP_ERRNO;
 	environment_init();
-#define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
+#define FIND(name) next.name = FIND_NEXT(name);
 	EACH_START(FIND)
 }
 

@@ -4,7 +4,8 @@
 #include "heap/shim/preloaded/symbols.h"
 #include "heap/shim/sender.h"
 
-#include <dlfcn.h>
+#include "heap/shim/preloaded/modules.h"
+
 #include <link.h>
 
 #pragma weak _r_debug /* not in musl */
@@ -14,9 +15,9 @@ static void watch_forks(void)
 {
 	typedef void handler(void);
 	int (*watch)(handler *, handler *, handler *, void *) =
-		dlsym(RTLD_NEXT, "__register_atfork");
+		modules_find_next("__register_atfork");
 	if (!watch)
-		watch = dlsym(RTLD_NEXT, "pthread_atfork");
+		watch = modules_find_next("pthread_atfork");
 	if (watch)
 		watch(NULL, NULL, connection_after_fork, NULL);
 }
@@ -26,11 +27,11 @@ __attribute__((constructor)) static void start(void)
 	KEEP_ERRNO;
 	next_find();
 	watch_forks();
-	if (next_is_bypassed())
+	/* A program that defines malloc itself comes before the shim. */
+	if (modules_define_earlier("malloc"))
 		sender_send(&(struct message){.kind = MESSAGE_BYPASSED});
 	else if (sender_is_recorded())
 		symbols_redirect();
-	dlerror(); /* clears any error that the shim's lookups left */
 }
 
 __attribute__((destructor)) static void finish(void)

@@ -8,5 +8,3 @@
 
 /* Looks the functions up, unless that has begun. Returns whether the lookup has finished. */
 bool next_find(void);
-/* Whether the program itself defines malloc, which then comes before the shim's. */
-bool next_is_bypassed(void);

@@ -8,6 +8,8 @@
 #include "heap/shim/preloaded/next.h"
 #include "heap/shim/sampler.h"
 
+#include "heap/shim/preloaded/modules.h"
+
 #include <dlfcn.h>
 #include <malloc.h>
 #include <unwind.h>
@@ -21,7 +23,7 @@ struct operator_form {
 	bool is_aligned; /* a new whose second parameter is the alignment */
 };
 
-/* Non-null if the program started with a C++ runtime. RTLD_NEXT cannot find a later one. */
+/* Non-null if the program started with a C++ runtime. A later one may be private to a plugin. */
 extern void cxx_runtime(void) __asm__("_ZSt15get_new_handlerv") __attribute__((weak));
 
 static void find_operators(void);
@@ -49,12 +51,12 @@ static __attribute__((noinline)) void *call_new(new_function *function, size_t s
 /* The operator that a library which was loaded later would have used. */
 static new_function *late_runtime_new(const char *symbol, const void *caller)
 {
-	Dl_info module;
-	const char *names[] = {dladdr(caller, &module) ? module.dli_fname : "", "libstdc++.so.6",
-			       "libc++.so.1"};
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		void *library = *names[i] ? dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
-		void *function = library ? dlsym(library, symbol) : NULL;
+	__typeof__(dlopen) *open_library = FIND_NEXT(dlopen);
+	__typeof__(dlsym) *find_symbol = FIND_NEXT(dlsym);
+	const char *names[] = {modules_at(caller).path, "libstdc++.so.6", "libc++.so.1"};
+	for (size_t i = 0; open_library && find_symbol && i < COUNT_OF(names); i++) {
+		void *library = *names[i] ? open_library(names[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
+		void *function = library ? find_symbol(library, symbol) : NULL;
 		if (function)
 			return function;
 	}
@@ -126,5 +128,5 @@ __attribute__((constructor)) static void find_operators(void)
 	KEEP_ERRNO;
 	tried = true;
 	for (size_t i = 0; i < COUNT_OF(forms); i++)
-		forms[i]->next = dlsym(RTLD_NEXT, forms[i]->symbol);
+		forms[i]->next = modules_find_next(forms[i]->symbol);
 }
