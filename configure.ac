@@ -1,4 +1,4 @@
-AC_INIT([sprof], [0.1.0])
+AC_INIT([sprof], [0.2.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
@@ -22,6 +22,21 @@ AS_CASE([$host],
 AM_CONDITIONAL([X86_64], [test "$sprof_arch" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$sprof_arch" = aarch64])
 
+AC_MSG_NOTICE([sprof needs Linux 4.18 (on aarch64, 5.3) and glibc 2.28, or later ones])
+AC_MSG_NOTICE([it has been run on Linux 5.10, 6.1 and 7.3, and with glibc 2.28 and 2.36])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#include <features.h>
+#if !__GLIBC_PREREQ(2, 28)
+#error
+#endif
+]])], [], [AC_MSG_ERROR([the C library is not glibc 2.28 or later; run "make static" on a
+machine that has one, and copy sprof-static here])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl The pattern was quoted for make.
+sprof_name=$(echo sprof | sed "$(printf '%s' "$program_transform_name" | sed 's/\$\$/$/g')")
+AC_DEFINE_UNQUOTED([PROGRAM_NAME], ["$sprof_name"], [The name under which sprof is installed.])
+
 dnl SPROF_NEED(PREFIX, MODULES, DEBIAN-PACKAGE): gathers what is missing for one message.
 AC_DEFUN([SPROF_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"])])
 missing=
@@ -33,7 +48,6 @@ SPROF_NEED([LZMA], [liblzma], [liblzma-dev])
 SPROF_NEED([DW], [libdw libelf], [libdw-dev])
 SPROF_NEED([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev])
 SPROF_NEED([CURSES], [ncursesw], [libncurses-dev])
-SPROF_NEED([CHECK], [check >= 0.13], [check])
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
 AC_CHECK_LIB([iberty], [rust_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 	[missing="$missing libiberty-dev"])
@@ -44,6 +58,11 @@ AS_IF([test -z "$ESBUILD"], [
 	test -f "$srcdir/src/export/html/bundle.html" || missing="$missing esbuild"])
 AS_IF([test -n "$missing"],
 	[AC_MSG_ERROR([missing packages, by their Debian names:$missing])])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.13], [],
+	[AC_MSG_WARN([make check needs Check 0.13 or later (Debian: check)])])
+AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs jansson libdw libelf libunwind-ptrace \
+	libunwind-generic libdeflate libzstd liblzma zlib ncursesw)])
 
 AC_ARG_VAR([PYTHON], [Python with pytest and jsonschema, for the tests])
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])

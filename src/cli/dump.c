@@ -10,12 +10,15 @@
 #include "stream/output.h"
 
 static const struct record_command command = {
-	.name = "sprof dump",
-	.usage = "usage: sprof dump [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
-		 "       sprof dump [OPTIONS] --core FILE    from the kernel or from gcore\n"
-		 "\n"
-		 "Prints the stack of every thread and task once, with what it waits on. Names\n"
-		 "the holders of locks, and reports deadlocks.\n",
+	.name = PROGRAM_NAME " dump",
+	/* clang-format off */
+	.usage =
+	"usage: " PROGRAM_NAME " dump [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
+	"       " PROGRAM_NAME " dump [OPTIONS] --core FILE    from the kernel or from gcore\n"
+	"\n"
+	"Prints the stack of every thread and task once, with what it waits on. Names\n"
+	"the holders of locks, and reports deadlocks.\n",
+	/* clang-format on */
 	.snapshot = true,
 };
 

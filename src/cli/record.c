@@ -12,14 +12,16 @@
 enum { PROGRESS_MSEC = 250 };
 
 static const struct record_command command = {
-	.name = "sprof",
-	.usage = "usage: sprof [OPTIONS] --pid PID               sample a running process\n"
-		 "       sprof [OPTIONS] --name PATTERN          or several: also --cgroup, --all\n"
-		 "       sprof [OPTIONS] -- COMMAND [ARG...]     start a command and sample it\n"
-		 "       sprof report  [OPTIONS] [FILE...]       summarise recorded streams\n"
-		 "       sprof convert [OPTIONS] [FILE...]       write them in another format\n"
-		 "       sprof dump --pid PID                    print every thread's stack once\n"
-		 "       sprof top (--pid PID | -- COMMAND)      watch live\n",
+	.name = PROGRAM_NAME,
+	/* clang-format off */
+	.usage =
+	"usage: " PROGRAM_NAME " [OPTIONS] --pid PID      where does a process spend its time?\n"
+	"       " PROGRAM_NAME " [OPTIONS] -- COMMAND     the same for a command that it starts\n"
+	"       " PROGRAM_NAME " top --pid PID            the same, live\n"
+	"       " PROGRAM_NAME " dump --pid PID           why is it stuck? each stack, once\n"
+	"       " PROGRAM_NAME " report FILE...           summarise a recording\n"
+	"       " PROGRAM_NAME " convert -o OUT FILE...   write it in another format\n",
+	/* clang-format on */
 };
 
 static void show_progress(const struct session *session)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cli/baseline.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cli/message.h"
 #include "cli/quantity.h"
 #include "target/kernel_stacks.h"
@@ -123,7 +124,9 @@ static const struct recording_option {
 	{{"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
 	 IN_BOTH,
 	 "    --debuginfod       fetch missing debug files from $DEBUGINFOD_URLS"},
-	{{"help", no_argument, NULL, 'h'}, IN_BOTH, "-h, --help             show this"},
+	{{"help", optional_argument, NULL, 'h'},
+	 IN_BOTH,
+	 "-h, --help             show the usual options, or with =all each of them"},
 	{{"version", no_argument, NULL, 'V'}, IN_BOTH, "-V, --version          show the version"},
 };
 
@@ -145,9 +148,17 @@ static bool applies(const struct recording_option *row, const struct record_comm
 	return row->use & (command->snapshot ? IN_DUMPS : IN_RECORDINGS);
 }
 
-static int print_help(const struct record_command *command)
+static int print_help(const struct record_command *command, const struct option *all,
+		      const char *extent)
 {
-	printf("%s\nSampling:\n", command->usage);
+	if (extent && strcasecmp(extent, "all") != 0)
+		return usage_error("unknown --help '%s'; give --help or --help=all", extent);
+	puts(command->usage);
+	if (!extent && !command->snapshot) {
+		help_print_brief(command->name, all);
+		return EXIT_SUCCESS;
+	}
+	puts("Sampling:");
 	for (const struct recording_option *row = table; row < table + COUNT_OF(table); row++)
 		if (applies(row, command))
 			printf("  %s\n", row->help);
@@ -156,7 +167,8 @@ static int print_help(const struct record_command *command)
 		puts("Output:\n"
 		     "      --jsonl            write a stream instead of text\n"
 		     "  -o, --output FILE      write the stream or an export there\n"
-		     "The view options of sprof report, such as --mine and --thread, apply too.");
+		     "The view options of " PROGRAM_NAME
+		     " report, such as --mine and --thread, apply too.");
 	else
 		output_options_print_help();
 	return EXIT_SUCCESS;
@@ -440,7 +452,7 @@ int record_options_parse(struct record_options *options, const struct record_com
 	for (int option; (option = getopt_long(argc, argv, letters, all, NULL)) != -1;
 	     word = optind) {
 		if (option == 'h')
-			return print_help(command);
+			return print_help(command, all, optarg);
 		if (option == 'V')
 			return puts(PACKAGE_STRING) < 0;
 		if (option == ':')

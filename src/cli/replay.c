@@ -29,20 +29,21 @@ static void request_deinit(struct request *request)
 static bool parse_options(struct request *request, int argc, char **argv, struct error *error)
 {
 	AUTO_ARRAY option_list options = {0};
-	array_push(&options, (struct option){"help", no_argument, NULL, 'h'});
+	array_push(&options, (struct option){"help", optional_argument, NULL, 'h'});
 	output_options_append(&options);
 
 	const char *name = request->command->name;
 	for (int option; (option = getopt_long(argc, argv, ":h" OUTPUT_SHORT_OPTIONS, options.items,
 					       NULL)) != -1;) {
 		if (option == ':')
-			return error_set(error, "%s needs a value; see sprof %s --help",
+			return error_set(error, "%s needs a value; see " PROGRAM_NAME " %s --help",
 					 argv[optind - 1], name);
 		if (option == '?' && optopt > 0 && optopt <= UCHAR_MAX)
-			return error_set(error, "unknown option -%c; see sprof %s --help", optopt,
-					 name);
+			return error_set(error,
+					 "unknown option -%c; see " PROGRAM_NAME " %s --help",
+					 optopt, name);
 		if (option == '?')
-			return error_set(error, "unknown option %s; see sprof %s --help",
+			return error_set(error, "unknown option %s; see " PROGRAM_NAME " %s --help",
 					 argv[optind - 1], name);
 		if (option == 'h')
 			request->wants_help = true;
@@ -86,8 +87,8 @@ static bool check_request(struct request *request, struct error *error)
 	struct output_options *output = &request->output;
 	if (request->command->needs_format && !output_options_names_format(output))
 		return error_set(error,
-				 "no format to convert to; give -f, or -o with an extension that "
-				 "sprof %s --help lists",
+				 "no format to convert to; give -f, or -o with an extension "
+				 "that " PROGRAM_NAME " %s --help lists",
 				 request->command->name);
 	return output_options_resolve(output, error) && check_files(request, error);
 }

@@ -14,15 +14,17 @@
 /* With no file to write, a new run now and then lets the recorder drop its tables. */
 #define UNRECORDED_RUN_USEC (60 * USEC_PER_SEC)
 
+/* clang-format off */
 static const char usage[] =
-	"usage: sprof top [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
-	"       sprof top [OPTIONS] -- COMMAND [ARG...]\n"
+	"usage: " PROGRAM_NAME " top [OPTIONS] --pid PID      or --name, --cgroup, --all\n"
+	"       " PROGRAM_NAME " top [OPTIONS] -- COMMAND [ARG...]\n"
 	"Shows the hottest functions and threads of the last 5 seconds, live.\n"
 	"With --metric tasks it starts with asyncio tasks and goroutines instead.\n"
 	"With -o FILE it records at the same time; --window is then 250ms by default.\n"
 	"What a command prints is held back, and appears on exit.\n"
 	"\n"
 	"Keys:\n";
+/* clang-format on */
 
 static bool is_terminal(const char *path)
 {
@@ -121,7 +123,7 @@ int top_main(int argc, char **argv)
 {
 	AUTO_FREE char *help = xasprintf("%s%s", usage, keys_help);
 	struct record_command command = {
-		.name = "sprof top", .usage = help, .window_usec = WINDOW_USEC};
+		.name = PROGRAM_NAME " top", .usage = help, .window_usec = WINDOW_USEC};
 	AUTO(record_options_deinit) struct record_options options;
 	int status = record_options_parse(&options, &command, argc, argv);
 	if (status != OPTIONS_PARSED)
