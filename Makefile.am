@@ -59,6 +59,7 @@ include src/record/heap.am
 include src/core/local.am
 include src/top/local.am
 include src/cli/local.am
+include src/static/local.am
 include tests/local.am
 include tests/recorder/local.am
 include tests/fuzz/local.am

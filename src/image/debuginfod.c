@@ -1,10 +1,9 @@
 #include "image/debuginfod.h"
 
 #include "base/alloc.h"
+#include "image/debuginfod_library.h"
 
-#include <dlfcn.h>
-
-#define LIBRARY "libdebuginfod.so.1"
+#include <stdlib.h>
 
 typedef int find_function(void *client, const char *build_id, int size_or_zero_for_hex,
 			  char **path);
@@ -16,32 +15,22 @@ struct debuginfod {
 	void (*end)(void *client);
 };
 
-/* The library is never unloaded: its dependencies leave handlers and threads behind. */
-static void *load_library(void)
-{
-	return dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-}
-
 bool debuginfod_check(struct error *error)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
-	if (!servers || !*servers)
-		return error_set(error, "no debuginfod server is named; set DEBUGINFOD_URLS");
-	if (!load_library())
-		return error_set(error, "cannot load " LIBRARY "; install libdebuginfod1");
-	return true;
+	return debuginfod_function("debuginfod_begin", error) &&
+	       ((servers && *servers) ||
+		error_set(error, "no debuginfod server is named; set DEBUGINFOD_URLS"));
 }
 
 struct debuginfod *debuginfod_create(void)
 {
-	void *library = load_library();
-	if (!library)
-		return NULL;
-	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+	struct error unused;
+	void *(*begin)(void) = debuginfod_function("debuginfod_begin", &unused);
 	struct debuginfod loaded = {
-		.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo"),
-		.find_executable = dlsym(library, "debuginfod_find_executable"),
-		.end = dlsym(library, "debuginfod_end"),
+		.find_debuginfo = debuginfod_function("debuginfod_find_debuginfo", &unused),
+		.find_executable = debuginfod_function("debuginfod_find_executable", &unused),
+		.end = debuginfod_function("debuginfod_end", &unused),
 	};
 	if (!begin || !loaded.find_debuginfo || !loaded.find_executable || !loaded.end ||
 	    !(loaded.client = begin()))
