@@ -1,9 +1,13 @@
-/* Builds the model of one run from JSON: the inverse of encode.h, with every value checked. */
+/*
+ * Builds the model of one run from JSON: the inverse of encode.h, with every value checked. The
+ * items of its windows are in decode_window.h.
+ */
 #pragma once
 
 #include "base/map.h"
 #include "model/window.h"
 #include "stream/fields.h"
+#include "stream/format.h"
 
 struct decoder {
 	struct run run;
@@ -43,9 +47,19 @@ decode_function decode_meta, decode_stats, decode_ending;
 /* Definitions, into the run. */
 decode_function decode_string, decode_frame, decode_late_name, decode_file_digest, decode_stack,
 	decode_thread, decode_process;
-/* Into the window. */
-decode_function decode_entry, decode_timed_sample, decode_level, decode_growth, decode_page_change,
-	decode_heap_event, decode_lock_wait, decode_gil_holder, decode_holder_entry,
-	decode_task_entry, decode_listed_task, decode_loop_block;
 /* Kept only for a run with no samples in windows; otherwise the stacks give the totals. */
 decode_function decode_frame_total;
+
+/* The catalog's id for the stream's, by one of the decoder's maps. */
+uint32_t need_id(const struct map *ids, struct fields *fields, const char *key);
+uint32_t get_id(const struct map *ids, struct fields *fields, const char *key);
+/* By "pid" and "tid". A thread without a definition is accepted. `name` may be NULL. */
+thread_id need_thread(struct decoder *decoder, struct fields *fields, const char *name);
+/* NULL and "" give 0. */
+string_id decoder_add_string(struct decoder *decoder, const char *text);
+
+/* The limit keeps the samples' total time, in microseconds, within MAX_NUMBER. */
+static inline int64_t most_samples(const struct decoder *decoder)
+{
+	return MAX_NUMBER / decoder->run.interval_usec;
+}

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
 enum { LONGEST_NUMBER = 32 };
 
@@ -87,6 +88,21 @@ int32_t need_int32(struct fields *fields, const char *key)
 				       INT32_MAX);
 }
 
+uint32_t need_uint32(struct fields *fields, const char *key)
+{
+	return (uint32_t)checked_number(fields, key, json_object_get(fields->object, key), 0,
+					UINT32_MAX);
+}
+
+uint64_t need_summed(struct fields *fields, const char *key, uint64_t *sum, int64_t limit)
+{
+	uint64_t amount = (uint64_t)need_number(fields, key);
+	*sum += amount;
+	if (*sum > (uint64_t)limit)
+		fields_fail(fields, "\"%s\" is too large: the run's total overflows", key);
+	return amount;
+}
+
 static json_t *need_typed(struct fields *fields, const char *key, json_type type)
 {
 	json_t *value = json_object_get(fields->object, key);
@@ -143,4 +159,23 @@ json_t *get_typed(struct fields *fields, const char *key, json_type type)
 const char *get_text(struct fields *fields, const char *key)
 {
 	return checked_text(fields, key, get_typed(fields, key, JSON_STRING));
+}
+
+uint64_t parse_address(struct fields *fields, const char *key, const char *text)
+{
+	char *end;
+	uint64_t address = strtoull(text, &end, 16);
+	if (*end || end == text)
+		fields_fail(fields, "\"%s\" must be hexadecimal", key);
+	return address;
+}
+
+uint64_t need_address(struct fields *fields, const char *key)
+{
+	return parse_address(fields, key, need_text(fields, key));
+}
+
+uint64_t get_address(struct fields *fields, const char *key)
+{
+	return parse_address(fields, key, get_text(fields, key) ?: "0");
 }

@@ -25,11 +25,14 @@ bool fields_exceed(struct fields *fields, const char *format, ...) PRINTF_LIKE(2
 int64_t checked_number(struct fields *fields, const char *key, const json_t *value, int64_t lowest,
 		       int64_t highest);
 
-/* Numbers run from 0 to MAX_NUMBER, or to INT32_MAX. */
+/* Numbers run from 0 to MAX_NUMBER, or to the most that their type holds. */
 int64_t need_number(struct fields *fields, const char *key);
 int32_t need_int32(struct fields *fields, const char *key);
+uint32_t need_uint32(struct fields *fields, const char *key);
 const char *need_text(struct fields *fields, const char *key);
 json_t *need_array(struct fields *fields, const char *key);
+/* Reads an amount and adds it to a sum that must not pass `limit`. */
+uint64_t need_summed(struct fields *fields, const char *key, uint64_t *sum, int64_t limit);
 
 int64_t get_number(struct fields *fields, const char *key, int64_t otherwise);
 /* Takes -1 for unknown too, as Python has it for lines and columns. */
@@ -38,3 +41,8 @@ bool get_flag(struct fields *fields, const char *key);
 /* These give NULL for a missing key. */
 const char *get_text(struct fields *fields, const char *key);
 json_t *get_typed(struct fields *fields, const char *key, json_type type);
+
+/* An address is hexadecimal text. get_address gives 0 for a missing key. */
+uint64_t parse_address(struct fields *fields, const char *key, const char *text);
+uint64_t need_address(struct fields *fields, const char *key);
+uint64_t get_address(struct fields *fields, const char *key);

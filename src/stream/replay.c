@@ -1,5 +1,6 @@
 #include "stream/replay.h"
 
+#include "stream/decode_window.h"
 #include "stream/format.h"
 
 #include <string.h>
