@@ -34,21 +34,3 @@ char *command_name(const struct run *run, const struct map *latest, int32_t pid)
 	const char *name = leader ? run_thread(run, leader)->name : "";
 	return *name ? xstrdup(name) : xasprintf("process %d", pid);
 }
-
-char *joined_with(const word_list *words, const char *separator)
-{
-	ARRAY(char) line = {0};
-	array_for_each (word, words) {
-		for (const char *letter = separator; *letter && word != words->items; letter++)
-			array_push(&line, *letter);
-		for (const char *letter = *word; *letter; letter++)
-			array_push(&line, *letter);
-	}
-	array_push(&line, '\0');
-	return line.items;
-}
-
-char *joined_words(const word_list *words)
-{
-	return joined_with(words, " ");
-}

@@ -11,7 +11,3 @@ struct map latest_processes(const struct run *run);
 const word_list *command_of(const struct run *run, const struct map *latest, int32_t pid);
 /* A new string: the first word of that command without its folder, or else the process's name. */
 char *command_name(const struct run *run, const struct map *latest, int32_t pid);
-
-/* New strings: the words, with the separator or with spaces between them. */
-char *joined_with(const word_list *words, const char *separator);
-char *joined_words(const word_list *words);

@@ -1,6 +1,5 @@
 #include "analysis/recordings.h"
 
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"

@@ -142,21 +142,3 @@ void run_process_deinit(struct run_process *process)
 	word_list_deinit(&process->command);
 	free(TAKE(process->cgroup));
 }
-
-void word_list_add(word_list *list, const char *word)
-{
-	array_push(list, utf8_repaired(word));
-}
-
-void word_list_add_all(word_list *list, const word_list *words)
-{
-	array_for_each (word, words)
-		word_list_add(list, *word);
-}
-
-void word_list_deinit(word_list *list)
-{
-	array_for_each (word, list)
-		free(*word);
-	array_deinit(list);
-}

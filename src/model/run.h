@@ -4,14 +4,12 @@
 #include "base/table.h"
 #include "model/catalog.h"
 #include "model/stats.h"
+#include "model/word_list.h"
 
 /* A thread's number within its run, dense from 1. */
 typedef uint32_t thread_id;
 
 enum { RUN_ID_DIGITS = 32, NO_EXIT_CODE = -1 };
-
-/* These strings are owned, and valid UTF-8. */
-typedef ARRAY(char *) word_list;
 
 struct label {
 	char *key;
@@ -130,8 +128,3 @@ void run_drop_replaced_processes(struct run *run);
 
 struct run_process run_process_copy(const struct run_process *process);
 void run_process_deinit(struct run_process *process);
-
-/* Appends a copy, repairing invalid UTF-8. */
-void word_list_add(word_list *list, const char *word);
-void word_list_add_all(word_list *list, const word_list *words);
-void word_list_deinit(word_list *list);

@@ -1,6 +1,5 @@
 #include "top/compose.h"
 
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/remarks.h"

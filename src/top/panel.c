@@ -1,6 +1,5 @@
 #include "top/panel.h"
 
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/remarks.h"
