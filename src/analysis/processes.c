@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-struct map latest_processes(const struct run *run)
-{
-	struct map latest = {0};
-	array_for_each (process, &run->processes)
-		map_put(&latest, (uint32_t)process->pid, process);
-	return latest;
-}
-
 const word_list *command_of(const struct run *run, const struct map *latest, int32_t pid)
 {
 	static const word_list unknown = {0};

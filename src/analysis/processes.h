@@ -1,11 +1,7 @@
-/* The processes of a run, as they were last defined. */
+/* The commands of a run's processes, as they were last defined. */
 #pragma once
 
-#include "base/map.h"
 #include "model/run.h"
-
-/* struct run_process by pid. It points into the run, which must not change meanwhile. */
-struct map latest_processes(const struct run *run);
 
 /* Empty when unknown. `latest` is from latest_processes. */
 const word_list *command_of(const struct run *run, const struct map *latest, int32_t pid);

@@ -17,8 +17,8 @@ struct run_totals *run_totals_create(const struct run *run, struct placement pla
 		.view = view_shifted(view, placement.offset_usec),
 		.keep = keep,
 		.interval_usec = MAX(run->interval_usec, 1),
-		.samples = TABLE_OF(uint64_t),
-		.growth = TABLE_OF(uint64_t),
+		.samples = EMPTY_TALLY,
+		.growth = EMPTY_TALLY,
 		.holders = EMPTY_TALLY,
 		.loop_blocks = TABLE_OF(struct block_totals),
 		.timeline = {&run->catalog, .exact = true},
@@ -43,15 +43,11 @@ void run_totals_destroy(struct run_totals *totals)
 	free(totals);
 }
 
-static void add_to(struct table *sums, const struct activity *activity, uint64_t amount)
-{
-	*(uint64_t *)table_at(sums, activity, sizeof *activity) += amount;
-}
-
 static void flush_pending(struct run_totals *totals, const struct window_entry *pending)
 {
 	if (pending->count)
-		add_to(&totals->samples, &pending->activity, pending->count);
+		tally_add(&totals->samples, &pending->activity, sizeof pending->activity,
+			  pending->count);
 }
 
 static void count_samples(struct run_totals *totals, const struct activity *activity,
@@ -155,9 +151,8 @@ static void add_growth(struct run_totals *totals, const struct window *window)
 			array_push(&totals->timeline.growth, *growth);
 		if (totals->run->tracks_pages)
 			continue;
-		add_to(&totals->growth,
-		       &(struct activity){.thread = growth->thread, .stack = growth->stack},
-		       growth->bytes);
+		struct activity site = {.thread = growth->thread, .stack = growth->stack};
+		tally_add(&totals->growth, &site, sizeof site, growth->bytes);
 		if (is_kept)
 			array_push(&totals->timeline.changes,
 				   (struct resident_change){growth->ts_usec, growth->ts_usec,

@@ -3,6 +3,7 @@
 #include "analysis/place.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -10,10 +11,7 @@ static bool is_in_c_library(const struct catalog *catalog, const struct frame *f
 {
 	static const char *const files[] = {"libc.so", "libc-", "libpthread", "ld-", "[vdso]"};
 	const char *file = basename(catalog_string(catalog, frame->module));
-	for (size_t i = 0; i < COUNT_OF(files); i++)
-		if (strncmp(file, files[i], strlen(files[i])) == 0)
-			return true;
-	return false;
+	return starts_with_any(file, files, COUNT_OF(files));
 }
 
 /* The program's own frame goes first: its names are the ones that are missed. Or NULL. */

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "base/map.h"
 #include "base/random.h"
 #include "base/utf8.h"
 
@@ -112,11 +111,17 @@ void run_add_process(struct run *run, const struct run_process *process)
 	run->processes_added++;
 }
 
-void run_drop_replaced_processes(struct run *run)
+struct map latest_processes(const struct run *run)
 {
-	AUTO(map_deinit) struct map latest = {0};
+	struct map latest = {0};
 	array_for_each (process, &run->processes)
 		map_put(&latest, (uint32_t)process->pid, process);
+	return latest;
+}
+
+void run_drop_replaced_processes(struct run *run)
+{
+	AUTO(map_deinit) struct map latest = latest_processes(run);
 	size_t kept = 0;
 	array_for_each (process, &run->processes) {
 		if (map_get(&latest, (uint32_t)process->pid) == process)

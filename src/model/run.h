@@ -1,6 +1,7 @@
 /* One recording: what was sampled and how, and the definitions that its windows refer to. */
 #pragma once
 
+#include "base/map.h"
 #include "base/table.h"
 #include "model/catalog.h"
 #include "model/stats.h"
@@ -123,6 +124,8 @@ const struct run_thread *run_thread(const struct run *run, thread_id id);
 
 /* Appends a copy. */
 void run_add_process(struct run *run, const struct run_process *process);
+/* struct run_process by pid. It points into the run, which must not change meanwhile. */
+struct map latest_processes(const struct run *run);
 /* Keeps only the latest entry of each pid. Every sink must have seen the others. */
 void run_drop_replaced_processes(struct run *run);
 

@@ -73,13 +73,12 @@ static void put_scope(struct text_grid *grid, const struct panel *panel)
 		return;
 	}
 	text_grid_put(grid, "Only thread %d", query->tid);
-	for (thread_id id = 1; id <= count; id++)
-		if (run_thread(run, id)->pid == query->pid &&
-		    run_thread(run, id)->tid == query->tid) {
-			AUTO_FREE char *title = thread_title(panel->summary.slice, id);
-			AUTO_FREE char *fitted = fit_start(title, WIDEST_THREAD_TITLE);
-			text_grid_put(grid, " (%s)", fitted);
-		}
+	thread_id id = run_find_thread(run, query->pid, query->tid);
+	if (id) {
+		AUTO_FREE char *title = thread_title(panel->summary.slice, id);
+		AUTO_FREE char *fitted = fit_start(title, WIDEST_THREAD_TITLE);
+		text_grid_put(grid, " (%s)", fitted);
+	}
 }
 
 static void put_totals(struct text_grid *grid, const struct panel *panel)

@@ -1,6 +1,5 @@
 #include "top/recent.h"
 
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/map.h"
