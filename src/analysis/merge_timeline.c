@@ -21,8 +21,7 @@ void timeline_add_level(struct timeline *timeline, struct table *last_levels,
 	*last = *level;
 }
 
-void timeline_add_run(struct timeline *timeline, const struct run_totals *totals,
-		      struct id_map *ids)
+static void add_run(struct timeline *timeline, const struct run_totals *totals, struct id_map *ids)
 {
 	int64_t offset = totals->placement.offset_usec;
 	timeline->exact &= totals->timeline.exact;
@@ -54,4 +53,19 @@ void timeline_add_run(struct timeline *timeline, const struct run_totals *totals
 		id_map_thread_and_stack(ids, &block->thread, &block->stack);
 		array_push(&timeline->heap, *block);
 	}
+}
+
+/* A run carries over the blocks that were live when the one before it ended. */
+void merge_timeline(struct id_map *ids, const struct run_totals *totals, struct recorded_heap *heap)
+{
+	struct timeline *timeline = &ids->profile->timeline;
+	if (totals->view.to_usec <= 0)
+		return;
+	for (size_t i = 0; i < heap->block_count; i++) {
+		struct heap_block *block = &timeline->heap.items[heap->first_block + i];
+		block->end_usec = MIN(block->end_usec, totals->placement.offset_usec);
+	}
+	heap->first_block = timeline->heap.count;
+	add_run(timeline, totals, ids);
+	heap->block_count = timeline->heap.count - heap->first_block;
 }

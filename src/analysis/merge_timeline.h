@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/id_map.h"
+#include "analysis/recorded_heap.h"
 #include "analysis/run_totals.h"
 
 /*
@@ -10,6 +11,6 @@
  */
 void timeline_add_level(struct timeline *timeline, struct table *last_levels,
 			const struct run_totals *totals, const struct memory_level *level);
-/* Moves a run's part to the profile's clock and ids. */
-void timeline_add_run(struct timeline *timeline, const struct run_totals *totals,
-		      struct id_map *ids);
+/* Moves the timeline of a run that has ended to the profile's clock and ids. */
+void merge_timeline(struct id_map *ids, const struct run_totals *totals,
+		    struct recorded_heap *heap);

@@ -1,8 +1,5 @@
 #include "analysis/recorded_heap.h"
 
-#include "analysis/merge_timeline.h"
-#include "base/cleanup.h"
-
 void recorded_heap_deinit(struct recorded_heap *heap)
 {
 	array_deinit(&heap->live);
@@ -45,21 +42,6 @@ void merge_heap(struct id_map *ids, struct run_totals *totals, struct recorded_h
 		heap->peak_bytes = usage->peak_bytes;
 		heap->peak_usec = usage->peak_usec + totals->placement.offset_usec;
 	}
-}
-
-/* A run carries over the blocks that were live when the one before it ended. */
-void merge_timeline(struct id_map *ids, const struct run_totals *totals, struct recorded_heap *heap)
-{
-	struct timeline *timeline = &ids->profile->timeline;
-	if (totals->view.to_usec <= 0)
-		return;
-	for (size_t i = 0; i < heap->block_count; i++) {
-		struct heap_block *block = &timeline->heap.items[heap->first_block + i];
-		block->end_usec = MIN(block->end_usec, totals->placement.offset_usec);
-	}
-	heap->first_block = timeline->heap.count;
-	timeline_add_run(timeline, totals, ids);
-	heap->block_count = timeline->heap.count - heap->first_block;
 }
 
 void charge_recorded_heap(struct profile *profile, const struct recorded_heap *heap)

@@ -21,9 +21,7 @@ struct recorded_heap {
 
 void recorded_heap_deinit(struct recorded_heap *heap);
 
-/* Both take a run that has ended. */
+/* Takes a run that has ended. */
 void merge_heap(struct id_map *ids, struct run_totals *totals, struct recorded_heap *heap);
-void merge_timeline(struct id_map *ids, const struct run_totals *totals,
-		    struct recorded_heap *heap);
 /* Once the recording has ended: adds what was live, and what was held at the peak. */
 void charge_recorded_heap(struct profile *profile, const struct recorded_heap *heap);
