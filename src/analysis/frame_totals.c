@@ -1,7 +1,6 @@
 #include "analysis/frame_totals.h"
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 
 /* Amounts that differ by less than a part in this many count as equal. */
 enum { TOLERANCE_DIVISOR = 30, MOST_CALLS_COMPARED = 64 };

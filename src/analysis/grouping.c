@@ -1,7 +1,6 @@
 #include "analysis/grouping.h"
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "code/package.h"
 
 #include <string.h>

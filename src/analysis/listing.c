@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "code/definitions.h"
 #include "code/package.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 enum {

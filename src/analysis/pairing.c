@@ -3,8 +3,9 @@
 #include "analysis/place.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "code/package.h"
+
+#include <string.h>
 
 enum { BEFORE, AFTER, SIDES };
 enum { MOST_COMPONENTS = 32 };

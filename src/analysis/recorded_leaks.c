@@ -2,7 +2,6 @@
 
 #include "analysis/charge.h"
 #include "analysis/rises.h"
-#include "base/cleanup.h"
 
 void recorded_leaks_init(struct recorded_leaks *leaks, const struct view *view, unsigned keep)
 {

@@ -1,6 +1,5 @@
 #include "analysis/stretches.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 
 enum {

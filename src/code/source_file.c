@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+enum { MAX_SOURCE_FILE_BYTES = 8 << 20 };
+
 static const char *const extensions[] = {
 	"c",   "h",   "cc",    "hh",   "cpp",	"hpp",	"cxx",	  "hxx", "c++",	 "h++", "tcc",
 	"inl", "ipp", "inc",   "cu",   "cuh",	"m",	"mm",	  "s",	 "asm",	 "rs",	"go",

@@ -3,8 +3,6 @@
 
 #include "model/run.h"
 
-enum { MAX_SOURCE_FILE_BYTES = 8 << 20 };
-
 enum source_status {
 	SOURCE_READ,
 	SOURCE_MISSING,

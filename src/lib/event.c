@@ -1,7 +1,5 @@
 #include "lib/event.h"
 
-#include "base/macros.h"
-
 #include <string.h>
 
 enum { UNKNOWN = -1 };

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "code/ownership.h"
-#include "export/names.h"
+#include "code/package.h"
 #include "export/wait_names.h"
 
 #include <string.h>
