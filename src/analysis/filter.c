@@ -10,8 +10,7 @@
 struct filtered_run {
 	struct placement placement;
 	struct view_copier copier;
-	/* If the view changes stacks: the run with its own catalog and the tables that refer to it.
-	 */
+	/* If the view changes stacks: the run, with its own catalog and tables of string ids. */
 	struct run viewed;
 };
 

@@ -83,8 +83,7 @@ static struct table sum_waiters(struct id_map *ids, const struct run_totals *tot
 	return sums;
 }
 
-/* The counts are of all who waited at a stack, and so may name the very thread that is asked about.
- */
+/* The counts are of all who waited at a stack, so a lone waiter may be among its holders. */
 static uint64_t count_for(const struct holder_index *index, uint32_t row,
 			  const struct waiters *waiters)
 {

@@ -192,7 +192,7 @@ static void list_lasting_growth(struct timeline *timeline, struct growth_sums *s
 	}
 }
 
-static void sum_doubts(struct resident_totals *totals, const struct timeline *timeline)
+static void sum_touches(struct resident_totals *totals, const struct timeline *timeline)
 {
 	array_for_each (change, &timeline->changes) {
 		if (change->released || change->is_charged)
@@ -227,7 +227,7 @@ void charge_lasting_growth(struct profile *profile)
 	sum_causes(&sums, &timeline->changes);
 	charge_sites(profile, &sums);
 	list_lasting_growth(timeline, &sums);
-	sum_doubts(&profile->resident, timeline);
+	sum_touches(&profile->resident, timeline);
 	array_for_each (cause, &sums.causes) {
 		profile->resident.given_back += cause->shown.bytes;
 		if (cause->shown.bytes)

@@ -1,7 +1,7 @@
 /*
  * Tells the growth of resident memory that stays from memory that is given back and touched again.
  * What a cause has held at one time and then given back, it may hold again without that counting.
- * page/lasting.js has the same rules.
+ * export/html/page/lasting.js repeats that rule.
  */
 #pragma once
 

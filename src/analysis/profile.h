@@ -102,7 +102,7 @@ struct given_back {
 struct resident_totals {
 	bool tracks_pages; /* some run did, so that what stayed is known */
 	bool lacks_faults; /* some run did not, and all its growth is estimated */
-	/* The rest is of the former. */
+	/* The rest is of the runs that track pages. */
 	uint64_t touched;
 	uint64_t estimated; /* the part that has stacks, but from no sampled faults */
 	uint64_t given_back;

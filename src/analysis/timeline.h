@@ -68,8 +68,7 @@ struct leaked_block {
 	uint64_t bytes;
 };
 
-/* A window's count for one holder of what threads waited on. Only its proportions have a meaning.
- */
+/* A window's count for one holder of what threads waited on. Only its proportions matter. */
 struct holder_span {
 	int64_t start_usec;
 	int64_t end_usec;
@@ -103,7 +102,7 @@ enum keep {
 	KEEP_WINDOW_SPANS = 2, /* with KEEP_TIMED_SPANS: inexact spans too */
 	KEEP_RESIDENT = 4,
 	KEEP_HEAP = 8,
-	KEEP_EVERYTHING = 15, /* of those */
+	KEEP_EVERYTHING = KEEP_TIMED_SPANS | KEEP_WINDOW_SPANS | KEEP_RESIDENT | KEEP_HEAP,
 	KEEP_HOLDER_SPANS = 16,
 	KEEP_HELD_WAITS = 32,
 	KEEP_LOOP_BLOCKS = 64,
@@ -120,5 +119,8 @@ typedef ARRAY(const struct activity_span *) span_list;
 /* By thread, and then by time. */
 void sort_spans_by_thread(span_list *spans);
 
-/* Sorts the lists, and sums the changes into levels. `keep` is a set of enum keep. */
+/*
+ * Sorts the lists. Until now each of `levels` was one process's difference from its last level;
+ * this adds them up. `keep` is a set of enum keep.
+ */
 void timeline_finish(struct timeline *timeline, unsigned keep);

@@ -23,8 +23,7 @@ const char *short_path(const char *path);
 char *dotted_module(const char *path);
 /* "pandas" or "@babel/core"; NULL where path_in_package is. */
 char *installed_package(const char *path);
-/* "java.util" for "java/util/List.java", or NULL if that is not the path of a class in a package.
- */
+/* "java.util" for "java/util/List.java"; NULL for any path but that of a class in a package. */
 char *java_package(const char *path);
 /* "net/http", or NULL if the function is not Go's. Assembly without a package is "runtime". */
 char *go_package(const char *function, const char *path);

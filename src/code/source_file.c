@@ -22,7 +22,7 @@ static const char *const extensions[] = {
 	"mts", "cts", "erb",   "rake", "phtml", "psgi", "groovy", "clj", NULL,
 };
 
-/* The headers of C++ have none, and that of Rack's file is also a domain's. */
+/* C++'s own headers have no extension. Rack's .ru is not listed, as it also ends domain names. */
 static bool has_code_name(const char *path, const char *extension)
 {
 	if (ends_with(path, "/config.ru"))

@@ -36,11 +36,10 @@ enum stat_kind {
 	STAT_PERF_LOST,		  /* records that the kernel dropped */
 	STAT_PERF_STACKS_CUT,	  /* stacks beyond the kernel's copy limit */
 	STAT_PERF_STACKS_RETAKEN, /* copies that were too short, and gave way to a later stack */
-	STAT_PERF_WITHHELD, /* samples that fell in the kernel, which an ordinary user may not see
-			     */
-	STAT_HEAP_DROPPED,  /* heap events that the shim could not hand over */
-	STAT_HEAP_THINNED,  /* heap samples that were left out, and whose weight others carry */
-	STAT_STACKS_SHED,   /* deep stacks that were cut, since the writer could not keep up */
+	STAT_PERF_WITHHELD,	  /* samples in the kernel, which an ordinary user may not see */
+	STAT_HEAP_DROPPED,	  /* heap events that the shim could not hand over */
+	STAT_HEAP_THINNED, /* heap samples that were left out, and whose weight others carry */
+	STAT_STACKS_SHED,  /* deep stacks that were cut, since the writer could not keep up */
 	STAT_PROCESSES_UNREADABLE,    /* that a selector matched, and that were left out */
 	STAT_NATIVE_FRAMES_LOST,      /* mixed stacks whose native walk ended first */
 	STAT_INTERPRETED_FRAMES_LOST, /* perf samples of a thread that had just entered a runtime */

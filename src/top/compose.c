@@ -94,8 +94,8 @@ static void put_totals(struct text_grid *grid, const struct panel *panel)
 	}
 	if (panel->summary.resident_bytes)
 		text_grid_put(grid, "   Resident %s", as_bytes(panel->summary.resident_bytes).text);
-	if (*panel->selection)
-		text_grid_put(grid, "   %s", panel->selection);
+	if (*panel->view_remarks)
+		text_grid_put(grid, "   %s", panel->view_remarks);
 }
 
 static void put_quality(struct text_grid *grid, const struct slice *slice)

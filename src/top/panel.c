@@ -18,7 +18,7 @@ void panel_init(struct panel *panel, enum mode mode, const struct view *view)
 	*panel = (struct panel){
 		.phases = view->phases,
 		.filters_threads = view->threads.count || view->processes.count,
-		.selection = joined_with(&remarks, "; "),
+		.view_remarks = joined_with(&remarks, "; "),
 		.group = view->group,
 		.of_tasks = view->metric == METRIC_TASKS,
 		.listing = view->split_threads && view->metric != METRIC_TASKS ? LISTING_THREADS
@@ -51,7 +51,7 @@ void panel_deinit(struct panel *panel)
 	recent_summary_deinit(&panel->summary);
 	array_deinit(&panel->rows);
 	free(panel->selected_key);
-	free(panel->selection);
+	free(panel->view_remarks);
 }
 
 int panel_column_at(const struct panel *panel, int position)

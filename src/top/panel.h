@@ -13,7 +13,7 @@ struct panel {
 	struct recent_summary summary;
 	phase_set phases;     /* those that the summary holds */
 	bool filters_threads; /* it does not hold every thread */
-	char *selection;      /* what the view leaves out or changes, in words */
+	char *view_remarks;   /* what the view leaves out or changes, in words */
 	enum group_by group;
 	bool of_tasks;
 	bool can_switch;		      /* between threads and tasks; its owner sets this */

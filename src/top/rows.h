@@ -1,5 +1,4 @@
-/* A slice's functions, threads, waits or callers, costliest first. They borrow the slice's names.
- */
+/* A slice's functions, threads, waits or callers, costliest first. They borrow its names. */
 #pragma once
 
 #include "analysis/ranking.h"

@@ -21,8 +21,7 @@ enum {
 	WIDEST_FUNCTION = 72,
 };
 
-/* For tasks, their mean number. The share of thousands of threads fits its column only without the
- * decimal. */
+/* For tasks, their mean number. A share too wide for its column loses its decimal. */
 static struct number_text as_time_share(const struct slice *slice, uint64_t usec)
 {
 	if (slice->of_tasks)
