@@ -32,6 +32,9 @@
 #define SYS_futex_waitv 449
 #endif
 
+/* The IORING_ENTER_ flags of linux/io_uring.h, of Linux 5.1. */
+enum { RING_ENTER_GETEVENTS = 1 << 0, RING_ENTER_SQ_WAKEUP = 1 << 1 };
+
 /* PERF_SAMPLE_DATA_PAGE_SIZE, of Linux 5.11. */
 #define SAMPLE_PAGE_SIZE (UINT64_C(1) << 22)
 

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -161,8 +160,8 @@ static bool waits_for_all(const struct system_call *call)
 		       (transfer->layout == LAYOUT_MESSAGES || flags & MSG_WAITALL);
 	case SUBMIT:
 		/* With a timeout, its caller is ready for an early return. */
-		return call->arguments[2] > 0 && flags & IORING_ENTER_GETEVENTS &&
-		       !(flags & ~(uint64_t)(IORING_ENTER_GETEVENTS | IORING_ENTER_SQ_WAKEUP));
+		return call->arguments[2] > 0 && flags & RING_ENTER_GETEVENTS &&
+		       !(flags & ~(uint64_t)(RING_ENTER_GETEVENTS | RING_ENTER_SQ_WAKEUP));
 	default:
 		return true;
 	}
