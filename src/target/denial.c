@@ -18,17 +18,11 @@ static void parse_ids(const char *status, const char *key, unsigned ids[ID_COUNT
 		ids[i] = (unsigned)strtoul(text, &text, 10);
 }
 
-static uint64_t parse_capabilities(const char *status, const char *key)
-{
-	const char *text = procfs_status_text(status, key);
-	return text ? strtoull(text, NULL, 16) : 0;
-}
-
 static struct credentials read_credentials(pid_t tid)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/status", tid);
-	struct credentials credentials = {.permitted = parse_capabilities(status, "CapPrm"),
-					  .effective = parse_capabilities(status, "CapEff")};
+	struct credentials credentials = {.permitted = procfs_status_mask(status, "CapPrm"),
+					  .effective = procfs_status_mask(status, "CapEff")};
 	parse_ids(status, "Uid", credentials.uids);
 	parse_ids(status, "Gid", credentials.gids);
 	return credentials;
@@ -36,8 +30,7 @@ static struct credentials read_credentials(pid_t tid)
 
 static long read_yama_scope(void)
 {
-	AUTO_FREE char *scope = procfs_read(NULL, "sys/kernel/yama/ptrace_scope");
-	return scope ? strtol(scope, NULL, 10) : 0;
+	return procfs_read_setting("yama/ptrace_scope");
 }
 
 static bool descends_from_sprof(pid_t id)

@@ -114,10 +114,8 @@ static int64_t read_main_ring(struct ring_reading *reading, struct perf_records 
 	reading->fault.ring = MAIN_RING;
 	for (struct perf_record record; perf_record_at(records, position, &record);) {
 		position = record.end;
-		/* The count follows the event's id. */
 		if (record.header.type == PERF_RECORD_LOST)
-			reading->lost += perf_take_word(
-				records, &(uint64_t){record.body + sizeof(uint64_t)});
+			reading->lost += perf_record_lost(records, &record);
 		if (decode(reading, records, &record)) {
 			latest_nsec = reading->fault.sample.time_nsec;
 			reading->take(reading->context, &reading->fault);

@@ -1,6 +1,7 @@
 #include "target/file_locks.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "target/procfs.h"
 
 #include <fcntl.h>
@@ -88,8 +89,7 @@ static bool find_conflict(const struct file_lock *request, struct open_file file
 {
 	AUTO_FREE char *info = procfs_read(NULL, "%d/fdinfo/%d", file.pid, file.fd);
 	for (char *rest = info, *line; (line = strsep(&rest, "\n"));) {
-		char *text =
-			strncmp(line, "lock:", strlen("lock:")) == 0 ? strchr(line, ' ') : NULL;
+		char *text = starts_with(line, "lock:") ? strchr(line, ' ') : NULL;
 		if (text && parse_lock(text, held) && conflicts(held, request))
 			return true;
 	}

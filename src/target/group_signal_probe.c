@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "target/cat.h"
 #include "target/procfs.h"
+#include "target/signals.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -51,13 +52,12 @@ void group_signal_probe_stop(struct group_signal_probe *probe)
 static uint64_t pending_in(pid_t pid)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/status", pid);
-	const char *pending = procfs_status_text(status, "ShdPnd");
-	return pending ? strtoull(pending, NULL, 16) : 0;
+	return procfs_status_mask(status, "ShdPnd");
 }
 
 bool group_signal_probe_saw(struct group_signal_probe *probe, int signal)
 {
-	uint64_t bit = UINT64_C(1) << (signal - 1);
+	uint64_t bit = signal_bit(signal);
 	if (pending_in(probe->pid) & bit) {
 		/*
 		 * A pending signal cannot be cleared from outside, so the probe is replaced. The

@@ -168,7 +168,7 @@ static bool decode(struct inherited_events *events, const struct perf_records *r
 		return true;
 	case PERF_RECORD_LOST:
 		report->kind = REPORT_LOSS;
-		report->lost = perf_take_word(records, &at);
+		report->lost = perf_record_lost(records, record);
 		return true;
 	default:
 		return false;

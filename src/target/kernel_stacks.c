@@ -21,12 +21,6 @@ struct kernel_symbols {
 	ARRAY(struct kernel_symbol) list;
 };
 
-static long read_setting(const char *name)
-{
-	AUTO_FREE char *text = procfs_read(NULL, "sys/kernel/%s", name);
-	return text ? strtol(text, NULL, 10) : 0;
-}
-
 bool kernel_stacks_check(bool wants_waiting, struct error *error)
 {
 	struct error refusal;
@@ -37,7 +31,7 @@ bool kernel_stacks_check(bool wants_waiting, struct error *error)
 		return error_set(error,
 				 "--kernel needs CAP_PERFMON to sample the kernel, or "
 				 "kernel.perf_event_paranoid at 1 or less (it is %ld)%s; use sudo",
-				 read_setting("perf_event_paranoid"),
+				 procfs_read_setting("perf_event_paranoid"),
 				 wants_waiting ? ", and CAP_SYS_ADMIN for waiting threads" : "");
 	AUTO_FREE char *own = wants_waiting ? kernel_stack_read(getpid(), own_tid()) : NULL;
 	if (own || !wants_waiting)
@@ -90,7 +84,7 @@ struct kernel_symbols *kernel_symbols_load(struct error *error)
 			  "--kernel needs the addresses in /proc/kallsyms, which takes CAP_SYSLOG "
 			  "and "
 			  "kernel.kptr_restrict at 1 or less (it is %ld); use sudo, or lower that",
-			  read_setting("kptr_restrict"));
+			  procfs_read_setting("kptr_restrict"));
 	kernel_symbols_destroy(symbols);
 	return NULL;
 }

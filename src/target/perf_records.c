@@ -127,6 +127,12 @@ int64_t perf_record_time(const struct perf_records *records, const struct perf_r
 	return (int64_t)perf_take_word(records, &(uint64_t){record->end - sizeof(uint64_t)});
 }
 
+/* The count follows the event's id. */
+uint64_t perf_record_lost(const struct perf_records *records, const struct perf_record *record)
+{
+	return perf_take_word(records, &(uint64_t){record->body + sizeof(uint64_t)});
+}
+
 static void locate_stack(const struct perf_records *records, uint64_t position, size_t size,
 			 struct perf_sample *sample)
 {

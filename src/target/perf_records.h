@@ -87,5 +87,7 @@ uint64_t perf_take_word(const struct perf_records *records, uint64_t *position);
 void perf_take_pair(const struct perf_records *records, uint64_t *position, uint32_t pair[2]);
 /* The time at the end of a record that is no sample. */
 int64_t perf_record_time(const struct perf_records *records, const struct perf_record *record);
+/* How many records a PERF_RECORD_LOST stands for. */
+uint64_t perf_record_lost(const struct perf_records *records, const struct perf_record *record);
 void perf_decode_sample(const struct perf_records *records, const struct perf_contents *contents,
 			const struct perf_record *record, struct perf_sample *sample);

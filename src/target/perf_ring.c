@@ -131,10 +131,8 @@ bool perf_ring_has_sample(const struct perf_ring *ring)
 bool perf_ring_next(struct perf_ring *ring, struct perf_sample *sample)
 {
 	for (struct perf_record record; perf_records_next(&ring->records, &record);) {
-		/* The count follows the event's id. */
 		if (record.header.type == PERF_RECORD_LOST)
-			ring->lost += perf_take_word(&ring->records,
-						     &(uint64_t){record.body + sizeof(uint64_t)});
+			ring->lost += perf_record_lost(&ring->records, &record);
 		if (record.header.type == PERF_RECORD_SAMPLE) {
 			ring->is_armed = ring->owes_sample = false;
 			perf_decode_sample(&ring->records, &ring->settings.contents, &record,

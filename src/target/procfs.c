@@ -104,6 +104,12 @@ char *procfs_read(size_t *size, const char *format, ...)
 	return TAKE(text.items);
 }
 
+long procfs_read_setting(const char *name)
+{
+	AUTO_FREE char *text = procfs_read(NULL, "sys/kernel/%s", name);
+	return text ? strtol(text, NULL, 10) : 0;
+}
+
 void procfs_list(pid_list *ids, const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -153,6 +159,12 @@ int64_t procfs_status_number(const char *status, const char *key)
 {
 	const char *text = procfs_status_text(status, key);
 	return text ? strtoll(text, NULL, 10) : -1;
+}
+
+uint64_t procfs_status_mask(const char *status, const char *key)
+{
+	const char *text = procfs_status_text(status, key);
+	return text ? strtoull(text, NULL, 16) : 0;
 }
 
 const char *procfs_stat_field(const char *stat, int number)

@@ -25,6 +25,9 @@ bool procfs_reread(int fd, char *text, size_t size);
 /* A whole file as a new string, or NULL with errno set. `size` may be NULL. */
 char *procfs_read(size_t *size, const char *format, ...) PRINTF_LIKE(2);
 
+/* The number in /proc/sys/kernel/<name>, or 0. */
+long procfs_read_setting(const char *name);
+
 /* Replaces the list with the numbered entries of a folder. */
 void procfs_list(pid_list *ids, const char *format, ...) PRINTF_LIKE(2);
 
@@ -48,6 +51,8 @@ struct stat procfs_stat(const char *format, ...) PRINTF_LIKE(1);
 const char *procfs_status_text(const char *status, const char *key);
 /* The same as a decimal number, or -1. */
 int64_t procfs_status_number(const char *status, const char *key);
+/* The same as a set of bits in hex, or 0. */
+uint64_t procfs_status_mask(const char *status, const char *key);
 
 /* Where field `number` (3 or more, as proc(5) counts) starts in a `stat` file, or NULL. */
 const char *procfs_stat_field(const char *stat, int number);

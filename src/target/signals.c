@@ -3,12 +3,6 @@
 #include "base/cleanup.h"
 #include "target/procfs.h"
 
-static uint64_t mask_in(const char *status, const char *key)
-{
-	const char *text = procfs_status_text(status, key);
-	return text ? strtoull(text, NULL, 16) : 0;
-}
-
 struct signal_state signal_state_read(pid_t tid)
 {
 	AUTO_FREE char *status = procfs_read(NULL, "%d/status", tid);
@@ -16,9 +10,10 @@ struct signal_state signal_state_read(pid_t tid)
 		return (struct signal_state){0};
 	uint64_t by_default = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) |
 			      signal_bit(SIGWINCH);
-	uint64_t caught = mask_in(status, "SigCgt");
-	uint64_t ignored = mask_in(status, "SigIgn") | (by_default & ~caught);
-	uint64_t pending = mask_in(status, "SigPnd") | mask_in(status, "ShdPnd");
-	uint64_t blocked = mask_in(status, "SigBlk");
+	uint64_t caught = procfs_status_mask(status, "SigCgt");
+	uint64_t ignored = procfs_status_mask(status, "SigIgn") | (by_default & ~caught);
+	uint64_t pending =
+		procfs_status_mask(status, "SigPnd") | procfs_status_mask(status, "ShdPnd");
+	uint64_t blocked = procfs_status_mask(status, "SigBlk");
 	return (struct signal_state){pending & ~blocked, ignored & ~blocked, caught};
 }

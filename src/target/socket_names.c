@@ -232,7 +232,7 @@ static char *read_name(struct socket_names *names, const struct target_socket *s
 	for (size_t i = 0; i < COUNT_OF(protocols); i++)
 		if (strcmp(kind.text, protocols[i].kernel_name) == 0)
 			return internet_name(names, socket, &protocols[i], is_final);
-	if (strncmp(kind.text, "UNIX", strlen("UNIX")) == 0)
+	if (starts_with(kind.text, "UNIX"))
 		return unix_name(socket, is_final);
 	for (char *letter = kind.text; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);

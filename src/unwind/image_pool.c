@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/map.h"
-#include "image/bytes.h"
+#include "base/text.h"
 #include "unwind/code_origin.h"
 #include "unwind/loaded_elf.h"
 #include "unwind/module.h"
@@ -165,10 +165,9 @@ static struct module *from_memory(struct image_pool *pool, struct module_search 
 static bool strip_deleted_mark(char *name)
 {
 	static const char mark[] = " (deleted)";
-	size_t length = strlen(name);
-	if (length < strlen(mark) || strcmp(name + length - strlen(mark), mark) != 0)
+	if (!ends_with(name, mark))
 		return false;
-	name[length - strlen(mark)] = '\0';
+	name[strlen(name) - strlen(mark)] = '\0';
 	return true;
 }
 

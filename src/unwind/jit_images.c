@@ -1,7 +1,8 @@
 #include "unwind/jit_images.h"
 
 #include "base/clock.h"
-#include "image/bytes.h"
+#include "base/macros.h"
+#include "base/text.h"
 #include "target/kernel.h"
 
 #define NODE "run node with --perf-basic-prof"
