@@ -1,6 +1,7 @@
 #include "target/host.h"
 
 #include "base/cleanup.h"
+#include "target/fd_budget.h"
 #include "target/memory.h"
 #include "target/old_headers.h"
 #include "target/pid_namespace.h"
