@@ -1,6 +1,6 @@
 /*
  * The calls through which the recorder sees a target: /proc, memory, ptrace, perf events and
- * clocks. Each is the system call of that name, with its results and errno. The recorder's tests
+ * clocks. Most are the system call of that name, with its results and errno. The recorder's tests
  * link a scripted kernel in place of kernel.c, so any new way to see a target belongs here.
  */
 #pragma once

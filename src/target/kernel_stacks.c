@@ -82,8 +82,8 @@ struct kernel_symbols *kernel_symbols_load(struct error *error)
 	else
 		error_set(error,
 			  "--kernel needs the addresses in /proc/kallsyms, which takes CAP_SYSLOG "
-			  "and "
-			  "kernel.kptr_restrict at 1 or less (it is %ld); use sudo, or lower that",
+			  "and kernel.kptr_restrict at 1 or less (it is %ld); use sudo, or lower "
+			  "that",
 			  procfs_read_setting("kptr_restrict"));
 	kernel_symbols_destroy(symbols);
 	return NULL;

@@ -1,7 +1,6 @@
 /* The kernel's own frames: names for their addresses, and the stack of a waiting thread. */
 #pragma once
 
-#include "base/array.h"
 #include "base/error.h"
 
 #include <stdint.h>

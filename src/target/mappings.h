@@ -15,7 +15,7 @@ struct mapping {
 	uint64_t device; /* on overlayfs and btrfs, not what stat gives */
 	uint64_t inode;	 /* 0 without a file */
 	const char *name;
-	bool has_no_access;
+	bool has_no_access; /* set only by mapping_list_parse */
 };
 
 /* In address order. All zeros is empty. */
@@ -24,6 +24,7 @@ struct mapping_list {
 	struct interner names;
 };
 
+/* Only mapping_list_parse takes the last. */
 enum mapping_filter { MAPPINGS_OF_CODE, MAPPINGS_OF_FILES, MAPPINGS_ANONYMOUS };
 
 /* Appends a mapping with a copy of its name, unless it overlaps the last one. */

@@ -27,6 +27,6 @@ struct object_allocators {
 	uint64_t code_size;
 	uint64_t shutdown_flag; /* a word that is not 0 once it has begun to free them all */
 	bool are_unknown;	/* there are no tables, and not because objects come from malloc */
-	uint64_t
-		tables[OBJECT_DOMAINS]; /* each a PyMemAllocatorEx; 0 if there is nothing to wrap */
+	/* Each is a PyMemAllocatorEx, or 0 if there is nothing to wrap. */
+	uint64_t tables[OBJECT_DOMAINS];
 };

@@ -1,7 +1,8 @@
 #include "target/selection.h"
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
+
+#include <stdio.h>
 
 void selection_deinit(struct selection *selection)
 {

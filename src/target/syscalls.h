@@ -5,7 +5,7 @@
 
 enum { NO_SYSCALL = -1 };
 
-/* NULL for a number that the build's kernel headers lack. */
+/* NULL for a number that neither the build's headers nor old_headers.h have. */
 const char *syscall_name(long number);
 
 /* A stop makes it fail with EINTR before it has done anything, so it may be started again. */

@@ -1,7 +1,6 @@
 /* What the arguments of a blocked system call refer to, other than a futex. */
 #pragma once
 
-#include "base/array.h"
 #include "target/memory.h"
 #include "target/thread_files.h"
 

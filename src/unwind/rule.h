@@ -17,12 +17,11 @@ enum rule_kind {
 };
 
 enum rule_flag {
-	RULE_GUESSED = 1 << 0,		  /* from the machine code, not from a table */
-	RULE_MAY_SWITCH_STACKS = 1 << 1,  /* the caller's frame may be anywhere */
-	RULE_CALLER_INTERRUPTED = 1 << 2, /* the caller's PC is not a return address */
-	RULE_TRAMPOLINE = 1 << 3,	  /* a return address that no call instruction left */
-	RULE_NOT_A_RETURN_ADDRESS = 1
-				    << 4, /* the PC cannot be a return address: the walk is wrong */
+	RULE_GUESSED = 1 << 0,		    /* from the machine code, not from a table */
+	RULE_MAY_SWITCH_STACKS = 1 << 1,    /* the caller's frame may be anywhere */
+	RULE_CALLER_INTERRUPTED = 1 << 2,   /* the caller's PC is not a return address */
+	RULE_TRAMPOLINE = 1 << 3,	    /* a return address that no call instruction left */
+	RULE_NOT_A_RETURN_ADDRESS = 1 << 4, /* so the walk has gone wrong */
 	RULE_CFA_INDEXED = 1 << 5,
 	RULE_CFA_LOADED = 1 << 6,
 	RULE_FRAME_RECORD_ONLY = 1 << 7, /* where the frame ends, above the record, is not known */

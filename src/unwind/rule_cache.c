@@ -1,6 +1,5 @@
 #include "unwind/rule_cache.h"
 
-#include "base/cleanup.h"
 #include "unwind/greenlet.h"
 
 /* A cache is emptied at this many addresses, which bounds its memory in a huge program. */

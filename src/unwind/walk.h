@@ -51,7 +51,7 @@ struct walk {
 	uint64_t stack_end;    /* just past the last byte of stack that the walk read */
 	int64_t replaced_at; /* a copy from before this time may be of other code than the walk's */
 	bool used_libunwind;
-	bool used_frame_pointer;
+	bool used_frame_pointer; /* or any other guess, such as a rule inferred from code */
 	bool recovered_register;
 	bool switched_stacks;
 };
