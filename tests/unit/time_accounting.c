@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "record/account/process_time.h"
 #include "record/account/time.h"
 #include "record/schedule.h"
 

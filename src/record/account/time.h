@@ -17,19 +17,6 @@ void time_accounting_close_slot(struct time_accounting *time);
 /* Whether this tick is the first after sprof was suspended. */
 bool time_accounting_has_just_resumed(const struct time_accounting *time);
 
-/* `cpu_nsec` is what the process had used before it was recorded. */
-void process_account_open(struct process_account *account, pid_t pid, int64_t cpu_nsec);
-/* Sets `unexplained_nsec` from a reading of the process's clock. */
-void process_account_compare(struct process_account *account, int64_t cpu_nsec);
-/* The clock shows no run of an idle thread until this time, or until the kernel tick before it. */
-void process_account_confirm(const struct time_accounting *time, struct process_account *account,
-			     int64_t nsec);
-/* Attributes what is unexplained to threads that ended before they could be read. */
-void process_account_write_off(struct time_accounting *time, struct process_account *account);
-/* The same for CPU time that only the process's total for its ended children shows. */
-void process_account_add_children(struct time_accounting *time, struct process_account *account,
-				  int64_t cpu_nsec);
-
 /* A thread's times count from its birth. With 0 for that, they count from `first` and from now. */
 void thread_account_open(struct time_accounting *time, struct thread_account *account,
 			 struct process_account *process, pid_t tid, const struct schedstat *first,

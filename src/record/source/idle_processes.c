@@ -1,5 +1,6 @@
 #include "record/source/idle_processes.h"
 
+#include "record/account/process_time.h"
 #include "record/process/title.h"
 #include "target/kernel.h"
 

@@ -1,6 +1,7 @@
 #include "record/source/idle_threads.h"
 
 #include "base/clock.h"
+#include "record/account/process_time.h"
 #include "record/process/thread_name.h"
 #include "target/kernel.h"
 

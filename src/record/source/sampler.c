@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/account/process_time.h"
 #include "target/kernel.h"
 
 /* Two sources cannot wait at once, so each but the last waits for only this long at a time. */

@@ -3,6 +3,7 @@
  * has collected (wait_task_zombie), so what the recorded children leave unexplained is the cost of
  * those that ended unseen.
  */
+#include "record/account/process_time.h"
 #include "record/source/sampler.h"
 #include "target/process_stat.h"
 
