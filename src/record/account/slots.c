@@ -52,7 +52,7 @@ static void add_samples(struct time_accounting *time, struct thread_account *acc
 				  (uint64_t)slots);
 	account->pending_slot += slots;
 	account->running_slots += activity.state == STATE_RUNNING ? slots : 0;
-	if (activity.state == STATE_RUNNING && !activity.queued)
+	if (activity_has_cpu(&activity))
 		account->attributed_cpu_nsec += slots * time->interval_nsec;
 	account->has_samples = true;
 }
@@ -60,7 +60,7 @@ static void add_samples(struct time_accounting *time, struct thread_account *acc
 void slots_attribute(struct time_accounting *time, struct thread_account *account,
 		     struct raw_activity activity, int64_t slots)
 {
-	bool has_cpu = activity.state == STATE_RUNNING && !activity.queued;
+	bool has_cpu = activity_has_cpu(&activity);
 	for (const struct raw_stack *sampled;
 	     slots > 0 && has_cpu && (sampled = stack_queue_take(account->queue)); slots--) {
 		activity.stack = sampled;

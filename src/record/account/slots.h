@@ -108,6 +108,12 @@ struct thread_account {
 	int64_t pending_gil_slots;
 };
 
+/* It was last seen in a wait, and no reading since has shown that it ran. */
+static inline bool thread_account_waits(const struct thread_account *account)
+{
+	return account->latest.stable && account->latest.activity.state == STATE_WAITING;
+}
+
 static inline int64_t slots_pending_cpu(const struct time_accounting *time,
 					const struct thread_account *account)
 {

@@ -306,7 +306,7 @@ void thread_account_observe(struct time_accounting *time, struct thread_account 
 			    const struct observation *observation)
 {
 	const struct raw_stack *stack = observation->activity.stack;
-	bool runs = observation->activity.state == STATE_RUNNING && !observation->activity.queued;
+	bool runs = activity_has_cpu(&observation->activity);
 	if (time->weighting == WEIGH_ELAPSED_TIME) {
 		if (is_too_late(time, account))
 			return;
@@ -342,7 +342,7 @@ void thread_account_follow(struct time_accounting *time, struct thread_account *
 			   struct raw_activity activity, const struct schedstat *times,
 			   int64_t nsec)
 {
-	bool had_cpu = activity.state == STATE_RUNNING && !activity.queued;
+	bool had_cpu = activity_has_cpu(&activity);
 	account->is_estimate |= raise_times(time, account, times) > 0;
 	if (had_cpu)
 		raw_stack_assign(&account->last_running, activity.stack);

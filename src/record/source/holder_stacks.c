@@ -190,8 +190,7 @@ static struct perf_ring *ring_for(struct holder_stacks *stacks, const struct thr
 
 static bool is_waiting(const struct sampler *sampler, struct thread *thread)
 {
-	const struct observation *latest = &sampler_account(sampler, thread)->latest;
-	return latest->activity.state == STATE_WAITING && latest->stable &&
+	return thread_account_waits(sampler_account(sampler, thread)) &&
 	       sampler_has_not_run(sampler, thread);
 }
 
@@ -273,8 +272,7 @@ static struct thread *holder_that_still_waits(const struct sampler *sampler,
 	const struct hold_history *history = &lock->history;
 	struct thread *thread = process_table_find_thread(&sampler->table, history->tid);
 	const struct thread_account *account = thread ? sampler_account(sampler, thread) : NULL;
-	bool is_same = account && account->latest.stable &&
-		       account->latest.activity.state == STATE_WAITING &&
+	bool is_same = account && thread_account_waits(account) &&
 		       account->changed_slot == history->waiting_slot &&
 		       lock->departures == history->departures;
 	return is_same ? thread : NULL;

@@ -41,8 +41,7 @@ void idle_threads_init(struct idle_threads *idle, struct sampler *sampler)
 int64_t idle_slots_of(const struct sampler *sampler, const struct thread *thread)
 {
 	const struct thread_account *account = sampler_account(sampler, thread);
-	bool waits = !thread->is_gone && account->latest.stable &&
-		     account->latest.activity.state == STATE_WAITING;
+	bool waits = !thread->is_gone && thread_account_waits(account);
 	return waits ? account->seen_slot - account->changed_slot : -1;
 }
 

@@ -111,13 +111,11 @@ void locks_join(struct locks_source *locks, struct thread *thread,
 struct contended_lock *locks_waited_by(const struct locks_source *locks,
 				       const struct thread *thread)
 {
-	const struct observation *latest = &sampler_account(locks->source.sampler, thread)->latest;
+	const struct thread_account *account = sampler_account(locks->source.sampler, thread);
+	const struct raw_stack *stack = account->latest.activity.stack;
 	const struct waiter *waiter = thread_part(thread, locks->part);
-	bool waits = latest->stable && latest->activity.state == STATE_WAITING && !thread->is_gone;
-	return waits && waiter->lock && latest->activity.stack &&
-			       raw_stack_waits_on(latest->activity.stack)
-		       ? waiter->lock
-		       : NULL;
+	bool waits = thread_account_waits(account) && !thread->is_gone;
+	return waits && waiter->lock && stack && raw_stack_waits_on(stack) ? waiter->lock : NULL;
 }
 
 bool locks_wait_times_out(const struct locks_source *locks, const struct thread *waiter)

@@ -466,11 +466,11 @@ static void check_leader(struct sampler *sampler, const struct process *process)
 /* A thread that is woken but starved would pass for a waiting one until it gets a CPU. */
 static void check_for_wake(struct sampler *sampler, struct thread *thread)
 {
-	struct observation latest = sampler_account(sampler, thread)->latest;
+	const struct thread_account *account = sampler_account(sampler, thread);
+	struct observation latest = account->latest;
 	struct blocked_call call;
 	struct schedstat now;
-	if (latest.stable && latest.activity.state == STATE_WAITING &&
-	    thread_read_call(thread, &call) == THREAD_RUNNING &&
+	if (thread_account_waits(account) && thread_read_call(thread, &call) == THREAD_RUNNING &&
 	    thread_read_schedstat(thread, &now) && schedstat_proves_no_run(&latest.schedstat, &now))
 		sampler_observe(sampler, thread,
 				&(struct observation){queued_in(latest.activity.stack), now, true});

@@ -351,7 +351,7 @@ void sampler_observe(struct sampler *sampler, struct thread *thread,
 		     const struct observation *observation)
 {
 	thread_account_observe(&sampler->time, sampler_account(sampler, thread), observation);
-	if (observation->activity.state == STATE_RUNNING && !observation->activity.queued)
+	if (activity_has_cpu(&observation->activity))
 		for_each_source (source, sampler, saw_running)
 			(*source)->ops->saw_running(*source, thread, observation->activity.stack);
 }

@@ -206,8 +206,7 @@ static void read_again(struct waits_source *waits, struct thread *thread)
 	struct thread_wait *wait = wait_of(waits, thread);
 	wait->retry_nsec = sampler->now_nsec + wait->retry_gap_nsec;
 	wait->retry_gap_nsec *= 2;
-	if (!account->latest.stable || account->latest.activity.state != STATE_WAITING ||
-	    !sampler_prepare(sampler, thread)) {
+	if (!thread_account_waits(account) || !sampler_prepare(sampler, thread)) {
 		settle(waits, wait);
 		return;
 	}

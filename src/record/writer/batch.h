@@ -40,6 +40,11 @@ static inline struct raw_activity waiting_in(const struct raw_stack *stack, long
 		.stack = stack, .state = STATE_WAITING, .syscall = (int32_t)syscall};
 }
 
+static inline bool activity_has_cpu(const struct raw_activity *activity)
+{
+	return activity->state == STATE_RUNNING && !activity->queued;
+}
+
 struct raw_timed_sample {
 	int64_t ts_usec;
 	struct raw_activity activity;
