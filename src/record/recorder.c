@@ -6,7 +6,6 @@
 #include "target/kernel.h"
 #include "target/old_headers.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>

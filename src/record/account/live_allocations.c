@@ -100,8 +100,7 @@ bool live_allocations_any(const struct live_allocations *live)
 void live_allocations_add(struct live_allocations *live, uint64_t ticket,
 			  const struct raw_heap_event *sample)
 {
-	struct raw_heap_event *block = xcalloc(1, sizeof *block);
-	*block = *sample;
+	struct raw_heap_event *block = xduplicate(sample, sizeof *sample);
 	write_allocation(live->log, block);
 	map_put(&live->blocks, ticket, block);
 }
@@ -120,9 +119,7 @@ static void add_mapping(struct live_allocations *live, struct live_mapping mappi
 {
 	if (mapping.sample.size)
 		write_allocation(live->log, &mapping.sample);
-	struct live_mapping *kept = xcalloc(1, sizeof *kept);
-	*kept = mapping;
-	interval_tree_insert(&live->mappings, kept);
+	interval_tree_insert(&live->mappings, xduplicate(&mapping, sizeof mapping));
 }
 
 /* A part of a sampled mapping keeps its share of the weight. */

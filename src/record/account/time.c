@@ -133,9 +133,7 @@ static void add_queued_time(struct time_accounting *time, struct thread_account 
 {
 	account->queued_nsec += nsec;
 	time->uncounted_queued_nsec += nsec;
-	diagnostics_count(&time->buffer->diagnostics, STAT_QUEUED_USEC,
-			  (uint64_t)(time->uncounted_queued_nsec / NSEC_PER_USEC));
-	time->uncounted_queued_nsec %= NSEC_PER_USEC;
+	sample_buffer_count_usec(time->buffer, STAT_QUEUED_USEC, &time->uncounted_queued_nsec);
 }
 
 void thread_account_open(struct time_accounting *time, struct thread_account *account,

@@ -290,8 +290,7 @@ static void open_family(struct fault_coverage *coverage, struct thread *thread)
 	if (fault_events_open(&opened.events, coverage->rings, thread->files.tid,
 			      &opened.settings)) {
 		opened.opened_nsec = kernel_now();
-		state->family = xcalloc(1, sizeof opened);
-		*state->family = opened;
+		state->family = xduplicate(&opened, sizeof opened);
 		array_push(&coverage->families, state->family);
 		array_for_each (event, &opened.events)
 			map_put(&coverage->by_event_id, event->id, state->family);

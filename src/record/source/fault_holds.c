@@ -198,8 +198,7 @@ static void take_counts(struct fault_holds *holds, struct held_process *held)
 	for (int kind = 0; kind < STAT_COUNT; kind++)
 		sampler_count(holds->sampler, kind, held->diagnostics.stats.totals[kind]);
 	diagnostics_reset_stats(&held->diagnostics);
-	sampler_count(holds->sampler, STAT_HOLD_USEC, (uint64_t)(held->held_nsec / NSEC_PER_USEC));
-	held->held_nsec %= NSEC_PER_USEC;
+	sample_buffer_count_usec(&holds->sampler->buffer, STAT_HOLD_USEC, &held->held_nsec);
 }
 
 static void destroy_process(struct fault_holds *holds, struct held_process *held)

@@ -1,7 +1,6 @@
 #include "record/source/heap_events.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "record/source/heap_objects.h"
 #include "target/mappings.h"
 

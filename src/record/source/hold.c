@@ -137,8 +137,7 @@ static void count_hold(struct hold_source *holds, const struct hold *hold)
 	history_note_hold(sampler_history(sampler, hold->thread));
 	holds->uncounted_nsec += hold->held_nsec;
 	sampler_count(sampler, STAT_HOLDS, 1);
-	sampler_count(sampler, STAT_HOLD_USEC, (uint64_t)(holds->uncounted_nsec / NSEC_PER_USEC));
-	holds->uncounted_nsec %= NSEC_PER_USEC;
+	sample_buffer_count_usec(&sampler->buffer, STAT_HOLD_USEC, &holds->uncounted_nsec);
 }
 
 /* A call that the thread has made since its sample leaves the sampled stack as it was. */

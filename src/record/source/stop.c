@@ -74,8 +74,7 @@ static void release(struct stop_source *stops, const struct thread *thread, stru
 	enum repair_outcome outcome = tracer_release(stops->tracer, stop, may_follow);
 	stops->uncounted_nsec += kernel_now() - stop->since_nsec;
 	sampler_count(sampler, STAT_STOPS, 1);
-	sampler_count(sampler, STAT_STOP_USEC, (uint64_t)(stops->uncounted_nsec / NSEC_PER_USEC));
-	stops->uncounted_nsec %= NSEC_PER_USEC;
+	sample_buffer_count_usec(&sampler->buffer, STAT_STOP_USEC, &stops->uncounted_nsec);
 	stop_harm_note_outcome(&stops->harm, thread, outcome);
 	if (has_siblings)
 		stop_harm_check_siblings(&stops->harm, thread, signals);

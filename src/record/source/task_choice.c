@@ -1,7 +1,6 @@
 #include "record/source/task_choice.h"
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/macros.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 #include "record/source/waits.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "record/writer/batch.h"
 
 struct sample_buffer {
@@ -47,6 +48,14 @@ void sample_buffer_add_task_samples(struct sample_buffer *buffer,
 				    const struct raw_activity *activity, uint64_t count);
 void sample_buffer_add_loop_block(struct sample_buffer *buffer, int64_t start_nsec,
 				  int64_t end_nsec, struct raw_activity activity);
+
+/* Moves the whole microseconds of `*nsec` to a stat, and leaves the rest for the next time. */
+static inline void sample_buffer_count_usec(struct sample_buffer *buffer, enum stat_kind kind,
+					    int64_t *nsec)
+{
+	diagnostics_count(&buffer->diagnostics, kind, (uint64_t)(*nsec / NSEC_PER_USEC));
+	*nsec %= NSEC_PER_USEC;
+}
 
 /* These three are for a dump. The buffer takes over the task's name. */
 void sample_buffer_add_listed_task(struct sample_buffer *buffer, struct raw_listed_task task);
