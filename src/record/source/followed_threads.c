@@ -55,8 +55,8 @@ static struct followed_thread *state_of(const struct followed_threads *followed,
 	return thread_part(thread, followed->thread_part);
 }
 
-static struct followed_process *family_of(const struct followed_threads *followed,
-					  const struct process *process)
+static struct followed_process *process_state_of(const struct followed_threads *followed,
+						 const struct process *process)
 {
 	return process_part(process, followed->process_part);
 }
@@ -96,35 +96,35 @@ static void follow(struct followed_threads *followed, const struct thread *threa
 
 void followed_threads_note_attached(struct followed_threads *followed, struct thread *thread)
 {
-	struct followed_process *family = family_of(followed, thread->process);
+	struct followed_process *process_state = process_state_of(followed, thread->process);
 	state_of(followed, thread)->is_covered = true;
 	/* A command's first thread is no sign of brief ones. */
 	if (sampler_account(followed->sampler, thread)->cpu_nsec < youth_nsec(followed) &&
 	    !thread->is_old && thread->files.tid != followed->sampler->config.target_pid)
 		follow(followed, thread);
-	if (!family->code) {
-		family->code = reported_code_read(thread->process->pid, thread->files.tid);
-		family->ancestor = thread->process->pid;
+	if (!process_state->code) {
+		process_state->code = reported_code_read(thread->process->pid, thread->files.tid);
+		process_state->ancestor = thread->process->pid;
 	}
 }
 
 static void forget_code(struct followed_threads *followed)
 {
 	array_for_each (process, &followed->sampler->table.processes)
-		reported_code_release(TAKE(family_of(followed, *process)->code));
+		reported_code_release(TAKE(process_state_of(followed, *process)->code));
 }
 
 void followed_threads_handle_event(struct followed_threads *followed,
 				   const struct process_event *event)
 {
 	if (event->kind == PROCESS_REMOVED)
-		reported_code_release(family_of(followed, event->process)->code);
+		reported_code_release(process_state_of(followed, event->process)->code);
 }
 
 static bool has_runtime(const struct followed_threads *followed, const struct process *process)
 {
 	const struct runtime_set *runtimes = process->program.runtimes;
-	return family_of(followed, process)->has_runtime ||
+	return process_state_of(followed, process)->has_runtime ||
 	       (runtimes && (runtime_set_found(runtimes) || runtime_set_found_on_stack(runtimes)));
 }
 
@@ -140,11 +140,11 @@ static struct process *add_fork(struct followed_threads *followed, const struct 
 					       forker->name.text, !follows, report->time_nsec);
 	if (!child)
 		return NULL;
-	struct followed_process *family = family_of(followed, child),
-				*old = family_of(followed, parent);
-	reported_code_release(family->code);
-	*family = (struct followed_process){reported_code_share(old->code), old->ancestor,
-					    .has_runtime = has_runtime(followed, parent)};
+	struct followed_process *process_state = process_state_of(followed, child),
+				*old = process_state_of(followed, parent);
+	reported_code_release(process_state->code);
+	*process_state = (struct followed_process){reported_code_share(old->code), old->ancestor,
+						   .has_runtime = has_runtime(followed, parent)};
 	return child;
 }
 
@@ -182,10 +182,11 @@ static void take_fork(struct followed_threads *followed, const struct thread_rep
 static void take_exec(struct followed_threads *followed, struct process *process, const char *name)
 {
 	struct sampler *sampler = followed->sampler;
-	struct followed_process *family = family_of(followed, process);
-	reported_code_release(family->code);
-	*family = (struct followed_process){reported_code_create(process->pid, family->ancestor),
-					    .ancestor = family->ancestor};
+	struct followed_process *process_state = process_state_of(followed, process);
+	reported_code_release(process_state->code);
+	*process_state = (struct followed_process){
+		reported_code_create(process->pid, process_state->ancestor),
+		.ancestor = process_state->ancestor};
 	if (process->is_matched && !selection_may_match(sampler->config.selection, name))
 		process_table_drop(&sampler->table, process);
 	else
@@ -289,18 +290,18 @@ static struct built_stack build_stack(struct followed_threads *followed, struct 
 				      const struct perf_sample *sample)
 {
 	struct sampler *sampler = followed->sampler;
-	struct followed_process *family = family_of(followed, thread->process);
+	struct followed_process *process_state = process_state_of(followed, thread->process);
 	/* In an exec, the registers are the old program's and the memory is the new one's. */
 	if (!sample->registers.known || sample->stack[0].size == 0)
 		return (struct built_stack){
 			.stack = stack_build_kernel_alone(&sampler->builder, sample)};
-	if (!family->code)
-		family->code = reported_code_read(thread->process->pid, sample->tid);
-	if (!family->code)
+	if (!process_state->code)
+		process_state->code = reported_code_read(thread->process->pid, sample->tid);
+	if (!process_state->code)
 		return (struct built_stack){0};
 	struct capture capture = capture_of_sample(thread, sample);
-	capture.space =
-		reported_code_space(family->code, sampler->table.programs.images, sample->tid);
+	capture.space = reported_code_space(process_state->code, sampler->table.programs.images,
+					    sample->tid);
 	return stack_build(&sampler->builder, &capture);
 }
 
@@ -367,10 +368,10 @@ static void take_exit(struct followed_threads *followed, struct thread *thread,
 static void look_for_runtime(struct followed_threads *followed, struct thread *thread,
 			     const struct mapping *code)
 {
-	struct followed_process *family = family_of(followed, thread->process);
-	if (family->generates_code || code->inode || *code->name == '[')
+	struct followed_process *process_state = process_state_of(followed, thread->process);
+	if (process_state->generates_code || code->inode || *code->name == '[')
 		return;
-	family->generates_code = true;
+	process_state->generates_code = true;
 	program_read_mappings(thread->process);
 	sampler_prepare(followed->sampler, thread);
 }
@@ -396,7 +397,7 @@ bool followed_threads_take_report(struct followed_threads *followed,
 	if (thread->is_idle)
 		set_followed(followed, thread, false);
 
-	struct reported_code **code = &family_of(followed, thread->process)->code;
+	struct reported_code **code = &process_state_of(followed, thread->process)->code;
 	switch (report->kind) {
 	case REPORT_EXEC:
 		take_exec(followed, thread->process, report->name);

@@ -74,7 +74,7 @@ void holder_stacks_note_still(struct holder_stacks *stacks, const struct thread 
 						      : NULL;
 		if (!lock || !locks_may_be_held_by(lock, thread))
 			continue;
-		struct hold_history *history = &lock->history;
+		struct lock_history *history = &lock->history;
 		history->checked_nsec = time_nsec;
 		if (locks_is_held_by(stacks->locks, lock, thread)) {
 			history->still_tid = thread->files.tid;
@@ -127,7 +127,7 @@ static struct holder_sample sample_running(struct holder_stacks *stacks,
 					   struct contended_lock *lock, struct thread *thread,
 					   const struct raw_stack *stack)
 {
-	struct hold_history *history = &lock->history;
+	struct lock_history *history = &lock->history;
 	history->running_tid = thread->files.tid;
 	history->running_nsec = stacks->sampler->now_nsec;
 	raw_stack_assign(&history->running, stack);
@@ -139,7 +139,7 @@ static struct holder_sample sample_running(struct holder_stacks *stacks,
 static struct holder_sample sample_still(struct holder_stacks *stacks, struct contended_lock *lock,
 					 int64_t since_nsec)
 {
-	const struct hold_history *history = &lock->history;
+	const struct lock_history *history = &lock->history;
 	struct sampler *sampler = stacks->sampler;
 	struct thread *thread =
 		history->still_nsec >= since_nsec
@@ -158,7 +158,7 @@ static struct holder_sample sample_unseen(struct holder_stacks *stacks,
 					  const struct contended_lock *lock, struct thread *thread,
 					  bool has_no_cpu)
 {
-	const struct hold_history *history = &lock->history;
+	const struct lock_history *history = &lock->history;
 	if (history->running_tid != thread->files.tid ||
 	    !is_recent(stacks->sampler, history->running_nsec))
 		return marked(stacks, thread, BETWEEN_SAMPLES);
@@ -254,7 +254,7 @@ static struct holder_sample sample_young_hold(struct holder_stacks *stacks,
 /* A release wakes a waiter. A thread that is joined has been the holder since it began. */
 static void follow_hold(struct contended_lock *lock, const struct holder_reading *reading)
 {
-	struct hold_history *history = &lock->history;
+	struct lock_history *history = &lock->history;
 	if (reading->tid != history->tid || !reading->has_sleepers ||
 	    lock->departures != history->departures)
 		history->since_nsec = kernel_now();
@@ -269,7 +269,7 @@ static void follow_hold(struct contended_lock *lock, const struct holder_reading
 static struct thread *holder_that_still_waits(const struct sampler *sampler,
 					      const struct contended_lock *lock)
 {
-	const struct hold_history *history = &lock->history;
+	const struct lock_history *history = &lock->history;
 	struct thread *thread = process_table_find_thread(&sampler->table, history->tid);
 	const struct thread_account *account = thread ? sampler_account(sampler, thread) : NULL;
 	bool is_same = account && thread_account_waits(account) &&

@@ -129,7 +129,7 @@ static int64_t next_gap(struct holders_source *holders, const struct contended_l
 static void visit(struct holders_source *holders, struct contended_lock *lock)
 {
 	const struct time_accounting *time = &holders->source.sampler->time;
-	struct hold_history *history = &lock->history;
+	struct lock_history *history = &lock->history;
 	bool is_new = lock->departures != history->departures || !history->visited_slot;
 	int64_t since_slot =
 		is_new ? MAX(history->visited_slot, lock->joined_slot - 1) : history->visited_slot;

@@ -15,7 +15,7 @@ struct lock_identity {
 enum { NO_SLOT = -1 };
 
 /* Written by holders.c and holder_stacks.c. */
-struct hold_history {
+struct lock_history {
 	int64_t visited_slot;
 	int64_t due_slot;
 	uint64_t departures; /* as of the latest visit */
@@ -38,7 +38,7 @@ struct contended_lock {
 	thread_list waiters; /* some may have left since */
 	int64_t joined_slot; /* of the latest */
 	uint64_t departures;
-	struct hold_history history;
+	struct lock_history history;
 
 	uint64_t key;
 	open_file_list descriptors; /* through which a file's lock may be held */
