@@ -1,4 +1,4 @@
-/* What each process needs every few milliseconds, however rare the ticks are. */
+/* What each process needs many times a second, however rare the ticks are. */
 #pragma once
 
 #include "record/source/sampler.h"

@@ -85,8 +85,7 @@ struct thread_account {
 	const struct raw_stack *last_running; /* or NULL */
 	struct raw_activity last_wait;	      /* its stack may be NULL */
 	int64_t last_wait_slot;		      /* in which it ended */
-	int waits_until_usual; /* so many more like it, and it stands for those that were not seen
-				*/
+	int waits_until_usual;	     /* after so many more like it, it stands for unseen ones */
 	struct slot_range unwatched; /* it ran while sprof was suspended */
 	struct stack_queue *queue;   /* borrowed; NULL unless perf events sample it */
 

@@ -142,8 +142,7 @@ bool program_confirm(const struct program_context *context, struct thread *threa
 	uint64_t cookie[2];
 	read_cookie(thread->files.tid, program->cookie_address, cookie);
 	bool is_same = program->space && memcmp(cookie, program->cookie, sizeof cookie) == 0;
-	/* None could be read if an exec came just then, and every later program would match that.
-	 */
+	/* Zeros mean that an exec kept it from being read, and would match any later program. */
 	if (is_same && (cookie[0] || cookie[1]))
 		return true;
 	uint64_t execs = program->execs;

@@ -1,6 +1,6 @@
 /*
  * The process table: adds and removes the processes and threads that are recorded. It calls no
- * other part of the recorder, but queues an event for each change.
+ * source and no accounting, but queues an event for each change.
  */
 #pragma once
 
@@ -83,8 +83,10 @@ bool process_table_has_seen(const struct process_table *table, pid_t tid, int64_
 struct process *process_table_add(struct process_table *table, pid_t pid, int64_t born_nsec);
 /* The same for one that is recorded only as long as a selector matches it. */
 void process_table_add_match(struct process_table *table, pid_t pid, int64_t born_nsec);
-/* Adds a copy of its parent, with one thread, even if it is gone already. Without the `name` that
- * it was born with, it may have called exec since. */
+/*
+ * Adds a copy of its parent, with one thread, even if it is gone already. Without the `name` that
+ * it was born with, it may have called exec since.
+ */
 struct process *process_table_add_fork(struct process_table *table, pid_t pid,
 				       struct process *parent, const char *name, bool is_matched,
 				       int64_t born_nsec);

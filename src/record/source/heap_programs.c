@@ -229,9 +229,8 @@ static void explain_lack(struct heap_programs *programs, const struct process *p
 	struct program_watch *watch = watch_of(programs, process);
 	if (watch->lack)
 		EXPLAIN(programs, process, "heap_not_loaded",
-			"did not load the heap library, since %s, so %s are missing; --memory "
-			"works "
-			"without the library",
+			"did not load the heap library, since %s, so %s are missing; "
+			"--memory works without the library",
 			TAKE(watch->lack),
 			watch->attachment ? "its allocations until sprof attached"
 					  : "its allocations");

@@ -27,7 +27,9 @@ uint32_t hold_stack_bytes(const struct hold_source *holds, const struct thread *
 
 enum probe_result { PROBE_TAKEN, PROBE_NO_CPU, PROBE_FAILED };
 
-/* The same with a ring of the caller's. The stack is built, but counts for none of the thread's
- * time. */
+/*
+ * A hold at a perf sample, with a ring of the caller's. The stack is built, but counts for none of
+ * the thread's time.
+ */
 enum probe_result hold_probe(struct hold_source *holds, struct thread *thread,
 			     struct perf_ring *ring);

@@ -1,5 +1,4 @@
-/* Gathers the facts for choose_method: of the settings, the system, each process and each thread.
- */
+/* Gathers the facts for choose_method from the settings, the system, processes and threads. */
 #pragma once
 
 #include "record/process/table.h"

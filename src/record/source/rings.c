@@ -17,7 +17,7 @@ enum {
 	RESERVED_RING_FDS = 32, /* beyond the budget, which files in /proc may have used up */
 };
 
-/* A ring that is unused for the first time gives way to another; after the second it is closed. */
+/* How long a ring may go unused before it gives way to another, and before it is closed anyway. */
 #define SPARE_RING_NSEC (20 * NSEC_PER_MSEC)
 #define IDLE_RING_NSEC (5 * NSEC_PER_SEC)
 

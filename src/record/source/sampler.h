@@ -33,8 +33,7 @@ struct source_ops {
 	bool (*wait)(struct source *source, int64_t until_nsec);
 	/* Lets go of the threads that it has asked to stop, waiting until then at most. */
 	void (*release)(struct source *source, int64_t until_nsec);
-	/* Reads what the kernel has reported of threads, also before those that are gone are
-	 * removed. */
+	/* Reads the kernel's reports of threads: at each tick, and before each prune. */
 	void (*collect)(struct source *source);
 	/* About ten times a second for each active process, and before one becomes idle. */
 	void (*refresh)(struct source *source, struct process *process);
@@ -97,14 +96,14 @@ void sampler_refresh(struct sampler *sampler, struct process *process);
 
 /* Attributes the time that is certain, before a window is cut. */
 void sampler_flush_time(struct sampler *sampler);
-/* Attributes all time, before a run ends. */
+/* Before a run ends: calls `end_run`, and attributes all time. */
 void sampler_finish_time(struct sampler *sampler);
 void sampler_restate(struct sampler *sampler);
 void sampler_finish(struct sampler *sampler);
 
 /* For the sources. */
 
-/* A source that stands earlier in the table. */
+/* It must be wanted, and for a call from `init` stand earlier in the table. */
 struct source *sampler_source(const struct sampler *sampler, const struct source_ops *ops);
 
 static inline struct thread_account *sampler_account(const struct sampler *sampler,

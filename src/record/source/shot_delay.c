@@ -52,8 +52,9 @@ static bool must_fire_at_once(struct shot_delays *delays, const struct perf_ring
 
 /*
  * Arming succeeds more often in some parts of a short timeslice than in others, and its interrupt
- * lets a short deadline pass. So the shot skips a timeslice, and falls anywhere in the next two.
- * A new delay costs another interrupt, so each serves for a while.
+ * lets a short deadline pass. So the shot skips a timeslice, or LONGEST_SKIP_NSEC if that is less,
+ * and falls anywhere in twice as long again. A new delay costs another interrupt, so each serves
+ * for a while.
  */
 static int64_t choose_delay(const struct sampler *sampler, struct shot_delays *delays,
 			    const struct perf_ring *ring, const struct schedstat *now)

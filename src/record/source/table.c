@@ -24,7 +24,7 @@ const struct source_ops *const source_table[] = {
 	&tasks_source,	       /* asyncio tasks and goroutines */
 	&loop_blocks_source,   /* callbacks that block an event loop */
 	&resident_source,      /* resident memory, and the stacks that grow it */
-	&heap_source,	       /* allocations, as the preloaded shim reports them */
+	&heap_source,	       /* allocations, as the shim reports them */
 	&throttling_source,    /* cgroups that reach their CPU limit */
 	&unseen_tasks_source,  /* suggests --tasks */
 	&busy_children_source, /* suggests --children */

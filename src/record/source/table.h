@@ -1,4 +1,4 @@
-/* Every source, each after those that it uses. */
+/* Every source, each after those that its `init` looks up. */
 #pragma once
 
 #include "record/source/sampler.h"

@@ -1,5 +1,4 @@
-/* Counts the periods in which a cgroup of a busy process, or one above it, used up its CPU limit.
- */
+/* Counts the periods in which a busy process's cgroup, or one above it, used up its CPU limit. */
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "record/source/sampler.h"

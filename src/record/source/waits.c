@@ -13,8 +13,7 @@
 /* A shorter wait is not worth a reading of all processes. */
 #define LONG_WAIT_NSEC (10 * NSEC_PER_MSEC)
 
-/* Once a process has waited for so many threads and children, a brief wait does not say for which.
- */
+/* Once a process has waited for so many threads and children, a brief wait leaves out the id. */
 enum { MOST_IDS = 8 };
 #define BRIEF_WAIT_NSEC (250 * NSEC_PER_MSEC)
 

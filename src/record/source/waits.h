@@ -15,6 +15,8 @@ const struct raw_stack *waits_label(const struct waits_source *waits, const stru
 /* The thread has run. */
 void waits_forget(struct waits_source *waits, struct thread *thread);
 
-/* For a dump: has the next poll read each lock again that may just have been free. False if none.
+/*
+ * For a dump: has the next poll read each lock again that may just have been free. Returns whether
+ * there are any.
  */
 bool waits_invalidate_doubtful_locks(struct waits_source *waits);

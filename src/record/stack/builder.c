@@ -194,8 +194,7 @@ struct capture capture_thread(struct stack_builder *builder, struct thread *thre
 	capture.stack[0] = copy_live_stack(builder, thread, start,
 					   bytes_to_copy(extent_of(builder, thread), start));
 	walk_if_copies_fall_short(builder, &capture);
-	/* A waiting thread loses nothing by it, and its runtime may know the registers that lack.
-	 */
+	/* A waiting thread loses nothing by a walk now, and its runtime may know its registers. */
 	const struct runtime_set *runtimes = thread->process->program.runtimes;
 	if (!capture.walk && !registers_has(registers, REGISTER_FP) && runtimes &&
 	    runtime_set_found_on_stack(runtimes))

@@ -12,9 +12,8 @@ struct capture {
 	uint64_t sampled_end;	    /* unless 0, the stack from here up was read after the rest */
 	struct runtime_copy runtime;
 	size_t leaf_walk_bytes; /* of stack, that the runtime needs walked for its leaf's line */
-	const struct frame_list
-		*decoded;	     /* with COPY_TAKEN, in place of the copy's bytes; or NULL */
-	struct address_space *space; /* if not the one that the process has now */
+	const struct frame_list *decoded; /* with COPY_TAKEN, in place of the copy; or NULL */
+	struct address_space *space;	  /* if not the one that the process has now */
 	const struct perf_sample *kernel_sample; /* either may hold the kernel's frames */
 	char *kernel_text;			 /* which building the stack overwrites */
 	const struct walk *walk; /* NULL unless the stack was walked while the thread stood still */
