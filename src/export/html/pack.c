@@ -1,7 +1,6 @@
 #include "export/html/pack.h"
 
 #include "analysis/idle_threads.h"
-#include "analysis/jumps.h"
 #include "analysis/line_costs.h"
 #include "analysis/pairing.h"
 #include "analysis/place.h"
@@ -13,17 +12,12 @@
 #include "export/html/columns.h"
 #include "export/html/numbering.h"
 #include "export/html/sources.h"
+#include "export/html/timeline.h"
 #include "export/html/waits.h"
 #include "export/names.h"
 #include "export/remarks.h"
 
 #include <string.h>
-
-/* END_OF_TIME is beyond the integers that JavaScript holds exactly. */
-static int64_t finite_time(int64_t usec)
-{
-	return usec == END_OF_TIME ? -1 : usec;
-}
 
 static json_t *pack_strings(const struct catalog *catalog)
 {
@@ -116,13 +110,6 @@ static json_t *pack_threads(const struct profile *profile)
 	return packed_table_finish(&table);
 }
 
-/* Memory is charged as running; a thread that the view leaves out has activity 0. */
-static uint32_t memory_activity_id(struct numbering *numbering, thread_id thread, stack_id stack)
-{
-	struct activity activity = {.thread = thread, .stack = stack, .state = STATE_RUNNING};
-	return thread ? numbering_activity_id(numbering, activity) : 0;
-}
-
 static json_t *pack_activities(const struct interner *activities, bool names_waits)
 {
 	struct packed_table table = {
@@ -133,111 +120,6 @@ static json_t *pack_activities(const struct interner *activities, bool names_wai
 				 activity->syscall, activity->waits_on);
 	}
 	return packed_table_finish(&table);
-}
-
-struct numbered_span {
-	uint32_t activity;
-	const struct activity_span *span;
-};
-
-static int by_activity(const void *left, const void *right)
-{
-	const struct numbered_span *a = left, *b = right;
-	return COMPARE(a->activity, b->activity) ?: COMPARE(a->span, b->span);
-}
-
-/* The page sums them by activity at every move of a drag, which is fastest in this order. */
-static json_t *pack_spans(const struct timeline *timeline, struct numbering *numbering)
-{
-	AUTO_ARRAY ARRAY(struct numbered_span) sorted = {0};
-	array_for_each (span, &timeline->spans) {
-		uint32_t activity = numbering_activity_id(numbering, span->activity);
-		array_push(&sorted, (struct numbered_span){activity, span});
-	}
-	array_sort(&sorted, by_activity);
-
-	struct packed_table table = {
-		.names = {"start", "length", "activity", "usec", "samples", "timed"}};
-	array_for_each (item, &sorted) {
-		const struct activity_span *span = item->span;
-		packed_table_add(&table, span->start_usec, span->end_usec - span->start_usec,
-				 item->activity, span->usec, span->samples, span->timed);
-	}
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_levels(const struct timeline *timeline)
-{
-	struct packed_table table = {.names = {"time", "anonymous", "file", "shared"}};
-	array_for_each (level, &timeline->levels)
-		packed_table_add(&table, level->ts_usec, level->anonymous_bytes, level->file_bytes,
-				 level->shared_bytes);
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_growth(const struct timeline *timeline, struct numbering *numbering)
-{
-	struct packed_table table = {.names = {"time", "activity", "bytes"}};
-	array_for_each (growth, &timeline->growth)
-		packed_table_add(&table, growth->ts_usec,
-				 memory_activity_id(numbering, growth->thread, growth->stack),
-				 growth->bytes);
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_changes(const struct timeline *timeline, struct numbering *numbering)
-{
-	struct packed_table table = {
-		.names = {"time", "activity", "bytes", "released", "age", "cause"}};
-	array_for_each (change, &timeline->changes)
-		packed_table_add(&table, change->ts_usec,
-				 memory_activity_id(numbering, change->thread, change->stack),
-				 change->bytes, change->released,
-				 change->ts_usec - change->touched_usec, change->cause);
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_blocks(const struct timeline *timeline, struct numbering *numbering)
-{
-	struct packed_table table = {.names = {"start", "end", "activity", "bytes", "carried",
-					       "atExit", "recording", "size"}};
-	array_for_each (block, &timeline->heap)
-		packed_table_add(&table, block->start_usec, finite_time(block->end_usec),
-				 memory_activity_id(numbering, block->thread, block->stack),
-				 block->bytes, block->carried, block->at_exit, block->recording,
-				 block->size);
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_leaks(const struct timeline *timeline, struct numbering *numbering)
-{
-	struct packed_table table = {.names = {"time", "activity", "bytes", "size"}};
-	array_for_each (block, &timeline->leaks)
-		packed_table_add(&table, block->ts_usec,
-				 memory_activity_id(numbering, block->thread, block->stack),
-				 block->bytes, block->size);
-	return packed_table_finish(&table);
-}
-
-static json_t *pack_jumps(const struct timeline *timeline)
-{
-	struct packed_table table = {.names = {"from", "to", "thread", "bytes"}};
-	AUTO_ARRAY jump_list jumps = find_jumps(timeline);
-	array_for_each (jump, &jumps)
-		packed_table_add(&table, jump->from_usec, jump->to_usec, jump->thread, jump->bytes);
-	return packed_table_finish(&table);
-}
-
-static void pack_timeline(json_t *packed, const struct timeline *timeline,
-			  struct numbering *numbering)
-{
-	json_object_set_new(packed, "spans", pack_spans(timeline, numbering));
-	json_object_set_new(packed, "levels", pack_levels(timeline));
-	json_object_set_new(packed, "growth", pack_growth(timeline, numbering));
-	json_object_set_new(packed, "jumps", pack_jumps(timeline));
-	json_object_set_new(packed, "blocks", pack_blocks(timeline, numbering));
-	if (timeline->leaks.count)
-		json_object_set_new(packed, "leaks", pack_leaks(timeline, numbering));
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -352,8 +234,10 @@ static json_t *pack_about(const struct profile *profile)
 	return packed;
 }
 
-static json_t *pack_profile(const struct profile *profile, const frame_id *partners)
+/* `later` is NULL but for a baseline, whose frames get partners in it. */
+static json_t *pack_profile(const struct profile *profile, const struct profile *later)
 {
+	AUTO_FREE frame_id *partners = later ? pair_functions(profile, later) : NULL;
 	json_t *packed = json_object();
 	json_object_set_new(packed, "about", pack_about(profile));
 	json_object_set_new(packed, "view", pack_view(&profile->view));
@@ -366,22 +250,12 @@ static json_t *pack_profile(const struct profile *profile, const frame_id *partn
 	AUTO(numbering_deinit) struct numbering numbering;
 	numbering_init(&numbering, profile);
 	pack_stacks(packed, &profile->catalog, &numbering);
-	pack_timeline(packed, &profile->timeline, &numbering);
-	if (profile->resident.tracks_pages)
-		json_object_set_new(packed, "changes",
-				    pack_changes(&profile->timeline, &numbering));
+	pack_timeline(packed, profile, &numbering);
 	json_object_set_new(packed, "activities",
 			    pack_activities(&numbering.activities, profile->names_waits));
 	if (profile->names_waits)
 		json_object_set_new(packed, "waits", pack_waits(profile, &numbering));
 	return packed;
-}
-
-/* `later` is NULL but for a baseline, whose frames get partners in it. */
-static json_t *pack_paired(const struct profile *profile, const struct profile *later)
-{
-	AUTO_FREE frame_id *partners = later ? pair_functions(profile, later) : NULL;
-	return pack_profile(profile, partners);
 }
 
 /* The timeline is of threads even where the metric is tasks, so those always come first. */
@@ -392,11 +266,11 @@ static const struct profile *outer_profile(const struct profile *profile)
 
 static json_t *pack_recording(const struct profile *profile, const struct profile *later)
 {
-	json_t *packed = pack_paired(outer_profile(profile), later ? outer_profile(later) : NULL);
+	json_t *packed = pack_profile(outer_profile(profile), later ? outer_profile(later) : NULL);
 	if (profile->companion)
 		json_object_set_new(packed, "tasks",
-				    pack_paired(profile_of_tasks(profile),
-						later ? profile_of_tasks(later) : NULL));
+				    pack_profile(profile_of_tasks(profile),
+						 later ? profile_of_tasks(later) : NULL));
 	set_text(json_object_get(packed, "view"), "metric", metric_words[profile->view.metric]);
 	return packed;
 }

@@ -1,8 +1,12 @@
-/* The parts that text.c puts together. Each starts with an empty line. */
+/* The parts that text.c puts together. */
 #pragma once
 
 #include "export/text/report.h"
 
+/* `role` goes before the title: "Before: ", "After: " or "". */
+void put_heading(const struct text_output *out, const struct profile *profile, const char *role);
+
+/* These start with an empty line. */
 typedef void section_writer(struct report *report, const struct section *section);
 
 section_writer put_functions, put_tree, put_callers, put_changes;

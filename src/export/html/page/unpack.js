@@ -1,4 +1,4 @@
-// Reads what html.c, pack.c and columns.c wrote. Ids start at 1, so id N is row N - 1, and a
+// Reads what the C files of export/html wrote. Ids start at 1, so id N is row N - 1, and a
 // name is an index into `strings`. Times are microseconds.
 
 /**
