@@ -58,16 +58,16 @@ const struct format *format_named(const char *name)
 	return NULL;
 }
 
-static bool ends_with(const char *text, size_t length, const char *ending)
+static bool has_extension(const char *path, size_t length, const char *extension)
 {
-	size_t size = strlen(ending);
-	return length >= size && strncasecmp(text + length - size, ending, size) == 0;
+	size_t size = strlen(extension);
+	return length >= size && strncasecmp(path + length - size, extension, size) == 0;
 }
 
 static size_t length_without_gz(const char *path)
 {
 	size_t length = strlen(path);
-	return ends_with(path, length, ".gz") ? length - strlen(".gz") : length;
+	return has_extension(path, length, ".gz") ? length - strlen(".gz") : length;
 }
 
 /* The longest extension wins, so that .flat.jsonl is not taken for .jsonl. */
@@ -77,7 +77,8 @@ const struct format *format_of_path(const char *path)
 	const struct format *found = NULL;
 	for (const struct format *format = formats; format->name; format++) {
 		for (const char *const *extension = format->extensions; *extension; extension++) {
-			if (strlen(*extension) > longest && ends_with(path, length, *extension)) {
+			if (strlen(*extension) > longest &&
+			    has_extension(path, length, *extension)) {
 				longest = strlen(*extension);
 				found = format;
 			}
@@ -104,7 +105,7 @@ const char *foreign_extension_of(const char *path)
 						 ".tgz",	".xz",		".bz2",
 						 ".zst"};
 	for (size_t i = 0; i < COUNT_OF(extensions); i++)
-		if (ends_with(path, length_without_gz(path), extensions[i]))
+		if (has_extension(path, length_without_gz(path), extensions[i]))
 			return extensions[i];
 	return NULL;
 }

@@ -34,7 +34,7 @@ void cython_deinit(struct cython *cython)
 
 static bool is_module(struct cython *cython, const char *name, size_t length)
 {
-	if (!cython->has_modules) {
+	if (!cython->modules_listed) {
 		array_for_each (symbol, &cython->symbols->list) {
 			if (!starts_with(symbol->name, INITIALISER))
 				continue;
@@ -42,7 +42,7 @@ static bool is_module(struct cython *cython, const char *name, size_t length)
 			interner_add(&cython->modules, module, strnlen(module, MAX_NAME_LENGTH));
 		}
 	}
-	cython->has_modules = true;
+	cython->modules_listed = true;
 	return interner_find(&cython->modules, name, length);
 }
 

@@ -15,7 +15,7 @@ struct cython {
 	const struct symbols *symbols;
 	const struct debug_search *search;
 
-	bool has_modules;
+	bool modules_listed;
 	struct interner modules; /* the last part of the name of each */
 	struct interner paths;	 /* of C files */
 	struct map sources;	 /* by the ids of those */

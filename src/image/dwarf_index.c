@@ -286,13 +286,13 @@ static uintptr_t origin_of(struct dwarf_index *index, Dwarf_Die entry)
 uint64_t dwarf_index_copy_of(struct dwarf_index *index, struct dwarf_unit *unit,
 			     Dwarf_Die *instance)
 {
-	if (!unit->has_copies) {
+	if (!unit->copies_listed) {
 		Dwarf_Die copy;
 		array_for_each (span, &scopes_in(index, unit, &unit->root, true)->list)
 			if (span->start && entry_at(&unit->root, span, &copy))
 				map_put(&unit->copies, origin_of(index, copy), (void *)span->start);
 	}
-	unit->has_copies = true;
+	unit->copies_listed = true;
 	return (uintptr_t)map_get(&unit->copies, origin_of(index, *instance));
 }
 

@@ -14,9 +14,9 @@ struct dwarf_unit {
 	struct line_table lines;
 	Dwarf_Die root; /* of its functions */
 	struct split_unit *split;
-	bool has_copies;
-	struct map
-		copies; /* from an abstract function's Dwarf_Die.addr to the address of its code */
+	bool copies_listed;
+	/* From an abstract function's Dwarf_Die.addr to the address of its code. */
+	struct map copies;
 };
 
 struct dwarf_index {

@@ -136,10 +136,10 @@ static bool take_from_file(const struct elf_view *view, const void *context)
 static bool find_in_package(const struct split_search *search)
 {
 	struct split_source *source = search->source;
-	if (!source->has_package &&
+	if (!source->tried_package &&
 	    debug_file_find_package(&source->package_file, source->search, source->debug_path))
 		dwarf_file_load(&source->package, &source->package_file.view, ".dwo");
-	source->has_package = true;
+	source->tried_package = true;
 	return take_from_package(search->unit, source, id_of_unit(search->skeleton)) &&
 	       find_root(search->unit, source->skeletons, search->skeleton);
 }

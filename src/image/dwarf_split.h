@@ -15,7 +15,7 @@ struct split_source {
 	const char *debug_path; /* of the file with the skeletons */
 	const struct dwarf_file *skeletons;
 
-	bool has_package;
+	bool tried_package;
 	struct debug_file package_file;
 	struct dwarf_file package;
 };

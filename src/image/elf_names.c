@@ -20,16 +20,16 @@ struct elf_names {
 	struct elf_view own;
 	struct go_table go;
 
-	bool has_symbols;
+	bool tried_symbols;
 	struct debug_file separate;
 	struct debug_file mini;
 	struct symbols symbols;
 
-	bool has_dwarf;
+	bool tried_dwarf;
 	struct debug_file shared;
 	struct dwarf_index dwarf;
 
-	bool has_bounds;
+	bool tried_bounds;
 	struct spans bounds;
 
 	struct cython cython;
@@ -76,9 +76,9 @@ void elf_names_destroy(struct elf_names *names)
 
 static const struct symbols *symbols_of(struct elf_names *names)
 {
-	if (names->has_symbols)
+	if (names->tried_symbols)
 		return &names->symbols;
-	names->has_symbols = true;
+	names->tried_symbols = true;
 	if (!has_dwarf(&names->own) &&
 	    !debug_file_find(&names->separate, &names->search, &names->own))
 		debug_file_unpack(&names->mini, &names->search, &names->own);
@@ -96,9 +96,9 @@ static const char *dwarf_path(const struct elf_names *names)
 /* After symbols_of(), which finds the separate debug file. */
 static struct dwarf_index *dwarf_of(struct elf_names *names)
 {
-	if (names->has_dwarf)
+	if (names->tried_dwarf)
 		return &names->dwarf;
-	names->has_dwarf = true;
+	names->tried_dwarf = true;
 	const struct elf_view *view = names->separate.path ? &names->separate.view : &names->own;
 	/* Stripping leaves the link to a dwz file. */
 	if (has_dwarf(view))
@@ -110,9 +110,9 @@ static struct dwarf_index *dwarf_of(struct elf_names *names)
 
 static const struct span *function_around(struct elf_names *names, uint64_t address)
 {
-	if (!names->has_bounds)
+	if (!names->tried_bounds)
 		read_function_bounds(&names->own, &names->bounds);
-	names->has_bounds = true;
+	names->tried_bounds = true;
 	return spans_find(&names->bounds, address);
 }
 
