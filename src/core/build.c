@@ -2,7 +2,7 @@
 
 enum { MOST_MAPPINGS_TRIED = 16 };
 
-struct bytes build_bytes(struct image *image)
+static struct bytes file_bytes(struct image *image)
 {
 	struct bytes file = {0};
 	if (image_elf(image))
@@ -12,7 +12,7 @@ struct bytes build_bytes(struct image *image)
 
 struct bytes build_constant_bytes(struct image *image, uint64_t offset)
 {
-	struct bytes bytes = bytes_from(build_bytes(image), offset);
+	struct bytes bytes = bytes_from(file_bytes(image), offset);
 	const Elf64_Phdr *segment;
 	for (size_t left = image_segments(image, &segment); left > 0; left--, segment++) {
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
@@ -37,7 +37,7 @@ static bool has_segment(const struct image *image, const Elf64_Phdr *wanted)
 
 static bool has_same_constants(struct image *file, const struct image *header)
 {
-	size_t size = build_bytes(file).size;
+	size_t size = file_bytes(file).size;
 	const Elf64_Phdr *segment;
 	for (size_t left = image_segments(header, &segment); left > 0; left--, segment++)
 		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
@@ -49,7 +49,7 @@ static bool has_same_constants(struct image *file, const struct image *header)
 /* Stripping changes the ELF header's fields for sections, and what follows the segments. */
 static bool has_same_first_page(struct image *file, struct image *header)
 {
-	struct bytes own = build_bytes(file), mapped = build_bytes(header);
+	struct bytes own = file_bytes(file), mapped = file_bytes(header);
 	struct bytes rest = bytes_from(build_constant_bytes(header, 0), sizeof(Elf64_Ehdr));
 	struct bytes own_rest = bytes_slice(own, sizeof(Elf64_Ehdr), rest.size);
 	return BYTES_GET(Elf64_Ehdr, own, 0).e_entry == BYTES_GET(Elf64_Ehdr, mapped, 0).e_entry &&

@@ -24,7 +24,5 @@ enum build_match build_match_layout(struct image *file, const struct core_file *
 bool build_has_code_in(const struct image *image, const struct mapping *mapping,
 		       uint64_t page_size);
 
-/* All of an image's file. */
-struct bytes build_bytes(struct image *image);
-/* The same from an offset, but only so far as loading and running it never writes there. */
+/* An image's file from an offset, but only so far as loading and running it never writes there. */
 struct bytes build_constant_bytes(struct image *image, uint64_t offset);

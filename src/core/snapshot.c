@@ -7,6 +7,7 @@
 #include "core/command.h"
 #include "core/locks.h"
 #include "core/origin.h"
+#include "core/source.h"
 #include "core/stacks.h"
 #include "record/stack/task_stacks.h"
 #include "record/writer/writer_thread.h"

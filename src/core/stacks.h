@@ -1,7 +1,7 @@
 /* Builds the stack of each thread of a core: native, a runtime's or mixed. */
 #pragma once
 
-#include "core/source.h"
+#include "core/core_file.h"
 #include "record/stack/frame_kind.h"
 #include "record/writer/buffer.h"
 #include "runtime/runtime_set.h"

@@ -1,6 +1,5 @@
 /* `root;child;leaf COUNT`, as flamegraph.pl reads it. */
 #include "analysis/function_table.h"
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/names.h"
 #include "export/writers.h"

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "export/names.h"
+#include "code/package.h"
 #include "export/protobuf.h"
 #include "export/writers.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "image/bytes.h"
+#include "base/text.h"
 #include "image/rust_legacy.h"
 
 #include <ctype.h>

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "base/utf8.h"
-#include "image/bytes.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/map.h"
 #include "image/elf_names.h"
 #include "image/perf_map.h"

@@ -1,6 +1,5 @@
 #include "image/symbols.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "image/function_name.h"
 

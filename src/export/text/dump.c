@@ -12,7 +12,6 @@
 #include "export/text/number_format.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 
 enum { LINE_WIDTH = 100 };

@@ -4,7 +4,6 @@
 #include "analysis/processes.h"
 #include "analysis/tally.h"
 #include "analysis/task_totals.h"
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "code/ownership.h"
 #include "export/remarks.h"
