@@ -15,7 +15,7 @@ const STEP_RATIO = 16;
  * @param {Curve} curve
  * @param {number} time
  */
-export function stepAt(curve, time) {
+function stepAt(curve, time) {
   let low = 0;
   for (let high = curve.time.length; low < high;) {
     const middle = (low + high) >>> 1;

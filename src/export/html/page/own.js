@@ -1,9 +1,8 @@
 // The user's own functions, each with what it calls in libraries, as the summary leads with them.
 
 import { byId, element } from "./dom.js";
-import { formatShare } from "./format.js";
 import { Memo } from "./scene.js";
-import { functionRow } from "./table.js";
+import { amountCell, functionRow } from "./table.js";
 
 /** @typedef {import("./measure.js").Entry} Entry */
 
@@ -93,11 +92,8 @@ export class OwnTable {
       .filter(([, { amount }], index) => !index || amount >= whole / ROW_DIVISOR)
       .map(([func, { amount, lines }]) => {
         const [[line]] = [...lines].sort((a, b) => b[1] - a[1]);
-        const cost = element("td", "cost", scene.formatAmount(amount),
-          element("span", "share", formatShare(amount, whole)));
-        cost.style.setProperty("--share", `${(100 * amount) / whole}%`);
         const state = element("td", "faint", scene.hasStates ? `of ${part.name}` : "");
-        return functionRow(scene, func, [cost, state], line);
+        return functionRow(scene, func, [amountCell(scene, amount, whole), state], line);
       });
   }
 }

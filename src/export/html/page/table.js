@@ -1,7 +1,7 @@
 // The table of functions, and the rows that it shares with the details.
 
 import { byId, detailsFloat, element, keepAboveDetails, onKeys } from "./dom.js";
-import { baseName, formatCount, formatGrowth, formatSigned } from "./format.js";
+import { baseName, formatCount, formatGrowth, formatShare, formatSigned } from "./format.js";
 import { frameColor, swatch } from "./palette.js";
 import { Memo } from "./scene.js";
 
@@ -30,6 +30,19 @@ export function costCell(scene, cost) {
     cell.append(scene.formatAmount(cost.amount), element("span", "share", scene.shareOf(cost)));
     cell.style.setProperty("--share", `${(100 * cost.amount) / scene.measurement.total.amount}%`);
   }
+  return cell;
+}
+
+/**
+ * An amount and its share of a given whole.
+ * @param {Scene} scene
+ * @param {number} amount
+ * @param {number} whole
+ */
+export function amountCell(scene, amount, whole) {
+  const cell = element("td", "cost", scene.formatAmount(amount),
+    element("span", "share", formatShare(amount, whole)));
+  cell.style.setProperty("--share", `${(100 * amount) / whole}%`);
   return cell;
 }
 

@@ -1,10 +1,9 @@
 // What was waited on, and who held it. The rules are those of analysis/holders.c.
 
 import { byId, element } from "./dom.js";
-import { formatShare } from "./format.js";
 import { hasWindow } from "./measure.js";
 import { Memo } from "./scene.js";
-import { functionRow } from "./table.js";
+import { amountCell, functionRow } from "./table.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {import("./measure.js").Entry} Entry */
@@ -98,18 +97,6 @@ function divideAmongHolders(scene, wait) {
     }
   }
   return [...sums].sort((a, b) => b[1] - a[1]);
-}
-
-/**
- * @param {Scene} scene
- * @param {number} amount
- * @param {number} whole
- */
-function amountCell(scene, amount, whole) {
-  const cell = element("td", "cost", scene.formatAmount(amount),
-    element("span", "share", formatShare(amount, whole)));
-  cell.style.setProperty("--share", `${(100 * amount) / whole}%`);
-  return cell;
 }
 
 /**
