@@ -15,8 +15,7 @@ char *place_location(const struct place *place);
 char *thread_label(const struct profile *profile, thread_id id);
 /* The command, or failing that the pid. */
 char *profile_title(const struct profile *profile);
-/* "cc1plus ... main.cc": the program without its folder, and its arguments from the first file on.
- */
+/* "cc1plus ... main.cc": the program's name, and its arguments from the first file on. */
 char *brief_command(const char *command);
 /* A line of source, with its tabs as spaces. */
 char *printable_source(const char *line);

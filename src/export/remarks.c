@@ -158,8 +158,7 @@ word_list resident_marker_remarks(const struct profile *profile)
 			      "needs no perf events."},
 		{"[in the kernel]",
 		 "was touched within system calls. Run as root to see reads into new memory; "
-		 "nobody "
-		 "sees MAP_POPULATE or mlock, but --mode heap shows who mapped them."},
+		 "nobody sees MAP_POPULATE or mlock, but --mode heap shows who mapped them."},
 		{"[between samples]",
 		 "is resident, but no sampled page fault stands for it. Samples are coarse beside "
 		 "code that faults fast, and miss the last faults of a brief thread."},

@@ -8,8 +8,8 @@
 #define WHOLE_RECORDING " in the whole recording"
 
 /*
- * Each returns a new string, or NULL if there is nothing to say. `when` follows the first words; it
- * is "" or, where the figures cover more than what else is shown, such as WHOLE_RECORDING.
+ * Each returns a new string, or NULL if there is nothing to say. `when` follows the first words. It
+ * is "", or says what the figures cover if that is more than is shown, as WHOLE_RECORDING does.
  */
 
 /* User and system time, and page faults. */
@@ -20,8 +20,7 @@ char *throttling_remark(const struct stats *stats, const char *when);
 /* From the view's samples if they can tell, and otherwise from the stats, which `when` is for. */
 char *profile_starvation_remark(const struct profile *profile, const char *when);
 
-/* Says for each module why it has no names, if a tenth or more of the view, or of its time
- * on CPU, has none. */
+/* Why each module has no names, if a tenth or more of the view or of its time on CPU has none. */
 word_list unnamed_remarks(const struct profile *profile);
 
 /* That the stacks of resident growth are estimates, if a twentieth or more is. */

@@ -132,8 +132,7 @@ static void put_tooltip(const struct picture *picture, const struct call_node *n
 	fputs("</title>", picture->file);
 }
 
-/* Recursion is bounded by MOST_ROWS. Time off a CPU fades a frame, and its name shades it a little.
- */
+/* MOST_ROWS bounds the recursion. Time off a CPU fades a frame, and its name shades it. */
 static void put_node(struct picture *picture, const struct call_node *node, double x)
 {
 	const struct call_node *nodes = picture->tree.nodes.items;

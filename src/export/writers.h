@@ -41,8 +41,8 @@ struct document {
 	const struct profile *profile;
 	const struct profile *baseline; /* of the same mode and view, for --diff; or NULL */
 	struct report_options report;
-	void (*say)(const char *format, ...)
-		PRINTF_LIKE(1); /* for what a format had to leave out */
+	/* For what a format had to leave out. */
+	void (*say)(const char *format, ...) PRINTF_LIKE(1);
 };
 
 static inline struct comparison document_comparison(const struct document *document)

@@ -6,8 +6,7 @@
 
 struct cython_source;
 
-/* It is looked for under `root`, which it borrows, and under sprof's. One that is not found is
- * empty. */
+/* Looks under `root`, which it borrows, and under sprof's. A missing file reads as empty. */
 struct cython_source *cython_source_create(const char *path, const char *root);
 void cython_source_destroy(struct cython_source *source);
 

@@ -1,6 +1,6 @@
 /*
- * A section of debug info that, if it is compressed, is inflated only as far as it is needed.
- * Its bytes never move, and read as zeros beyond that point.
+ * A section of debug info, which may be compressed. zstd and large sections are inflated at once,
+ * and others only as far as they are needed. Its bytes never move, and read as zeros beyond that.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Names the addresses of one ELF image from the best source that covers each: Go's table, debug
- * info, the PLT, a symbol, and last the unwind table. Each source is loaded when first needed.
+ * Names the addresses of one ELF image from the best source that covers each: Go's table, the PLT,
+ * debug info, a symbol, and last the unwind table. Each source is loaded when first needed.
  */
 #pragma once
 

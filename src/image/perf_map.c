@@ -149,8 +149,7 @@ static void read_new_lines(struct perf_map *map, int fd, off_t file_size, struct
 {
 	char chunk[CHUNK_SIZE];
 	for (size_t used = 1; used > 0 && map->read_up_to < file_size;) {
-		/* Keeping the old lines instead would give their names to the code that replaced
-		 * them. */
+		/* If the old lines were kept instead, newer code would get their names. */
 		if (map->lines.memory > MAX_MEMORY) {
 			jit_lines_deinit(&map->lines);
 			refuse(map, refusals, "the older lines of ",

@@ -48,8 +48,7 @@ static char *describe_time(const struct stretch *stretch)
 			 as_instant(roundup(stretch->end_usec, USEC_PER_MSEC)).text);
 }
 
-/* From the leaf to the function's caller. Of a deep one: both ends, and the user's nearest frame.
- */
+/* From the leaf to the function's caller; if deep, both ends and the user's nearest frame. */
 static void put_stack(const struct report *report, const struct stretch_summary *summary)
 {
 	const struct catalog *catalog = &report->profile->catalog;

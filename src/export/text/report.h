@@ -48,7 +48,9 @@ void add_location_cell(struct text_table *table, const struct profile *profile, 
 /* The functions that the report is about, as places of `whole_functions`. */
 rank_list report_find_functions(struct report *report, const struct scope *scope);
 size_t matches_to_show(const struct report *report, size_t count);
-/* "load (app/io.py): 1.20 s in total (40.0%), 12 ms in itself", after an empty line. With no
- * section, the share is of everything. */
+/*
+ * "load (app/io.py): 1.20 s in total (40.0%), 12 ms in itself", after an empty line. With no
+ * section, the share is of everything.
+ */
 void put_function_heading(const struct report *report, const struct rank *function,
 			  const struct section *section);

@@ -133,8 +133,7 @@ void put_source(struct report *report)
 	fputc('\n', report->out.file);
 	put_paragraph(&report->out, "%s",
 		      mixed ? "Native is the part of a line that is in native libraries, and "
-			      "Built-in the "
-			      "part in the interpreter's own operators and functions."
+			      "Built-in the part in the interpreter's own operators and functions."
 		      : view_hides_frames(&profile->view)
 			      ? "To see how much was native, record with --frames mixed and hide "
 				"no frames."

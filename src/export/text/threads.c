@@ -35,8 +35,7 @@ static void add_cost_cells(struct text_table *table, const struct report *report
 		text_table_cell(table, as_share(cpu + waiting, profile_total(profile)).text);
 }
 
-/* Takes the threads that only idled out of the list, unless --limit asks for rows or there is but
- * one. */
+/* Takes the threads that only idled out of the list, unless there is one or --limit shows all. */
 static thread_cost_list take_idle_threads(const struct report *report, thread_cost_list *threads)
 {
 	thread_cost_list idle = {0};

@@ -17,8 +17,7 @@ struct wait_sites {
 	ARRAY(struct wait_site) first; /* by time, as many as were asked for, and any deadlock */
 	size_t count;		       /* of all */
 	uint64_t usec;
-	/* Where the first holder is only a part of it: the function that nearly all are in, or
-	 * NULL. */
+	/* If no one holder has nearly all the time, a function that nearly all are in; or NULL. */
 	char *common;
 	uint64_t common_usec;
 };

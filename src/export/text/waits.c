@@ -89,8 +89,8 @@ static void put_caveats(const struct report *report)
 		put_paragraph(
 			&report->out,
 			"No sample says what it waited on, so waits go by system call. A stream "
-			"from an "
-			"older sprof has no waits_on and no holders; record again to get them.");
+			"from an older sprof has no waits_on and no holders; record again to get "
+			"them.");
 	if (table_count(&profile->held_waits) && profile->view.threads.count)
 		put_paragraph(&report->out, "The holders' shares are those of all threads that "
 					    "waited at the same place.");
@@ -101,8 +101,7 @@ static void put_caveats(const struct report *report)
 			"The holders' shares are those of the windows that the range touches.");
 }
 
-/* Each idle thread may have a wait of its own, as long as any, so those get a limit of their own.
- */
+/* Each idle thread may have a wait of its own, as long as any, so those are limited apart. */
 void put_waits(struct report *report)
 {
 	if (!profile_total(report->profile))

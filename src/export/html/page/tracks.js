@@ -202,7 +202,7 @@ export class Tracks {
   }
 
   /**
-   * The change of state that shows what caused the jump nearest to a point, if one is near.
+   * The jump nearest to a point, if one is near, and the metric that shows its cause.
    * @param {Axis} axis
    * @param {{x: number, y: number}} point
    */

@@ -31,7 +31,7 @@
  * @property {number[]} notices
  * @property {string} [taskKind] in a recording of tasks: "task", "goroutine" and so on
  * @property {number} [samplesPerRead] of tasks
- * @property {string} [usage] this and the next six are sentences of export/remarks.c
+ * @property {string} [usage] this and the next seven are sentences of export/remarks.c
  * @property {string} [signal]
  * @property {string} [starvation]
  * @property {string} [throttling]
