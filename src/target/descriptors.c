@@ -5,8 +5,10 @@
 #include "target/procfs.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/major.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
@@ -75,9 +77,26 @@ struct protocol_name descriptor_protocol(pid_t tid, uint64_t fd)
 	return name;
 }
 
+/* Each line is "ADDRESS: REFERENCES PROTOCOL FLAGS TYPE STATE INODE PATH" (unix_seq_show). */
+static bool is_listed_as_stream(pid_t tid, uint64_t inode)
+{
+	AUTO_FREE char *table = procfs_read(NULL, "%d/net/unix", tid);
+	for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+		unsigned type;
+		uint64_t listed;
+		if (sscanf(line, "%*s %*x %*x %*x %x %*x %" SCNu64, &type, &listed) == 2 &&
+		    listed == inode)
+			return type == SOCK_STREAM;
+	}
+	return false;
+}
+
+/* Before Linux 5.15, every type of Unix socket has the same name. */
 bool descriptor_is_stream_socket(pid_t tid, uint64_t fd)
 {
 	struct protocol_name name = descriptor_protocol(tid, fd);
+	if (strcmp(name.text, "UNIX") == 0)
+		return is_listed_as_stream(tid, procfs_stat_fd(tid, (int)fd).st_ino);
 	return strstr(name.text, "TCP") || strcmp(name.text, "UNIX-STREAM") == 0;
 }
 
@@ -95,8 +114,8 @@ bool descriptor_is_at_end(pid_t tid, uint64_t fd, uint64_t offset_address)
 	return offset >= file.st_size;
 }
 
-bool descriptor_is_empty_ring(pid_t tid, uint64_t fd)
+int64_t descriptor_ring_completions(pid_t tid, uint64_t fd)
 {
 	int64_t head = read_info(tid, fd, "CqHead", 10);
-	return head >= 0 && head == read_info(tid, fd, "CqTail", 10);
+	return head < 0 ? -1 : (int64_t)(uint32_t)(read_info(tid, fd, "CqTail", 10) - head);
 }

@@ -24,9 +24,8 @@ struct protocol_name {
 };
 
 struct protocol_name descriptor_protocol(pid_t tid, uint64_t fd);
-/* Before Linux 5.15 a Unix stream has no name of its own, and gives false. */
 bool descriptor_is_stream_socket(pid_t tid, uint64_t fd);
 /* Whether a file is read to its end: at the offset stored at that address, or else at its own. */
 bool descriptor_is_at_end(pid_t tid, uint64_t fd, uint64_t offset_address);
-/* Whether an io_uring is known to hold no completion. Linux does not tell before 5.16. */
-bool descriptor_is_empty_ring(pid_t tid, uint64_t fd);
+/* How many completions an io_uring holds; -1 before Linux 5.16, which does not tell. */
+int64_t descriptor_ring_completions(pid_t tid, uint64_t fd);

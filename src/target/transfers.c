@@ -255,6 +255,13 @@ static bool has_more(pid_t tid, uint64_t fd, uint64_t offset_address)
 	       (kind == DESCRIPTOR_FILE && !descriptor_is_at_end(tid, fd, offset_address));
 }
 
+/* Any completion may be that of a timeout, which ends the wait by itself. */
+static enum remedy submit_remedy(pid_t tid, uint64_t fd)
+{
+	int64_t completions = descriptor_ring_completions(tid, fd);
+	return completions < 0 ? REMEDY_UNKNOWN : remainder_if(completions == 0);
+}
+
 enum remedy transfer_remedy(pid_t tid, const struct system_call *call)
 {
 	const uint64_t *argument = call->arguments;
@@ -278,8 +285,7 @@ enum remedy transfer_remedy(pid_t tid, const struct system_call *call)
 	case SPLICE:
 		return remainder_if(takes_all(tid, argument[2]));
 	case SUBMIT:
-		/* Any completion may be that of a timeout, which ends the wait by itself. */
-		return remainder_if(descriptor_is_empty_ring(tid, argument[0]));
+		return submit_remedy(tid, argument[0]);
 	}
 	return REMEDY_NONE;
 }
