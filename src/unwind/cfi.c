@@ -184,10 +184,37 @@ static bool look_up(Dwarf_CFI *table, uint64_t address, struct rule *rule)
 	return rule->kind != RULE_NONE;
 }
 
+static void swap_sections(Elf *elf, size_t first, size_t second)
+{
+	Elf_Scn *a = elf_getscn(elf, first), *b = elf_getscn(elf, second);
+	GElf_Shdr header_a, header_b;
+	if (gelf_getshdr(a, &header_a) && gelf_getshdr(b, &header_b)) {
+		gelf_update_shdr(a, &header_b);
+		gelf_update_shdr(b, &header_a);
+	}
+}
+
+/*
+ * libdw uses the search table only if its section comes first, and otherwise parses every entry.
+ * BOLT puts it second, which would stall the sampler for tens of milliseconds.
+ */
+static void open_eh_frame(struct cfi *cfi)
+{
+	Elf_Scn *entries = image_section(cfi->image, ".eh_frame");
+	Elf_Scn *table = image_section(cfi->image, ".eh_frame_hdr");
+	if (entries && elf_ndxscn(table) > elf_ndxscn(entries) &&
+	    (cfi->reordered_elf = image_open_elf(cfi->image))) {
+		swap_sections(cfi->reordered_elf, elf_ndxscn(entries), elf_ndxscn(table));
+		cfi->eh_frame = dwarf_getcfi_elf(cfi->reordered_elf);
+	}
+	if (!cfi->eh_frame)
+		cfi->eh_frame = dwarf_getcfi_elf(image_elf(cfi->image));
+}
+
 static bool eh_frame_rule(struct cfi *cfi, uint64_t address, struct rule *rule)
 {
 	if (!cfi->tried_eh_frame && image_elf(cfi->image))
-		cfi->eh_frame = dwarf_getcfi_elf(image_elf(cfi->image));
+		open_eh_frame(cfi);
 	cfi->tried_eh_frame = true;
 	return look_up(cfi->eh_frame, address, rule);
 }
@@ -232,6 +259,7 @@ void cfi_deinit(struct cfi *cfi)
 {
 	if (cfi->eh_frame)
 		dwarf_cfi_end(cfi->eh_frame);
+	image_close_elf(cfi->image, cfi->reordered_elf);
 	dwarf_end(cfi->debug);
 	image_close_elf(cfi->image, cfi->debug_elf);
 }

@@ -10,6 +10,7 @@
 struct cfi {
 	struct image *image;
 	bool tried_eh_frame;
+	Elf *reordered_elf; /* or NULL */
 	Dwarf_CFI *eh_frame;
 	bool tried_debug_frame;
 	Elf *debug_elf;
