@@ -1,7 +1,6 @@
 #include "export/remarks.h"
 
 #include "analysis/loop_blocks.h"
-#include "analysis/processes.h"
 #include "analysis/task_totals.h"
 #include "analysis/unnamed.h"
 #include "base/alloc.h"
@@ -10,8 +9,6 @@
 
 #include <math.h>
 #include <string.h>
-
-#define ENDED_CHILDREN "[ended children]"
 
 enum { MOST_UNNAMED_MODULES = 5, FEWEST_SAMPLES_ON_CPU = 50, NOTABLE_DIVISOR = 20 };
 
@@ -156,13 +153,13 @@ word_list resident_marker_remarks(const struct profile *profile)
 		{SLOW_GROWTH, "has no known cause: page faults could not be sampled, and what "
 			      "runs during a slow rise says nothing of who makes it. --mode heap "
 			      "needs no perf events."},
-		{"[in the kernel]",
+		{IN_THE_KERNEL,
 		 "was touched within system calls. Run as root to see reads into new memory; "
 		 "nobody sees MAP_POPULATE or mlock, but --mode heap shows who mapped them."},
-		{"[between samples]",
+		{BETWEEN_SAMPLES,
 		 "is resident, but no sampled page fault stands for it. Samples are coarse beside "
 		 "code that faults fast, and miss the last faults of a brief thread."},
-		{"[interpreted frames lost]",
+		{INTERPRETED_FRAMES_LOST,
 		 "is from page faults after which the thread ran on before sprof could hold it, as "
 		 "on a busy machine; --frames native needs no hold."},
 	};

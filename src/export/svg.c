@@ -1,6 +1,5 @@
 /* A flame graph as one picture, with callers above. It has no script; each frame has a tooltip. */
 #include "analysis/call_tree.h"
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/hash.h"

@@ -48,8 +48,12 @@ struct memory_growth {
 	bool estimated; /* the thread was seen running there, but no page fault was sampled */
 };
 
-/* The marker for a rise that is too slow for its stacks to be estimated. */
-#define SLOW_GROWTH "[slow growth]"
+/* The markers that reports explain. */
+#define BETWEEN_SAMPLES "[between samples]"
+#define ENDED_CHILDREN "[ended children]"
+#define IN_THE_KERNEL "[in the kernel]"
+#define INTERPRETED_FRAMES_LOST "[interpreted frames lost]"
+#define SLOW_GROWTH "[slow growth]" /* a rise that is too slow for its stacks to be estimated */
 
 /* Pages that a stack has made resident, or that it had made so and that have been given back. */
 struct page_change {

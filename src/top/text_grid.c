@@ -30,7 +30,7 @@ void text_grid_put(struct text_grid *grid, const char *format, ...)
 	va_list arguments;
 	va_start(arguments, format);
 	if (vasprintf(&text, format, arguments) < 0)
-		abort();
+		out_of_memory();
 	va_end(arguments);
 
 	AUTO_FREE char *printable = utf8_printable(text);

@@ -4,7 +4,6 @@
 #include "analysis/line_costs.h"
 #include "analysis/pairing.h"
 #include "analysis/place.h"
-#include "analysis/processes.h"
 #include "analysis/task_totals.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"

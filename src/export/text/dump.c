@@ -2,7 +2,6 @@
 
 #include "analysis/phase.h"
 #include "analysis/place.h"
-#include "analysis/processes.h"
 #include "analysis/waits.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"

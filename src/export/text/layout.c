@@ -28,7 +28,7 @@ static char *printable(const char *format, va_list arguments)
 {
 	AUTO_FREE char *text = NULL;
 	if (vasprintf(&text, format, arguments) < 0)
-		abort();
+		out_of_memory();
 	return utf8_printable(text);
 }
 

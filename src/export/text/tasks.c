@@ -1,7 +1,6 @@
 /* Where tasks were, and what kept their event loops from them. */
 #include "analysis/call_site.h"
 #include "analysis/loop_blocks.h"
-#include "analysis/processes.h"
 #include "analysis/tally.h"
 #include "analysis/task_totals.h"
 #include "base/cleanup.h"

@@ -1,5 +1,4 @@
 /* A line for each thread and, where there are several, for each process. */
-#include "analysis/processes.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "export/text/main_activity.h"

@@ -1,7 +1,6 @@
 #include "export/text/wait_sites.h"
 
 #include "analysis/call_site.h"
-#include "analysis/processes.h"
 #include "analysis/tally.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"

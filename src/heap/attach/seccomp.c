@@ -129,7 +129,7 @@ static bool may_read_filters(void)
 	enum { SYS_ADMIN_BIT = 21 };
 	AUTO_FREE char *status = procfs_read(NULL, "self/status");
 	return procfs_status_number(status, "Seccomp") == 0 &&
-	       strtoull(procfs_status_text(status, "CapEff") ?: "0", NULL, 16) >> SYS_ADMIN_BIT & 1;
+	       procfs_status_mask(status, "CapEff") >> SYS_ADMIN_BIT & 1;
 }
 
 static bool child_survives_calls(void)

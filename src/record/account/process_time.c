@@ -57,5 +57,5 @@ void process_account_write_off(struct time_accounting *time, struct process_acco
 void process_account_add_children(struct time_accounting *time, struct process_account *account,
 				  int64_t cpu_nsec)
 {
-	attribute_unseen(time, account, "[ended children]", cpu_nsec);
+	attribute_unseen(time, account, ENDED_CHILDREN, cpu_nsec);
 }

@@ -150,8 +150,8 @@ static struct built_stack build_stack(struct fault_samples *faults, struct threa
 	struct built_stack built = stack_build_aside(&sampler->builder, &capture);
 	/* Its native frames would name a function of the interpreter as the culprit. */
 	if (built.lacks_runtime_frames && sampler->config.frame_kind != FRAMES_MIXED)
-		built.stack = stack_table_marker(&sampler->buffer.stacks,
-						 "[interpreted frames lost]", true);
+		built.stack =
+			stack_table_marker(&sampler->buffer.stacks, INTERPRETED_FRAMES_LOST, true);
 	sampler_count(sampler, STAT_FAULT_STACKS_LOST, built.lacks_runtime_frames);
 	sampler_count(sampler, STAT_PERF_STACKS_CUT, built.walk_end == WALK_NEEDS_STACK);
 	return built;

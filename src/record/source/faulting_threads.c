@@ -354,7 +354,7 @@ static const char *explain_miss(const struct faulting_threads *threads,
 	fault_coverage_note_missed(coverage, thread, in_few_faults);
 	bool was_unseen = period > 0 && share->faults > 2 * period + counter->stray_faults &&
 			  !in_few_faults && !coverage->rings->were_full;
-	return was_unseen ? "[in the kernel]" : BETWEEN_SAMPLES;
+	return was_unseen ? IN_THE_KERNEL : BETWEEN_SAMPLES;
 }
 
 /* The kernel merged pages into a huge one, or a thread came and went unseen. */

@@ -268,7 +268,7 @@ static bool sample_unseen(struct hold_source *holds, struct thread *thread,
 	if (policy_note_kernel_time(&sampler->policy, thread))
 		return false;
 	if (sampler_history(sampler, thread)->has_runtime_frames)
-		return sample_runtime(holds, thread, now, NULL, "[in the kernel]");
+		return sample_runtime(holds, thread, now, NULL, IN_THE_KERNEL);
 	sampler_observe_running(sampler, thread, stack_build_kernel_alone(&sampler->builder, NULL),
 				now);
 	return true;

@@ -251,7 +251,7 @@ static bool sample_waiting(struct poll_source *poll, struct thread *thread,
 		waits_read(poll->waits, thread, call);
 		sampler_observe_waiting(sampler, thread, latest.stack, latest.syscall, now);
 	} else if (!call->pc) {
-		sampler_observe_marker(sampler, thread, "[in the kernel]", now);
+		sampler_observe_marker(sampler, thread, IN_THE_KERNEL, now);
 	} else if (!sampler->config.wants_waiting_stacks) {
 		sampler_observe_waiting(sampler, thread, NULL, NO_SYSCALL, now);
 	} else {

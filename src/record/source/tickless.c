@@ -53,6 +53,7 @@ static void open_watches(struct tickless_source *tickless)
 	struct thread *thread;
 	for_each_thread (thread, &tickless->source.sampler->table) {
 		if (thread->files.budget->left < MOST_THREADS ||
+		    tickless->watch_count == MOST_THREADS ||
 		    !perf_ring_init(&tickless->watches[tickless->watch_count], thread->files.tid,
 				    &settings)) {
 			close_watches(tickless);

@@ -262,7 +262,7 @@ const struct raw_stack *stack_build_kernel_alone(struct stack_builder *builder,
 {
 	struct stack_table *table = &builder->buffer->stacks;
 	begin_with_kernel_frames(builder, sample, NULL);
-	array_push(&builder->raw_frames, stack_table_marker_frame(table, "[in the kernel]"));
+	array_push(&builder->raw_frames, stack_table_marker_frame(table, IN_THE_KERNEL));
 	return stack_table_stack(table, &builder->raw_frames, false);
 }
 
@@ -385,7 +385,7 @@ struct built_stack stack_build_aside(struct stack_builder *builder, const struct
 	count_fallbacks(&builder->buffer->diagnostics, walk);
 	struct capture marked = *capture;
 	if (built.lacks_runtime_frames)
-		marked.leaf_marker = "[interpreted frames lost]";
+		marked.leaf_marker = INTERPRETED_FRAMES_LOST;
 	built.stack = intern_stack(builder, &marked, walk);
 	return built;
 }

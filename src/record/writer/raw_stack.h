@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "image/image.h"
+#include "model/window.h"
 #include "record/writer/allowance.h"
 
 /* What is left of a stack that is shed. Ordinary programs stay well below it. */
@@ -93,9 +94,6 @@ const struct raw_frame *stack_table_native_frame(struct stack_table *table, stru
 /* `language` is a static string. */
 const struct raw_frame *stack_table_named_frame(struct stack_table *table, const char *language,
 						struct frame_text text, struct source_span span);
-
-/* The marker for time that no stack may stand for. */
-#define BETWEEN_SAMPLES "[between samples]"
 
 /* A frame that is not code, such as "[unknown]". */
 const struct raw_frame *stack_table_marker_frame(struct stack_table *table, const char *name);
