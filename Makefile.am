@@ -21,14 +21,13 @@ ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(DEFLATE_LIBS) $
 
 bin_PROGRAMS = sprof
 sprof_SOURCES =
-INSTALLED_NAME = $$(echo sprof | sed '$(transform)')
 sprof_LDADD = $(ENGINE_LIBS) $(CURSES_LIBS)
 
 check_PROGRAMS = unit-tests
 unit_tests_SOURCES =
 unit_tests_LDADD = $(ENGINE_LIBS) $(CHECK_LIBS)
 
-dist_man_MANS = man/sprof.1
+dist_doc_DATA = docs/languages.md docs/performance.md docs/recipes.md
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = bootstrap docs
@@ -60,16 +59,18 @@ include src/core/local.am
 include src/top/local.am
 include src/cli/local.am
 include src/static/local.am
+include man/local.am
+include packaging/local.am
 include tests/local.am
 include tests/recorder/local.am
 include tests/fuzz/local.am
 
 # glibc has an unrelated /usr/bin/sprof. The variable keeps automake from dropping its own rules.
-PROGRAM_RULES = install-binPROGRAMS uninstall-binPROGRAMS install-man1 uninstall-man1
+PROGRAM_RULES = install-binPROGRAMS uninstall-binPROGRAMS
 $(PROGRAM_RULES): check-program-name
 .PHONY: check-program-name
 check-program-name:
-	@case $$(realpath -m '$(bindir)')/$(INSTALLED_NAME) in \
+	@case $$(realpath -m '$(bindir)')/$(PROGRAM_NAME) in \
 	/usr/bin/sprof | /bin/sprof) \
 		echo "/usr/bin/sprof belongs to glibc; configure with another --prefix," \
 			"or with --program-suffix=-profiler" >&2; \

@@ -36,6 +36,7 @@ AC_SEARCH_LIBS([dlopen], [dl])
 dnl The pattern was quoted for make.
 sprof_name=$(echo sprof | sed "$(printf '%s' "$program_transform_name" | sed 's/\$\$/$/g')")
 AC_DEFINE_UNQUOTED([PROGRAM_NAME], ["$sprof_name"], [The name under which sprof is installed.])
+AC_SUBST([PROGRAM_NAME], [$sprof_name])
 
 dnl SPROF_NEED(PREFIX, MODULES, DEBIAN-PACKAGE): gathers what is missing for one message.
 AC_DEFUN([SPROF_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"])])

@@ -28,7 +28,7 @@ def offers(*words):
 def documented_options(command):
     """Each spelling of each option in --help, and the name of its value or ''."""
     rows = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)(?: ([A-Z]\S*))?",
-                      sprof(*command, "--help").stdout, re.M)
+                      sprof(*command, "--help=all").stdout, re.M)
     return {name: value for *names, value in rows for name in names if name}
 
 
@@ -77,7 +77,7 @@ def test_tab_in_a_shell(terminal, tmp_path, with_package):
 def test_it_is_installed_under_the_programs_name(tmp_path):
     def make(target):
         subprocess.run(["make", "-C", BUILD, "-o", "Makefile", target, "DESTDIR=",
-                        f"datadir={tmp_path}", "program_transform_name=s&^&my-&"], check=True)
+                        f"datadir={tmp_path}", "PROGRAM_NAME=my-sprof"], check=True)
 
     make("install-completion")
     installed = tmp_path / "bash-completion" / "completions" / "my-sprof"
