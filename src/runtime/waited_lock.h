@@ -39,11 +39,9 @@ static inline bool waited_lock_has_holder(const struct waited_lock *lock)
 				     : futex_has_owner(lock->futex.kind);
 }
 
-/* The wait for a global lock times out only to begin again. */
 static inline bool waited_lock_times_out(const struct waited_lock *lock)
 {
-	return lock->futex.has_timeout && !lock->of_runtime.is_global &&
-	       !lock->of_runtime.never_gives_up;
+	return lock->futex.has_timeout && !lock->of_runtime.never_gives_up;
 }
 
 static inline uint64_t waited_lock_address(const struct waited_lock *lock)

@@ -84,7 +84,8 @@ static bool identify_gil(struct lock_reader *reader, uint64_t futex, struct runt
 		snapshot_take(&reader->snapshot, &reader->gil_prefetch, reader->live.memory);
 	uint64_t gil = gil_of_futex(reader->copied, reader->runtime->address, futex);
 	if (gil)
-		*lock = (struct runtime_lock){"GIL", gil, .is_global = true, .has_holder = true};
+		*lock = (struct runtime_lock){"GIL", gil, .is_global = true, .has_holder = true,
+					      .never_gives_up = true};
 	return gil != 0;
 }
 

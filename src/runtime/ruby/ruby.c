@@ -130,7 +130,7 @@ static bool waited_lock(struct runtime *runtime, const struct futex_wait *wait,
 	/* The lock has the name of Python's, as in --mode gil. What serves one thread has none. */
 	if (ruby_gvl_is_awaited(live, thread))
 		*lock = (struct runtime_lock){"GIL", ruby_gvl_of(live, thread), .is_global = true,
-					      .has_holder = true};
+					      .has_holder = true, .never_gives_up = true};
 	else
 		*lock = (struct runtime_lock){.kind = "condition"};
 	return true;
