@@ -1,7 +1,7 @@
 #include "runtime/sanitizer.h"
 
 #include "base/macros.h"
-#include "image/bytes.h"
+#include "base/text.h"
 
 #include <string.h>
 

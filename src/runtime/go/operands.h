@@ -5,7 +5,7 @@
 #pragma once
 
 #include "image/go_table.h"
-#include "image/image.h"
+#include "runtime/file_bytes.h"
 #include "runtime/task.h"
 
 struct go_code {
@@ -17,11 +17,8 @@ static inline struct go_code go_code_of(const struct image *image,
 					const struct go_function *function)
 {
 	enum { MOST_BYTES = 1 << 14 };
-	struct bytes rest = {0};
-	rest.data = image_bytes_at(image, function->entry, &rest.size);
-	return (struct go_code){
-		function->entry,
-		bytes_slice(rest, 0, MIN(function->end - function->entry, MOST_BYTES))};
+	uint64_t size = MIN(function->end - function->entry, MOST_BYTES);
+	return (struct go_code){function->entry, file_bytes_slice(image, function->entry, size)};
 }
 
 /* Appends the words that the code loads or stores, and what it takes the address of. */

@@ -1,20 +1,13 @@
 #include "runtime/hotspot/machine.h"
 
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 #include "unwind/x86_decode.h"
 
 enum { RAX = 0, SENDER_SP = 13, WORD = 8, MOST_EXIT_BYTES = 48 };
 
-static struct bytes code_at(const struct image *code, uint64_t pc)
-{
-	struct bytes bytes = {0};
-	bytes.data = image_bytes_at(code, pc, &bytes.size);
-	return bytes;
-}
-
 struct hotspot_instruction hotspot_decode(const struct image *code, uint64_t pc)
 {
-	struct bytes bytes = code_at(code, pc);
+	struct bytes bytes = file_bytes_at(code, pc);
 	struct x86_instruction x86;
 	if (!bytes.data || !x86_decode(bytes.data, bytes.size, &x86))
 		return (struct hotspot_instruction){.effect = HOTSPOT_OPAQUE};
@@ -91,7 +84,7 @@ bool hotspot_is_entering(const struct image *code, uint64_t start, uint64_t end,
 	/* push %rax; push %rbp; mov %rsp, %rbp */
 	static const uint8_t sets_up[] = {0x50, 0x55, 0x48, 0x8b, 0xec};
 	uint64_t pc = registers->values[REGISTER_PC];
-	struct bytes codelet = bytes_slice(code_at(code, start), 0, end - start);
+	struct bytes codelet = file_bytes_slice(code, start, end - start);
 	const uint8_t *found =
 		codelet.data ? memmem(codelet.data, codelet.size, sets_up, sizeof sets_up) : NULL;
 	*exit = exit_by(HOTSPOT_WORD_AT(REGISTER_SP, 0), HOTSPOT_SUM(SENDER_SP, 0));
@@ -136,7 +129,7 @@ static bool match_exit(struct bytes code, struct hotspot_exit *exit)
 
 bool hotspot_is_leaving(const struct image *code, uint64_t pc, struct hotspot_exit *exit)
 {
-	struct bytes before = code_at(code, pc - MOST_EXIT_BYTES);
+	struct bytes before = file_bytes_at(code, pc - MOST_EXIT_BYTES);
 	for (size_t back = 1; back <= MOST_EXIT_BYTES; back++) {
 		if (!match_exit(bytes_from(before, MOST_EXIT_BYTES - back), exit))
 			continue;

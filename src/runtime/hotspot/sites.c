@@ -1,6 +1,7 @@
 #include "runtime/hotspot/sites.h"
 
 #include "base/alloc.h"
+#include "runtime/file_bytes.h"
 #include "runtime/hotspot/inlining.h"
 #include "runtime/hotspot/machine.h"
 #include "runtime/hotspot/nmethod.h"
@@ -141,8 +142,7 @@ static void list_entry_codelets(struct hotspot_sites *sites, const struct image 
 	uint64_t at = hotspot_read(vm, queue, vm->layout.codelet.buffer);
 	uint64_t end = at + hotspot_read(vm, queue, vm->layout.codelet.end);
 	for (int i = 0; at < end && i < MOST_CODELETS; i++) {
-		struct bytes codelet = {0};
-		codelet.data = image_bytes_at(code, at, &codelet.size);
+		struct bytes codelet = file_bytes_at(code, at);
 		uint64_t size = hotspot_get(codelet, vm->layout.codelet.size);
 		uint64_t description = hotspot_get(codelet, vm->layout.codelet.description);
 		if (size > codelet.size)

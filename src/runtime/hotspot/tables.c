@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 
 #include <stdarg.h>
 
@@ -60,9 +60,7 @@ struct hotspot_exports *hotspot_exports_find(struct image *image)
 
 const char *hotspot_literal(const struct runtime *runtime, uint64_t address)
 {
-	struct bytes bytes = {0};
-	bytes.data = image_bytes_at(runtime->image, address - runtime->bias, &bytes.size);
-	return bytes_string(bytes, 0) ?: "";
+	return bytes_string(file_bytes_at(runtime->image, address - runtime->bias), 0) ?: "";
 }
 
 static void PRINTF_LIKE(3)

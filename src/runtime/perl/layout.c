@@ -1,7 +1,7 @@
 #include "runtime/perl/layout.h"
 
 #include "base/macros.h"
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 
 #include <gelf.h>
 
@@ -29,15 +29,6 @@ static const char *const global_names[PERL_VARIABLE_COUNT] = {
 };
 
 enum { LARGEST_INTERPRETER = 16384, SMALLEST_INTERPRETER = 1024 };
-
-static struct bytes constant(struct image *image, const char *name)
-{
-	struct bytes bytes = {0};
-	uint64_t address;
-	if (image_find_symbol(image, name, &address, NULL))
-		bytes.data = image_bytes_at(image, address, &bytes.size);
-	return bytes;
-}
 
 static bool is_got_entry(const GElf_Rela *relocation)
 {
@@ -71,7 +62,8 @@ static bool find_globals(struct perl_build *build, struct image *image)
 	find_got_slots(build, image);
 	if (found == PERL_VARIABLE_COUNT)
 		return true;
-	build->interpreter_size = BYTES_GET(uint16_t, constant(image, "PL_interp_size"), 0);
+	build->interpreter_size =
+		BYTES_GET(uint16_t, file_bytes_at_symbol(image, "PL_interp_size"), 0);
 	return build->globals[PERL_CURINTERP].address &&
 	       build->interpreter_size >= SMALLEST_INTERPRETER &&
 	       build->interpreter_size <= LARGEST_INTERPRETER;
@@ -83,8 +75,8 @@ bool perl_build_probe(struct perl_build *build, struct image *image)
 	if (!image_find_symbol(image, "Perl_runops_standard", &address, NULL))
 		return false;
 	*build = (struct perl_build){
-		.revision = BYTES_GET(uint8_t, constant(image, "PL_revision"), 0),
-		.version = BYTES_GET(uint8_t, constant(image, "PL_version"), 0),
+		.revision = BYTES_GET(uint8_t, file_bytes_at_symbol(image, "PL_revision"), 0),
+		.version = BYTES_GET(uint8_t, file_bytes_at_symbol(image, "PL_version"), 0),
 		.has_threads = image_find_symbol(image, "PL_thr_key", &address, NULL),
 	};
 	for (size_t i = 0; i < COUNT_OF(changes) && changes[i].version <= build->version; i++) {

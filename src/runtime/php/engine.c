@@ -1,16 +1,10 @@
 #include "runtime/php/engine.h"
 
+#include "runtime/file_bytes.h"
 #include "runtime/php/arch.h"
 #include "unwind/arch.h"
 
 #include <stdlib.h>
-
-static struct bytes bytes_at(const struct image *image, uint64_t address, uint64_t size)
-{
-	struct bytes rest = {0};
-	rest.data = image_bytes_at(image, address, &rest.size);
-	return rest.data ? bytes_slice(rest, 0, size) : (struct bytes){0};
-}
 
 static uint64_t address_of(struct image *image, const char *name)
 {
@@ -22,10 +16,7 @@ static uint64_t address_of(struct image *image, const char *name)
 static void find_version(struct php_engine *engine, struct image *image)
 {
 	static const char banner[] = "-By: PHP/";
-	uint64_t address, size;
-	if (!image_find_section(image, ".rodata", &address, &size))
-		return;
-	for (struct bytes rest = bytes_at(image, address, size); rest.data;) {
+	for (struct bytes rest = file_bytes_of_section(image, ".rodata"); rest.data;) {
 		const uint8_t *found = memmem(rest.data, rest.size, banner, strlen(banner));
 		if (!found)
 			return;
@@ -45,7 +36,7 @@ static uint64_t byte_returned_by(struct image *image, const char *function)
 	uint64_t address, size;
 	if (!image_find_symbol(image, function, &address, &size))
 		return 0;
-	return php_find_loaded_byte(bytes_at(image, address, size), address);
+	return php_find_loaded_byte(file_bytes_slice(image, address, size), address);
 }
 
 /* The collector's globals are not exported, but the getters of two of its flags are. */
@@ -58,7 +49,7 @@ static uint64_t find_gc_flags(struct image *image)
 
 static uint64_t find_loop_body(const struct php_engine *engine, const struct image *image)
 {
-	uint64_t size = bytes_at(image, engine->loop, engine->loop_size).size;
+	uint64_t size = file_bytes_slice(image, engine->loop, engine->loop_size).size;
 	size_t alignment = ARCH_HAS_LINK_REGISTER ? sizeof(uint32_t) : 1;
 	for (uint64_t offset = roundup(size / 2, alignment); offset < size; offset += alignment)
 		if (arch_follows_call(image, engine->loop + offset))

@@ -1,7 +1,7 @@
 #include "runtime/python/detect.h"
 
 #include "base/macros.h"
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 #include "runtime/python/states.h"
 
 #include <stdlib.h>
@@ -15,8 +15,7 @@ enum { OFFSET_LIMIT = 1 << 24 };
 /* The section survives stripping, and is cheap to look for in every image of every process. */
 static bool find_address(struct image *image, uint64_t *address)
 {
-	uint64_t size;
-	if (image_find_section(image, ".PyRuntime", address, &size))
+	if (image_find_section(image, ".PyRuntime", address, NULL))
 		return true;
 	const char *name = strrchr(image_path(image), '/');
 	return name && strstr(name, "python") && !strstr(name, ".cpython-") &&
@@ -27,12 +26,7 @@ static bool find_address(struct image *image, uint64_t *address)
 static uint64_t version_from_cache_tag(struct image *image)
 {
 	static const char tag[] = "cpython-3";
-	uint64_t address, size;
-	size_t available;
-	const uint8_t *data = image_find_section(image, ".rodata", &address, &size)
-				      ? image_bytes_at(image, address, &available)
-				      : NULL;
-	struct bytes rest = {data, data ? MIN(size, available) : 0};
+	struct bytes rest = file_bytes_of_section(image, ".rodata");
 	for (const uint8_t *found;
 	     rest.size > 0 && (found = memmem(rest.data, rest.size, tag, strlen(tag)));) {
 		rest = bytes_from(rest, (size_t)(found - rest.data) + strlen(tag));

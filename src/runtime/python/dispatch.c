@@ -1,7 +1,7 @@
 #include "runtime/python/dispatch.h"
 
 #include "base/macros.h"
-#include "image/bytes.h"
+#include "base/text.h"
 
 /* These are prefixes, so that they also match copies such as ".cold" and ".lto_priv.0". */
 static const char *const dispatch_prefixes[] = {

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 #include "runtime/ruby/classes.h"
 #include "runtime/ruby/iseq.h"
 #include "runtime/ruby/objects.h"
@@ -19,11 +19,7 @@ enum {
 
 static const char *string_named(struct image *image, const char *symbol)
 {
-	uint64_t address;
-	struct bytes bytes = {0};
-	if (image_find_symbol(image, symbol, &address, NULL))
-		bytes.data = image_bytes_at(image, address, &bytes.size);
-	return bytes_string(bytes, 0);
+	return bytes_string(file_bytes_at_symbol(image, symbol), 0);
 }
 
 static struct ruby_getter getter_named(struct image *image, const char *symbol)

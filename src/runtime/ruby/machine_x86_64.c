@@ -1,4 +1,4 @@
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 #include "runtime/ruby/machine.h"
 #include "unwind/address_space.h"
 #include "unwind/x86_decode.h"
@@ -6,13 +6,6 @@
 enum { GETTER_BYTES = 64, FUNCTION_BYTES = 1 << 16 };
 
 const unsigned ruby_glibc_mutex_size = 40;
-
-static struct bytes code_at(const struct image *image, uint64_t address, size_t limit)
-{
-	struct bytes code = {0};
-	code.data = image_bytes_at(image, address, &code.size);
-	return bytes_slice(code, 0, limit);
-}
 
 /* Takes in `mov`, `movzb`, `movzw` and `lea`. Returns false where the chain of loads ends. */
 static bool add_load(struct ruby_getter *getter, struct bytes instruction, uint64_t next)
@@ -40,7 +33,7 @@ static bool add_load(struct ruby_getter *getter, struct bytes instruction, uint6
 struct ruby_getter ruby_read_getter(const struct image *image, uint64_t entry)
 {
 	struct ruby_getter getter = {0};
-	struct bytes code = code_at(image, entry, GETTER_BYTES);
+	struct bytes code = file_bytes_slice(image, entry, GETTER_BYTES);
 	struct x86_instruction decoded;
 	for (size_t at = 0; at < code.size && x86_decode(code.data + at, code.size - at, &decoded);
 	     at += decoded.length) {
@@ -57,8 +50,8 @@ struct ruby_getter ruby_read_getter(const struct image *image, uint64_t entry)
 
 void ruby_list_calls(const struct image *image, const struct span *function, ruby_call_list *calls)
 {
-	struct bytes code = code_at(image, function->start,
-				    MIN(function->end - function->start, FUNCTION_BYTES));
+	struct bytes code = file_bytes_slice(image, function->start,
+					     MIN(function->end - function->start, FUNCTION_BYTES));
 	struct x86_instruction decoded;
 	for (size_t at = 0; at < code.size && x86_decode(code.data + at, code.size - at, &decoded);
 	     at += decoded.length) {
@@ -75,7 +68,7 @@ uint64_t ruby_return_of_timed_call(const struct image *image, uint64_t entry)
 	enum { MOST_BYTES = 256 };
 	uint64_t returns[3];
 	size_t count = 0;
-	struct bytes code = code_at(image, entry, MOST_BYTES);
+	struct bytes code = file_bytes_slice(image, entry, MOST_BYTES);
 	struct x86_instruction decoded;
 	for (size_t at = 0; at < code.size && x86_decode(code.data + at, code.size - at, &decoded);
 	     at += decoded.length) {
@@ -91,7 +84,7 @@ uint64_t ruby_return_of_timed_call(const struct image *image, uint64_t entry)
 
 static bool follows_call_of_register(const struct region *region, uint64_t address)
 {
-	struct bytes call = code_at(region->image, address - region->bias - 2, 2);
+	struct bytes call = file_bytes_slice(region->image, address - region->bias - 2, 2);
 	return call.size == 2 && call.data[0] == 0xff && (call.data[1] & 0xf8) == 0xd0;
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/v8/library.h"
 
 #include "base/alloc.h"
-#include "image/bytes.h"
+#include "runtime/file_bytes.h"
 
 #include <gelf.h>
 
@@ -19,17 +19,10 @@ static const char *const collector_functions[] = {
 	"7Sweeper18ParallelSweepSpaceE",
 };
 
-static struct bytes bytes_at(const struct image *image, uint64_t address)
-{
-	struct bytes bytes = {0};
-	bytes.data = image_bytes_at(image, address, &bytes.size);
-	return bytes.data ? bytes : (struct bytes){0};
-}
-
 /* A zero lies outside the file's contents, and so reads as what it is. */
 static int integer_at(const struct image *image, uint64_t address)
 {
-	return BYTES_GET(int32_t, bytes_at(image, address), 0);
+	return BYTES_GET(int32_t, file_bytes_at(image, address), 0);
 }
 
 static void add_activity(struct v8_library *library, const GElf_Sym *symbol, const char *marker)
@@ -51,10 +44,7 @@ static void search_bytecode_sizes(struct v8_library *library, struct image *imag
 {
 	static const uint8_t single[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
 	static const uint8_t doubled[] = {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9};
-	uint64_t address, size;
-	if (!image_find_section(image, ".rodata", &address, &size))
-		return;
-	struct bytes data = bytes_slice(bytes_at(image, address), 0, size);
+	struct bytes data = file_bytes_of_section(image, ".rodata");
 	const uint8_t *first =
 		data.data ? memmem(data.data, data.size, single, sizeof single) : NULL;
 	if (!first)
@@ -80,8 +70,8 @@ static void take_internal(struct v8_library *library, const struct image *image,
 	else if (strcmp(name, "7Version6minor_E") == 0)
 		library->minor = integer_at(image, symbol->st_value);
 	else if (strcmp(name, "11interpreter9Bytecodes14kBytecodeSizesE") == 0)
-		take_bytecode_sizes(library, bytes_slice(bytes_at(image, symbol->st_value), 0,
-							 symbol->st_size));
+		take_bytecode_sizes(library,
+				    file_bytes_slice(image, symbol->st_value, symbol->st_size));
 }
 
 static void read_symbols(struct v8_library *library, struct image *image)
@@ -109,7 +99,7 @@ static bool find_builtins(struct v8_library *library, struct image *image)
 	uint64_t base, size;
 	if (!image_find_section(image, ".eh_frame_hdr", &base, &size))
 		return false;
-	struct bytes index = bytes_slice(bytes_at(image, base), 0, size);
+	struct bytes index = file_bytes_slice(image, base, size);
 	if (BYTES_GET(uint32_t, index, 0) != USUAL_ENCODINGS)
 		return false;
 	struct bytes table = bytes_slice(index, TABLE,
