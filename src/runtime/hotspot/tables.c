@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "runtime/file_bytes.h"
+#include "runtime/words.h"
 
 #include <stdarg.h>
 
@@ -105,10 +106,7 @@ static void add_row(struct hotspot_tables *tables, const struct runtime *runtime
 
 static uint64_t read_export(const struct runtime *runtime, uint64_t address)
 {
-	uint64_t value = 0;
-	bool is_read = address &&
-		       memory_read(runtime->memory, address + runtime->bias, &value, sizeof value);
-	return is_read ? value : 0;
+	return address ? read_word(runtime->memory, address + runtime->bias) : 0;
 }
 
 static bool read_table(struct hotspot_tables *tables, const struct runtime *runtime, size_t table,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "runtime/words.h"
 
 enum { FIRST_VERSION_WITHOUT_ZERO_BYTES = 20, FIRST_HIGH_BYTE = 192, MOST_NUMBER_BYTES = 5 };
 enum { MOST_FLAGS = 4096 };
@@ -18,7 +19,7 @@ uint64_t hotspot_read(const struct hotspot_vm *vm, uint64_t base, struct hotspot
 
 uint64_t hotspot_read_word(const struct hotspot_vm *vm, uint64_t address)
 {
-	return address ? hotspot_read(vm, address, hotspot_integer(0, sizeof(uint64_t))) : 0;
+	return address ? read_word(vm->memory, address) : 0;
 }
 
 void hotspot_read_each(const struct hotspot_vm *vm, const uint64_t bases[], size_t count,

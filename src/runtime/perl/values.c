@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "runtime/words.h"
 
 enum {
 	GLOB_NAME_AT = 32, /* these two in its body */
@@ -44,8 +45,7 @@ struct perl_hash_aux {
 
 uint64_t perl_read_word(struct perl_memory target, uint64_t address)
 {
-	uint64_t word;
-	return PERL_READ(target, address, &word) ? word : 0;
+	return read_word(target.memory, address);
 }
 
 /* A freed value has a type that no live one has. */

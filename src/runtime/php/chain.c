@@ -14,7 +14,7 @@ static struct php_link link_of(const struct php_engine *engine, const struct mem
 	return (struct php_link){
 		.frame = frame,
 		.function = head->function,
-		.opline = is_unwinding ? php_read_word(memory, head->opline - sizeof(uint64_t))
+		.opline = is_unwinding ? read_word(memory, head->opline - sizeof(uint64_t))
 				       : head->opline,
 		.is_entry = head->call_info & ZEND_CALL_TOP,
 		.is_script = head->call_info & ZEND_CALL_CODE,
@@ -30,9 +30,9 @@ static bool add_delegators(struct php_chain *chain, const struct php_engine *eng
 {
 	size_t first = chain->links.count;
 	for (uint64_t delegate;
-	     (delegate = php_read_word(memory, generator + PHP_GENERATOR_DELEGATE_AT));
+	     (delegate = read_word(memory, generator + PHP_GENERATOR_DELEGATE_AT));
 	     generator = delegate) {
-		uint64_t frame = php_read_word(memory, generator + PHP_GENERATOR_FRAME_AT);
+		uint64_t frame = read_word(memory, generator + PHP_GENERATOR_FRAME_AT);
 		struct zend_frame_head head;
 		if (chain->links.count == MOST_LINKS ||
 		    !memory_read(memory, frame, &head, sizeof head)) {
@@ -80,7 +80,7 @@ void php_chain_read(struct php_chain *chain, const struct php_engine *engine,
 {
 	*chain = (struct php_chain){.links = chain->links};
 	chain->links.count = 0;
-	uint64_t frame = php_read_word(memory, engine->executor + engine->layout->current_frame_at);
+	uint64_t frame = read_word(memory, engine->executor + engine->layout->current_frame_at);
 	/* By Brent's method, a cycle comes back to the frame of the latest power of two. */
 	uint64_t milestone = 0;
 	size_t links_before = 0;

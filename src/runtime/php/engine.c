@@ -95,8 +95,7 @@ struct php_engine php_engine_at(const struct php_engine *in_file, uint64_t bias)
 /* init_executor sets the table of functions before it makes that of symbols. */
 bool php_engine_has_started(const struct php_engine *engine, const struct memory *memory)
 {
-	return (uint32_t)php_read_word(memory,
-				       engine->executor + PHP_EXECUTOR_SYMBOL_TABLE_SIZE_AT);
+	return (uint32_t)read_word(memory, engine->executor + PHP_EXECUTOR_SYMBOL_TABLE_SIZE_AT);
 }
 
 bool php_engine_fits_layout(const struct php_engine *engine, const struct memory *memory)

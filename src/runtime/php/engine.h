@@ -3,7 +3,7 @@
 
 #include "image/image.h"
 #include "runtime/php/layout.h"
-#include "target/memory.h"
+#include "runtime/words.h"
 
 /* Addresses are the file's own until php_engine_at moves them. */
 struct php_engine {
@@ -31,10 +31,3 @@ bool php_engine_fits_layout(const struct php_engine *engine, const struct memory
 
 /* When its request began, which tells that from any other. It is 0 unless PHP has looked. */
 double php_engine_request_time(const struct php_engine *engine, const struct memory *memory);
-
-/* Returns 0 if it cannot be read. */
-static inline uint64_t php_read_word(const struct memory *memory, uint64_t address)
-{
-	uint64_t word;
-	return memory_read(memory, address, &word, sizeof word) ? word : 0;
-}

@@ -79,7 +79,7 @@ static bool add_name(struct php_functions *functions, const struct memory *memor
 	if (!head->scope)
 		return add_string(functions, memory, head->name);
 	size_t class_at = functions->key.count;
-	if (!add_string(functions, memory, php_read_word(memory, head->scope + PHP_CLASS_NAME_AT)))
+	if (!add_string(functions, memory, read_word(memory, head->scope + PHP_CLASS_NAME_AT)))
 		return false;
 	add_text(functions, "::");
 	size_t name_at = functions->key.count;

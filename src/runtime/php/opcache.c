@@ -18,7 +18,7 @@ static uint64_t hash_of(const char *key)
 static struct zend_setting_head find_setting(const struct php_engine *engine,
 					     const struct memory *memory, const char *name)
 {
-	uint64_t address = php_read_word(memory, engine->executor + engine->layout->settings_at);
+	uint64_t address = read_word(memory, engine->executor + engine->layout->settings_at);
 	struct zend_hash_head table;
 	if (!memory_read(memory, address, &table, sizeof table) || table.used > MOST_SETTINGS)
 		return (struct zend_setting_head){0};
@@ -40,7 +40,7 @@ struct php_opcache php_opcache_find(const struct php_engine *engine, const struc
 	struct zend_setting_head jit = find_setting(engine, memory, "opcache.jit_buffer_size");
 	return (struct php_opcache){
 		.lock = enable.globals ? enable.globals + enable.offset + sizeof(bool) : 0,
-		.has_jit_buffer = !jit.globals || php_read_word(memory, jit.globals + jit.offset),
-		.is_jit_enabled = !jit.globals || (uint8_t)php_read_word(memory, jit.globals),
+		.has_jit_buffer = !jit.globals || read_word(memory, jit.globals + jit.offset),
+		.is_jit_enabled = !jit.globals || (uint8_t)read_word(memory, jit.globals),
 	};
 }

@@ -221,7 +221,7 @@ static bool is_same_request(const struct php_reader *reader)
 {
 	const struct php_engine *engine = reader->engine;
 	return reader->request_time == 0 ||
-	       (php_read_word(reader->live, engine->executor + engine->layout->current_frame_at) &&
+	       (read_word(reader->live, engine->executor + engine->layout->current_frame_at) &&
 		reader->request_time == php_engine_request_time(engine, reader->live));
 }
 
@@ -247,8 +247,8 @@ static void add_frameless_callee(struct php_reader *reader, const struct zend_op
 	const struct memory *memory = &reader->snapshot.memory;
 	if (!php_is_frameless_call(op))
 		return;
-	uint64_t table = php_read_word(memory, reader->engine->frameless_functions);
-	uint64_t address = php_read_word(memory, table + op->extended_value * sizeof(uint64_t));
+	uint64_t table = read_word(memory, reader->engine->frameless_functions);
+	uint64_t address = read_word(memory, table + op->extended_value * sizeof(uint64_t));
 	add_function(reader, read_function(reader, address), 0, frames);
 }
 

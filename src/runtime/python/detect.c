@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "runtime/file_bytes.h"
 #include "runtime/python/states.h"
+#include "runtime/words.h"
 
 #include <stdlib.h>
 
@@ -56,11 +57,8 @@ bool python_file_probe(struct python_file *file, struct image *image)
 static uint64_t version_from_symbols(const struct python_file *file, uint64_t bias,
 				     const struct memory *memory)
 {
-	if (!file->version_address)
-		return file->implied_version;
-	uint64_t version;
-	return memory_read(memory, file->version_address + bias, &version, sizeof version) ? version
-											   : 0;
+	return file->version_address ? read_word(memory, file->version_address + bias)
+				     : file->implied_version;
 }
 
 static bool fields_fit(const void *fields, size_t size)

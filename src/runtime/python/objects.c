@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "runtime/words.h"
 
 /* Counted from the end of PyObject. */
 enum { TYPE_AT = -8, LENGTH_AT = 0, TYPE_NAME_AT = 8, STRING_STATE_AT = 16, BYTES_AT = 16 };
@@ -20,14 +21,12 @@ enum { TEXT_LIMIT = 1 << 16, UNICODE_ELLIPSIS = 0x2026 };
 
 uint64_t python_read_word(struct python_memory target, uint64_t base, int64_t offset)
 {
-	uint64_t word;
-	return base && memory_read(target.memory, base + offset, &word, sizeof word) ? word : 0;
+	return base ? read_word(target.memory, base + offset) : 0;
 }
 
 int32_t python_read_int(struct python_memory target, uint64_t base, int64_t offset)
 {
-	int32_t value;
-	return base && memory_read(target.memory, base + offset, &value, sizeof value) ? value : 0;
+	return base ? (int32_t)read_uint32(target.memory, base + offset) : 0;
 }
 
 bool python_is_referenced(struct python_memory target, uint64_t object)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/ruby/layout.h"
-#include "target/memory.h"
+#include "runtime/words.h"
 
 /* It does not change once its layout has been checked. */
 struct ruby_vm {
@@ -30,12 +30,10 @@ struct ruby_memory {
 /* These two give 0 for what cannot be read. */
 static inline uint64_t ruby_word(struct ruby_memory target, uint64_t address)
 {
-	uint64_t word;
-	return memory_read(target.memory, address, &word, sizeof word) ? word : 0;
+	return read_word(target.memory, address);
 }
 
 static inline uint32_t ruby_int(struct ruby_memory target, uint64_t address)
 {
-	uint32_t value;
-	return memory_read(target.memory, address, &value, sizeof value) ? value : 0;
+	return read_uint32(target.memory, address);
 }
