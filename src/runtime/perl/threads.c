@@ -2,17 +2,18 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "runtime/thread_record.h"
 
 /* Where threads.pm's record has the pthread_t, and where that has the tid; glibc, then musl. */
 static const struct {
 	size_t pthread_at, tid_at;
 } c_libraries[] = {
 #if defined(__x86_64__)
-	{104, 720},
-	{104, 48},
+	{104, GLIBC_TID_AT},
+	{104, MUSL_TID_AT},
 #elif defined(__aarch64__)
-	{112, 208},
-	{104, 32},
+	{112, GLIBC_TID_AT},
+	{104, MUSL_TID_AT},
 #endif
 };
 
@@ -20,7 +21,6 @@ enum { ITHREAD_INTERPRETER_AT = 16 }; /* after its two links */
 
 enum {
 	THREAD_LIMIT = 1 << 14,
-	TID_LIMIT = 1 << 22,
 	LARGEST_C_STACK = 8 << 20,
 	STACK_STEP_WORDS = 2048,
 	ROBUST_FUTEX_OFFSET = -32,
@@ -74,7 +74,7 @@ struct perl_thread *perl_threads_get(struct perl_threads *threads, const struct 
 static pid_t read_tid(struct perl_memory target, uint64_t address)
 {
 	pid_t tid;
-	return PERL_READ(target, address, &tid) && tid > 0 && tid <= TID_LIMIT ? tid : 0;
+	return PERL_READ(target, address, &tid) && may_be_tid(tid) ? tid : 0;
 }
 
 /* The kernel puts this into the auxiliary vector, at the top of a process's first stack. */

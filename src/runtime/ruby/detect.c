@@ -8,14 +8,9 @@
 #include "runtime/ruby/objects.h"
 #include "runtime/ruby/stack.h"
 #include "runtime/ruby/threads.h"
+#include "runtime/thread_record.h"
 
-enum {
-	DATA_LIMIT = 1 << 20,
-	TID_LIMIT = 1 << 22,
-	STRUCTURE_LIMIT = 2048,
-	MUSL_MUTEX_SIZE = 40,
-	ATTEMPTS = 3
-};
+enum { DATA_LIMIT = 1 << 20, STRUCTURE_LIMIT = 2048, MUSL_MUTEX_SIZE = 40, ATTEMPTS = 3 };
 
 static const char *string_named(struct image *image, const char *symbol)
 {
@@ -203,7 +198,7 @@ static bool check_layout(struct ruby_vm *vm, const struct ruby_file *file, uint6
 {
 	uint64_t thread = ruby_word(target, vm->address + RUBY_VM_MAIN_THREAD_AT);
 	pid_t tid = ruby_thread_tid(target, thread);
-	if (tid <= 0 || tid > TID_LIMIT || !find_lists(vm, target, thread) ||
+	if (!may_be_tid(tid) || !find_lists(vm, target, thread) ||
 	    !has_sound_stack(target, thread) ||
 	    !find_symbols(vm, target, file->data + bias, file->data_size) ||
 	    !find_class_names(vm, target, ruby_word(target, file->late_class + bias)))
