@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "runtime/hotspot/machine.h"
+#include "runtime/utf16.h"
 
 enum {
 	MOST_SUPERCLASSES = 32,
@@ -184,11 +185,8 @@ char *hotspot_string(struct hotspot_objects *objects, uint64_t string)
 	size_t count = hotspot_read(vm, array, hotspot_integer(header, sizeof(uint32_t))) / width;
 	count = MIN(count, MOST_CHARACTERS);
 
-	uint8_t bytes[MOST_CHARACTERS * sizeof(uint16_t)];
-	uint16_t units[MOST_CHARACTERS] = {0};
-	if (count == 0 || !memory_read(vm->memory, array + start, bytes, count * width))
+	uint16_t units[MOST_CHARACTERS];
+	if (count == 0 || !memory_read(vm->memory, array + start, units, count * width))
 		return NULL;
-	for (size_t i = 0; i < count; i++)
-		memcpy(&units[i], bytes + i * width, width);
-	return hotspot_utf16_to_utf8(units, count);
+	return utf8_from_units(units, count, width > 1);
 }

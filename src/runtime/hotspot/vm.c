@@ -2,12 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/utf8.h"
+#include "runtime/utf16.h"
 #include "runtime/words.h"
 
 enum { FIRST_VERSION_WITHOUT_ZERO_BYTES = 20, FIRST_HIGH_BYTE = 192, MOST_NUMBER_BYTES = 5 };
 enum { MOST_FLAGS = 4096 };
-enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10 };
 
 uint64_t hotspot_read(const struct hotspot_vm *vm, uint64_t base, struct hotspot_field field)
 {
@@ -63,25 +62,6 @@ bool hotspot_flag(const struct hotspot_vm *vm, const char *name, bool if_absent)
 	return if_absent;
 }
 
-static bool is_surrogate(uint32_t unit, uint32_t kind)
-{
-	return unit >> SURROGATE_BITS == kind >> SURROGATE_BITS;
-}
-
-char *hotspot_utf16_to_utf8(const uint16_t units[], size_t count)
-{
-	char *text = xcalloc(count + 1, UTF8_MAX_BYTES), *end = text;
-	for (size_t i = 0; i < count; i++) {
-		uint32_t character = units[i] ?: UNICODE_REPLACEMENT;
-		if (is_surrogate(character, HIGH_SURROGATE) && i + 1 < count &&
-		    is_surrogate(units[i + 1], LOW_SURROGATE))
-			character = 0x10000 + ((character - HIGH_SURROGATE) << SURROGATE_BITS) +
-				    (units[++i] - LOW_SURROGATE);
-		end += utf8_encode(character, end);
-	}
-	return xreallocarray(text, (size_t)(end - text) + 1, 1);
-}
-
 /* Each UTF-16 unit is encoded by itself, and none as a zero byte. Anything else is garbage. */
 static char *from_modified_utf8(const uint8_t *bytes, size_t size)
 {
@@ -99,7 +79,7 @@ static char *from_modified_utf8(const uint8_t *bytes, size_t size)
 			units[count] = (uint16_t)(units[count] << 6 | (*bytes & 0x3f));
 		}
 	}
-	return hotspot_utf16_to_utf8(units, count);
+	return utf8_from_units(units, count, true);
 }
 
 char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol)

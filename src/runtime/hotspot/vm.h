@@ -37,7 +37,6 @@ char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol);
 char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t index);
 /* Such as "java.util.Map$Entry". */
 char *hotspot_class_name(const struct hotspot_vm *vm, uint64_t klass);
-char *hotspot_utf16_to_utf8(const uint16_t units[], size_t count);
 
 /* Takes a number in the UNSIGNED5 encoding from the front of a stream, or 0 from an empty one. */
 uint32_t hotspot_next_number(const struct hotspot_vm *vm, struct bytes *stream);

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/utf8.h"
+#include "runtime/utf16.h"
 
 /* A string's type is made of bits. */
 enum {
@@ -101,25 +101,10 @@ bool v8_text_read(struct v8_text *text, struct v8_heap *heap, struct v8_object s
 	return is_string(string) && length <= most && read_start(text, heap, string, length);
 }
 
-static uint32_t unit_at(const struct v8_text *text, size_t index)
-{
-	return text->is_wide ? ((const uint16_t *)text->units)[index]
-			     : ((const uint8_t *)text->units)[index];
-}
-
 char *v8_text_part(const struct v8_text *text, size_t start, size_t length)
 {
-	enum { HIGH = 0xd800, LOW = 0xdc00, BITS = 10, FIRST_PAIRED = 0x10000 };
-	char *part = xcalloc(length + 1, UTF8_MAX_BYTES), *end = part;
-	for (size_t i = start; i < start + length; i++) {
-		uint32_t character = unit_at(text, i), next = unit_at(text, i + 1);
-		if ((character - HIGH) >> BITS == 0 && (next - LOW) >> BITS == 0) {
-			character = FIRST_PAIRED + ((character - HIGH) << BITS) + (next - LOW);
-			i++;
-		}
-		end += utf8_encode(character ?: UNICODE_REPLACEMENT, end);
-	}
-	return part;
+	const uint8_t *first = (const uint8_t *)text->units + (start << text->is_wide);
+	return utf8_from_units(first, length, text->is_wide);
 }
 
 char *v8_name_read(struct v8_heap *heap, struct v8_object string)
