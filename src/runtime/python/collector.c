@@ -7,14 +7,13 @@
 
 #include "base/macros.h"
 #include "runtime/python/gil.h"
+#include "runtime/python/object_layout.h"
 
 enum { WORD = sizeof(uint64_t), PAGE_BYTES = 4096 };
 
 enum { CALLBACKS_AFTER_COLLECTING = 16 };
 /* A generation starts with the head of its list. */
-enum { GENERATIONS = 3, GENERATION_SIZE = 24, GENERATION_COUNT_AT = 20 };
-/* Counted from the end of PyObject. */
-enum { LIST_SIZE_AT = 0, LIST_ITEMS_AT = 8, METHOD_FUNCTION_AT = 0, FUNCTION_CODE_AT = 32 };
+enum { GENERATION_COUNT_AT = 20 };
 
 /* In the `previous` pointer of an object's links. */
 enum { LINK_FLAGS = 3, LINK_COLLECTING = 2 };
@@ -61,7 +60,7 @@ static void read_callbacks(struct collection *collection)
 	uint64_t list =
 		python_read_word(target, collection->gc,
 				 target.layout->at.gc.collecting + CALLBACKS_AFTER_COLLECTING);
-	uint64_t count = python_read_field(target, list, LIST_SIZE_AT);
+	uint64_t count = python_read_field(target, list, LENGTH_AT);
 	uint64_t items = python_read_field(target, list, LIST_ITEMS_AT);
 	collection->has_unknown_callback = count > CALLBACK_LIMIT;
 	for (int64_t i = 0; i < (int64_t)MIN(count, CALLBACK_LIMIT); i++) {
@@ -214,10 +213,10 @@ static bool is_examining(const struct collection *collection)
 {
 	struct python_memory target = collection->target;
 	uint64_t youngest = collection->gc + target.layout->at.gc.young_count - GENERATION_COUNT_AT;
-	for (int generation = 0; generation < GENERATIONS; generation++) {
+	for (int generation = 0; generation < GC_GENERATION_COUNT; generation++) {
 		for (int end = 0; end < 2; end++) {
 			uint64_t links = python_read_word(
-				target, youngest, generation * GENERATION_SIZE + end * WORD);
+				target, youngest, generation * GC_GENERATION_SIZE + end * WORD);
 			if (python_read_word(collection->live, links & ~(uint64_t)LINK_FLAGS,
 					     WORD) &
 			    LINK_COLLECTING)

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "runtime/python/task_layout.h"
+#include "runtime/python/object_layout.h"
 
 /* Counted from the end of PyObject. */
 enum { DICT_SIZE_AT = 0, DICT_KEYS_AT = 16, DICT_VALUES_AT = 24, MODULE_DICT_AT = 0 };

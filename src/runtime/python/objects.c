@@ -3,10 +3,11 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/utf8.h"
+#include "runtime/python/object_layout.h"
 #include "runtime/words.h"
 
 /* Counted from the end of PyObject. */
-enum { TYPE_AT = -8, LENGTH_AT = 0, TYPE_NAME_AT = 8, STRING_STATE_AT = 16, BYTES_AT = 16 };
+enum { TYPE_AT = -8, STRING_STATE_AT = 16, BYTES_AT = 16 };
 
 /* Without a GIL, an object's own thread counts its references apart from the others. */
 enum { LOCAL_COUNT_AT = 12, SHARED_COUNT_AT = 16, SHARED_COUNT_SHIFT = 2 };

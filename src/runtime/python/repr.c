@@ -2,12 +2,9 @@
 
 #include "base/cleanup.h"
 #include "runtime/python/dict_items.h"
+#include "runtime/python/object_layout.h"
 
 #include <inttypes.h>
-
-/* Counted from the end of PyObject. */
-enum { SIZE_AT = 0, LIST_ITEMS_AT = 8, SET_SIZE_AT = 8, SET_MASK_AT = 16, SET_TABLE_AT = 24 };
-enum { CELL_CONTENTS_AT = 0, TYPE_NAME_AT = 8, TYPE_FLAGS_AT = 152 };
 
 #define HEAP_TYPE_FLAG (UINT64_C(1) << 9)
 #define METATYPE_FLAG (UINT64_C(1) << 31)
@@ -100,16 +97,13 @@ static void put_set_items(struct repr_writer *writer, uint64_t set, uint64_t siz
 	uint64_t table = python_read_field(target, set, SET_TABLE_AT), written = 0;
 	uint64_t last = MIN(python_read_field(target, set, SET_MASK_AT), ENTRY_LIMIT);
 	for (uint64_t i = 0; i <= last && written < size && !writer->line->is_cut; i++) {
-		struct {
-			uint64_t key;
-			int64_t hash; /* -1 once the key is deleted */
-		} entry;
-		if (!memory_read(target.memory, table + i * sizeof entry, &entry, sizeof entry))
+		struct set_slot slot;
+		if (!memory_read(target.memory, table + i * sizeof slot, &slot, sizeof slot))
 			break;
-		if (!entry.key || entry.hash == -1)
+		if (!set_slot_is_used(slot))
 			continue;
 		put_separator(writer, written++);
-		put_object(writer, entry.key);
+		put_object(writer, slot.key);
 	}
 	put_rest(writer, written, size);
 }
@@ -119,11 +113,11 @@ static const struct container_type {
 	int size_at;
 	void (*put_items)(struct repr_writer *writer, uint64_t object, uint64_t size);
 } container_types[] = {
-	{"list", "[", "]", "[]", SIZE_AT, put_list_items},
-	{"tuple", "(", ")", "()", SIZE_AT, put_tuple_items},
-	{"dict", "{", "}", "{}", SIZE_AT, put_dict_items},
-	{"set", "{", "}", "set()", SET_SIZE_AT, put_set_items},
-	{"frozenset", "frozenset({", "})", "frozenset()", SET_SIZE_AT, put_set_items},
+	{"list", "[", "]", "[]", LENGTH_AT, put_list_items},
+	{"tuple", "(", ")", "()", LENGTH_AT, put_tuple_items},
+	{"dict", "{", "}", "{}", LENGTH_AT, put_dict_items},
+	{"set", "{", "}", "set()", SET_USED_AT, put_set_items},
+	{"frozenset", "frozenset({", "})", "frozenset()", SET_USED_AT, put_set_items},
 };
 
 static bool is_being_written(const struct repr_writer *writer, uint64_t object)
@@ -167,7 +161,7 @@ static bool repr_none(struct repr_line *line, struct python_memory target, uint6
 
 static bool repr_cell(struct repr_line *line, struct python_memory target, uint64_t cell)
 {
-	uint64_t contents = python_read_field(target, cell, CELL_CONTENTS_AT);
+	uint64_t contents = python_read_field(target, cell, CELL_VALUE_AT);
 	struct object_type type;
 	if (!contents) {
 		repr_printf(line, "<cell at 0x%" PRIx64 ": empty>", cell);

@@ -2,10 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "runtime/python/object_layout.h"
 #include "runtime/python/repr.h"
-
-/* Counted from the end of PyObject. */
-enum { TUPLE_SIZE_AT = 0, CELL_CONTENTS_AT = 0 };
 
 enum { CO_OPTIMIZED = 1, CO_VARARGS = 4, CO_VARKEYWORDS = 8, KIND_CELL_OR_FREE = 0x40 | 0x80 };
 
@@ -35,7 +33,7 @@ static void add_slots(slot_list *slots, struct python_memory target, uint64_t co
 		      int32_t names_at, bool have_cells)
 {
 	uint64_t names = python_read_word(target, code, names_at);
-	uint64_t count = python_read_field(target, names, TUPLE_SIZE_AT);
+	uint64_t count = python_read_field(target, names, LENGTH_AT);
 	for (uint64_t i = 0; i < count && slots->count < SLOT_LIMIT; i++)
 		array_push(slots, (struct slot){python_tuple_item(target, names, i),
 						.has_cell = have_cells});
@@ -88,7 +86,7 @@ static uint64_t read_slot(struct python_memory target, uint64_t frame, const slo
 	uint64_t object = python_frame_variable(target, frame, index);
 	if (slots->items[index].has_cell &&
 	    python_type_is(target, python_type_of(target, object), "cell"))
-		return python_read_field(target, object, CELL_CONTENTS_AT);
+		return python_read_field(target, object, CELL_VALUE_AT);
 	return object;
 }
 
