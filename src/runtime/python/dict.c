@@ -14,10 +14,32 @@ enum { LOG2_INDEX_BYTES_AT = 9, KIND_AT = 10, COUNT_AT = 24, INDICES_AT = 32, KI
 /* Counted from the start of an instance. */
 enum { VALUES_POINTER_AT = -32, DICT_POINTER_AT = -24, FREE_THREADED_DICT_POINTER_AT = -8 };
 
-enum { VALUES_HEADER_SIZE = 8, ENTRY_LIMIT = 1 << 17, WORD = sizeof(uint64_t) };
+enum { VALUES_HEADER_SIZE = 8, ORDER_BEFORE_VALUES = 3 };
+enum { ENTRY_LIMIT = 1 << 17, WORD = sizeof(uint64_t) };
 enum { KEY_LIMIT = 32, KEY_BATCH = 128, MEMBER_LIMIT = 32 };
 
 /* Each entry is a hash, unless all keys are strings, then a key and a value. */
+struct entry_table {
+	uint64_t address, count;
+	size_t width; /* in words */
+};
+
+static struct entry_table locate_entries(struct python_memory target, uint64_t keys)
+{
+	uint8_t header[OLD_INDICES_AT];
+	if (!keys || !memory_read(target.memory, keys, header, sizeof header))
+		return (struct entry_table){.width = 2};
+	if (!target.layout->frames_are_objects)
+		return (struct entry_table){
+			keys + INDICES_AT + (UINT64_C(1) << (header[LOG2_INDEX_BYTES_AT] & 63)),
+			word_at(header, COUNT_AT), header[KIND_AT] == KIND_GENERAL ? 3 : 2};
+	uint64_t slots = word_at(header, OLD_SLOTS_AT);
+	uint64_t index_size = slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4;
+	return (struct entry_table){keys + OLD_INDICES_AT + slots * index_size,
+				    word_at(header, OLD_COUNT_AT), 3};
+}
+
+/* A copy of a whole table. */
 struct dict_entries {
 	uint64_t address;
 	uint64_t *words;
@@ -32,29 +54,14 @@ static void entries_deinit(struct dict_entries *entries)
 
 static struct dict_entries read_entries(struct python_memory target, uint64_t keys)
 {
-	struct dict_entries entries = {.width = 3};
-	uint8_t header[OLD_INDICES_AT];
-	if (!keys || !memory_read(target.memory, keys, header, sizeof header))
+	struct entry_table table = locate_entries(target, keys);
+	struct dict_entries entries = {.address = table.address, .width = table.width};
+	if (table.count == 0 || table.count > ENTRY_LIMIT)
 		return entries;
-
-	uint64_t count;
-	if (target.layout->frames_are_objects) {
-		uint64_t slots = word_at(header, OLD_SLOTS_AT);
-		uint64_t index_size = slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4;
-		entries.address = keys + OLD_INDICES_AT + slots * index_size;
-		count = word_at(header, OLD_COUNT_AT);
-	} else {
-		entries.address =
-			keys + INDICES_AT + (UINT64_C(1) << (header[LOG2_INDEX_BYTES_AT] & 63));
-		count = word_at(header, COUNT_AT);
-		entries.width = header[KIND_AT] == KIND_GENERAL ? 3 : 2;
-	}
-	if (count == 0 || count > ENTRY_LIMIT)
-		return entries;
-	entries.words = xcalloc(count * entries.width, WORD);
-	if (memory_read(target.memory, entries.address, entries.words,
-			count * entries.width * WORD))
-		entries.count = count;
+	entries.words = xcalloc(table.count * table.width, WORD);
+	if (memory_read(target.memory, table.address, entries.words,
+			table.count * table.width * WORD))
+		entries.count = table.count;
 	return entries;
 }
 
@@ -122,15 +129,10 @@ static uint64_t find_slot(struct python_memory target, uint64_t keys, uint64_t v
 		      : entries.address + ((index + 1) * entries.width - 1) * WORD;
 }
 
-static uint64_t read_field(struct python_memory target, uint64_t object, int offset)
-{
-	return python_read_word(target, object, target.layout->at.object_size + offset);
-}
-
 static uint64_t find_dict_slot(struct python_memory target, uint64_t dict, struct python_key *key)
 {
-	return find_slot(target, read_field(target, dict, DICT_KEYS_AT),
-			 read_field(target, dict, DICT_VALUES_AT), key);
+	return find_slot(target, python_read_field(target, dict, DICT_KEYS_AT),
+			 python_read_field(target, dict, DICT_VALUES_AT), key);
 }
 
 uint64_t python_dict_get_key(struct python_memory target, uint64_t dict, struct python_key *key)
@@ -146,7 +148,8 @@ uint64_t python_dict_get(struct python_memory target, uint64_t dict, const char 
 uint64_t python_dict_get_object(struct python_memory target, uint64_t dict, uint64_t key)
 {
 	AUTO(entries_deinit)
-	struct dict_entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
+	struct dict_entries entries =
+		read_entries(target, python_read_field(target, dict, DICT_KEYS_AT));
 	size_t index = find_address(&entries, key);
 	return index < entries.count ? entries.words[(index + 1) * entries.width - 1] : 0;
 }
@@ -154,7 +157,8 @@ uint64_t python_dict_get_object(struct python_memory target, uint64_t dict, uint
 uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint64_t key)
 {
 	AUTO(entries_deinit)
-	struct dict_entries entries = read_entries(target, read_field(target, dict, DICT_KEYS_AT));
+	struct dict_entries entries =
+		read_entries(target, python_read_field(target, dict, DICT_KEYS_AT));
 	for (size_t i = 0; i < entries.count && entries.width == 3; i++) {
 		const uint64_t *entry = entries.words + i * entries.width;
 		if (entry[0] == key && entry[2])
@@ -165,12 +169,56 @@ uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint
 
 uint64_t python_dict_size(struct python_memory target, uint64_t dict)
 {
-	return read_field(target, dict, DICT_SIZE_AT);
+	return python_read_field(target, dict, DICT_SIZE_AT);
+}
+
+static uint8_t read_byte(struct python_memory target, uint64_t address)
+{
+	uint8_t byte;
+	return memory_read(target.memory, address, &byte, 1) ? byte : UINT8_MAX;
+}
+
+/* Instances of a class share their keys. From 3.11, each has an order of its own. */
+static size_t shared_index(struct python_memory target, uint64_t values, size_t position)
+{
+	if (target.layout->attributes == ATTRIBUTES_IN_DICT)
+		return position;
+	if (target.layout->attributes != ATTRIBUTES_INLINE)
+		return read_byte(target, values - ORDER_BEFORE_VALUES - position);
+	uint64_t capacity = read_byte(target, values);
+	return read_byte(target, values + VALUES_HEADER_SIZE + capacity * WORD + position);
+}
+
+void python_dict_items(struct python_memory target, uint64_t dict, size_t entry_limit,
+		       dict_item_list *items)
+{
+	struct entry_table table =
+		locate_entries(target, python_read_field(target, dict, DICT_KEYS_AT));
+	size_t count = MIN(table.count, entry_limit);
+	AUTO_FREE uint64_t *words = xcalloc(count + 1, table.width * WORD);
+	items->count = 0;
+	if (!memory_read(target.memory, table.address, words, count * table.width * WORD))
+		return;
+	uint64_t values = python_read_field(target, dict, DICT_VALUES_AT);
+	uint64_t size = python_read_field(target, dict, DICT_SIZE_AT);
+	size_t header = target.layout->attributes == ATTRIBUTES_INLINE ? VALUES_HEADER_SIZE : 0;
+	for (size_t position = 0; position < count && items->count < size; position++) {
+		size_t index = values ? shared_index(target, values, position) : position;
+		if (index >= count)
+			return;
+		const uint64_t *end = words + (index + 1) * table.width;
+		struct dict_item item = {end[-2], end[-1]};
+		if (values)
+			item.value =
+				python_read_word(target, values, (int64_t)(header + index * WORD));
+		if (item.key && item.value)
+			array_push(items, item);
+	}
 }
 
 uint64_t python_module_dict(struct python_memory target, uint64_t module)
 {
-	return read_field(target, module, MODULE_DICT_AT);
+	return python_read_field(target, module, MODULE_DICT_AT);
 }
 
 uint64_t python_attribute_slot(struct python_memory target, uint64_t object,
@@ -178,9 +226,9 @@ uint64_t python_attribute_slot(struct python_memory target, uint64_t object,
 {
 	const struct python_layout *layout = target.layout;
 	uint64_t type = python_type_of(target, object), values = 0;
-	uint64_t flags = read_field(target, type, TYPE_FLAGS_AT);
+	uint64_t flags = python_read_field(target, type, TYPE_FLAGS_AT);
 	if (layout->attributes == ATTRIBUTES_IN_DICT || !(flags & TYPE_MANAGED_DICT)) {
-		int64_t offset = (int64_t)read_field(target, type, TYPE_DICT_OFFSET_AT);
+		int64_t offset = (int64_t)python_read_field(target, type, TYPE_DICT_OFFSET_AT);
 		return offset > 0 ? find_dict_slot(target, python_read_word(target, object, offset),
 						   name)
 				  : 0;
@@ -193,7 +241,7 @@ uint64_t python_attribute_slot(struct python_memory target, uint64_t object,
 	else if (layout->attributes == ATTRIBUTES_TAGGED && dict & 1)
 		values = dict + 1;
 	else if (layout->attributes == ATTRIBUTES_INLINE && flags & TYPE_INLINE_VALUES && !dict)
-		values = object + read_field(target, type, TYPE_SIZE_AT);
+		values = object + python_read_field(target, type, TYPE_SIZE_AT);
 	if (!values)
 		return find_dict_slot(target, dict, name);
 	return find_slot(target, python_read_word(target, type, layout->at.type.cached_keys),
@@ -207,10 +255,11 @@ static uint64_t find_member(struct python_memory target, uint64_t object, const 
 		uint64_t name, type, offset, flags, doc;
 	} members[MEMBER_LIMIT];
 	uint64_t type = python_type_of(target, object);
-	size_t count = MIN(read_field(target, type, LENGTH_AT), MEMBER_LIMIT);
+	size_t count = MIN(python_read_field(target, type, LENGTH_AT), MEMBER_LIMIT);
 	size_t size = MIN(strlen(name) + 1, KEY_LIMIT);
-	if (count == 0 || !memory_read(target.memory, read_field(target, type, TYPE_MEMBERS_AT),
-				       members, count * sizeof *members))
+	if (count == 0 ||
+	    !memory_read(target.memory, python_read_field(target, type, TYPE_MEMBERS_AT), members,
+			 count * sizeof *members))
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		char found[KEY_LIMIT];

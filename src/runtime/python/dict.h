@@ -1,6 +1,7 @@
-/* Looks keys up in a target's dicts and instances. All of these give 0 for what is not there. */
+/* Reads a target's dicts and instances. A lookup gives 0 for what is not there. */
 #pragma once
 
+#include "base/array.h"
 #include "runtime/python/objects.h"
 
 /* `key` is ASCII. */
@@ -11,6 +12,16 @@ uint64_t python_dict_get_number(struct python_memory target, uint64_t dict, uint
 uint64_t python_dict_get_object(struct python_memory target, uint64_t dict, uint64_t key);
 /* How many items it has. */
 uint64_t python_dict_size(struct python_memory target, uint64_t dict);
+
+struct dict_item {
+	uint64_t key, value;
+};
+
+typedef ARRAY(struct dict_item) dict_item_list;
+
+/* Replaces `items` with those of the first `entry_limit` entries that are in use, in order. */
+void python_dict_items(struct python_memory target, uint64_t dict, size_t entry_limit,
+		       dict_item_list *items);
 
 /* A name that is looked up often. Once it has been found, it is known by its string's address. */
 struct python_key {

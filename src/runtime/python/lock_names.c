@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "runtime/python/dict_items.h"
+#include "runtime/python/dict.h"
 
 /* Condition.wait(self, timeout) has the new lock in its first local variable. */
 enum { SELF_VARIABLE = 0, WAITER_VARIABLE = 2 };

@@ -1,7 +1,7 @@
 #include "runtime/python/repr.h"
 
 #include "base/cleanup.h"
-#include "runtime/python/dict_items.h"
+#include "runtime/python/dict.h"
 #include "runtime/python/object_layout.h"
 
 #include <inttypes.h>
