@@ -88,12 +88,8 @@ static bool is_shown(const struct go_sites *sites, const struct go_inlined_call 
 
 static struct stack_frame frame_of_location(const struct source_location *location)
 {
-	return (struct stack_frame){.language = "native",
-				    .function = location->function,
-				    .path = location->path ?: "",
-				    .line = location->line,
-				    .column = NO_COLUMN,
-				    .end_column = NO_COLUMN};
+	return stack_frame_at_line("native", location->function, location->path ?: "",
+				   location->line);
 }
 
 /*

@@ -93,7 +93,7 @@ void php_chain_read(struct php_chain *chain, const struct php_engine *engine,
 			frame == milestone || !add_frame(chain, engine, memory, frame, &head);
 		if (chain->is_broken)
 			return;
-		if ((steps & (steps - 1)) == 0) {
+		if (powerof2(steps)) {
 			milestone = frame;
 			links_before = count;
 		}

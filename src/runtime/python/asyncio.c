@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "runtime/python/awaiters.h"
 #include "runtime/python/coroutines.h"
 #include "runtime/python/event_loops.h"
@@ -280,7 +281,7 @@ static bool confirm_running(struct asyncio_process *process, struct task_history
 static bool is_default_name(const char *name)
 {
 	static const char prefix[] = "Task-";
-	if (!name || strncmp(name, prefix, strlen(prefix)) != 0)
+	if (!name || !starts_with(name, prefix))
 		return false;
 	const char *number = name + strlen(prefix);
 	return *number && number[strspn(number, "0123456789")] == '\0';
@@ -363,7 +364,7 @@ static void list_busy_loops(struct runtime *runtime, busy_loop_list *loops)
 }
 
 const struct runtime_ops asyncio_ops = {
-	.probe = inspector_probe,
+	.probe = python_probe,
 	.attach = attach,
 	.has_started = inspector_has_started,
 	.detach = detach,

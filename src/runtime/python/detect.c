@@ -1,5 +1,6 @@
 #include "runtime/python/detect.h"
 
+#include "base/alloc.h"
 #include "base/macros.h"
 #include "runtime/file_bytes.h"
 #include "runtime/python/states.h"
@@ -51,6 +52,12 @@ bool python_file_probe(struct python_file *file, struct image *image)
 	if (!file->implied_version && image_find_symbol(image, "Py_NewRef", &unused, NULL))
 		file->implied_version = 0x030a0000;
 	return true;
+}
+
+void *python_probe(struct image *image)
+{
+	struct python_file found;
+	return python_file_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
 }
 
 /* As PY_VERSION_HEX, or 0. */

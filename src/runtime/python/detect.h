@@ -14,6 +14,8 @@ struct python_file {
 
 /* Returns false if the image holds no runtime. */
 bool python_file_probe(struct python_file *file, struct image *image);
+/* The same as the hook `probe`, for each of Python's rows in the table of runtimes. */
+void *python_probe(struct image *image);
 
 /* What is known once the process's memory has been read. */
 struct python_runtime {

@@ -208,7 +208,7 @@ static enum task_result read_task(struct runtime *runtime, uint64_t address, str
 }
 
 const struct runtime_ops greenlets_ops = {
-	.probe = inspector_probe,
+	.probe = python_probe,
 	.attach = attach,
 	.has_started = inspector_has_started,
 	.detach = detach,

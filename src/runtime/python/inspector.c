@@ -1,6 +1,5 @@
 #include "runtime/python/inspector.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "runtime/python/dict.h"
 #include "target/kernel.h"
@@ -45,16 +44,6 @@ static const struct {
 	{"_asyncio.Task", KIND_C_TASK},
 	{"greenlet.greenlet", KIND_GREENLET},
 };
-
-void *inspector_probe(struct image *image)
-{
-	struct python_file found;
-	if (!python_file_probe(&found, image))
-		return NULL;
-	struct python_file *file = xcalloc(1, sizeof *file);
-	*file = found;
-	return file;
-}
 
 enum attach_result inspector_init(struct inspector *inspector, struct runtime *runtime,
 				  const void *probed)
@@ -162,15 +151,13 @@ const state_list *inspector_threads(struct inspector *inspector)
 
 uint64_t inspector_field(const struct inspector *inspector, uint64_t object, int64_t offset)
 {
-	return python_read_word(inspector->target, object,
-				inspector->detected.layout.at.object_size + offset);
+	return python_read_field(inspector->target, object, offset);
 }
 
 /* Types are read live, or their pages would be fetched with the next snapshots for nothing. */
 static uint64_t type_field(const struct inspector *inspector, uint64_t type, int64_t offset)
 {
-	return python_read_word(inspector->live, type,
-				inspector->detected.layout.at.object_size + offset);
+	return python_read_field(inspector->live, type, offset);
 }
 
 static enum object_kind kind_of_base(const struct inspector *inspector, uint64_t type)
@@ -229,11 +216,9 @@ void inspector_forget_types(struct inspector *inspector)
 
 char *inspector_text(struct inspector *inspector, uint64_t object)
 {
-	struct python_contents contents;
-	if (inspector_kind(inspector, object) != KIND_STRING ||
-	    !python_locate_string(inspector->target, object, &contents))
-		return NULL;
-	return python_read_text(inspector->target, contents);
+	return inspector_kind(inspector, object) == KIND_STRING
+		       ? python_read_string(inspector->target, object)
+		       : NULL;
 }
 
 static bool read_set(struct inspector *inspector, uint64_t set, struct items *items)

@@ -65,7 +65,6 @@ struct inspector {
 };
 
 /* Hooks and their parts, for a runtime whose state starts with an inspector. They say nothing. */
-void *inspector_probe(struct image *image);
 enum attach_result inspector_init(struct inspector *inspector, struct runtime *runtime,
 				  const void *probed);
 bool inspector_has_started(struct runtime *runtime);

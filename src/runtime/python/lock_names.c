@@ -23,17 +23,10 @@ void lock_names_deinit(struct lock_names *names)
 	map_deinit(&names->by_address);
 }
 
-static char *read_string(struct python_memory target, uint64_t string)
-{
-	struct python_contents contents;
-	return python_locate_string(target, string, &contents) ? python_read_text(target, contents)
-							       : NULL;
-}
-
 static bool is_in_file(struct python_memory target, uint64_t code, const char *ending)
 {
-	AUTO_FREE char *path =
-		read_string(target, python_read_word(target, code, target.layout->at.code.path));
+	AUTO_FREE char *path = python_read_string(
+		target, python_read_word(target, code, target.layout->at.code.path));
 	return path && ends_with(path, ending);
 }
 
@@ -45,8 +38,8 @@ static bool is_wrapper(struct python_memory target, uint64_t code)
 /* In 3.10 a name is not qualified. */
 static bool is_threading_method(struct python_memory target, uint64_t code, const char *method)
 {
-	AUTO_FREE char *name =
-		read_string(target, python_read_word(target, code, target.layout->at.code.name));
+	AUTO_FREE char *name = python_read_string(
+		target, python_read_word(target, code, target.layout->at.code.name));
 	return name &&
 	       strcmp(name, target.layout->frames_are_objects ? strchr(method, '.') + 1 : method) ==
 		       0 &&
@@ -134,7 +127,7 @@ void lock_names_find(struct lock_names *names, struct python_memory target,
 		     const struct frame_chain *chain, struct runtime_lock *lock)
 {
 	const struct lock_name *name = find_name(names, target, chain, lock->address);
-	AUTO_FREE char *text = name ? read_string(target, name->variable.key) : NULL;
+	AUTO_FREE char *text = name ? python_read_string(target, name->variable.key) : NULL;
 	if (text && strlen(text) < sizeof lock->name)
 		memcpy(lock->name, text, strlen(text) + 1);
 }

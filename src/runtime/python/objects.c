@@ -119,3 +119,10 @@ char *python_read_text(struct python_memory target, struct python_contents conte
 		size += utf8_encode(UNICODE_ELLIPSIS, text + size);
 	return xreallocarray(text, size + 1, 1);
 }
+
+char *python_read_string(struct python_memory target, uint64_t object)
+{
+	struct python_contents contents;
+	return python_locate_string(target, object, &contents) ? python_read_text(target, contents)
+							       : NULL;
+}

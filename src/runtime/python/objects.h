@@ -62,3 +62,5 @@ bool python_locate_bytes(struct python_memory target, uint64_t object,
  * A located str as new UTF-8, or NULL. One over 65,536 characters is cut and ends in an ellipsis.
  */
 char *python_read_text(struct python_memory target, struct python_contents contents);
+/* Locates and reads a str, whose type it does not check. */
+char *python_read_string(struct python_memory target, uint64_t object);

@@ -18,12 +18,6 @@ struct python_process {
 	size_t gil_reads; /* with several GILs, it chooses the holder to report */
 };
 
-static void *probe(struct image *image)
-{
-	struct python_file found;
-	return python_file_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
-}
-
 static enum attach_result refuse(const struct runtime *runtime,
 				 const struct python_runtime *detected)
 {
@@ -133,7 +127,7 @@ static pid_t lock_holder(struct runtime *runtime, const struct runtime_lock *loc
 
 const struct runtime_ops python_ops = {
 	.language = "python",
-	.probe = probe,
+	.probe = python_probe,
 	.attach = attach,
 	.has_started = has_started,
 	.detach = detach,

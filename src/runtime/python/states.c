@@ -101,9 +101,7 @@ static void update_states(struct state_table *table, struct interpreter_states *
 	for (; rest && rest < entry->states.items + entry->states.count && fresh->count < limit;
 	     rest++)
 		array_push(fresh, *rest);
-	state_list replaced = entry->states;
-	entry->states = *fresh;
-	*fresh = replaced;
+	SWAP(entry->states, *fresh);
 }
 
 void state_table_update(struct state_table *table, uint64_t runtime,

@@ -37,9 +37,7 @@ char *thread_names_read(struct thread_names *names, struct python_memory target,
 	if (!type || (type != names->string_type && !python_type_is(target, type, "str")))
 		return NULL;
 	names->string_type = type;
-	struct python_contents contents;
-	return python_locate_string(target, name, &contents) ? python_read_text(target, contents)
-							     : NULL;
+	return python_read_string(target, name);
 }
 
 char *thread_names_find(struct thread_names *names, struct python_memory target,
