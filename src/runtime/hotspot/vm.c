@@ -82,7 +82,7 @@ static char *from_modified_utf8(const uint8_t *bytes, size_t size)
 	return utf8_from_units(units, count, true);
 }
 
-char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol)
+static char *read_symbol(const struct hotspot_vm *vm, uint64_t symbol)
 {
 	size_t length = symbol ? (uint16_t)hotspot_read(vm, symbol, vm->layout.symbol.length) : 0;
 	if (length == 0)
@@ -96,12 +96,12 @@ char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol)
 char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t index)
 {
 	uint64_t slot = pool + vm->layout.size.pool.offset + index * sizeof(uint64_t);
-	return index ? hotspot_symbol(vm, hotspot_read_word(vm, slot)) : NULL;
+	return index ? read_symbol(vm, hotspot_read_word(vm, slot)) : NULL;
 }
 
 char *hotspot_class_name(const struct hotspot_vm *vm, uint64_t klass)
 {
-	char *name = hotspot_symbol(vm, hotspot_read(vm, klass, vm->layout.klass.name));
+	char *name = read_symbol(vm, hotspot_read(vm, klass, vm->layout.klass.name));
 	if (!name)
 		return NULL;
 	/* A hidden class has its address in its name, which would differ from run to run. */

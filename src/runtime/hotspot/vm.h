@@ -32,8 +32,7 @@ bool hotspot_flag(const struct hotspot_vm *vm, const char *name, bool if_absent)
 /* It rises at the start of each collection. */
 uint32_t hotspot_collections(const struct hotspot_vm *vm);
 
-/* These give new strings. The first converts from the JVM's own variant of UTF-8. */
-char *hotspot_symbol(const struct hotspot_vm *vm, uint64_t symbol);
+/* These give new strings, converted from the JVM's own variant of UTF-8. */
 char *hotspot_pool_symbol(const struct hotspot_vm *vm, uint64_t pool, uint64_t index);
 /* Such as "java.util.Map$Entry". */
 char *hotspot_class_name(const struct hotspot_vm *vm, uint64_t klass);

@@ -69,11 +69,9 @@ static bool find_globals(struct perl_build *build, struct image *image)
 	       build->interpreter_size <= LARGEST_INTERPRETER;
 }
 
-bool perl_build_probe(struct perl_build *build, struct image *image)
+void perl_build_probe(struct perl_build *build, struct image *image)
 {
 	uint64_t address;
-	if (!image_find_symbol(image, "Perl_runops_standard", &address, NULL))
-		return false;
 	*build = (struct perl_build){
 		.revision = BYTES_GET(uint8_t, file_bytes_at_symbol(image, "PL_revision"), 0),
 		.version = BYTES_GET(uint8_t, file_bytes_at_symbol(image, "PL_version"), 0),
@@ -88,5 +86,4 @@ bool perl_build_probe(struct perl_build *build, struct image *image)
 	build->is_supported = build->revision == 5 && build->version >= PERL_OLDEST_VERSION &&
 			      build->version <= PERL_NEWEST_VERSION && build->version % 2 == 0 &&
 			      find_globals(build, image);
-	return true;
 }

@@ -135,4 +135,5 @@ struct perl_build {
 	bool has_aux_in_body; /* of a hash; before, it followed the buckets */
 };
 
-bool perl_build_probe(struct perl_build *build, struct image *image);
+/* For a file that is known to have Perl in it. */
+void perl_build_probe(struct perl_build *build, struct image *image);

@@ -14,8 +14,9 @@ struct perl_process {
 
 static void *probe(struct image *image)
 {
-	struct perl_build found;
-	return perl_build_probe(&found, image) ? xduplicate(&found, sizeof found) : NULL;
+	struct perl_build *build = xcalloc(1, sizeof *build);
+	perl_build_probe(build, image);
+	return build;
 }
 
 static enum attach_result refuse(const struct runtime *runtime, const struct perl_build *build,

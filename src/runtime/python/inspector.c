@@ -191,7 +191,7 @@ static enum object_kind classify(const struct inspector *inspector, uint64_t typ
 	return kind;
 }
 
-enum object_kind inspector_kind_of_type(struct inspector *inspector, uint64_t type)
+static enum object_kind kind_of_type(struct inspector *inspector, uint64_t type)
 {
 	enum object_kind kind = (enum object_kind)(uintptr_t)map_get(&inspector->kinds, type);
 	if (kind || !type)
@@ -206,7 +206,7 @@ enum object_kind inspector_kind_of_type(struct inspector *inspector, uint64_t ty
 
 enum object_kind inspector_kind(struct inspector *inspector, uint64_t object)
 {
-	return inspector_kind_of_type(inspector, python_type_of(inspector->target, object));
+	return kind_of_type(inspector, python_type_of(inspector->target, object));
 }
 
 void inspector_forget_types(struct inspector *inspector)

@@ -91,7 +91,6 @@ const state_list *inspector_threads(struct inspector *inspector);
 
 /* A word, counted from the end of PyObject. */
 uint64_t inspector_field(const struct inspector *inspector, uint64_t object, int64_t offset);
-enum object_kind inspector_kind_of_type(struct inspector *inspector, uint64_t type);
 enum object_kind inspector_kind(struct inspector *inspector, uint64_t object);
 /* Call it now and then: a class can be freed, and another get its address. */
 void inspector_forget_types(struct inspector *inspector);

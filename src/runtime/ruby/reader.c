@@ -63,7 +63,6 @@ static void drop_kernel_threads(struct ruby_reader *reader)
 		free(thread);
 	}
 	map_deinit(&reader->kernel_threads);
-	reader->kernel_threads = (struct map){0};
 }
 
 void ruby_reader_destroy(struct ruby_reader *reader)

@@ -37,7 +37,6 @@ static void drop_sites(struct ruby_sites *sites)
 {
 	table_deinit(&sites->table);
 	interner_deinit(&sites->texts);
-	sites->texts = (struct interner){0};
 	sites->text_bytes = 0;
 }
 
