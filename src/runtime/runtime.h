@@ -1,7 +1,8 @@
 /*
  * The interface that each language implements, in a folder of its own with one row in table.c.
  * There are three stages: probe a file, attach to a process that maps it, and read its threads.
- * Only the sampling thread calls the hooks.
+ * One thread at a time calls a runtime's hooks. That is the sampling thread, except that another
+ * may call `copy`, `take_registers` and `decode` of a runtime that has started.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * Finds and reads the language runtimes of one process, from one exec to the next. For the
- * sampling thread alone. Thread ids are those of sprof's pid namespace.
+ * Finds and reads the language runtimes of one process, from one exec to the next. For one
+ * thread at a time; only the sampling thread may update it. Thread ids are those of sprof's pid
+ * namespace.
  */
 #pragma once
 

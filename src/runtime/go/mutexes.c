@@ -19,8 +19,7 @@ static const struct {
 	int offset;
 } mutex_waits[] = {{"sync.Mutex.Lock", 4}, {"sync.RWMutex.Lock", 8}, {"sync.RWMutex.RLock", 12}};
 
-/* Negative if it is no wait for a mutex. Before 1.20 only the caller tells, and not of which kind.
- */
+/* Negative unless it waits for a mutex. Before 1.20 only the caller tells, and not the kind. */
 static int semaphore_offset(const struct go_program *program, const struct parked_goroutine *parked)
 {
 	for (size_t i = 0; i < COUNT_OF(mutex_waits); i++)

@@ -48,8 +48,10 @@ struct perl_code_cache {
 
 void perl_code_cache_deinit(struct perl_code_cache *cache);
 
-/* Starts the read of a stack. Pointers from earlier ones end here. `running` is the live memory of
- * a thread that does not stand still, or else NULL. */
+/*
+ * Starts the read of a stack. Pointers from earlier ones end here. `running` is the live memory of
+ * a thread that does not stand still, or else NULL.
+ */
 void perl_code_begin_read(struct perl_code_cache *cache, const struct memory *running);
 /* These return NULL if there is no such thing at that address. */
 struct perl_code *perl_code_find_sub(struct perl_code_cache *cache, struct perl_memory target,

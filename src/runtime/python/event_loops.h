@@ -6,8 +6,7 @@
 struct event_loop {
 	uint64_t object;
 	struct thread_state thread;
-	/* The fewest contexts that its thread was seen to have entered. Each callback enters one.
-	 */
+	/* The fewest contexts that its thread was seen to be in. Each callback enters one. */
 	unsigned idle_depth;
 };
 

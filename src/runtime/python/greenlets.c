@@ -1,5 +1,4 @@
-/* Suspended greenlets. They are on no list of their own, so only a search of the heap finds them.
- */
+/* Greenlets are on no list of their own, so only a search of the heap finds them. */
 #include "runtime/python/greenlets.h"
 
 #include "base/alloc.h"

@@ -132,8 +132,7 @@ uint64_t inspector_find_module(struct inspector *inspector, uint64_t interpreter
 	if (count == search->module_count && ++search->calls % SEARCH_PERIOD != 0)
 		return 0;
 	uint64_t module = python_dict_get(target, modules, search->name);
-	/* A search fails too if the dict grows meanwhile, and the next one then sees a new count.
-	 */
+	/* A search also fails if the dict grows meanwhile, but the next one sees a new count. */
 	search->module_count = module ? 0 : count;
 	return python_module_dict(target, module);
 }

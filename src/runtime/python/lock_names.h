@@ -1,5 +1,4 @@
-/* What the waiting thread's frames say about a lock: its Condition, and a variable that names it.
- */
+/* What a waiter's frames say about a lock: its Condition, and a variable that names it. */
 #pragma once
 
 #include "base/map.h"

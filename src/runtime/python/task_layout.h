@@ -28,8 +28,8 @@ struct task_layout {
 	} code; /* in 3.10; the second is an opcode */
 	struct {
 		int32_t dict, context, context_version;
-		int32_t published_size; /* where _Py_DebugOffsets has the offset of the running loop
-					 */
+		/* Where _Py_DebugOffsets has the state's size. The running loop follows it. */
+		int32_t published_size;
 	} thread;
 	struct {
 		int32_t state;		 /* in an interpreter */

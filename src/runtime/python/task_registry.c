@@ -8,8 +8,7 @@ enum {
 	TASK_LIMIT = 1 << 22,
 	SLOT_LIMIT = 1 << 23,
 	COMPARED_SLOTS = 64, /* at a time */
-	/* New tasks join a list at its tail. So many known ones in a row end the search for them.
-	 */
+	/* New tasks join at the tail. So many known ones in a row end the search for them. */
 	KNOWN_RUN = 16,
 	WHOLE_WALK_PERIOD = 256, /* in updates; only such a walk finds all that have left */
 	NODE_NEXT_AT = 0,
@@ -183,8 +182,7 @@ static void update_set(struct task_registry *registry, uint64_t set, struct set_
 	remove_tasks(registry, &replaced, 0);
 }
 
-/* Where the oldest tasks of a walk from the tail start in the copy, if they are all there in a row.
- */
+/* Where the oldest tasks of a walk from the tail start in the copy, if it has them in a row. */
 static bool find_known_run(const address_list *walked, const address_list *known, size_t *start)
 {
 	const uint64_t *oldest = &walked->items[walked->count - 1];
@@ -216,8 +214,7 @@ static bool walk_list(struct task_registry *registry, uint64_t head, int32_t lin
 	for (uint64_t node; (node = python_read_word(inspector->target, last, link_at)) != head;
 	     last = node) {
 		uint64_t task = node - (uint64_t)registry->module->node_at;
-		/* The head is copied apart from the nodes, so its neighbour may have a newer one.
-		 */
+		/* The head is copied apart from the nodes, so its neighbour may not link back. */
 		if (!node || node == cycle_mark || walked->count == TASK_LIMIT ||
 		    inspector_kind(inspector, task) != KIND_C_TASK ||
 		    (last != head && python_read_word(inspector->target, node, back_at) != last))

@@ -19,7 +19,9 @@ pid_t ruby_gvl_any_holder(struct ruby_gvl_reader *reader, struct ruby_memory liv
 pid_t ruby_gvl_holder(struct ruby_gvl_reader *reader, struct ruby_memory live, uint64_t gvl);
 
 uint64_t ruby_gvl_of(struct ruby_memory target, uint64_t thread);
-/* A thread waits on a condition variable of its own, both for its lock and whenever it sleeps. With
- * musl, it has one for each. */
+/*
+ * A thread waits on a condition variable of its own, both for its lock and whenever it sleeps. With
+ * musl, it has one for each.
+ */
 bool ruby_is_own_futex(struct ruby_memory target, uint64_t thread, uint64_t futex);
 bool ruby_gvl_is_awaited(struct ruby_memory target, uint64_t thread);

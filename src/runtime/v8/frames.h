@@ -26,8 +26,8 @@ struct v8_walk {
 	const struct runtime *runtime;
 	const struct v8_library *library;
 	ARRAY(struct v8_frame) frames; /* leaf first */
-	uint64_t
-		compared_start; /* of the latest mapping that was compared with the built-in code */
+	/* The latest mapping that was compared with the built-in code, and the result. */
+	uint64_t compared_start;
 	bool is_copy;
 };
 

@@ -31,9 +31,9 @@ struct v8_layout {
 	struct {
 		int literals, id, shared, inlinings; /* indexes */
 	} deoptimization;
-	const char *operand_counts; /* of each opcode of a translation, where Maglev needs them; or
-				       NULL */
-	bool has_breakable_bit;	    /* in the entries of a position table */
+	/* Of each opcode of a translation, where Maglev needs them; or NULL. */
+	const char *operand_counts;
+	bool has_breakable_bit;				 /* in the entries of a position table */
 	int bytecode_register, bytecode_offset_register; /* in V8's numbering */
 };
 

@@ -3,8 +3,7 @@
 #include "runtime/v8/positions.h"
 
 enum {
-	/* The first opcodes begin a function's frame: first the interpreter's, then built-in ones.
-	 */
+	/* The first opcodes begin frames of functions: interpreted ones, then built-in ones. */
 	INTERPRETED_OPCODES = 2,
 	FUNCTION_OPCODES = 4,
 	KEPT_OPERANDS = 3,
@@ -48,8 +47,7 @@ static struct v8_operation read_operation(const struct v8_translator *translator
 	return operation;
 }
 
-/* The last opcode repeats as many operations as its operand says, and higher bytes are short for
- * it. */
+/* The last opcode repeats as many operations as its operand says. Higher bytes abbreviate it. */
 static struct v8_operation next_operation(struct v8_translator *translator)
 {
 	struct v8_operation basis = {.opcode = SIZE_MAX};
