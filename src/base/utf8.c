@@ -43,7 +43,7 @@ uint32_t utf8_next(const char **text)
 	return character;
 }
 
-size_t utf8_encode(uint32_t character, char bytes[UTF8_MAX_BYTES])
+size_t utf8_write(uint32_t character, char bytes[UTF8_MAX_BYTES])
 {
 	static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
 	if (!is_scalar(character))
@@ -70,7 +70,7 @@ static char *rewritten(const char *text, bool hide_controls)
 	char *copy = xcalloc(strlen(text) + 1, encoded_size(UNICODE_REPLACEMENT));
 	for (char *end = copy; *text;) {
 		uint32_t character = utf8_next(&text);
-		end += utf8_encode(hide_controls && is_control(character) ? '?' : character, end);
+		end += utf8_write(hide_controls && is_control(character) ? '?' : character, end);
 	}
 	return copy;
 }

@@ -40,7 +40,7 @@ static char *unescape(char *to, const char *part, const char *end)
 	for (size_t length; part < end; part += length) {
 		uint32_t character = *part == '$' ? read_escape(part, &length) : 0;
 		if (character && length <= (size_t)(end - part)) {
-			to += utf8_encode(character, to);
+			to += utf8_write(character, to);
 		} else {
 			length = end - part >= 2 && starts_with(part, "..") ? 2 : 1;
 			to = mempcpy(to, length == 2 ? "::" : part, length);

@@ -24,7 +24,7 @@ char *utf8_from_units(const void *units, size_t count, bool is_wide)
 		    is_surrogate(unit_at(units, i + 1, is_wide), LOW_SURROGATE))
 			character = 0x10000 + ((character - HIGH_SURROGATE) << SURROGATE_BITS) +
 				    (unit_at(units, ++i, is_wide) - LOW_SURROGATE);
-		end += utf8_encode(character ?: UNICODE_REPLACEMENT, end);
+		end += utf8_write(character ?: UNICODE_REPLACEMENT, end);
 	}
 	return xreallocarray(text, (size_t)(end - text) + 1, 1);
 }

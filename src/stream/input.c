@@ -178,7 +178,7 @@ static void decode_utf16(struct input *input)
 	size_t left = queue_size(&input->encoded), room = left / UTF16_UNIT_BYTES * UTF8_MAX_BYTES;
 	char *from = queue_front(&input->encoded), *to = queue_room(&input->text, room);
 	while (iconv(input->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ) {
-		size_t size = utf8_encode(UNICODE_REPLACEMENT, to);
+		size_t size = utf8_write(UNICODE_REPLACEMENT, to);
 		to += size;
 		room -= size;
 		from += UTF16_UNIT_BYTES;

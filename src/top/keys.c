@@ -58,7 +58,7 @@ static void type_into_filter(struct panel *panel, int key)
 	else if (key == BACKSPACE || key == '\b')
 		erase_character(panel->filter);
 	else if (key >= ' ' && size + UTF8_MAX_BYTES < sizeof panel->filter)
-		panel->filter[size + utf8_encode((uint32_t)key, panel->filter + size)] = '\0';
+		panel->filter[size + utf8_write((uint32_t)key, panel->filter + size)] = '\0';
 	panel->typing = key != ESCAPE && key != '\n';
 	panel_update(panel);
 }

@@ -105,7 +105,7 @@ static bool add_key(struct perl_text *text, struct perl_memory target, uint64_t 
 		char letter[UTF8_MAX_BYTES] = {(char)bytes[i]};
 		bool is_latin1 = !is_path && !(end[1] & KEY_IS_UTF8);
 		add_bytes(text, letter,
-			  is_latin1 || !bytes[i] ? utf8_encode(bytes[i] ?: '?', letter) : 1);
+			  is_latin1 || !bytes[i] ? utf8_write(bytes[i] ?: '?', letter) : 1);
 	}
 	add_literal(text, length < key.length ? "..." : "");
 	return true;

@@ -113,10 +113,10 @@ char *python_read_text(struct python_memory target, struct python_contents conte
 	for (size_t i = 0; i < length; i++) {
 		uint32_t character = 0;
 		memcpy(&character, units + i * contents.unit, contents.unit); /* little-endian */
-		size += utf8_encode(character ? character : UNICODE_REPLACEMENT, text + size);
+		size += utf8_write(character ? character : UNICODE_REPLACEMENT, text + size);
 	}
 	if (length < contents.length)
-		size += utf8_encode(UNICODE_ELLIPSIS, text + size);
+		size += utf8_write(UNICODE_ELLIPSIS, text + size);
 	return xreallocarray(text, size + 1, 1);
 }
 

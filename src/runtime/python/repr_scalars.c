@@ -21,7 +21,7 @@ void repr_put(struct repr_line *line, const char *text)
 	while (*text && !line->is_cut) {
 		line->is_cut = line->characters++ == REPR_CHARACTERS;
 		const char *ellipsis = REPR_ELLIPSIS;
-		line->size += utf8_encode(utf8_next(line->is_cut ? &ellipsis : &text),
+		line->size += utf8_write(utf8_next(line->is_cut ? &ellipsis : &text),
 					  line->text + line->size);
 	}
 }
@@ -233,7 +233,7 @@ static void put_escaped(struct repr_line *line, const struct characters *charact
 		else if (character == '\\' || character == (uint32_t)quote)
 			repr_printf(line, "\\%c", (char)character);
 		else if (is_printable(character) && (character < 0x80 || !characters->are_bytes) &&
-			 utf8_encode(character, bytes))
+			 utf8_write(character, bytes))
 			repr_put(line, bytes);
 		else if (character <= UINT8_MAX)
 			repr_printf(line, "\\x%02" PRIx32, character);
