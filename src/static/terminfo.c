@@ -1,23 +1,27 @@
 /* Gives ncurses the descriptions of the usual terminals, which a bare system lacks. */
-#include "base/alloc.h"
 #include "static/embed.h"
 
 #include <string.h>
 
-/* A list for TERMINFO_DIRS, whose entries may be whole descriptions in base64. */
-EMBED(built_in, "src/static/terminfo.txt");
+/* Pairs of strings: a type, and its description as ncurses takes it from TERMINFO. */
+EMBED(built_in, "src/static/terminfo.bin");
 
 char *real_getenv(const char *name) __asm__("__real_getenv");
-char *wrapped_getenv(const char *name) __asm__("__wrap_getenv");
+const char *wrapped_getenv(const char *name) __asm__("__wrap_getenv");
+
+static const char *after(const char *text)
+{
+	return text + strlen(text) + 1;
+}
 
 /* Setting the variable instead would pass it on to a launched command. */
-char *wrapped_getenv(const char *name)
+const char *wrapped_getenv(const char *name)
 {
-	static char *joined;
-	char *value = real_getenv(name);
-	if (strcmp(name, "TERMINFO_DIRS") != 0)
+	const char *value = real_getenv(name);
+	if (value || strcmp(name, "TERMINFO") != 0)
 		return value;
-	if (!joined)
-		joined = xasprintf("%s%s%s", value ?: "", value ? ":" : "", built_in);
-	return joined;
+	for (const char *type = built_in; type < built_in_end; type = after(after(type)))
+		if (strcmp(type, real_getenv("TERM") ?: "") == 0)
+			return after(type);
+	return NULL;
 }
