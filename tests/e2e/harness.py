@@ -56,7 +56,7 @@ def build_target(source, *flags, compiler=None, name=None):
     source = TARGETS / source
     compiler = compiler or ("g++" if source.suffix == ".cc" else os.environ.get("CC", "cc"))
     command = [*shlex.split(str(compiler)), "-O2", "-g", "-fomit-frame-pointer", "-pthread",
-               "-D_GNU_SOURCE", str(source), *map(str, flags)]
+               "-D_GNU_SOURCE", str(source), *map(str, flags), "-ldl"]
     inputs = b"".join(path.read_bytes() for path in [source, *sorted(TARGETS.glob("*.h"))])
     digest = hashlib.sha256(inputs + repr(command).encode()).hexdigest()
     folder = BUILD / "test-targets" / digest[:16]

@@ -53,9 +53,13 @@ def write_fleet(folder):
         path.write_bytes(gzip.compress(run.text().encode()))
 
 
-def run_recipe(heading, folder, *more_paths, **variables):
-    """Returns its standard output."""
+def run_recipe(heading, folder, *more_paths, seconds=None, **variables):
+    """Returns its standard output. With `seconds`, each recording takes that long instead."""
     path = os.pathsep.join(map(str, [SPROF.parent, *more_paths, TOOL_PATH]))
-    return subprocess.run(["bash", "-e", "-o", "pipefail", "-c", RECIPES[heading]["sh"]],
+    script = RECIPES[heading]["sh"]
+    if seconds:
+        script = re.sub(r"-d \w+", f"-d {seconds}", script)
+        script = re.sub(r"--from \w+", f"--from {seconds / 4}", script)
+    return subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script],
                           cwd=folder, env={**TOOL_ENV, "PATH": path, **variables}, check=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True).stdout

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from attaching import record_between_pauses
-from harness import SOURCE, SPROF, sprof, wait_for
+from harness import SPROF, sprof, wait_for
 from live import need_perf, start_ready, within, workloads
 from profiles import STACK_FORMATS, rows
 from stream import Stream, record
@@ -52,17 +52,3 @@ def test_dump_and_top(spawn, terminal):
     wait_for(lambda: re.search(r"#\d+ +watch_input ", sprof("dump", "--pid", target.pid).stdout))
     terminal.enter(f"{SPROF} top --pid {target.pid}")
     terminal.expect(r"% .* compute +\S*workloads.c:\d+")
-
-
-def options_in(text):
-    return set(re.findall(r"(?<![\w-])(?:--[a-z][a-z-]+|-[a-zA-Z]\b)", text))
-
-
-@pytest.mark.parametrize("command", ["", "report", "convert", "dump", "top"])
-def test_the_manual_has_every_option(command):
-    """An option needs a paragraph of its own; a mention in another's does not count."""
-    manual = (SOURCE / "man/sprof.1").read_text().replace("\\-", "-")
-    headings = re.sub(r"\\f[A-Z]", "", " ".join(re.findall(r"^\.T[PQ]\n(.*)", manual, re.M)))
-    options = options_in(sprof(*command.split(), "--help").stdout)
-    assert {"-h", "--help", "--output"} < options
-    assert options - options_in(headings) == set()

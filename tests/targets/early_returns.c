@@ -18,6 +18,10 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
+#endif
+
 enum { SIZE = 1 << 20, PART = 1 << 16 };
 
 static char block[SIZE];
@@ -64,7 +68,8 @@ static void timeouts(void)
 		   sizeof(struct timeval));
 	for (long round = 0; goes_on(); round++) {
 		be_busy();
-		EXPECT(epoll_pwait2(epoll, &(struct epoll_event){0}, 1, &brief, &none) == 0);
+		EXPECT(syscall(SYS_epoll_pwait2, epoll, &(struct epoll_event){0}, 1, &brief, &none,
+			       _NSIG / 8) == 0);
 		be_busy();
 		EXPECT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
 		be_busy();

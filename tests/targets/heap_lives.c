@@ -73,7 +73,8 @@ static void execs_with_environment(void)
 
 static void closes_everything(void)
 {
-	closefrom(0);
+	for (int fd = 0; fd < 1024; fd++)
+		close(fd);
 	execs();
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 
 #define CPU_CLOCK CLOCK_THREAD_CPUTIME_ID
 
@@ -115,7 +116,8 @@ static void *take_a_name(void *name)
 	pthread_setname_np(pthread_self(), name);
 	double start = seconds_on(CLOCK_MONOTONIC);
 	rest(seconds);
-	printf("tid=%d elapsed=%f\n", gettid(), seconds_on(CLOCK_MONOTONIC) - start);
+	printf("tid=%d elapsed=%f\n", (int)syscall(SYS_gettid),
+	       seconds_on(CLOCK_MONOTONIC) - start);
 	return NULL;
 }
 
