@@ -17,7 +17,7 @@ libcore_la_LIBADD = $(JANSSON_LIBS) $(ZLIB_LIBS) -lm
 noinst_LIBRARIES = libengine.a
 libengine_a_SOURCES =
 ENGINE_LIBS = libengine.a libcore.la $(DW_LIBS) $(UNWIND_LIBS) $(DEFLATE_LIBS) $(ZSTD_LIBS) \
-	$(LZMA_LIBS) $(IBERTY_LIBS)
+	$(LZMA_LIBS) $(IBERTY_LIBS) $(DL_LIBS)
 
 bin_PROGRAMS = sprof
 sprof_SOURCES =

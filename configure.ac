@@ -31,7 +31,7 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
 #endif
 ]])], [], [AC_MSG_ERROR([the C library is not glibc 2.28 or later; run "make static" on a
 machine that has one, and copy sprof-static here])])
-AC_SEARCH_LIBS([dlopen], [dl])
+AC_CHECK_FUNC([dlopen], [], [AC_SUBST([DL_LIBS], [-ldl])])
 
 dnl The pattern was quoted for make.
 sprof_name=$(echo sprof | sed "$(printf '%s' "$program_transform_name" | sed 's/\$\$/$/g')")

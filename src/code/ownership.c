@@ -21,9 +21,9 @@ static const char *const toolchain_marks[] = {
 };
 
 static const char *const runtime_libraries[] = {
-	"ld-",	     "libc.so", "libm.so",   "libpthread", "libdl.so", "librt.so",
-	"libstdc++", "libc++",	"libgcc_s",  "libgomp",	   "libomp",   "libasan",
-	"libtsan",   "libstd-", "libjvm.so", "[vdso]",
+	"ld-",	   "libc.so",  "libm.so",  "libpthread", "libdl.so",  "librt.so", "libc-2.",
+	"libm-2.", "libdl-2.", "librt-2.", "libstdc++",	 "libc++",    "libgcc_s", "libgomp",
+	"libomp",  "libasan",  "libtsan",  "libstd-",	 "libjvm.so", "[vdso]",
 };
 
 static const char *const interpreters[] = {"python", "node", "java", "ruby", "perl", "php"};

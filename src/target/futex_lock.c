@@ -180,13 +180,28 @@ static uint64_t find_rwlock(const struct memory *memory, const struct futex_call
 	return 0;
 }
 
+/*
+ * Before glibc 2.33, a wait without a timeout is the plain call that other libraries make too. Then
+ * the group's doubled count of sleepers, 24 bytes before its word, must agree as well.
+ */
+static bool waits_as_for_condition(const struct memory *memory, const struct futex_call *call)
+{
+	enum { SLEEPERS_BEFORE_WORD = 24 };
+	uint32_t sleepers;
+	if (call->command == FUTEX_WAIT_BITSET)
+		return call->has_timeout || call->has_real_time_clock;
+	return call->command == FUTEX_WAIT && !call->has_timeout && call->expected == 0 &&
+	       memory_read(memory, call->address - SLEEPERS_BEFORE_WORD, &sleepers,
+			   sizeof sleepers) &&
+	       is_thread_id(sleepers >> 1);
+}
+
 /* Returns its address, or 0. Both counters are doubled, and the first is the larger. */
 static uint64_t find_condition(const struct memory *memory, const struct futex_call *call)
 {
 	uint64_t words = call->address & ~UINT64_C(7);
 	uint32_t references;
-	if (call->command != FUTEX_WAIT_BITSET ||
-	    !(call->has_timeout || call->has_real_time_clock) ||
+	if (!waits_as_for_condition(memory, call) ||
 	    !memory_read(memory, words - sizeof references, &references, sizeof references) ||
 	    (references & CONDITION_IS_SHARED) == call->is_private ||
 	    !is_thread_id(references >> CONDITION_WAITER_SHIFT))

@@ -1,5 +1,6 @@
 """Bad input, what a launched command inherits, and the table of statuses and signals."""
 
+import ctypes
 import fcntl
 import os
 import platform
@@ -133,11 +134,17 @@ def test_standard_output_carries_the_profile_alone(tmp_path):
     assert sprof("-o", tmp_path / "p.jsonl", "--", "cat", input="hello\n").stdout == "hello\n"
 
 
+RT_SIGACTION = {"x86_64": 13, "aarch64": 134}
+
+
 def test_the_command_inherits_what_it_would_have(tmp_path):
     def unusual():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+        # make leaves glibc's two own signals ignored. Before 2.34, any threaded program resets them.
+        for number in 32, 33:
+            ctypes.CDLL(None).syscall(RT_SIGACTION[platform.machine()], number, bytes(32), None, 8)
 
     for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"],
                     ["cat", "/proc/self/limits", "/proc/self/timerslack_ns"], ["env"]):

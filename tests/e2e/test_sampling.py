@@ -15,6 +15,9 @@ from harness import SPROF, sprof, tool, wait_for
 from live import Live, need_perf, record_with_figures, start_ready, state_of, within, workloads
 from stream import Stream, record
 
+# Before glibc 2.31, nanosleep makes the call of its own name.
+SLEEPS = {"clock_nanosleep", "nanosleep"}
+
 
 @pytest.fixture(params=["auto", "always"])
 def ptrace(request):
@@ -56,7 +59,7 @@ def test_threads_that_come_and_go_have_their_names_and_elapsed_time(ptrace):
         "first", "a) R (b\n\ufffd"]
     for tid, elapsed in lives:
         asleep = seconds_in(run, lambda sample: sample.tid == int(tid) and "rest" in sample.names
-                            and sample.state == "waiting" and sample.syscall == "clock_nanosleep")
+                            and sample.state == "waiting" and sample.syscall in SLEEPS)
         # Only a missed tick can move the moment at which a sleep is seen to begin or end.
         error = 0.01 + run.stats["ticks_missed"] / 1000
         # On a busy machine the call lasts longer than was asked.

@@ -91,7 +91,9 @@ static bool has_second_libc(const struct address_space *space)
 {
 	const struct code_region *regions, *first = NULL;
 	for (size_t i = address_space_regions(space, &regions); i-- > 0;) {
-		if (!starts_with(basename(image_path(regions[i].image)), "libc.so"))
+		/* Before glibc 2.34, the file has the version in its name. */
+		const char *file = basename(image_path(regions[i].image));
+		if (!starts_with(file, "libc.so") && !starts_with(file, "libc-2."))
 			continue;
 		if (first && first->bias != regions[i].bias)
 			return true;

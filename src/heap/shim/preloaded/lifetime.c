@@ -36,8 +36,8 @@ __attribute__((constructor)) static void start(void)
 
 __attribute__((destructor)) static void finish(void)
 {
-	/* From glibc 2.35 this tells of a dlmopen, which sprof must see in order to report it. */
-	if (&_r_debug && _r_debug.r_version > 1)
+	/* sprof must see a dlmopen to report it. Only a glibc with _dl_find_object tells of one. */
+	if (&_r_debug && (_r_debug.r_version > 1 || !modules_find_next("_dl_find_object")))
 		sender_await(sender_send(&(struct message){.kind = MESSAGE_LIBRARIES}));
 	sender_flush();
 }
