@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 BUILD = Path(os.environ.get("SPROF_BUILD", SOURCE / "build")).resolve()
 PRODUCTS = ["sprof", ".libs/sprof-heap.so", "sprof-heap-attached.so", "unit-tests",
-            "recorder-tests", "describe"]
+            "recorder-tests", "describe", "sprof-static"]
 TEST_FILES = sorted(set(re.findall(r"\w+\.py", (HERE / "selection").read_text())))
 # Each instruction takes 4 ns, whatever the host's load. Two CPUs would then stall each other.
 STEADY_CLOCK = ["-icount", "shift=2"]

@@ -69,7 +69,8 @@ static void timeouts(void)
 	for (long round = 0; goes_on(); round++) {
 		be_busy();
 		EXPECT(syscall(SYS_epoll_pwait2, epoll, &(struct epoll_event){0}, 1, &brief, &none,
-			       _NSIG / 8) == 0);
+			       _NSIG / 8) == 0 ||
+		       errno == ENOSYS);
 		be_busy();
 		EXPECT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
 		be_busy();
