@@ -49,12 +49,10 @@ include src/runtime/hotspot/local.am
 include src/runtime/perl/local.am
 include src/runtime/php/local.am
 include src/runtime/python/local.am
-include src/runtime/python/tasks.am
 include src/runtime/ruby/local.am
 include src/runtime/v8/local.am
 include src/heap/local.am
 include src/record/local.am
-include src/record/heap.am
 include src/core/local.am
 include src/top/local.am
 include src/cli/local.am

@@ -1,17 +1,18 @@
 #include "core/own_ids.h"
 
 #include "base/cleanup.h"
+#include "runtime/thread_record.h"
 
 /* From the thread pointer: where glibc's record may have the id, and where musl's record is. */
 #if defined(__x86_64__)
-enum { GLIBC_TID_FROM = 720, GLIBC_TID_TO = 720, MUSL_RECORD_AT = 0, MUSL_TID_AT = 48 };
+enum { GLIBC_TID_FROM = 720, GLIBC_TID_TO = 720, MUSL_RECORD_AT = 0 };
 #define THREAD_POINTER(thread) ((thread)->registers.fs_base)
 #elif defined(__aarch64__)
-enum { GLIBC_TID_FROM = -2560, GLIBC_TID_TO = -1024, MUSL_RECORD_AT = -200, MUSL_TID_AT = 32 };
+enum { GLIBC_TID_FROM = -2560, GLIBC_TID_TO = -1024, MUSL_RECORD_AT = -200 };
 #define THREAD_POINTER(thread) ((thread)->tls)
 #endif
 
-enum { TID_LIMIT = 1 << 22, ROBUST_FUTEX_OFFSET = -32 };
+enum { ROBUST_FUTEX_OFFSET = -32 };
 
 /* In glibc's record, whose size varies, the list of robust mutexes follows the id. */
 struct glibc_ids {
@@ -44,7 +45,7 @@ void adopt_own_ids(struct core_notes *notes, const segment_list *segments)
 	pid_t own_pid = 0;
 	array_for_each (thread, &notes->threads) {
 		pid_t tid = own_id_of(thread, segments);
-		if (tid <= 0 || tid > TID_LIMIT || map_get(&by_own_id, (uint64_t)tid))
+		if (!may_be_tid(tid) || map_get(&by_own_id, (uint64_t)tid))
 			return;
 		map_put(&by_own_id, (uint64_t)tid, thread);
 		if (thread->tid == notes->process.pr_pid)

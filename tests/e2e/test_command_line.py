@@ -142,7 +142,7 @@ def test_the_command_inherits_what_it_would_have(tmp_path):
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
-        # make leaves glibc's two own signals ignored. Before 2.34, any threaded program resets them.
+        # make leaves glibc's own two signals ignored. Before 2.34, linking threads resets them.
         for number in 32, 33:
             ctypes.CDLL(None).syscall(RT_SIGACTION[platform.machine()], number, bytes(32), None, 8)
 

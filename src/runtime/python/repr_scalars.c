@@ -22,7 +22,7 @@ void repr_put(struct repr_line *line, const char *text)
 		line->is_cut = line->characters++ == REPR_CHARACTERS;
 		const char *ellipsis = REPR_ELLIPSIS;
 		line->size += utf8_write(utf8_next(line->is_cut ? &ellipsis : &text),
-					  line->text + line->size);
+					 line->text + line->size);
 	}
 }
 
