@@ -57,3 +57,11 @@ def test_attaching_to_it(version, spawn, tmp_path):
     profiler = attach(spawn, path, target.pid, "--heap-interval", "1k", "--window", "50ms")
     wait_for(lambda: '"remember"' in path.read_text())
     assert leaks(detach(profiler, path)) and target.poll() is None
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak", "undefined"])
+def test_a_sanitized_child_runs_and_is_sampled(sanitizer):
+    program = build_target("troubled.c", f"-fsanitize={sanitizer}", compiler="gcc")
+    result = sprof("--jsonl", "-m", "heap", "--heap-interval", "1k", "--", "env",
+                   "LSAN_OPTIONS=detect_leaks=0", program, 5)
+    assert result.stderr == "ready\n" and len(leaks(Stream(result.stdout))) == 5

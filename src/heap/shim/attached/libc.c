@@ -3,7 +3,6 @@
 
 #include <sched.h>
 #include <stdarg.h>
-#include <string.h>
 
 struct hooks hooks;
 
@@ -33,33 +32,6 @@ long syscall(long number, ...)
 	va_end(list);
 	return system_call(number, arguments[0], arguments[1], arguments[2], arguments[3],
 			   arguments[4], arguments[5]);
-}
-
-/* The empty statements keep the compiler from turning each loop into a call of its function. */
-void *memcpy(void *to, const void *from, size_t size)
-{
-	struct __attribute__((may_alias)) chunk {
-		char bytes[32];
-	};
-	size_t done = 0;
-	for (; done + sizeof(struct chunk) <= size; done += sizeof(struct chunk)) {
-		*(struct chunk *)((char *)to + done) = *(const struct chunk *)((char *)from + done);
-		__asm__("" : "+r"(done));
-	}
-	for (; done < size; done++) {
-		((char *)to)[done] = ((const char *)from)[done];
-		__asm__("" : "+r"(done));
-	}
-	return to;
-}
-
-void *memset(void *to, int byte, size_t size)
-{
-	for (size_t done = 0; done < size; done++) {
-		((char *)to)[done] = (char)byte;
-		__asm__("" : "+r"(done));
-	}
-	return to;
 }
 
 /* For sprof, which reads the shim's dynamic symbols. */

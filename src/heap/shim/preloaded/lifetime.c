@@ -6,10 +6,6 @@
 
 #include "heap/shim/preloaded/modules.h"
 
-#include <link.h>
-
-#pragma weak _r_debug /* not in musl */
-
 /* Linking to pthread_atfork would bring in a symbol that only glibc has. */
 static void watch_forks(void)
 {

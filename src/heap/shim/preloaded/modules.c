@@ -25,18 +25,13 @@ static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, const voi
 	return NULL;
 }
 
-static struct module_symbols symbols_of(const struct dl_phdr_info *module)
+static struct module_symbols read_dynamic(uintptr_t bias, const Elf64_Dyn *entry)
 {
-	struct module_symbols table = {.bias = module->dlpi_addr};
-	const Elf64_Dyn *entry = NULL;
-	for (int i = 0; i < module->dlpi_phnum; i++)
-		if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
-			entry = (const Elf64_Dyn *)(table.bias + module->dlpi_phdr[i].p_vaddr);
+	struct module_symbols table = {.bias = bias};
 	for (; entry && entry->d_tag != DT_NULL; entry++) {
 		/* glibc relocates these entries in place, and musl does not. */
-		const void *address = (const void *)entry->d_un.d_ptr;
-		if (!segment_at(module, address))
-			address = (const void *)(entry->d_un.d_ptr + table.bias);
+		const void *address =
+			(const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
 		if (entry->d_tag == DT_GNU_HASH)
 			table.gnu_hash = address;
 		else if (entry->d_tag == DT_HASH)
@@ -49,6 +44,15 @@ static struct module_symbols symbols_of(const struct dl_phdr_info *module)
 			table.names = address;
 	}
 	return table;
+}
+
+static struct module_symbols symbols_of(const struct dl_phdr_info *module)
+{
+	uintptr_t dynamic = 0;
+	for (int i = 0; i < module->dlpi_phnum; i++)
+		if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			dynamic = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
+	return read_dynamic(module->dlpi_addr, (const Elf64_Dyn *)dynamic);
 }
 
 /* A program that only takes the address of a function has an undefined symbol with a value. */
@@ -94,6 +98,24 @@ const Elf64_Sym *module_next_symbol(const struct module_symbols *module, const c
 	return NULL;
 }
 
+/*
+ * glibc's own dl_iterate_phdr, since a sanitizer's crashes while the sanitizer starts up. The first
+ * call comes before there is a second thread, so the loader's list needs no lock.
+ */
+static void for_each_module(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+	static __typeof__(dl_iterate_phdr) *iterate;
+	for (const struct link_map *link = &_r_debug ? _r_debug.r_map : NULL; link && !iterate;
+	     link = link->l_next) {
+		struct module_symbols table = read_dynamic(link->l_addr, link->l_ld);
+		const Elf64_Sym *symbol = module_next_symbol(&table, "dl_iterate_phdr", NULL);
+		if (symbol && module_next_symbol(&table, "gnu_get_libc_version", NULL))
+			iterate = (void *)(table.bias + symbol->st_value);
+	}
+	iterate = iterate ?: dl_iterate_phdr;
+	iterate(visit, argument);
+}
+
 struct address_search {
 	const void *address;
 	struct loaded_module found;
@@ -114,7 +136,7 @@ static int match_address(struct dl_phdr_info *module, size_t size, void *argumen
 struct loaded_module modules_at(const void *address)
 {
 	struct address_search search = {address, {.path = ""}};
-	dl_iterate_phdr(match_address, &search);
+	for_each_module(match_address, &search);
 	return search.found;
 }
 
@@ -149,7 +171,7 @@ static int match_name(struct dl_phdr_info *module, size_t size, void *argument)
 void *modules_find_next(const char *name)
 {
 	struct name_search search = {name, .wants_later = true};
-	dl_iterate_phdr(match_name, &search);
+	for_each_module(match_name, &search);
 	if (!search.found)
 		return NULL;
 	void *address = (void *)(search.bias + search.found->st_value);
@@ -161,6 +183,6 @@ void *modules_find_next(const char *name)
 bool modules_define_earlier(const char *name)
 {
 	struct name_search search = {name, .wants_later = false};
-	dl_iterate_phdr(match_name, &search);
+	for_each_module(match_name, &search);
 	return search.found != NULL;
 }

@@ -7,6 +7,8 @@
 #include <link.h>
 #include <stdbool.h>
 
+#pragma weak _r_debug /* not in musl */
+
 struct module_symbols {
 	uintptr_t bias;
 	const uint32_t *gnu_hash, *old_hash; /* either may be NULL */

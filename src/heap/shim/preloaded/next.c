@@ -10,7 +10,7 @@
 /* Needs no lock: creating a second thread allocates, so the lookup is over by then. */
 static enum { NOT_FOUND, FINDING, FOUND } progress;
 
-/* A library that wraps dl_iterate_phdr may allocate during the lookup. Such a call fails. */
+/* The resolver of an indirect function may allocate during the lookup. Such a call fails. */
 #define FIRST_CALL(type, name, refusal, parameters, ...)                                           \
 	static type first_##name parameters                                                        \
 	{                                                                                          \
