@@ -184,28 +184,21 @@ static bool look_up(Dwarf_CFI *table, uint64_t address, struct rule *rule)
 	return rule->kind != RULE_NONE;
 }
 
-static void swap_sections(Elf *elf, size_t first, size_t second)
-{
-	Elf_Scn *a = elf_getscn(elf, first), *b = elf_getscn(elf, second);
-	GElf_Shdr header_a, header_b;
-	if (gelf_getshdr(a, &header_a) && gelf_getshdr(b, &header_b)) {
-		gelf_update_shdr(a, &header_b);
-		gelf_update_shdr(b, &header_a);
-	}
-}
-
 /*
- * libdw uses the search table only if its section comes first, and otherwise parses every entry.
- * BOLT puts it second, which would stall the sampler for tens of milliseconds.
+ * libdw uses the search table only if its section comes before .eh_frame, and otherwise parses
+ * every entry. BOLT and gold put it after, which would stall the sampler for tens of milliseconds.
+ * With no section of that name, libdw finds both through the program header.
  */
 static void open_eh_frame(struct cfi *cfi)
 {
 	Elf_Scn *entries = image_section(cfi->image, ".eh_frame");
 	Elf_Scn *table = image_section(cfi->image, ".eh_frame_hdr");
-	if (entries && elf_ndxscn(table) > elf_ndxscn(entries) &&
-	    (cfi->reordered_elf = image_open_elf(cfi->image))) {
-		swap_sections(cfi->reordered_elf, elf_ndxscn(entries), elf_ndxscn(table));
-		cfi->eh_frame = dwarf_getcfi_elf(cfi->reordered_elf);
+	GElf_Shdr header;
+	if (entries && elf_ndxscn(table) > elf_ndxscn(entries) && gelf_getshdr(entries, &header) &&
+	    (cfi->renamed_elf = image_open_elf(cfi->image))) {
+		header.sh_name = 0;
+		gelf_update_shdr(elf_getscn(cfi->renamed_elf, elf_ndxscn(entries)), &header);
+		cfi->eh_frame = dwarf_getcfi_elf(cfi->renamed_elf);
 	}
 	if (!cfi->eh_frame)
 		cfi->eh_frame = dwarf_getcfi_elf(image_elf(cfi->image));
@@ -259,7 +252,7 @@ void cfi_deinit(struct cfi *cfi)
 {
 	if (cfi->eh_frame)
 		dwarf_cfi_end(cfi->eh_frame);
-	image_close_elf(cfi->image, cfi->reordered_elf);
+	image_close_elf(cfi->image, cfi->renamed_elf);
 	dwarf_end(cfi->debug);
 	image_close_elf(cfi->image, cfi->debug_elf);
 }

@@ -10,7 +10,7 @@
 struct cfi {
 	struct image *image;
 	bool tried_eh_frame;
-	Elf *reordered_elf; /* or NULL */
+	Elf *renamed_elf; /* a handle in which .eh_frame has no name, or NULL */
 	Dwarf_CFI *eh_frame;
 	bool tried_debug_frame;
 	Elf *debug_elf;
