@@ -111,7 +111,7 @@ static void export_somehow(int fd, struct random *choices)
 
 	struct error error;
 	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
-	struct profile *profile = profile_create(&view, KEEP_EVERYTHING | KEEP_LEAKS | KEEP_RISES);
+	struct profile *profile = profile_create(&view, KEEP_TRACKS | KEEP_LEAKS | KEEP_RISES);
 	struct document document = {profile, .say = say_nothing};
 	choose_report(&document, choices);
 	struct sink *sink = sink_tee(
