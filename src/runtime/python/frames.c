@@ -62,13 +62,13 @@ enum frame_status python_frame_copy(struct frame_context *context, const struct 
 	return FRAME_SHOWN;
 }
 
-struct stack_frame python_frame_decode(struct frame_context *context,
-				       const struct python_frame *frame)
+void python_frame_decode(struct frame_context *context, const struct python_frame *frame,
+			 struct frame_list *frames)
 {
 	struct position_range *range =
 		code_position(frame->code, context->target.layout, frame->instruction);
 	context->lines_lost += range == &frame->code->unknown;
-	return (struct stack_frame){
+	*array_append(&frames->frames) = (struct stack_frame){
 		.language = "python",
 		.function = frame->code->name,
 		.path = frame->code->path,
@@ -89,6 +89,6 @@ enum frame_status python_frame_append(struct frame_context *context, const struc
 	struct python_frame frame;
 	enum frame_status status = python_frame_copy(context, link, code, &frame);
 	if (status == FRAME_SHOWN)
-		array_push(&frames->frames, python_frame_decode(context, &frame));
+		python_frame_decode(context, &frame, frames);
 	return status;
 }

@@ -38,9 +38,12 @@ enum frame_status {
 /* `code` is that of `link->code`, and has been checked. `frame` is filled in every case. */
 enum frame_status python_frame_copy(struct frame_context *context, const struct chain_link *link,
 				    struct python_code *code, struct python_frame *frame);
-/* Reads nothing. The result is valid while the code stays cached and the context is not cleared. */
-struct stack_frame python_frame_decode(struct frame_context *context,
-				       const struct python_frame *frame);
+/*
+ * Appends the frame, and reads nothing. It is valid while the code stays cached and the context is
+ * not cleared.
+ */
+void python_frame_decode(struct frame_context *context, const struct python_frame *frame,
+			 struct frame_list *frames);
 
 /* Both steps at once. It appends the frame if it returns FRAME_SHOWN. */
 enum frame_status python_frame_append(struct frame_context *context, const struct chain_link *link,

@@ -269,15 +269,16 @@ static enum copy_result copy_frames(struct python_reader *reader, bool held)
 		if (!code)
 			return COPY_TORN;
 		runs_collector |= link->runs_collector;
-		struct copied_frame copied = {.runs_collector = runs_collector};
+		struct copied_frame *copied = array_append(&reader->frames);
+		copied->runs_collector = runs_collector;
 		enum frame_status status =
-			python_frame_copy(&reader->context, link, code, &copied.frame);
+			python_frame_copy(&reader->context, link, code, &copied->frame);
 		if (status == FRAME_OUTSIDE && !held)
 			return COPY_TORN;
 		if (status == FRAME_STARTING)
-			continue;
-		array_push(&reader->frames, copied);
-		runs_collector = false;
+			reader->frames.count--;
+		else
+			runs_collector = false;
 	}
 	return reader->frames.count > 0 ? COPY_TAKEN : COPY_NO_FRAMES;
 }
@@ -351,7 +352,7 @@ bool python_reader_decode(struct python_reader *reader, struct frame_list *frame
 		if (copied->runs_collector)
 			array_push(&frames->frames,
 				   stack_frame_marker("<GC>", copied->frame.anchor));
-		array_push(&frames->frames, python_frame_decode(&reader->context, &copied->frame));
+		python_frame_decode(&reader->context, &copied->frame, frames);
 	}
 	*lines_lost += reader->context.lines_lost;
 	return true;
