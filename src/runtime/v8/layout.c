@@ -16,6 +16,7 @@ static const struct v8_constant {
 	{"LastJSFunctionType", FIELD(type.last_function), true},
 	{"type_SharedFunctionInfo__", FIELD(type.shared), false},
 	{"type_Script__", FIELD(type.script), false},
+	{"type_Oddball__", FIELD(type.oddball), false},
 	{"type_ScopeInfo__", FIELD(type.scope_info), false},
 	{"type_BytecodeArray__", FIELD(type.bytecode), false},
 	{"type_InterpreterData__", FIELD(type.interpreter_data), false},

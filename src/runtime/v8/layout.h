@@ -5,7 +5,7 @@
 
 struct v8_layout {
 	struct {
-		int map, function, last_function, shared, script, scope_info;
+		int map, function, last_function, shared, script, oddball, scope_info;
 		int bytecode, interpreter_data, debug_info, code, stream;
 		int byte_array, trusted_byte_array;
 	} type;

@@ -107,9 +107,11 @@ static struct v8_script *add_script(struct v8_reader *reader, struct v8_object o
 	enum { LARGEST_LINE_OFFSET = 1 << 30 };
 	struct v8_heap *heap = &reader->heap;
 	struct v8_object name_object = v8_field(heap, object, NAME);
-	if (!name_object.address)
-		return NULL;
 	AUTO_FREE char *name = v8_name_read(heap, name_object);
+	/* Evaluated code has `undefined` or an empty name. Any other was moved as it was read. */
+	if (!name && name_object.type != reader->layout->type.oddball &&
+	    !v8_is_empty_string(heap, name_object))
+		return NULL;
 	struct v8_script *script = v8_reader_allocate(reader, sizeof *script);
 	script->id = id;
 	script->path = name ? v8_reader_keep(reader, path_of(name)) : "<eval>";

@@ -107,6 +107,11 @@ char *v8_text_part(const struct v8_text *text, size_t start, size_t length)
 	return utf8_from_units(first, length, text->is_wide);
 }
 
+bool v8_is_empty_string(struct v8_heap *heap, struct v8_object object)
+{
+	return is_string(object) && length_of(heap, object) == 0;
+}
+
 char *v8_name_read(struct v8_heap *heap, struct v8_object string)
 {
 	AUTO(v8_text_deinit) struct v8_text text = {0};
