@@ -43,6 +43,9 @@ static void *serve(void *argument)
 		int posted = event.data.fd;
 		if (!atomic_compare_exchange_strong(&holder->state, &posted, RUNNING))
 			continue;
+		struct timespec delay = timespec_from_nsec(holder->task.delay_nsec);
+		if (holder->task.delay_nsec > 0)
+			nanosleep(&delay, NULL);
 		holder->task.action(holder->task.context);
 		holder->state = DONE;
 		/* The held thread pays for each system call here. */
@@ -145,7 +148,8 @@ static bool cancel(struct holder *holder)
 bool holder_await(struct holder *holder, int64_t until_nsec)
 {
 	if (sched_getcpu() != holder->cpu) {
-		int64_t spin_until_nsec = MIN(until_nsec, now_nsec() + SPIN_NSEC);
+		int64_t spin_until_nsec =
+			MIN(until_nsec, now_nsec() + SPIN_NSEC + holder->task.delay_nsec);
 		while (holder->state != DONE && now_nsec() < spin_until_nsec)
 			continue;
 	}

@@ -13,7 +13,8 @@ struct holder_task {
 	void (*action)(void *context);
 	void *context;
 	int cpu;
-	int trigger_fd; /* the action waits until this is readable; or -1 */
+	int trigger_fd;	    /* the action waits until this is readable; or -1 */
+	int64_t delay_nsec; /* and then for this long, on a timer of that CPU */
 };
 
 /* It inherits the caller's priority. Returns NULL with errno set. */

@@ -81,7 +81,7 @@ bool perf_probe_init(struct perf_probe *probe, struct error *error)
 		settings.contents.sees_kernel = false;
 		fd = open_event(0, &settings);
 	}
-	*probe = (struct perf_probe){fd, settings.contents.sees_kernel};
+	*probe = (struct perf_probe){fd, fd >= 0 && settings.contents.sees_kernel};
 	return fd >= 0 || explain_refusal(error);
 }
 

@@ -1,12 +1,18 @@
 #include "target/thread_files.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "target/old_headers.h"
 #include "target/procfs.h"
 
 #include <string.h>
 
-enum { STAT_CPU_FIELD = 39 };
+enum {
+	STAT_STATE_FIELD = 3,
+	STAT_MINOR_FAULTS_FIELD = 10,
+	STAT_SYSTEM_TIME_FIELD = 15,
+	STAT_CPU_FIELD = 39
+};
 
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget)
 {
@@ -101,13 +107,21 @@ enum thread_state thread_files_read_state(const struct thread_files *files)
 	return *state == 'R' ? THREAD_RUNNING : THREAD_WAITING;
 }
 
-int thread_files_read_cpu(struct thread_files *files)
+struct thread_stat thread_files_read_stat(struct thread_files *files)
 {
 	char stat[1024];
-	if (!thread_files_read(files, &files->stat_fd, "stat", stat, sizeof stat))
-		return -1;
-	const char *cpu = procfs_stat_field(stat, STAT_CPU_FIELD);
-	return cpu ? (int)strtol(cpu, NULL, 10) : -1;
+	const char *cpu = thread_files_read(files, &files->stat_fd, "stat", stat, sizeof stat)
+				  ? procfs_stat_field(stat, STAT_CPU_FIELD)
+				  : NULL;
+	if (!cpu)
+		return (struct thread_stat){.cpu = -1};
+	int64_t system_ticks = strtoll(procfs_stat_field(stat, STAT_SYSTEM_TIME_FIELD), NULL, 10);
+	return (struct thread_stat){
+		.system_nsec = system_ticks * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK)),
+		.cpu = (int)strtol(cpu, NULL, 10),
+		.is_running = *procfs_stat_field(stat, STAT_STATE_FIELD) == 'R',
+		.minor_faults = strtoll(procfs_stat_field(stat, STAT_MINOR_FAULTS_FIELD), NULL, 10),
+	};
 }
 
 /* When a thread last left or got its CPU, in milliseconds by that CPU's clock; or 0. */

@@ -32,6 +32,13 @@ enum thread_state {
 	THREAD_UNKNOWN, /* sprof is short of descriptors or memory */
 };
 
+struct thread_stat {
+	int cpu;	 /* that it has, waits for or last had; -1 if nothing could be read */
+	bool is_running; /* or ready to */
+	int64_t minor_faults;
+	int64_t system_nsec; /* an estimate from the kernel's ticks */
+};
+
 void thread_files_init(struct thread_files *files, pid_t pid, pid_t tid, struct fd_budget *budget);
 void thread_files_deinit(struct thread_files *files);
 /* Closes the files that an idle thread does not need. */
@@ -47,8 +54,7 @@ bool thread_files_read_schedstat(struct thread_files *files, struct schedstat *s
 enum thread_state thread_files_read_call(struct thread_files *files, struct blocked_call *call);
 /* Slower, and never forbidden. */
 enum thread_state thread_files_read_state(const struct thread_files *files);
-/* The CPU that it has, waits for or last had; or -1. */
-int thread_files_read_cpu(struct thread_files *files);
+struct thread_stat thread_files_read_stat(struct thread_files *files);
 /*
  * For a thread that waits for the caller's CPU: whether it had that until the caller took it.
  * A kernel that does not tell (CONFIG_SCHED_DEBUG) gives true.

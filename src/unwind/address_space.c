@@ -258,6 +258,11 @@ void address_space_begin_walk(struct address_space *space)
 	space->walk_began_at = kernel_now();
 }
 
+const struct region *address_space_peek(const struct address_space *space, uint64_t address)
+{
+	return region_at(space, address);
+}
+
 const struct region *address_space_find(struct address_space *space, uint64_t address)
 {
 	struct region *region = region_at(space, address);

@@ -33,6 +33,8 @@ void address_space_note_mapping(struct address_space *space, uint64_t start, uin
 uint64_t address_space_generation(const struct address_space *space);
 /* The regions are in address order, and valid until the generation changes. */
 size_t address_space_regions(const struct address_space *space, const struct code_region **regions);
+/* Outside a walk, and so unconfirmed. Returns NULL outside every region. */
+const struct region *address_space_peek(const struct address_space *space, uint64_t address);
 
 /* The rest is for the unwinder. */
 

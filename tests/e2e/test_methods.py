@@ -144,6 +144,42 @@ print(f"share={resting / time.thread_time()}")
     assert run.share(within("rest")) < printed["share"] + 0.08
 
 
+AMONG_CALLS = """
+import os, sys, time
+def compute():
+    sum(range(500))
+def call():
+    os.getppid()
+spent = 0
+while time.thread_time() < 1.5:
+    for _ in range(int(sys.argv[1])):
+        compute()
+        start = time.perf_counter()
+        call()
+        spent += time.perf_counter() - start
+    time.sleep(1e-5)
+print(f"share={spent / time.thread_time()}")
+"""
+
+
+@pytest.mark.parametrize("calls_a_sleep", [20, 5000])
+@pytest.mark.parametrize("prefix, options", [
+    (list, []), (list, ["--frames", "mixed"]), (without_perf, []), (list, ["--ptrace", "always"])],
+    ids=["default", "mixed", "no perf", "stops"])
+def test_system_calls_do_not_get_the_time_around_them_unsaid(prefix, options, calls_a_sleep):
+    """How much they would get depends on how long an interrupt takes between two CPUs."""
+    run, printed = record_under(prefix(), *options, "-m", "cpu", "-i", 250, "--", PYTHON, "-c",
+                                AMONG_CALLS, calls_a_sleep)
+    is_said = "calls_overcounted" in {error["code"] for error in run.errors}
+    if os.geteuid() == 0 and prefix is list and "--ptrace" not in options:
+        need_perf()
+        assert not is_said
+    # On a crowded CPU there are too few stops for sprof to judge by.
+    is_crowded = run.stats["stops"] and run.stats["queued_usec"] > 300_000
+    margin = 0.3 if run.stats["stops"] else 0.12
+    assert is_said or is_crowded or run.share(within("call")) < printed["share"] + margin
+
+
 def test_an_interpreter_that_falls_asleep_as_it_is_held_counts_as_waiting():
     script = """
 import time

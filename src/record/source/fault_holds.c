@@ -88,7 +88,7 @@ static bool hold(struct cpu_watch *watch, struct held_process *process,
 	}
 	struct schedstat before, after;
 	if (!thread_files_read_schedstat(files, &before) || before.timeslices == 0 ||
-	    thread_files_read_cpu(files) != watch->cpu || kernel_getcpu() != watch->cpu ||
+	    thread_files_read_stat(files).cpu != watch->cpu || kernel_getcpu() != watch->cpu ||
 	    !perf_sample_is_still_live(sample))
 		return false;
 	struct runtime_copy copy = runtime_set_copy(process->runtimes, sample->tid, true);

@@ -16,6 +16,8 @@ enum { PERIOD_INTERVALS = 16, PERIOD_TIMESLICES = 32 };
 /* At longer ones, a shot costs sprof far more than a periodic event's switches cost a thread. */
 #define LONGEST_INTERVAL_NSEC (2 * NSEC_PER_MSEC)
 
+#define LONG_TIMESLICE_NSEC (200 * NSEC_PER_USEC)
+
 /* Each pair of limits is for leaving the periodic event, and for taking it up. */
 enum {
 	/* With about two switches in an interval, both kinds of event cost the same. */
@@ -25,6 +27,10 @@ enum {
 	LEAST_QUEUED_PER_CPU_TIME = 8,
 	MUCH_QUEUED_PER_CPU_TIME = 16,
 };
+
+/* By these two, kernel entries draw at most about one sample in 100 from the code around them. */
+enum { HOLDS_PER_CALL = 100 };
+#define LEAST_NSEC_PER_FAULT (400 * NSEC_PER_USEC)
 
 enum { MOST_SAMPLES_PER_EXIT = 32, MOST_ALTERNATING_SAMPLES = 256 };
 
@@ -57,6 +63,8 @@ void history_note_schedstat(struct thread_history *history, const struct schedst
 	bool switches_seldom = 2 * switches <=
 			       most_switches * cpu_nsec / MIN(interval_nsec, LONGEST_INTERVAL_NSEC);
 	history->suits_periodic_event = switches_seldom || queued_nsec / cpu_nsec >= least_queued;
+	history->has_long_timeslices =
+		switches_seldom || switches * LONG_TIMESLICE_NSEC <= cpu_nsec;
 	/* Up to half of the looks at a thread may find it queued. */
 	int64_t looked_percent = MIN(100, 200 * cpu_nsec / (cpu_nsec + queued_nsec) + 1);
 	history->skipped_percent = switches_seldom ? 0 : (unsigned)(100 - looked_percent);
@@ -73,6 +81,11 @@ static void forget_switches(struct thread_history *history)
 void history_set_followed(struct thread_history *history, bool is_followed)
 {
 	history->is_followed = is_followed;
+}
+
+void history_set_beside(struct thread_history *history, bool is_beside)
+{
+	history->was_beside = is_beside;
 }
 
 /* The first exits count for little, since every interpreter has some as it starts. */
@@ -129,9 +142,29 @@ bool history_skips_tick(const struct thread_history *history, struct random *ran
 	return random_below(random, 100) < history->skipped_percent;
 }
 
+void history_note_faults(struct thread_history *history, int64_t minor_faults, int64_t now_nsec)
+{
+	int64_t faults = minor_faults - history->minor_faults;
+	if (faults > (now_nsec - history->faults_nsec) / LEAST_NSEC_PER_FAULT)
+		history->holds_among_entries = MAX(history->holds_among_entries, 1);
+	history->minor_faults = minor_faults;
+	history->faults_nsec = now_nsec;
+}
+
+void history_note_held_in_call(struct thread_history *history)
+{
+	history->holds_among_entries = HOLDS_PER_CALL;
+}
+
+bool history_enters_kernel_often(const struct thread_history *history)
+{
+	return history->holds_among_entries > 0;
+}
+
 void history_note_hold(struct thread_history *history)
 {
 	history->failed_holds = 0;
+	history->holds_among_entries -= history->holds_among_entries > 0;
 }
 
 bool history_note_failed_hold(struct thread_history *history, unsigned limit, int64_t now_nsec)

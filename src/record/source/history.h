@@ -7,6 +7,7 @@
 struct thread_history {
 	uint64_t execs;
 	bool is_followed; /* by inherited events */
+	bool was_beside;  /* on the sampling thread's CPU, at its latest hold */
 	bool has_runtime_frames;
 	unsigned alternating_samples; /* for so many more, it may enter and leave a runtime */
 	unsigned samples_per_exit;    /* what its latest exit from the runtime added to those */
@@ -18,8 +19,12 @@ struct thread_history {
 
 	struct schedstat period_start;
 	bool suits_periodic_event;
+	bool has_long_timeslices;  /* beside the delay of a hold */
 	unsigned skipped_percent;  /* of its ticks, since it mostly waits for a CPU */
 	int64_t queued_timeslices; /* while it has no more than these, it has no CPU */
+
+	int64_t minor_faults, faults_nsec; /* as last read, and when */
+	unsigned holds_among_entries;	   /* so many more are taken to fall among kernel entries */
 
 	bool has_kernel_time;
 	int kernel_score; /* rises with samples that the kernel withheld, and falls with others */
@@ -31,6 +36,7 @@ struct thread_history {
 void history_note_schedstat(struct thread_history *history, const struct schedstat *now,
 			    int64_t interval_nsec);
 void history_set_followed(struct thread_history *history, bool is_followed);
+void history_set_beside(struct thread_history *history, bool is_beside);
 void history_note_runtime_frames(struct thread_history *history, bool has_frames);
 /* Whether it has left its runtime at many of its latest samples. */
 bool history_alternates_often(const struct thread_history *history);
@@ -43,6 +49,12 @@ void history_note_queued(struct thread_history *history, const struct schedstat 
 bool history_is_queued(const struct thread_history *history, const struct schedstat *now);
 /* A shot interrupts the thread's CPU, whoever has it, so one that mostly queues gets fewer. */
 bool history_skips_tick(const struct thread_history *history, struct random *random);
+
+void history_note_faults(struct thread_history *history, int64_t minor_faults, int64_t now_nsec);
+/* A hold has found it returning from a system call. */
+void history_note_held_in_call(struct thread_history *history);
+/* By either of those two signs. */
+bool history_enters_kernel_often(const struct thread_history *history);
 
 void history_note_hold(struct thread_history *history);
 /* After `limit` failures in a row, holds are given up for a while; then it returns true. */

@@ -5,17 +5,21 @@
 #include "runtime/merge.h"
 #include "target/holder.h"
 #include "target/kernel.h"
+#include "unwind/arch.h"
 
 enum {
 	MOST_FAILURES = 50,
 	MOST_FAILURES_WITHOUT_TICKS = 8,
 	LATE_HOLDS_FOR_NOTICE = 100,
+	UNDELAYED_HOLDS_FOR_NOTICE = 300,
 };
 
 /* How long the holder may take to get the CPU, or the thread to reach its sample. */
 #define TIMEOUT_NSEC (2 * NSEC_PER_MSEC)
 #define SHOT_TIMEOUT_NSEC (300 * NSEC_PER_USEC)
 #define SNAPSHOT_TIMEOUT_NSEC (50 * NSEC_PER_MSEC)
+/* Long enough for the thread to have its CPU back, and well over an interrupt's journey. */
+#define LEAST_DELAY_NSEC (20 * NSEC_PER_USEC)
 
 struct hold_source {
 	struct source source;
@@ -24,6 +28,7 @@ struct hold_source {
 	struct random random;
 	int64_t uncounted_nsec;		   /* of holds, less than a microsecond */
 	uint64_t timely_count, late_count; /* of holds at a sample */
+	uint64_t undelayed_count; /* of holds whose thread's timeslices are too short for a delay */
 };
 
 /* The holder's, while the sampling thread waits for it. */
@@ -34,10 +39,12 @@ struct hold {
 	struct perf_ring *switches; /* or NULL */
 	struct schedstat schedstat; /* read before `cpu` */
 	int cpu;
+	int64_t delay_nsec; /* for which the thread runs on after the holder has first come */
 
 	struct perf_sample sample;
 	struct capture capture;
 	bool has_left_sample;
+	bool fell_asleep; /* during the delay */
 	bool is_proven;
 	int64_t held_nsec;
 };
@@ -71,8 +78,16 @@ static bool copy(struct hold *hold, const struct perf_sample *sample, int64_t ti
 	if (sampler_read_schedstat(hold->sampler, hold->thread, &hold->schedstat) &&
 	    hold->schedstat.timeslices == timeslices)
 		return true;
-	hold->cpu = thread_files_read_cpu(&hold->thread->files);
+	hold->cpu = thread_files_read_stat(&hold->thread->files).cpu;
 	return false;
+}
+
+static void reread_after_delay(struct hold *hold)
+{
+	sampler_read_schedstat(hold->sampler, hold->thread, &hold->schedstat);
+	struct thread_stat stat = thread_files_read_stat(&hold->thread->files);
+	hold->cpu = stat.cpu;
+	hold->fell_asleep = !stat.is_running;
 }
 
 static void run_hold(void *context)
@@ -81,6 +96,10 @@ static void run_hold(void *context)
 	struct perf_sample *sample = hold->ring ? &hold->sample : NULL;
 	int64_t start = kernel_now();
 	if (sample && !(perf_ring_peek(hold->ring, sample) && sample->registers.known))
+		return;
+	if (hold->delay_nsec > 0)
+		reread_after_delay(hold);
+	if (hold->fell_asleep)
 		return;
 	/* The first attempt fails if the thread got its CPU anew before the holder did. */
 	bool stood_still = copy(hold, sample, start);
@@ -120,7 +139,8 @@ static bool post(struct hold_source *holds, struct hold *hold)
 {
 	if (!holds->holder)
 		holds->holder = holder_create();
-	struct holder_task task = {run_hold, hold, hold->cpu, hold->ring ? hold->ring->fd : -1};
+	struct holder_task task = {run_hold, hold, hold->cpu, hold->ring ? hold->ring->fd : -1,
+				   hold->delay_nsec};
 	return holds->holder && holder_post(holds->holder, &task);
 }
 
@@ -193,10 +213,51 @@ static void observe(const struct hold *hold, bool had_cpu)
 static struct hold plan_hold(struct hold_source *holds, struct thread *thread,
 			     const struct schedstat *now)
 {
-	return (struct hold){.sampler = holds->source.sampler,
-			     .thread = thread,
-			     .schedstat = *now,
-			     .cpu = thread_files_read_cpu(&thread->files)};
+	struct sampler *sampler = holds->source.sampler;
+	struct thread_stat stat = thread_files_read_stat(&thread->files);
+	struct thread_history *history = sampler_history(sampler, thread);
+	history_set_beside(history, stat.cpu == kernel_getcpu());
+	if (stat.cpu >= 0)
+		history_note_faults(history, stat.minor_faults, sampler->now_nsec);
+	return (struct hold){
+		.sampler = sampler, .thread = thread, .schedstat = *now, .cpu = stat.cpu};
+}
+
+/*
+ * A wake-up from another CPU marks the thread for preemption at once, but its interrupt takes
+ * microseconds. A system call or a page fault in between would get the sample, and so the time of
+ * the code around it. A timer on the thread's own CPU has no such gap, but doubles the cost, so it
+ * is left out where reports of switches show no need. It misses the start of each timeslice, so
+ * those must be long.
+ */
+static int64_t choose_delay(struct hold_source *holds, const struct hold *hold)
+{
+	const struct thread_history *history = sampler_history(hold->sampler, hold->thread);
+	if (!history->has_long_timeslices ||
+	    (hold->switches && !history_enters_kernel_often(history)))
+		return 0;
+	return LEAST_DELAY_NSEC + (int64_t)random_below(&holds->random, 2 * LEAST_DELAY_NSEC);
+}
+
+static void note_undelayed_hold(struct hold_source *holds, const struct hold *hold)
+{
+	const struct sampler *sampler = hold->sampler;
+	if (!sampler->policy.perf.sees_kernel && sampler->config.tick_scope == TICK_ALL_THREADS &&
+	    ++holds->undelayed_count >= UNDELAYED_HOLDS_FOR_NOTICE)
+		diagnostics_notice(
+			&hold->sampler->buffer.diagnostics, "calls_overcounted",
+			"thread %d switches so often that each of its system calls can get "
+			"microseconds of the code around it; root's perf events and "
+			"--nonblocking avoid that",
+			hold->thread->files.tid);
+}
+
+static bool is_in_system_call(const struct hold *hold)
+{
+	uint64_t pc = hold->capture.registers.values[REGISTER_PC];
+	const struct region *region = address_space_peek(hold->thread->process->program.space, pc);
+	return region && region->module &&
+	       arch_follows_system_call(region->image, pc - region->bias);
 }
 
 static bool sample_runtime(struct hold_source *holds, struct thread *thread,
@@ -209,12 +270,15 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 	bool is_beside = hold.cpu == kernel_getcpu();
 	if (hold.cpu < 0 || now->timeslices == 0)
 		return note_failure(&hold, false);
+	hold.delay_nsec = is_beside ? 0 : choose_delay(holds, &hold);
 	if (is_beside)
 		run_hold(&hold);
 	else if (post(holds, &hold))
 		await(holds, TIMEOUT_NSEC);
 	else
 		return note_failure(&hold, true);
+	if (hold.fell_asleep)
+		return true;
 	if (!hold.is_proven)
 		return note_failure(&hold, false);
 
@@ -226,6 +290,10 @@ static bool sample_runtime(struct hold_source *holds, struct thread *thread,
 		return true;
 	if (!has_frames && !switches)
 		return false;
+	if (!is_beside && !switches && !hold.delay_nsec)
+		note_undelayed_hold(holds, &hold);
+	if (switches && is_in_system_call(&hold))
+		history_note_held_in_call(sampler_history(sampler, thread));
 	hold.capture.leaf_marker = leaf_marker;
 	/* A thread that waits for a CPU may stand where it woke, which earned it no CPU time. */
 	bool had_cpu = is_beside ? sampler_may_sample_beside(sampler, thread)
@@ -243,6 +311,10 @@ bool hold_sample(struct hold_source *holds, struct thread *thread, const struct 
 	struct sampler *sampler = holds->source.sampler;
 	if (!is_snapshot(sampler) && history_is_queued(sampler_history(sampler, thread), now))
 		return true;
+	/* Nothing would read the reports of its switches, for which it pays. */
+	const struct perf_ring *ring = rings_find(holds->rings, thread);
+	if (ring && ring->settings.timing == PERF_SWITCH_OUT)
+		rings_close(holds->rings, thread);
 	return sample_runtime(holds, thread, now, NULL, NULL);
 }
 

@@ -12,9 +12,17 @@ enum method choose_method(const struct method_facts *facts)
 	bool needs_registers = !facts->has_runtime_frames || facts->alternates ||
 			       facts->wants_registers || facts->has_line_in_register;
 	bool needs_stillness = facts->has_runtime_frames || facts->alternates || facts->is_deep;
-	if (facts->has_line_in_register && needs_stillness && facts->can_be_held &&
-	    facts->has_perf_event && facts->sees_switches)
-		return METHOD_HOLD_AT_SWITCH;
+	/*
+	 * A plain hold from another CPU is drawn to system calls. Reports of switches show when
+	 * that matters, and are cheap if there are few. Otherwise a perf sample chooses the moment.
+	 */
+	if (facts->has_runtime_frames && facts->can_be_held && facts->has_perf_event &&
+	    facts->sees_switches) {
+		if (facts->suits_periodic_event)
+			return METHOD_HOLD_AT_SWITCH;
+		if (!facts->is_beside)
+			return METHOD_HOLD_AT_SAMPLE;
+	}
 	bool lacks_registers =
 		needs_registers && (!facts->has_perf_event || facts->has_unseen_kernel_time);
 	if (may_stop && (lacks_registers || (needs_stillness && !facts->can_be_held)))

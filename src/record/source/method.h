@@ -28,6 +28,7 @@ struct method_facts {
 	bool has_line_in_register; /* the process's runtime keeps that of its leaf there */
 
 	bool is_followed; /* by inherited events */
+	bool is_beside;	  /* it shares the sampling thread's CPU */
 	bool has_runtime_frames;
 	bool alternates;	     /* between having those and having none */
 	bool is_deep;		     /* beyond what a perf sample copies */

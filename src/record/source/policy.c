@@ -111,6 +111,7 @@ static struct method_facts gather_facts(const struct policy *policy, const struc
 		.can_be_held = config->may_hold && now >= history->unholdable_until_nsec,
 		.has_line_in_register = runtimes && runtime_set_wants_registers(runtimes),
 		.is_followed = history->is_followed,
+		.is_beside = history->was_beside,
 		.has_runtime_frames = history->has_runtime_frames,
 		.alternates = history->alternating_samples > 0,
 		.is_deep = history->deep_until_nsec > now,

@@ -85,7 +85,7 @@ bool shot_delay_for_queued(struct sampler *sampler, struct shot_delays *delays,
 			   const struct schedstat *now)
 {
 	/* One that gave way to sprof is not waking. */
-	if (thread_files_read_cpu(&thread->files) == kernel_getcpu() &&
+	if (thread_files_read_stat(&thread->files).cpu == kernel_getcpu() &&
 	    sampler_may_sample_beside(sampler, thread))
 		return true;
 	int64_t timeslice_nsec = mean_timeslice_nsec(now);

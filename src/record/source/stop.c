@@ -17,6 +17,8 @@ enum {
 	TIMESLICE_NSEC = 3500000,
 	REFUSED_SLOTS = 4, /* a seize can fail once for many reasons, but keeps failing for few */
 	TIMESLICES_TO_RESUME = 2, /* what a thread needs to get back into the call that it was in */
+	STOPS_PER_CHECK = 1000,
+	MOST_EXCESS_PERCENT = 20, /* the kernel's own count of system time is a rough one */
 };
 
 #define LAST_STOPS_NSEC (100 * NSEC_PER_MSEC)
@@ -32,7 +34,14 @@ struct stop_source {
 	int64_t uncounted_nsec; /* of stops, less than a microsecond */
 };
 
+/* The thread's samples by stops, and its times at the first. */
+struct call_tally {
+	int64_t samples, in_calls;
+	int64_t cpu_nsec, system_nsec;
+};
+
 struct stop_state {
+	struct call_tally tally;
 	struct schedstat before_stop;
 	int64_t repair_stops; /* since its last stop for a sample */
 	int64_t stops;
@@ -107,6 +116,34 @@ static bool was_waking(const struct thread *thread, const struct observation *la
 	       (has_switched && may_have_slept(thread, state));
 }
 
+/*
+ * A stop is pending at once, but its interrupt takes microseconds. A system call in between gets
+ * the sample, and so the time of the code around it.
+ */
+static void check_share_of_calls(struct sampler *sampler, struct thread *thread,
+				 struct call_tally *tally, const struct schedstat *now)
+{
+	if (tally->samples++ % STOPS_PER_CHECK != 0)
+		return;
+	int64_t system_nsec = thread_files_read_stat(&thread->files).system_nsec;
+	if (tally->samples == 1) {
+		tally->cpu_nsec = now->cpu_nsec;
+		tally->system_nsec = system_nsec;
+		return;
+	}
+	int64_t cpu_nsec = MAX(now->cpu_nsec - tally->cpu_nsec, 1);
+	int64_t sampled_nsec = MIN(sampler->config.interval_nsec, cpu_nsec / tally->samples);
+	int64_t seen_percent = 100 * tally->in_calls * sampled_nsec / cpu_nsec;
+	int64_t true_percent = 100 * (system_nsec - tally->system_nsec) / cpu_nsec;
+	if (true_percent >= 0 && seen_percent > true_percent + MOST_EXCESS_PERCENT)
+		diagnostics_notice(
+			&sampler->buffer.diagnostics, "calls_overcounted",
+			"stops found thread %d in system calls for %d%% of its time, but "
+			"the kernel counts %d%%: frequent calls get the time of the code "
+			"around them; root's perf events avoid that",
+			thread->files.tid, (int)seen_percent, (int)true_percent);
+}
+
 static void sample_stopped(struct stop_source *stops, struct thread *thread, struct stop *stop)
 {
 	struct sampler *sampler = stops->source.sampler;
@@ -150,6 +187,10 @@ static void sample_stopped(struct stop_source *stops, struct thread *thread, str
 		history_note_runtime_frames(sampler_history(sampler, thread),
 					    capture.runtime.result != COPY_NO_FRAMES);
 	const struct raw_stack *stack = stack_build(&sampler->builder, &capture).stack;
+	if (!waits && !is_waking) {
+		state->tally.in_calls += stop->call.number >= 0;
+		check_share_of_calls(sampler, thread, &state->tally, &now);
+	}
 	if (stack && waits)
 		sampler_observe_waiting(sampler, thread,
 					waits_label(waits_source_of(sampler), thread, stack),
