@@ -1,5 +1,7 @@
 #include "runtime/perl/contexts.h"
 
+#include <string.h>
+
 enum { CALL_LIMIT = 1 << 14, STEP_LIMIT = 1 << 16 };
 
 struct perl_walk {
@@ -131,4 +133,31 @@ bool perl_calls_walk(struct perl_calls *calls, struct perl_memory target,
 	if (has_program && is_program_running(&walk, interpreter))
 		array_push(&calls->list, walk.next);
 	return true;
+}
+
+/* The outermost call is at depth 0. */
+static const struct perl_call *call_at(const struct perl_calls *calls, size_t depth)
+{
+	return &calls->list.items[calls->list.count - 1 - depth];
+}
+
+static bool is_same_call(const struct perl_calls *one, const struct perl_calls *other, size_t depth)
+{
+	return call_at(one, depth)->sub == call_at(other, depth)->sub &&
+	       (depth == 0 || call_at(one, depth - 1)->cop == call_at(other, depth - 1)->cop);
+}
+
+void perl_calls_confirm(struct perl_calls *calls, const struct perl_calls *later)
+{
+	if (calls->truncated || later->truncated)
+		return; /* depths are unknown */
+	size_t count = calls->list.count, kept = 0;
+	while (kept < count && kept < later->list.count && is_same_call(calls, later, kept))
+		kept++;
+	if (kept == count)
+		return;
+	memmove(calls->list.items, calls->list.items + count - kept,
+		kept * sizeof *calls->list.items);
+	calls->list.count = kept;
+	calls->lost_leaves = true;
 }

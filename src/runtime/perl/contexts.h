@@ -33,3 +33,8 @@ struct perl_calls {
  */
 bool perl_calls_walk(struct perl_calls *calls, struct perl_memory target,
 		     const struct perl_interpreter *interpreter, bool has_program, bool held);
+/*
+ * Drops the calls that a later walk does not find again. A context spans two cache lines, so one
+ * copy of it can pair the statement of one call with the sub of the next.
+ */
+void perl_calls_confirm(struct perl_calls *calls, const struct perl_calls *later);

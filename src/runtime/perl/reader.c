@@ -17,6 +17,7 @@ void perl_reader_deinit(struct perl_reader *reader)
 	perl_code_cache_deinit(&reader->codes);
 	snapshot_deinit(&reader->snapshot);
 	array_deinit(&reader->calls.list);
+	array_deinit(&reader->later_calls.list);
 	array_deinit(&reader->frames);
 	array_deinit(&reader->memo_rows);
 }
@@ -126,6 +127,17 @@ static void add_frame(struct perl_reader *reader, struct perl_frame frame, bool 
 	array_push(&reader->frames, frame);
 }
 
+/* For a running thread. Returns false if nothing has lasted. */
+static bool confirm_calls(struct perl_reader *reader, const struct perl_interpreter *interpreter,
+			  bool is_first)
+{
+	struct perl_memory target = take_snapshot(reader, &reader->thread->copy_prefetch);
+	if (!perl_calls_walk(&reader->later_calls, target, interpreter, is_first, false))
+		return false;
+	perl_calls_confirm(&reader->calls, &reader->later_calls);
+	return reader->calls.list.count > 0 || !reader->calls.lost_leaves;
+}
+
 static enum copy_result copy_once(struct perl_reader *reader, bool held)
 {
 	struct perl_memory live = {reader->runtime->memory, reader->build};
@@ -136,7 +148,8 @@ static enum copy_result copy_once(struct perl_reader *reader, bool held)
 	    !perl_variable(target, &interpreter, PERL_DEFSTASH))
 		return COPY_NO_FRAMES;
 	bool is_first = interpreter.address == reader->threads.first.address;
-	if (!perl_calls_walk(&reader->calls, target, &interpreter, is_first, held))
+	if (!perl_calls_walk(&reader->calls, target, &interpreter, is_first, held) ||
+	    (!held && !confirm_calls(reader, &interpreter, is_first)))
 		return COPY_TORN;
 
 	perl_code_begin_read(&reader->codes, held ? NULL : live.memory);

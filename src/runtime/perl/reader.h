@@ -21,7 +21,7 @@ struct perl_reader {
 	/* The latest read. */
 	struct perl_thread *thread;
 	struct snapshot snapshot;
-	struct perl_calls calls;
+	struct perl_calls calls, later_calls;
 	ARRAY(struct perl_frame) frames;
 	ARRAY(uint32_t) memo_rows;
 };
