@@ -25,7 +25,9 @@ def output_of(*command, **options):
 
 def figure(name, text):
     """The number after NAME= in the text."""
-    return float(re.search(rf"{name}=([-\d.]+)", text).group(1))
+    found = re.search(rf"{name}=([-\d.]+)", text)
+    assert found, f"no {name} in: {text}"
+    return float(found[1])
 
 
 def interleaved(measures, rounds=ROUNDS, shuffles=False):
