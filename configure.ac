@@ -23,7 +23,7 @@ AM_CONDITIONAL([X86_64], [test "$sprof_arch" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$sprof_arch" = aarch64])
 
 AC_MSG_NOTICE([sprof needs Linux 4.18 (on aarch64, 5.3) and glibc 2.28, or later ones])
-AC_MSG_NOTICE([it has been run on Linux 5.10, 6.1 and 7.3, and with glibc 2.28 and 2.36])
+AC_MSG_NOTICE([it has been run on Linux 5.10, 6.1, 6.18 and 7.3, with glibc 2.28 and 2.36])
 AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
 #include <features.h>
 #if !__GLIBC_PREREQ(2, 28)
