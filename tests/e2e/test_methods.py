@@ -186,12 +186,10 @@ import time
 for _ in range(100):
     sum(range(20000))
     time.sleep(0.01)
-on_cpu, queued, _ = map(int, open("/proc/self/schedstat").read().split())
-print(f"running_usec={(on_cpu + queued) / 1000}")
 """
-    run, printed = record_under([], "-i", 100, "--", PYTHON, "-c", script)
-    running = run.count(lambda sample: sample.state == "running")
-    assert running < printed["running_usec"] / 100 + 0.05 * run.count()
+    run = record("-i", 100, "--", PYTHON, "-c", script)
+    # The sleeps are known. Running time is not: schedstat lacks the exit and what the host takes.
+    assert run.count(lambda sample: sample.state == "waiting") > 0.96 * 10_000
 
 
 @pytest.mark.parametrize("prefix", [list, on_one_cpu], ids=["any cpu", "one cpu"])
